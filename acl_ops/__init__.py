@@ -1,0 +1,43 @@
+"""Fast, exact pooling, morphology, gradient and element-wise operators for any array."""
+
+try:
+    from acl_ops._build import VERSION as __version__
+except ModuleNotFoundError:
+    raise ImportError(
+        f"acl_ops was imported from its source folder, {__path__[0]}, which is not built. "
+        "Run `pip install .` in the checkout, then start Python in another folder or as "
+        "`python -P`. To work on the sources, install with `pip install --no-build-isolation -e .`."
+    ) from None
+
+from acl_ops._core.errors import BackendError
+from acl_ops._core.spec import Spec
+from acl_ops._ops.elementwise import floor, logical_and, logical_not, logical_or
+from acl_ops._ops.gradient import magnitude, magnitude_phase, phase, sobel3x3
+from acl_ops._ops.morphology import dilate3x3, erode3x3
+from acl_ops._ops.pooling import pool2d
+from acl_ops._runtime.plans import Plan, plan
+from acl_ops._runtime.profiling import profile
+from acl_ops._runtime.settings import config, get_num_threads, set_num_threads
+
+__all__ = [
+    "BackendError",
+    "Plan",
+    "Spec",
+    "__version__",
+    "config",
+    "dilate3x3",
+    "erode3x3",
+    "floor",
+    "get_num_threads",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "magnitude",
+    "magnitude_phase",
+    "phase",
+    "plan",
+    "pool2d",
+    "profile",
+    "set_num_threads",
+    "sobel3x3",
+]

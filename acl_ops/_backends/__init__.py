@@ -1,0 +1,1 @@
+"""Back ends run tasks that are already validated."""

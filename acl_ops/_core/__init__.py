@@ -1,0 +1,1 @@
+"""Tasks and the facts about shapes and dtypes that every layer shares."""

@@ -1,0 +1,1 @@
+"""The public operators: signatures, docstrings and validation."""

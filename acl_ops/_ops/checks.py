@@ -1,0 +1,152 @@
+"""Validation that several operators share. Each error names the argument and what would work."""
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from acl_ops._core import dtypes
+from acl_ops._core.tasks import Operand
+from acl_ops._runtime.operators import Request
+
+OPTION_LIMIT = 2**31
+_BORDERS = ("replicate", "constant", "mirror", "valid")
+_LARGEST = {"float16": 65504.0, "bfloat16": 3.3895313892515355e38, "float32": 3.4028235e38}
+
+
+def dtype_in(name: str, x: Operand, allowed: Sequence[str] = dtypes.REAL) -> None:
+    if x.dtype not in allowed:
+        raise TypeError(f"{name} has dtype {x.dtype}; use one of {', '.join(allowed)}")
+
+
+def choice(name: str, value: Any, allowed: Sequence[str]) -> str:
+    if not isinstance(value, str) or value not in allowed:
+        error = ValueError if isinstance(value, str) else TypeError
+        raise error(f"{name} must be one of {', '.join(map(repr, allowed))}, got {value!r}")
+    return allowed[allowed.index(value)]
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, int | np.bool_ | np.integer) or value not in (0, 1):
+        raise TypeError(f"{name} must be True or False, got {value!r}")
+    return bool(value)
+
+
+def integer(name: str, value: Any, least: int, limit: int = OPTION_LIMIT) -> int:
+    try:
+        number = int(operator.index(value))
+    except TypeError:
+        raise TypeError(f"{name} takes integers, got {value!r}") from None
+    if not least <= number < limit:
+        raise ValueError(f"{name} must be from {least} to {limit - 1}, got {number}")
+    return number
+
+
+def is_sequence(value: Any) -> bool:
+    if isinstance(value, Sequence):
+        return not isinstance(value, str | bytes)
+    return getattr(value, "ndim", 0) > 0
+
+
+def pair(name: str, value: Any) -> tuple[Any, Any]:
+    """The two items of a sequence, or any other value twice."""
+    if not is_sequence(value):
+        return value, value
+    if len(value) != 2:
+        raise ValueError(f"{name} must be an integer or a pair, got {value!r}")
+    return value[0], value[1]
+
+
+def integer_pair(name: str, value: Any, least: int) -> tuple[int, int]:
+    first, second = pair(name, value)
+    return integer(name, first, least), integer(name, second, least)
+
+
+def broadcast(names: str, a: Operand, b: Operand) -> tuple[int, ...]:
+    # np.broadcast_shapes stops at 32 of NumPy's 64 dimensions.
+    ndim = max(len(a.shape), len(b.shape))
+    lengths = list(zip(*((1,) * (ndim - len(x.shape)) + x.shape for x in (a, b)), strict=True))
+    if any(m != n and 1 not in (m, n) for m, n in lengths):
+        raise ValueError(
+            f"{names} have shapes {a.shape} and {b.shape}, which do not broadcast; "
+            "from the last axis on, lengths must be equal or 1"
+        )
+    return tuple(n if m == 1 else m for m, n in lengths)
+
+
+def image_axes(request: Request, axes: Any) -> tuple[int, int]:
+    """Check the image of a window operator, and return its (row, column) axes."""
+    (x,) = request.inputs
+    dtype_in("x", x)
+    ndim = len(x.shape)
+    if ndim < 2:
+        raise ValueError(
+            f"x must have 2 or more dimensions, got shape {x.shape}; a single row is x[None, :]"
+        )
+    if axes is None:
+        if ndim > 2 and 1 <= x.shape[-1] <= 4 and min(x.shape[-3:-1]) >= 16:
+            request.warning = (
+                f"x has shape {x.shape}, which looks channels-last, but its last two axes are "
+                "taken as rows and columns. Pass axes=(-3, -2) for channels-last data, or "
+                "axes=(-2, -1) to keep this and silence the warning."
+            )
+        return ndim - 2, ndim - 1
+    if not is_sequence(axes):
+        raise TypeError(f"axes must be a pair (row axis, column axis), got {axes!r}")
+    if len(axes) != 2:
+        raise ValueError(f"axes must be a pair (row axis, column axis), got {axes!r}")
+    rows, columns = (integer("axes", axis, -ndim, ndim) % ndim for axis in pair("axes", axes))
+    if rows == columns:
+        raise ValueError(f"axes must be two different axes, got {axes!r}")
+    return rows, columns
+
+
+def resized(x: Operand, axes: tuple[int, int], lengths: Sequence[int]) -> tuple[int, ...]:
+    shape = list(x.shape)
+    shape[axes[0]], shape[axes[1]] = lengths
+    return tuple(shape)
+
+
+def border(value: Any, cval: Any, dtype: str) -> tuple[str, float | None]:
+    name = choice("border", value, _BORDERS)
+    if name == "constant":
+        return name, _constant(cval, dtype)
+    if cval is not None:
+        raise ValueError(f"cval={cval!r} needs border='constant', got border={name!r}")
+    return name, None
+
+
+def bordered_shape(x: Operand, axes: tuple[int, int], border: str, passes: int) -> tuple[int, ...]:
+    """The shape left after some 3x3 passes."""
+    if border != "valid":
+        return x.shape
+    rows, columns = lengths = [x.shape[axis] for axis in axes]
+    if any(0 < length <= 2 * passes for length in lengths):
+        raise ValueError(
+            f"border='valid' needs {2 * passes + 1} or more rows and columns here, but x has "
+            f"{rows} by {columns}; use another border or a larger image"
+        )
+    return resized(x, axes, [max(length - 2 * passes, 0) for length in lengths])
+
+
+def _constant(cval: Any, dtype: str) -> float:
+    if cval is None:
+        raise ValueError("border='constant' needs a cval, such as cval=0; got cval=None")
+    number = cval.item() if getattr(cval, "shape", None) == () else cval
+    if not isinstance(number, int | float):
+        raise TypeError(f"cval must be a real number, got {cval!r}")
+    if dtype not in dtypes.FLOATS:
+        least, greatest = dtypes.integer_range(dtype)
+        if not least <= number <= greatest or number != int(number):
+            raise ValueError(
+                f"cval must be a whole number from {least} to {greatest} for {dtype}, got {cval!r}"
+            )
+        return int(number)
+    if number != number:
+        return math.nan  # One NaN object, so that equal tasks compare equal.
+    largest = _LARGEST.get(dtype, float(np.finfo(np.float64).max))
+    if largest < abs(number) != math.inf:
+        raise ValueError(f"cval must be infinite or within ±{largest} for {dtype}, got {cval!r}")
+    return float(number if dtype == "bfloat16" else np.dtype(dtype).type(number))

@@ -1,0 +1,211 @@
+"""sobel3x3, and the magnitude and phase of a gradient."""
+
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acl_ops._core import dtypes
+from acl_ops._core.results import Gradient, MagnitudePhase
+from acl_ops._core.tasks import Operand, Polar, Sobel
+from acl_ops._ops import checks
+from acl_ops._ops.hints import Backend, Border, Constant, Pair
+from acl_ops._runtime.dispatch import call
+from acl_ops._runtime.operators import Operator, Request
+
+
+def sobel3x3(
+    x: Any,
+    /,
+    *,
+    border: Border = "replicate",
+    cval: Constant = None,
+    axes: Pair | None = None,
+    out: Any = None,
+    backend: Backend = None,
+) -> Any:
+    """Take the horizontal and vertical Sobel derivatives of an image.
+
+    Parameters
+    ----------
+    x : array
+        Of any real dtype, with two or more dimensions.
+    border, cval, axes, backend
+        As for `dilate3x3`.
+    out : pair of arrays, optional
+        Receives the result.
+
+    Returns
+    -------
+    the named pair (gx, gy)
+        Right minus left and below minus above, weighted 1, 2, 1 across. bool and 8-bit
+        integers give int16, 16-bit integers float32, wider ones float64. Floats keep
+        their dtype.
+
+    Examples
+    --------
+    >>> sobel3x3(np.array([[0, 0, 10, 10]], dtype=np.uint8)).gx
+    array([[ 0, 40, 40,  0]], dtype=int16)
+    """
+    return call(_SOBEL, (x,), (border, cval, axes), out, backend)
+
+
+def magnitude_phase(
+    gx: Any,
+    gy: Any,
+    /,
+    *,
+    norm: Literal["l2", "l1"] = "l2",
+    signed: bool = True,
+    degrees: bool = False,
+    fixed_point: bool = False,
+    out: Any = None,
+    backend: Backend = None,
+) -> Any:
+    """Find the length and the angle of the vectors (gx, gy) in one pass.
+
+    Parameters
+    ----------
+    gx, gy : array or scalar
+        Of any real dtype; they broadcast.
+    norm : {"l2", "l1"}
+        ``hypot(gx, gy)`` or ``abs(gx) + abs(gy)``.
+    signed : bool
+        The angle of ``atan2(gy, gx)`` lies in [0, 2π) if true, else in [0, π). It is 0
+        where both inputs are zero.
+    degrees : bool
+        Give the angle in degrees instead of radians.
+    fixed_point : bool
+        Take int16 inputs to Compute Library's integer codes. The magnitude is int16,
+        rounded and saturated. The phase is uint8: 256 steps to the turn, rounded, if
+        `signed`, else whole degrees from 0 to 180, rounded down.
+    out : pair of arrays, optional
+        Receives the result.
+    backend : {"cpu", "opencl", "cuda", "array_api"}, optional
+        Forces a back end. By default the kind of array decides.
+
+    Returns
+    -------
+    the named pair (magnitude, phase)
+        Unless `fixed_point`, of the dtype that `np.hypot` gives, but float32 at least
+        for integers.
+
+    Examples
+    --------
+    >>> magnitude_phase(np.array([3.0, 0.0]), np.array([0.0, -2.0]), degrees=True)
+    MagnitudePhase(magnitude=array([3., 2.]), phase=array([  0., 270.]))
+    """
+    return call(_MAGNITUDE_PHASE, (gx, gy), (norm, signed, degrees, fixed_point), out, backend)
+
+
+def magnitude(
+    gx: Any,
+    gy: Any,
+    /,
+    *,
+    norm: Literal["l2", "l1"] = "l2",
+    fixed_point: bool = False,
+    out: Any = None,
+    backend: Backend = None,
+) -> Any:
+    """Find the length of the vectors (gx, gy): the first result of `magnitude_phase`.
+
+    Examples
+    --------
+    >>> magnitude(np.int16([3, -32768]), np.int16([4, 0]), fixed_point=True)
+    array([    5, 32767], dtype=int16)
+    """
+    return call(_MAGNITUDE, (gx, gy), (norm, fixed_point), out, backend)
+
+
+def phase(
+    gx: Any,
+    gy: Any,
+    /,
+    *,
+    signed: bool = True,
+    degrees: bool = False,
+    fixed_point: bool = False,
+    out: Any = None,
+    backend: Backend = None,
+) -> Any:
+    """Find the angle of the vectors (gx, gy): the second result of `magnitude_phase`.
+
+    Examples
+    --------
+    >>> phase(np.int16([1, 0, -1]), np.int16([1, 1, 0]), fixed_point=True)
+    array([ 32,  64, 128], dtype=uint8)
+    """
+    return call(_PHASE, (gx, gy), (signed, degrees, fixed_point), out, backend)
+
+
+def _sobel_task(request: Request, border: Any, cval: Any, axes: Any) -> Sobel:
+    axes = checks.image_axes(request, axes)
+    (x,) = request.inputs
+    border, cval = checks.border(border, cval, x.dtype)
+    dtype = "int16" if dtypes.ITEMSIZE[x.dtype] == 1 else dtypes.float_for(x.dtype)
+    result = Operand(checks.bordered_shape(x, axes, border, 1), dtype)
+    return Sobel((x,), (result, result), axes, border, cval)
+
+
+def _magnitude_phase_task(
+    request: Request, norm: Any, signed: Any, degrees: Any, fixed_point: Any
+) -> Polar:
+    gx, gy = request.inputs
+    checks.dtype_in("gx", gx)
+    checks.dtype_in("gy", gy)
+    shape = checks.broadcast("gx and gy", gx, gy)
+    norm = checks.choice("norm", norm, ("l2", "l1"))
+    signed = checks.flag("signed", signed)
+    degrees = checks.flag("degrees", degrees)
+    if fixed_point := checks.flag("fixed_point", fixed_point):
+        if not gx.dtype == gy.dtype == "int16":
+            raise TypeError(
+                f"fixed_point=True needs gx and gy of dtype int16, got {gx.dtype} and {gy.dtype}"
+            )
+        if degrees:
+            raise ValueError(
+                "degrees=True needs fixed_point=False; the fixed-point phase has its own units"
+            )
+        outputs = Operand(shape, "int16"), Operand(shape, "uint8")
+    else:
+        outputs = (Operand(shape, _common_float(gx.dtype, gy.dtype)),) * 2
+    return Polar(request.inputs, outputs, norm, True, signed, degrees, fixed_point)
+
+
+def _magnitude_task(request: Request, norm: Any, fixed_point: Any) -> Polar:
+    both = _magnitude_phase_task(request, norm, True, False, fixed_point)
+    return both._replace(outputs=both.outputs[:1], phase=False)
+
+
+def _phase_task(request: Request, signed: Any, degrees: Any, fixed_point: Any) -> Polar:
+    both = _magnitude_phase_task(request, "l2", signed, degrees, fixed_point)
+    return both._replace(outputs=both.outputs[1:], norm=None)
+
+
+def _common_float(first: str, second: str) -> str:
+    floats = {dtypes.float_for(first), dtypes.float_for(second)}
+    if len(floats) == 1:
+        return floats.pop()
+    return "float64" if "float64" in floats else "float32"
+
+
+def _weak_scalar(value: complex, partner: str | None) -> NDArray[Any]:
+    """A Python number takes its partner's precision, as in NumPy."""
+    if isinstance(value, complex):
+        return np.asarray(value)
+    dtype = "float64"
+    if partner in dtypes.FLOATS or (partner in dtypes.REAL and isinstance(value, int)):
+        dtype = dtypes.float_for(partner)
+    try:
+        return np.asarray(value, "float32" if dtype == "bfloat16" else dtype)
+    except OverflowError:
+        raise ValueError(f"gx and gy must fit a float, got {value!r}") from None
+
+
+_SOBEL = Operator(sobel3x3, _sobel_task, pair=Gradient)
+_MAGNITUDE_PHASE = Operator(
+    magnitude_phase, _magnitude_phase_task, pair=MagnitudePhase, scalar=_weak_scalar
+)
+_MAGNITUDE = Operator(magnitude, _magnitude_task, scalar=_weak_scalar)
+_PHASE = Operator(phase, _phase_task, scalar=_weak_scalar)

@@ -1,0 +1,1 @@
+"""Takes a call to the back end that can run it."""

@@ -1,0 +1,54 @@
+"""What the runtime asks of each kind of array."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+from numpy.typing import NDArray
+
+from acl_ops._core import dtypes
+from acl_ops._core.report import Report
+from acl_ops._core.tasks import Operand, Task
+
+Arrays = tuple[Any, ...]
+
+
+class Adapter(ABC):
+    """Unwraps one kind of array for a back end, and wraps the results again."""
+
+    def accept(self, inputs: Arrays) -> Arrays:
+        """Return the inputs as arrays of this kind, or raise TypeError if they cannot mix."""
+        return inputs
+
+    @abstractmethod
+    def constant(self, value: NDArray[Any], like: Any) -> Any:
+        """Turn a scalar, given as a 0-d NumPy array, into an array that can join `like`."""
+
+    def describe(self, x: Any) -> Operand:
+        return Operand(tuple(x.shape), dtypes.name_of(x.dtype))
+
+    def adjust(self, task: Task) -> Task:
+        """Change the defaults that differ for this kind of array."""
+        return task
+
+    @abstractmethod
+    def check_out_type(self, out: Any) -> None:
+        """Raise TypeError unless `out` is an array that results of this kind can go into."""
+
+    @abstractmethod
+    def check_writable(self, outs: Arrays, inputs: Arrays) -> None:
+        """Refuse `outs` that are read-only, on another device, or overlap themselves."""
+
+    @abstractmethod
+    def choose_backend(self, task: Task, inputs: Arrays, forced: str | None) -> str:
+        """Name the back end that `run` would use, or raise BackendError."""
+
+    @abstractmethod
+    def run(
+        self,
+        task: Task,
+        inputs: Arrays,
+        outs: Arrays | None,
+        forced: str | None,
+        report: Report | None,
+    ) -> Arrays:
+        """Return the results, which are `outs` if given. They may overlap the inputs."""

@@ -1,0 +1,131 @@
+"""Calls that are validated once and run many times."""
+
+from collections.abc import Callable
+from time import perf_counter
+from typing import Any, NoReturn
+
+import numpy as np
+
+from acl_ops._core.spec import Spec
+from acl_ops._core.tasks import Task
+from acl_ops._runtime import dispatch
+from acl_ops._runtime.operators import BY_NAME, Operator, task_for
+
+
+class Plan:
+    """An operator with its options, validated for inputs of certain shapes and dtypes.
+
+    Make one with `plan`. It is immutable, thread-safe and picklable.
+
+    Attributes
+    ----------
+    outputs : tuple of Spec
+        The shape and dtype of each result.
+    backend : str
+        The back end that runs it on the kind of array that it was planned for.
+    """
+
+    __module__ = "acl_ops"
+    __slots__ = ("_forced", "_operator", "_task", "backend", "outputs")
+
+    _operator: Operator
+    _task: Task
+    _forced: str | None
+    backend: str
+    outputs: tuple[Spec, ...]
+
+    def __init__(self) -> None:
+        raise TypeError("make a Plan with acl_ops.plan(function, *inputs, **options)")
+
+    def __call__(self, *inputs: Any, out: Any = None) -> Any:
+        """Run on any arrays of the planned shapes and dtypes."""
+        started = perf_counter()
+        operator, task = self._operator, self._task
+        if len(inputs) != len(task.inputs):
+            raise TypeError(f"this plan takes {len(task.inputs)} input(s), got {len(inputs)}")
+        adapter, arrays = dispatch.accept(operator, inputs)
+        for number, (array, planned) in enumerate(zip(arrays, task.inputs, strict=True)):
+            if (given := adapter.describe(array)) != planned:
+                error = ValueError if given.dtype == planned.dtype else TypeError
+                raise error(
+                    f"input {number} must have shape {planned.shape} and dtype {planned.dtype}, "
+                    f"as planned, got shape {given.shape} and dtype {given.dtype}"
+                )
+        return dispatch.execute(operator, task, adapter, arrays, out, self._forced, started)
+
+    def __setattr__(self, name: str, value: object = None) -> NoReturn:
+        raise AttributeError(f"a Plan is immutable; make another to change {name!r}")
+
+    __delattr__ = __setattr__
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _assemble, ({name: getattr(self, name) for name in self.__slots__},)
+
+    def __repr__(self) -> str:
+        return f"<Plan {self._operator.name} on {self.backend}: {self.outputs}>"
+
+
+def _assemble(fields: dict[str, Any]) -> Plan:
+    made = object.__new__(Plan)
+    for name, value in fields.items():
+        object.__setattr__(made, name, value)
+    return made
+
+
+def plan(function: Callable[..., Any], /, *inputs: Any, **options: Any) -> Plan:
+    """Validate a call once, raising just what the call would, and keep it to run later.
+
+    Parameters
+    ----------
+    function : callable
+        One of this library's operators.
+    *inputs : array or Spec
+        Only shapes, dtypes and the kind of array are read. A `Spec` counts as a
+        NumPy array.
+    **options
+        The operator's options. An `out` is checked and may set the dtype, but is not kept.
+
+    Returns
+    -------
+    Plan
+
+    Examples
+    --------
+    >>> halve = plan(pool2d, Spec((8, 32, 32), "float32"), kernel_size=2)
+    >>> halve.outputs
+    (Spec(shape=(8, 16, 16), dtype=dtype('float32')),)
+    >>> halve(np.ones((8, 32, 32), np.float32)).shape
+    (8, 16, 16)
+    """
+    import inspect
+
+    operator = next((op for op in BY_NAME.values() if op.function is function), None)
+    if operator is None:
+        raise TypeError(f"function must be one of acl_ops' {', '.join(BY_NAME)}; got {function!r}")
+    signature = inspect.signature(function)
+    bound = signature.bind(*inputs, **options)
+    bound.apply_defaults()
+    out, backend = bound.arguments.pop("out"), bound.arguments.pop("backend")
+    values = tuple(bound.arguments.values())
+    arity = sum(p.kind is p.POSITIONAL_ONLY for p in signature.parameters.values())
+
+    dispatch.check_backend(backend)
+    adapter, arrays = dispatch.accept(operator, tuple(map(_stand_in, values[:arity])))
+    operands = tuple(map(adapter.describe, arrays))
+    task, _ = task_for(operator, operands, values[arity:], dispatch.out_dtype(adapter, out))
+    adjusted = adapter.adjust(task)
+    dispatch.checked_outs(operator, adjusted, adapter, arrays, out)
+    return _assemble(
+        {
+            "_operator": operator,
+            "_task": task,
+            "_forced": backend,
+            "backend": adapter.choose_backend(adjusted, arrays, backend),
+            "outputs": tuple(Spec(*result) for result in adjusted.outputs),
+        }
+    )
+
+
+def _stand_in(x: Any) -> Any:
+    """For a Spec, an array that takes no memory."""
+    return np.broadcast_to(np.empty((), x.dtype), x.shape) if isinstance(x, Spec) else x
