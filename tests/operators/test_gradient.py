@@ -1,0 +1,115 @@
+"""sobel3x3, magnitude and phase against the reference."""
+
+import itertools
+
+import numpy as np
+import pytest
+import reference
+import samples
+from compare import assert_equal, assert_magnitude, assert_phase
+from hypothesis import strategies as st
+
+from acl_ops import magnitude, magnitude_phase, phase, sobel3x3
+
+
+@pytest.mark.parametrize("dtype", samples.REAL)
+def test_sobel(target, dtype):
+    target.require(dtype)
+
+    @samples.examples(target)
+    def _(data):
+        shape, axes = data.draw(samples.image_shapes())
+        x = data.draw(samples.arrays(target, shape, dtype, ("plain", "ties", "holes")))
+        options = data.draw(samples.borders(dtype)) | {"axes": axes}
+        if options["border"] == "valid" and min(shape[axis] for axis in axes) < 3:
+            with pytest.raises(ValueError, match="valid"):
+                target.call(sobel3x3, x, **options)
+            return
+        widest = target.result_dtype(np.dtype("float64"))
+        gx, gy = reference.sobel3x3(x, **options, widest=widest)
+        result = target.call(sobel3x3, x, **options)
+        assert_equal(result.gx, gx)
+        assert_equal(result.gy, gy)
+
+
+def test_sobel_reads_no_cell_of_weight_zero(target):
+    x = np.zeros((3, 3), np.float32)
+    x[:, 1] = np.nan
+    assert target.call(sobel3x3, x, border="valid").gx == 0
+    assert target.call(sobel3x3, x.T, border="valid").gy == 0
+
+
+def check_polar(target, gx, gy, norm="l2", fixed_point=False, **units):
+    both = target.call(magnitude_phase, gx, gy, norm=norm, fixed_point=fixed_point, **units)
+    for length in (
+        both.magnitude,
+        target.call(magnitude, gx, gy, norm=norm, fixed_point=fixed_point),
+    ):
+        assert_magnitude(target, length, gx, gy, norm=norm, fixed_point=fixed_point)
+    for angle in both.phase, target.call(phase, gx, gy, fixed_point=fixed_point, **units):
+        assert_phase(target, angle, gx, gy, fixed_point=fixed_point, **units)
+
+
+@pytest.mark.parametrize("dtype", samples.REAL)
+def test_magnitude_and_phase(target, dtype):
+    target.require(dtype)
+
+    @samples.examples(target)
+    def _(data):
+        other = data.draw(st.just(dtype) | st.sampled_from(samples.REAL).filter(target.supports))
+        gx, gy = (
+            data.draw(samples.arrays(target, shape, kind))
+            for shape, kind in zip(
+                data.draw(samples.broadcast_shapes()), (dtype, other), strict=True
+            )
+        )
+        signed, degrees = data.draw(st.tuples(st.booleans(), st.booleans()))
+        norm = data.draw(st.sampled_from(["l2", "l1"]))
+        check_polar(target, gx, gy, norm, signed=signed, degrees=degrees)
+
+
+@pytest.mark.parametrize("signed", [True, False])
+@pytest.mark.parametrize("norm", ["l2", "l1"])
+def test_fixed_point(target, norm, signed):
+    edges = [0, 1, 2, 3, 4, 100, 181, 10000, 23169, 23170, 23171, 32766, 32767]
+    line = np.concatenate([edges, np.negative(edges), [-32768], samples.values((300,), "int16")])
+    line = line.astype(np.int16)
+    check_polar(target, line[:, None], line, norm, fixed_point=True, signed=signed)
+
+
+def test_fixed_point_roots_near_a_half_round_the_right_way(target):
+    # n**4 + n**2 lies a quarter below (n**2 + 1/2)**2; one more lies above it.
+    n = np.arange(1, 182, dtype=np.int16)
+    check_polar(target, np.stack([n * n, n * n - 1]), n, fixed_point=True)
+
+
+@pytest.mark.parametrize("dtype", samples.FLOATS)
+@pytest.mark.parametrize("signed", [True, False])
+@pytest.mark.parametrize("degrees", [True, False])
+def test_every_pair_of_special_values(target, dtype, signed, degrees):
+    target.require(dtype)
+    info = np.finfo(dtype)
+    sizes = [0, info.smallest_normal, info.eps, 1, 3, info.max**0.5 * 3, info.max, np.inf, np.nan]
+    if not target.flushes_subnormals:
+        sizes += [info.smallest_subnormal, info.smallest_subnormal * 3]
+    line = np.array([size * sign for size, sign in itertools.product(sizes, (1, -1))], dtype)
+    check_polar(target, line[:, None], line, signed=signed, degrees=degrees)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("degrees", [True, False])
+def test_phase_all_round_the_circle(target, dtype, degrees):
+    target.require(dtype)
+    angles = np.linspace(0, 2 * np.pi, 200_001)
+    check_polar(target, np.cos(angles).astype(dtype), np.sin(angles).astype(dtype), degrees=degrees)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("signed", [True, False])
+def test_fixed_point_over_every_pair(target, signed):
+    line = np.arange(-32768, 32768, dtype=np.int16)
+    options = {"fixed_point": True, "norm": "l2" if signed else "l1"}
+    for rows in line.reshape(-1, 8, 1):
+        result = target.call(magnitude_phase, line, rows, signed=signed, **options)
+        assert_magnitude(target, result.magnitude, line, rows, **options)
+        assert_phase(target, result.phase, line, rows, signed=signed, fixed_point=True)

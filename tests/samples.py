@@ -1,0 +1,150 @@
+"""Seeded arrays, memory layouts and the Hypothesis strategies that draw them."""
+
+import numpy as np
+import reference
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+INTEGERS = [f"{sign}int{bits}" for bits in (8, 16, 32, 64) for sign in ("u", "")]
+FLOATS = ["float16", "float32", "float64"]
+REAL = ["bool", *INTEGERS, *FLOATS]
+
+
+def values(shape, dtype, seed=0, style="plain"):
+    """Styles: plain; ties (few distinct values); holes (NaN, infinities); extreme (any bits)."""
+    rng, dtype = np.random.default_rng(seed), np.dtype(dtype)
+    if dtype.kind == "c":
+        parts = [values(shape, f"f{dtype.itemsize // 2}", seed + i, style) for i in (0, 1)]
+        return np.stack(parts, -1).view(dtype)[..., 0]
+    if dtype.kind == "b":
+        truths = rng.integers(1, 2 if style == "plain" else 256, shape, np.uint8)
+        return np.asarray(truths * (rng.random(shape) < rng.choice([0.05, 0.5, 0.95]))).view(bool)
+    if dtype.kind != "f":
+        low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+        if style == "ties":
+            return np.asarray(rng.choice(np.array([low, 0, 1, high - 1, high], dtype), shape))
+        return np.asarray(rng.integers(low, high, shape, dtype, endpoint=True))
+    if style == "ties":
+        return np.asarray(rng.choice(np.array([-1, -0.0, 0, 1], dtype), shape))
+    if style == "extreme":
+        x = values(shape, f"u{dtype.itemsize}", seed).view(dtype)
+    else:
+        x = np.asarray(rng.normal(0, 10, shape), dtype)
+    if style != "plain":
+        holes = rng.random(shape) < rng.choice([0.02, 0.2, 0.9])
+        special = np.array([np.nan, -np.nan, np.nan, np.inf, -np.inf, 0, -0.0], dtype)
+        x = np.where(holes, rng.choice(special[: rng.choice([3, 7])], shape), x)
+    return x
+
+
+def without_subnormals(x):
+    if x.dtype.kind not in "fc":
+        return x
+    with np.errstate(all="ignore"):
+        parts = x.real, x.imag
+        tiny = [(abs(part) < np.finfo(x.dtype).smallest_normal) & (part != 0) for part in parts]
+    return np.where(tiny[0] | tiny[1], x.dtype.type(0), x)
+
+
+def _raw(x):
+    """Copies through this view keep a bool's byte as it is."""
+    return x.view(np.uint8) if x.dtype == bool else x
+
+
+def _holding(x, view):
+    _raw(view)[...] = _raw(x)
+    return view
+
+
+def _inside(x, grow, cut):
+    return _holding(x, np.ones([grow(n) for n in x.shape], x.dtype)[(*map(cut, x.shape), ...)])
+
+
+def _read_only(x):
+    x = x.copy()
+    x.flags.writeable = False
+    return x
+
+
+def _unaligned(x):
+    return _holding(x, np.ndarray(x.shape, x.dtype, bytearray(x.nbytes + 1), 1))
+
+
+def _rolled(x):
+    return np.moveaxis(np.moveaxis(x, 0, -1).copy(), -1, 0) if x.ndim else x
+
+
+def _last_axis(x, step):
+    if not x.ndim:
+        return x
+    return _holding(x, np.ones((*x.shape[:-1], x.shape[-1] * abs(step)), x.dtype)[..., ::step])
+
+
+#: Each returns an array equal to its argument, as users hold them.
+LAYOUTS = {
+    "c": lambda x: x.copy(),
+    "fortran": lambda x: x.copy("F"),
+    "rolled": _rolled,
+    "cropped": lambda x: _inside(x, lambda n: n + 3, lambda n: slice(1, n + 1)),
+    "strided": lambda x: _inside(x, lambda n: 2 * n, lambda n: slice(None, None, 2)),
+    "reversed": lambda x: _inside(x, lambda n: n, lambda n: slice(None, None, -1)),
+    "flipped": lambda x: _last_axis(x, -1),
+    "channel": lambda x: _last_axis(x, 3),
+    "read_only": _read_only,
+    "unaligned": _unaligned,
+    "swapped": lambda x: x.astype(x.dtype.newbyteorder()),
+}
+layouts = st.sampled_from(["c"] * 5 + list(LAYOUTS))
+
+
+@st.composite
+def arrays(draw, target, shape, dtype, styles=("plain", "ties", "holes", "extreme")):
+    x = values(shape, dtype, draw(st.integers(0, 2**16)), draw(st.sampled_from(styles)))
+    if target.flushes_subnormals:
+        x = without_subnormals(x)
+    return LAYOUTS[draw(layouts)](x)
+
+
+@st.composite
+def image_shapes(draw):
+    """A shape and its (row, column) axes, narrower and wider than a vector."""
+    rows = draw(st.integers(1, 12) | st.integers(1, 40))
+    columns = draw(st.integers(1, 12) | st.integers(1, 150))
+    planes = draw(st.lists(st.integers(1, 3), max_size=2))
+    channels = draw(st.sampled_from([(), (), (), (1,), (2,), (3,), (4,), (5,), (19,), (70,)]))
+    if channels and channels[0] > 5:
+        planes, columns = planes[:1], columns % 20 + 1
+    axes = (len(planes), len(planes) + 1)
+    return (*planes, rows, columns, *channels), draw(st.sampled_from([axes, axes, axes[::-1]]))
+
+
+@st.composite
+def broadcast_shapes(draw):
+    """Two shapes that broadcast."""
+    shape = draw(st.lists(st.integers(1, 4), max_size=3))
+    if shape:
+        shape[draw(st.integers(0, len(shape) - 1))] = draw(st.integers(1, 300))
+    thinned = [n if draw(st.booleans()) else 1 for n in shape][draw(st.integers(0, 1)) :]
+    return draw(st.permutations([shape, draw(st.sampled_from([shape, thinned]))]))
+
+
+def examples(target):
+    """Run the decorated function at once, on as many seeded examples as the target affords."""
+    seeded = settings(
+        max_examples=target.examples,
+        deadline=None,
+        derandomize=True,
+        database=None,
+        suppress_health_check=list(HealthCheck),
+    )
+    return lambda check: seeded(given(st.data())(check))()
+
+
+@st.composite
+def borders(draw, dtype):
+    """The options `border` and `cval`."""
+    border = draw(st.sampled_from(["replicate", "constant", "mirror", "valid"]))
+    if border != "constant":
+        return {"border": border}
+    constants = reference.clean(values((8,), dtype, style="holes")).tolist()
+    return {"border": border, "cval": draw(st.sampled_from([0, *constants]))}
