@@ -1,13 +1,16 @@
 """The path of a call: find the adapter, validate, run, pack the results."""
 
+from sys import modules
 from time import perf_counter
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from acl_ops._core.report import Report
 from acl_ops._core.tasks import Task
 from acl_ops._runtime import adapters, profiling, shortcuts
+from acl_ops._runtime.adapters import labelled
 from acl_ops._runtime.adapters.base import Adapter
 from acl_ops._runtime.operators import Operator, task_for
 
@@ -21,15 +24,42 @@ def call(
 ) -> Any:
     """Run a public operator on the arguments as its caller gave them."""
     plain = out is None and backend is None
-    if plain and (result := shortcuts.repeat(operator, inputs, options)) is not None:
-        return result
+    if type(inputs[0]) is ndarray:
+        if plain and (result := shortcuts.repeat(operator, inputs, options)) is not None:
+            return result
+    elif is_compiling():
+        from acl_ops._runtime import compiling
+
+        if compiling.takes(inputs):
+            return compiling.call(operator.name, inputs, options, out, backend)
+    elif plain and (views := (lender := adapters.for_type(type(inputs[0]))).lend(inputs)):
+        # The element-wise functions have their own shortcut, and no options.
+        result = (
+            call(operator, views, options, None, None) if options else operator.function(*views)
+        )
+        return lender.adopt(result)
+    return _call_in_full(operator, inputs, options, out, backend)
+
+
+def is_compiling() -> bool:
+    """Whether `torch.compile` is reading this code, rather than running it."""
+    compiler = modules.get("torch.compiler")
+    return hasattr(compiler, "is_dynamo_compiling") and compiler.is_dynamo_compiling()
+
+
+def _call_in_full(
+    operator: Operator, inputs: tuple[Any, ...], options: tuple[Any, ...], out: Any, backend: Any
+) -> Any:
     started = perf_counter()
     check_backend(backend)
     adapter, arrays = accept(operator, inputs)
+    if adapter is labelled.ADAPTER:
+        task = labelled.unchecked_task(operator.name, arrays)
+        return execute(operator, task, adapter, arrays, out, backend, started)
     operands = tuple(map(adapter.describe, arrays))
     task, repeatable = task_for(operator, operands, options, out_dtype(adapter, out))
     result = execute(operator, task, adapter, arrays, out, backend, started)
-    if plain and repeatable:
+    if out is None and backend is None and repeatable:
         shortcuts.remember(operator, inputs, options, task)
     return result
 
@@ -66,6 +96,8 @@ def accept(operator: Operator, inputs: tuple[Any, ...]) -> tuple[Adapter, tuple[
     """Find the inputs' adapter, and have it make arrays of them all, scalars included."""
     others = [x for x in inputs if not _is_scalar(x)]
     adapter = adapters.select(others)
+    if adapter is labelled.ADAPTER:
+        labelled.check_operator(operator.name, inputs)
     arrays = adapter.accept(tuple(others))
     if len(arrays) == len(inputs):
         return adapter, arrays
@@ -94,7 +126,7 @@ def checked_outs(
 ) -> tuple[Any, ...] | None:
     if out is None:
         return None
-    if len(task.outputs) == 1:
+    if len(task.outputs) < 2:
         outs = (out,)
     elif isinstance(out, tuple | list) and len(out) == 2:
         outs = tuple(out)
@@ -103,8 +135,10 @@ def checked_outs(
             f"out must be a pair of arrays ({', '.join(operator.pair._fields)}), "
             f"got {type(out).__name__}"
         )
-    for array, wanted in zip(outs, task.outputs, strict=True):
+    for array in outs:
         adapter.check_out_type(array)
+    # A labelled array's task has no outputs to compare with.
+    for array, wanted in zip(outs, task.outputs, strict=False):
         shape, dtype = adapter.describe(array)
         if dtype != wanted.dtype:
             raise TypeError(f"out must have dtype {wanted.dtype}, got {dtype}")

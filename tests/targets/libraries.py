@@ -1,1 +1,179 @@
-TARGETS = []
+"""Each array library, by each route that its arrays can take."""
+
+import contextlib
+import importlib
+import zlib
+from functools import partial
+
+import numpy as np
+import pytest
+
+from targets.base import Target, missing
+
+
+def need(name):
+    """Import an optional library, or skip or fail as `missing` decides."""
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError:
+        return missing(f"{name} is not installed")
+
+
+def exportable(x):
+    """`x` if other libraries can hold its layout, else a copy in the same axis order."""
+    if x.dtype.isnative and x.flags.aligned and x.flags.writeable and min((0, *x.strides)) == 0:
+        return x
+    if x.dtype == bool:
+        return x.view(np.uint8).copy("K").view(bool)
+    return x.astype(x.dtype.newbyteorder("="), "K")
+
+
+class Torch(Target):
+    def open(self):
+        self.torch = need("torch")
+
+    def to_array(self, x):
+        return self.torch.from_numpy(exportable(x))
+
+    def to_numpy(self, x):
+        assert type(x) is self.torch.Tensor
+        return x.numpy(force=True)
+
+
+class TorchCuda(Torch):
+    def open(self):
+        self.torch = pytest.importorskip("torch")
+        if not self.torch.cuda.is_available():
+            pytest.skip("PyTorch has no CUDA device")
+
+    def to_array(self, x):
+        return super().to_array(x).cuda()
+
+
+class Cupy(Target):
+    examples = 10
+
+    def open(self):
+        self.cupy = pytest.importorskip("cupy")
+        if not self.cupy.cuda.is_available():
+            pytest.skip("CuPy has no CUDA device")
+
+    def to_array(self, x):
+        return self.cupy.asarray(exportable(x))
+
+    def to_numpy(self, x):
+        assert type(x) is self.cupy.ndarray
+        return x.get()
+
+
+class Jax(Target):
+    flushes_subnormals = True
+    takes_out = False
+
+    def __init__(self, name, *, jit=False, has_64_bits=False):
+        super().__init__(name)
+        self.jit, self.has_64_bits = jit, has_64_bits
+        if jit:
+            self.examples = 4  # Each is compiled.
+
+    def open(self):
+        self.jax = need("jax")
+        self.settings = contextlib.ExitStack()
+        self.settings.enter_context(self.jax.enable_x64(self.has_64_bits))
+
+    def close(self):
+        self.settings.close()
+        if self.jit:
+            self.jax.clear_caches()
+
+    def to_array(self, x):
+        return self.jax.numpy.asarray(x.view(np.uint8) != 0 if x.dtype == bool else exportable(x))
+
+    def to_numpy(self, x):
+        assert isinstance(x, self.jax.Array)
+        return np.asarray(x)
+
+    def apply(self, function, *arrays, **options):
+        bound = partial(function, **options)
+        return (self.jax.jit(bound) if self.jit else bound)(*arrays)
+
+
+class Strict(Target):
+    def __init__(self, device):
+        super().__init__(f"strict-{device.lower()}")
+        self.device_name = device
+        self.has_64_bits = device != "no_x64"
+
+    def open(self):
+        self.xp = need("array_api_strict")
+        self.device = self.xp.Device(self.device_name)
+
+    def supports(self, dtype):
+        return dtype != "float16" and super().supports(dtype)
+
+    def to_array(self, x):
+        return self.xp.asarray(exportable(x), device=self.device)
+
+    def to_numpy(self, x):
+        assert x.device == self.device
+        return np.from_dlpack(x.to_device(self.xp.Device("CPU_DEVICE")))
+
+
+class Dask(Target):
+    """Cuts each array at random places, so chunks are ragged, tiny and sometimes empty."""
+
+    examples = 15
+    takes_out = False
+
+    def open(self):
+        self.da = need("dask.array")
+
+    def to_array(self, x):
+        rng = np.random.default_rng(zlib.crc32(x.tobytes()))
+
+        def lengths(n):
+            cuts = np.sort(rng.integers(0, n + 1, rng.integers(0, 5 if n > 5 else n or 1)))
+            return tuple(np.diff([0, *cuts, n]).tolist())
+
+        return self.da.from_array(x, tuple(map(lengths, x.shape)), name=False)
+
+    def to_numpy(self, x):
+        assert isinstance(x, self.da.Array)
+        result = np.asarray(x.compute(scheduler="synchronous"))
+        assert (result.shape, result.dtype) == (x.shape, x.dtype)
+        return result
+
+
+class Masked(Target):
+    """A mask that hides nothing, which must change nothing but the divisor's default."""
+
+    def to_array(self, x):
+        return np.ma.MaskedArray(x, np.zeros(x.shape, bool))
+
+    def to_numpy(self, x):
+        assert isinstance(x, np.ma.MaskedArray)
+        assert not x.mask.any()
+        return x.data
+
+    def apply(self, function, *arrays, **options):
+        if function.__name__ == "pool2d" and options.get("count_include_pad") is None:
+            is_named = isinstance(options.get("padding"), str)
+            options["count_include_pad"] = not is_named and options.get("nan_policy") != "omit"
+        return function(*arrays, **options)
+
+
+TARGETS = [
+    Target("numpy-array_api", "array_api"),
+    Masked("masked"),
+    Torch("torch"),
+    Torch("torch-array_api", "array_api"),
+    TorchCuda("torch_gpu-array_api", "array_api"),
+    Cupy("cupy-array_api", "array_api"),
+    Jax("jax"),
+    Jax("jax-jit", jit=True),
+    Jax("jax64-jit", jit=True, has_64_bits=True),
+    Strict("CPU_DEVICE"),
+    Strict("device1"),
+    Strict("no_x64"),
+    Dask("dask"),
+]

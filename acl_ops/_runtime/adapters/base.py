@@ -15,6 +15,22 @@ Arrays = tuple[Any, ...]
 class Adapter(ABC):
     """Unwraps one kind of array for a back end, and wraps the results again."""
 
+    def admits(self, other: "Adapter") -> bool:
+        """Whether arrays of another kind may join a call on this one."""
+        return False
+
+    def suited_to(self, x: Any) -> "Adapter":
+        """This adapter, or its variant for the device that `x` is on."""
+        return self
+
+    def lend(self, inputs: Arrays) -> Arrays:
+        """NumPy views to make a whole call on, if there is a cheap way to get them."""
+        return ()
+
+    def adopt(self, result: Any) -> Any:
+        """Wrap what a call on lent views returned: an array, a scalar or a named pair."""
+        return result
+
     def accept(self, inputs: Arrays) -> Arrays:
         """Return the inputs as arrays of this kind, or raise TypeError if they cannot mix."""
         return inputs
@@ -52,3 +68,16 @@ class Adapter(ABC):
         report: Report | None,
     ) -> Arrays:
         """Return the results, which are `outs` if given. They may overlap the inputs."""
+
+    def run_chunk(self, task: Task, inputs: Arrays, forced: str | None) -> Arrays:
+        """Run under a scheduler that keeps the cores busy itself."""
+        return self.run(task, inputs, None, forced, None)
+
+
+def library_of(kind: type) -> str:
+    return kind.__module__.partition(".")[0]
+
+
+def type_name(x: Any) -> str:
+    """A name for error messages, such as `torch.Tensor`."""
+    return f"{library_of(type(x))}.{type(x).__name__}".removeprefix("builtins.")

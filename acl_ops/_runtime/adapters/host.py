@@ -10,7 +10,7 @@ from acl_ops._core import layout
 from acl_ops._core.errors import BackendError
 from acl_ops._core.report import Report
 from acl_ops._core.tasks import Elementwise, Task
-from acl_ops._runtime.adapters.base import Adapter, Arrays
+from acl_ops._runtime.adapters.base import Adapter, Arrays, type_name
 
 
 class HostAdapter(Adapter):
@@ -21,8 +21,10 @@ class HostAdapter(Adapter):
         return value
 
     def check_out_type(self, out: Any) -> None:
-        if not isinstance(out, np.ndarray):
-            raise TypeError(f"out must be a NumPy array, like the input, got {type(out).__name__}")
+        if type(out) is not np.ndarray and not _is_bare_subclass(out):
+            raise TypeError(
+                f"out must be a plain NumPy array, like the input, got {type_name(out)}"
+            )
 
     def check_writable(self, outs: Arrays, inputs: Arrays) -> None:
         for out in outs:
@@ -80,6 +82,18 @@ class HostAdapter(Adapter):
                 if report:
                     report.copied_bytes += result.nbytes
         return outs
+
+    def run_chunk(self, task: Task, inputs: Arrays, forced: str | None) -> Arrays:
+        return self.run(task, inputs, None, forced, None, threads=1)
+
+
+def _is_bare_subclass(x: Any) -> bool:
+    """Whether `x` is a NumPy array with no mask or units that writing to it would leave stale."""
+    return (
+        isinstance(x, np.ndarray)
+        and type(x).__array_ufunc__ is np.ndarray.__array_ufunc__
+        and not isinstance(x, np.ma.MaskedArray)
+    )
 
 
 def _run_on(

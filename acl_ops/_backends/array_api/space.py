@@ -1,0 +1,70 @@
+"""A namespace and a device, with the few helpers that all operators use."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = Any
+
+
+class Space(NamedTuple):
+    """Where arrays live, and what their library can do there."""
+
+    xp: Any
+    device: Any = None
+    #: The 64-bit dtypes that the library or the device lacks.
+    missing: frozenset[str] = frozenset()
+    #: Whether gradients may be taken, so that it matters which of two equal cells is chosen.
+    differentiable: bool = False
+    #: Whether unsigned integers above 8 bits can be compared, not only stored and converted.
+    orders_unsigned: bool = True
+
+    @property
+    def widest_integer(self) -> str:
+        return "int32" if "int64" in self.missing else "int64"
+
+    def dtype(self, name: str) -> Any:
+        # NumPy knows bfloat16 by name alone, and CuPy's own namespace has no `bool`.
+        return getattr(self.xp, name, None) or np.dtype(name)
+
+    def cast(self, x: Array, dtype: str) -> Array:
+        return self.xp.astype(x, self.dtype(dtype), copy=False)
+
+    def full(self, shape: tuple[int, ...], value: float, like: Array) -> Array:
+        return self.xp.full(shape, value, dtype=like.dtype, device=self.device)
+
+    def put(self, condition: Array, value: float, x: Array) -> Array:
+        """`x`, with `value` wherever the condition holds."""
+        return self.xp.where(condition, self.full((), value, x), x)
+
+    def table(self, values: NDArray[Any], dtype: str) -> Array:
+        """Bring a few numbers that depend on the geometry alone to the device."""
+        return self.xp.asarray(values.tolist(), dtype=self.dtype(dtype), device=self.device)
+
+    def take(self, x: Array, axis: int, cells: NDArray[Any]) -> Array:
+        return self.xp.take(x, self.table(cells, self.widest_integer), axis=axis)
+
+    def along(self, line: Array, axis: int, ndim: int) -> Array:
+        """Lay a 1-d array along an axis, ready to broadcast."""
+        return self.xp.reshape(line, tuple(-1 if other == axis else 1 for other in range(ndim)))
+
+    def pad(self, x: Array, axis: int, before: int, after: int, value: float) -> Array:
+        if not before and not after:
+            return x
+        first, last = (
+            self.full((*x.shape[:axis], count, *x.shape[axis + 1 :]), value, x)
+            for count in (before, after)
+        )
+        return self.xp.concat([first, x, last], axis=axis)
+
+
+def cells(x: Array, axis: int, first: int, count: int, step: int = 1) -> Array:
+    """A slice along one axis, whose bounds stay inside the array as the standard asks."""
+    chosen = slice(first, first + (count - 1) * step + 1, step if count > 1 else 1)
+    return x[(*[slice(None)] * axis, chosen, ...)]
+
+
+def working_float(*dtypes: str) -> str:
+    """The float to compute in: 16-bit types are widened."""
+    return "float64" if "float64" in dtypes else "float32"

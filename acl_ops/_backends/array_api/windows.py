@@ -1,0 +1,127 @@
+"""Reducing the windows along one axis, in a number of steps that grows as log(window)."""
+
+from collections.abc import Callable
+from math import gcd
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acl_ops._backends.array_api.space import Array, Space, cells
+from acl_ops._core.geometry import Window
+
+#: Arrays that are reduced together, such as values and their indices.
+Bundle: TypeAlias = tuple[Array, ...]
+#: An associative function of an earlier and a later bundle.
+Combine: TypeAlias = Callable[[Bundle, Bundle], Bundle]
+
+
+def taps_between(
+    window: Window, low: int, high: int
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """For each output, the first of its cells in `[low, high)` and how many there are."""
+    starts = np.arange(window.outputs, dtype=np.int64) * window.stride - window.before
+    first, end = (
+        np.clip(-((starts - edge) // window.dilation), 0, window.size) for edge in (low, high)
+    )
+    return starts + first * window.dilation, end - first
+
+
+def input_cells(window: Window) -> NDArray[np.int64]:
+    """How many cells of each window are input."""
+    return taps_between(window, 0, window.length)[1]
+
+
+def padding_cells(window: Window) -> NDArray[np.int64]:
+    """How many cells of each window are padding."""
+    padded = taps_between(window, -window.before, window.length + window.after)[1]
+    return padded - input_cells(window)
+
+
+def reduce(
+    space: Space, bundle: Bundle, axis: int, window: Window, combine: Combine, *, idempotent: bool
+) -> Bundle:
+    """Combine each window's input cells in order.
+
+    Unless repeating a cell is harmless (`idempotent`), combining with 0 must be.
+    """
+    window = window.trimmed()
+    before, after = max(window.before, 0), window.after
+    if before + after > 4 * (window.length + window.outputs):
+        return _reduce_by_gathering(space, bundle, axis, window, combine)
+    if idempotent:
+        bundle = tuple(_pad_by_repeating(space, x, axis, window) for x in bundle)
+    else:
+        bundle = tuple(space.pad(x, axis, before, after, 0) for x in bundle)
+    return _reduce_by_halving(bundle, axis, before - window.before, window, combine)
+
+
+def _pad_by_repeating(space: Space, x: Array, axis: int, window: Window) -> Array:
+    """Fill each padding cell with the nearest input cell of the windows that hold it.
+
+    An identity such as -inf would tie with real cells, and take their index and gradient.
+    """
+    last, dilation = window.length - 1, window.dilation
+    parts = [x]
+    if window.before > 0:
+        nearest = np.arange(-window.before, 0) % dilation
+        parts.insert(0, space.take(x, axis, np.minimum(nearest, last)))
+    if window.after:
+        nearest = last - -np.arange(1, window.after + 1) % dilation
+        parts.append(space.take(x, axis, np.maximum(nearest, 0)))
+    return space.xp.concat(parts, axis=axis) if len(parts) > 1 else x
+
+
+def _reduce_by_halving(
+    bundle: Bundle, axis: int, first: int, window: Window, combine: Combine
+) -> Bundle:
+    """Pair up neighbouring taps, which leaves a window of half the size, until one is left.
+
+    Only pairs that some window uses are formed. Sums are pairwise, so they do not drift.
+    """
+    outputs, size, dilation = window.outputs, window.size, window.dilation
+    stride = window.stride if outputs > 1 else 0
+
+    def run(start: int, count: int, step: int) -> Bundle:
+        return tuple(cells(x, axis, first + start, count, step) for x in bundle)
+
+    tail: Bundle = ()
+    while True:
+        if size % 2:
+            odd = run((size - 1) * dilation, outputs, stride)
+            tail = combine(odd, tail) if tail else odd
+        size //= 2
+        if not size:
+            return tail
+        step = gcd(stride, 2 * dilation) if size > 1 else max(stride, 1)
+        count = ((outputs - 1) * stride + (size - 1) * 2 * dilation) // step + 1
+        bundle = combine(run(0, count, step), run(dilation, count, step))
+        first, stride, dilation = 0, stride // step, 2 * dilation // step
+
+
+def _reduce_by_gathering(
+    space: Space, bundle: Bundle, axis: int, window: Window, combine: Combine
+) -> Bundle:
+    """For padding far larger than the data: join one run of 2**bit cells per bit of a count."""
+    firsts, counts = taps_between(window, 0, window.length)
+
+    def select(condition: NDArray[np.bool_], chosen: Bundle, others: Bundle) -> Bundle:
+        line = space.along(space.table(condition, "bool"), axis, chosen[0].ndim)
+        return tuple(space.xp.where(line, a, b) for a, b in zip(chosen, others, strict=True))
+
+    tail: Bundle = ()
+    length = window.length
+    for bit in range(int(counts.max()).bit_length()):
+        if bit:
+            gap = window.dilation << bit - 1
+            length -= gap
+            earlier, later = (tuple(cells(x, axis, at, length) for x in bundle) for at in (0, gap))
+            bundle = combine(earlier, later)
+        higher, lower = np.divmod(counts, 2 << bit)
+        used = lower >> bit != 0
+        starts = np.where(used, firsts + higher * (2 << bit) * window.dilation, 0)
+        run = tuple(space.take(x, axis, starts) for x in bundle)
+        if tail:
+            run = select(used, select(lower != 1 << bit, combine(run, tail), run), tail)
+        tail = run
+    return tail
