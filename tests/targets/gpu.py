@@ -1,1 +1,131 @@
-TARGETS = []
+"""The GPU kernels: through OpenCL on host and pyopencl arrays, through CUDA on CuPy and PyTorch."""
+
+import importlib
+from functools import cache
+
+import numpy as np
+import pytest
+from numpy.lib.array_utils import byte_bounds
+
+from acl_ops._backends import gpu
+from targets.base import Target, missing
+
+
+@cache
+def opencl_queue():
+    """A queue on the device that host arrays go to, so that both share what has been built."""
+    if not gpu.device_names():
+        missing("no OpenCL device: install pyopencl and a driver, such as pocl-opencl-icd")
+    from acl_ops._backends.gpu import opencl_host
+
+    return opencl_host.host().queue.handle
+
+
+def cuda_library(name):
+    """CuPy or PyTorch. CI has no GPU, so there these tests skip too."""
+    try:
+        library = importlib.import_module(name)
+    except ImportError:
+        pytest.skip(f"{name} is not installed")
+    if not library.cuda.is_available():
+        pytest.skip(f"{name} sees no CUDA device")
+    return library
+
+
+def memory_of(x):
+    """A copy of the bytes that `x` spans, as misaligned as they are, and x's offset in it."""
+    if not x.size:
+        return np.zeros(16, np.uint8), 0
+    low, high = byte_bounds(x)
+    memory = np.zeros(low % 16 + high - low, np.uint8)
+    offset = x.ctypes.data - low + low % 16
+    raw = f"V{x.itemsize}"
+    np.ndarray(x.shape, raw, memory, offset, x.strides)[...] = x.view(raw)
+    return memory, offset
+
+
+class OpenCLOnHost(Target):
+    def open(self):
+        device = opencl_queue().device
+        import pyopencl as cl
+
+        self.flushes_subnormals = not device.single_fp_config & cl.device_fp_config.DENORM
+        # Nearly every example builds a program, and a CPU takes a second over each.
+        self.examples = 12 if device.type & cl.device_type.GPU else 3
+
+    def supports(self, dtype):
+        return dtype != "float64" or bool(opencl_queue().device.double_fp_config)
+
+
+class PyOpenCL(OpenCLOnHost):
+    def to_array(self, x):
+        import pyopencl.array
+
+        x, queue = np.asarray(x), opencl_queue()
+        memory, offset = memory_of(x)
+        data = pyopencl.array.to_device(queue, memory).base_data
+        return pyopencl.array.Array(
+            queue, x.shape, x.dtype, data=data, offset=offset, strides=x.strides
+        )
+
+    def to_numpy(self, x):
+        import pyopencl as cl
+
+        if not x.size:
+            return np.empty(x.shape, x.dtype)
+        memory = np.empty(x.base_data.size, np.uint8)
+        cl.enqueue_copy(x.queue, memory, x.base_data, wait_for=x.events)
+        return np.ndarray(x.shape, x.dtype, memory, x.offset, x.strides)
+
+
+def _native(x):
+    x = np.asarray(x)
+    return x if x.dtype.isnative else x.astype(x.dtype.newbyteorder())
+
+
+class CupyOnCuda(Target):
+    examples = 12
+
+    def open(self):
+        self.cupy = cuda_library("cupy")
+
+    def to_array(self, x):
+        x = _native(x)
+        memory, offset = memory_of(x)
+        return self.cupy.ndarray(
+            x.shape, x.dtype, self.cupy.asarray(memory).data + offset, x.strides
+        )
+
+    def to_numpy(self, x):
+        if x.data.ptr % x.itemsize == 0:
+            return x.get()
+        # CuPy's own kernels would fault on it.
+        memory = self.cupy.ndarray(x.nbytes, np.uint8, x.data).get()
+        return np.ndarray(x.shape, x.dtype, memory, 0, x.strides)
+
+
+class TorchOnCuda(Target):
+    examples = 12
+
+    def open(self):
+        self.torch = cuda_library("torch")
+
+    def to_array(self, x):
+        x = _native(x)
+        if x.ctypes.data % x.itemsize or min(x.strides, default=0) < 0:
+            x = x.copy()
+        memory, offset = memory_of(x)
+        flat = self.torch.from_numpy(memory).cuda().view(getattr(self.torch, x.dtype.name))
+        steps = [stride // x.itemsize for stride in x.strides]
+        return flat.as_strided(x.shape, steps, offset // x.itemsize)
+
+    def to_numpy(self, x):
+        return x.cpu().numpy()
+
+
+TARGETS = [
+    OpenCLOnHost("opencl-host", "opencl"),
+    PyOpenCL("opencl-pyopencl"),
+    CupyOnCuda("cuda-cupy", "cuda"),
+    TorchOnCuda("cuda-torch", "cuda"),
+]

@@ -3,6 +3,8 @@
 Importing this package loads neither pyopencl nor cuda.core.
 """
 
+import os
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,15 +14,54 @@ from acl_ops._core.errors import BackendError
 from acl_ops._core.report import Report
 from acl_ops._core.tasks import Task
 
+_inherits_opencl = False
+
+
+def _note_fork() -> None:
+    global _inherits_opencl
+    _inherits_opencl = "pyopencl" in sys.modules
+
+
+os.register_at_fork(after_in_child=_note_fork)
+
+
+def require_opencl() -> None:
+    """Raise BackendError unless this process can call OpenCL."""
+    if _inherits_opencl:
+        # A driver's threads do not survive a fork, and the first call would wait for them forever.
+        raise BackendError(
+            "OpenCL cannot run in a process forked from one that had loaded pyopencl; "
+            "use multiprocessing's 'spawn' or 'forkserver' start method"
+        )
+    try:
+        import pyopencl  # noqa: F401
+    except ImportError as error:
+        raise BackendError(
+            f"backend='opencl' needs pyopencl ({error}); install acl_ops[opencl]"
+        ) from error
+
 
 def device_names() -> list[str]:
     """The names of the OpenCL devices; none without pyopencl or a platform."""
-    return []
+    try:
+        require_opencl()
+    except BackendError:
+        return []
+    from acl_ops._backends.gpu import opencl_host
+
+    return [device.name.strip() for device in opencl_host.all_devices()]
 
 
 def host_refusal(task: Task) -> str | None:
     """Why OpenCL cannot run `task` on host arrays, or None if it can."""
-    return "the OpenCL kernels are not part of this version"
+    try:
+        require_opencl()
+        from acl_ops._backends.gpu import opencl_host
+
+        opencl_host.pieces_of(task)
+    except BackendError as error:
+        return str(error)
+    return None
 
 
 def run_on_host_arrays(
@@ -30,4 +71,6 @@ def run_on_host_arrays(
     report: Report | None,
 ) -> None:
     """Fill `outs`, which overlap no input, unless they coincide with one element for element."""
-    raise BackendError(host_refusal(task))
+    from acl_ops._backends.gpu import opencl_host
+
+    opencl_host.run(task, inputs, outs, report)

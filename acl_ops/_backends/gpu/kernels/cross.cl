@@ -1,0 +1,19 @@
+// One pass of an iterated cross: a cell and the four that are an arm away, clamped to the image.
+
+INLINE State cell(GLOBAL const uchar *x, Place at, Index down, Index right, const Parameters *p) {
+    at.row = max(min(at.row + down, p->rows.length - 1), (Index)0);
+    at.column = max(min(at.column + right, p->columns.length - 1), (Index)0);
+    return lift(ELEMENT(X, x, offset_of(at, p->x)), 0);
+}
+
+KERNEL(arms) {
+    const Index item = GROUP_ID * GROUP + LOCAL_ID;
+    if (item >= p.items) return;
+    const Place at = locate(item, p.grid);
+    Place centre = at;
+    centre.row += p.crop, centre.column += p.crop;
+    const State column = merge(cell(INPUT_0, centre, -p.arm, 0, &p), cell(INPUT_0, centre, p.arm, 0, &p));
+    const State row = merge(cell(INPUT_0, centre, 0, -p.arm, &p), cell(INPUT_0, centre, 0, p.arm, &p));
+    const State all = merge(merge(column, row), cell(INPUT_0, centre, 0, 0, &p));
+    TARGET(X, OUTPUT_0, offset_of(at, p.y)) = ENCODE(X, all.total);
+}

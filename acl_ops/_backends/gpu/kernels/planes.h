@@ -1,0 +1,24 @@
+// Any array seen as (outer, rows, columns, inner), and where the windows lie in it.
+
+// Neighbouring items are neighbours in memory: along `inner` with CHANNELS, else along a row.
+INLINE Place locate(Index item, const Grid grid) {
+    Place at;
+    if (CHANNELS) at.inner = split_off(&item, grid.inner);
+    at.column = split_off(&item, grid.columns);
+    at.row = split_off(&item, grid.rows);
+    if (!CHANNELS) at.inner = split_off(&item, grid.inner);
+    at.outer = item;
+    return at;
+}
+
+INLINE Index offset_of(const Place at, const Place strides) {
+    return at.outer * strides.outer + at.row * strides.row + at.column * strides.column +
+           at.inner * strides.inner;
+}
+
+INLINE bool within(Index cell, Index length) { return (UIndex)cell < (UIndex)length; }
+
+// The cells outside the image, as eight bytes of them.
+INLINE ULong border_bits(const Border border) {
+    return (ULong)(uint)border.high << 32 | (uint)border.low;
+}

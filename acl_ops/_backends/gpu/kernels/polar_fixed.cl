@@ -1,0 +1,43 @@
+// Magnitude and phase of int16 gradients as Compute Library's integer codes.
+
+// The nearest integer to a value below 2^22. GPUs add several times faster than they convert.
+INLINE uint nearest(float value) { return as_uint(value + 0x1.8p23f) - as_uint(0x1.8p23f); }
+
+INLINE uint magnitude(int gx, int gy, float x, float y) {
+#if NORM == 1
+    const uint length = nearest(x + y);
+#else
+    // The estimate is the rounded root or one less, and integers tell which.
+    const uint square = (uint)(gx * gx) + (uint)(gy * gy);
+    const uint estimate = nearest(rough_sqrt(fma(x, x, y * y)) - 0.125f);
+    const uint length = estimate + (square > estimate * estimate + estimate);
+#endif
+    return min(length, 32767u);
+}
+
+#define HALF_TURN (SIGNED ? 128.0f : 180.0f)
+#define STEPS(radians) (radians * (HALF_TURN / 3.14159265f))
+
+INLINE uint phase(int gx, int gy, float x, float y) {
+    // A minimax fit of atan on [0, 1], within 0.001 of a step.
+    const float ratio = fmin(x, y) * rough_reciprocal(fmax(x, y) + 0x1p-30f);
+    const float square = ratio * ratio;
+    float sum = STEPS(0.02084508f);
+    sum = fma(sum, square, STEPS(-0.08515629f));
+    sum = fma(sum, square, STEPS(0.1801593f));
+    sum = fma(sum, square, STEPS(-0.3303048f));
+    sum = fma(sum, square, STEPS(0.9998663f));
+    float angle = sum * ratio;
+    if (y > x) angle = HALF_TURN / 2 - angle;
+    if (gx < 0) angle = HALF_TURN - angle;
+    if (gy < 0) angle = (SIGNED ? 2 : 1) * HALF_TURN - angle;
+    // Rounding down, the bias outweighs the fit's error, so axes and diagonals are exact.
+    return nearest(SIGNED ? angle : angle - (0.5f - 0.003f));
+}
+
+INLINE void apply(BITS(A) a, BITS(B) b, BITS(Y) *y, BITS(Z) *z) {
+    const int gx = DECODE(A, a), gy = DECODE(B, b);
+    const float across = fabs((float)gx), down = fabs((float)gy);
+    *y = (BITS(Y))(NORM ? magnitude(gx, gy, across, down) : phase(gx, gy, across, down));
+    if (OUTPUTS == 2) *z = (BITS(Z))phase(gx, gy, across, down);
+}

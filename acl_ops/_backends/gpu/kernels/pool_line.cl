@@ -1,0 +1,148 @@
+// Pooling along one axis, with a window of any size. A pass reads cells or the states of an earlier
+// pass, and writes states or results. A team of threads may share a window's taps.
+//
+// Long windows also read a pyramid: its level n holds the states of aligned blocks of radix^n taps,
+// so a window is a few blocks of each level. With dilation, the taps of each phase form their own
+// blocks, which lie interleaved as the taps do.
+
+#if EXTREME && !INDICES
+typedef BITS(X) Stored;
+INLINE Stored to_stored(State state) { return ENCODE(X, state.total); }
+INLINE State from_stored(Stored stored) { return lift(stored, 0); }
+#else
+typedef State Stored;
+INLINE Stored to_stored(State state) { return state; }
+INLINE State from_stored(Stored stored) { return stored; }
+#endif
+
+#define COMPENSATED (FLOAT_TOTAL && !EXTREME)
+
+// A running state, and what rounding has taken from its sum so far.
+typedef struct {
+    State state;
+    Total lost;
+} Running;
+
+INLINE void add_batch(Running *running, State *batch) {
+    UNROLLED(i, BATCH - 1) batch[BATCH + i] = merge(batch[2 * i], batch[2 * i + 1]);
+    const State before = running->state, added = batch[2 * BATCH - 2];
+    running->state = merge(before, added);
+#if COMPENSATED
+    // Knuth's two-sum.
+    const Total sum = running->state.total, taken = sum - before.total;
+    running->lost += (before.total - (sum - taken)) + (added.total - taken);
+#endif
+}
+
+// These two add `count` elements that are `step` apart.
+INLINE void add_cells(Running *running, GLOBAL const BITS(X) *cells, Index step, Index count,
+                      Index index, Index index_step) {
+#pragma unroll 1
+    for (Index done = 0; done < count; done += BATCH, cells += (Long)step * BATCH) {
+        BITS(X) bits[BATCH];
+        State batch[2 * BATCH];
+        UNROLLED(i, BATCH) bits[i] = i < count - done ? cells[i * step] : (BITS(X))NEUTRAL;
+        UNROLLED(i, BATCH)
+            batch[i] = lift(bits[i], i < count - done ? index + (done + i) * index_step : NO_INDEX);
+        add_batch(running, batch);
+    }
+}
+
+INLINE void add_states(Running *running, GLOBAL const Stored *states, Index step, Index count) {
+#pragma unroll 1
+    for (Index done = 0; done < count; done += BATCH, states += (Long)step * BATCH) {
+        State batch[2 * BATCH];
+        UNROLLED(i, BATCH) {
+            batch[i] = lift((BITS(X))NEUTRAL, NO_INDEX);
+            if (i < count - done) batch[i] = from_stored(states[i * step]);
+        }
+        add_batch(running, batch);
+    }
+}
+
+// One team member's share of the window of the output `at`.
+INLINE State reduce(GLOBAL const uchar *x, GLOBAL const uchar *pyramid, Place at, int member,
+                    const Parameters *p) {
+    const Axis axis = p->window;
+    const Index dilation = axis.dilation.value, team = (Index)1 << p->team_shift;
+    Index output = p->along_rows ? at.row : at.column;
+    const Index phase_of_output = split_off(&output, p->phases);
+    const Index start = output * axis.stride + phase_of_output - axis.before;
+    const Index skipped = taps_before(0, start, axis);
+    const Index taps = taps_before(axis.length, start, axis) - skipped;
+
+    // From here on `at` is the line's first cell, and [low, high) counts in taps of one phase.
+    Index low = start + skipped * dilation;
+    const Index phase = split_off(&low, axis.dilation);
+    Index high = low + taps;
+    if (p->along_rows) at.row = 0;
+    else at.column = 0;
+    const Index line_index = at.row * p->rows.weight + at.column * p->columns.weight;
+
+    Running running;
+    running.state = lift((BITS(X))NEUTRAL, NO_INDEX);
+    running.lost = running.state.total;
+#if EXTREME && !INDICES
+    if (taps < axis.size) running.state = lift((BITS(X))border_bits(p->border), 0);
+#endif
+
+    GLOBAL const uchar *source = x;
+    Index line = offset_of(at, p->x), step = p->along_rows ? p->x.row : p->x.column;
+    Index level_taps = p->taps_in_line;
+    // Each level has two turns: the taps before its whole blocks, then those after.
+#pragma unroll 1
+    for (int turn = 0;; ++turn) {
+        const Index mask = ((Index)1 << p->radix_shift) - 1;
+        const Index blocks_from = (low + mask) & ~mask, blocks_to = high & ~mask;
+        const bool top = turn == 2 * p->levels || blocks_from >= blocks_to;
+        const Index from = (turn & 1 ? blocks_to : low) + member;
+        const Index to = top || turn & 1 ? high : blocks_from;
+        const Index count = (to - from + team - 1) >> p->team_shift;
+        const Index cell = phase + from * dilation, stride = team * dilation;
+        if (p->reads_cells && turn < 2) {
+            add_cells(&running, &ELEMENT(X, source, line + cell * step), stride * step, count,
+                      line_index + cell * axis.weight, stride * axis.weight);
+        } else {
+            add_states(&running, (GLOBAL const Stored *)source + (line + cell * step),
+                       stride * step, count);
+        }
+        if (top) break;
+        if (turn & 1) {
+            step = p->along_rows ? p->pyramid.row : p->pyramid.column;
+            line = turn == 1 ? offset_of(at, p->pyramid) : line + level_taps * dilation * step;
+            source = pyramid;
+            level_taps >>= p->radix_shift;
+            low = blocks_from >> p->radix_shift, high = blocks_to >> p->radix_shift;
+        }
+    }
+#if COMPENSATED
+    // An infinite sum makes the correction NaN.
+    if (fabs(running.lost) < INFINITY) running.state.total += running.lost;
+#endif
+    return running.state;
+}
+
+KERNEL(line) {
+    LOCAL State shares[GROUP];
+    const int team = 1 << p.team_shift, member = LOCAL_ID & (team - 1);
+    const Index item = GROUP_ID * (GROUP >> p.team_shift) + (LOCAL_ID >> p.team_shift);
+    const Place at = locate(min(item, p.items - 1), p.grid);
+    State state = reduce(INPUT_0, INPUT_1, at, member, &p);
+
+    for (int gap = team / 2; gap > 0; gap /= 2) {
+        if (member >= gap && member < 2 * gap) shares[LOCAL_ID] = state;
+        BARRIER();
+        if (member < gap) state = merge(state, shares[LOCAL_ID + gap]);
+    }
+    if (member != 0 || item >= p.items) return;
+
+    const Index offset = offset_of(at, p.y);
+    if (!p.writes_results) {
+        ((GLOBAL Stored *)OUTPUT_0)[offset] = to_stored(state);
+        return;
+    }
+    TARGET(Y, OUTPUT_0, offset) = finish(state, at.row, at.column, p.rows, p.columns);
+#if INDICES
+    TARGET(i64, OUTPUT_1, offset) = state.index;
+#endif
+}

@@ -1,0 +1,106 @@
+"""What to launch for a task. OpenCL and CUDA only carry this out."""
+
+from collections.abc import Iterator, Sequence
+from math import prod
+from typing import Any, NamedTuple
+
+from acl_ops._backends.gpu.programs import Defines, Program, declare
+from acl_ops._backends.gpu.views import View
+from acl_ops._core import dtypes, layout
+
+#: Threads in a work group, where the device allows as many.
+GROUP = 256
+
+
+class Divisor(NamedTuple):
+    """A kernel divides by `value` with one multiplication (Granlund and Montgomery, 1994)."""
+
+    value: int
+    multiplier: int
+    shift: int
+
+
+class Launch(NamedTuple):
+    program: Program
+    kernel: str
+    groups: int
+    #: The slot and byte offset of two inputs and two outputs. Slot -1 is a null pointer.
+    arrays: tuple[tuple[int, int], ...]
+    parameters: bytes
+
+
+class Schedule(NamedTuple):
+    """Launches to run in order. The slots are the task's inputs, its outputs, then scratch."""
+
+    launches: tuple[Launch, ...]
+    scratch_bytes: tuple[int, ...]
+    #: For the profiler.
+    name: str
+    copied_bytes: int
+
+
+class Builder:
+    """Collects a schedule."""
+
+    def __init__(self, operands: int, group: int) -> None:
+        self.group = group
+        self.copied_bytes = 0
+        self._operands = operands
+        self._launches: list[Launch] = []
+        self._scratch_bytes: list[int] = []
+        self._names: list[str] = []
+
+    def scratch(self, nbytes: int) -> int:
+        """Reserve a buffer and return its slot."""
+        self._scratch_bytes.append(nbytes)
+        return self._operands + len(self._scratch_bytes) - 1
+
+    def dense(self, shape: tuple[int, ...], dtype: str, order: Sequence[int]) -> View:
+        """Reserve a gapless array whose axes lie in `order`, slowest first."""
+        itemsize = dtypes.ITEMSIZE[dtype]
+        strides = layout.dense_strides(shape, itemsize, order)
+        return View(self.scratch(prod(shape) * itemsize), shape, strides, dtype)
+
+    def launch(
+        self,
+        name: str,
+        files: tuple[str, ...],
+        defines: Defines,
+        kernel: str,
+        threads: int,
+        inputs: Sequence[tuple[int, int]],
+        outputs: Sequence[tuple[int, int]],
+        parameters: Any,
+        wide: bool,
+    ) -> None:
+        """Add a launch of at least `threads` threads. `parameters` is a nest of named tuples."""
+        constants = (*defines.items(), ("GROUP", self.group))
+        program = Program(files, constants, declare(parameters), wide)
+        size = 8 if wide else 4
+        packed = b"".join((n % 256**size).to_bytes(size, "little") for n in _flat(parameters))
+        arrays = (*(*inputs, (-1, 0))[:2], *(*outputs, (-1, 0))[:2])
+        self._launches.append(Launch(program, kernel, -(-threads // self.group), arrays, packed))
+        self._names.append(f"{name}_{kernel}")
+
+    def finish(self) -> Schedule:
+        name = "+".join(dict.fromkeys(self._names))
+        return Schedule(tuple(self._launches), tuple(self._scratch_bytes), name, self.copied_bytes)
+
+
+def is_wide(largest: int) -> bool:
+    """Whether a kernel needs 64-bit indices, given that its last group runs past the end."""
+    return largest > 2**31 - 2**16
+
+
+def divisor(value: int, wide: bool) -> Divisor:
+    shift = (value - 1).bit_length()
+    bits = 64 if wide else 32
+    return Divisor(value, -(-(1 << bits + shift) // value) - (1 << bits), shift)
+
+
+def _flat(value: Any) -> Iterator[int]:
+    if isinstance(value, int):
+        yield value
+    else:
+        for member in value:
+            yield from _flat(member)

@@ -1,0 +1,180 @@
+"""Launches for windows of any size, one axis after the other: see kernels/pool_line.cl."""
+
+from math import prod
+from typing import NamedTuple
+
+from acl_ops._backends.gpu import planes
+from acl_ops._backends.gpu.launches import Builder, Divisor, divisor, is_wide
+from acl_ops._backends.gpu.planes import COLUMNS, ROWS, Axis, Border, Frame, Grid, Place, Planes
+from acl_ops._backends.gpu.reductions import Reduction
+from acl_ops._core.geometry import Window
+
+#: Loads that a thread has under way at once.
+_BATCH = 8
+#: A team grows until each member has no more taps than this.
+_SHARE = 16
+#: A pyramid pays where windows would read each cell more often than this,
+_MOST_REREADS = 32
+#: or where fewer threads than fill a GPU would each walk more taps than this.
+_BUSY_THREADS = 2**17
+_LONGEST_WALK = 64
+
+
+class Parameters(NamedTuple):
+    items: int
+    grid: Grid
+    x: Place
+    pyramid: Place
+    y: Place
+    along_rows: bool
+    window: Axis
+    #: The dilation where the outputs are a pyramid's blocks, else 1.
+    phases: Divisor
+    #: The line's length over the dilation, rounded up.
+    taps_in_line: int
+    levels: int
+    radix_shift: int
+    team_shift: int
+    reads_cells: bool
+    writes_results: bool
+    #: The whole pooling, for indices and divisors.
+    rows: Axis
+    columns: Axis
+    border: Border
+
+
+def pool(
+    builder: Builder,
+    reduction: Reduction,
+    frame: Frame,
+    windows: tuple[Window, Window],
+    weights: tuple[int, int],
+) -> None:
+    rows, columns = windows
+    x = frame.x
+    joinable = x.strides.row == columns.length * x.strides.column
+    if is_global(*windows) and joinable and not (reduction.indices and frame.transposed):
+        cells = rows.length * columns.length
+        frame = frame._replace(x=x._replace(shape=x.shape._replace(row=1, column=cells)))
+        rows, columns = Window(1, 1), Window(cells, 1, cells)
+    _Passes(builder, reduction, frame, (rows, columns), weights).run()
+
+
+def is_global(*windows: Window) -> bool:
+    return all(w == Window(w.length, 1, w.length) for w in windows)
+
+
+class _Passes:
+    def __init__(
+        self,
+        builder: Builder,
+        reduction: Reduction,
+        frame: Frame,
+        windows: tuple[Window, Window],
+        weights: tuple[int, int],
+    ) -> None:
+        self.builder, self.reduction, self.frame = builder, reduction, frame
+        self.windows = dict(zip((ROWS, COLUMNS), windows, strict=True))
+        self.wide = is_wide(planes.largest_index(frame, *windows))
+        self.axes = {
+            along: planes.axis(window, self.wide, weights[along - ROWS], reduction.count_padding)
+            for along, window in self.windows.items()
+        }
+
+    def run(self) -> None:
+        # The smaller of the two possible intermediates is no larger than the input or the output.
+        rows, columns = self.windows.values()
+        rows_first = rows.outputs * columns.length < rows.length * columns.outputs
+        order = [
+            along
+            for along in ((ROWS, COLUMNS) if rows_first else (COLUMNS, ROWS))
+            if self.windows[along] != Window(self.windows[along].length, self.windows[along].length)
+        ]
+        source = self.frame.x
+        if len(order) == 2:
+            states = self._states(source.shape.with_axis(order[0], self.windows[order[0]].outputs))
+            self._reduce(order[0], source, (states,))
+            source = states
+        self._reduce(order[-1] if order else COLUMNS, source, self.frame.outputs)
+
+    def _states(self, shape: Place) -> Planes:
+        size = self.reduction.stored_size(self.wide)
+        return planes.scratch(self.builder, shape, size, self.frame.channels)
+
+    def _reduce(self, along: int, source: Planes, targets: tuple[Planes, ...]) -> None:
+        window = self.windows[along]
+        in_line = -(-window.length // window.dilation)
+        taps = min(window.size, in_line)
+        team = self._team(source, along, window)
+        if taps * window.outputs > _MOST_REREADS * max(window.length, window.outputs):
+            shift = 3
+        elif taps > team * _LONGEST_WALK and prod(targets[0].shape) * team < _BUSY_THREADS:
+            shift = (team * 32).bit_length() - 1
+        else:
+            self._launch(along, window, source, targets)
+            return
+
+        levels = max(1, (taps.bit_length() - 2) // shift)
+        lengths = [(in_line >> shift * (level + 1)) * window.dilation for level in range(levels)]
+        pyramid = self._states(source.shape.with_axis(along, sum(lengths)))
+        finer, offset = source, 0
+        for length in lengths:
+            level = pyramid._replace(shape=pyramid.shape.with_axis(along, length), offset=offset)
+            block = 1 << shift
+            blocks = Window(
+                finer.shape[along], length, block, block * window.dilation, window.dilation
+            )
+            self._launch(along, blocks, finer, (level,), makes_blocks=True)
+            finer, offset = level, offset + length * pyramid.strides[along] * pyramid.itemsize
+        self._launch(along, window, source, targets, pyramid, levels, shift)
+
+    def _team(self, source: Planes, along: int, window: Window) -> int:
+        """Threads share a window where its taps lie closer together than the windows do."""
+        if self.frame.channels or window.dilation > 1 or abs(source.strides[along]) != 1:
+            return 1
+        own = min(window.size, window.length, window.stride if window.outputs > 1 else window.size)
+        return min(1 << ((own - 1) // _SHARE).bit_length(), self.builder.group)
+
+    def _launch(
+        self,
+        along: int,
+        window: Window,
+        source: Planes,
+        targets: tuple[Planes, ...],
+        pyramid: Planes | None = None,
+        levels: int = 0,
+        radix_shift: int = 0,
+        makes_blocks: bool = False,
+    ) -> None:
+        shape, wide, reduction = targets[0].shape, self.wide, self.reduction
+        team = self._team(source, along, window)
+        parameters = Parameters(
+            items=prod(shape),
+            grid=planes.grid(shape, wide),
+            x=source.strides,
+            pyramid=(pyramid or source).strides,
+            y=targets[0].strides,
+            along_rows=along == ROWS,
+            window=planes.axis(window, wide, self.axes[along].weight),
+            phases=divisor(window.dilation if makes_blocks else 1, wide),
+            taps_in_line=-(-window.length // window.dilation),
+            levels=levels,
+            radix_shift=radix_shift,
+            team_shift=team.bit_length() - 1,
+            reads_cells=source is self.frame.x,
+            writes_results=targets is self.frame.outputs,
+            rows=self.axes[ROWS],
+            columns=self.axes[COLUMNS],
+            border=reduction.border(),
+        )
+        self.builder.launch(
+            reduction.mode,
+            ("planes.h", "reduction.h", "pool_line.cl"),
+            reduction.defines(small=False) | {"CHANNELS": self.frame.channels, "BATCH": _BATCH},
+            "line",
+            parameters.items * team,
+            [x.start for x in (source, pyramid) if x],
+            [target.start for target in targets],
+            parameters,
+            wide,
+        )

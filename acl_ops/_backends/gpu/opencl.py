@@ -1,0 +1,168 @@
+"""Builds programs for an OpenCL device and enqueues schedules."""
+
+import struct
+import threading
+import warnings
+from collections.abc import Callable, Sequence
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import pyopencl as cl
+
+from acl_ops._backends.gpu import schedules
+from acl_ops._backends.gpu.launches import GROUP, Schedule
+from acl_ops._backends.gpu.programs import Program
+from acl_ops._backends.gpu.views import Layout
+from acl_ops._core.cache import Cache
+from acl_ops._core.errors import BackendError
+from acl_ops._core.report import Report
+from acl_ops._core.tasks import Task
+
+_pack_offsets = struct.Struct("4q").pack
+
+
+class Job(NamedTuple):
+    schedule: Schedule
+    #: One for each launch.
+    kernels: tuple[Any, ...]
+
+
+class Device:
+    """One device in one context, and what has been built for it."""
+
+    def __init__(self, context: Any, device: Any) -> None:
+        self.context = context
+        self.handle = device
+        self.name = device.name.strip()
+        self.has_doubles = bool(device.double_fp_config)
+        most = min(GROUP, device.max_work_group_size, device.max_work_item_sizes[0])
+        self.group: int = 1 << most.bit_length() - 1
+        #: A kernel's arguments are shared state from when they are set until it is enqueued.
+        self.launching = threading.RLock()
+        self._building = threading.Lock()
+        self._programs: Cache[Program, dict[str, Any]] = Cache(256)
+        self._jobs: Cache[Any, Job] = Cache()
+
+    def schedule(self, task: Task, layouts: Sequence[Layout], clobbers: bool = False) -> Schedule:
+        """Raises BackendError if the device cannot run it."""
+        schedule = schedules.schedule(task, layouts, clobbers, self.group)
+        if not self.has_doubles and any(each.program.needs_doubles for each in schedule.launches):
+            raise BackendError(
+                f"{task.inputs[0].dtype} to {task.outputs[0].dtype} needs float64 arithmetic, "
+                f"which the OpenCL device {self.name!r} lacks; use float32, or another device"
+            )
+        return schedule
+
+    def job(
+        self, task: Task, layouts: tuple[Layout, ...], clobbers: bool, report: Report | None
+    ) -> Job:
+        key = task, layouts, clobbers
+        if (job := self._jobs.get(key)) is None:
+            started = perf_counter()
+            schedule = self.schedule(task, layouts, clobbers)
+            with self._building:
+                kernels = tuple(
+                    self._built(each.program)[each.kernel] for each in schedule.launches
+                )
+            job = self._jobs.keep(key, Job(schedule, kernels))
+            if report:
+                report.configure_seconds += perf_counter() - started
+        return job
+
+    def _built(self, program: Program) -> dict[str, Any]:
+        if (kernels := self._programs.get(program)) is not None:
+            return kernels
+        device = self.handle
+        capability = 0
+        if "cl_nv_device_attribute_query" in device.extensions:
+            capability = 10 * device.compute_capability_major_nv
+            capability += device.compute_capability_minor_nv
+        rounded = bool(device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT)
+        options = ["-cl-std=CL1.2", "-w"] + ["-cl-fp32-correctly-rounded-divide-sqrt"] * rounded
+        source = program.source("opencl.h", capability, rounded)
+        with warnings.catch_warnings():
+            # NVIDIA's compiler writes a remark for every kernel.
+            warnings.simplefilter("ignore", cl.CompilerWarning)
+            built = cl.Program(self.context, source).build(options, [device])
+        return self._programs.keep(program, {k.function_name: k for k in built.all_kernels()})
+
+    def failure(self, error: Exception) -> BackendError:
+        if isinstance(error, cl.MemoryError) or "INVALID_BUFFER_SIZE" in str(error):
+            return BackendError(
+                f"the OpenCL device {self.name!r} has no room for this call ({error}); "
+                "free some of its memory, or pass smaller arrays"
+            )
+        return BackendError(
+            f"OpenCL failed on {self.name!r}; try another device or a newer driver. {error}"
+        )
+
+
+class Queue:
+    """A command queue, with the facts about it that each call needs."""
+
+    def __init__(self, handle: Any) -> None:
+        self.handle = handle
+        key = handle.context, handle.device
+        self.device = _devices.get(key) or _devices.keep(key, Device(*key))
+        flags = cl.command_queue_properties
+        self.in_order = not handle.properties & flags.OUT_OF_ORDER_EXEC_MODE_ENABLE
+        self._profiles = bool(handle.properties & flags.PROFILING_ENABLE)
+
+    def allocate(self, nbytes: int) -> Any:
+        return cl.Buffer(self.device.context, cl.mem_flags.READ_WRITE, nbytes)
+
+    def enqueue(
+        self,
+        job: Job,
+        buffers: list[Any],
+        offsets: list[int],
+        wait_for: list[Any],
+        allocator: Callable[[int], Any] | None = None,
+    ) -> list[Any]:
+        """Return an event for each launch. `offsets` are those of the operands' first elements."""
+        schedule, group = job.schedule, self.device.group
+        # A pool would hand scratch out again while it is in use, which only order makes safe.
+        allocate = allocator if allocator and self.in_order else self.allocate
+        buffers = [*buffers, *map(allocate, schedule.scratch_bytes), None]
+        offsets = offsets + [0] * (len(buffers) - len(offsets))
+        events = []
+        with self.device.launching:
+            for launch, kernel in zip(schedule.launches, job.kernels, strict=True):
+                (a, a_at), (b, b_at), (y, y_at), (z, z_at) = launch.arrays
+                starts = _pack_offsets(
+                    offsets[a] + a_at, offsets[b] + b_at, offsets[y] + y_at, offsets[z] + z_at
+                )
+                kernel.set_args(
+                    buffers[a], buffers[b], buffers[y], buffers[z], starts, launch.parameters
+                )
+                event = cl.enqueue_nd_range_kernel(
+                    self.handle, kernel, (launch.groups * group,), (group,), None, wait_for
+                )
+                events.append(event)
+                wait_for = [event]
+        return events
+
+    def describe(self, job: Job, events: list[Any], report: Report) -> None:
+        """Add some launches to a report."""
+        earlier = report.device_seconds
+
+        def seconds() -> float | None:
+            if not self._profiles:
+                return None
+            events[-1].wait()
+            own: float = sum(event.profile.end - event.profile.start for event in events) * 1e-9
+            return own + ((earlier() or 0) if earlier else 0)
+
+        report.backend = "opencl"
+        report.kernel = f"{job.schedule.name} on {self.device.name}"
+        report.copied_bytes += job.schedule.copied_bytes
+        report.device_seconds = seconds
+
+
+# The keys keep their OpenCL objects alive, so no other can come to have an equal handle.
+_devices: Cache[Any, Device] = Cache(16)
+_queues: Cache[Any, Queue] = Cache(64)
+
+
+def queue_of(handle: Any) -> Queue:
+    return _queues.get(handle) or _queues.keep(handle, Queue(handle))
