@@ -197,8 +197,8 @@ def polar_dtype(gx, gy):
 def magnitude(gx, gy, *, norm="l2", fixed_point=False):
     dtype = np.float64 if fixed_point else polar_dtype(gx, gy)
     wide = np.float64 if fixed_point else WIDE
-    x, y = (clean(g).astype(dtype).astype(wide) for g in (gx, gy))
     with np.errstate(all="ignore"):
+        x, y = (clean(g).astype(dtype).astype(wide) for g in (gx, gy))
         length = np.hypot(x, y) if norm == "l2" else abs(x) + abs(y)
     if fixed_point:
         return np.minimum(np.rint(length), 32767).astype(np.int16)
@@ -207,5 +207,6 @@ def magnitude(gx, gy, *, norm="l2", fixed_point=False):
 
 def angle(gx, gy):
     """atan2 in turns, from -1/2 to 1/2; 0 where both are zero, and 1/2 rather than -1/2."""
-    x, y = (clean(g).astype(np.float64) + 0.0 for g in (gx, gy))
+    with np.errstate(all="ignore"):
+        x, y = (clean(g).astype(np.float64) + 0.0 for g in (gx, gy))
     return np.arctan2(y, x) / (2 * np.pi)

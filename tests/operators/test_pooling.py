@@ -173,7 +173,7 @@ def test_huge_options_cost_nothing_and_overflow_nothing(target):
     counted = target.call(pool2d, x, **whole, mode="avg", count_include_pad=True)
     np.testing.assert_allclose(counted * float(HUGE) ** 2, x.sum(), atol=1e-3)
     # Two windows far apart: the first holds row or column 0, the second all.
-    far = target.call(pool2d, x, kernel_size=HUGE, stride=2**30, padding=HUGE - 1)
+    far = target.call(pool2d, x, kernel_size=HUGE, stride=2**30, padding=[(HUGE - 1, 2**30)] * 2)
     assert_equal(far, np.array([[x[0, 0], x[0].max()], [x[:, 0].max(), x.max()]]))
 
 

@@ -1,5 +1,7 @@
 """The Cython kernels, on each instruction set that this machine has."""
 
+import pytest
+
 from acl_ops._backends.cpu import isa
 from targets.base import Target
 
@@ -19,4 +21,26 @@ class InstructionSet(Target):
         isa.use(self.previous)
 
 
-TARGETS = [InstructionSet(name) for name in isa.USABLE]
+class SmallTiles(InstructionSet):
+    """Cuts small arrays into as many tiles as large ones get."""
+
+    def __init__(self, name):
+        super().__init__(name)
+        self.name += "-tiled"
+
+    def open(self):
+        from acl_ops._backends.cpu.planning import elementwise, pooling, stencils
+
+        self.patch = pytest.MonkeyPatch()
+        for module in (elementwise, pooling, stencils):
+            for name, size in vars(module).copy().items():
+                if name.startswith("_") and name.endswith("_BYTES"):
+                    self.patch.setattr(module, name, size // 32)
+        super().open()
+
+    def close(self):
+        self.patch.undo()
+        super().close()
+
+
+TARGETS = [*map(InstructionSet, isa.USABLE), *map(SmallTiles, isa.USABLE[-1:])]

@@ -1,0 +1,1 @@
+"""Untyped code that walks arrays tile by tile and calls the kernels. Compiled once."""

@@ -1,0 +1,163 @@
+"""Reduces windows along one axis, with vectors across it and no padding in memory."""
+
+from acl_ops._backends.cpu.drivers.staging cimport read
+from acl_ops._backends.cpu.kernels.calls cimport BlockFunction, Rows, block, moved
+
+
+# `windows` windows, `stride` apart, each of `taps` cells `dilation` apart from `cell` on.
+cdef struct Span:
+    Py_ssize_t cell
+    Py_ssize_t taps
+    Py_ssize_t dilation
+    Py_ssize_t windows
+    Py_ssize_t stride
+
+
+cdef inline void run(
+    const Cells* cells, Block target, Py_ssize_t rows, Block base, Block first, Py_ssize_t taps,
+    Py_ssize_t step
+) noexcept nogil:
+    cdef Rows work
+    work.targets[0] = target
+    work.planes, work.rows, work.size, work.step = cells.planes, rows, cells.size, step
+    if base.data:
+        work.sources[0], work.sources[1], work.taps = base, first, taps + 1
+    else:
+        work.sources[0], work.sources[1], work.taps = first, moved(first, step), taps
+    (<BlockFunction>cells.kernel.function)(cells.kernel, &work)
+
+
+cdef void reduce_staged(const Cells* cells, Span span, Block base, Block target) noexcept nogil:
+    cdef Block stage = block(cells.stage, cells.size, cells.size * span.taps), source
+    cdef Box box = cells.box
+    cdef Numbering numbering
+    cdef Py_ssize_t window, cell
+    box.rows = span.taps
+    for window in range(span.windows):
+        cell = span.cell + window * span.stride
+        source = moved(cells.source, cell * cells.source.row)
+        source.row *= span.dilation
+        if cells.numbering:
+            numbering = cells.numbering[0]
+            numbering.first += cell * numbering.row_step
+            numbering.row_step *= span.dilation
+        read(cells.port, source, cells.end, box, stage, cells.spare,
+             &numbering if cells.numbering else NULL)
+        run(cells, moved(target, window * target.row), 1, base, stage, span.taps, cells.size)
+
+
+cdef void reduce_quarters(
+    const Cells* cells, Span span, Block base, Block target, char* parts
+) noexcept nogil:
+    """A tree keeps the rounding error of a sum logarithmic in its length."""
+    cdef Block first = block(parts, cells.size, cells.size * span.windows)
+    cdef Py_ssize_t taps = span.taps, quarter = (taps + 3) // 4, part
+    for part in range(4):
+        span.taps = min(quarter, taps - part * quarter)
+        reduce_span(
+            cells, span, block(NULL, 0, 0), moved(first, part * cells.buffer_bytes),
+            parts + 4 * cells.buffer_bytes
+        )
+        span.cell += quarter * span.dilation
+    run(cells, target, span.windows, base, first, 4, cells.buffer_bytes)
+
+
+cdef inline void reduce_span(
+    const Cells* cells, Span span, Block base, Block target, char* parts
+) noexcept nogil:
+    """`base`, unless its data is NULL, joins the taps."""
+    cdef Py_ssize_t row = cells.source.row
+    if span.taps > MOST_TAPS:
+        reduce_quarters(cells, span, base, target, parts)
+    elif cells.port and span.taps:
+        reduce_staged(cells, span, base, target)
+    else:
+        run(
+            cells, target, span.windows, base,
+            block(cells.source.data + span.cell * row, span.stride * row, cells.source.plane),
+            span.taps, span.dilation * row
+        )
+
+
+cdef void reduce_each(
+    const Axis* axis, const Cells* cells, Py_ssize_t output, Py_ssize_t stop, Block target
+) noexcept nogil:
+    cdef Span span
+    cdef Py_ssize_t skipped
+    span.dilation, span.stride = axis.dilation, axis.stride
+    while output < stop:
+        span.cell = start_of(axis, output)
+        if axis.inner_first <= output < axis.inner_stop:
+            span.windows, span.taps = min(stop, axis.inner_stop) - output, axis.size
+        else:
+            skipped = taps_below(axis, output, 0)
+            span.cell += skipped * axis.dilation
+            span.windows, span.taps = 1, taps_below(axis, output, axis.length) - skipped
+        reduce_span(cells, span, block(NULL, 0, 0), target, cells.parts)
+        target.data += span.windows * target.row
+        output += span.windows
+
+
+cdef void reduce_sharing(
+    const Axis* axis, const Cells* cells, Py_ssize_t output, Block target, Cores* cores, bint resume
+) noexcept nogil:
+    """Reduce one of many windows that overlap widely.
+
+    A group of windows has a core of cells in common. Each half of the group adds cells
+    to that core, and so on down to one window. So a cell is read once a level, and only
+    one row a level is kept. Nothing is ever subtracted, which would drift and spread NaN.
+    """
+    cdef Block core = block(NULL, 0, 0), place
+    cdef Py_ssize_t count, first, low, high
+    cdef Span span
+    cdef int level
+    span.dilation = span.windows = span.stride = 1
+    for level in range(axis.levels, -1, -1):
+        count = <Py_ssize_t>1 << level
+        first = output & -count
+        if resume and first != output:
+            core = cores.levels[level]
+            continue
+        low, high = start_of(axis, first + count - 1), end_of(axis, first)
+        if level < axis.levels:
+            if first & count:
+                low = end_of(axis, first - count)
+            else:
+                high = start_of(axis, first + 2 * count - 1)
+        span.cell = min(max(low, 0), axis.length)
+        span.taps = max(min(high, axis.length) - span.cell, 0)
+        if span.taps or level == 0:
+            place = target
+            if level:
+                place = block(cells.cores + (level - 1) * cells.buffer_bytes, 0, cells.size)
+            reduce_span(cells, span, core, place, cells.parts)
+            core = place
+        cores.levels[level] = core
+
+
+cdef void join_constant(const Cells* cells, Block target, Py_ssize_t rows) noexcept nogil:
+    if rows > 0:
+        run(cells, target, rows, block(cells.constant, 0, 0), target, 1, 0)
+
+
+cdef void reduce_axis(
+    const Axis* axis, const Cells* cells, Py_ssize_t first, Py_ssize_t stop, Block target,
+    Cores* cores, bint resume
+) noexcept nogil:
+    """Reduce windows `first` to `stop` into the rows of `target`.
+
+    With `resume`, `cores` is as the window before `first` left it.
+    """
+    cdef Py_ssize_t output
+    if axis.levels:
+        for output in range(first, stop):
+            reduce_sharing(
+                axis, cells, output, moved(target, (output - first) * target.row), cores,
+                resume or output > first
+            )
+    else:
+        reduce_each(axis, cells, first, stop, target)
+    if cells.constant:
+        output = min(max(first, axis.inner_stop), stop)
+        join_constant(cells, target, min(stop, axis.inner_first) - first)
+        join_constant(cells, moved(target, (output - first) * target.row), stop - output)

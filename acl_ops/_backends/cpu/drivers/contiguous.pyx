@@ -1,0 +1,137 @@
+"""floor and the logical functions on plain contiguous arrays, at the least cost a call.
+
+Each function returns None for arguments that it does not take. Those, bad ones
+included, go the general way.
+"""
+
+cimport numpy as cnp
+from libc.string cimport memset
+
+from acl_ops._backends.cpu.drivers.acl_ops_pool cimport share, threads_for
+from acl_ops._backends.cpu.kernels.calls cimport Kernel, Row, RowFunction
+
+cnp.import_array()
+
+
+cdef enum:
+    # Threads share the work in pieces of so many elements.
+    PIECE = 4096
+    LEAST_BYTES_WITHOUT_GIL = 1 << 14
+
+
+cdef enum Function:
+    FLOOR_HALF
+    FLOOR_FLOAT
+    FLOOR_DOUBLE
+    OR
+    AND
+    NOT
+    FUNCTIONS
+
+
+KERNEL_NAMES = ("floor float16", "floor float32", "floor float64", "or", "and", "not")
+
+cdef size_t addresses[<int>FUNCTIONS]
+cdef Py_ssize_t streaming_bytes
+cdef list declining = []
+
+
+def use(kernels, Py_ssize_t least_streamed):
+    """Take the addresses of KERNEL_NAMES, and the least result that bypasses the cache."""
+    global streaming_bytes
+    streaming_bytes = least_streamed
+    for number, address in enumerate(kernels):
+        addresses[number] = address
+
+
+def decline_while(list not_empty):
+    global declining
+    declining = not_empty
+
+
+cdef struct Call:
+    Kernel kernel
+    Row row
+    Py_ssize_t itemsize
+
+
+cdef void run_pieces(void* context, int seat, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+    cdef Call* call = <Call*>context
+    cdef Row row = call.row
+    cdef Py_ssize_t offset = first * PIECE * call.itemsize
+    row.length = min(row.length, stop * PIECE) - first * PIECE
+    row.targets[0] += offset
+    row.sources[0] += offset
+    row.sources[1] += offset
+    (<RowFunction>call.kernel.function)(&call.kernel, &row)
+
+
+cdef inline bint matches(object array, cnp.ndarray model) noexcept:
+    return (
+        cnp.PyArray_CheckExact(array)
+        and cnp.PyArray_TYPE(array) == cnp.PyArray_TYPE(model)
+        and cnp.PyArray_IS_C_CONTIGUOUS(array)
+        and cnp.PyArray_ISNOTSWAPPED(array)
+        and cnp.PyArray_SAMESHAPE(array, model)
+    )
+
+
+cdef inline bint clobbers(char* target, char* source, Py_ssize_t size) noexcept:
+    return target != source and target < source + size and source < target + size
+
+
+cdef object run(Function function, cnp.ndarray x, object y, object out):
+    cdef Call call
+    cdef Py_ssize_t size, pieces
+    if declining or x.ndim == 0 or not (matches(x, x) and matches(y, x)):
+        return None
+    if out is None:
+        out = cnp.PyArray_SimpleNew(x.ndim, x.shape, cnp.PyArray_TYPE(x))
+    elif not (matches(out, x) and cnp.PyArray_ISWRITEABLE(out)):
+        return None
+    memset(&call, 0, sizeof(call))
+    call.row.targets[0] = <char*>cnp.PyArray_DATA(out)
+    call.row.sources[0] = <char*>cnp.PyArray_DATA(x)
+    call.row.sources[1] = <char*>cnp.PyArray_DATA(y)
+    call.row.length = cnp.PyArray_SIZE(x)
+    call.itemsize = cnp.PyArray_ITEMSIZE(x)
+    size = call.row.length * call.itemsize
+    if clobbers(call.row.targets[0], call.row.sources[0], size):
+        return None
+    if clobbers(call.row.targets[0], call.row.sources[1], size):
+        return None
+    call.kernel.function = addresses[<int>function]
+    call.kernel.integers[0] = size >= streaming_bytes
+    pieces = (call.row.length + PIECE - 1) // PIECE
+    if size < LEAST_BYTES_WITHOUT_GIL:
+        share(run_pieces, &call, pieces, 1)
+    else:
+        size *= 2 if y is x else 3
+        with nogil:
+            share(run_pieces, &call, pieces, threads_for(size, pieces, 0))
+    return out
+
+
+cdef inline int type_of(object x) noexcept:
+    return cnp.PyArray_TYPE(x) if cnp.PyArray_CheckExact(x) else -1
+
+
+def floor(x, out, /):
+    cdef int kind = type_of(x)
+    if kind == cnp.NPY_FLOAT:
+        return run(FLOOR_FLOAT, x, x, out)
+    if kind == cnp.NPY_DOUBLE:
+        return run(FLOOR_DOUBLE, x, x, out)
+    return run(FLOOR_HALF, x, x, out) if kind == cnp.NPY_FLOAT16 else None
+
+
+def logical_or(x1, x2, out, /):
+    return run(OR, x1, x2, out) if type_of(x1) == cnp.NPY_BOOL else None
+
+
+def logical_and(x1, x2, out, /):
+    return run(AND, x1, x2, out) if type_of(x1) == cnp.NPY_BOOL else None
+
+
+def logical_not(x, out, /):
+    return run(NOT, x, x, out) if type_of(x) == cnp.NPY_BOOL else None

@@ -1,0 +1,16 @@
+foreach name : [
+  'acl_ops_pool', 'averaging', 'axis', 'contiguous', 'features', 'mapping', 'pooling', 'program',
+  'staging', 'stencil',
+]
+  source = custom_target(
+    input: name + '.pyx', output: name + '.cpp', depfile: name + '.cpp.dep', command: cython,
+  )
+  py.extension_module(
+    name, source,
+    cpp_args: flags,
+    include_directories: '..',
+    dependencies: dependency('threads'),
+    install: true,
+    subdir: 'acl_ops/_backends/cpu/drivers',
+  )
+endforeach

@@ -1,0 +1,184 @@
+"""The one place that deals with strides, byte order and dtype conversion."""
+
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy
+
+from acl_ops._backends.cpu.kernels.calls cimport Row, RowFunction, row_at
+
+
+cdef extern from * nogil:
+    uint16_t __builtin_bswap16(uint16_t)
+    uint32_t __builtin_bswap32(uint32_t)
+    uint64_t __builtin_bswap64(uint64_t)
+
+
+cdef extern from "simd/short_copy.h" nogil:
+    void copy_up_to_32 "short_copy<16>"(void*, const void*, Py_ssize_t)
+
+
+ctypedef fused Word:
+    uint8_t
+    uint16_t
+    uint32_t
+    uint64_t
+
+
+cdef inline void move_words(
+    Word word, char* target, Py_ssize_t target_step, char* source, Py_ssize_t source_step,
+    Py_ssize_t count, bint swap
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        memcpy(&word, source + i * source_step, sizeof(Word))
+        if Word is uint16_t:
+            word = __builtin_bswap16(word) if swap else word
+        elif Word is uint32_t:
+            word = __builtin_bswap32(word) if swap else word
+        elif Word is uint64_t:
+            word = __builtin_bswap64(word) if swap else word
+        memcpy(target + i * target_step, &word, sizeof(Word))
+
+
+cdef void move_elements(
+    const Port* port, char* target, Py_ssize_t target_step, char* source, Py_ssize_t source_step,
+    Py_ssize_t count
+) noexcept nogil:
+    cdef Py_ssize_t size = port.swap_size or min(port.itemsize, 8), part = 0
+    cdef bint swap = port.swap_size != 0
+    while part < port.itemsize:
+        if size == 1:
+            move_words(<uint8_t>0, target, target_step, source, source_step, count, swap)
+        elif size == 2:
+            move_words(<uint16_t>0, target, target_step, source, source_step, count, swap)
+        elif size == 4:
+            move_words(<uint32_t>0, target, target_step, source, source_step, count, swap)
+        else:
+            move_words(<uint64_t>0, target, target_step, source, source_step, count, swap)
+        part, target, source = part + size, target + size, source + size
+
+
+cdef void move_row(
+    const Port* port, Box box, char* target, Strides to, char* source, Strides of
+) noexcept nogil:
+    """Any strides at all, element by element, for what no kernel can gather."""
+    cdef Py_ssize_t i
+    if box.channels > 4 and to.channel == of.channel == port.itemsize and not port.swap_size:
+        for i in range(box.columns):
+            memcpy(target + i * to.column, source + i * of.column, box.channels * port.itemsize)
+    elif box.channels > box.columns:
+        for i in range(box.columns):
+            move_elements(
+                port, target + i * to.column, to.channel, source + i * of.column, of.channel,
+                box.channels
+            )
+    else:
+        for i in range(box.channels):
+            move_elements(
+                port, target + i * to.channel, to.column, source + i * of.channel, of.column,
+                box.columns
+            )
+
+
+cdef inline Strides packed_strides(const Port* port, Box box) noexcept nogil:
+    cdef Strides strides = port.strides
+    strides.column, strides.channel = box.channels * port.itemsize, port.itemsize
+    return strides
+
+
+cdef inline void run(const Kernel* kernel, Row* row, char* target, char* source) noexcept nogil:
+    row.targets[0], row.sources[0] = target, source
+    (<RowFunction>kernel.function)(kernel, row)
+
+
+cdef inline void join_rows(
+    const Port* port, Box* box, Block array, Block lanes
+) noexcept nogil:
+    """Make one long row of those that follow each other on both sides."""
+    if box.rows > 1 and (
+        array.row != box.columns * port.strides.column
+        or lanes.row != box.columns * box.channels * port.lane_size
+    ):
+        return
+    box.columns, box.rows = box.columns * box.rows, 1
+    if (
+        array.plane == box.columns * port.strides.column
+        and lanes.plane == box.columns * box.channels * port.lane_size
+    ):
+        box.columns, box.planes = box.columns * box.planes, 1
+
+
+cdef void read(
+    const Port* port, Block source, char* end, Box box, Block target, char* spare,
+    const Numbering* numbering
+) noexcept nogil:
+    """Bring a box of an array that ends at `end` into lanes.
+
+    `spare` has room for the box's elements. A vector's worth after each row of the
+    target may be overwritten.
+    """
+    cdef bint converts = port.convert.function or port.adjust.function
+    cdef Py_ssize_t plane, line
+    cdef Row row
+    cdef char* cells
+    cdef char* lanes
+    cdef char* packed
+    if not numbering:
+        join_rows(port, &box, source, target)
+    for plane in range(box.planes):
+        for line in range(box.rows):
+            cells, lanes = row_at(source, plane, line), row_at(target, plane, line)
+            if not port.packed:
+                packed = spare if converts else lanes
+                if port.gather.function and box.columns >= port.gather.integers[0]:
+                    row.length, row.sources[1] = box.columns, end
+                    run(&port.gather, &row, packed, cells)
+                else:
+                    move_row(port, box, packed, packed_strides(port, box), cells, port.strides)
+                cells = packed
+            elif not converts:
+                memcpy(lanes, cells, box.columns * box.channels * port.itemsize)
+            row.length = box.columns * box.channels
+            if numbering:
+                row.first_index = numbering.first + line * numbering.row_step
+                row.sources[1] = <char*>numbering.offsets
+            if port.convert.function:
+                run(&port.convert, &row, lanes, cells)
+                cells = lanes
+            if port.adjust.function:
+                run(&port.adjust, &row, lanes, cells)
+
+
+cdef void write(const Port* port, Block source, Box box, Block target, char* spare) noexcept nogil:
+    """Put lanes into a box of an array. `spare` has room for the box's elements."""
+    cdef Py_ssize_t plane, line
+    cdef Row row
+    cdef char* cells
+    cdef char* lanes
+    join_rows(port, &box, target, source)
+    row.length = box.columns * box.channels
+    for plane in range(box.planes):
+        for line in range(box.rows):
+            lanes, cells = row_at(source, plane, line), row_at(target, plane, line)
+            if port.convert.function:
+                run(&port.convert, &row, cells if port.packed else spare, lanes)
+                lanes = spare
+            if not port.packed:
+                move_row(port, box, cells, port.strides, lanes, packed_strides(port, box))
+            elif not port.convert.function:
+                memcpy(cells, lanes, row.length * port.itemsize)
+
+
+cdef void repeat(
+    char* target, const void* unit, Py_ssize_t unit_size, Py_ssize_t count
+) noexcept nogil:
+    """Write `count` copies of a unit, doubling what is there."""
+    cdef Py_ssize_t done = unit_size, size = unit_size * count
+    if count < 1:
+        return
+    if unit_size <= 32:
+        copy_up_to_32(target, unit, unit_size)
+    else:
+        memcpy(target, unit, unit_size)
+    while done < size:
+        memcpy(target + done, target, min(done, size - done))
+        done *= 2

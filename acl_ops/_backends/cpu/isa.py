@@ -1,0 +1,45 @@
+"""The instruction set in use, and its kernels."""
+
+import os
+from collections.abc import Callable
+from importlib import import_module
+
+from acl_ops._build import ISAS
+from acl_ops._core.errors import BackendError
+
+_VECTOR_BYTES = {"portable": 16, "neon": 16, "avx2": 32, "avx512": 64}
+
+#: From slowest to fastest.
+USABLE: tuple[str, ...] = ()
+if ISAS:
+    from acl_ops._backends.cpu.drivers.features import SUPPORTED
+
+    USABLE = tuple(name for name in ISAS if SUPPORTED[name])
+
+#: Called after each change, by whatever holds the addresses of kernels.
+on_change: list[Callable[[], object]] = []
+
+current = os.environ.get("ACL_OPS_ISA") or ("none", *USABLE)[-1]
+if current not in (*USABLE, "none"):
+    raise BackendError(
+        f"ACL_OPS_ISA={current!r} cannot run here; unset it or use one of "
+        f"{', '.join((*USABLE, 'none'))}"
+    )
+
+
+def use(name: str) -> None:
+    """Switch to another usable set. For tests and benchmarks: no call may be under way."""
+    global current
+    current = name
+    for notify in on_change:
+        notify()
+
+
+def vector_bytes() -> int:
+    return _VECTOR_BYTES[current]
+
+
+def address(family: str, name: str) -> int:
+    """Where a kernel is. Each family is a module of its own, loaded on first use."""
+    module = import_module(f"{__package__}.kernels.{family}_{current}")
+    return int(module.KERNELS[name])

@@ -1,0 +1,1 @@
+"""Row kernels, compiled once for each instruction set. They know nothing of arrays."""

@@ -1,0 +1,111 @@
+"""floor, the logical functions and the copy. Each may work in place."""
+
+from libc.stdint cimport uint8_t
+
+from acl_ops._backends.cpu.kernels.calls cimport Kernel, Row
+from acl_ops._backends.cpu.kernels.vectors cimport (
+    VECTOR_BYTES, Vec, half, lanes, load_as, or_zero, round_down, smaller, splat, store_as,
+    store_fence, stream
+)
+
+ctypedef fused Stored:
+    uint8_t
+    half
+    float
+    double
+
+
+cdef enum Step:
+    FLOOR
+    OR
+    AND
+    NOT
+    COPY
+
+
+cdef inline Vec[uint8_t] logical(Step step, uint8_t* a, uint8_t* b, Py_ssize_t count) noexcept nogil:
+    cdef Vec[uint8_t] first = load_as(a, a, count), one = splat(<uint8_t>1)
+    if step == OR:
+        return smaller(first | load_as(b, b, count), one)
+    if step == AND:
+        return smaller(smaller(first, load_as(b, b, count)), one)
+    return or_zero(first == <uint8_t>0, one) if step == NOT else first
+
+
+cdef inline void apply(
+    Step step, Stored* target, Stored* a, Stored* b, Py_ssize_t count, bint streaming
+) noexcept nogil:
+    if Stored is half:
+        store_as(target, round_down(load_as(<float*>NULL, a, count)), count)
+    elif Stored is uint8_t:
+        if streaming:
+            stream(target, logical(step, a, b, count))
+        else:
+            store_as(target, logical(step, a, b, count), count)
+    elif streaming:
+        stream(target, round_down(load_as(a, a, count)))
+    else:
+        store_as(target, round_down(load_as(a, a, count)), count)
+
+
+cdef inline void map_row(Step step, const Kernel* kernel, const Row* row, Stored* a) noexcept nogil:
+    """integers[0] asks for stores that bypass the cache."""
+    cdef Stored* target = <Stored*>row.targets[0]
+    cdef Stored* b = <Stored*>row.sources[1 if step == OR or step == AND else 0]
+    cdef Py_ssize_t length = row.length, full = lanes(a), at = 0
+    a = <Stored*>row.sources[0]
+    if Stored is half:
+        full = lanes(<float*>NULL)
+    if length >= 16 * full:
+        at = (-<size_t>target // sizeof(Stored)) % full
+        if at:
+            apply(step, target, a, b, at, False)
+    if kernel.integers[0] and <size_t>(target + at) % VECTOR_BYTES == 0:
+        while at + full <= length:
+            apply(step, target + at, a + at, b + at, full, True)
+            at += full
+        store_fence()
+    while at + 2 * full <= length:
+        apply(step, target + at, a + at, b + at, full, False)
+        at += full
+        apply(step, target + at, a + at, b + at, full, False)
+        at += full
+    if at + full <= length:
+        apply(step, target + at, a + at, b + at, full, False)
+        at += full
+    if at < length:
+        apply(step, target + at, a + at, b + at, length - at, False)
+
+
+cdef void floor(const Kernel* kernel, const Row* row, Stored* stored) noexcept nogil:
+    map_row(FLOOR, kernel, row, stored)
+
+
+cdef void logical_or(const Kernel* kernel, const Row* row) noexcept nogil:
+    map_row(OR, kernel, row, <uint8_t*>NULL)
+
+
+cdef void logical_and(const Kernel* kernel, const Row* row) noexcept nogil:
+    map_row(AND, kernel, row, <uint8_t*>NULL)
+
+
+cdef void logical_not(const Kernel* kernel, const Row* row) noexcept nogil:
+    map_row(NOT, kernel, row, <uint8_t*>NULL)
+
+
+cdef void copy(const Kernel* kernel, const Row* row) noexcept nogil:
+    """An element has `source_step` bytes."""
+    cdef Row in_bytes = row[0]
+    in_bytes.length *= kernel.source_step
+    map_row(COPY, kernel, &in_bytes, <uint8_t*>NULL)
+
+
+KERNELS = {
+    "floor float16": <size_t>floor[half],
+    "floor float32": <size_t>floor[float],
+    "floor float64": <size_t>floor[double],
+    "or": <size_t>&logical_or,
+    "and": <size_t>&logical_and,
+    "not": <size_t>&logical_not,
+    "copy": <size_t>&copy,
+}

@@ -1,0 +1,19 @@
+foreach name : ['window', 'convert', 'divide', 'elementwise', 'polar', 'rank', 'sobel']
+  source = custom_target(
+    input: name + '.pyx', output: name + '.cpp', depfile: name + '.cpp.dep', command: cython,
+  )
+  foreach isa, arguments : isa_flags
+    py.extension_module(
+      f'@name@_@isa@', source,
+      cpp_args: flags + arguments + [
+        f'-DPyInit_@name@=PyInit_@name@_@isa@',
+        f'-DISA_HEADER="@isa@.h"',
+        # Constant arguments specialise the inline functions, so they must be inlined.
+        '-DCYTHON_INLINE=inline __attribute__((always_inline))',
+      ],
+      include_directories: '..',
+      install: true,
+      subdir: 'acl_ops/_backends/cpu/kernels',
+    )
+  endforeach
+endforeach

@@ -1,0 +1,75 @@
+# The vector operations of ../simd, as Cython sees them.
+from libc.stdint cimport int64_t, uint8_t
+
+
+cdef extern from "simd/memory.h" namespace "simd" nogil:
+    const Py_ssize_t VECTOR_BYTES "VECTOR_BYTES"
+
+    cdef cppclass half:
+        pass
+
+    cdef cppclass boolean:
+        pass
+
+    cdef cppclass Mask[T]:
+        Mask[T] operator&(Mask[T])
+        Mask[T] operator|(Mask[T])
+
+    cdef cppclass Vec[T]:
+        Vec[T] operator+(Vec[T])
+        Vec[T] operator+(T)
+        Vec[T] operator-(Vec[T])
+        Vec[T] operator-(T)
+        Vec[T] operator*(Vec[T])
+        Vec[T] operator*(T)
+        Vec[T] operator/(Vec[T])
+        Vec[T] operator&(T)
+        Vec[T] operator|(Vec[T])
+        Vec[T] operator>>(int)
+        Mask[T] operator<(T)
+        Mask[T] operator>(Vec[T])
+        Mask[T] operator>(T)
+        Mask[T] operator>=(T)
+        Mask[T] operator==(Vec[T])
+        Mask[T] operator==(T)
+
+    Py_ssize_t lanes[T](T* lane)
+    T rounder[T](T* lane)
+    Vec[T] splat[T](T value)
+    Vec[T] bits_as[T, S](T* lane, Vec[S] v)
+    Mask[T] first_lanes[T](T* lane, Py_ssize_t count)
+    Vec[T] select[T](Mask[T] mask, Vec[T] yes, Vec[T] no)
+    Vec[T] or_zero[T](Mask[T] mask, Vec[T] v)
+    bint all_of[T](Mask[T] mask)
+
+    Vec[T] absolute[T](Vec[T] v)
+    Vec[T] root[T](Vec[T] v)
+    Vec[T] round_down[T](Vec[T] v)
+    Vec[T] multiply_add[T](Vec[T] a, Vec[T] b, Vec[T] c)
+    Vec[T] larger[T](Vec[T] a, Vec[T] b)
+    Vec[T] smaller[T](Vec[T] a, Vec[T] b)
+    Vec[T] maximum[T](Vec[T] a, Vec[T] b)
+    Vec[T] minimum[T](Vec[T] a, Vec[T] b)
+    Vec[T] maximum3[T](Vec[T] a, Vec[T] b, Vec[T] c)
+    Vec[T] minimum3[T](Vec[T] a, Vec[T] b, Vec[T] c)
+    Vec[int64_t] larger_pair(Vec[int64_t] a, Vec[int64_t] b)
+
+    Vec[T] permute[T](Vec[T] v, Vec[uint8_t] table)
+    Vec[T] evens[T](Vec[T] a, Vec[T] b)
+    Vec[T] odds[T](Vec[T] a, Vec[T] b)
+    Vec[T] in_order[T](Vec[T] v)
+
+    T read[T](const T* source)
+    void write[T](T* target, T value)
+    Vec[T] load[T](const T* source)
+    Vec[T] load_as[T, S](T* lane, const S* source, Py_ssize_t count)
+    void store[T](T* target, Vec[T] v)
+    void store_bytes[T](T* target, Vec[T] v, Py_ssize_t size)
+    void store_as[D, T](D* target, Vec[T] v, Py_ssize_t count)
+    void stream[T](T* target, Vec[T] v)
+    void store_fence()
+
+
+ctypedef fused Real:
+    float
+    double

@@ -1,0 +1,245 @@
+"""Kernels that reduce the taps of a window. They may read up to three vectors past the last."""
+
+from libc.stdint cimport (
+    int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+)
+
+from acl_ops._backends.cpu.kernels.calls cimport Kernel, Rows, row_at
+from acl_ops._backends.cpu.kernels.reductions cimport (
+    Lane, Max, Min, NanMax, NanMin, Op, PairMax, Sum, join, join3
+)
+from acl_ops._backends.cpu.kernels.vectors cimport (
+    VECTOR_BYTES, Mask, Vec, evens, first_lanes, in_order, lanes, load, odds, permute, select,
+    store, store_bytes
+)
+
+
+cdef enum Form:
+    ADJACENT
+    HALVED
+    CROSS
+
+
+cdef inline Vec[Lane] taps_at(
+    Op* op, Lane* lane, char* first, char* rest, Py_ssize_t taps, Py_ssize_t step
+) noexcept nogil:
+    cdef Vec[Lane] total = load(<Lane*>first)
+    cdef Py_ssize_t _pair
+    if taps % 2 == 0:
+        total = join(op, lane, total, load(<Lane*>rest))
+        rest += step
+    for _pair in range((taps - 1) >> 1):
+        total = join3(op, lane, load(<Lane*>rest), load(<Lane*>(rest + step)), total)
+        rest += 2 * step
+    return total
+
+
+cdef inline Vec[Lane] halved_at(Op* op, Lane* lane, char* first, Py_ssize_t taps) noexcept nogil:
+    """Windows of two or three neighbours, at a stride of two."""
+    cdef Vec[Lane] a = load(<Lane*>first), b = load(<Lane*>(first + VECTOR_BYTES)), third
+    if taps == 2:
+        return in_order(join(op, lane, evens(a, b), odds(a, b)))
+    third = odds(load(<Lane*>first + 1), load(<Lane*>(first + VECTOR_BYTES) + 1))
+    return in_order(join3(op, lane, evens(a, b), odds(a, b), third))
+
+
+cdef inline Vec[Lane] result_at(
+    Op* op, Lane* lane, Form form, char** sources, Py_ssize_t at, Py_ssize_t taps, Py_ssize_t step
+) noexcept nogil:
+    cdef Vec[Lane] across
+    if form == HALVED:
+        return halved_at(op, lane, sources[0] + 2 * at, taps)
+    if form == CROSS:
+        across = taps_at(op, lane, sources[1] + at - step, sources[1] + at, 3, step)
+        return join3(
+            op, lane, load(<Lane*>(sources[0] + at)), load(<Lane*>(sources[2] + at)), across
+        )
+    return taps_at(op, lane, sources[0] + at, sources[1] + at, taps, step)
+
+
+cdef inline void fill_rows(
+    Op* op, Lane* lane, Form form, const Rows* given, Py_ssize_t taps
+) noexcept nogil:
+    cdef Rows work = given[0]
+    cdef Py_ssize_t last = work.size - VECTOR_BYTES, step = work.step, plane, _row, at
+    cdef char* sources[3]
+    cdef char* target
+    for plane in range(work.planes):
+        target = row_at(work.targets[0], plane, 0)
+        sources[0] = row_at(work.sources[0], plane, 0)
+        if form != HALVED:
+            sources[1] = row_at(work.sources[1], plane, 0)
+        if form == CROSS:
+            sources[2] = row_at(work.sources[2], plane, 0)
+        for _row in range(work.rows):
+            if last < 0:
+                store_bytes(<Lane*>target, result_at(op, lane, form, sources, 0, taps, step), work.size)
+            else:
+                at = 0
+                if last >= 16 * VECTOR_BYTES:
+                    # Long rows repay an extra vector that aligns the stores.
+                    store(<Lane*>target, result_at(op, lane, form, sources, 0, taps, step))
+                    at = -<size_t>target & (VECTOR_BYTES - 16)
+                while at < last:
+                    store(<Lane*>(target + at), result_at(op, lane, form, sources, at, taps, step))
+                    at += VECTOR_BYTES
+                store(<Lane*>(target + last), result_at(op, lane, form, sources, last, taps, step))
+            target += work.targets[0].row
+            sources[0] += work.sources[0].row
+            if form != HALVED:
+                sources[1] += work.sources[1].row
+            if form == CROSS:
+                sources[2] += work.sources[2].row
+
+
+cdef void reduce(const Kernel* kernel, const Rows* work, Op* op, Lane* lane) noexcept nogil:
+    """Each element is the reduction of the taps at its own offset."""
+    if work.taps == 2:
+        fill_rows(op, lane, ADJACENT, work, 2)
+    elif work.taps == 3:
+        fill_rows(op, lane, ADJACENT, work, 3)
+    elif work.taps == 4:
+        fill_rows(op, lane, ADJACENT, work, 4)
+    elif work.taps == 5:
+        fill_rows(op, lane, ADJACENT, work, 5)
+    else:
+        fill_rows(op, lane, ADJACENT, work, work.taps)
+
+
+cdef void halve(const Kernel* kernel, const Rows* work, Op* op, Lane* lane) noexcept nogil:
+    """Element `i` is the reduction of the two or three elements from `2 * i` on."""
+    if work.taps == 2:
+        fill_rows(op, lane, HALVED, work, 2)
+    else:
+        fill_rows(op, lane, HALVED, work, 3)
+
+
+cdef void cross(const Kernel* kernel, const Rows* work, Op* op, Lane* lane) noexcept nogil:
+    """The sources are the rows above, at and below; left and right lie `step` away."""
+    fill_rows(op, lane, CROSS, work, 3)
+
+
+cdef inline void pick_rows(
+    Op* op, Lane* lane, const Kernel* kernel, const Rows* given, Py_ssize_t taps
+) noexcept nogil:
+    cdef Rows work = given[0]
+    cdef Vec[uint8_t] table = load(<uint8_t*>kernel.table)
+    cdef Py_ssize_t source_step = kernel.source_step, target_step = kernel.target_step
+    cdef Py_ssize_t plane, row, left
+    cdef Vec[Lane] picked
+    cdef char* target
+    cdef char* first
+    cdef char* rest
+    for plane in range(work.planes):
+        for row in range(work.rows):
+            target = row_at(work.targets[0], plane, row)
+            first = row_at(work.sources[0], plane, row)
+            rest = row_at(work.sources[1], plane, row)
+            left = work.size
+            while left > 0:
+                picked = permute(taps_at(op, lane, first, rest, taps, work.step), table)
+                if left >= VECTOR_BYTES:
+                    store(<Lane*>target, picked)
+                else:
+                    store_bytes(<Lane*>target, picked, min(left, target_step))
+                target += target_step
+                left -= target_step
+                first += source_step
+                rest += source_step
+
+
+cdef void pick(const Kernel* kernel, const Rows* work, Op* op, Lane* lane) noexcept nogil:
+    """Reduce a vector every `source_step` bytes, and keep `target_step` bytes of it by `table`."""
+    if work.taps == 2:
+        pick_rows(op, lane, kernel, work, 2)
+    elif work.taps == 3:
+        pick_rows(op, lane, kernel, work, 3)
+    else:
+        pick_rows(op, lane, kernel, work, work.taps)
+
+
+cdef Vec[Lane] fold_many(Op* op, Lane* lane, char* start, Py_ssize_t vectors) noexcept nogil:
+    """Halving keeps the rounding error of a sum logarithmic in its length."""
+    cdef Py_ssize_t half = vectors >> 1
+    if vectors <= 16:
+        return taps_at(op, lane, start, start + VECTOR_BYTES, vectors, VECTOR_BYTES)
+    return join(
+        op,
+        lane,
+        fold_many(op, lane, start, half),
+        fold_many(op, lane, start + half * VECTOR_BYTES, vectors - half),
+    )
+
+
+cdef void fold(const Kernel* kernel, const Rows* given, Op* op, Lane* lane) noexcept nogil:
+    """Reduce `taps` neighbours every `source_step` bytes to one vector, padded from `table`.
+
+    It reads nothing past a window of more than 17 vectors.
+    """
+    cdef Rows work = given[0]
+    cdef Vec[Lane] identity = load(<Lane*>kernel.table), total
+    cdef Py_ssize_t vectors = (work.taps - 1) // lanes(lane), source_step = kernel.source_step
+    cdef Mask[Lane] inside = first_lanes(lane, work.taps - vectors * lanes(lane))
+    cdef Mask[Lane] counted = first_lanes(lane, (vectors + 1) * lanes(lane) - work.taps)
+    cdef Py_ssize_t plane, row, _window
+    cdef char* source
+    cdef Lane* target
+    for plane in range(work.planes):
+        for row in range(work.rows):
+            source = row_at(work.sources[0], plane, row)
+            target = <Lane*>row_at(work.targets[0], plane, row)
+            for _window in range(work.size // VECTOR_BYTES):
+                if vectors > 16:
+                    total = select(counted, identity, load(<Lane*>source + work.taps - lanes(lane)))
+                    total = join(op, lane, total, fold_many(op, lane, source, vectors))
+                else:
+                    total = select(inside, load(<Lane*>source + vectors * lanes(lane)), identity)
+                    if vectors:
+                        total = join(op, lane, total, taps_at(
+                            op, lane, source, source + VECTOR_BYTES, vectors, VECTOR_BYTES
+                        ))
+                store(target, total)
+                target += lanes(lane)
+                source += source_step
+
+
+KERNELS = {}
+
+
+cdef enter(str name, Op* op, Lane* lane):
+    cdef void (*typed)(const Kernel*, const Rows*, Op*, Lane*) noexcept nogil
+    typed = reduce
+    KERNELS["reduce " + name] = <size_t>typed
+    typed = pick
+    KERNELS["pick " + name] = <size_t>typed
+    if Op is not PairMax:
+        typed = halve
+        KERNELS["halve " + name] = <size_t>typed
+        typed = fold
+        KERNELS["fold " + name] = <size_t>typed
+    if Op is Max or Op is Min:
+        typed = cross
+        KERNELS["cross " + name] = <size_t>typed
+
+
+cdef enter_lane(str name, Lane* lane):
+    enter("max " + name, <Max*>NULL, lane)
+    enter("min " + name, <Min*>NULL, lane)
+    if Lane is float or Lane is double:
+        enter("nanmax " + name, <NanMax*>NULL, lane)
+        enter("nanmin " + name, <NanMin*>NULL, lane)
+    if Lane is float or Lane is double or Lane is int16_t or Lane is int32_t or Lane is int64_t:
+        enter("sum " + name, <Sum*>NULL, lane)
+
+
+enter_lane("uint8", <uint8_t*>NULL)
+enter_lane("int8", <int8_t*>NULL)
+enter_lane("uint16", <uint16_t*>NULL)
+enter_lane("int16", <int16_t*>NULL)
+enter_lane("uint32", <uint32_t*>NULL)
+enter_lane("int32", <int32_t*>NULL)
+enter_lane("uint64", <uint64_t*>NULL)
+enter_lane("int64", <int64_t*>NULL)
+enter_lane("float32", <float*>NULL)
+enter_lane("float64", <double*>NULL)
+enter("pairmax int64", <PairMax*>NULL, <int64_t*>NULL)

@@ -1,0 +1,35 @@
+# Cython runs once for each source. Drivers are then compiled once, and kernels once for
+# each instruction set, into modules of their own: in a shared one the linker might hand
+# an AVX-512 copy of an inline function to an older CPU.
+
+isa_flags = {'portable': []}
+if host_machine.cpu_family() == 'x86_64'
+  avx2 = ['-mavx2', '-mfma', '-mf16c']
+  avx512 = ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl', '-mprefer-vector-width=512']
+  isa_flags += {'avx2': avx2, 'avx512': avx2 + avx512}
+elif host_machine.cpu_family() == 'aarch64'
+  isa_flags += {'neon': []}
+endif
+foreach isa, _ : isa_flags
+  isas += isa
+endforeach
+
+cython = [
+  py, '-m', 'cython', '--cplus', '-3', '-I', meson.project_source_root(),
+  '-X', 'cdivision=True,boundscheck=False,wraparound=False,auto_pickle=False,binding=False',
+  '-X', 'emit_code_comments=False', '--depfile', '@INPUT@', '-o', '@OUTPUT@',
+]
+numpy_headers = run_command(py, '-c', 'import numpy; print(numpy.get_include())', check: true)
+flags = [
+  '-fno-math-errno',
+  '-ffp-contract=off',
+  '-fno-strict-aliasing',
+  '-fwrapv',
+  '-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION',
+  '-isystem' + numpy_headers.stdout().strip(),
+] + meson.get_compiler('cpp').get_supported_arguments(
+  '-Wno-unused-function', '-Wno-maybe-uninitialized', '-Wno-uninitialized', '-Wno-psabi',
+)
+
+subdir('drivers')
+subdir('kernels')

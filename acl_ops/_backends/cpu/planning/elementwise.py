@@ -1,0 +1,123 @@
+"""Plans floor, the logical functions, and magnitude and phase."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from acl_ops._backends.cpu import STREAMING_BYTES
+from acl_ops._backends.cpu.drivers.mapping import MapProgram
+from acl_ops._backends.cpu.planning import placement, ports
+from acl_ops._backends.cpu.planning.placement import Array, Box, Placement, Scratch, Step, Struct
+from acl_ops._core import dtypes
+from acl_ops._core.tasks import Elementwise, Floor, Logical, Polar
+
+_STAGED_TILE_BYTES = 4096
+_DIRECT_TILE_BYTES = 1 << 16
+#: Rows of fewer elements are joined, as a kernel call for each would cost more than copying.
+_SHORT_ROW = 64
+
+
+class _Work(NamedTuple):
+    name: str
+    kernel: Struct
+    #: For each array, the size of its lanes and the conversion to or from them.
+    lanes: list[tuple[int, Struct]]
+    slowness: int = 1
+
+
+def plan(task: Elementwise, arrays: Sequence[Array]) -> Step:
+    if isinstance(task, Floor):
+        work = _floor(task)
+    else:
+        work = _logical(task) if isinstance(task, Logical) else _polar(task)
+    place = _place(task.outputs[0].shape, arrays)
+    all_ports = [ports.port(place, i, *lane) for i, lane in enumerate(work.lanes)]
+    whole = place.whole
+    flat = whole.columns * whole.channels < _SHORT_ROW and whole.rows > 1
+    staged = flat or not all(map(ports.is_direct, all_ports))
+    widest = max(max(port["lane_size"], port["itemsize"]) for port in all_ports)
+    step = _tile(place, (_STAGED_TILE_BYTES if staged else _DIRECT_TILE_BYTES) // widest)
+
+    scratch = Scratch()
+    size = math.prod(step) * widest if staged else 0
+    buffers, spare = [scratch.take(size) for _ in arrays], scratch.take(size)
+    cost = task.outputs[0].size * sum(a.itemsize for a in arrays) * work.slowness
+    program = MapProgram(
+        kernel=work.kernel,
+        sources=len(task.inputs),
+        first_target=isinstance(task, Polar) and task.norm is None,
+        flat=flat,
+        buffers=buffers,
+        spare=spare,
+        **place.tiling(all_ports, step, scratch, cost) | {"rows_first": False},
+    )
+    return place.step(program, work.name, all_ports)
+
+
+def _place(shape: Sequence[int], arrays: Sequence[Array]) -> Placement:
+    axes = placement.merged(placement.axis_of(shape, arrays, axis) for axis in range(len(shape)))
+    unit = placement.unit_axis(arrays)
+    channels = axes.pop(0) if len(axes) > 1 and axes[0].length <= 8 else unit
+    columns, rows, planes, *outer = axes + [unit] * (3 - len(axes))
+    return Placement(arrays, outer, planes, rows, columns, channels)
+
+
+def _tile(place: Placement, elements: int) -> Box:
+    whole = place.whole
+    pixels = elements // whole.channels
+    strides = zip(place.rows.strides, place.columns.strides, strict=True)
+    # An array that lies the other way round is best read in squares.
+    transposed = whole.rows > 1 and any(0 < abs(row) < abs(column) for row, column in strides)
+    columns = min(whole.columns, 64 if transposed else pixels // 64 * 64 or pixels)
+    rows = max(1, min(whole.rows, pixels // columns))
+    return Box(max(1, min(whole.planes, pixels // (rows * columns))), rows, columns, whole.channels)
+
+
+def _simple(task: Floor | Logical, name: str, lanes: list[tuple[int, Struct]]) -> _Work:
+    streaming = task.outputs[0].nbytes >= STREAMING_BYTES
+    kernel = ports.kernel("elementwise", name, source_step=lanes[0][0], integers=[streaming])
+    return _Work(name, kernel, lanes)
+
+
+def _floor(task: Floor) -> _Work:
+    dtype = task.inputs[0].dtype
+    plain = dtypes.ITEMSIZE[dtype], ports.ABSENT
+    if dtype == "bool":
+        return _simple(task, "copy", [(1, ports.conversion("bool", "uint8")), plain])
+    return _simple(task, f"floor {dtype}" if dtype in dtypes.FLOATS else "copy", [plain, plain])
+
+
+def _logical(task: Logical) -> _Work:
+    return _simple(task, task.op, [(1, _truth(x.dtype)) for x in task.inputs + task.outputs])
+
+
+def _truth(dtype: str) -> Struct:
+    size = dtypes.ITEMSIZE[dtype]
+    if size == 1:
+        return ports.ABSENT
+    # Every bit but the signs, since -0.0 is false.
+    bits = (1 << 8 * size - 1) - 1 if dtype in dtypes.FLOATS else -1
+    bits = 0x7FFFFFFF7FFFFFFF if dtype in dtypes.COMPLEX else bits
+    return ports.kernel("convert", f"truth {size}", integers=[bits])
+
+
+def _polar(task: Polar) -> _Work:
+    result = task.outputs[0].dtype
+    if task.fixed_point:
+        lane = "int16"
+        # Unsigned codes round down, but must not from just under a whole degree on a diagonal.
+        units = (256.0, 256.0, 0.0) if task.signed else (360.0, 180.0, -0.4995)
+        lanes = [(dtypes.ITEMSIZE[x.dtype], ports.ABSENT) for x in task.inputs + task.outputs]
+    else:
+        lane = "float64" if result == "float64" else "float32"
+        turn = 360.0 if task.degrees else math.tau
+        period = turn if task.signed else turn / 2
+        end = np.dtype(result).type(period)
+        units = (turn, period, float(end) - (result != lane) * float(np.spacing(end)) / 2)
+        conversions = [ports.conversion(x.dtype, lane) for x in task.inputs]
+        conversions += [ports.conversion(lane, result)] * len(task.outputs)
+        lanes = [(dtypes.ITEMSIZE[lane], convert) for convert in conversions]
+    kernel = ports.kernel("polar", f"polar {lane}", integers=[task.norm == "l1"], reals=units)
+    return _Work(f"polar {lane}", kernel, lanes, slowness=3 if task.phase else 1)

@@ -1,0 +1,96 @@
+"""Chooses the lanes that a window is reduced in, and the conversions on either side."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from acl_ops._backends.cpu.planning import ports
+from acl_ops._backends.cpu.planning.placement import Struct
+from acl_ops._backends.cpu.planning.ports import ABSENT
+from acl_ops._core import dtypes
+
+_INT64_MIN = -(1 << 63)
+
+
+class Reduction(NamedTuple):
+    """`streams` are the ways in which the input is read, each as (convert, adjust)."""
+
+    op: str
+    lane: str
+    identity: bytes
+    streams: list[tuple[Struct, Struct]]
+    #: From the last lanes, which are those of the means if there are any, to the result.
+    writing: Struct = ABSENT
+    #: Ranks that take two lanes each.
+    paired: bool = False
+
+    @property
+    def name(self) -> str:
+        return f"{self.op} {self.lane}"
+
+    @property
+    def size(self) -> int:
+        return dtypes.ITEMSIZE[self.lane] * (1 + self.paired)
+
+
+def extreme_lanes(dtype: str) -> tuple[str, Struct, Struct]:
+    """The lane dtype for max and min, and the conversions to and from it."""
+    if dtype == "bool":
+        return "uint8", ABSENT, ports.conversion("bool", "uint8")
+    lane = "float32" if dtype == "float16" else dtype
+    return lane, ports.conversion(dtype, lane), ports.conversion(lane, dtype)
+
+
+def extreme(dtype: str, mode: str, omit_nan: bool) -> Reduction:
+    lane, reading, writing = extreme_lanes(dtype)
+    ends = (-np.inf, np.inf) if lane in dtypes.FLOATS else dtypes.integer_range(lane)
+    identity = np.array(np.nan if omit_nan else ends[mode == "min"], lane).tobytes()
+    return Reduction("nan" * omit_nan + mode, lane, identity, [(reading, ABSENT)], writing)
+
+
+def ranking(dtype: str, mode: str, omit_nan: bool, plane_size: int, index: str) -> Reduction:
+    """The maximum of ranks, which gives the index of an extreme: see kernels/rank.pyx."""
+    size = dtypes.ITEMSIZE[dtype]
+    paired = size == 8 or plane_size >= 1 << 32
+    least = -(1 << 8 * size - 1)
+    flip = (least if dtype in dtypes.UNSIGNED else 0) ^ (-1 if mode == "min" else 0)
+    infinity = int(np.array(np.inf, dtype).view(f"i{size}")) if dtype in dtypes.FLOATS else 0
+    rank_size = 16 if paired else 8
+    reading = ports.kernel(
+        "rank",
+        "rank bool" if dtype == "bool" else f"rank {size}",
+        target_step=rank_size,
+        integers=(flip, infinity, least if omit_nan else ~least),
+    )
+    writing = ports.kernel("rank", f"index {index}", source_step=rank_size)
+    identity = np.int64(_INT64_MIN).tobytes()
+    op = "pairmax" if paired else "max"
+    return Reduction(op, "int64", identity, [(reading, ABSENT)], writing, paired)
+
+
+def total(dtype: str, mode: str, omit_nan: bool, cells: int, result: str) -> Reduction:
+    """The sum of up to `cells` values or their squares. A second stream counts what is not NaN,
+    or holds the low halves of 64-bit integers."""
+    size = dtypes.ITEMSIZE[dtype]
+    if dtype in dtypes.FLOATS or mode == "rms":
+        lane = "float64" if "float64" in (dtypes.float_for(dtype), result) else "float32"
+        convert = ports.conversion(dtype, lane)
+
+        def term(power: int) -> tuple[Struct, Struct]:
+            if power == 1 and not omit_nan:
+                return convert, ABSENT
+            return convert, ports.kernel("convert", f"term {lane}", integers=(power, omit_nan))
+
+        streams = [term(2 if mode == "rms" else 1)]
+        if omit_nan and mode != "sum":
+            streams.append(term(0))
+    elif size == 8 and result in dtypes.FLOATS:
+        lane = "int64"
+        fields = (32, (dtype == "int64") << 31), (0, 0)
+        streams = [(ports.kernel("convert", "bit_field", integers=f), ABSENT) for f in fields]
+    else:
+        most = cells * max(map(abs, dtypes.integer_range(dtype)))
+        # The margin is for the rounding of `shift`.
+        lane = "int16" if most <= 32640 else "int32" if most < 1 << 31 and size < 4 else "int64"
+        streams = [(ports.conversion(dtype, lane), ABSENT)]
+    return Reduction("sum", lane, bytes(dtypes.ITEMSIZE[lane]), streams)

@@ -1,0 +1,95 @@
+// Typed loads, stores and shuffles, built on the primitives of the instruction set in ISA_HEADER.
+#pragma once
+
+#include ISA_HEADER
+
+namespace simd {
+
+// Cython emits every combination of fused types, the senseless and unreferenced ones too.
+[[noreturn]] inline void unused_combination() { __builtin_trap(); }
+
+// No access here needs alignment.
+template <class T> SIMD_INLINE T read(const T* from) {
+  T value;
+  memcpy(&value, (const char*)from, sizeof value);
+  return value;
+}
+template <class T> SIMD_INLINE void write(T* to, T value) { memcpy((char*)to, &value, sizeof value); }
+
+template <class T> SIMD_INLINE Vec<T> load(const T* from) {
+  typename Register<T>::type raw;
+  memcpy(&raw, (const char*)from, VECTOR_BYTES);
+  return {raw};
+}
+template <class T> SIMD_INLINE void store(T* to, Vec<T> v) { memcpy((char*)to, &v.raw, VECTOR_BYTES); }
+template <class T> SIMD_INLINE void store_bytes(T* to, Vec<T> v, ptrdiff_t size) {
+  store_first(to, as<uint8_t>(v), size);
+}
+template <class T> SIMD_INLINE void stream(T* to, Vec<T> v) { store_past_cache(to, as<uint8_t>(v)); }
+
+template <class T, class S> SIMD_INLINE Vec<T> widen(Bytes v) {
+  if constexpr (std::is_same_v<S, boolean>) {
+    return widen<T, uint8_t>(smaller(v, splat(uint8_t(1))));
+  } else if constexpr (std::is_same_v<S, half>) {
+    return widen<T, float>(as<uint8_t>(halves_to_floats(v)));
+  } else if constexpr (IS_FLOAT<T> == IS_FLOAT<S>) {
+    if constexpr (sizeof(T) == sizeof(S)) return as<T>(v);
+    else return extend<T, S>(v);
+  } else if constexpr (sizeof(T) == 4 && !std::is_same_v<S, uint32_t>) {
+    return {__builtin_convertvector(widen<int32_t, S>(v).raw, typename Register<T>::type)};
+  } else if constexpr (sizeof(S) < sizeof(T)) {
+    return as<T>(widen<int64_t, S>(v) + as<int64_t>(splat(ROUNDER<T>))) - ROUNDER<T>;
+  } else {
+    // Few instruction sets convert these. Both halves are exact, so the sum rounds once.
+    using Whole = Signed<sizeof(T)>;
+    constexpr int bits = 4 * sizeof(T);
+    constexpr S unit = S(1) << bits;
+    Vec<Whole> offset = as<Whole>(splat(ROUNDER<T>));
+    Vec<T> high = as<T>(as<Whole>(as<S>(v) >> bits) + offset) - ROUNDER<T>;
+    Vec<T> low = as<T>(as<Whole>(as<S>(v) & (unit - 1)) + offset) - ROUNDER<T>;
+    return high * T(unit) + low;
+  }
+}
+
+// Loads `count` elements, at most a vector of `T`, and converts them.
+template <class T, class S> SIMD_INLINE Vec<T> load_as(T*, const S* from, ptrdiff_t count) {
+  constexpr bool from_float = IS_FLOAT<S> || std::is_same_v<S, half>;
+  if constexpr (sizeof(S) > sizeof(T) || (from_float && !IS_FLOAT<T>)) unused_combination();
+  else if (count != LANES<T>) return widen<T, S>(load_first(from, count * sizeof(S)));
+  else if constexpr (sizeof(S) == sizeof(T)) return widen<T, S>(load((const uint8_t*)from));
+  else return widen<T, S>(load_low<LANES<T> * sizeof(S)>(from));
+}
+
+// Converts, and stores the first `count` elements.
+template <class D, class T> SIMD_INLINE void store_as(D* to, Vec<T> v, ptrdiff_t count) {
+  Bytes low;
+  if constexpr (std::is_same_v<D, half> && std::is_same_v<T, float>) low = floats_to_halves(v);
+  else if constexpr (std::is_same_v<D, half> || sizeof(D) > sizeof(T)) unused_combination();
+  else if constexpr (sizeof(D) == sizeof(T)) low = as<uint8_t>(v);
+  else low = shrink<D>(v);
+  if (count == LANES<T>) memcpy((char*)to, &low.raw, LANES<T> * sizeof(D));
+  else store_first(to, low, count * sizeof(D));
+}
+
+template <class T> SIMD_INLINE Vec<T> permute(Vec<T> v, Bytes table) {
+  return as<T>(permute_units<(sizeof(T) < 4 ? sizeof(T) : 4)>(as<uint8_t>(v), table));
+}
+template <class T> SIMD_INLINE Vec<T> evens(Vec<T> a, Vec<T> b) {
+  return as<T>(alternate_units<sizeof(T), false>(as<uint8_t>(a), as<uint8_t>(b)));
+}
+template <class T> SIMD_INLINE Vec<T> odds(Vec<T> a, Vec<T> b) {
+  return as<T>(alternate_units<sizeof(T), true>(as<uint8_t>(a), as<uint8_t>(b)));
+}
+template <class T> SIMD_INLINE Vec<T> in_order(Vec<T> v) {
+  return as<T>(restore_order(as<uint8_t>(v)));
+}
+
+// The larger of each two-lane number, whose odd lane is the more significant.
+SIMD_INLINE Vec<int64_t> larger_pair(Vec<int64_t> a, Vec<int64_t> b) {
+  Bytes even = lane_numbers<uint8_t>() & 0xf7, odd = even | 8;
+  Vec<int64_t> greater = as<int64_t>(a > b);
+  Vec<int64_t> wins = greater | (as<int64_t>(a == b) & permute(greater, even));
+  return select(permute(wins, odd) < 0, a, b);
+}
+
+}  // namespace simd
