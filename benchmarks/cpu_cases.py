@@ -1,0 +1,94 @@
+"""The rows of the CPU table. It imports no peer, so that counting instructions stays quick."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+import acl_ops
+
+
+class Case(NamedTuple):
+    """`target` is the ratio to the fastest peer that the row should reach."""
+
+    name: str
+    function: Callable[..., Any]
+    dtype: str
+    shapes: list[tuple[int, ...]]
+    options: dict[str, Any]
+    target: float
+    #: Gives an input another layout.
+    view: Callable[[NDArray[Any]], NDArray[Any]] = np.asarray
+
+    def inputs(self) -> list[NDArray[Any]]:
+        rng = np.random.default_rng(0)
+        return [self.view(self._values(rng, shape)) for shape in self.shapes]
+
+    def call(self, inputs: list[NDArray[Any]]) -> Callable[[], Any]:
+        return partial(self.function, *inputs, **self.options)
+
+    def _values(self, rng: np.random.Generator, shape: tuple[int, ...]) -> NDArray[Any]:
+        if self.dtype == "bool":
+            return rng.integers(0, 2, shape, np.uint8).astype(bool)
+        if np.dtype(self.dtype).kind != "f":
+            limits = np.iinfo(self.dtype)
+            return rng.integers(max(limits.min, -1020), min(limits.max, 1020), shape, self.dtype)
+        x = (rng.random(shape, np.float32) * 200 - 100).astype(self.dtype)
+        if self.options.get("nan_policy") == "omit":
+            x[x > 80] = np.nan
+        return x
+
+
+def pooling(
+    name: str, shape: tuple[int, ...], target: float, dtype: str = "float32", /, **options: Any
+) -> Case:
+    """`name` starts with the mode, then window/stride/padding or "global"."""
+    mode, geometry = name.replace(",", " ").split()[:2]
+    if geometry == "global":
+        options["kernel_size"] = geometry
+    else:
+        numbers = map(int, geometry.split("/"))
+        options |= zip(("kernel_size", "stride", "padding"), numbers, strict=False)
+    return Case(name, acl_ops.pool2d, dtype, [shape], {"mode": mode, **options}, target)
+
+
+def _row(
+    name: str, function: str, dtype: str, shapes: list[Any], target: float, **options: Any
+) -> Case:
+    return Case(name, getattr(acl_ops, function), dtype, shapes, options, target)
+
+
+HD, UHD, STEM = (1080, 1920), (2160, 3840), (1, 64, 112, 112)
+
+CASES = [
+    pooling("max 3/2/1, 1×64×112×112", STEM, 2),
+    pooling("max 3/2/1, 16×64×112×112", (16, 64, 112, 112), 2),
+    pooling("max 3/2/1, 1×112×112×64 NHWC", (1, 112, 112, 64), 2, axes=(1, 2)),
+    pooling("max 3/2/1, 1×64×112×112, indices", STEM, 5, return_indices=True),
+    pooling("max 2/2, 1×64×224×224", (1, 64, 224, 224), 3),
+    pooling("avg 2/2, 8×128×56×56", (8, 128, 56, 56), 3),
+    pooling("avg 3/1/1, 8×192×35×35", (8, 192, 35, 35), 3),
+    pooling("max 5/1/2, 8×256×20×20", (8, 256, 20, 20), 2),
+    pooling("max 13/1/6, 1×512×20×20", (1, 512, 20, 20), 3),
+    pooling("avg global, 8×2048×7×7", (8, 2048, 7, 7), 1.5),
+    pooling("avg 2/2, 2160×3840×3 uint8", (*UHD, 3), 1.5, "uint8", axes=(0, 1), dtype="uint8"),
+    pooling("avg 4/4, 4096×4096", (4096, 4096), 2),
+    pooling("avg 4/4, 4096×4096, NaN omitted", (4096, 4096), 20, nan_policy="omit"),
+    _row("dilate, 1080×1920 uint8", "dilate3x3", "uint8", [HD], 1.5),
+    _row("dilate, 2160×3840 uint8", "dilate3x3", "uint8", [UHD], 1.5),
+    _row("dilate, 1080×1920×3 uint8", "dilate3x3", "uint8", [(*HD, 3)], 1.5, axes=(0, 1)),
+    _row("dilate, 1080×1920 float32", "dilate3x3", "float32", [HD], 1.2),
+    _row("dilate ×10, 1080×1920 uint8", "dilate3x3", "uint8", [HD], 2, iterations=10),
+    _row("dilate, 64×64 uint8", "dilate3x3", "uint8", [(64, 64)], 1.5),
+    _row("Sobel, 1080×1920 uint8", "sobel3x3", "uint8", [HD], 1.5),
+    _row("polar, 1080×1920 fixed point", "magnitude_phase", "int16", [HD, HD], 1.5, fixed_point=True),
+    _row("polar, 1080×1920 int16 to float32", "magnitude_phase", "int16", [HD, HD], 1.2),
+    _row("polar, 1080×1920 float32", "magnitude_phase", "float32", [HD, HD], 1),
+    _row("floor, 16 float32", "floor", "float32", [(16,)], 1),
+    _row("floor, 1080×1920 float32", "floor", "float32", [HD], 1),
+    _row("floor, 1080×1920 float16", "floor", "float16", [HD], 1),
+    _row("or, 1080×1920 bool", "logical_or", "bool", [HD, HD], 1),
+    _row("or, 1080×1920×3 with ×1", "logical_or", "bool", [(*HD, 3), (*HD, 1)], 10),
+]
