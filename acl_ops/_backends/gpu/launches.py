@@ -10,6 +10,8 @@ from acl_ops._core import dtypes, layout
 
 #: Threads in a work group, where the device allows as many.
 GROUP = 256
+#: 32-bit indices serve up to here, as a kernel's last group runs past the end.
+LARGEST_NARROW_INDEX = 2**31 - 2**16
 
 
 class Divisor(NamedTuple):
@@ -88,8 +90,7 @@ class Builder:
 
 
 def is_wide(largest: int) -> bool:
-    """Whether a kernel needs 64-bit indices, given that its last group runs past the end."""
-    return largest > 2**31 - 2**16
+    return largest > LARGEST_NARROW_INDEX
 
 
 def divisor(value: int, wide: bool) -> Divisor:

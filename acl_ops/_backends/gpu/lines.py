@@ -7,6 +7,7 @@ from acl_ops._backends.gpu import planes
 from acl_ops._backends.gpu.launches import Builder, Divisor, divisor, is_wide
 from acl_ops._backends.gpu.planes import COLUMNS, ROWS, Axis, Border, Frame, Grid, Place, Planes
 from acl_ops._backends.gpu.reductions import Reduction
+from acl_ops._backends.gpu.views import PACK
 from acl_ops._core.geometry import Window
 
 #: Loads that a thread has under way at once.
@@ -18,6 +19,8 @@ _MOST_REREADS = 32
 #: or where fewer threads than fill a GPU would each walk more taps than this.
 _BUSY_THREADS = 2**17
 _LONGEST_WALK = 64
+#: Packs of local memory for each thread of kernels/short_planes.cl.
+_STAGED_PACKS = 4
 
 
 class Parameters(NamedTuple):
@@ -135,6 +138,21 @@ class _Passes:
         own = min(window.size, window.length, window.stride if window.outputs > 1 else window.size)
         return min(1 << ((own - 1) // _SHARE).bit_length(), self.builder.group)
 
+    def _staging_team(self, x: Planes, targets: tuple[Planes, ...]) -> int:
+        """The team that fits a group's planes into local memory; 0 unless those lie end to end."""
+        count, rows, cells, inner = x.shape
+        team = 1 << ((cells * x.itemsize - 1) // (_STAGED_PACKS * PACK)).bit_length()
+        suitable = (
+            (x, targets) == (self.frame.x, self.frame.outputs)
+            and is_global(*self.windows.values())
+            and (rows, inner, x.strides.column) == (1, 1, 1)
+            and (count == 1 or x.strides.outer == cells)
+            and (x.misalignment + x.offset) % PACK == 0
+            and team <= self.builder.group
+            and self.builder.group // team * cells * x.itemsize % PACK == 0
+        )
+        return team if suitable else 0
+
     def _launch(
         self,
         along: int,
@@ -147,7 +165,9 @@ class _Passes:
         makes_blocks: bool = False,
     ) -> None:
         shape, wide, reduction = targets[0].shape, self.wide, self.reduction
-        team = self._team(source, along, window)
+        kernel, team = "line", self._team(source, along, window)
+        if along == COLUMNS and (staging_team := self._staging_team(source, targets)):
+            kernel, team = "short_planes", staging_team
         parameters = Parameters(
             items=prod(shape),
             grid=planes.grid(shape, wide),
@@ -169,9 +189,10 @@ class _Passes:
         )
         self.builder.launch(
             reduction.mode,
-            ("planes.h", "reduction.h", "pool_line.cl"),
-            reduction.defines(small=False) | {"CHANNELS": self.frame.channels, "BATCH": _BATCH},
-            "line",
+            ("planes.h", "reduction.h", "pool_line.cl", "short_planes.cl"),
+            reduction.defines(small=False)
+            | {"CHANNELS": self.frame.channels, "BATCH": _BATCH, "STAGED_PACKS": _STAGED_PACKS},
+            kernel,
             parameters.items * team,
             [x.start for x in (source, pyramid) if x],
             [target.start for target in targets],

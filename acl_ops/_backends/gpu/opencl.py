@@ -84,7 +84,11 @@ class Device:
             # NVIDIA's compiler writes a remark for every kernel.
             warnings.simplefilter("ignore", cl.CompilerWarning)
             built = cl.Program(self.context, source).build(options, [device])
-        return self._programs.keep(program, {k.function_name: k for k in built.all_kernels()})
+        kernels = {kernel.function_name: kernel for kernel in built.all_kernels()}
+        for kernel in kernels.values():
+            # Left to find out for itself, pyopencl takes 20 µs over each struct.
+            kernel.set_arg_types([None] * 4 + ["V"] * 2)
+        return self._programs.keep(program, kernels)
 
     def failure(self, error: Exception) -> BackendError:
         if isinstance(error, cl.MemoryError) or "INVALID_BUFFER_SIZE" in str(error):

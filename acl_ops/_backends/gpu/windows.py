@@ -85,11 +85,19 @@ def _pool_tiles(
     weights: tuple[int, int] = (0, 0),
     cross: bool = False,
 ) -> None:
+    files = ["reduction.h", "pool_tile.cl"]
+    defines = reduction.defines(small=True) | {"CROSS": cross, "FILL": True, "MIRROR": False}
+    defines["PACKED_TILE"] = "pool_tile"
+    neighbours = frame.channels or windows[1].stride == 1
+    if frame.x.itemsize == 1 and reduction.is_extreme and not reduction.indices and neighbours:
+        files.insert(1, "byte_tile.cl")
+        defines |= {"PACKED_TILE": "byte_tile", "BOOL": reduction.source == "bool"}
+        defines["SIGN_BITS"] = "0x80808080u" if reduction.source == "int8" else 0
     tiles.launch(
         builder,
         f"{reduction.mode}_{'cross' if cross else 'x'.join(str(w.size) for w in windows)}",
-        ("reduction.h", "pool_tile.cl"),
-        reduction.defines(small=True) | {"CROSS": cross, "FILL": True, "MIRROR": False},
+        tuple(files),
+        defines,
         frame,
         windows,
         reduction.border(),

@@ -8,6 +8,7 @@ typedef unsigned long long ULong;
 
 #define GLOBAL
 #define LOCAL __shared__
+#define SHARED
 #define INLINE static __device__ __forceinline__
 
 #define KERNEL(name)                                                                  \
@@ -28,3 +29,8 @@ INLINE double as_double(ULong bits) { return __longlong_as_double((Long)bits); }
 INLINE ULong as_ulong(double value) { return (ULong)__double_as_longlong(value); }
 INLINE uint mul_hi(uint a, uint b) { return __umulhi(a, b); }
 INLINE ULong mul_hi(ULong a, ULong b) { return __umul64hi(a, b); }
+
+#if PTX < 90
+INLINE uint max_halves(uint a, uint b) { return __vmaxu2(a, b); }
+INLINE uint min_halves(uint a, uint b) { return __vminu2(a, b); }
+#endif

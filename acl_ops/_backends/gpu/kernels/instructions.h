@@ -45,3 +45,16 @@ INLINE float min_or_nan(float a, float b) {
 INLINE float max_or_nan(float a, float b) { return b > a || b != b ? b : a; }
 INLINE float min_or_nan(float a, float b) { return b < a || b != b ? b : a; }
 #endif
+
+// Of both 16-bit halves at once. The preludes have these for other devices.
+#if PTX >= 90
+INLINE uint max_halves(uint a, uint b) {
+    asm("max.u16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+    return a;
+}
+
+INLINE uint min_halves(uint a, uint b) {
+    asm("min.u16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+    return a;
+}
+#endif

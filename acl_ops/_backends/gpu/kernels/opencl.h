@@ -10,6 +10,7 @@ typedef ulong ULong;
 
 #define GLOBAL __global
 #define LOCAL __local
+#define SHARED __local  // What a pointer to LOCAL memory points to.
 #define INLINE static inline __attribute__((always_inline))
 
 // Every kernel has two inputs and two outputs; those that it does not use are null.
@@ -25,6 +26,11 @@ typedef ulong ULong;
 #define GROUP_ID ((Index)get_group_id(0))
 #define LOCAL_ID ((int)get_local_id(0))
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
+
+#if PTX < 90
+INLINE uint max_halves(uint a, uint b) { return as_uint(max(as_ushort2(a), as_ushort2(b))); }
+INLINE uint min_halves(uint a, uint b) { return as_uint(min(as_ushort2(a), as_ushort2(b))); }
+#endif
 
 #if !PTX
 // These two need no cl_khr_fp16.

@@ -23,6 +23,24 @@ typedef struct {
     Total lost;
 } Running;
 
+INLINE State nothing(void) { return lift((BITS(X))NEUTRAL, NO_INDEX); }
+
+INLINE Running start_running(void) {
+    Running running;
+    running.state = nothing();
+    running.lost = running.state.total;
+    return running;
+}
+
+INLINE State settle(Running running) {
+#if COMPENSATED
+    // An infinite sum makes the correction NaN.
+    if (fabs(running.lost) < INFINITY) running.state.total += running.lost;
+#endif
+    return running.state;
+}
+
+// `batch` has BATCH states, and room for as many more. They are merged in pairs.
 INLINE void add_batch(Running *running, State *batch) {
     UNROLLED(i, BATCH - 1) batch[BATCH + i] = merge(batch[2 * i], batch[2 * i + 1]);
     const State before = running->state, added = batch[2 * BATCH - 2];
@@ -53,7 +71,7 @@ INLINE void add_states(Running *running, GLOBAL const Stored *states, Index step
     for (Index done = 0; done < count; done += BATCH, states += (Long)step * BATCH) {
         State batch[2 * BATCH];
         UNROLLED(i, BATCH) {
-            batch[i] = lift((BITS(X))NEUTRAL, NO_INDEX);
+            batch[i] = nothing();
             if (i < count - done) batch[i] = from_stored(states[i * step]);
         }
         add_batch(running, batch);
@@ -79,9 +97,7 @@ INLINE State reduce(GLOBAL const uchar *x, GLOBAL const uchar *pyramid, Place at
     else at.column = 0;
     const Index line_index = at.row * p->rows.weight + at.column * p->columns.weight;
 
-    Running running;
-    running.state = lift((BITS(X))NEUTRAL, NO_INDEX);
-    running.lost = running.state.total;
+    Running running = start_running();
 #if EXTREME && !INDICES
     if (taps < axis.size) running.state = lift((BITS(X))border_bits(p->border), 0);
 #endif
@@ -115,11 +131,27 @@ INLINE State reduce(GLOBAL const uchar *x, GLOBAL const uchar *pyramid, Place at
             low = blocks_from >> p->radix_shift, high = blocks_to >> p->radix_shift;
         }
     }
-#if COMPENSATED
-    // An infinite sum makes the correction NaN.
-    if (fabs(running.lost) < INFINITY) running.state.total += running.lost;
+    return settle(running);
+}
+
+// A team's first member gets the state of all. Every thread of the work group must call this.
+INLINE State merge_team(State state, SHARED State *shares, const int team) {
+    const int member = LOCAL_ID & (team - 1);
+    for (int gap = team / 2; gap > 0; gap /= 2) {
+        if (member >= gap && member < 2 * gap) shares[LOCAL_ID] = state;
+        BARRIER();
+        if (member < gap) state = merge(state, shares[LOCAL_ID + gap]);
+    }
+    return state;
+}
+
+INLINE void write_result(GLOBAL uchar *y, GLOBAL uchar *indices, State state, const Place at,
+                         const Parameters *p) {
+    const Index offset = offset_of(at, p->y);
+    TARGET(Y, y, offset) = finish(state, at.row, at.column, p->rows, p->columns);
+#if INDICES
+    TARGET(i64, indices, offset) = state.index;
 #endif
-    return running.state;
 }
 
 KERNEL(line) {
@@ -127,22 +159,8 @@ KERNEL(line) {
     const int team = 1 << p.team_shift, member = LOCAL_ID & (team - 1);
     const Index item = GROUP_ID * (GROUP >> p.team_shift) + (LOCAL_ID >> p.team_shift);
     const Place at = locate(min(item, p.items - 1), p.grid);
-    State state = reduce(INPUT_0, INPUT_1, at, member, &p);
-
-    for (int gap = team / 2; gap > 0; gap /= 2) {
-        if (member >= gap && member < 2 * gap) shares[LOCAL_ID] = state;
-        BARRIER();
-        if (member < gap) state = merge(state, shares[LOCAL_ID + gap]);
-    }
+    const State state = merge_team(reduce(INPUT_0, INPUT_1, at, member, &p), shares, team);
     if (member != 0 || item >= p.items) return;
-
-    const Index offset = offset_of(at, p.y);
-    if (!p.writes_results) {
-        ((GLOBAL Stored *)OUTPUT_0)[offset] = to_stored(state);
-        return;
-    }
-    TARGET(Y, OUTPUT_0, offset) = finish(state, at.row, at.column, p.rows, p.columns);
-#if INDICES
-    TARGET(i64, OUTPUT_1, offset) = state.index;
-#endif
+    if (p.writes_results) write_result(OUTPUT_0, OUTPUT_1, state, at, &p);
+    else ((GLOBAL Stored *)OUTPUT_0)[offset_of(at, p.y)] = to_stored(state);
 }

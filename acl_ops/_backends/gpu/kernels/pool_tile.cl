@@ -35,7 +35,7 @@ INLINE void pool_tile(GLOBAL const uchar *x, GLOBAL uchar *y, GLOBAL uchar *indi
                 across = merge(across, lift_tap(words, row, at.column, lane, tap + 1, p, lanes));
             UNROLLED(t, TILE_ROWS) {
                 const int down = r - t * ROW_STRIDE;
-                if (down < 0 || down >= ROW_SPAN || down % ROW_DILATION) continue;
+                if (!is_tap_row(down)) continue;
                 State part = across;
                 if (CROSS && down != 1) part = lift_tap(words, row, at.column, lane, 1, p, lanes);
                 windows[t][lane] = down == 0 ? part : merge(windows[t][lane], part);
@@ -60,4 +60,5 @@ INLINE void pool_tile(GLOBAL const uchar *x, GLOBAL uchar *y, GLOBAL uchar *indi
     }
 }
 
-TILE_KERNELS(pool_tile)
+TILE_KERNEL(packed, PACKED_TILE, LANES)
+TILE_KERNEL(strided, pool_tile, 1)

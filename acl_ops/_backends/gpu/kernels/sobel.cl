@@ -41,4 +41,5 @@ INLINE void sobel_tile(GLOBAL const uchar *x, GLOBAL uchar *along, GLOBAL uchar 
     }
 }
 
-TILE_KERNELS(sobel_tile)
+TILE_KERNEL(packed, sobel_tile, LANES)
+TILE_KERNEL(strided, sobel_tile, 1)

@@ -69,11 +69,19 @@ INLINE void load_row(uint *words, GLOBAL const uchar *x, const Place at, Index r
     }
 }
 
-// The cell under one tap of one lane's window, from what `load_row` gave.
+// Where the cell under one tap of one lane's window is among those that `load_row` gave.
+INLINE int position_of(const int lane, const int tap, const int lanes) {
+    if (!IS_RUN(lanes)) return tap * TAP_WORDS * 4 / SIZE(X) + lane;
+    return LEAD_WORDS * 4 / SIZE(X) - LEFT + lane * COLUMN_STRIDE + tap * COLUMN_DILATION;
+}
+
 INLINE BITS(X) cell_at(const uint *words, const int lane, const int tap, const int lanes) {
-    if (!IS_RUN(lanes)) return (BITS(X))unpack(words + tap * TAP_WORDS, lane, SIZE(X));
-    const int cell = lane * COLUMN_STRIDE + tap * COLUMN_DILATION - LEFT;
-    return (BITS(X))unpack(words, LEAD_WORDS * 4 / SIZE(X) + cell, SIZE(X));
+    return (BITS(X))unpack(words, position_of(lane, tap, lanes), SIZE(X));
+}
+
+// Whether a window holds the row that is `down` from its first.
+INLINE bool is_tap_row(const int down) {
+    return down >= 0 && down < ROW_SPAN && down % ROW_DILATION == 0;
 }
 
 // Stores `lanes` elements of `size` bytes, which may take two packs.
@@ -84,6 +92,5 @@ INLINE void store_lanes(GLOBAL uchar *y, Index offset, const uint *words, const 
     if (lanes * size > 16) store_pack(to + 16, words + 4, 16);
 }
 
-#define TILE_KERNELS(tile)                                             \
-    KERNEL(packed) { tile(INPUT_0, OUTPUT_0, OUTPUT_1, &p, GROUP_ID * GROUP + LOCAL_ID, LANES); } \
-    KERNEL(strided) { tile(INPUT_0, OUTPUT_0, OUTPUT_1, &p, GROUP_ID * GROUP + LOCAL_ID, 1); }
+#define TILE_KERNEL(name, tile, lanes) \
+    KERNEL(name) { tile(INPUT_0, OUTPUT_0, OUTPUT_1, &p, GROUP_ID * GROUP + LOCAL_ID, lanes); }

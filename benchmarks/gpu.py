@@ -1,0 +1,181 @@
+"""Times the OpenCL and CUDA back ends beside PyTorch, CuPy, JAX and a copy, on one NVIDIA GPU.
+
+    python benchmarks/gpu.py [part of a case's name ...]
+
+Data is on the device. Each time is the median of interleaved rounds of back-to-back public calls,
+allocation included, after the results were checked against PyTorch's.
+"""
+
+import os
+import statistics
+import sys
+from collections.abc import Callable
+from time import perf_counter
+from typing import Any, NamedTuple
+
+os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+
+import cupy
+import jax
+import numpy as np
+import pyopencl as cl
+import pyopencl.array
+import pyopencl.tools
+import torch
+from gpu_cases import CASES, Case
+
+import acl_ops
+
+ROUNDS = 7
+SECONDS_A_ROUND = 0.02
+OURS = ("CUDA", "OpenCL")
+PEERS = ("PyTorch", "torch.compile", "CuPy", "JAX")
+
+
+class Contender(NamedTuple):
+    call: Callable[[], Any]
+    #: Waits for a result.
+    wait: Callable[[Any], object]
+
+    def seconds(self, calls: int) -> float:
+        started = perf_counter()
+        for _ in range(calls - 1):
+            self.call()
+        self.wait(self.call())
+        return (perf_counter() - started) / calls
+
+
+def nvidia_queue() -> Any:
+    platform = next(p for p in cl.get_platforms() if "NVIDIA" in p.name)
+    return cl.CommandQueue(cl.Context(platform.get_devices()[:1]))
+
+
+def random_tensor(shape: tuple[int, ...], name: str) -> Any:
+    dtype = getattr(torch, name)
+    if dtype.is_floating_point:
+        return torch.randn(shape, dtype=dtype, device="cuda")
+    low, high = {"bool": (0, 2), "uint8": (0, 256), "int16": (-1020, 1021)}[name]
+    return torch.randint(low, high, shape, dtype=dtype, device="cuda")
+
+
+def in_cuda(function: Callable[..., Any], arrays: list[Any]) -> Contender:
+    return Contender(lambda: function(*arrays), lambda _: torch.cuda.synchronize())
+
+
+def ours(function: Callable[..., Any], tensors: list[Any], queue: Any) -> dict[str, Contender]:
+    # PyTorch, CuPy and JAX all allocate from pools.
+    pool = cl.tools.MemoryPool(cl.tools.ImmediateAllocator(queue))
+    arrays = [cl.array.to_device(queue, x.cpu().numpy(), allocator=pool) for x in tensors]
+    return {
+        "CUDA": in_cuda(function, tensors),
+        "OpenCL": Contender(lambda: function(*arrays), lambda _: queue.finish()),
+    }
+
+
+def peers(case: Case, tensors: list[Any]) -> dict[str, Contender]:
+    torch.compiler.reset()
+    found = {
+        "PyTorch": in_cuda(case.torch, tensors),
+        "torch.compile": in_cuda(torch.compile(case.torch, dynamic=False), tensors),
+    }
+    if case.cupy:
+        found["CuPy"] = in_cuda(case.cupy, [cupy.from_dlpack(x) for x in tensors])
+    if case.jax:
+        jitted, arrays = jax.jit(case.jax), [jax.dlpack.from_dlpack(x) for x in tensors]
+        found["JAX"] = Contender(lambda: jitted(*arrays), jax.block_until_ready)
+    return found
+
+
+def results_of(contender: Contender) -> list[Any]:
+    result = contender.call()
+    contender.wait(result)
+    return [
+        torch.from_numpy(x.get()).cuda() if isinstance(x, cl.array.Array) else torch.from_dlpack(x)
+        for x in (result if isinstance(result, tuple) else [result])
+    ]
+
+
+def check(case: Case, name: str, results: list[Any], expected: list[Any]) -> None:
+    for number, (result, wanted) in enumerate(zip(results, expected, strict=True)):
+        error = (result.float() - wanted.float()).abs()
+        if number == 1 and case.turn:
+            error = torch.minimum(error, case.turn - error)
+        if result.shape != wanted.shape or not error.max() <= case.tolerance:
+            raise SystemExit(f"{case.name}: {name} differs from PyTorch by {error.max()}")
+
+
+def microseconds(contenders: dict[str, Contender]) -> dict[str, float]:
+    calls = {}
+    for name, contender in contenders.items():
+        contender.seconds(2)
+        calls[name] = max(2, round(SECONDS_A_ROUND / contender.seconds(2)))
+    rounds = [
+        {name: contender.seconds(calls[name]) for name, contender in contenders.items()}
+        for _ in range(ROUNDS)
+    ]
+    return {name: statistics.median(each[name] for each in rounds) * 1e6 for name in contenders}
+
+
+def measure(case: Case, queue: Any) -> dict[str, float]:
+    tensors = [random_tensor(shape, case.dtype) for shape in case.shapes]
+    contenders = ours(case.ours, tensors, queue) | peers(case, tensors)
+    expected = results_of(contenders["PyTorch"])
+    for name, contender in contenders.items():
+        check(case, name, results_of(contender), expected)
+    # A copy reads and writes each of its bytes.
+    words = sum(x.nbytes for x in tensors + expected) // 8
+    contenders["copy"] = in_cuda(torch.clone, [random_tensor((words,), "float32")])
+    return microseconds(contenders)
+
+
+def verdict(case: Case, times: dict[str, float]) -> str:
+    """Times within 2% count as equal, which is about what repeated runs differ by."""
+    if case.target is None:
+        return ""
+    limit = 1.02 * times["PyTorch"]
+    if case.target == "copy":
+        limit = min(1.25 * times["copy"], 1.02 * min(times.get(peer, np.inf) for peer in PEERS))
+    missed = [name for name in OURS if times[name] > limit]
+    return f"missed: {', '.join(missed)}" if missed else "met"
+
+
+def host_microseconds(queue: Any) -> dict[str, float]:
+    """How long a repeated call on a 64×64 image keeps its caller."""
+    image = random_tensor((64, 64), "uint8")
+    contenders = ours(acl_ops.dilate3x3, [image], queue)
+    contenders["CUDA, CuPy array"] = in_cuda(acl_ops.dilate3x3, [cupy.from_dlpack(image)])
+    times = {}
+    for name, contender in contenders.items():
+        rounds = []
+        for _ in range(3 * ROUNDS):
+            contender.wait(contender.call())
+            rounds.append(contender._replace(wait=id).seconds(200))
+        times[name] = statistics.median(rounds) * 1e6
+    return times
+
+
+def print_row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def main(wanted: list[str]) -> None:
+    queue = nvidia_queue()
+    versions = (f"{m.__name__} {m.__version__}" for m in (torch, cupy, jax))
+    print(f"{torch.cuda.get_device_name()}; {', '.join(versions)}; times in µs\n")
+    columns = (*OURS, "copy", *PEERS)
+    print_row("case", *columns, "target")
+    print_row("---", *["--:"] * len(columns), "---")
+    for case in CASES:
+        if not wanted or any(part in case.name for part in wanted):
+            times = measure(case, queue)
+            cells = (f"{times[name]:.0f}" if name in times else "" for name in columns)
+            print_row(case.name, *cells, verdict(case, times))
+            torch.cuda.empty_cache()
+            cupy.get_default_memory_pool().free_all_blocks()
+    print("\nHost time of a repeated call, dilate 64×64:")
+    for name, time in host_microseconds(queue).items():
+        print(f"  {name}: {time:.1f} µs")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,109 @@
+"""A call for each way through the GPU kernels, which random shapes would seldom find."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import reference
+import samples
+from compare import assert_equal, assert_magnitude, assert_phase, assert_pooled
+
+from acl_ops import dilate3x3, erode3x3, floor, logical_or, magnitude_phase, pool2d, sobel3x3
+
+
+class Case(NamedTuple):
+    #: The end of the name that the profiler gives the last kernel.
+    kernel: str
+    function: Any
+    dtype: str
+    shapes: list[tuple[int, ...]]
+    options: dict[str, Any]
+
+    def __str__(self):
+        words = [self.function.__name__, self.dtype, *self.shapes, *self.options.values()]
+        return "-".join(map(str, words)).replace(" ", "")
+
+    def inputs(self):
+        sums = (
+            self.options.get("mode") in ("sum", "avg", "rms") and "nan_policy" not in self.options
+        )
+        wide = self.kernel in ("line", "short_planes") and "nan_policy" not in self.options
+        style = "plain" if sums or wide else "holes"
+        return [samples.values(shape, self.dtype, i, style) for i, shape in enumerate(self.shapes)]
+
+    def check(self, target):
+        inputs, options = self.inputs(), self.options
+        actual = target.call(self.function, *inputs, **options)
+        if self.function is magnitude_phase:
+            assert_magnitude(target, actual.magnitude, *inputs, **options)
+            assert_phase(target, actual.phase, *np.broadcast_arrays(*inputs), **options)
+        elif self.function is logical_or:
+            assert_equal(actual, np.logical_or(*map(reference.clean, inputs)))
+        else:
+            expected = getattr(reference, self.function.__name__)(*inputs, **options)
+            assert_pooled(target, actual, expected)
+
+
+def case(kernel, function, dtype, /, *shapes, **options):
+    return Case(kernel, function, dtype, list(shapes), options)
+
+
+def pool(kernel, dtype, /, shape, size, stride=None, padding=0, **options):
+    return case(
+        kernel, pool2d, dtype, shape, kernel_size=size, stride=stride, padding=padding, **options
+    )
+
+
+NHWC = {"axes": (1, 2)}
+OMIT = {"nan_policy": "omit"}
+INDICES = {"return_indices": True}
+
+CASES = [
+    case("packed", floor, "float32", (1031,)),
+    case("packed", floor, "bool", (3, 37)),
+    case("packed", logical_or, "bool", (5, 48), (5, 1)),
+    case("strided", logical_or, "bool", (5, 70, 3), (5, 70, 1)),
+    case("strided", logical_or, "uint16", (2, 1, 3, 1, 2, 3), (2, 1, 2, 1, 3)),
+    case("packed", logical_or, "complex128", (70,), ()),
+    case("packed", magnitude_phase, "int16", (203,), (203,), fixed_point=True),
+    case("packed", magnitude_phase, "float16", (4, 24), (24,)),
+    case("strided", magnitude_phase, "float64", (9, 1), (11,)),
+    # Small windows, with lanes along a row,
+    pool("packed", "float32", (2, 9, 16), 3, 2, 1),
+    pool("strided", "float32", (2, 9, 17), 3, 2, 1),
+    pool("packed", "float16", (2, 9, 16), 3, 2, 1, mode="min", **OMIT),
+    pool("packed", "float32", (2, 9, 16), 3, 2, 1, **INDICES, **OMIT),
+    pool("packed", "uint8", (7, 32), 2, **INDICES),
+    pool("packed", "int64", (7, 8), (2, 4), 1, ((0, 1), (2, 1)), mode="min"),
+    pool("packed", "float32", (7, 24), 3, 3, mode="rms", ceil_mode=True),
+    pool("packed", "float16", (6, 16), 3, 1, 2, mode="avg", dilation=2, **OMIT),
+    pool("packed", "uint8", (7, 32), 2, mode="avg", dtype="uint8", ceil_mode=True),
+    pool("packed", "int8", (5, 16), 3, 1, 1, mode="sum"),
+    pool("packed", "int64", (5, 8), 2, mode="avg"),
+    case("packed", dilate3x3, "uint8", (9, 48)),
+    case("packed", erode3x3, "int8", (9, 48), iterations=2, border="constant", cval=-100),
+    case("packed", erode3x3, "bool", (9, 48), footprint="cross"),
+    case("packed", sobel3x3, "uint8", (6, 24), border="mirror"),
+    case("packed", sobel3x3, "float32", (6, 8)),
+    case("packed", sobel3x3, "int32", (6, 4), border="constant", cval=-7),
+    # and along the channels.
+    pool("packed", "float32", (2, 7, 5, 8), 3, 2, 1, **NHWC),
+    pool("packed", "float16", (2, 7, 5, 8), 2, mode="avg", **NHWC),
+    pool("packed", "int8", (2, 7, 5, 32), 3, 2, 1, **NHWC),
+    pool("strided", "int8", (2, 7, 5, 3), 3, 2, 1, **NHWC),
+    pool("packed", "int16", (1, 7, 5, 4), 2, 1, axes=(2, 1), **INDICES),
+    case("packed", sobel3x3, "int16", (2, 5, 6, 4), border="valid", **NHWC),
+    case("arms", dilate3x3, "uint8", (2, 25, 32), footprint="cross", iterations=9, border="valid"),
+    # Global pooling: staged, by teams, and through a pyramid.
+    pool("short_planes", "float32", (131, 7, 7), "global", mode="avg"),
+    pool("short_planes", "float16", (3, 20, 30), "global", **INDICES, **OMIT),
+    pool("short_planes", "uint8", (301, 1, 3), "global", mode="sum"),
+    pool("line", "float32", (2, 67, 71), "global", mode="avg"),
+    pool("line", "float32", (131, 137), "global", mode="avg"),
+    pool("line", "float32", (2, 50, 45, 3), "global", **INDICES, **OMIT, **NHWC),
+    # Wide windows: side by side, sliding, and sliding over a pyramid.
+    pool("line", "int64", (40, 70), (17, 33), mode="avg", ceil_mode=True),
+    pool("line", "float32", (19, 23), 15, 1, 7, mode="avg", count_include_pad=True, **OMIT),
+    pool("line", "float32", (2, 330), (1, 300), 1, (0, 100), mode="avg"),
+    pool("line", "float32", (250, 2), (70, 2), (2, 1), (60, 0), dilation=(3, 1), **INDICES),
+    case("line", erode3x3, "uint8", (50, 60), iterations=20, border="constant", cval=1),
+]

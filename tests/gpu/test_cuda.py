@@ -1,0 +1,132 @@
+"""What CuPy arrays and PyTorch tensors need of the CUDA back end. These tests need a GPU."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import reference
+import samples
+from calls import CALLS
+from compare import assert_equal
+from targets.gpu import cuda_library
+
+import acl_ops
+from acl_ops._runtime.adapters import cuda
+
+each_call = pytest.mark.parametrize("call", CALLS, ids=lambda call: call.name)
+
+
+@pytest.fixture
+def torch():
+    return cuda_library("torch")
+
+
+@pytest.fixture
+def cupy():
+    return cuda_library("cupy")
+
+
+def as_tuple(result):
+    return result if isinstance(result, tuple) else (result,)
+
+
+def test_cuda_is_chosen_unasked_and_reports_device_time(cuda_target):
+    x = cuda_target.to_array(samples.values((64, 64), "uint8"))
+    with acl_ops.profile() as events:
+        result = acl_ops.dilate3x3(x)
+    assert (type(result), result.device) == (type(x), x.device)
+    assert (events[0].backend, events[0].copied_bytes) == ("cuda", 0)
+    assert events[0].seconds > 0
+
+
+def test_results_keep_the_memory_order(cuda_target):
+    x = samples.values((2, 6, 6, 8), "float32").transpose(0, 3, 1, 2)
+    result = acl_ops.pool2d(cuda_target.to_array(x), 2)
+    steps = result.stride() if hasattr(result, "stride") else np.divide(result.strides, 4)
+    assert tuple(steps) == (72, 1, 24, 8)
+
+
+def test_work_is_queued_on_torch_s_current_stream(torch):
+    x = torch.zeros(64, 64, device="cuda")
+    acl_ops.pool2d(x, 21, stride=1)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(10**8)
+        x.fill_(7)
+        assert (acl_ops.pool2d(x, 21, stride=1) == 7).all()
+
+
+def test_work_is_queued_on_cupy_s_current_stream(cupy):
+    code = """extern "C" __global__ void late(float *x) {
+        for (long long start = clock64(); clock64() < start + 100000000;) {}
+        x[0] = 7.5f;
+    }"""
+    x = cupy.zeros(1, "float32")
+    acl_ops.floor(x)
+    cupy.cuda.Device().synchronize()
+    with cupy.cuda.Stream(non_blocking=True):
+        cupy.RawKernel(code, "late")((1,), (1,), (x,))
+        assert acl_ops.floor(x).get() == 7
+
+
+@each_call
+def test_a_warm_call_can_be_captured_in_a_graph(torch, call):
+    """Capture also fails on any synchronisation."""
+    inputs = [torch.from_numpy(x).cuda() for x in call.inputs((2, 9, 37))]
+    expected = as_tuple(call(*inputs))
+    placeholders = [torch.zeros_like(x) for x in inputs]
+    graph = torch.cuda.CUDAGraph()
+    with acl_ops.profile() as events, torch.cuda.graph(graph):
+        results = as_tuple(call(*placeholders))
+    for placeholder, x in zip(placeholders, inputs, strict=True):
+        placeholder.copy_(x)
+    graph.replay()
+    assert all(map(torch.equal, results, expected))
+    assert (events[0].backend, events[0].seconds) == ("cuda", None)
+
+
+def test_threads_that_have_never_called_cuda(cuda_target):
+    images = [samples.values((40, 48), "uint8", seed) for seed in range(8)]
+    arrays = list(map(cuda_target.to_array, images))
+    with ThreadPoolExecutor(8) as pool:
+        results = list(pool.map(acl_ops.dilate3x3, arrays * 50))
+    for result, expected in zip(results, [*map(reference.dilate3x3, images)] * 50, strict=True):
+        assert_equal(cuda_target.to_numpy(result), expected)
+
+
+def test_bfloat16(torch):
+    x = torch.randn(3, 16, 32, device="cuda").bfloat16()
+    functional, options = torch.nn.functional, {"backend": "cuda"}
+    assert torch.equal(acl_ops.floor(x, **options), x.floor())
+    assert torch.equal(acl_ops.pool2d(x, 2, **options), functional.max_pool2d(x, 2))
+    for size in (2, 16):
+        average = acl_ops.pool2d(x, size, mode="avg", **options)
+        torch.testing.assert_close(average, functional.avg_pool2d(x, size))
+    torch.testing.assert_close(acl_ops.magnitude(x[0], x[1], **options), torch.hypot(x[0], x[1]))
+    framed = acl_ops.dilate3x3(x, border="constant", cval=100.3, **options)
+    assert framed[0, 0, 0] == torch.tensor(100.3).bfloat16()
+
+
+def test_tensors_that_need_gradients_take_the_array_api(torch):
+    x = torch.randn(8, 8, device="cuda", requires_grad=True)
+    assert acl_ops.plan(acl_ops.pool2d, x, kernel_size=2).backend == "array_api"
+    assert acl_ops.plan(acl_ops.pool2d, x.detach(), kernel_size=2).backend == "cuda"
+
+
+def test_without_the_extra(cuda_target, monkeypatch):
+    def absent(name):
+        raise ImportError("No module named 'cuda'")
+
+    monkeypatch.setattr(cuda, "import_module", absent)
+    monkeypatch.setattr(cuda, "_missing_extra", cuda._missing_extra.__wrapped__)
+    x = cuda_target.to_array(np.array([1.5, -1.5]))
+    assert_equal(cuda_target.to_numpy(acl_ops.floor(x)), np.array([1.0, -2.0]))
+    with pytest.raises(acl_ops.BackendError, match=r"acl_ops\[cuda\]"):
+        acl_ops.floor(x, backend="cuda")
+
+
+def test_a_failed_launch_is_an_error(cuda_target, monkeypatch):
+    x = cuda_target.to_array(np.zeros(4))
+    monkeypatch.setattr("acl_ops._backends.gpu.cuda.GROUP", 4096)
+    with pytest.raises(acl_ops.BackendError, match="CUDA_ERROR_INVALID_VALUE"):
+        acl_ops.floor(x)

@@ -1,0 +1,46 @@
+"""Each way through the kernels, on each kind of array that reaches them."""
+
+import numpy as np
+import pytest
+import reference
+import samples
+from compare import assert_equal, assert_pooled
+from gpu.cases import CASES
+
+import acl_ops
+from acl_ops._backends.gpu import launches
+
+# One for each kernel and file.
+FAMILIES = list({(case.function, case.kernel): case for case in CASES}.values())
+
+
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_each_kernel_gives_the_reference_result(gpu_target, case):
+    gpu_target.require(case.dtype)
+    with acl_ops.profile() as events:
+        case.check(gpu_target)
+    assert events[0].kernel.partition(" on ")[0].endswith(case.kernel)
+
+
+@pytest.mark.parametrize("case", FAMILIES, ids=str)
+def test_64_bit_indices(gpu_target, case, replanned, monkeypatch):
+    gpu_target.require(case.dtype)
+    monkeypatch.setattr(launches, "LARGEST_NARROW_INDEX", 0)
+    case.check(gpu_target)
+
+
+def test_axes_that_do_not_merge_are_staged(gpu_target):
+    x = samples.values((3, 3, 3, 3, 5, 6), "float32")[::2, ::2, ::2, ::2]
+    options = {"kernel_size": 3, "stride": 2, "padding": 1}
+    with acl_ops.profile() as events:
+        actual = gpu_target.call(acl_ops.pool2d, x, **options)
+    assert_pooled(gpu_target, actual, reference.pool2d(x, **options))
+    assert events[0].copied_bytes >= x.nbytes
+
+
+def test_the_two_outs_may_lie_differently(gpu_target):
+    x = samples.values((6, 24), "uint8")
+    outs = [gpu_target.to_array(np.zeros(x.shape, np.int16, order)) for order in "CF"]
+    gpu_target.apply(acl_ops.sobel3x3, gpu_target.to_array(x), border="mirror", out=tuple(outs))
+    for out, expected in zip(outs, reference.sobel3x3(x, border="mirror"), strict=True):
+        assert_equal(gpu_target.to_numpy(out), expected)

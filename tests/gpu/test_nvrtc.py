@@ -1,0 +1,41 @@
+"""Every kernel compiles for CUDA. This needs NVRTC but no GPU."""
+
+import numpy as np
+import pytest
+from gpu.cases import CASES
+from targets.base import missing
+
+import acl_ops
+from acl_ops._backends.gpu import launches, schedules
+
+
+@pytest.fixture(scope="module")
+def cuda():
+    try:
+        from acl_ops._backends.gpu import cuda
+    except ImportError as error:
+        missing(f"the extra acl_ops[cuda] is not installed: {error}")
+    return cuda
+
+
+def launches_of(function, *inputs, **options):
+    task = acl_ops.plan(function, *inputs, backend="array_api", **options)._task
+    return schedules.schedule(task, schedules.dense_layouts(task)).launches
+
+
+# The oldest architecture and the newest differ in every choice of instructions.
+@pytest.mark.parametrize(("capability", "wide"), [(90, False), (75, True)])
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_each_kernel_compiles(cuda, case, capability, wide, monkeypatch):
+    if wide:
+        monkeypatch.setattr(launches, "LARGEST_NARROW_INDEX", 0)
+    planned = launches_of(case.function, *case.inputs(), **case.options)
+    for program, kernel in {(launch.program, launch.kernel) for launch in planned}:
+        assert program.wide == wide
+        assert f".text.{kernel}".encode() in cuda.compile_program(program, capability).code
+
+
+def test_a_failed_compile_is_a_backend_error(cuda):
+    (launch,) = launches_of(acl_ops.floor, np.zeros(4))
+    with pytest.raises(acl_ops.BackendError, match="undefined"):
+        cuda.compile_program(launch.program._replace(structs=""), 90)
