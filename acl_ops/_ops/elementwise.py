@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any, Literal
 
 import numpy as np
+from numpy import ndarray
 from numpy.typing import NDArray
 
 from acl_ops._core import dtypes
@@ -39,8 +40,10 @@ def floor(x: Any, /, out: Any = None, *, backend: Backend = None) -> Any:
     >>> floor(np.array([-1.5, -0.0, 2.7]))
     array([-2., -0.,  2.])
     """
-    if backend is None and (result := contiguous.floor(x, out)) is not None:
-        return result
+    if type(x) is ndarray and backend is None:
+        result = contiguous.floor(x, out)
+        if result is not None:
+            return result
     return call(_FLOOR, (x,), (), out, backend)
 
 
@@ -65,8 +68,10 @@ def logical_or(x1: Any, x2: Any, /, out: Any = None, *, backend: Backend = None)
     >>> logical_or(np.array([0, 0, 7]), np.array([0.0, np.nan, 0.0]))
     array([False,  True,  True])
     """
-    if backend is None and (result := contiguous.logical_or(x1, x2, out)) is not None:
-        return result
+    if type(x1) is ndarray and backend is None:
+        result = contiguous.logical_or(x1, x2, out)
+        if result is not None:
+            return result
     return call(_OR, (x1, x2), (), out, backend)
 
 
@@ -80,8 +85,10 @@ def logical_and(x1: Any, x2: Any, /, out: Any = None, *, backend: Backend = None
     >>> logical_and(np.array([0, 2, 4]), np.array([1, 1, 0]))
     array([False,  True, False])
     """
-    if backend is None and (result := contiguous.logical_and(x1, x2, out)) is not None:
-        return result
+    if type(x1) is ndarray and backend is None:
+        result = contiguous.logical_and(x1, x2, out)
+        if result is not None:
+            return result
     return call(_AND, (x1, x2), (), out, backend)
 
 
@@ -95,8 +102,10 @@ def logical_not(x: Any, /, out: Any = None, *, backend: Backend = None) -> Any:
     >>> logical_not(np.array([0.0, 0.5, np.nan]))
     array([ True, False, False])
     """
-    if backend is None and (result := contiguous.logical_not(x, out)) is not None:
-        return result
+    if type(x) is ndarray and backend is None:
+        result = contiguous.logical_not(x, out)
+        if result is not None:
+            return result
     return call(_NOT, (x,), (), out, backend)
 
 

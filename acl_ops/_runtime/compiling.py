@@ -2,14 +2,19 @@
 
 Its front end cannot read our validation and caches. So a call goes into the graph as one
 node, which PyTorch then runs on stand-in tensors to record the operations inside.
+A node's arguments can be only tensors, numbers, strings and plain tuples.
 """
 
-from typing import Any
+from typing import Any, get_args
 
 import torch
 
-from acl_ops._runtime import dispatch
-from acl_ops._runtime.operators import BY_NAME
+from acl_ops._core.geometry import Window
+from acl_ops._core.tasks import Operand, Task
+from acl_ops._runtime import dispatch, plans
+from acl_ops._runtime.operators import BY_NAME, Operator
+
+_RECORDS = {kind.__name__: kind for kind in (tuple, Operand, Window, *get_args(Task))}
 
 
 def takes(inputs: tuple[Any, ...]) -> bool:
@@ -17,26 +22,56 @@ def takes(inputs: tuple[Any, ...]) -> bool:
 
 
 def call(
-    name: str, inputs: tuple[Any, ...], options: tuple[Any, ...], out: Any, backend: Any
+    operator: Operator, inputs: tuple[Any, ...], options: tuple[Any, ...], out: Any, backend: Any
 ) -> Any:
-    results = _node(name, inputs, options, None if out is None else _plain(out), backend)
-    return BY_NAME[name].pair(*results) if isinstance(results, tuple) else results
+    return _named(operator, _call_node(operator.name, inputs, options, _unnamed(out), backend))
 
 
-def _plain(value: Any) -> Any:
-    """A graph holds no named tuples."""
-    return tuple(value) if isinstance(value, tuple) else value
-
-
-def _concrete(value: Any) -> Any:
-    """Fix a number that the compiler has made symbolic; it recompiles for another."""
-    if isinstance(value, tuple | list):
-        return tuple(map(_concrete, value))
-    if isinstance(value, torch.SymInt):
-        return int(value)
-    return float(value) if isinstance(value, torch.SymFloat) else value
+def run_plan(
+    operator: Operator, task: Task, forced: str | None, inputs: tuple[Any, ...], out: Any
+) -> Any:
+    return _named(
+        operator, _plan_node(operator.name, _spelled(task), forced, inputs, _unnamed(out))
+    )
 
 
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
-def _node(name: str, inputs: tuple[Any, ...], options: Any, out: Any, backend: Any) -> Any:
-    return _plain(dispatch.call(BY_NAME[name], _concrete(inputs), _concrete(options), out, backend))
+def _call_node(name: str, inputs: Any, options: Any, out: Any, backend: Any) -> Any:
+    return _unnamed(dispatch.call(BY_NAME[name], _fixed(inputs), _fixed(options), out, backend))
+
+
+@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
+def _plan_node(name: str, task: Any, forced: str | None, inputs: Any, out: Any) -> Any:
+    for x in inputs:
+        _fixed(getattr(x, "shape", ()))  # A plan is for one shape.
+    return _unnamed(plans.run_planned(BY_NAME[name], _read(task), forced, _fixed(inputs), out))
+
+
+def _named(operator: Operator, results: Any) -> Any:
+    return operator.pair(*results) if isinstance(results, tuple) else results
+
+
+def _unnamed(value: Any) -> Any:
+    return tuple(value) if isinstance(value, tuple) else value
+
+
+def _spelled(value: Any) -> Any:
+    """A task as plain tuples, each led by its type's name."""
+    if isinstance(value, tuple):
+        return (type(value).__name__, *[_spelled(item) for item in value])
+    return value
+
+
+def _read(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple.__new__(_RECORDS[value[0]], map(_read, value[1:]))
+    return _fixed(value)
+
+
+def _fixed(value: Any) -> Any:
+    """Fix the numbers that the compiler has made symbolic; it recompiles for others."""
+    if isinstance(value, tuple | list):
+        return tuple(map(_fixed, value))
+    if isinstance(value, torch.SymInt):
+        return int(value)
+    return float(value) if isinstance(value, torch.SymFloat) else value

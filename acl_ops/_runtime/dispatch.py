@@ -31,7 +31,7 @@ def call(
         from acl_ops._runtime import compiling
 
         if compiling.takes(inputs):
-            return compiling.call(operator.name, inputs, options, out, backend)
+            return compiling.call(operator, inputs, options, out, backend)
     elif plain and (views := (lender := adapters.for_type(type(inputs[0]))).lend(inputs)):
         # The element-wise functions have their own shortcut, and no options.
         result = (

@@ -39,19 +39,12 @@ class Plan:
 
     def __call__(self, *inputs: Any, out: Any = None) -> Any:
         """Run on any arrays of the planned shapes and dtypes."""
-        started = perf_counter()
-        operator, task = self._operator, self._task
-        if len(inputs) != len(task.inputs):
-            raise TypeError(f"this plan takes {len(task.inputs)} input(s), got {len(inputs)}")
-        adapter, arrays = dispatch.accept(operator, inputs)
-        for number, (array, planned) in enumerate(zip(arrays, task.inputs, strict=True)):
-            if (given := adapter.describe(array)) != planned:
-                error = ValueError if given.dtype == planned.dtype else TypeError
-                raise error(
-                    f"input {number} must have shape {planned.shape} and dtype {planned.dtype}, "
-                    f"as planned, got shape {given.shape} and dtype {given.dtype}"
-                )
-        return dispatch.execute(operator, task, adapter, arrays, out, self._forced, started)
+        if dispatch.is_compiling():
+            from acl_ops._runtime import compiling
+
+            if compiling.takes(inputs):
+                return compiling.run_plan(self._operator, self._task, self._forced, inputs, out)
+        return run_planned(self._operator, self._task, self._forced, inputs, out)
 
     def __setattr__(self, name: str, value: object = None) -> NoReturn:
         raise AttributeError(f"a Plan is immutable; make another to change {name!r}")
@@ -63,6 +56,23 @@ class Plan:
 
     def __repr__(self) -> str:
         return f"<Plan {self._operator.name} on {self.backend}: {self.outputs}>"
+
+
+def run_planned(
+    operator: Operator, task: Task, forced: str | None, inputs: tuple[Any, ...], out: Any
+) -> Any:
+    started = perf_counter()
+    if len(inputs) != len(task.inputs):
+        raise TypeError(f"this plan takes {len(task.inputs)} input(s), got {len(inputs)}")
+    adapter, arrays = dispatch.accept(operator, inputs)
+    for number, (array, planned) in enumerate(zip(arrays, task.inputs, strict=True)):
+        if (given := adapter.describe(array)) != planned:
+            error = ValueError if given.dtype == planned.dtype else TypeError
+            raise error(
+                f"input {number} must have shape {planned.shape} and dtype {planned.dtype}, "
+                f"as planned, got shape {given.shape} and dtype {given.dtype}"
+            )
+    return dispatch.execute(operator, task, adapter, arrays, out, forced, started)
 
 
 def _assemble(fields: dict[str, Any]) -> Plan:

@@ -171,7 +171,7 @@ TARGETS = [
     Cupy("cupy-array_api", "array_api"),
     Jax("jax"),
     Jax("jax-jit", jit=True),
-    Jax("jax64-jit", jit=True, has_64_bits=True),
+    Jax("jax64", has_64_bits=True),
     Strict("CPU_DEVICE"),
     Strict("device1"),
     Strict("no_x64"),

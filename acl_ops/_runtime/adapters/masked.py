@@ -103,8 +103,12 @@ def _wrap(data: NDArray[Any], mask: Any, source: Any) -> Any:
     if not data.shape and mask:
         return np.ma.masked
     own_mask = mask if mask is np.ma.nomask else mask.copy(order="K")
-    keeps_fill = data.dtype == source.dtype and source is not np.ma.masked
-    return np.ma.MaskedArray(data, own_mask, fill_value=source.fill_value if keeps_fill else None)
+    result = np.ma.MaskedArray(data, own_mask)
+    inherits_fill = data.dtype == source.dtype and source is not np.ma.masked
+    # NumPy's defaults need not fit the dtype, so they cannot be assigned.
+    if inherits_fill and source.fill_value != result.fill_value:
+        result.fill_value = source.fill_value
+    return result
 
 
 ADAPTER = MaskedAdapter()

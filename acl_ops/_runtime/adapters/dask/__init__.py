@@ -64,7 +64,7 @@ class DaskAdapter(Adapter):
         if report:
             report.backend, report.kernel = backend, "dask graph"
         like = max((x._meta for x in inputs), key=lambda m: getattr(m, "__array_priority__", 0))
-        metas = [meta_from_array(like, len(shape), dtype) for shape, dtype in task.outputs]
+        metas = [_meta(like, result) for result in task.outputs]
         token = tokenize(repr(task), forced, *(x.name for x in inputs))
         name = f"acl_ops_{type(task).__name__.lower()}-{token}"
 
@@ -87,6 +87,14 @@ class DaskAdapter(Adapter):
 
 def _lazy(x: Any) -> Any:
     return da.from_array(x, chunks="auto" if x.size and not x.dtype.hasobject else -1)
+
+
+def _meta(like: Any, result: Operand) -> Any:
+    """An empty array of the kind that the result's chunks will be."""
+    if np.ma.isMaskedArray(like):
+        # Dask would cast the fill value too, which need not fit.
+        return np.ma.zeros((0,) * len(result.shape), result.dtype)
+    return meta_from_array(like, len(result.shape), result.dtype)
 
 
 def _elementwise(name: str, task: Task, inputs: Arrays, forced: str | None, meta: Any) -> Any:

@@ -1,0 +1,145 @@
+"""Masked arrays, against windows taken one at a time with NumPy's own masked reductions."""
+
+import numpy as np
+import pytest
+import samples
+from compare import assert_equal
+
+import acl_ops
+from acl_ops import dilate3x3, erode3x3, pool2d
+
+
+def sample(shape, dtype, style="ties", hidden=0.6):
+    mask = np.random.default_rng(1).random(shape) < hidden
+    return np.ma.MaskedArray(samples.values(shape, dtype, style=style), mask)
+
+
+def assert_masked_equal(actual, expected):
+    assert_equal(np.ma.getmaskarray(actual), np.ma.getmaskarray(expected))
+    assert_equal(actual.compressed(), expected.compressed())
+
+
+def windows(x):
+    """For 3/2/1 pooling: each output, its unmasked cells' indices and values, and its padding."""
+    numbers = np.arange(x.size).reshape(x.shape)
+    for row, column in np.ndindex(*((n + 1) // 2 for n in x.shape)):
+        window = tuple(slice(max(2 * i - 1, 0), 2 * i + 2) for i in (row, column))
+        indices = numbers[window][~x.mask[window]]
+        yield (row, column), indices, x.data.flat[indices], 9 - numbers[window].size
+
+
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int64", "float32"])
+@pytest.mark.parametrize("mode", ["max", "min"])
+@pytest.mark.parametrize("nan_policy", ["propagate", "omit"])
+def test_extremes_are_those_of_the_unmasked_cells(dtype, mode, nan_policy):
+    x = sample((21, 23), dtype, "plain" if dtype == "bool" else "ties", hidden=0.75)
+    if dtype == "float32":
+        x.data[:] = np.random.default_rng(2).choice([np.nan, np.inf, -np.inf, 1], x.shape)
+    options = {"stride": 2, "padding": 1, "mode": mode, "nan_policy": nan_policy}
+    values, indices = pool2d(x, 3, **options, return_indices=True)
+    assert_masked_equal(pool2d(x, 3, **options), values)
+    assert values.mask.any()
+    for at, numbers, cells, _ in windows(x):
+        assert values.mask[at] == indices.mask[at] == (not cells.size)
+        if nan_policy == "omit" and (cells == cells).any():
+            numbers, cells = numbers[cells == cells], cells[cells == cells]
+        if cells.size:
+            winner = getattr(cells, f"arg{mode}")()
+            assert indices[at] == numbers[winner]
+            assert_equal(values[at], cells[winner])
+
+
+@pytest.mark.parametrize("dtype", ["int16", "float32"])
+@pytest.mark.parametrize("mode", ["sum", "avg", "rms"])
+@pytest.mark.parametrize("nan_policy", ["propagate", "omit"])
+@pytest.mark.parametrize("count_include_pad", [None, True])
+def test_sums_leave_masked_cells_out(dtype, mode, nan_policy, count_include_pad):
+    x = sample((21, 23), dtype, "plain", hidden=0.75)
+    if dtype == "float32":
+        x.data[::3] = np.nan
+    options = {"mode": mode, "nan_policy": nan_policy, "count_include_pad": count_include_pad}
+    result = pool2d(x, 3, stride=2, padding=1, **options)
+    assert result.dtype == pool2d(x.data, 3, mode=mode).dtype
+    for at, _, cells, padding in windows(x):
+        assert result.mask[at] == (not cells.size)
+        if cells.size:
+            cells = (cells[cells == cells] if nan_policy == "omit" else cells).astype(float)
+            divisor = cells.size + padding * bool(count_include_pad) if cells.size else np.nan
+            total = (cells**2 if mode == "rms" else cells).sum()
+            expected = {"sum": total, "avg": total / divisor, "rms": abs(total / divisor) ** 0.5}
+            np.testing.assert_allclose(result[at], expected[mode], rtol=1e-6)
+
+
+def test_integer_means_round_half_to_even():
+    x = np.ma.masked_equal(np.uint8([[1, 2, 9, 2, 3, 9, 9, 9, 9]]), 9)
+    assert pool2d(x, (1, 3), mode="avg", dtype="uint8").tolist() == [[2, 2, None]]
+
+
+def test_padding_is_not_counted_by_default_even_with_nothing_masked():
+    assert pool2d(np.ma.ones((2, 2)), 2, padding=1, mode="avg").tolist() == [[1, 1], [1, 1]]
+
+
+@pytest.mark.parametrize(("function", "mode"), [(dilate3x3, "max"), (erode3x3, "min")])
+@pytest.mark.parametrize("footprint", ["square", "cross"])
+@pytest.mark.parametrize("border", [{}, {"border": "valid"}, {"border": "constant", "cval": 3}])
+def test_morphology_leaves_masked_cells_out(function, mode, footprint, border):
+    expected = x = sample((15, 17), "int16", "plain", hidden=0.95)
+    for _ in range(2):
+        if "cval" in border:
+            data, mask = np.pad(expected.data, 1, constant_values=3), np.pad(expected.mask, 1)
+        else:
+            width = int(not border)
+            data, mask = (np.pad(a, width, "edge") for a in (expected.data, expected.mask))
+        data, mask = (np.lib.stride_tricks.sliding_window_view(a, (3, 3)) for a in (data, mask))
+        corners = np.outer([1, 0, 1], [1, 0, 1]).astype(bool) & (footprint == "cross")
+        expected = getattr(np.ma.MaskedArray(data, mask | corners), mode)(axis=(2, 3))
+    assert_masked_equal(function(x, iterations=2, footprint=footprint, **border), expected)
+
+
+def test_sobel_is_masked_round_each_masked_cell():
+    x = np.ma.MaskedArray(samples.values((6, 7), "uint8"), False)
+    x[2, 3] = np.ma.masked
+    mask = np.zeros(x.shape, bool)
+    mask[1:4, 2:5] = True
+    results = acl_ops.sobel3x3(x, border="constant", cval=9)
+    for result, plain in zip(
+        results, acl_ops.sobel3x3(x.data, border="constant", cval=9), strict=True
+    ):
+        assert_masked_equal(result, np.ma.MaskedArray(plain, mask))
+    assert not np.shares_memory(results.gx.mask, results.gy.mask)
+
+
+def test_masks_combine_as_in_numpy():
+    x, y = sample((4, 5), "float64", "plain"), sample((5,), "float64")
+    assert_masked_equal(acl_ops.floor(x), np.floor(x))
+    assert_masked_equal(acl_ops.logical_not(x), np.logical_not(x))
+    for a, b in [(x, y), (x.data, y), (x, y.data), (x, 0), (x.data, np.ma.masked)]:
+        assert_masked_equal(acl_ops.logical_and(a, b), np.logical_and(a, b))
+        assert_equal(acl_ops.magnitude(a, b).mask, np.hypot(a, b).mask)
+    assert acl_ops.floor(np.ma.masked) is np.ma.masked
+
+
+def test_a_result_has_its_own_mask_and_the_inputs_fill_value():
+    x = np.ma.masked_equal(np.int16([[1, -9999], [3, 4]]), -9999)
+    result = acl_ops.floor(x)
+    assert result.fill_value == pool2d(x, 2).fill_value == -9999
+    result[0, 0] = np.ma.masked
+    assert not x.mask[0, 0]
+
+
+def test_out_takes_the_mask_too():
+    x = sample((9, 9), "float32", hidden=0.9)
+    expected = dilate3x3(x)
+    for out in (np.ma.zeros((9, 9), np.float32), np.ma.masked_all((9, 9), np.float32), x):
+        assert dilate3x3(x, out=out) is out
+        assert_masked_equal(out, expected)
+
+
+def test_an_out_that_would_lose_or_keep_a_mask_is_refused():
+    x = sample((4, 4), "float32")
+    with pytest.raises(TypeError, match="masked array"):
+        acl_ops.floor(x, out=np.zeros((4, 4), np.float32))
+    with pytest.raises(TypeError, match="plain NumPy array"):
+        acl_ops.floor(x.data, out=x.copy())
+    with pytest.raises(ValueError, match="hard mask"):
+        acl_ops.floor(x, out=x.copy().harden_mask())

@@ -1,0 +1,157 @@
+"""Labelled arrays, subclasses, things that only convert to arrays, and mixtures of libraries."""
+
+import array
+import itertools
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import samples
+from compare import assert_equal
+from targets.libraries import need
+
+import acl_ops
+from acl_ops import BackendError, dilate3x3, floor, logical_or, pool2d
+
+pd, xr, pint, xp = map(need, ("pandas", "xarray", "pint", "array_api_strict"))
+X = samples.values((4, 6), "float32")
+UNITS = pint.UnitRegistry()
+
+
+class Metres(np.ndarray):
+    """An array with units, made as astropy's and unyt's are."""
+
+    def __array_ufunc__(self, ufunc, method, *inputs, **options):
+        return ufunc(*map(np.asarray, inputs), **options).view(Metres)
+
+
+LABELLED = {
+    "frame": lambda: pd.DataFrame(X, columns=list("abcdef")),
+    "series": lambda: pd.Series(X[0], name="height"),
+    "data_array": lambda: xr.DataArray(X, dims=("y", "x")),
+    "dataset": lambda: xr.Dataset({"height": (("y", "x"), X)}),
+    "pint": lambda: X * UNITS.metre,
+    "subclass": lambda: X.view(Metres),
+}
+PLAIN = {
+    "torch": lambda: need("torch").from_numpy(X),
+    "jax": lambda: need("jax").numpy.asarray(X),
+    "strict": lambda: xp.asarray(X),
+    "dask": lambda: need("dask.array").from_array(X, 3),
+    "masked": lambda: np.ma.MaskedArray(X, False),
+    "numpy": lambda: X,
+}
+
+
+@pytest.mark.parametrize("kind", LABELLED)
+def test_floor_of_labelled_data_is_numpys(kind):
+    x = LABELLED[kind]()
+    with acl_ops.profile() as events:
+        result = floor(x)
+    assert (type(result), repr(result)) == (type(x), repr(np.floor(x)))
+    assert [event.backend for event in events] == ["array_api"]
+
+
+@pytest.mark.parametrize("kind", LABELLED)
+def test_other_operators_say_how_to_unwrap(kind):
+    x = LABELLED[kind]()
+    for function in (
+        dilate3x3,
+        lambda x: acl_ops.magnitude(1, x),
+        lambda x: acl_ops.plan(pool2d, x, 2),
+    ):
+        with pytest.raises(TypeError, match=r"would drop the labels or units .*; pass \S*x"):
+            function(x)
+    with pytest.raises(BackendError, match="cannot reach"):
+        floor(x, backend="cpu")
+
+
+def test_labels_align_as_their_library_has_it():
+    a, b = pd.Series([1, 0], list("ab")), pd.Series([0, 0, 1], list("bac"))
+    pd.testing.assert_series_equal(acl_ops.logical_and(a, b), np.logical_and(a, b))
+    rows, columns = xr.DataArray([0, 1], dims="y"), xr.DataArray([0, 1, 0], dims="x")
+    for other in (columns, np.array([1, 0]), False):
+        xr.testing.assert_identical(logical_or(rows, other), np.logical_or(rows, other))
+    table = pd.DataFrame({"shape": [0.5], "dtype": pd.array([None], "Float64")})
+    pd.testing.assert_frame_equal(floor(table), np.floor(table))
+
+
+def test_a_chunked_data_array_stays_lazy():
+    assert floor(LABELLED["data_array"]().chunk(2)).chunks == ((2, 2), (2, 2, 2))
+
+
+class Tagged(np.ndarray):
+    def __array_finalize__(self, source):
+        self.tag = getattr(source, "tag", None)
+
+
+def test_a_subclass_comes_back_with_its_attributes():
+    x = X.view(Tagged)
+    x.tag = "scan 7"
+    results = floor(x), logical_or(X, x), dilate3x3(x), *pool2d(x, 2, return_indices=True)
+    assert [(type(result), result.tag) for result in results] == [(Tagged, "scan 7")] * 5
+    assert_equal(dilate3x3(x), dilate3x3(X))
+
+
+def test_lists_images_buffers_and_memory_maps_give_numpy_arrays(tmp_path):
+    pixels = samples.values((4, 6), "uint8")
+    np.save(tmp_path / "pixels.npy", pixels)
+    mapped = np.load(tmp_path / "pixels.npy", mmap_mode="r")
+    for x in (pixels.tolist(), need("PIL.Image").fromarray(pixels), memoryview(pixels), mapped):
+        result = dilate3x3(x)
+        assert type(result) is np.ndarray
+        np.testing.assert_array_equal(result, dilate3x3(pixels))
+    assert floor(array.array("f", [1.5])).tolist() == [1]
+    out = np.memmap(tmp_path / "out", np.uint8, "w+", shape=pixels.shape)
+    assert dilate3x3(mapped, out=out) is out
+    assert_equal(out, dilate3x3(pixels))
+
+
+KINDS = PLAIN | {name: LABELLED[name] for name in ("frame", "data_array")}
+
+
+@pytest.mark.parametrize(("first", "second"), list(itertools.permutations(KINDS, 2)))
+def test_only_numpy_joins_another_library(first, second):
+    a, b = KINDS[first](), KINDS[second]()
+    if "numpy" in (first, second) and not {first, second} & {"torch", "jax", "strict"}:
+        assert type(logical_or(a, b)) is type(b if first == "numpy" else a)
+    else:
+        with pytest.raises(TypeError, match="convert one"):
+            logical_or(a, b)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_plans_run_on_every_kind(kind):
+    x = KINDS[kind]()
+    for plan in (acl_ops.plan(floor, x), acl_ops.plan(floor, acl_ops.Spec(X.shape, X.dtype))):
+        result = plan(x)
+        assert type(result) is type(x)
+        assert_equal(result, np.floor(X))
+    assert acl_ops.plan(floor, x).backend == ("cpu" if kind in PLAIN else "array_api")
+
+
+def test_a_conforming_array_stays_on_its_device():
+    elsewhere = xp.asarray(X, device=xp.Device("device1"))
+    assert acl_ops.plan(floor, elsewhere).backend == "array_api"
+    assert acl_ops.magnitude(elsewhere, 1).device == elsewhere.device
+    with pytest.raises(BackendError, match="device1"):
+        floor(elsewhere, backend="cpu")
+    with pytest.raises(TypeError, match="move it"):
+        logical_or(xp.asarray(X), elsewhere)
+    with pytest.raises(TypeError, match="move it"):
+        floor(xp.asarray(X), out=elsewhere)
+
+
+def test_a_device_without_doubles_narrows_floats_alone():
+    x = xp.asarray([[2**40, 2**40]], device=xp.Device("no_float64"))
+    assert pool2d(x, (1, 2), mode="avg").dtype == xp.float32
+    assert int(pool2d(x, (1, 2), mode="sum")[0, 0]) == 2**41
+
+
+def test_numpy_calls_import_no_other_array_library():
+    script = (
+        "import sys, numpy, acl_ops; acl_ops.pool2d([[1.0]], 1, backend='array_api');"
+        "print(*{'array_api_compat', 'torch', 'jax', 'dask', 'numpy.ma'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-P", "-c", script], text=True).split() == []

@@ -1,0 +1,118 @@
+"""Tracers and compilers record the operations, not one input's results."""
+
+import numpy as np
+import pytest
+from calls import CALLS
+from targets.libraries import need
+
+import acl_ops
+from acl_ops import pool2d
+
+torch, jax = need("torch"), need("jax")
+
+each_call = pytest.mark.parametrize("call", CALLS, ids=lambda call: call.name)
+SHAPE = (3, 9, 12)
+
+
+@pytest.fixture(autouse=True)
+def _fresh_compiler():
+    torch.compiler.reset()
+
+
+def assert_matches(results, expected):
+    if not isinstance(expected, tuple):
+        results, expected = (results,), (expected,)
+    for result, wanted in zip(results, expected, strict=True):
+        np.testing.assert_allclose(np.asarray(result), wanted, rtol=1e-5, atol=1e-4)
+
+
+class Model(torch.nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, *inputs):
+        result = self.function(*inputs)
+        return tuple(result) if isinstance(result, tuple) else result
+
+
+def compiled(function, example):
+    model = torch.compile(function, fullgraph=True, backend="aot_eager")
+    model(*example)
+    return model
+
+
+TORCH_TRACERS = {
+    "compile": compiled,
+    "export": lambda function, example: torch.export.export(Model(function), example).module(),
+    "jit": lambda function, example: torch.jit.trace(Model(function), example),
+    "vmap": lambda function, example: torch.func.vmap(function),
+}
+
+
+@each_call
+@pytest.mark.parametrize("tracer", TORCH_TRACERS)
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore::DeprecationWarning")
+def test_torch_graphs_work_on_new_data(call, tracer):
+    inputs = call.inputs(SHAPE)
+    tensors = tuple(map(torch.from_numpy, inputs))
+    function, options = call.function, call.options
+    graph = TORCH_TRACERS[tracer](
+        lambda *arrays: function(*arrays, **options), tuple(map(torch.zeros_like, tensors))
+    )
+    assert_matches(graph(*tensors), call(*inputs))
+
+
+@each_call
+def test_jax_vmap(call):
+    inputs = call.inputs(SHAPE)
+    assert_matches(jax.vmap(call)(*map(jax.numpy.asarray, inputs)), call(*inputs))
+
+
+def test_a_compiled_function_serves_any_batch_and_recompiles_for_other_planes():
+    graphs = []
+
+    def counting(graph, example):
+        graphs.append(graph)
+        return torch._dynamo.lookup_backend("aot_eager")(graph, example)
+
+    def halve(x):
+        return pool2d(x, 3, stride=2, padding=1, mode="avg", count_include_pad=False)
+
+    model = torch.compile(halve, fullgraph=True, dynamic=True, backend=counting)
+    for shape in [(2, 8, 9), (5, 8, 9), (7, 8, 9), (7, 12, 9)]:
+        x = torch.rand(shape)
+        assert_matches(model(x), halve(x.numpy()))
+    assert len(graphs) == 2
+
+
+def test_named_pairs_scalars_and_out_compile():
+    def edges(x, out):
+        gradient = acl_ops.sobel3x3(x, border="constant", cval=0.5)
+        return acl_ops.magnitude(gradient.gx, 2.0, out=out)
+
+    x, out = torch.rand(6, 6), torch.zeros(6, 6)
+    torch.compile(edges, fullgraph=True, backend="aot_eager")(x, out)
+    assert_matches(out, edges(x.numpy(), None))
+
+
+def test_plans_compile():
+    x = torch.rand(SHAPE)
+    run = torch.compile(lambda plan, x: plan(x).indices, fullgraph=True, backend="aot_eager")
+    for size in (2, 3):
+        plan = acl_ops.plan(pool2d, x, size, return_indices=True)
+        assert_matches(run(plan, x), plan(x.numpy()).indices)
+
+
+def test_the_default_compiler_gives_pytorchs_values_and_gradients():
+    x = torch.randint(0, 3, (2, 3, 10, 10)).float().requires_grad_()
+    ours = torch.compile(lambda x: pool2d(x, 3, stride=2, padding=1), fullgraph=True)(x)
+    theirs = torch.nn.functional.max_pool2d(x, 3, 2, 1)
+    assert torch.equal(ours, theirs)
+    assert torch.equal(*(torch.autograd.grad(y.sum(), x)[0] for y in (ours, theirs)))
+
+
+def test_numpy_arrays_still_work_inside_a_compiled_function():
+    mask = np.eye(5, dtype=np.float32)
+    model = torch.compile(lambda x: x + torch.from_numpy(acl_ops.dilate3x3(mask)), backend="eager")
+    assert_matches(model(torch.zeros(5, 5)), acl_ops.dilate3x3(mask))
