@@ -3,6 +3,7 @@
 import operator
 from typing import Any, SupportsIndex
 
+from acl_ops._backends import gpu
 from acl_ops._backends.cpu import isa, threads
 from acl_ops._build import VERSION
 
@@ -17,8 +18,6 @@ def config() -> dict[str, Any]:
         `isas`, those usable here; `threads`; and `devices`, the names of the OpenCL
         devices. Listing the devices loads pyopencl, if it is installed.
     """
-    from acl_ops._backends import gpu
-
     return {
         "version": VERSION,
         "isa": isa.current,
