@@ -158,6 +158,7 @@ CASES = [
     pooling("avg 32/32, 32×1×2048×2048", (32, 1, 2048, 2048), "avg", (32, 32, 0), target=None),
     global_average("global avg, 1024×7×7×2048 NHWC", (1024, 7, 7, 2048), (1, 2), None),
     global_average("global avg, 8×3×2048×2048", (8, 3, 2048, 2048), (2, 3), None),
-    dilation("dilate, 8191×8191×3 uint8", (8191, 8191, 3), 1, None),
+    dilation("dilate, 8640×15360×3 uint8", (8640, 15360, 3), 1, None),
+    dilation("dilate, 16383×16383 uint8", (16383, 16383), 1, None),
     dilation("dilate, 16384×16384 uint8, 10 iterations", (16384, 16384), 10, None),
 ]

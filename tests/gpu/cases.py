@@ -92,6 +92,10 @@ CASES = [
     pool("strided", "int8", (2, 7, 5, 3), 3, 2, 1, **NHWC),
     pool("packed", "int16", (1, 7, 5, 4), 2, 1, axes=(2, 1), **INDICES),
     case("packed", sobel3x3, "int16", (2, 5, 6, 4), border="valid", **NHWC),
+    case("packed", dilate3x3, "uint8", (6, 16, 3), axes=(0, 1)),
+    # Many iterations.
+    case("packed", erode3x3, "uint8", (30, 32), iterations=7, border="constant", cval=1),
+    case("strided", dilate3x3, "int16", (20, 21, 2), iterations=8, border="valid", axes=(0, 1)),
     case("arms", dilate3x3, "uint8", (2, 25, 32), footprint="cross", iterations=9, border="valid"),
     # Global pooling: staged, by teams, and through a pyramid.
     pool("short_planes", "float32", (131, 7, 7), "global", mode="avg"),
@@ -105,5 +109,5 @@ CASES = [
     pool("line", "float32", (19, 23), 15, 1, 7, mode="avg", count_include_pad=True, **OMIT),
     pool("line", "float32", (2, 330), (1, 300), 1, (0, 100), mode="avg"),
     pool("line", "float32", (250, 2), (70, 2), (2, 1), (60, 0), dilation=(3, 1), **INDICES),
-    case("line", erode3x3, "uint8", (50, 60), iterations=20, border="constant", cval=1),
+    case("line", erode3x3, "uint8", (90, 80), iterations=37, border="constant", cval=1),
 ]

@@ -30,7 +30,9 @@ def replanned(gpu_target):
         cuda._prepared.clear()
         if gpu_target.backend != "cuda":
             from acl_ops._backends.gpu import opencl_host
+            from acl_ops._runtime.adapters import opencl
 
+            opencl._prepared.clear()
             opencl_host.host().queue.device._jobs.clear()
 
     forget()

@@ -22,6 +22,7 @@ def _note_fork() -> None:
     _inherits_opencl = "pyopencl" in sys.modules
 
 
+# `import acl_ops` gets here, so this also sees a caller's own earlier use of pyopencl.
 os.register_at_fork(after_in_child=_note_fork)
 
 

@@ -1,9 +1,11 @@
 """Compiles programs with NVRTC and launches schedules on a CUDA stream."""
 
 import ctypes
+import struct
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -15,7 +17,7 @@ from acl_ops._backends.gpu.programs import Program
 from acl_ops._core.cache import Cache
 from acl_ops._core.errors import BackendError
 
-_POINTER = ctypes.sizeof(ctypes.c_void_p)
+_POINTERS = struct.Struct("4Q")
 
 
 def compile_program(program: Program, capability: int) -> Any:
@@ -44,12 +46,19 @@ class Device:
         device = core.Device(number)
         self.name: str = device.name
         self.capability = 10 * device.compute_capability.major + device.compute_capability.minor
-        self.context = _checked(
-            driver.cuDevicePrimaryCtxRetain(_checked(driver.cuDeviceGet(number)))
-        )
+        handle = _checked(driver.cuDeviceGet(number))
+        self.context = int(_checked(driver.cuDevicePrimaryCtxRetain(handle)))
         self._building = threading.Lock()
         # Never evicted: a captured graph may launch a kernel long after the last call that did.
         self._modules: dict[Program, Any] = {}
+
+    @contextmanager
+    def made_current(self) -> Iterator[None]:
+        _checked(driver.cuCtxPushCurrent(self.context))
+        try:
+            yield
+        finally:
+            driver.cuCtxPopCurrent()
 
     def kernel(self, launch: Launch) -> Any:
         with self._building:
@@ -66,75 +75,69 @@ def device(number: int) -> Device:
     return Device(number)
 
 
-class _Call:
-    """A launch with its arguments laid out for the driver, but for the four pointers."""
-
-    def __init__(self, on: Device, launch: Launch) -> None:
-        self._kernel = on.kernel(launch)
-        self.function = driver.CUfunction(int(self._kernel.handle))
-        self.groups = launch.groups
-        self.arrays = launch.arrays
-        self.pointers = (ctypes.c_uint64 * 4)()
-        self._parameters = ctypes.create_string_buffer(launch.parameters)
-        places = [ctypes.addressof(self.pointers) + i * _POINTER for i in range(4)]
-        self._table = (ctypes.c_void_p * 5)(*places, ctypes.addressof(self._parameters))
-        self.arguments = ctypes.addressof(self._table)
-
-
 class Job:
     """A schedule that is ready to launch."""
 
     def __init__(self, on: Device, schedule: Schedule) -> None:
         self.device = on
         self.schedule = schedule
+        # The launches' four pointers pass through one buffer, which the driver copies at once.
+        self._pointers = ctypes.create_string_buffer(_POINTERS.size)
         self._launching = threading.Lock()
-        _checked(driver.cuCtxPushCurrent(on.context))
-        try:
-            self._calls = [_Call(on, launch) for launch in schedule.launches]
-        finally:
-            driver.cuCtxPopCurrent()
+        self._referenced: list[Any] = []
+        with on.made_current():
+            self._steps = [self._step(launch) for launch in schedule.launches]
 
-    def run(self, stream: int, addresses: list[int], timed: bool) -> Callable[[], float | None]:
-        """Launch without waiting. `addresses` has one for each slot, then 0.
+    def _step(self, launch: Launch) -> tuple[Any, ...]:
+        kernel = self.device.kernel(launch)
+        parameters = ctypes.create_string_buffer(launch.parameters)
+        places = [ctypes.addressof(self._pointers) + 8 * i for i in range(4)]
+        table = (ctypes.c_void_p * 5)(*places, ctypes.addressof(parameters))
+        self._referenced += kernel, parameters, table
+        function = driver.CUfunction(int(kernel.handle))
+        return function, launch.groups, ctypes.addressof(table), *launch.arrays
 
-        The result tells the time on the device, if the run is `timed` and not being captured.
-        """
+    def run(self, stream: int, addresses: list[int]) -> None:
+        """Launch without waiting. `addresses` has one for each slot, then 0."""
+        if int(driver.cuCtxGetCurrent()[1] or 0) != self.device.context:
+            # This thread uses another device, or has used none yet.
+            with self.device.made_current():
+                self.run(stream, addresses)
+            return
         handle = _streams.get(stream)
         if handle is None:
             handle = _streams.keep(stream, driver.CUstream(stream))
-        # The thread's current device may be another one, or none yet.
-        _checked(driver.cuCtxPushCurrent(self.device.context))
-        try:
-            if not timed or _checked(driver.cuStreamIsCapturing(handle)):
-                self._launch(handle, addresses)
-                return _untimed
-            start = _Event(handle)
-            self._launch(handle, addresses)
-            end = _Event(handle)
-            return lambda: end.seconds_since(start)
-        finally:
-            driver.cuCtxPopCurrent()
-
-    def _launch(self, stream: Any, addresses: list[int]) -> None:
         with self._launching:
-            for call in self._calls:
-                call.pointers[:] = [addresses[slot] + offset for slot, offset in call.arrays]
-                _checked(
-                    driver.cuLaunchKernel(
-                        call.function, call.groups, 1, 1, GROUP, 1, 1, 0, stream, call.arguments, 0
-                    )
+            for function, groups, table, a, b, y, z in self._steps:
+                _POINTERS.pack_into(
+                    self._pointers,
+                    0,
+                    addresses[a[0]] + a[1],
+                    addresses[b[0]] + b[1],
+                    addresses[y[0]] + y[1],
+                    addresses[z[0]] + z[1],
                 )
+                _checked(
+                    driver.cuLaunchKernel(function, groups, 1, 1, GROUP, 1, 1, 0, handle, table, 0)
+                )
+
+    def run_timed(self, stream: int, addresses: list[int]) -> Callable[[], float | None]:
+        """As `run`. The result waits for the device's time, of which a captured graph has none."""
+        with self.device.made_current():
+            if _checked(driver.cuStreamIsCapturing(stream)):
+                self.run(stream, addresses)
+                return lambda: None
+            start = _Event(stream)
+            self.run(stream, addresses)
+            end = _Event(stream)
+        return lambda: end.seconds_since(start)
 
 
 _streams: Cache[int, Any] = Cache()
 
 
-def _untimed() -> None:
-    return None
-
-
 class _Event:
-    def __init__(self, stream: Any) -> None:
+    def __init__(self, stream: int) -> None:
         self._handle = _checked(driver.cuEventCreate(0))
         weakref.finalize(self, driver.cuEventDestroy, self._handle)
         _checked(driver.cuEventRecord(self._handle, stream))

@@ -18,13 +18,14 @@ from acl_ops._core.errors import BackendError
 from acl_ops._core.report import Report
 from acl_ops._core.tasks import Task
 
+_enqueue = cl.enqueue_nd_range_kernel
 _pack_offsets = struct.Struct("4q").pack
 
 
 class Job(NamedTuple):
     schedule: Schedule
-    #: One for each launch.
-    kernels: tuple[Any, ...]
+    #: For each launch: the kernel, its global size, its parameters and its four arrays.
+    steps: tuple[tuple[Any, ...], ...]
 
 
 class Device:
@@ -38,7 +39,7 @@ class Device:
         most = min(GROUP, device.max_work_group_size, device.max_work_item_sizes[0])
         self.group: int = 1 << most.bit_length() - 1
         #: A kernel's arguments are shared state from when they are set until it is enqueued.
-        self.launching = threading.RLock()
+        self.launching = threading.Lock()
         self._building = threading.Lock()
         self._programs: Cache[Program, dict[str, Any]] = Cache(256)
         self._jobs: Cache[Any, Job] = Cache()
@@ -61,10 +62,16 @@ class Device:
             started = perf_counter()
             schedule = self.schedule(task, layouts, clobbers)
             with self._building:
-                kernels = tuple(
-                    self._built(each.program)[each.kernel] for each in schedule.launches
+                steps = tuple(
+                    (
+                        self._built(launch.program)[launch.kernel],
+                        (launch.groups * self.group,),
+                        launch.parameters,
+                        *launch.arrays,
+                    )
+                    for launch in schedule.launches
                 )
-            job = self._jobs.keep(key, Job(schedule, kernels))
+            job = self._jobs.keep(key, Job(schedule, steps))
             if report:
                 report.configure_seconds += perf_counter() - started
         return job
@@ -110,6 +117,7 @@ class Queue:
         self.device = _devices.get(key) or _devices.keep(key, Device(*key))
         flags = cl.command_queue_properties
         self.in_order = not handle.properties & flags.OUT_OF_ORDER_EXEC_MODE_ENABLE
+        self._group = (self.device.group,)
         self._profiles = bool(handle.properties & flags.PROFILING_ENABLE)
 
     def allocate(self, nbytes: int) -> Any:
@@ -123,27 +131,26 @@ class Queue:
         wait_for: list[Any],
         allocator: Callable[[int], Any] | None = None,
     ) -> list[Any]:
-        """Return an event for each launch. `offsets` are those of the operands' first elements."""
-        schedule, group = job.schedule, self.device.group
-        # A pool would hand scratch out again while it is in use, which only order makes safe.
-        allocate = allocator if allocator and self.in_order else self.allocate
-        buffers = [*buffers, *map(allocate, schedule.scratch_bytes), None]
-        offsets = offsets + [0] * (len(buffers) - len(offsets))
+        """Return an event for each launch. The caller holds the device's `launching` lock.
+
+        `offsets` are those of the operands' first elements. Both lists are used up.
+        """
+        for nbytes in job.schedule.scratch_bytes:
+            # A pool would hand scratch out again while it is in use, which only order makes safe.
+            buffers.append(
+                allocator(nbytes) if allocator and self.in_order else self.allocate(nbytes)
+            )
+            offsets.append(0)
+        buffers.append(None)
+        offsets.append(0)
         events = []
-        with self.device.launching:
-            for launch, kernel in zip(schedule.launches, job.kernels, strict=True):
-                (a, a_at), (b, b_at), (y, y_at), (z, z_at) = launch.arrays
-                starts = _pack_offsets(
-                    offsets[a] + a_at, offsets[b] + b_at, offsets[y] + y_at, offsets[z] + z_at
-                )
-                kernel.set_args(
-                    buffers[a], buffers[b], buffers[y], buffers[z], starts, launch.parameters
-                )
-                event = cl.enqueue_nd_range_kernel(
-                    self.handle, kernel, (launch.groups * group,), (group,), None, wait_for
-                )
-                events.append(event)
-                wait_for = [event]
+        for kernel, size, parameters, (a, a_at), (b, b_at), (y, y_at), (z, z_at) in job.steps:
+            starts = _pack_offsets(
+                offsets[a] + a_at, offsets[b] + b_at, offsets[y] + y_at, offsets[z] + z_at
+            )
+            kernel.set_args(buffers[a], buffers[b], buffers[y], buffers[z], starts, parameters)
+            wait_for = [_enqueue(self.handle, kernel, size, self._group, None, wait_for)]
+            events += wait_for
         return events
 
     def describe(self, job: Job, events: list[Any], report: Report) -> None:

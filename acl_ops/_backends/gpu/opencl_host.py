@@ -4,7 +4,7 @@ import ctypes
 import os
 import threading
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ import pyopencl as cl
 from numpy.lib.array_utils import byte_bounds
 from numpy.typing import NDArray
 
-from acl_ops._backends.gpu import opencl, pieces, schedules
+from acl_ops._backends.gpu import halves, opencl, pieces, schedules
 from acl_ops._backends.gpu.views import PACK, Layout
 from acl_ops._core import layout
 from acl_ops._core.cache import Cache
@@ -97,11 +97,16 @@ def pieces_of(task: Task) -> list[pieces.Piece]:
 def run(task: Task, inputs: Arrays, outs: Arrays, report: Report | None) -> None:
     chosen = host()
     for piece in pieces_of(task):
+        targets = [out[(*piece.target, ...)] for out in outs]
+        if isinstance(piece.task, Pool) and not piece.fits:
+            halves.pool(
+                piece.task, inputs[0][piece.sources[0]], targets, partial(run, report=report)
+            )
+            continue
         sources = [
             _transferable(chosen, x[(*box, ...)], report)
             for x, box in zip(inputs, piece.sources, strict=True)
         ]
-        targets = [out[(*piece.target, ...)] for out in outs]
         direct = targets[0].shape == piece.task.outputs[0].shape and all(map(_is_plain, targets))
         results = targets if direct else layout.empty_results(piece.task, sources)
         try:
@@ -155,6 +160,14 @@ def _regions(bounds: list[tuple[int, int]]) -> list[tuple[int, int]]:
     return [next(union for union in unions if low < union[1]) for low, _ in bounds]
 
 
+def _map_once(queue: Any, buffer: Any) -> None:
+    """Bring the host's memory up to date, which is free where the device wrote to it."""
+    mapped: Any = cl.enqueue_map_buffer(
+        queue, buffer, cl.map_flags.READ, 0, (buffer.size,), np.dtype(np.uint8)
+    )
+    mapped[0].base.release(queue)
+
+
 def _run_whole(
     chosen: Host, task: Task, inputs: Arrays, outs: Arrays, report: Report | None
 ) -> None:
@@ -179,20 +192,18 @@ def _run_whole(
 
     buffers = {}
     for region, data in memory.items():
-        access = flags.READ_WRITE if region in written else flags.READ_ONLY
+        access: int = flags.READ_WRITE if region in written else flags.READ_ONLY
         if shared or region in read:
             access |= flags.USE_HOST_PTR if shared else flags.COPY_HOST_PTR
             buffers[region] = cl.Buffer(queue.device.context, access, hostbuf=data)
         else:
             buffers[region] = queue.allocate(len(data))
     try:
-        events = queue.enqueue(job, [buffers[region] for region in regions], offsets, [])
+        with queue.device.launching:
+            events = queue.enqueue(job, [buffers[region] for region in regions], offsets, [])
         for region in written:
             if shared:
-                mapped, _ = cl.enqueue_map_buffer(
-                    queue.handle, buffers[region], cl.map_flags.READ, 0, len(memory[region]), "u1"
-                )
-                mapped.base.release(queue.handle)
+                _map_once(queue.handle, buffers[region])
             else:
                 cl.enqueue_copy(queue.handle, memory[region], buffers[region])
     finally:

@@ -1,12 +1,14 @@
 """Cuts a task that is too large for a device into independent ones."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from acl_ops._backends.gpu.lines import is_global
 from acl_ops._core.geometry import Window
 from acl_ops._core.tasks import Elementwise, Morphology, Operand, Pool, Sobel, Task
 
-Box = tuple[slice, ...]
+#: A slice for each axis.
+Box = tuple[Any, ...]
 
 
 class Piece(NamedTuple):
@@ -17,6 +19,8 @@ class Piece(NamedTuple):
     target: Box
     #: Where that part lies in its own results, which may have a margin.
     kept: Box
+    #: False for the global pooling of one plane that is still too large.
+    fits: bool = True
 
 
 class IndivisibleError(Exception):
@@ -34,7 +38,10 @@ def _pieces(task: Task, box: Box, fits: Callable[[Task], bool]) -> Iterator[Piec
         return
     axis = next((axis for axis in range(len(box)) if _is_worth_halving(piece, axis)), None)
     if axis is None:
-        raise IndivisibleError
+        if not (isinstance(task, Pool) and is_global(task.rows, task.columns)):
+            raise IndivisibleError
+        yield piece._replace(fits=False)
+        return
     start, stop = box[axis].start, box[axis].stop
     for half in slice(start, (start + stop) // 2), slice((start + stop) // 2, stop):
         yield from _pieces(task, (*box[:axis], half, *box[axis + 1 :]), fits)

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from math import prod
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from acl_ops._backends.gpu.launches import Builder, Divisor, divisor
 from acl_ops._backends.gpu.views import View, merged_axes
 from acl_ops._core import dtypes, layout
 from acl_ops._core.geometry import Window
 
-ROWS, COLUMNS = 1, 2
+T = TypeVar("T")
+
+ROWS, COLUMNS, INNER = 1, 2, 3
 
 
 class Place(NamedTuple):
@@ -21,7 +23,7 @@ class Place(NamedTuple):
     inner: int
 
     def with_axis(self, axis: int, value: int) -> "Place":
-        return Place(*self[:axis], value, *self[axis + 1 :])
+        return self._replace(**{self._fields[axis]: value})
 
 
 class Grid(NamedTuple):
@@ -89,6 +91,10 @@ class Frame(NamedTuple):
     channels: bool
     #: Whether the caller's rows are the columns here, as those lie closer in memory.
     transposed: bool
+
+    def ordered(self, for_rows: T, for_columns: T) -> tuple[T, T]:
+        """A pair that speaks of the caller's rows and columns, for this frame's."""
+        return (for_columns, for_rows) if self.transposed else (for_rows, for_columns)
 
 
 def memory_order(x: View, axes: Sequence[int]) -> list[int]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import prod
 
-from acl_ops._backends.gpu import elementwise, planes, windows
+from acl_ops._backends.gpu import elementwise, planes, pooling, stencils
 from acl_ops._backends.gpu.launches import GROUP, Builder, Schedule
 from acl_ops._backends.gpu.views import Layout, View
 from acl_ops._core import dtypes, layout
@@ -81,8 +81,8 @@ def _compute(builder: Builder, task: Task, inputs: list[View], outputs: list[Vie
         frame = planes.frame(inputs[0], outputs, task.axes)
         assert frame is not None, "staging leaves arrays that have a frame"
         if isinstance(task, Pool):
-            windows.pool(builder, task, frame)
+            pooling.pool(builder, task, frame)
         elif isinstance(task, Sobel):
-            windows.sobel(builder, task, frame)
+            stencils.sobel(builder, task, frame)
         else:
-            windows.morphology(builder, task, frame)
+            stencils.morphology(builder, task, frame)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from acl_ops._backends.gpu import planes
 from acl_ops._backends.gpu.launches import Builder, is_wide
-from acl_ops._backends.gpu.planes import COLUMNS, Axis, Border, Frame, Grid, Place
+from acl_ops._backends.gpu.planes import COLUMNS, INNER, Axis, Border, Frame, Grid, Place
 from acl_ops._backends.gpu.programs import Defines
 from acl_ops._backends.gpu.views import PACK
 from acl_ops._core.geometry import Window
@@ -13,7 +13,6 @@ from acl_ops._core.geometry import Window
 #: Thirteen terms along each axis, added in turn, keep a sum within 12 eps.
 _LONGEST_SPAN = 13
 _LONGEST_STRIDE = 8
-_INNER = 3
 
 
 class Parameters(NamedTuple):
@@ -44,7 +43,7 @@ def launch(
     x, y = frame.x, frame.outputs[0]
     rows, columns = windows
     lanes, tile_rows = _lanes(frame, columns), _tile_rows(rows)
-    along = _INNER if frame.channels else COLUMNS
+    along = INNER if frame.channels else COLUMNS
     pack = lanes if frame.channels else gcd(lanes * columns.stride, PACK // x.itemsize)
     packed = (
         y.shape[along] % lanes == 0
@@ -101,4 +100,4 @@ def _lanes(frame: Frame, columns: Window) -> int:
 
 def _tile_rows(rows: Window) -> int:
     """Taller tiles share more rows between their windows."""
-    return 4 if rows.stride == 1 else 2
+    return 2 if rows.stride > 1 else 4 if rows.span < 7 else 8

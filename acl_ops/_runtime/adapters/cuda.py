@@ -2,9 +2,9 @@
 
 import sys
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cache
 from importlib import import_module
-from math import prod
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -20,12 +20,8 @@ if TYPE_CHECKING:
     from acl_ops._backends.gpu.cuda import Job
 
 
-class _Result(NamedTuple):
-    shape: tuple[int, ...]
-    #: In the library's own units.
-    strides: tuple[int, ...]
-    dtype: Any
-    nbytes: int
+#: Makes an array on the device of the one that it is given, and returns it with its address.
+_Allocate = Callable[[Any], tuple[Any, int]]
 
 
 class _Library(ABC):
@@ -43,19 +39,8 @@ class _Library(ABC):
     def device_and_stream(self, x: Any) -> tuple[int, int]: ...
 
     @abstractmethod
-    def dtype(self, name: str) -> Any: ...
-
-    @abstractmethod
-    def allocate(self, results: tuple[_Result, ...], like: Any) -> tuple[list[Any], list[int]]:
-        """New arrays on the device of `like`, and their addresses."""
-
-    def unit(self, dtype: str) -> int:
-        return 1 if self.strides_in_bytes else dtypes.ITEMSIZE[dtype]
-
-    def result(self, shape: tuple[int, ...], dtype: str, order: list[int]) -> _Result:
-        size = dtypes.ITEMSIZE[dtype]
-        strides = layout.dense_strides(shape, size // self.unit(dtype), order)
-        return _Result(shape, strides, self.dtype(dtype), prod(shape) * size)
+    def allocator(self, shape: tuple[int, ...], dtype: str, order: list[int]) -> _Allocate:
+        """For arrays whose axes lie in `order`, slowest first."""
 
 
 class _Torch(_Library):
@@ -74,12 +59,14 @@ class _Torch(_Library):
         number = x.get_device()
         return number, self._stream(number)
 
-    def dtype(self, name: str) -> Any:
-        return getattr(self._torch, name)
+    def allocator(self, shape: tuple[int, ...], dtype: str, order: list[int]) -> _Allocate:
+        strides, kind = layout.dense_strides(shape, 1, order), getattr(self._torch, dtype)
 
-    def allocate(self, results: tuple[_Result, ...], like: Any) -> tuple[list[Any], list[int]]:
-        arrays = [like.new_empty_strided(r.shape, r.strides, dtype=r.dtype) for r in results]
-        return arrays, [array.data_ptr() for array in arrays]
+        def allocate(like: Any) -> tuple[Any, int]:
+            array = like.new_empty_strided(shape, strides, dtype=kind)
+            return array, array.data_ptr()
+
+        return allocate
 
 
 class _Cupy(_Library):
@@ -88,33 +75,36 @@ class _Cupy(_Library):
     def __init__(self) -> None:
         self._cupy = sys.modules["cupy"]
         self.is_nvidia = not self._cupy.cuda.runtime.is_hip
+        self._stream = self._cupy.cuda.get_current_stream
 
     def locate(self, x: Any) -> tuple[int, tuple[int, ...]]:
         return x.data.ptr, x.strides
 
     def device_and_stream(self, x: Any) -> tuple[int, int]:
         number = x.data.device_id
-        return number, self._cupy.cuda.get_current_stream(number).ptr
+        return number, self._stream(number).ptr
 
-    def dtype(self, name: str) -> Any:
-        return self._cupy.dtype(name)
+    def allocator(self, shape: tuple[int, ...], dtype: str, order: list[int]) -> _Allocate:
+        ndarray, current_device = self._cupy.ndarray, self._cupy.cuda.runtime.getDevice
+        lengths, kind = tuple(shape[axis] for axis in order), self._cupy.dtype(dtype)
+        back = None if order == sorted(order) else [*map(order.index, range(len(order)))]
 
-    def allocate(self, results: tuple[_Result, ...], like: Any) -> tuple[list[Any], list[int]]:
-        cupy = self._cupy
-        with like.device:
-            memory = [cupy.cuda.alloc(result.nbytes) for result in results]
-            arrays = [
-                cupy.ndarray(result.shape, result.dtype, data, result.strides)
-                for result, data in zip(results, memory, strict=True)
-            ]
-        return arrays, [data.ptr for data in memory]
+        def allocate(like: Any) -> tuple[Any, int]:
+            if current_device() == like.data.device_id:
+                array = ndarray(lengths, kind)
+            else:
+                with like.device:
+                    array = ndarray(lengths, kind)
+            return array.transpose(back) if back else array, array.data.ptr
+
+        return allocate
 
 
 class _Prepared(NamedTuple):
     #: None for an empty result.
     job: "Job | None"
-    #: The results unless they were given, then the scratch buffers.
-    allocations: tuple[_Result, ...]
+    #: For the results unless they were given, then for the scratch buffers.
+    allocators: list[_Allocate]
 
 
 _prepared: Cache[Any, _Prepared] = Cache()
@@ -149,37 +139,43 @@ def run(task: Task, inputs: Arrays, outs: Arrays | None, report: Report | None) 
     x = inputs[0]
     library = _library_of(x)
     number, stream = library.device_and_stream(x)
-    addresses, key = [], [task, library, number]
+    clobbers = outs is not None and _clobbers(task, library, inputs + outs)
+    addresses: list[int] = []
+    key: tuple[Any, ...] = task, library, number, clobbers
     for array in inputs + outs if outs else inputs:
         address, strides = library.locate(array)
         addresses.append(address)
         key += strides, address % PACK
-    clobbers = outs is not None and _clobbers(task, library, inputs + outs)
-    if (prepared := _prepared.get(known := (*key, clobbers))) is None:
+    if (prepared := _prepared.get(key)) is None:
         started = perf_counter()
-        prepared = _prepared.keep(known, _prepare(task, library, number, inputs, outs, clobbers))
+        prepared = _prepared.keep(key, _prepare(task, library, number, inputs, outs, clobbers))
         if report:
             report.configure_seconds += perf_counter() - started
 
     # Scratch is freed on return. Both libraries reuse it only in this stream's order.
-    job, allocations = prepared
-    arrays, allocated = library.allocate(allocations, x)
-    if job:
-        seconds = job.run(stream, [*addresses, *allocated, 0], report is not None)
-        if report:
-            report.kernel = f"{job.schedule.name} on {job.device.name}"
-            report.copied_bytes += job.schedule.copied_bytes
-            report.device_seconds = seconds
+    job, allocators = prepared
+    arrays: Arrays = ()
+    for allocate in allocators:
+        array, address = allocate(x)
+        arrays += (array,)
+        addresses.append(address)
+    addresses.append(0)
     if report:
         report.backend = "cuda"
-    return outs or tuple(arrays[: len(task.outputs)])
+    if job and report:
+        report.kernel = f"{job.schedule.name} on {job.device.name}"
+        report.copied_bytes += job.schedule.copied_bytes
+        report.device_seconds = job.run_timed(stream, addresses)
+    elif job:
+        job.run(stream, addresses)
+    return outs or arrays[: len(task.outputs)]
 
 
 def _placed(task: Task, library: _Library, arrays: Arrays) -> list[overlap.Placed]:
     placed = []
     for array, (shape, dtype) in zip(arrays, task.inputs + task.outputs, strict=False):
         address, strides = library.locate(array)
-        unit = library.unit(dtype)
+        unit = 1 if library.strides_in_bytes else dtypes.ITEMSIZE[dtype]
         in_bytes = tuple([stride * unit for stride in strides])
         placed.append(overlap.Placed(address, shape, in_bytes, dtypes.ITEMSIZE[dtype]))
     return placed
@@ -197,17 +193,17 @@ def _prepare(
 
     placed = _placed(task, library, inputs + (outs or ()))
     layouts = [Layout(tuple(x.strides), x.address % PACK) for x in placed]
-    allocations = []
+    allocators = []
     if outs is None:
         ndim = len(task.outputs[0].shape)
         order = layout.memory_order(
             *(layout.broadcast_strides(x.shape, x.strides, ndim) for x in placed)
         )
         for shape, dtype in task.outputs:
-            allocations.append(library.result(shape, dtype, order))
+            allocators.append(library.allocator(shape, dtype, order))
             layouts.append(Layout(layout.dense_strides(shape, dtypes.ITEMSIZE[dtype], order)))
     if not task.outputs[0].size:
-        return _Prepared(None, tuple(allocations))
+        return _Prepared(None, allocators)
     schedule = schedules.schedule(task, layouts, clobbers)
-    allocations += [library.result((size,), "uint8", [0]) for size in schedule.scratch_bytes]
-    return _Prepared(cuda.Job(cuda.device(number), schedule), tuple(allocations))
+    allocators += [library.allocator((size,), "uint8", [0]) for size in schedule.scratch_bytes]
+    return _Prepared(cuda.Job(cuda.device(number), schedule), allocators)

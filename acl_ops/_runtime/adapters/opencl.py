@@ -22,8 +22,15 @@ from acl_ops._runtime.adapters.base import Adapter, Arrays, type_name
 class _Result(NamedTuple):
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
+    strides: tuple[int, ...]
     size: int
-    layout: Layout
+
+
+class _Prepared(NamedTuple):
+    #: None for an empty result.
+    job: opencl.Job | None
+    #: What to allocate, unless `out` was given.
+    results: list[_Result]
 
 
 class OpenCLAdapter(Adapter):
@@ -81,82 +88,87 @@ class OpenCLAdapter(Adapter):
 def _run(
     queue: opencl.Queue, task: Task, inputs: Arrays, outs: Arrays | None, report: Report | None
 ) -> Arrays:
-    x = inputs[0]
-    layouts = tuple(map(_layout, inputs + outs if outs else inputs))
+    x, count = inputs[0], len(inputs)
+    arrays = inputs + outs if outs else inputs
     clobbers = False
-    if outs is None:
-        results = _results.get((task, layouts)) or _plan_results(task, layouts)
-        layouts += tuple([result.layout for result in results])
-        outs = tuple([_empty(result, x) for result in results])
-    elif outs[0].size:
-        placed = _placed(inputs + outs)
-        clobbers = overlap.clobbers(task, placed[: len(inputs)], placed[len(inputs) :])
-    if not outs[0].size:
-        return outs
+    if outs and outs[0].size:
+        placed = _placed(arrays)
+        clobbers = overlap.clobbers(task, placed[:count], placed[count:])
+    key = task, queue.device, clobbers, *map(_layout, arrays)
+    if (prepared := _prepared.get(key)) is None:
+        prepared = _prepared.keep(key, _prepare(queue.device, task, arrays, clobbers, report))
+    job, results = prepared
+    for shape, dtype, strides, size in results:
+        # pyopencl's own operators construct so; its checks would take longer than all of our call.
+        result = Array(
+            None,
+            shape,
+            dtype,
+            "C",
+            x.allocator,
+            strides=strides,
+            _fast=True,
+            _size=size,
+            _context=x.context,
+            _queue=x.queue,
+        )
+        arrays += (result,)
+    if job is None:
+        return arrays[count:]
 
-    job = queue.device.job(task, layouts, clobbers, report)
-    arrays = inputs + outs
+    buffers, offsets, wait_for = [], [], []
     with queue.device.launching:
-        wait_for = [event for array in arrays for event in array.events]
-        buffers, offsets = [a.base_data for a in arrays], [a.offset for a in arrays]
+        for array in arrays:
+            buffers.append(array.base_data)
+            offsets.append(array.offset)
+            wait_for += array.events
         events = queue.enqueue(job, buffers, offsets, wait_for, x.allocator)
         # The last event implies those it waited for; `add_event` would block on a long list.
-        # Where the queue keeps no order, whatever next writes an input must wait for it too.
-        for array in arrays if not queue.in_order or inputs[-1].queue is not x.queue else outs:
+        # Where no one queue keeps the order, whatever next writes an input must wait for it too.
+        ordered = queue.in_order and inputs[-1].queue is x.queue
+        for array in arrays[count:] if ordered else arrays:
             array.events[:] = events[-1:]
     if report:
         queue.describe(job, events, report)
-    return outs
+    return arrays[count:]
 
 
-_results: Cache[Any, tuple[_Result, ...]] = Cache()
+_prepared: Cache[Any, _Prepared] = Cache()
 
 
-def _plan_results(task: Task, layouts: tuple[Layout, ...]) -> tuple[_Result, ...]:
+def _prepare(
+    device: opencl.Device, task: Task, arrays: Arrays, clobbers: bool, report: Report | None
+) -> _Prepared:
+    layouts = [Layout(*_layout(x)) for x in arrays]
+    results = []
+    if len(arrays) == len(task.inputs):
+        order = _result_order(task, arrays)
+        for y in task.outputs:
+            strides = layout.dense_strides(y.shape, dtypes.ITEMSIZE[y.dtype], order)
+            results.append(_Result(y.shape, np.dtype(y.dtype), strides, y.size))
+            layouts.append(Layout(strides))
+    job = device.job(task, tuple(layouts), clobbers, report) if task.outputs[0].size else None
+    return _Prepared(job, results)
+
+
+def _result_order(task: Task, inputs: Arrays) -> list[int]:
     """Fortran order if the inputs have it, else C order: pyopencl handles no other."""
     shape = task.outputs[0].shape
-    strides = (
-        layout.broadcast_strides(x.shape, lying.strides, len(shape))
-        for x, lying in zip(task.inputs, layouts, strict=True)
-    )
-    long = [axis for axis in layout.memory_order(*strides) if shape[axis] > 1]
-    is_fortran = len(long) > 1 and long == sorted(long, reverse=True)
-    order = sorted(range(len(shape)), reverse=is_fortran)
-    results = tuple(
-        _Result(
-            shape,
-            np.dtype(y.dtype),
-            y.size,
-            Layout(layout.dense_strides(shape, dtypes.ITEMSIZE[y.dtype], order)),
-        )
-        for y in task.outputs
-    )
-    return _results.keep((task, layouts), results)
+    long = [axis for axis in layout.result_order(task, inputs) if shape[axis] > 1]
+    return sorted(range(len(shape)), reverse=len(long) > 1 and long == sorted(long, reverse=True))
 
 
-def _empty(result: _Result, like: Any) -> Any:
-    # pyopencl's own operators construct so; its checks would take longer than all of our call.
-    return Array(
-        None,
-        result.shape,
-        result.dtype,
-        allocator=like.allocator,
-        strides=result.layout.strides,
-        _fast=True,
-        _size=result.size,
-        _context=like.context,
-        _queue=like.queue,
-    )
-
-
-def _layout(x: Any) -> Layout:
+def _layout(x: Any) -> tuple[tuple[int, ...], int, bool]:
+    """The fields of a `Layout`, which would take longer to make than to look up."""
     data, misalignment = x.base_data, x.offset
-    if isinstance(data, cl.SVMPointer):
+    if type(data) is cl.Buffer:
+        host_memory: Any = data.hostbuf
+        if host_memory is not None:
+            # Kernels may see that memory itself, or an aligned copy of it.
+            misalignment |= np.asarray(memoryview(host_memory)).ctypes.data
+    elif isinstance(data, cl.SVMPointer):
         misalignment += data.svm_ptr
-    elif type(data) is cl.Buffer and data.hostbuf is not None:
-        # Kernels may see the host's memory itself, or an aligned copy of it.
-        misalignment |= np.asarray(memoryview(data.hostbuf)).ctypes.data
-    return Layout(x.strides, misalignment % PACK, not x.dtype.isnative)
+    return x.strides, misalignment % PACK, not x.dtype.isnative
 
 
 def _flags(data: Any) -> int:

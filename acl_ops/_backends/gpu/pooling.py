@@ -1,0 +1,86 @@
+"""Launches of pooling: which kernel takes which window."""
+
+from acl_ops._backends.gpu import lines, tiles
+from acl_ops._backends.gpu.launches import Builder
+from acl_ops._backends.gpu.planes import Frame
+from acl_ops._backends.gpu.reductions import Reduction
+from acl_ops._core.errors import BackendError
+from acl_ops._core.geometry import Window
+from acl_ops._core.tasks import Pool
+
+#: Colour images have no more channels than this.
+_FEW_CHANNELS = 4
+
+
+def pool(builder: Builder, task: Pool, frame: Frame) -> None:
+    source, result = task.inputs[0].dtype, task.outputs[0].dtype
+    indices = len(task.outputs) == 2
+    reduction = Reduction(task.mode, source, result, task.omit_nan, indices, task.count_padding)
+    rows, columns = (w if w.size > 1 else w._replace(dilation=1) for w in (task.rows, task.columns))
+    cells = min(rows.size, rows.length) * min(columns.size, columns.length)
+    if task.mode == "avg" and result in ("int32", "uint32") and cells > 2**32:
+        raise BackendError(
+            f"on a GPU, an average of dtype {result} takes windows of up to 2**32 cells, "
+            f"got {cells}; use dtype='float64'"
+        )
+    windows, weights = frame.ordered(rows, columns), frame.ordered(columns.length, 1)
+    if tiles.fits(*windows) and not lines.is_global(*windows):
+        in_tiles(builder, reduction, frame, windows, weights)
+    else:
+        lines.pool(builder, reduction, frame, windows, weights)
+
+
+def in_tiles(
+    builder: Builder,
+    reduction: Reduction,
+    frame: Frame,
+    windows: tuple[Window, Window],
+    weights: tuple[int, int] = (0, 0),
+    cross: bool = False,
+) -> None:
+    name = "cross" if cross else "x".join(str(window.size) for window in windows)
+    is_plain_extreme = reduction.is_extreme and not reduction.indices
+    if is_plain_extreme and windows[1].stride == 1 and _has_few_channels(frame):
+        frame, windows = _as_one_channel(frame, windows)
+    files = ["reduction.h", "pool_tile.cl"]
+    defines = reduction.defines(small=True) | {"CROSS": cross, "FILL": True, "MIRROR": False}
+    defines["PACKED_TILE"] = "pool_tile"
+    neighbours = frame.channels or windows[1].stride == 1
+    if frame.x.itemsize == 1 and is_plain_extreme and neighbours:
+        files.insert(1, "byte_tile.cl")
+        defines |= {"PACKED_TILE": "byte_tile", "BOOL": reduction.source == "bool"}
+        defines["SIGN_BITS"] = "0x80808080u" if reduction.source == "int8" else 0
+    tiles.launch(
+        builder,
+        f"{reduction.mode}_{name}",
+        tuple(files),
+        defines,
+        frame,
+        windows,
+        reduction.border(),
+        weights,
+        reduction.count_padding,
+    )
+
+
+def _has_few_channels(frame: Frame) -> bool:
+    count = frame.x.shape.inner
+    gapless = all(x.strides[2:] == (count, 1) for x in (frame.x, *frame.outputs))
+    return frame.channels and gapless and count <= _FEW_CHANNELS
+
+
+def _as_one_channel(
+    frame: Frame, windows: tuple[Window, Window]
+) -> tuple[Frame, tuple[Window, Window]]:
+    """A few channels fill no pack, but a row of all of them does, with the taps further apart."""
+    count, (rows, columns) = frame.x.shape.inner, windows
+    x, y = (
+        each._replace(
+            shape=each.shape._replace(column=each.shape.column * count, inner=1),
+            strides=each.strides._replace(column=1, inner=0),
+        )
+        for each in (frame.x, *frame.outputs)
+    )
+    length, outputs, size, _, *distances = columns
+    spread = Window(length * count, outputs * count, size, 1, *(n * count for n in distances))
+    return frame._replace(x=x, outputs=(y,), channels=False), (rows, spread)

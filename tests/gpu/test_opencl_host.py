@@ -1,0 +1,171 @@
+"""Host arrays on OpenCL: transfers, pieces, and what is said when OpenCL cannot be used."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import reference
+import samples
+from calls import CALLS
+from compare import assert_equal, assert_pooled
+from targets.gpu import TARGETS
+
+import acl_ops
+from acl_ops._backends import gpu
+from acl_ops._core.cache import Cache
+
+each_call = pytest.mark.parametrize("call", CALLS, ids=lambda call: call.name)
+ON_HOST = TARGETS[0]
+
+
+@pytest.fixture
+def host(queue, monkeypatch):
+    """The library's own device, whose properties a test may change."""
+    from acl_ops._backends.gpu import opencl_host
+
+    monkeypatch.setattr(opencl_host.host(), "pieces", Cache())
+    return opencl_host.host()
+
+
+def shrink(host, monkeypatch, nbytes):
+    """Pretend that no larger buffer can be made, and fail if one is."""
+    import pyopencl as cl
+
+    def limited(context, flags, size=0, hostbuf=b"", make=cl.Buffer):
+        assert max(size, len(hostbuf)) <= nbytes
+        return make(context, flags, size, hostbuf if len(hostbuf) else None)
+
+    host.pieces.clear()
+    monkeypatch.setattr(host, "largest_buffer", nbytes)
+    monkeypatch.setattr(cl, "Buffer", limited)
+
+
+@pytest.mark.parametrize("shares_memory", [True, False])
+def test_only_a_device_with_memory_of_its_own_gets_copies(host, monkeypatch, shares_memory):
+    monkeypatch.setattr(host, "shares_memory", shares_memory)
+    x = samples.values((30, 40), "float32")[::-1]
+    expected = np.floor(x)
+    with acl_ops.profile() as events:
+        acl_ops.floor(x, out=x, backend="opencl")
+    assert_equal(x, expected)
+    assert events[0].copied_bytes == (0 if shares_memory else 2 * x.nbytes)
+
+
+@each_call
+@pytest.mark.parametrize("shares_memory", [True, False])
+def test_pieces_give_the_result_of_the_whole(host, monkeypatch, call, shares_memory):
+    inputs = call.inputs((2, 61, 67))
+    whole = call(*inputs, backend="opencl")
+    shrink(host, monkeypatch, 8000 if call.name == "wide" else 2000)
+    monkeypatch.setattr(host, "shares_memory", shares_memory)
+    np.testing.assert_allclose(call(*inputs, backend="opencl"), whole, rtol=1e-5, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "options"),
+    [
+        ("float32", {"kernel_size": 3, "stride": 2, "padding": 1, "return_indices": True}),
+        ("float32", {"kernel_size": 3, "padding": 1, "mode": "avg", "ceil_mode": True}),
+        ("float32", {"kernel_size": "global", "return_indices": True}),
+        ("float32", {"kernel_size": "global", "return_indices": True, "nan_policy": "omit"}),
+        ("float16", {"kernel_size": "global", "mode": "avg", "nan_policy": "omit"}),
+        ("int16", {"kernel_size": "global", "mode": "avg", "dtype": "int16"}),
+        ("int16", {"kernel_size": "global", "mode": "sum"}),
+    ],
+)
+def test_rows_that_fit_no_buffer(host, monkeypatch, dtype, options):
+    x = samples.values((3, 600), dtype, style="plain" if dtype == "int16" else "ties")
+    if dtype != "int16":
+        x[0], x[1, 500] = np.nan if "nan_policy" in options else -1, np.nan
+    shrink(host, monkeypatch, 512)
+    actual = ON_HOST.call(acl_ops.pool2d, x, **options)
+    assert_pooled(ON_HOST, actual, reference.pool2d(x, **options))
+
+
+def test_a_sliding_window_that_fits_no_buffer_is_refused(host, monkeypatch):
+    shrink(host, monkeypatch, 512)
+    with pytest.raises(acl_ops.BackendError, match="largest buffer"):
+        acl_ops.dilate3x3(np.zeros((90, 90), np.uint8), iterations=30, backend="opencl")
+
+
+def test_a_device_without_doubles(host, monkeypatch):
+    monkeypatch.setattr(host.queue.device, "has_doubles", False)
+    x = samples.values((5, 6), "float64")
+    with pytest.raises(acl_ops.BackendError, match="float64 arithmetic"):
+        acl_ops.floor(x, backend="opencl")
+    assert gpu.host_refusal(acl_ops.plan(acl_ops.logical_not, x)._task) is None
+
+
+def run(code, **environment):
+    """What a fresh interpreter prints, given a function `attempt` that tries OpenCL."""
+    setup = """
+import sys, numpy as np, acl_ops
+def attempt(backend="opencl"):
+    try:
+        with acl_ops.profile() as events:
+            print(acl_ops.floor(np.float32([1.5]), backend=backend), events[0].backend, flush=True)
+    except acl_ops.BackendError as error:
+        print(error, flush=True)
+"""
+    return subprocess.run(
+        [sys.executable, "-P", "-c", setup + code],
+        env=os.environ | environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        text=True,
+        check=True,
+        timeout=120,
+    ).stdout
+
+
+def test_host_arrays_fall_back_to_opencl(queue):
+    assert run("attempt(None)", ACL_OPS_ISA="none") == "[1.] opencl\n"
+
+
+def test_without_pyopencl():
+    code = "sys.modules['pyopencl'] = None; attempt(); attempt(None); print(acl_ops.config())"
+    forced, unforced, config = run(code, ACL_OPS_ISA="none").splitlines()
+    assert "install acl_ops[opencl]" in forced
+    assert unforced == "[1.] array_api"
+    assert "'devices': []" in config
+
+
+def test_without_a_platform(host, monkeypatch):
+    import pyopencl as cl
+
+    from acl_ops._backends.gpu import opencl_host
+
+    def none():
+        cl.Buffer(host.queue.device.context, 0, 0)  # Raises one of pyopencl's errors.
+
+    monkeypatch.setattr(cl, "get_platforms", none)
+    monkeypatch.setattr(opencl_host, "_chosen_host", opencl_host._chosen_host.__wrapped__)
+    assert acl_ops.config()["devices"] == []
+    with pytest.raises(acl_ops.BackendError, match="no OpenCL platform"):
+        acl_ops.floor(np.zeros(3), backend="opencl")
+
+
+def test_pyopencl_ctx_chooses_the_device(queue):
+    assert run("attempt()", PYOPENCL_CTX="0:0") == "[1.] opencl\n"
+    assert "PYOPENCL_CTX" in run("attempt()", PYOPENCL_CTX="no such platform")
+
+
+@pytest.mark.parametrize(
+    "first", ["attempt()", "import pyopencl; pyopencl.create_some_context(False)"]
+)
+def test_a_forked_child_is_told_rather_than_left_hanging(queue, first):
+    code = f"""
+import os, signal
+{first}
+if os.fork() == 0:
+    signal.alarm(30)
+    attempt()
+    os._exit(0)
+os.wait()
+attempt()
+"""
+    *_, child, parent = run(code).splitlines()
+    assert "'spawn'" in child
+    assert parent == "[1.] opencl"
