@@ -7,7 +7,7 @@
 INLINE uint two_cells(const uint *words, const int position) {
     const int word = position / 4, shift = position % 4 * 8 - 8;
     if (shift <= 0) return words[word] << -shift;
-    return words[word] >> shift | words[word + 1] << (32 - shift);
+    return (uint)(unpack(words + word, 0, 8) >> shift);
 }
 
 INLINE uint merge_two(uint a, uint b) { return MODE == MAX ? max_halves(a, b) : min_halves(a, b); }
