@@ -16,20 +16,24 @@ from acl_ops._runtime.operators import BY_NAME, Operator
 
 _RECORDS = {kind.__name__: kind for kind in (tuple, Operand, Window, *get_args(Task))}
 
-
-def takes(inputs: tuple[Any, ...]) -> bool:
-    return any(isinstance(x, torch.Tensor) for x in inputs)
+# Other arrays break the graph: the compiler would run NumPy code with PyTorch's semantics.
+_call_outside: Any = torch.compiler.disable(dispatch.call)
+_plan_outside: Any = torch.compiler.disable(plans.run_planned)
 
 
 def call(
     operator: Operator, inputs: tuple[Any, ...], options: tuple[Any, ...], out: Any, backend: Any
 ) -> Any:
+    if not _has_tensor(inputs):
+        return _call_outside(operator, inputs, options, out, backend)
     return _named(operator, _call_node(operator.name, inputs, options, _unnamed(out), backend))
 
 
 def run_plan(
     operator: Operator, task: Task, forced: str | None, inputs: tuple[Any, ...], out: Any
 ) -> Any:
+    if not _has_tensor(inputs):
+        return _plan_outside(operator, task, forced, inputs, out)
     return _named(
         operator, _plan_node(operator.name, _spelled(task), forced, inputs, _unnamed(out))
     )
@@ -45,6 +49,10 @@ def _plan_node(name: str, task: Any, forced: str | None, inputs: Any, out: Any) 
     for x in inputs:
         _fixed(getattr(x, "shape", ()))  # A plan is for one shape.
     return _unnamed(plans.run_planned(BY_NAME[name], _read(task), forced, _fixed(inputs), out))
+
+
+def _has_tensor(inputs: tuple[Any, ...]) -> bool:
+    return any(isinstance(x, torch.Tensor) for x in inputs)
 
 
 def _named(operator: Operator, results: Any) -> Any:

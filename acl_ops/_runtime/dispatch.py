@@ -24,15 +24,16 @@ def call(
 ) -> Any:
     """Run a public operator on the arguments as its caller gave them."""
     plain = out is None and backend is None
-    if type(inputs[0]) is ndarray:
-        if plain and (result := shortcuts.repeat(operator, inputs, options)) is not None:
+    kind = type(inputs[0])
+    if plain and kind is ndarray:
+        result = shortcuts.repeat(operator, inputs, options)
+        if result is not None:
             return result
-    elif is_compiling():
+    if is_compiling():
         from acl_ops._runtime import compiling
 
-        if compiling.takes(inputs):
-            return compiling.call(operator, inputs, options, out, backend)
-    elif plain and (views := (lender := adapters.for_type(type(inputs[0]))).lend(inputs)):
+        return compiling.call(operator, inputs, options, out, backend)
+    if plain and (views := (lender := adapters.for_type(kind)).lend(inputs)):
         # The element-wise functions have their own shortcut, and no options.
         result = (
             call(operator, views, options, None, None) if options else operator.function(*views)
@@ -43,7 +44,7 @@ def call(
 
 def is_compiling() -> bool:
     """Whether `torch.compile` is reading this code, rather than running it."""
-    compiler = modules.get("torch.compiler")
+    compiler: Any = modules.get("torch.compiler")
     return hasattr(compiler, "is_dynamo_compiling") and compiler.is_dynamo_compiling()
 
 

@@ -42,8 +42,7 @@ class Plan:
         if dispatch.is_compiling():
             from acl_ops._runtime import compiling
 
-            if compiling.takes(inputs):
-                return compiling.run_plan(self._operator, self._task, self._forced, inputs, out)
+            return compiling.run_plan(self._operator, self._task, self._forced, inputs, out)
         return run_planned(self._operator, self._task, self._forced, inputs, out)
 
     def __setattr__(self, name: str, value: object = None) -> NoReturn:

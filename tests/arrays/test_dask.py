@@ -1,6 +1,7 @@
 """Dask: laziness, what travels, and the cases that random chunkings seldom reach."""
 
 import itertools
+import os
 
 import numpy as np
 import pytest
@@ -176,7 +177,7 @@ def test_a_cluster_of_worker_processes():
         distributed.LocalCluster(**settings, processes=True, dashboard_address=None) as cluster,
         distributed.Client(cluster),
     ):
-        assert dask.base.get_scheduler() is not dask.get
+        assert da.ones(1).map_blocks(lambda x: x * os.getpid()).compute()[0] != os.getpid()
         for call in CALLS:
             inputs = call.inputs((2, 45, 50))
             assert_same(call(*(da.from_array(x, (1, 17, 20)) for x in inputs)), call(*inputs))

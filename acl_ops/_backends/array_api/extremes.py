@@ -1,7 +1,7 @@
 """Max and min pooling, dilation and erosion."""
 
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,8 @@ from acl_ops._core.tasks import Morphology, Pool
 _SIGN_BIT = -(2**63)
 
 
-class Contest(NamedTuple):
+@dataclass(frozen=True)
+class Contest:
     """Decides between cells of one dtype. The earlier cell wins a tie."""
 
     space: Space

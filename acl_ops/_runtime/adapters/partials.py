@@ -105,7 +105,7 @@ def merge(task: Pool, a: Partial, b: Partial) -> Partial:
         with np.errstate(all="ignore"):
             return Partial(a.value + b.value, counts, present)
 
-    def beats(one: Partial, other: Partial) -> NDArray[Any]:
+    def beats(one: Partial, other: Partial) -> Any:
         x, y = one.value, other.value
         by_nan = (y != y) & (x == x) if task.omit_nan else (x != x) & (y == y)
         return one.present & (~other.present | by_nan | (x > y if task.mode == "max" else x < y))
@@ -139,13 +139,13 @@ def _divide_to_nearest(total: NDArray[Any], divisor: NDArray[Any]) -> NDArray[An
     return rounded
 
 
-def _padding_area(task: Pool) -> NDArray[Any]:
+def _padding_area(task: Pool) -> Any:
     rows, columns = input_cells(task.rows), input_cells(task.columns)
     padded = _area(task, rows + padding_cells(task.rows), columns + padding_cells(task.columns))
     return padded - _area(task, rows, columns)
 
 
-def _area(task: Pool, rows: NDArray[Any], columns: NDArray[Any]) -> NDArray[Any]:
+def _area(task: Pool, rows: NDArray[Any], columns: NDArray[Any]) -> Any:
     """The outer product of two counts, laid along the task's axes."""
     ndim = len(task.outputs[0].shape)
     rows, columns = (

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy import ndarray
 from numpy.typing import NDArray
 from torch import Tensor, from_numpy
 from torch.autograd import forward_ad
@@ -48,11 +49,13 @@ class TorchAdapter(foreign.ForeignAdapter):
             return ()  # NumPy has no such dtype or layout.
 
     def adopt(self, result: Any) -> Any:
-        if type(result) is np.ndarray:
+        if type(result) is ndarray:
             return from_numpy(result)
-        if isinstance(result, tuple):
-            return tuple.__new__(type(result), map(self.adopt, result))
-        return from_numpy(np.asarray(result))
+        if not isinstance(result, tuple):
+            return from_numpy(np.asarray(result))
+        first, second = result
+        wrap = from_numpy if type(first) is ndarray else self.adopt
+        return tuple.__new__(type(result), (wrap(first), wrap(second)))
 
     def accept(self, inputs: Arrays) -> Arrays:
         for x in inputs:

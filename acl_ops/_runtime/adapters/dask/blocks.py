@@ -1,7 +1,7 @@
 """What runs on a worker for one block of any operator."""
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from acl_ops._core import dtypes
 from acl_ops._core.tasks import Operand, Task
@@ -24,8 +24,7 @@ def resized(task: TaskT, chunks: Arrays, shape: Sequence[int]) -> TaskT:
             )
         inputs.append(Operand(tuple(chunk.shape), dtype))
     outputs = tuple(Operand(tuple(shape), dtype) for _, dtype in task.outputs)
-    resized: Any = task._replace(inputs=tuple(inputs), outputs=outputs)
-    return resized  # type: ignore[no-any-return]
+    return cast(TaskT, task._replace(inputs=tuple(inputs), outputs=outputs))
 
 
 def check_lengths(chunk: Any, axes: Sequence[int], lengths: Sequence[int]) -> None:

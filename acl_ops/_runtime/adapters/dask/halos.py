@@ -52,7 +52,7 @@ def _regrouped(name: str, x: Any, axes: tuple[int, int], cells: list[list[range]
 
     def key_of(index: tuple[int, ...], row: tuple[int, slice], column: tuple[int, slice]) -> Any:
         """Cutting is a task of its own, so that only the cut travels between workers."""
-        numbers, slices = zip(row, column, strict=True)
+        numbers, slices = (row[0], column[0]), (row[1], column[1])
         index = blocks.replaced(index, axes, numbers)
         whole = [slice(0, x.chunks[axis][index[axis]]) for axis in axes]
         if list(slices) == whole:

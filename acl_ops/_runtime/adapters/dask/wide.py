@@ -103,7 +103,7 @@ def _merged(task: Pool, side: int, line: Sequence[Measured]) -> Measured:
     a, b = _merged(task, side, line[:middle]), _merged(task, side, line[middle:])
     first, second = a.outputs[side], b.outputs[side]
     shared = range(second.start, first.stop)
-    runs = (
+    runs: Any = (
         _part(task, a, side, range(first.start, shared.start)).partial,
         partials.merge(task, *(_part(task, each, side, shared).partial for each in (a, b))),
         _part(task, b, side, range(shared.stop, second.stop)).partial,
