@@ -22,9 +22,7 @@ import pyopencl as cl
 import pyopencl.array
 import pyopencl.tools
 import torch
-from gpu_cases import CASES, Case
-
-import acl_ops
+from gpu_cases import CASES, HOST_CALLS, Case
 
 ROUNDS = 7
 SECONDS_A_ROUND = 0.02
@@ -139,11 +137,11 @@ def verdict(case: Case, times: dict[str, float]) -> str:
     return f"missed: {', '.join(missed)}" if missed else "met"
 
 
-def host_microseconds(queue: Any) -> dict[str, float]:
+def host_microseconds(function: Callable[..., Any], dtype: str, queue: Any) -> dict[str, float]:
     """How long a repeated call on a 64×64 image keeps its caller."""
-    image = random_tensor((64, 64), "uint8")
-    contenders = ours(acl_ops.dilate3x3, [image], queue)
-    contenders["CUDA, CuPy array"] = in_cuda(acl_ops.dilate3x3, [cupy.from_dlpack(image)])
+    image = random_tensor((64, 64), dtype)
+    contenders = ours(function, [image], queue)
+    contenders["CUDA on CuPy"] = in_cuda(function, [cupy.from_dlpack(image)])
     times = {}
     for name, contender in contenders.items():
         rounds = []
@@ -172,9 +170,10 @@ def main(wanted: list[str]) -> None:
             print_row(case.name, *cells, verdict(case, times))
             torch.cuda.empty_cache()
             cupy.get_default_memory_pool().free_all_blocks()
-    print("\nHost time of a repeated call, dilate 64×64:")
-    for name, time in host_microseconds(queue).items():
-        print(f"  {name}: {time:.1f} µs")
+    print("\nHost time of a repeated call on 64×64 (CUDA is on PyTorch):")
+    for name, function, dtype in HOST_CALLS:
+        times = host_microseconds(function, dtype, queue)
+        print(f"  {name}:", ", ".join(f"{kind} {time:.1f}" for kind, time in times.items()))
 
 
 if __name__ == "__main__":

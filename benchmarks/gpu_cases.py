@@ -124,7 +124,7 @@ def polar(name: str, fixed_point: bool) -> Case:
         "int16" if fixed_point else "float32",
         partial(acl_ops.magnitude_phase, fixed_point=fixed_point),
         lambda gx, gy: formula(torch, gx, gy),
-        cupy.fuse(lambda gx, gy: formula(cupy, gx, gy)),
+        cupy.fuse(kernel_name="polar")(lambda gx, gy: formula(cupy, gx, gy)),
         lambda gx, gy: formula(jnp, gx, gy),
         tolerance=1 if fixed_point else 1e-5,
         turn=256 if fixed_point else 2 * math.pi,
@@ -161,4 +161,9 @@ CASES = [
     dilation("dilate, 8640×15360×3 uint8", (8640, 15360, 3), 1, None),
     dilation("dilate, 16383×16383 uint8", (16383, 16383), 1, None),
     dilation("dilate, 16384×16384 uint8, 10 iterations", (16384, 16384), 10, None),
+]
+
+HOST_CALLS: list[tuple[str, Function, str]] = [
+    ("dilate", acl_ops.dilate3x3, "uint8"),
+    ("max 3/2/1", partial(acl_ops.pool2d, kernel_size=3, stride=2, padding=1), "float32"),
 ]

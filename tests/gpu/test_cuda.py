@@ -130,3 +130,14 @@ def test_a_failed_launch_is_an_error(cuda_target, monkeypatch):
     monkeypatch.setattr("acl_ops._backends.gpu.cuda.GROUP", 4096)
     with pytest.raises(acl_ops.BackendError, match="CUDA_ERROR_INVALID_VALUE"):
         acl_ops.floor(x)
+
+
+def test_a_repeated_call_notices_what_has_changed(torch):
+    x = torch.randn(8, 8, device="cuda")
+    for _ in range(2):
+        expected = acl_ops.pool2d(x, 2, mode="avg")
+    assert acl_ops.pool2d(x.clone().requires_grad_(), 2, mode="avg").grad_fn is not None
+    torch.testing.assert_close(acl_ops.pool2d(x._neg_view(), 2, mode="avg"), -expected)
+    torch.testing.assert_close(acl_ops.pool2d(x.T, 2, mode="avg"), expected.T)
+    with pytest.raises(TypeError, match="kernel_size"):
+        acl_ops.pool2d(x, 2.0, mode="avg")

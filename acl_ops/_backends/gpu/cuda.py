@@ -17,6 +17,9 @@ from acl_ops._backends.gpu.programs import Program
 from acl_ops._core.cache import Cache
 from acl_ops._core.errors import BackendError
 
+_REMEDY = (
+    "install cuda-core[cu12] or cuda-core[cu13] to match your CUDA, or use backend='array_api'"
+)
 _POINTERS = struct.Struct("4Q")
 
 
@@ -28,8 +31,7 @@ def compile_program(program: Program, capability: int) -> Any:
         return core.Program(source, "c++", options).compile("cubin")
     except Exception as error:  # cuda.core's errors have no public base class.
         raise BackendError(
-            f"NVRTC could not compile a kernel for sm_{capability}; install the cuda-core extra "
-            f"for your CUDA version, such as cuda-core[cu13], or use backend='array_api'. {error}"
+            f"NVRTC could not compile a kernel for sm_{capability}; {_REMEDY}. {error}"
         ) from error
 
 
@@ -72,7 +74,10 @@ class Device:
 
 @cache
 def device(number: int) -> Device:
-    return Device(number)
+    try:
+        return Device(number)
+    except Exception as error:
+        raise BackendError(f"cuda.core cannot open GPU {number}; {_REMEDY}. {error}") from error
 
 
 class Job:

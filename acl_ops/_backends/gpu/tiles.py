@@ -42,7 +42,10 @@ def launch(
 ) -> None:
     x, y = frame.x, frame.outputs[0]
     rows, columns = windows
-    lanes, tile_rows = _lanes(frame, columns), _tile_rows(rows)
+    lanes = _lanes(frame, columns)
+    # Taller tiles share more rows between their windows, which counts most for lone bytes.
+    packed_rows = 2 if rows.stride > 1 else 4 if rows.span < 7 else 8
+    tile_rows = 8 if x.itemsize == 1 and rows.stride == 1 else packed_rows
     along = INNER if frame.channels else COLUMNS
     pack = lanes if frame.channels else gcd(lanes * columns.stride, PACK // x.itemsize)
     packed = (
@@ -53,12 +56,16 @@ def launch(
         and (frame.channels or columns.outputs * columns.stride <= columns.length)
         and (frame.channels or columns.length * x.itemsize % 4 == 0)
     )
-    shape = y.shape._replace(row=-(-rows.outputs // tile_rows))
+    shape = y.shape._replace(row=-(-rows.outputs // (packed_rows if packed else tile_rows)))
     if packed:
         shape = shape.with_axis(along, shape[along] // lanes)
 
     geometry: Defines = {"CHANNELS": frame.channels, "LANES": lanes, "TILE_ROWS": tile_rows}
-    geometry |= {"PACK_BYTES": pack * x.itemsize, "LEFT": columns.before}
+    geometry |= {
+        "PACKED_ROWS": packed_rows,
+        "PACK_BYTES": pack * x.itemsize,
+        "LEFT": columns.before,
+    }
     for prefix, window in ("ROW", rows), ("COLUMN", columns):
         geometry[f"{prefix}_SIZE"] = window.size
         geometry[f"{prefix}_STRIDE"] = window.stride
@@ -96,8 +103,3 @@ def _lanes(frame: Frame, columns: Window) -> int:
     while lanes > 1 and lanes * columns.size > 64:
         lanes //= 2
     return max(lanes, 4 // size)
-
-
-def _tile_rows(rows: Window) -> int:
-    """Taller tiles share more rows between their windows."""
-    return 2 if rows.stride > 1 else 4 if rows.span < 7 else 8

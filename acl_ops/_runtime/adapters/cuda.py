@@ -39,8 +39,8 @@ class _Library(ABC):
     def device_and_stream(self, x: Any) -> tuple[int, int]: ...
 
     @abstractmethod
-    def allocator(self, shape: tuple[int, ...], dtype: str, order: list[int]) -> _Allocate:
-        """For arrays whose axes lie in `order`, slowest first."""
+    def allocator(self, shape: tuple[int, ...], dtype: str, order: list[int], x: Any) -> _Allocate:
+        """For arrays whose axes lie in `order`, slowest first, in calls on arrays like `x`."""
 
 
 class _Torch(_Library):
@@ -59,14 +59,22 @@ class _Torch(_Library):
         number = x.get_device()
         return number, self._stream(number)
 
-    def allocator(self, shape: tuple[int, ...], dtype: str, order: list[int]) -> _Allocate:
+    def allocator(self, shape: tuple[int, ...], dtype: str, order: list[int], x: Any) -> _Allocate:
         strides, kind = layout.dense_strides(shape, 1, order), getattr(self._torch, dtype)
+        empty_like = self._torch.empty_like
 
         def allocate(like: Any) -> tuple[Any, int]:
             array = like.new_empty_strided(shape, strides, dtype=kind)
             return array, array.data_ptr()
 
-        return allocate
+        def allocate_alike(like: Any) -> tuple[Any, int]:
+            array = empty_like(like)
+            return array, array.data_ptr()
+
+        # With no arguments to parse, it takes half the time.
+        return (
+            allocate_alike if (x.shape, x.stride(), x.dtype) == (shape, strides, kind) else allocate
+        )
 
 
 class _Cupy(_Library):
@@ -84,7 +92,7 @@ class _Cupy(_Library):
         number = x.data.device_id
         return number, self._stream(number).ptr
 
-    def allocator(self, shape: tuple[int, ...], dtype: str, order: list[int]) -> _Allocate:
+    def allocator(self, shape: tuple[int, ...], dtype: str, order: list[int], x: Any) -> _Allocate:
         ndarray, current_device = self._cupy.ndarray, self._cupy.cuda.runtime.getDevice
         lengths, kind = tuple(shape[axis] for axis in order), self._cupy.dtype(dtype)
         back = None if order == sorted(order) else [*map(order.index, range(len(order)))]
@@ -200,10 +208,12 @@ def _prepare(
             *(layout.broadcast_strides(x.shape, x.strides, ndim) for x in placed)
         )
         for shape, dtype in task.outputs:
-            allocators.append(library.allocator(shape, dtype, order))
+            allocators.append(library.allocator(shape, dtype, order, inputs[0]))
             layouts.append(Layout(layout.dense_strides(shape, dtypes.ITEMSIZE[dtype], order)))
     if not task.outputs[0].size:
         return _Prepared(None, allocators)
     schedule = schedules.schedule(task, layouts, clobbers)
-    allocators += [library.allocator((size,), "uint8", [0]) for size in schedule.scratch_bytes]
+    allocators += [
+        library.allocator((size,), "uint8", [0], inputs[0]) for size in schedule.scratch_bytes
+    ]
     return _Prepared(cuda.Job(cuda.device(number), schedule), allocators)

@@ -12,6 +12,11 @@ INLINE uint two_cells(const uint *words, const int position) {
 
 INLINE uint merge_two(uint a, uint b) { return MODE == MAX ? max_halves(a, b) : min_halves(a, b); }
 
+// 1 in each byte that is not 0.
+INLINE uint truths(uint word) {
+    return (((word & 0x7f7f7f7fu) + 0x7f7f7f7fu) | word) >> 7 & 0x01010101u;
+}
+
 INLINE void byte_tile(GLOBAL const uchar *x, GLOBAL uchar *y, GLOBAL uchar *unused,
                       const Parameters *p, Index item, const int lanes) {
     if (item >= p->items) return;
@@ -38,12 +43,12 @@ INLINE void byte_tile(GLOBAL const uchar *x, GLOBAL uchar *y, GLOBAL uchar *unus
     }
 
     const Index first = offset_of(at, p->y);
-    UNROLLED(t, TILE_ROWS) if (t == 0 || at.row + t < p->rows.outputs) {
+    UNROLLED(t, TILE_ROWS) if (has_row(at, t, p, lanes)) {
         uint words[4];
         UNROLLED(i, LANES / 4) {
             const uint even = windows[t][2 * i], odd = windows[t][2 * i + 1];
             words[i] = ((even >> 8 & 0x00ff00ffu) | (odd & 0xff00ff00u)) ^ SIGN_BITS;
-            if (BOOL) words[i] = (((words[i] & 0x7f7f7f7fu) + 0x7f7f7f7fu) | words[i]) >> 7 & 0x01010101u;
+            if (BOOL) words[i] = truths(words[i]);
         }
         store_pack(y + (first + t * p->y.row), words, LANES);
     }

@@ -12,8 +12,10 @@ KERNEL(arms) {
     const Place at = locate(item, p.grid);
     Place centre = at;
     centre.row += p.crop, centre.column += p.crop;
-    const State column = merge(cell(INPUT_0, centre, -p.arm, 0, &p), cell(INPUT_0, centre, p.arm, 0, &p));
-    const State row = merge(cell(INPUT_0, centre, 0, -p.arm, &p), cell(INPUT_0, centre, 0, p.arm, &p));
-    const State all = merge(merge(column, row), cell(INPUT_0, centre, 0, 0, &p));
+    State all = cell(INPUT_0, centre, 0, 0, &p);
+    all = merge(all, cell(INPUT_0, centre, -p.arm, 0, &p));
+    all = merge(all, cell(INPUT_0, centre, p.arm, 0, &p));
+    all = merge(all, cell(INPUT_0, centre, 0, -p.arm, &p));
+    all = merge(all, cell(INPUT_0, centre, 0, p.arm, &p));
     TARGET(X, OUTPUT_0, offset_of(at, p.y)) = ENCODE(X, all.total);
 }

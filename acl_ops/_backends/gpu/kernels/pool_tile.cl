@@ -46,7 +46,7 @@ INLINE void pool_tile(GLOBAL const uchar *x, GLOBAL uchar *y, GLOBAL uchar *indi
     const Axis rows = known(p->rows, ROW_SIZE, ROW_STRIDE, ROW_DILATION);
     const Axis columns = known(p->columns, COLUMN_SIZE, COLUMN_STRIDE, COLUMN_DILATION);
     const Index first = offset_of(at, p->y);
-    UNROLLED(t, TILE_ROWS) if (t == 0 || at.row + t < rows.outputs) {
+    UNROLLED(t, TILE_ROWS) if (has_row(at, t, p, lanes)) {
         uint words[8];
         UNROLLED(lane, LANES) if (lane < lanes) {
             const Index column = at.column + (CHANNELS ? 0 : lane);

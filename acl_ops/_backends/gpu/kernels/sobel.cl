@@ -18,7 +18,7 @@ INLINE void sobel_tile(GLOBAL const uchar *x, GLOBAL uchar *along, GLOBAL uchar 
         UNROLLED(lane, LANES) UNROLLED(tap, 3) if (lane < lanes)
             cells[r][lane][tap] = (Number)DECODE(X, cell_at(words, lane, tap, lanes));
         // A run is loaded as it lies, so the border at its two ends is still to be made.
-        if (IS_RUN(lanes) && LEFT && !FILL) {
+        if (IS_RUN(lanes) && LEFT > 0 && !FILL) {
             if (at.column == 0) cells[r][0][0] = cells[r][0][1 + MIRROR];
             if (at.column + LANES == p->columns.length)
                 cells[r][LANES - 1][2] = cells[r][LANES - 1][1 - MIRROR];
@@ -26,13 +26,14 @@ INLINE void sobel_tile(GLOBAL const uchar *x, GLOBAL uchar *along, GLOBAL uchar 
     }
 
     const Index first = offset_of(at, p->y);
-    UNROLLED(t, TILE_ROWS) if (t == 0 || at.row + t < p->rows.outputs) {
+    UNROLLED(t, TILE_ROWS) if (has_row(at, t, p, lanes)) {
         uint along_words[8], down_words[8];
         UNROLLED(lane, LANES) if (lane < lanes) {
             const Number *above = cells[t][lane], *here = cells[t + 1][lane];
             const Number *below = cells[t + 2][lane];
             const Number gx = weighted(above[2] - above[0], here[2] - here[0], below[2] - below[0]);
-            const Number gy = weighted(below[0] - above[0], below[1] - above[1], below[2] - above[2]);
+            const Number gy =
+                weighted(below[0] - above[0], below[1] - above[1], below[2] - above[2]);
             pack(along_words, lane, SIZE(Y), ENCODE(Y, gx));
             pack(down_words, lane, SIZE(Y), ENCODE(Y, gy));
         }

@@ -1,6 +1,6 @@
-// Small windows. A thread keeps a tile of outputs in registers: TILE_ROWS rows of `lanes`
-// neighbours in memory, which are channels with CHANNELS and columns without. Each kernel comes
-// with LANES lanes for aligned arrays, and with one for any.
+// Small windows. A thread keeps a tile of outputs in registers: some rows of `lanes` neighbours
+// in memory, which are channels with CHANNELS and columns without. Each kernel comes with LANES
+// lanes and PACKED_ROWS rows for aligned arrays, and with one lane and TILE_ROWS rows for any.
 
 #define ROW_SPAN ((ROW_SIZE - 1) * ROW_DILATION + 1)
 #define COLUMN_SPAN ((COLUMN_SIZE - 1) * COLUMN_DILATION + 1)
@@ -19,11 +19,12 @@
 #define ROW_WORDS (RUN_WORDS > COLUMN_SIZE * TAP_WORDS ? RUN_WORDS : COLUMN_SIZE * TAP_WORDS)
 
 #define IS_RUN(lanes) (!CHANNELS && (lanes) > 1)
+#define ROWS_OF(lanes) ((lanes) > 1 ? PACKED_ROWS : TILE_ROWS)
 
 // The first output of a thread's tile.
 INLINE Place locate_tile(Index item, const Grid grid, const int lanes) {
     Place at = locate(item, grid);
-    at.row *= TILE_ROWS;
+    at.row *= ROWS_OF(lanes);
     if (CHANNELS) at.inner *= lanes;
     else at.column *= lanes;
     return at;
@@ -46,8 +47,10 @@ INLINE void load_row(uint *words, GLOBAL const uchar *x, const Place at, Index r
 
     if (IS_RUN(lanes)) {
         GLOBAL const uint *body = (GLOBAL const uint *)&ELEMENT(X, x, line + first);
-        UNROLLED(i, BODY_BYTES / PACK_BYTES)
-            load_pack(words + LEAD_WORDS + i * PACK_BYTES / 4, body + i * PACK_BYTES / 4, PACK_BYTES);
+        UNROLLED(i, BODY_BYTES / PACK_BYTES) {
+            const int word = i * PACK_BYTES / 4;
+            load_pack(words + LEAD_WORDS + word, body + word, PACK_BYTES);
+        }
         UNROLLED(i, RUN_WORDS) {
             const int word = i - LEAD_WORDS;
             bool inside = true;
@@ -82,6 +85,11 @@ INLINE BITS(X) cell_at(const uint *words, const int lane, const int tap, const i
 // Whether a window holds the row that is `down` from its first.
 INLINE bool is_tap_row(const int down) {
     return down >= 0 && down < ROW_SPAN && down % ROW_DILATION == 0;
+}
+
+// Whether a tile's row `t` is one to store. The compiler drops the work for those that never are.
+INLINE bool has_row(const Place at, const int t, const Parameters *p, const int lanes) {
+    return t == 0 || (t < ROWS_OF(lanes) && at.row + t < p->rows.outputs);
 }
 
 // Stores `lanes` elements of `size` bytes, which may take two packs.

@@ -1,0 +1,89 @@
+"""Random windows where the shared suite seldom looks: aligned arrays, and very long windows."""
+
+import numpy as np
+import pytest
+import reference
+import samples
+from compare import assert_pooled
+
+import acl_ops
+
+
+def check(target, function, x, **options):
+    try:
+        expected = getattr(reference, function.__name__)(x, **options)
+    except ValueError:
+        with pytest.raises(ValueError, match=r"padding|valid"):
+            target.call(function, x, **options)
+    else:
+        assert_pooled(target, target.call(function, x, **options), expected)
+
+
+def pick(rng, *choices):
+    return choices[rng.integers(len(choices))]
+
+
+def aligned_image(rng, dtype):
+    rows, packs = rng.integers(1, 20), rng.integers(1, 4)
+    shape = pick(rng, *[(2, rows, 48 * packs, 1)] * 3, (1, rows, 16 * packs, 3), (2, rows, 5, 16))
+    return samples.values(shape, dtype, rng.integers(2**16), pick(rng, "plain", "ties", "holes"))
+
+
+@pytest.mark.parametrize("dtype", samples.REAL)
+def test_small_windows_on_aligned_arrays(gpu_target, dtype):
+    gpu_target.require(dtype)
+    rng = np.random.default_rng(samples.REAL.index(dtype))
+    for _ in range(gpu_target.examples):
+        sizes, mode = rng.integers(1, 6, 2).tolist(), pick(rng, "max", "min", "sum", "avg", "rms")
+        strides = [pick(rng, 1, 1, 2, 2, 3, 4) for _ in sizes]
+        check(
+            gpu_target,
+            acl_ops.pool2d,
+            aligned_image(rng, dtype),
+            kernel_size=sizes,
+            stride=strides,
+            dilation=pick(rng, 1, 1, 2),
+            padding=pick(rng, "same", "same_lower"),
+            count_include_pad=pick(rng, False, True),
+            mode=mode,
+            nan_policy=pick(rng, "propagate", "omit"),
+            return_indices=mode in ("max", "min") and pick(rng, False, True),
+            axes=pick(rng, (1, 2), (1, 2), (2, 1)),
+        )
+        function = pick(rng, acl_ops.dilate3x3, acl_ops.erode3x3, acl_ops.sobel3x3)
+        options = pick(rng, {}, {"border": "mirror"}, {"border": "constant", "cval": 1})
+        if function is not acl_ops.sobel3x3:
+            options["iterations"] = pick(rng, 1, 1, 2, 4, 8)
+            options["footprint"] = pick(rng, "square", "square", "cross")
+        check(gpu_target, function, aligned_image(rng, dtype), axes=(1, 2), **options)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "options"),
+    [
+        ("int16", {"return_indices": True}),
+        ("int16", {"mode": "sum"}),
+        ("float32", {"mode": "avg", "count_include_pad": True}),
+    ],
+)
+def test_long_windows(gpu_target, dtype, options):
+    """Their geometry is no part of the program, so examples are cheap."""
+    rng = np.random.default_rng(0)
+    for _ in range(60):
+        length, dilation = int(rng.integers(1, 1500)), pick(rng, 1, 1, 2, 7)
+        size = int(rng.integers(14, 20 + 2 * length // dilation))
+        padding = rng.integers(0, (size - 1) * dilation, 2).tolist()
+        axes = pick(rng, (0, 1), (1, 0))
+        x = samples.values((2, length)[:: 1 if axes == (0, 1) else -1], dtype, length)
+        check(
+            gpu_target,
+            acl_ops.pool2d,
+            x,
+            kernel_size=(pick(rng, 1, 2), size),
+            stride=(1, pick(rng, 1, 3, 40, size)),
+            dilation=(1, dilation),
+            padding=(0, padding),
+            ceil_mode=pick(rng, False, True),
+            axes=axes,
+            **options,
+        )
