@@ -29,10 +29,10 @@ class SmallTiles(InstructionSet):
         self.name += "-tiled"
 
     def open(self):
-        from acl_ops._backends.cpu.planning import elementwise, pooling, stencils
+        from acl_ops._backends.cpu.planning import elementwise, engine, images, stencils
 
         self.patch = pytest.MonkeyPatch()
-        for module in (elementwise, pooling, stencils):
+        for module in (elementwise, engine, images, stencils):
             for name, size in vars(module).copy().items():
                 if name.startswith("_") and name.endswith("_BYTES"):
                     self.patch.setattr(module, name, size // 32)

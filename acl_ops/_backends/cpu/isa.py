@@ -39,7 +39,15 @@ def vector_bytes() -> int:
     return _VECTOR_BYTES[current]
 
 
+def _kernels(family: str) -> dict[str, int]:
+    """Each family is a module of its own, loaded on first use."""
+    kernels: dict[str, int] = import_module(f"{__package__}.kernels.{family}_{current}").KERNELS
+    return kernels
+
+
+def has(family: str, name: str) -> bool:
+    return name in _kernels(family)
+
+
 def address(family: str, name: str) -> int:
-    """Where a kernel is. Each family is a module of its own, loaded on first use."""
-    module = import_module(f"{__package__}.kernels.{family}_{current}")
-    return int(module.KERNELS[name])
+    return _kernels(family)[name]

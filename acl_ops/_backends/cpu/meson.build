@@ -15,13 +15,15 @@ foreach isa, _ : isa_flags
 endforeach
 
 cython = [
-  py, '-m', 'cython', '--cplus', '-3', '-I', meson.project_source_root(),
+  find_program('cython', native: true), '--cplus', '-3', '-I', meson.project_source_root(),
   '-X', 'cdivision=True,boundscheck=False,wraparound=False,auto_pickle=False,binding=False',
   '-X', 'emit_code_comments=False', '--depfile', '@INPUT@', '-o', '@OUTPUT@',
 ]
 numpy_headers = run_command(py, '-c', 'import numpy; print(numpy.get_include())', check: true)
 flags = [
+  # Neither changes a result. They let square roots vectorise, and constants leave loops.
   '-fno-math-errno',
+  '-fno-trapping-math',
   '-ffp-contract=off',
   '-fno-strict-aliasing',
   '-fwrapv',

@@ -1,6 +1,7 @@
 """Divides a tile of sums by the number of cells in each window."""
 
 from acl_ops._backends.cpu.drivers.axis cimport taps_below
+from acl_ops._backends.cpu.drivers.program cimport FOR_RESULT
 from acl_ops._backends.cpu.drivers.staging cimport repeat
 from acl_ops._backends.cpu.kernels.calls cimport BlockFunction, Rows, block
 
@@ -57,7 +58,7 @@ cdef void average(
     cdef Block one = block(rows + 2 * plan.row_table_bytes, 0, 0)
     cdef Rows work
     make_tables(plan, tile, rows, columns, tables)
-    work.planes, work.rows = tile.box.planes, tile.box.rows
+    work.planes, work.rows, work.ahead = tile.box.planes, tile.box.rows, tile.ahead + FOR_RESULT
     if plan.divisor and (work.rows == 1 or target.row == length * plan.mean_size):
         length, work.rows = length * work.rows, 1
         if target.plane == length * plan.mean_size:

@@ -1,5 +1,6 @@
 from acl_ops._backends.cpu.drivers.staging cimport Box, Numbering, Port
 from acl_ops._backends.cpu.kernels.calls cimport Block, Kernel
+from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead
 
 
 cdef enum:
@@ -24,6 +25,9 @@ cdef struct Axis:
 # What a reduction along an axis works on. A cell is a row of `source`, of `size` bytes.
 cdef struct Cells:
     const Kernel* kernel
+    # The kernel that reads `source`. If it is another, it widens, and takes no partial results.
+    const Kernel* reader
+    Lookahead* ahead
     Block source
     Py_ssize_t planes
     Py_ssize_t size

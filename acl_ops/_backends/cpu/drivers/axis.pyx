@@ -14,17 +14,17 @@ cdef struct Span:
 
 
 cdef inline void run(
-    const Cells* cells, Block target, Py_ssize_t rows, Block base, Block first, Py_ssize_t taps,
-    Py_ssize_t step
+    const Cells* cells, const Kernel* kernel, Block target, Py_ssize_t rows, Block base,
+    Block first, Py_ssize_t taps, Py_ssize_t step
 ) noexcept nogil:
     cdef Rows work
-    work.targets[0] = target
+    work.targets[0], work.ahead = target, cells.ahead
     work.planes, work.rows, work.size, work.step = cells.planes, rows, cells.size, step
     if base.data:
         work.sources[0], work.sources[1], work.taps = base, first, taps + 1
     else:
         work.sources[0], work.sources[1], work.taps = first, moved(first, step), taps
-    (<BlockFunction>cells.kernel.function)(cells.kernel, &work)
+    (<BlockFunction>kernel.function)(kernel, &work)
 
 
 cdef void reduce_staged(const Cells* cells, Span span, Block base, Block target) noexcept nogil:
@@ -43,7 +43,8 @@ cdef void reduce_staged(const Cells* cells, Span span, Block base, Block target)
             numbering.row_step *= span.dilation
         read(cells.port, source, cells.end, box, stage, cells.spare,
              &numbering if cells.numbering else NULL)
-        run(cells, moved(target, window * target.row), 1, base, stage, span.taps, cells.size)
+        run(cells, cells.kernel, moved(target, window * target.row), 1, base, stage, span.taps,
+            cells.size)
 
 
 cdef void reduce_quarters(
@@ -59,7 +60,7 @@ cdef void reduce_quarters(
             parts + 4 * cells.buffer_bytes
         )
         span.cell += quarter * span.dilation
-    run(cells, target, span.windows, base, first, 4, cells.buffer_bytes)
+    run(cells, cells.kernel, target, span.windows, base, first, 4, cells.buffer_bytes)
 
 
 cdef inline void reduce_span(
@@ -73,7 +74,7 @@ cdef inline void reduce_span(
         reduce_staged(cells, span, base, target)
     else:
         run(
-            cells, target, span.windows, base,
+            cells, cells.reader, target, span.windows, base,
             block(cells.source.data + span.cell * row, span.stride * row, cells.source.plane),
             span.taps, span.dilation * row
         )
@@ -137,7 +138,7 @@ cdef void reduce_sharing(
 
 cdef void join_constant(const Cells* cells, Block target, Py_ssize_t rows) noexcept nogil:
     if rows > 0:
-        run(cells, target, rows, block(cells.constant, 0, 0), target, 1, 0)
+        run(cells, cells.kernel, target, rows, block(cells.constant, 0, 0), target, 1, 0)
 
 
 cdef void reduce_axis(

@@ -5,7 +5,9 @@ from libcpp.vector cimport vector
 
 from acl_ops._backends.cpu.drivers.averaging cimport Averaging, Tables, average
 from acl_ops._backends.cpu.drivers.axis cimport Axis, Cells, Cores, end_of, reduce_axis, start_of
-from acl_ops._backends.cpu.drivers.program cimport Program, Tile, part_of
+from acl_ops._backends.cpu.drivers.program cimport (
+    FOR_INPUT, FOR_NEITHER, Program, Tile, part_of
+)
 from acl_ops._backends.cpu.drivers.staging cimport (
     Box, Numbering, Port, is_direct, read, repeat, write
 )
@@ -37,10 +39,17 @@ cdef struct Pass:
     # It makes `first` pixels for the tile's first column, and `further` for each other.
     Py_ssize_t first
     Py_ssize_t further
+    # Which of the tile's Lookaheads it serves.
+    int fetches
 
 
 cdef struct Pooling:
     Kernel reduce
+    # Unless absent, sums the input where it lies, instead of converting it first.
+    Kernel accumulate
+    # Unless absent, does both axes at once, where it cannot read outside the array.
+    # If it has a divisor, it makes the finished result.
+    Kernel square
     Axis rows
     Axis columns
     int across
@@ -112,20 +121,23 @@ cdef class PoolProgram(Program):
         cdef Strip strip = strip_of(&plan.columns, tile, self.ports[0].lane_size)
         cdef State* state = <State*>scratch
         cdef size_t stream
-        if state.column != tile.column + 1:
-            state.column = tile.column + 1
-            prepare_strip(plan, strip, tile.box.channels, scratch)
-
+        if plan.square.reals[0] and run_square(plan, &self.ports[0], tile, result):
+            return
         for stream in range(self.ports.size() - 1):
             targets[stream] = result
             if averages or not is_direct(out):
                 targets[stream] = gapless(scratch + plan.sums[stream], tile.box, strip.pixel)
+            if plan.square.function and run_square(plan, &self.ports[0], tile, targets[0]):
+                break
+            if state.column != tile.column + 1:
+                state.column = tile.column + 1
+                prepare_strip(plan, strip, tile.box.channels, scratch)
             rows = targets[stream]
             if plan.across != NOT_AT_ALL:
                 rows = row_buffer(plan, strip, tile.box.rows, scratch)
             rows = reduce_rows(plan, &self.ports[stream], stream, tile, strip, rows, scratch)
             if plan.across == IN_PASSES:
-                run_passes(plan, self.passes, tile.box, strip, rows, targets[stream], scratch)
+                run_passes(plan, self.passes, tile, strip, rows, targets[stream], scratch)
             elif plan.across == BY_PIXEL:
                 reduce_pixels(plan, tile, strip, rows, targets[stream], scratch)
 
@@ -183,13 +195,16 @@ cdef void prepare_strip(
 
 
 cdef inline Cells cells_in(
-    const Pooling* plan, Block source, Py_ssize_t planes, Py_ssize_t size, int user, char* scratch
+    const Pooling* plan, const Tile* tile, Block source, Py_ssize_t planes, Py_ssize_t size,
+    int user, char* scratch
 ) noexcept nogil:
     cdef Cells cells
     cells.kernel, cells.source, cells.planes, cells.size = &plan.reduce, source, planes, size
     cells.constant = scratch + plan.constants if plan.constant else NULL
     cells.parts, cells.cores = scratch + plan.parts, scratch + plan.cores[user]
     cells.buffer_bytes = plan.buffer_bytes
+    cells.reader = cells.kernel
+    cells.ahead = tile.ahead + (FOR_INPUT if user == 0 else FOR_NEITHER)
     cells.port = NULL
     return cells
 
@@ -203,7 +218,7 @@ cdef inline Block reduce_rows(
     cdef Py_ssize_t stop = tile.row + tile.box.rows, size = strip.columns * strip.pixel
     cdef Py_ssize_t top = max(start_of(axis, tile.row), 0)
     cdef Block source = part_of(port, tile.origins[stream], 0, strip.left), stage
-    cdef Cells cells = cells_in(plan, source, tile.box.planes, size, stream, scratch)
+    cdef Cells cells = cells_in(plan, tile, source, tile.box.planes, size, stream, scratch)
     cdef Numbering numbering
     cells.box = tile.box
     cells.box.rows = min(end_of(axis, stop - 1), axis.length) - top
@@ -215,7 +230,9 @@ cdef inline Block reduce_rows(
 
     source = moved(source, top * source.row)
     cdef Py_ssize_t reach = size + plan.overread if plan.rows_ready else max(size, plan.vector_bytes)
-    if not is_direct(port) or cells.end - last_row(source, cells.box) < reach:
+    if plan.accumulate.function:
+        cells.reader = &plan.accumulate
+    elif not is_direct(port) or cells.end - last_row(source, cells.box) < reach:
         if plan.stage_whole:
             stage = gapless(cells.stage, cells.box, strip.pixel)
             numbering.first = top * plan.row_weight
@@ -234,10 +251,35 @@ cdef inline char* last_row(Block rows, Box box) noexcept nogil:
     return rows.data + max(0, (box.planes - 1) * rows.plane) + max(0, (box.rows - 1) * rows.row)
 
 
-cdef inline void run_passes(
-    const Pooling* plan, const vector[Pass]& passes, Box box, Strip strip, Block rows, Block result,
-    char* scratch
+cdef bint run_square(
+    const Pooling* plan, const Port* port, const Tile* tile, Block target
 ) noexcept nogil:
+    """Declines a tile with a row at either end of the array's memory."""
+    cdef Rows work
+    cdef Block source = part_of(port, tile.origins[0], tile.row, 0)
+    cdef bint above = tile.row > 0, below = tile.row + tile.box.rows < plan.rows.length
+    cdef Box box = tile.box
+    box.rows += above + below
+    work.step = port.strides.column
+    work.planes, work.rows, work.size = box.planes, tile.box.rows, box.columns * work.step
+    work.targets[0], work.sources[1], work.ahead = target, source, tile.ahead
+    work.sources[0].data = source.data if above else NULL
+    work.sources[2].data = source.data if below else NULL
+    source = moved(source, -source.row if above else 0)
+    cdef char* last = last_row(source, box)
+    cdef char* first = source.data + min(0, (box.planes - 1) * source.plane)
+    first += min(0, (box.rows - 1) * source.row)
+    if first - tile.starts[0] < work.step or tile.ends[0] - last < work.size + work.step:
+        return False
+    (<BlockFunction>plan.square.function)(&plan.square, &work)
+    return True
+
+
+cdef inline void run_passes(
+    const Pooling* plan, const vector[Pass]& passes, const Tile* tile, Strip strip, Block rows,
+    Block result, char* scratch
+) noexcept nogil:
+    cdef Box box = tile.box
     cdef Block buffers[4]
     cdef Block source, target
     cdef Py_ssize_t source_size = strip.columns * strip.pixel, size, pitch
@@ -259,6 +301,7 @@ cdef inline void run_passes(
             if source.plane == source_size * box.rows and target.plane == work.size:
                 work.planes, work.size = 1, work.size * box.planes
         work.targets[0], work.taps, work.step = target, each.taps, each.step
+        work.ahead = tile.ahead + each.fetches
         if each.base < 0:
             work.sources[0], work.sources[1] = source, moved(source, each.step)
         else:
@@ -278,7 +321,8 @@ cdef void reduce_pixels(
         planes, lines = 1, planes * lines
     for plane in range(planes):
         cells = cells_in(
-            plan, block(row_at(rows, plane, 0) - strip.left * strip.pixel, strip.pixel, rows.row),
+            plan, tile,
+            block(row_at(rows, plane, 0) - strip.left * strip.pixel, strip.pixel, rows.row),
             lines, strip.pixel, 2, scratch
         )
         reduce_axis(

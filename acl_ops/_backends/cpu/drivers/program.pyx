@@ -1,5 +1,7 @@
 """Cuts work into tiles, and runs them on the pool."""
 
+from math import prod
+
 cimport cython
 cimport numpy as cnp
 from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
@@ -18,6 +20,20 @@ cdef extern from "numpy/arrayobject.h":
     )
 
 
+cdef extern from "<cstdlib>":
+    """
+    // glibc gives freed memory back to the system once it exceeds twice the largest block
+    // freed so far. Two results freed together just do, and faulting them in again on each
+    // call takes ten times as long as the work. An untouched block of their joint size
+    // lifts that bar, as any temporary array of that size would.
+    static void free_one_block(size_t size) {
+      void* volatile block = std::malloc(size);
+      std::free(block);
+    }
+    """
+    void free_one_block(size_t size)
+
+
 cdef enum:
     # Shorter work costs less than it would to give up the GIL and get it back.
     LEAST_COST_WITHOUT_GIL = 1 << 14
@@ -32,7 +48,7 @@ cdef class Program:
     `rows_first`. `cost` is the bytes that a copy would move in the same time.
     """
 
-    def __init__(self, *, ports, arrays, outer, whole, step, rows_first, cost, scratch_bytes):
+    def __init__(self, *, ports, arrays, outer, whole, step, advance, cost, scratch_bytes, rows_first=True):
         self.ports = ports
         self.arrays = arrays
         self.outer = outer
@@ -41,11 +57,11 @@ cdef class Program:
         self.rows_first = rows_first
         self.cost = cost
         self.scratch_bytes = scratch_bytes
-        self.tiles = (
-            pieces(self.whole.planes, self.step.planes)
-            * pieces(self.whole.rows, self.step.rows)
-            * pieces(self.whole.columns, self.step.columns)
-        )
+        self.advance = advance
+        self.counts.planes = pieces(self.whole.planes, self.step.planes)
+        self.counts.rows = pieces(self.whole.rows, self.step.rows)
+        self.counts.columns = pieces(self.whole.columns, self.step.columns)
+        self.tiles = self.counts.planes * self.counts.rows * self.counts.columns
         for axis in self.outer:
             self.tiles *= axis.length
 
@@ -55,6 +71,7 @@ cdef class Program:
 
 cdef struct Run:
     PyObject* program
+    char* origins[MOST_ARRAYS]
     char* starts[MOST_ARRAYS]
     char* ends[MOST_ARRAYS]
     char* scratch
@@ -66,6 +83,8 @@ cdef inline Py_ssize_t pieces(Py_ssize_t length, Py_ssize_t step) noexcept nogil
 
 
 cdef inline Py_ssize_t next_digit(Py_ssize_t* number, Py_ssize_t base) noexcept nogil:
+    if base == 1:
+        return 0
     cdef Py_ssize_t digit = number[0] % base
     number[0] //= base
     return digit
@@ -76,18 +95,19 @@ cdef void locate(Program program, const Run* run, Py_ssize_t number, Tile* tile)
     cdef Py_ssize_t plane, place
     cdef size_t axis, port
     if program.rows_first:
-        tile.row = step.rows * next_digit(&number, pieces(whole.rows, step.rows))
-    tile.column = step.columns * next_digit(&number, pieces(whole.columns, step.columns))
+        tile.row = step.rows * next_digit(&number, program.counts.rows)
+    tile.column = step.columns * next_digit(&number, program.counts.columns)
     if not program.rows_first:
-        tile.row = step.rows * next_digit(&number, pieces(whole.rows, step.rows))
-    plane = step.planes * next_digit(&number, pieces(whole.planes, step.planes))
+        tile.row = step.rows * next_digit(&number, program.counts.rows)
+    plane = step.planes * next_digit(&number, program.counts.planes)
     tile.box.planes = min(step.planes, whole.planes - plane)
     tile.box.rows = min(step.rows, whole.rows - tile.row)
     tile.box.columns = min(step.columns, whole.columns - tile.column)
     tile.box.channels = whole.channels
     for port in range(program.ports.size()):
-        tile.origins[port] = run.starts[program.arrays[port]]
+        tile.origins[port] = run.origins[program.arrays[port]]
         tile.origins[port] += plane * program.ports[port].strides.plane
+        tile.starts[port] = run.starts[program.arrays[port]]
         tile.ends[port] = run.ends[program.arrays[port]]
     for axis in range(program.outer.size()):
         place = next_digit(&number, program.outer[axis].length)
@@ -95,11 +115,37 @@ cdef void locate(Program program, const Run* run, Py_ssize_t number, Tile* tile)
             tile.origins[port] += place * program.outer[axis].strides[port]
 
 
+cdef inline void look_ahead(Program program, const Tile* tile) noexcept nogil:
+    cdef const Advance* advance = &program.advance
+    cdef const Port* source = &program.ports.front()
+    cdef const Port* result = &program.ports.back()
+    cdef Py_ssize_t plane = tile.box.planes - 1, row = tile.row + tile.box.rows
+    cdef char* next_input = tile.origins[0] + (plane + 1) * source.strides.plane
+    cdef char* next_result = tile.origins[program.ports.size() - 1] + plane * result.strides.plane
+    if row < program.whole.rows:
+        next_input = part_of(
+            source, tile.origins[0], row * advance.row_stride + advance.row_offset,
+            tile.column * advance.column_stride
+        ).data
+        next_result = part_of(result, next_result, row, tile.column).data
+    else:
+        next_result += result.strides.plane
+    if advance.paces[0]:
+        tile.ahead[FOR_INPUT].next = next_input
+    if advance.paces[1]:
+        tile.ahead[FOR_RESULT].next = next_result
+
+
 cdef void run_range(
     Program program, const Run* run, char* scratch, Py_ssize_t first, Py_ssize_t stop
 ) noexcept nogil:
     cdef Tile tile
+    cdef Lookahead ahead[3]
     cdef Py_ssize_t number
+    for number in range(3):
+        ahead[number].next = scratch
+        ahead[number].pace = program.advance.paces[number] if number < FOR_NEITHER else 0
+    tile.ahead = ahead
     for number in range(first, stop):
         tile.follows = (
             number > first and program.rows_first and tile.row + tile.box.rows < program.whole.rows
@@ -109,6 +155,7 @@ cdef void run_range(
             tile.box.rows = min(tile.box.rows, program.whole.rows - tile.row)
         else:
             locate(program, run, number, &tile)
+        look_ahead(program, &tile)
         program.run_tile(&tile, scratch)
 
 
@@ -121,9 +168,10 @@ cdef void run_tiles(void* context, int seat, Py_ssize_t first, Py_ssize_t stop) 
 
 cdef void note_array(Run* run, int number, cnp.ndarray array) noexcept:
     cdef int axis
-    run.starts[number] = <char*>cnp.PyArray_DATA(array)
+    run.origins[number] = run.starts[number] = <char*>cnp.PyArray_DATA(array)
     run.ends[number] = run.starts[number] + cnp.PyArray_ITEMSIZE(array)
     for axis in range(array.ndim):
+        run.starts[number] += min(0, array.strides[axis] * (array.shape[axis] - 1))
         run.ends[number] += max(0, array.strides[axis] * (array.shape[axis] - 1))
 
 
@@ -145,6 +193,8 @@ cdef class Job:
         self.strides = strides
         self.kernel = kernel
         self.copied_bytes = copied_bytes
+        if len(dtypes) == 2:
+            free_one_block(prod(shape) * (dtypes[0].itemsize + dtypes[1].itemsize))
 
     def run_fresh(self, tuple inputs):
         """Run into new arrays, and return them."""

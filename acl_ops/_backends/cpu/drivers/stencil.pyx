@@ -75,7 +75,7 @@ cdef class StencilProgram(Program):
             repeat(constants, plan.constant, lane, plan.pitch // lane)
         constants += plan.margin
 
-        work.planes, work.size = box.planes, box.columns * pixel
+        work.planes, work.size, work.ahead = box.planes, box.columns * pixel, tile.ahead
         for i in range(self.arms.size() - 1):
             work.targets[0] = work.targets[1] = other
             fill_margins(region, box, pixel, self.arms[i], border, constants)

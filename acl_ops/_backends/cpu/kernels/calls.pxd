@@ -1,6 +1,8 @@
 # How drivers call kernels. All strides and steps are in bytes.
 from libc.stdint cimport int64_t, uint8_t
 
+from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead
+
 
 cdef enum:
     WIDEST_VECTOR = 64
@@ -40,6 +42,8 @@ cdef struct Rows:
     Py_ssize_t size
     Py_ssize_t taps
     Py_ssize_t step
+    # For the sources, and for the targets. A kernel with only one to serve takes the first.
+    Lookahead* ahead
 
 
 # Fused kernels have further pointer arguments, which select their types and are never read.

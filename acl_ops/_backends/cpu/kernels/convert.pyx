@@ -5,6 +5,7 @@ from libc.stdint cimport (
 )
 
 from acl_ops._backends.cpu.kernels.calls cimport Kernel, Row
+from acl_ops._backends.cpu.kernels.lookahead cimport DISTANCE, prefetch
 from acl_ops._backends.cpu.kernels.vectors cimport (
     VECTOR_BYTES, Real, Vec, boolean, half, lanes, load, load_as, or_zero, permute, read, splat,
     store, store_as, write
@@ -50,6 +51,7 @@ cdef void widen(const Kernel* kernel, const Row* row, Source* source, Wide* targ
     cdef Py_ssize_t left = row.length, full = lanes(target)
     source, target = <Source*>row.sources[0], <Wide*>row.targets[0]
     while left >= full:
+        prefetch(<char*>source + DISTANCE)
         store(target, load_as(target, source, full))
         source, target, left = source + full, target + full, left - full
     if left:

@@ -6,8 +6,9 @@ sources[0] holds the sums, and `size` counts the bytes of the target.
 from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t
 
 from acl_ops._backends.cpu.kernels.calls cimport Kernel, Rows, row_at
+from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead, fetch
 from acl_ops._backends.cpu.kernels.vectors cimport (
-    VECTOR_BYTES, Real, Vec, bits_as, evens, in_order, lanes, load, load_as, or_zero, root,
+    VECTOR_BYTES, Real, Vec, bits_as, converted, evens, in_order, lanes, load, load_as, or_zero, root,
     rounder, splat, store, store_as, store_bytes
 )
 
@@ -37,6 +38,7 @@ cdef inline Vec[Real] quotient(
 cdef inline void divide_rows(int ending, const Rows* given, Total* sums, Real* target) noexcept nogil:
     cdef Rows work = given[0]
     cdef Py_ssize_t last = work.size // sizeof(Real) - lanes(target), plane, row, at
+    cdef Lookahead ahead = work.ahead[0]
     cdef Real* divisors
     cdef Vec[Real] factor
     for plane in range(work.planes):
@@ -48,9 +50,11 @@ cdef inline void divide_rows(int ending, const Rows* given, Total* sums, Real* t
             if last < 0:
                 store_bytes(target, quotient(ending, sums, divisors, factor), work.size)
                 continue
+            fetch(&ahead, VECTOR_BYTES)
             at = 0
             while at < last:
                 store(target + at, quotient(ending, sums + at, divisors + at, factor))
+                fetch(&ahead, VECTOR_BYTES)
                 at += lanes(target)
             store(target + last, quotient(ending, sums + last, divisors + last, factor))
 
@@ -78,6 +82,7 @@ cdef void shift(const Kernel* kernel, const Rows* work) noexcept nogil:
     """Divide int16 by 2 ** integers[0] into bytes, rounding half to even."""
     cdef int bits = kernel.integers[0]
     cdef Py_ssize_t size = work.size, plane, row, at
+    cdef Lookahead ahead = work.ahead[0]
     cdef int16_t* sums
     cdef uint8_t* target
     cdef Vec[uint8_t] means
@@ -88,10 +93,8 @@ cdef void shift(const Kernel* kernel, const Rows* work) noexcept nogil:
             at = 0
             while at < size:
                 means = evens(shifted(sums + at, bits), shifted(sums + at + lanes(sums), bits))
-                if size - at >= VECTOR_BYTES:
-                    store(target + at, in_order(means))
-                else:
-                    store_bytes(target + at, in_order(means), size - at)
+                store_bytes(target + at, in_order(means), min(size - at, VECTOR_BYTES))
+                fetch(&ahead, VECTOR_BYTES)
                 at += VECTOR_BYTES
 
 
@@ -130,15 +133,11 @@ cdef void join_halves(const Kernel* kernel, const Rows* work) noexcept nogil:
                 lows = load(low + i)
                 store_as(
                     target + i,
-                    as_doubles(load(high + i) + (lows >> 32)) * 4294967296.0
-                    + as_doubles(lows & <int64_t>0xFFFFFFFFLL),
+                    converted(target, load(high + i) + (lows >> 32)) * 4294967296.0
+                    + converted(target, lows & <int64_t>0xFFFFFFFFLL),
                     min(lanes(target), work.size // 8 - i),
                 )
                 i += lanes(target)
-
-
-cdef inline Vec[double] as_doubles(Vec[int64_t] integers) noexcept nogil:
-    return load_as(<double*>NULL, <int64_t*>&integers, lanes(<double*>NULL))
 
 
 cdef void add_padding(const Kernel* kernel, const Rows* work, Real* counts) noexcept nogil:

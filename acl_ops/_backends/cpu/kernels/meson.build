@@ -1,4 +1,4 @@
-foreach name : ['window', 'convert', 'divide', 'elementwise', 'polar', 'rank', 'sobel']
+foreach name : ['window', 'square', 'accumulate', 'convert', 'divide', 'elementwise', 'polar', 'codes', 'rank', 'sobel']
   source = custom_target(
     input: name + '.pyx', output: name + '.cpp', depfile: name + '.cpp.dep', command: cython,
   )
@@ -6,6 +6,7 @@ foreach name : ['window', 'convert', 'divide', 'elementwise', 'polar', 'rank', '
     py.extension_module(
       f'@name@_@isa@', source,
       cpp_args: flags + arguments + [
+        '-falign-loops=32',
         f'-DPyInit_@name@=PyInit_@name@_@isa@',
         f'-DISA_HEADER="@isa@.h"',
         # Constant arguments specialise the inline functions, so they must be inlined.

@@ -1,25 +1,28 @@
-"""Magnitude and phase. A target is NULL if it is not wanted, and may be a source.
+"""Magnitude and phase of floats. A target is NULL if it is not wanted, and may be a source.
 
-integers[0] asks for the L1 norm. `reals` holds a turn in the phase's units, the
-period of its range, and the least angle that counts as 0 again.
+Absolute values are compared as integers, which puts NaN on top and leaves the
+floating-point units to the arithmetic.
 """
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t
+from libc.stdint cimport int32_t, int64_t
 
 from acl_ops._backends.cpu.kernels.calls cimport Kernel, Row
+from acl_ops._backends.cpu.kernels.lookahead cimport DISTANCE, prefetch
 from acl_ops._backends.cpu.kernels.vectors cimport (
     Mask, Real, Vec, absolute, all_of, bits_as, lanes, larger, load_as, multiply_add, or_zero,
-    root, rounder, select, smaller, splat, store_as
+    root, select, smaller, splat, store_as
 )
+
+ctypedef fused Bits:
+    int32_t
+    int64_t
 
 
 cdef extern from * nogil:
     """
     // Minimax coefficients of atan(t) on [0, 1] in t, t**3, ..., by Remez's algorithm.
-    // Their errors are 9.1e-5 (but exact at 1), 3.8e-8 and 1e-17.
-    static constexpr double ATAN_4[] = {
-        0.9991359327038679, -0.32036686275055787, 0.144291290895006, -0.03766219745086774};
+    // Their errors are 3.8e-8 and 1e-17.
     static constexpr double ATAN_8[] = {
         0.9999993355749583, -0.3332986076696401, 0.1994656543861254, -0.13908628452538957,
         0.09642194506028533, -0.05591228861302465, 0.02186293188134201, -0.004054560173139495};
@@ -31,150 +34,129 @@ cdef extern from * nogil:
         -0.008465125379772438, 0.003473892961023003, -0.0010251743710247261,
         0.00019211621063038058, -1.708481379466228e-05};
     """
-    const double ATAN_4[4]
     const double ATAN_8[8]
     const double ATAN_20[20]
 
 
-cdef struct Units:
-    double per_radian
+cdef struct Options:
+    bint l1
     double turn
     double period
     double end
 
 
-cdef inline Units units_of(const Kernel* kernel) noexcept nogil:
-    cdef Units units
-    units.turn, units.period, units.end = kernel.reals[0], kernel.reals[1], kernel.reals[2]
-    units.per_radian = units.turn / 6.283185307179586
-    return units
+cdef inline Vec[Bits] bits_of(Bits* bits, Real value) noexcept nogil:
+    return bits_as(bits, splat(value))
 
 
-cdef inline Vec[Real] length_of(Real* real, Vec[Real] x, Vec[Real] y) noexcept nogil:
-    """hypot of two absolute values."""
-    cdef Real tiny = 2.0 ** -100, up = 2.0 ** 100, down = 2.0 ** -66
-    if Real is double:
-        tiny, up, down = 2.0 ** -960, 2.0 ** 600, 2.0 ** -600
-    cdef Vec[Real] squares = multiply_add(x, x, y * y), scale
-    cdef Mask[Real] ordinary = (squares > tiny) | (larger(x, y) == <Real>0)
-    ordinary = ordinary & (squares < <Real>INFINITY)
-    if all_of(ordinary):
-        return root(squares)
-    scale = select(ordinary, splat(<Real>1), select(squares > <Real>1, splat(down), splat(up)))
-    squares = multiply_add(x * scale, x * scale, (y * scale) * (y * scale))
-    return select(
-        (x == <Real>INFINITY) | (y == <Real>INFINITY), splat(<Real>INFINITY), root(squares) / scale
-    )
-
-
-cdef inline Vec[Real] arctangent(
-    Real* real, Vec[Real] t, const double* terms, int count, const Units* units
-) noexcept nogil:
+cdef inline Vec[Real] arctangent(Real* real, Vec[Real] t, Real per_radian) noexcept nogil:
     """Two interleaved chains halve the wait for each multiplication."""
+    cdef const double* terms = &ATAN_8[0] if Real is float else &ATAN_20[0]
+    cdef int count = 8 if Real is float else 20, i
     cdef Vec[Real] square = t * t, fourth = square * square
     cdef Vec[Real] even = splat(<Real>terms[count - 2]), odd = splat(<Real>terms[count - 1])
-    cdef int i
     for i in range(count - 4, -1, -2):
         even = multiply_add(even, fourth, splat(<Real>terms[i]))
         odd = multiply_add(odd, fourth, splat(<Real>terms[i + 1]))
-    return multiply_add(odd, square, even) * (t * <Real>units.per_radian)
+    return multiply_add(odd, square, even) * (t * per_radian)
 
 
-cdef inline Vec[Real] unfolded(
-    Real* real, Vec[Real] angle, Vec[Real] x, Vec[Real] y, const Units* units
+cdef inline Vec[Real] reflected(
+    Real* real, Bits* bits, Mask[Bits] where, Real end, Vec[Real] angle
 ) noexcept nogil:
-    """From the first octant to that of (x, y)."""
-    angle = select(absolute(y) > absolute(x), splat(<Real>(units.turn / 4)) - angle, angle)
-    angle = select(x < <Real>0, splat(<Real>(units.turn / 2)) - angle, angle)
-    return select(y < <Real>0, splat(<Real>units.period) - angle, angle)
+    return absolute(bits_as(real, or_zero(where, bits_of(bits, end))) - angle)
+
+
+cdef inline Vec[Real] slope_at(
+    Real* real, Bits* bits, const Row* row, Py_ssize_t at, Py_ssize_t count
+) noexcept nogil:
+    """The smaller absolute value over the larger."""
+    cdef Vec[Bits] across = bits_as(bits, absolute(load_as(real, <Real*>row.sources[0] + at, count)))
+    cdef Vec[Bits] down = bits_as(bits, absolute(load_as(real, <Real*>row.sources[1] + at, count)))
+    return bits_as(real, smaller(across, down)) / bits_as(real, larger(across, down))
 
 
 cdef inline Vec[Real] angle_of(
-    Real* real, Vec[Real] x, Vec[Real] y, const Units* units
+    Real* real, Bits* bits, Vec[Real] x, Vec[Real] y, Vec[Real] angle, const Options* options
 ) noexcept nogil:
-    cdef Vec[Real] across = absolute(x), down = absolute(y), angle
-    # Operands in opposite orders, so that a NaN in either gets through.
-    cdef Vec[Real] slope = smaller(across, down) / larger(down, across)
-    if Real is float:
-        angle = arctangent(real, slope, ATAN_8, 8, units)
-    else:
-        angle = arctangent(real, slope, ATAN_20, 20, units)
-    # Exact on diagonals; this also settles 0 / 0 and infinity / infinity.
-    angle = select(across == down, or_zero(down > <Real>0, splat(<Real>(units.turn / 8))), angle)
-    angle = unfolded(real, angle, x, y, units)
-    return select(angle >= <Real>units.end, splat(<Real>0), angle)
+    """From the angle in the first octant."""
+    cdef Vec[Bits] across = bits_as(bits, absolute(x)), down = bits_as(bits, absolute(y))
+    # Exact on the diagonals, which settles infinity / infinity too.
+    angle = select(absolute(x) == absolute(y), splat(<Real>(options.turn / 8)), angle)
+    angle = reflected(real, bits, down > across, <Real>(options.turn / 4), angle)
+    angle = reflected(real, bits, bits_as(bits, x) < <Bits>0, <Real>(options.turn / 2), angle)
+    angle = reflected(real, bits, bits_as(bits, y) < <Bits>0, <Real>options.period, angle)
+    angle = select(angle >= <Real>options.end, splat(<Real>0), angle)
+    return bits_as(real, or_zero(larger(across, down) > <Bits>0, bits_as(bits, angle)))
+
+
+cdef inline Vec[Real] length_of(Real* real, Bits* bits, Vec[Real] x, Vec[Real] y) noexcept nogil:
+    """hypot of two absolute values."""
+    cdef Real tiny = 2.0 ** -50, huge = 2.0 ** 63, up = 2.0 ** 100, down = 2.0 ** -66
+    if Real is double:
+        tiny, huge, up, down = 2.0 ** -480, 2.0 ** 511, 2.0 ** 600, 2.0 ** -600
+    cdef Vec[Bits] high = larger(bits_as(bits, x), bits_as(bits, y))
+    cdef Mask[Bits] not_small = (high > bits_of(bits, tiny)) | (high == <Bits>0)
+    cdef Mask[Bits] not_large = bits_of(bits, huge) > high
+    if all_of(not_small & not_large):
+        return root(multiply_add(x, x, y * y))
+    cdef Vec[Real] scale = bits_as(real, select(
+        not_large, select(not_small, bits_of(bits, <Real>1), bits_of(bits, up)), bits_of(bits, down)
+    ))
+    cdef Mask[Real] infinite = (x == <Real>INFINITY) | (y == <Real>INFINITY)
+    x, y = x * scale, y * scale
+    return select(infinite, splat(<Real>INFINITY), root(multiply_add(x, x, y * y)) / scale)
 
 
 cdef inline void polar_at(
-    Real* real, const Row* row, Py_ssize_t at, Py_ssize_t count, bint l1, const Units* units
+    Real* real, Bits* bits, const Row* row, Py_ssize_t at, Py_ssize_t count, Vec[Real] folded,
+    const Options* options
 ) noexcept nogil:
     cdef Vec[Real] x = load_as(real, <Real*>row.sources[0] + at, count)
     cdef Vec[Real] y = load_as(real, <Real*>row.sources[1] + at, count), length
     if row.targets[0]:
-        length = absolute(x) + absolute(y) if l1 else length_of(real, absolute(x), absolute(y))
+        prefetch(<char*>(<Real*>row.targets[0] + at) + DISTANCE)
+        if options.l1:
+            length = absolute(x) + absolute(y)
+        else:
+            length = length_of(real, bits, absolute(x), absolute(y))
         store_as(<Real*>row.targets[0] + at, length, count)
     if row.targets[1]:
-        store_as(<Real*>row.targets[1] + at, angle_of(real, x, y, units), count)
+        prefetch(<char*>(<Real*>row.targets[1] + at) + DISTANCE)
+        store_as(<Real*>row.targets[1] + at, angle_of(real, bits, x, y, folded, options), count)
 
 
-cdef void polar(const Kernel* kernel, const Row* given, Real* real) noexcept nogil:
+cdef void polar(const Kernel* kernel, const Row* given, Real* real, Bits* bits) noexcept nogil:
+    """integers[0] asks for the L1 norm. `reals` holds a turn in the phase's units, the period
+    of its range, and the least angle that counts as 0 again."""
     cdef Row row = given[0]
-    cdef Units units = units_of(kernel)
-    cdef bint l1 = kernel.integers[0]
-    cdef Py_ssize_t at = 0
-    while at + lanes(real) <= row.length:
-        polar_at(real, &row, at, lanes(real), l1, &units)
-        at += lanes(real)
-    if at < row.length:
-        polar_at(real, &row, at, row.length - at, l1, &units)
-
-
-cdef inline Vec[int32_t] nearest(Vec[float] small) noexcept nogil:
-    """The nearest integer is in the low 22 bits."""
-    return bits_as(<int32_t*>NULL, small + rounder(<float*>NULL))
-
-
-cdef inline void codes_at(
-    const Row* row, Py_ssize_t at, Py_ssize_t count, bint l1, const Units* units, float bias
-) noexcept nogil:
-    cdef float* real = NULL
-    cdef Vec[int32_t] whole_x = load_as(<int32_t*>NULL, <int16_t*>row.sources[0] + at, count)
-    cdef Vec[int32_t] whole_y = load_as(<int32_t*>NULL, <int16_t*>row.sources[1] + at, count)
-    cdef Vec[float] x = load_as(real, <int32_t*>&whole_x, lanes(real))
-    cdef Vec[float] y = load_as(real, <int32_t*>&whole_y, lanes(real))
-    cdef Vec[float] across = absolute(x), down = absolute(y), angle
-    cdef Vec[int32_t] length, excess
-    if row.targets[0]:
-        if l1:
-            length = nearest(across + down) & <int32_t>0x1FFFF
-        else:
-            # Rounded down, the float root is right or one short. Integers tell which.
-            length = nearest(root(multiply_add(x, x, y * y)) - <float>0.49) & <int32_t>0xFFFF
-            excess = whole_x * whole_x - length * length + whole_y * whole_y
-            length = length - ((length - excess) >> 31)
-        store_as(<uint16_t*>row.targets[0] + at, smaller(length, splat(<int32_t>32767)), count)
-    if row.targets[1]:
-        angle = smaller(across, down) / larger(larger(across, down), splat(<float>1))
-        angle = unfolded(real, arctangent(real, angle, ATAN_4, 4, units), x, y, units)
-        store_as(<uint8_t*>row.targets[1] + at, nearest(angle + bias), count)
-
-
-cdef void codes(const Kernel* kernel, const Row* given) noexcept nogil:
-    """The fixed-point results. Here reals[2] is added to the phase before it is rounded."""
-    cdef Row row = given[0]
-    cdef Units units = units_of(kernel)
-    cdef bint l1 = kernel.integers[0]
-    cdef float bias = kernel.reals[2]
-    cdef Py_ssize_t at = 0, full = lanes(<float*>NULL)
-    while at + full <= row.length:
-        codes_at(&row, at, full, l1, &units, bias)
+    cdef Options options
+    cdef Py_ssize_t at = 0, full = lanes(real), count
+    cdef Real per_radian = kernel.reals[0] / 6.283185307179586
+    cdef Vec[Real] slope = splat(<Real>0), folded = slope, next_folded = slope
+    options.l1, options.turn = kernel.integers[0], kernel.reals[0]
+    options.period, options.end = kernel.reals[1], kernel.reals[2]
+    # Division, polynomial and the rest work on three different vectors: one chain through
+    # them all is longer than the CPU looks ahead.
+    if row.length >= 3 * full:
+        folded = arctangent(real, slope_at(real, bits, &row, 0, full), per_radian)
+        slope = slope_at(real, bits, &row, full, full)
+    while at + 3 * full <= row.length:
+        prefetch(<char*>(<Real*>row.sources[0] + at) + DISTANCE)
+        prefetch(<char*>(<Real*>row.sources[1] + at) + DISTANCE)
+        if row.targets[1]:
+            next_folded = arctangent(real, slope, per_radian)
+            slope = slope_at(real, bits, &row, at + 2 * full, full)
+        polar_at(real, bits, &row, at, full, folded, &options)
+        at, folded = at + full, next_folded
+    while at < row.length:
+        count = min(full, row.length - at)
+        folded = arctangent(real, slope_at(real, bits, &row, at, count), per_radian)
+        polar_at(real, bits, &row, at, count, folded, &options)
         at += full
-    if at < row.length:
-        codes_at(&row, at, row.length - at, l1, &units, bias)
 
 
 KERNELS = {
-    "polar float32": <size_t>polar[float],
-    "polar float64": <size_t>polar[double],
-    "polar int16": <size_t>&codes,
+    "float32": <size_t>polar[float, int32_t],
+    "float64": <size_t>polar[double, int64_t],
 }

@@ -3,7 +3,10 @@
 from libc.stdint cimport int16_t
 
 from acl_ops._backends.cpu.kernels.calls cimport Kernel, Rows, row_at
-from acl_ops._backends.cpu.kernels.vectors cimport Vec, lanes, load, store_as
+from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead, fetch
+from acl_ops._backends.cpu.kernels.vectors cimport (
+    VECTOR_BYTES, Vec, lanes, load, misalignment_for, store_as
+)
 
 ctypedef fused Lane:
     int16_t
@@ -25,7 +28,9 @@ cdef inline void sobel_at(
 cdef void sobel(const Kernel* kernel, const Rows* work, Lane* lane) noexcept nogil:
     """The sources are the rows above, at and below; left and right lie `step` away."""
     cdef Py_ssize_t length = work.size // sizeof(Lane), step = work.step // sizeof(Lane)
-    cdef Py_ssize_t full = lanes(lane), plane, row, at
+    cdef Py_ssize_t full = lanes(lane), last = length - full, plane, row, at, following
+    cdef size_t misalignment = misalignment_for(work.size)
+    cdef Lookahead reading = work.ahead[0], writing = work.ahead[1]
     cdef Lane* gx
     cdef Lane* gy
     cdef Lane* above
@@ -38,12 +43,15 @@ cdef void sobel(const Kernel* kernel, const Rows* work, Lane* lane) noexcept nog
             above = <Lane*>row_at(work.sources[0], plane, row)
             centre = <Lane*>row_at(work.sources[1], plane, row)
             below = <Lane*>row_at(work.sources[2], plane, row)
-            at = 0
-            while at + full <= length:
+            at, following = 0, full - (<size_t>gx & misalignment) // sizeof(Lane)
+            while at < last:
+                fetch(&reading, VECTOR_BYTES)
+                fetch(&writing, VECTOR_BYTES)
                 sobel_at(gx + at, gy + at, above + at, centre + at, below + at, step, full)
-                at += full
-            if at < length:
-                sobel_at(gx + at, gy + at, above + at, centre + at, below + at, step, length - at)
+                at, following = following, following + full
+            at = max(last, 0)
+            sobel_at(gx + at, gy + at, above + at, centre + at, below + at, step, length - at)
+    work.ahead[0], work.ahead[1] = reading, writing
 
 
 KERNELS = {

@@ -26,6 +26,7 @@ cdef extern from "simd/memory.h" namespace "simd" nogil:
         Vec[T] operator&(T)
         Vec[T] operator|(Vec[T])
         Vec[T] operator>>(int)
+        Vec[T] operator<<(int)
         Mask[T] operator<(T)
         Mask[T] operator>(Vec[T])
         Mask[T] operator>(T)
@@ -37,6 +38,7 @@ cdef extern from "simd/memory.h" namespace "simd" nogil:
     T rounder[T](T* lane)
     Vec[T] splat[T](T value)
     Vec[T] bits_as[T, S](T* lane, Vec[S] v)
+    Vec[T] converted[T, S](T* lane, Vec[S] v)
     Mask[T] first_lanes[T](T* lane, Py_ssize_t count)
     Vec[T] select[T](Mask[T] mask, Vec[T] yes, Vec[T] no)
     Vec[T] or_zero[T](Mask[T] mask, Vec[T] v)
@@ -73,3 +75,8 @@ cdef extern from "simd/memory.h" namespace "simd" nogil:
 ctypedef fused Real:
     float
     double
+
+
+cdef inline size_t misalignment_for(Py_ssize_t row_bytes) noexcept nogil:
+    """The address bits worth clearing: a long row repays redoing part of its first vector."""
+    return VECTOR_BYTES - 16 if row_bytes > 16 * VECTOR_BYTES else 0

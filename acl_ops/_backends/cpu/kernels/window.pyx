@@ -5,12 +5,13 @@ from libc.stdint cimport (
 )
 
 from acl_ops._backends.cpu.kernels.calls cimport Kernel, Rows, row_at
+from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead, fetch
 from acl_ops._backends.cpu.kernels.reductions cimport (
     Lane, Max, Min, NanMax, NanMin, Op, PairMax, Sum, join, join3
 )
 from acl_ops._backends.cpu.kernels.vectors cimport (
-    VECTOR_BYTES, Mask, Vec, evens, first_lanes, in_order, lanes, load, odds, permute, select,
-    store, store_bytes
+    VECTOR_BYTES, Mask, Vec, evens, first_lanes, in_order, lanes, load, misalignment_for, odds,
+    permute, select, store, store_bytes
 )
 
 
@@ -58,10 +59,13 @@ cdef inline Vec[Lane] result_at(
 
 
 cdef inline void fill_rows(
-    Op* op, Lane* lane, Form form, const Rows* given, Py_ssize_t taps
+    Op* op, Lane* lane, Form form, const Rows* work, Py_ssize_t taps, bint narrow
 ) noexcept nogil:
-    cdef Rows work = given[0]
-    cdef Py_ssize_t last = work.size - VECTOR_BYTES, step = work.step, plane, _row, at
+    """A row ends in a vector that overlaps the one before, unless it is `narrow`er than one."""
+    cdef Py_ssize_t size = work.size, last = size - VECTOR_BYTES, step = work.step
+    cdef Py_ssize_t plane, _row, at, following
+    cdef size_t misalignment = misalignment_for(size)
+    cdef Lookahead ahead = work.ahead[0]
     cdef char* sources[3]
     cdef char* target
     for plane in range(work.planes):
@@ -72,17 +76,15 @@ cdef inline void fill_rows(
         if form == CROSS:
             sources[2] = row_at(work.sources[2], plane, 0)
         for _row in range(work.rows):
-            if last < 0:
-                store_bytes(<Lane*>target, result_at(op, lane, form, sources, 0, taps, step), work.size)
+            fetch(&ahead, VECTOR_BYTES)
+            if narrow:
+                store_bytes(<Lane*>target, result_at(op, lane, form, sources, 0, taps, step), size)
             else:
-                at = 0
-                if last >= 16 * VECTOR_BYTES:
-                    # Long rows repay an extra vector that aligns the stores.
-                    store(<Lane*>target, result_at(op, lane, form, sources, 0, taps, step))
-                    at = -<size_t>target & (VECTOR_BYTES - 16)
+                at, following = 0, VECTOR_BYTES - (<size_t>target & misalignment)
                 while at < last:
+                    fetch(&ahead, VECTOR_BYTES)
                     store(<Lane*>(target + at), result_at(op, lane, form, sources, at, taps, step))
-                    at += VECTOR_BYTES
+                    at, following = following, following + VECTOR_BYTES
                 store(<Lane*>(target + last), result_at(op, lane, form, sources, last, taps, step))
             target += work.targets[0].row
             sources[0] += work.sources[0].row
@@ -90,44 +92,52 @@ cdef inline void fill_rows(
                 sources[1] += work.sources[1].row
             if form == CROSS:
                 sources[2] += work.sources[2].row
+    work.ahead[0] = ahead
 
 
 cdef void reduce(const Kernel* kernel, const Rows* work, Op* op, Lane* lane) noexcept nogil:
     """Each element is the reduction of the taps at its own offset."""
-    if work.taps == 2:
-        fill_rows(op, lane, ADJACENT, work, 2)
+    if work.size < VECTOR_BYTES:
+        fill_rows(op, lane, ADJACENT, work, work.taps, True)
+    elif work.taps == 2:
+        fill_rows(op, lane, ADJACENT, work, 2, False)
     elif work.taps == 3:
-        fill_rows(op, lane, ADJACENT, work, 3)
+        fill_rows(op, lane, ADJACENT, work, 3, False)
     elif work.taps == 4:
-        fill_rows(op, lane, ADJACENT, work, 4)
+        fill_rows(op, lane, ADJACENT, work, 4, False)
     elif work.taps == 5:
-        fill_rows(op, lane, ADJACENT, work, 5)
+        fill_rows(op, lane, ADJACENT, work, 5, False)
     else:
-        fill_rows(op, lane, ADJACENT, work, work.taps)
+        fill_rows(op, lane, ADJACENT, work, work.taps, False)
 
 
 cdef void halve(const Kernel* kernel, const Rows* work, Op* op, Lane* lane) noexcept nogil:
     """Element `i` is the reduction of the two or three elements from `2 * i` on."""
-    if work.taps == 2:
-        fill_rows(op, lane, HALVED, work, 2)
+    if work.size < VECTOR_BYTES:
+        fill_rows(op, lane, HALVED, work, work.taps, True)
+    elif work.taps == 2:
+        fill_rows(op, lane, HALVED, work, 2, False)
     else:
-        fill_rows(op, lane, HALVED, work, 3)
+        fill_rows(op, lane, HALVED, work, 3, False)
 
 
 cdef void cross(const Kernel* kernel, const Rows* work, Op* op, Lane* lane) noexcept nogil:
     """The sources are the rows above, at and below; left and right lie `step` away."""
-    fill_rows(op, lane, CROSS, work, 3)
+    if work.size < VECTOR_BYTES:
+        fill_rows(op, lane, CROSS, work, 3, True)
+    else:
+        fill_rows(op, lane, CROSS, work, 3, False)
 
 
 cdef inline void pick_rows(
-    Op* op, Lane* lane, const Kernel* kernel, const Rows* given, Py_ssize_t taps
+    Op* op, Lane* lane, const Kernel* kernel, const Rows* work, Py_ssize_t taps
 ) noexcept nogil:
-    cdef Rows work = given[0]
     cdef Vec[uint8_t] table = load(<uint8_t*>kernel.table)
     cdef Py_ssize_t source_step = kernel.source_step, target_step = kernel.target_step
-    cdef Py_ssize_t plane, row, left
-    cdef Vec[Lane] picked
+    cdef Py_ssize_t step = work.step, plane, row, at
+    cdef Lookahead ahead = work.ahead[0]
     cdef char* target
+    cdef char* last
     cdef char* first
     cdef char* rest
     for plane in range(work.planes):
@@ -135,17 +145,22 @@ cdef inline void pick_rows(
             target = row_at(work.targets[0], plane, row)
             first = row_at(work.sources[0], plane, row)
             rest = row_at(work.sources[1], plane, row)
-            left = work.size
-            while left > 0:
-                picked = permute(taps_at(op, lane, first, rest, taps, work.step), table)
-                if left >= VECTOR_BYTES:
-                    store(<Lane*>target, picked)
-                else:
-                    store_bytes(<Lane*>target, picked, min(left, target_step))
-                target += target_step
-                left -= target_step
-                first += source_step
-                rest += source_step
+            at, last = 0, target + work.size - VECTOR_BYTES
+            while target <= last:
+                fetch(&ahead, VECTOR_BYTES)
+                store(
+                    <Lane*>target,
+                    permute(taps_at(op, lane, first + at, rest + at, taps, step), table),
+                )
+                target, at = target + target_step, at + source_step
+            while target < last + VECTOR_BYTES:
+                store_bytes(
+                    <Lane*>target,
+                    permute(taps_at(op, lane, first + at, rest + at, taps, step), table),
+                    min(last + VECTOR_BYTES - target, target_step),
+                )
+                target, at = target + target_step, at + source_step
+    work.ahead[0] = ahead
 
 
 cdef void pick(const Kernel* kernel, const Rows* work, Op* op, Lane* lane) noexcept nogil:
@@ -181,6 +196,7 @@ cdef void fold(const Kernel* kernel, const Rows* given, Op* op, Lane* lane) noex
     cdef Py_ssize_t vectors = (work.taps - 1) // lanes(lane), source_step = kernel.source_step
     cdef Mask[Lane] inside = first_lanes(lane, work.taps - vectors * lanes(lane))
     cdef Mask[Lane] counted = first_lanes(lane, (vectors + 1) * lanes(lane) - work.taps)
+    cdef Lookahead ahead = work.ahead[0]
     cdef Py_ssize_t plane, row, _window
     cdef char* source
     cdef Lane* target
@@ -199,8 +215,10 @@ cdef void fold(const Kernel* kernel, const Rows* given, Op* op, Lane* lane) noex
                             op, lane, source, source + VECTOR_BYTES, vectors, VECTOR_BYTES
                         ))
                 store(target, total)
+                fetch(&ahead, 128)
                 target += lanes(lane)
                 source += source_step
+    work.ahead[0] = ahead
 
 
 KERNELS = {}

@@ -9,6 +9,7 @@ from acl_ops._backends.cpu.planning.reductions import Reduction
 from acl_ops._core.geometry import Window
 
 NOT_AT_ALL, IN_PASSES, BY_PIXEL = range(3)
+FOR_INPUT, FOR_RESULT = range(2)
 MOST_TAPS = 16
 
 _MOST_LEVELS = 20
@@ -76,6 +77,13 @@ def plan(window: Window, reduction: Reduction, channels: int) -> Across:
     else:
         return by_pixel
     return chain.finished(overread=3 * vector)
+
+
+def _made(name: str, size: int, target_step: int) -> float:
+    """What a kernel counts as made, in fetching ahead, for `size` bytes of its target."""
+    if name == "fold":
+        return 128
+    return size * isa.vector_bytes() / target_step if name == "pick" else size
 
 
 class _Chain:
@@ -166,6 +174,8 @@ class _Chain:
                 "step": 0,
                 "first": first,
                 "further": further,
+                "fetches": FOR_INPUT,
+                "made": _made(name, further * self._pixel, kernel["target_step"]),
             }
         )
         self._latest = target

@@ -17,6 +17,7 @@ _STAGED_TILE_BYTES = 4096
 _DIRECT_TILE_BYTES = 1 << 16
 #: Rows of fewer elements are joined, as a kernel call for each would cost more than copying.
 _SHORT_ROW = 64
+_NO_ADVANCE = {"paces": (0, 0), "row_stride": 0, "row_offset": 0, "column_stride": 0}
 
 
 class _Work(NamedTuple):
@@ -51,7 +52,8 @@ def plan(task: Elementwise, arrays: Sequence[Array]) -> Step:
         flat=flat,
         buffers=buffers,
         spare=spare,
-        **place.tiling(all_ports, step, scratch, cost) | {"rows_first": False},
+        rows_first=False,
+        **place.tiling(all_ports, step, scratch, cost, _NO_ADVANCE),
     )
     return place.step(program, work.name, all_ports)
 
@@ -104,20 +106,17 @@ def _truth(dtype: str) -> Struct:
 
 
 def _polar(task: Polar) -> _Work:
-    result = task.outputs[0].dtype
+    result, l1 = task.outputs[0].dtype, task.norm == "l1"
     if task.fixed_point:
-        lane = "int16"
-        # Unsigned codes round down, but must not from just under a whole degree on a diagonal.
-        units = (256.0, 256.0, 0.0) if task.signed else (360.0, 180.0, -0.4995)
         lanes = [(dtypes.ITEMSIZE[x.dtype], ports.ABSENT) for x in task.inputs + task.outputs]
-    else:
-        lane = "float64" if result == "float64" else "float32"
-        turn = 360.0 if task.degrees else math.tau
-        period = turn if task.signed else turn / 2
-        end = np.dtype(result).type(period)
-        units = (turn, period, float(end) - (result != lane) * float(np.spacing(end)) / 2)
-        conversions = [ports.conversion(x.dtype, lane) for x in task.inputs]
-        conversions += [ports.conversion(lane, result)] * len(task.outputs)
-        lanes = [(dtypes.ITEMSIZE[lane], convert) for convert in conversions]
-    kernel = ports.kernel("polar", f"polar {lane}", integers=[task.norm == "l1"], reals=units)
-    return _Work(f"polar {lane}", kernel, lanes, slowness=3 if task.phase else 1)
+        return _Work("codes", ports.kernel("codes", "int16", integers=[l1, task.signed]), lanes, 3)
+    lane = "float64" if result == "float64" else "float32"
+    turn = 360.0 if task.degrees else math.tau
+    period = turn if task.signed else turn / 2
+    end = np.dtype(result).type(period)
+    # A float16 result is rounded later, and must not reach the end then.
+    least_wrapped = float(end) - (result != lane) * float(np.spacing(end)) / 2
+    kernel = ports.kernel("polar", lane, integers=[l1], reals=(turn, period, least_wrapped))
+    conversions = [ports.conversion(x.dtype, lane) for x in task.inputs]
+    conversions += [ports.conversion(lane, result)] * len(task.outputs)
+    return _Work(f"polar {lane}", kernel, [(dtypes.ITEMSIZE[lane], c) for c in conversions], 2)

@@ -1,15 +1,18 @@
 """Sees arrays of any rank as planes of rows of columns of channels, and cuts them into tiles."""
 
 from collections.abc import Iterable, Sequence
-from math import prod
+from math import ceil, prod
 from typing import Any, NamedTuple
 
 from acl_ops._core import dtypes
+from acl_ops._core.geometry import Window
 
 Struct = dict[str, Any]
 
 _MOST_ARRAYS = 4
 _STATE_BYTES = 2048
+#: Fetching ahead pays for arrays larger than this.
+_CACHED_BYTES = 6 << 20
 #: Kernels read, and gathering writes, a few vectors past a buffer's contents.
 SLACK = 256
 
@@ -67,7 +70,9 @@ class Placement(NamedTuple):
     def plane_count(self) -> int:
         return prod(axis.length for axis in (self.planes, *self.outer))
 
-    def tiling(self, ports: list[Struct], step: Box, scratch: "Scratch", cost: float) -> Struct:
+    def tiling(
+        self, ports: list[Struct], step: Box, scratch: "Scratch", cost: float, advance: Struct
+    ) -> Struct:
         """The arguments of every Program."""
         unused = (0,) * (_MOST_ARRAYS - len(ports))
         return {
@@ -76,9 +81,38 @@ class Placement(NamedTuple):
             "outer": [{"length": n, "strides": strides + unused} for n, strides in self.outer],
             "whole": self.whole._asdict(),
             "step": step._asdict(),
-            "rows_first": True,
+            "advance": advance,
             "cost": min(int(cost), 1 << 62),
             "scratch_bytes": scratch.size,
+        }
+
+    def advance(self, rows: Window, columns: Window, made: tuple[float, float]) -> Struct:
+        """How to fetch ahead, where the kernels that serve the input and the result make
+        so many bytes for each row of the result."""
+        planes = self.plane_count * self.channels.length
+        moved = rows.length * columns.length * self.arrays[0].itemsize
+        moved += self.rows.length * self.columns.length * self.arrays[-1].itemsize
+        widths = (
+            columns.length * self.columns.strides[0],
+            self.columns.length * self.columns.strides[-1],
+        )
+        heights = rows.length / self.rows.length, 1
+
+        def pace(index: int) -> int:
+            pitch = self.rows.strides[index] or widths[index]
+            if (
+                moved * planes < _CACHED_BYTES
+                or not 0 < widths[index] <= pitch <= 2 * widths[index]
+            ):
+                return 0
+            bytes_for_32 = ceil(32 * pitch * heights[index] / made[index])
+            return min(bytes_for_32, 64) if bytes_for_32 < 128 else 0
+
+        return {
+            "paces": [pace(0), pace(-1)],
+            "row_stride": rows.stride,
+            "row_offset": max(rows.span - rows.stride, 0) - rows.before,
+            "column_stride": columns.stride,
         }
 
     def step(self, program: Any, kernel: str, ports: list[Struct]) -> Step:

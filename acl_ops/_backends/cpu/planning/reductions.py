@@ -23,6 +23,8 @@ class Reduction(NamedTuple):
     writing: Struct = ABSENT
     #: Ranks that take two lanes each.
     paired: bool = False
+    #: Converts and sums in one go, for the dtypes that images have.
+    accumulate: Struct = ABSENT
 
     @property
     def name(self) -> str:
@@ -93,4 +95,7 @@ def total(dtype: str, mode: str, omit_nan: bool, cells: int, result: str) -> Red
         # The margin is for the rounding of `shift`.
         lane = "int16" if most <= 32640 else "int32" if most < 1 << 31 and size < 4 else "int64"
         streams = [(ports.conversion(dtype, lane), ABSENT)]
-    return Reduction("sum", lane, bytes(dtypes.ITEMSIZE[lane]), streams)
+    sums = Reduction("sum", lane, bytes(dtypes.ITEMSIZE[lane]), streams)
+    if size <= 2 and sums.size <= 4 and streams[0][1] is ABSENT:
+        return sums._replace(accumulate=ports.kernel("accumulate", f"{dtype} {lane}"))
+    return sums

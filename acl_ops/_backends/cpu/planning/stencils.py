@@ -16,11 +16,13 @@ from acl_ops._backends.cpu.planning.placement import (
     round_up,
 )
 from acl_ops._core import dtypes
+from acl_ops._core.geometry import Window
 from acl_ops._core.tasks import Morphology, Sobel
 
 _BORDERS = {"replicate": 0, "valid": 0, "mirror": 1, "constant": 2}
 _TILE_BYTES = 32 << 10
-_ROW_BYTES = 4096
+#: Memory streams best in whole rows, so only longer ones than these are cut.
+_ROW_BYTES = 16 << 10
 
 
 def plan(task: Morphology | Sobel, arrays: Sequence[Array]) -> Step:
@@ -48,7 +50,7 @@ def plan(task: Morphology | Sobel, arrays: Sequence[Array]) -> Step:
     height, width = (source.shape[axis] for axis in (task.axes[::-1] if swapped else task.axes))
     whole, radius = place.whole, sum(arms)
     pixel = lane_size * whole.channels
-    columns = even_step(whole.columns, max(_ROW_BYTES // pixel // min(radius, 4), 8 * radius))
+    columns = even_step(whole.columns, max(_ROW_BYTES // pixel // radius, 8 * radius))
     margin = round_up(min(max(arms), width) * pixel, 64)
     pitch = 2 * margin + round_up(min(columns + 2 * radius, width) * pixel, 64)
     rows = even_step(whole.rows, max(_TILE_BYTES // pitch - 2 * radius, 8 * radius))
@@ -73,5 +75,10 @@ def plan(task: Morphology | Sobel, arrays: Sequence[Array]) -> Step:
         "spare": scratch.take(size * (not all(port["packed"] for port in all_ports))),
     }
     cost = source.size * lane_size * (len(arrays) + 1) * len(arms)
-    tiling = place.tiling(all_ports, Box(planes, rows, columns, whole.channels), scratch, cost)
+    halo = radius - stencil["crop"]
+    windows = [Window(n, 0, 2 * radius + 1, before=halo) for n in (height, width)]
+    tile = Box(planes, rows, columns, whole.channels)
+    made = whole.columns * pixel
+    advance = place.advance(windows[0], windows[1], (made * len(arms), made))
+    tiling = place.tiling(all_ports, tile, scratch, cost, advance)
     return place.step(StencilProgram(plan=stencil, arms=arms, **tiling), name, all_ports)

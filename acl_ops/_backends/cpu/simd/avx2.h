@@ -11,7 +11,7 @@ namespace simd {
   template <> SIMD_INLINE Vec<T> with_nans_of(Vec<T> v, Vec<T> a, Vec<T> b) {         \
     return {_mm256_or_##suffix(v.raw, _mm256_cmp_##suffix(a.raw, b.raw, _CMP_UNORD_Q))}; \
   }                                                                                   \
-  template <> SIMD_INLINE bool all_of(Mask<T> mask) {                                 \
+  template <> SIMD_INLINE bool all_of(Mask<Signed<sizeof(T)>> mask) {                 \
     return _mm256_movemask_##suffix(as<T>(mask).raw) == all_lanes;                    \
   }
 AVX2_FLOAT(float, ps, 0xff)

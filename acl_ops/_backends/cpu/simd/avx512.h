@@ -12,7 +12,7 @@ namespace simd {
     auto either = _mm512_cmp_##suffix##_mask(a.raw, b.raw, _CMP_UNORD_Q);           \
     return {_mm512_mask_mov_##suffix(v.raw, either, splat(T(__builtin_nan(""))).raw)}; \
   }                                                                                 \
-  template <> SIMD_INLINE bool all_of(Mask<T> mask) {                               \
+  template <> SIMD_INLINE bool all_of(Mask<int##bits##_t> mask) {                   \
     return _mm512_movepi##bits##_mask((Whole)mask.raw) == (1 << LANES<T>) - 1;      \
   }
 AVX512_FLOAT(float, ps, 32)

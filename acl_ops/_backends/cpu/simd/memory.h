@@ -23,7 +23,8 @@ template <class T> SIMD_INLINE Vec<T> load(const T* from) {
 }
 template <class T> SIMD_INLINE void store(T* to, Vec<T> v) { memcpy((char*)to, &v.raw, VECTOR_BYTES); }
 template <class T> SIMD_INLINE void store_bytes(T* to, Vec<T> v, ptrdiff_t size) {
-  store_first(to, as<uint8_t>(v), size);
+  if (size == VECTOR_BYTES) store(to, v);
+  else store_first(to, as<uint8_t>(v), size);
 }
 template <class T> SIMD_INLINE void stream(T* to, Vec<T> v) { store_past_cache(to, as<uint8_t>(v)); }
 
@@ -49,6 +50,10 @@ template <class T, class S> SIMD_INLINE Vec<T> widen(Bytes v) {
     Vec<T> low = as<T>(as<Whole>(as<S>(v) & (unit - 1)) + offset) - ROUNDER<T>;
     return high * T(unit) + low;
   }
+}
+
+template <class T, class S> SIMD_INLINE Vec<T> converted(T*, Vec<S> v) {
+  return widen<T, S>(as<uint8_t>(v));
 }
 
 // Loads `count` elements, at most a vector of `T`, and converts them.

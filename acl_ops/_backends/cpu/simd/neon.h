@@ -19,7 +19,9 @@ namespace simd {
   }                                                                               \
   template <> SIMD_INLINE Vec<T> root(Vec<T> v) { return {vsqrtq_##suffix(v.raw)}; }       \
   template <> SIMD_INLINE Vec<T> round_down(Vec<T> v) { return {vrndmq_##suffix(v.raw)}; } \
-  template <> SIMD_INLINE bool all_of(Mask<T> mask) { return vminvq_u32(as<uint32_t>(mask).raw); }
+  template <> SIMD_INLINE bool all_of(Mask<Signed<sizeof(T)>> mask) {              \
+    return vminvq_u32(as<uint32_t>(mask).raw);                                    \
+  }
 NEON_FLOAT(float, f32)
 NEON_FLOAT(double, f64)
 

@@ -89,7 +89,8 @@ template <class T> SIMD_INLINE Mask<T> first_lanes(T*, ptrdiff_t count) {
 }
 template <class T> SIMD_INLINE Vec<T> absolute(Vec<T> v) {
   using Bits = Signed<sizeof(T)>;
-  return as<T>(as<Bits>(v) & std::numeric_limits<Bits>::max());
+  if constexpr (IS_FLOAT<T>) return as<T>(as<Bits>(v) & std::numeric_limits<Bits>::max());
+  else return {v.raw < 0 ? -v.raw : v.raw};
 }
 
 // Adding this leaves a small float, rounded half to even, in the low bits of the sum.
@@ -158,11 +159,11 @@ template <int Size> SIMD_INLINE Bytes load_low(const void* from) {
 }
 template <class = void> SIMD_INLINE Bytes load_first(const void* from, ptrdiff_t size) {
   Bytes v{};
-  short_copy<VECTOR_BYTES>(&v, from, size);
+  short_copy<VECTOR_BYTES / 2>(&v, from, size);
   return v;
 }
 template <class = void> SIMD_INLINE void store_first(void* to, Bytes v, ptrdiff_t size) {
-  short_copy<VECTOR_BYTES>(to, &v, size);
+  short_copy<VECTOR_BYTES / 2>(to, &v, size);
 }
 
 // A store to an aligned address that bypasses the cache, and the fence that must follow.

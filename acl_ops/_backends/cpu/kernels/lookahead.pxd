@@ -1,0 +1,27 @@
+# Fetches the next tile's input and result into cache while kernels work on this one.
+#
+# A tile is read in one phase and written in another, in short interleaved rows, which
+# defeats the hardware's own prefetching.
+
+
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch"(const void*)
+
+
+cdef enum:
+    # Row kernels have no tiles, and fetch this far ahead of themselves.
+    DISTANCE = 2048
+
+
+cdef struct Lookahead:
+    char* next
+    # The bytes to move on for every 32 that a kernel makes. Beyond 64 it would skip lines.
+    Py_ssize_t pace
+
+
+cdef inline void fetch(Lookahead* ahead, Py_ssize_t made) noexcept nogil:
+    """`made` is a constant, and `ahead` a local copy, so that this is two instructions."""
+    cdef Py_ssize_t _line
+    for _line in range(max(made // 32, 1)):
+        prefetch(ahead.next)
+        ahead.next += ahead.pace if made >= 32 else ahead.pace >> 1

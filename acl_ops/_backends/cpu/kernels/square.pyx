@@ -1,0 +1,104 @@
+"""The 3x3 window at stride 1, straight from the input with no buffer between its two axes.
+
+It walks down each column of vectors, so that a row's result stays in a register for the
+three windows that hold it.
+"""
+
+from libc.stdint cimport int8_t, int16_t, int32_t, uint8_t, uint16_t
+
+from acl_ops._backends.cpu.kernels.calls cimport Kernel, Rows, row_at
+from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead, fetch
+from acl_ops._backends.cpu.kernels.reductions cimport Lane, Max, Min, Op, Sum, join3
+from acl_ops._backends.cpu.kernels.vectors cimport (
+    VECTOR_BYTES, Mask, Vec, first_lanes, lanes, load, misalignment_for, select, splat, store
+)
+
+
+cdef inline void walk_down(
+    Op* op, Lane* lane, const Kernel* kernel, const Rows* work, Py_ssize_t plane, Py_ssize_t at,
+    bint at_edge, Lookahead* reading, Lookahead* writing
+) noexcept nogil:
+    cdef Vec[Lane] filler = load(<Lane*>kernel.table), above = filler, centre, below
+    cdef Py_ssize_t step = work.step, pitch = work.sources[1].row, down = work.targets[0].row
+    cdef Py_ssize_t rows = work.rows, size = sizeof(Lane), _row
+    cdef Lane divisor = <Lane>kernel.reals[0]
+    cdef Mask[Lane] no_left = first_lanes(lane, max(step - at, 0) // size)
+    cdef Mask[Lane] has_right = first_lanes(lane, min((work.size - step - at) // size, lanes(lane)))
+    cdef char* source = row_at(work.sources[1], plane, 0) + at
+    cdef char* target = row_at(work.targets[0], plane, 0) + at
+    if work.sources[0].data:
+        above = across(op, lane, source - pitch, step, at_edge, no_left, has_right, filler)
+    centre = across(op, lane, source, step, at_edge, no_left, has_right, filler)
+    for _row in range(rows if work.sources[2].data else rows - 1):
+        source += pitch
+        below = across(op, lane, source, step, at_edge, no_left, has_right, filler)
+        finish(op, <Lane*>target, join3(op, lane, above, centre, below), divisor)
+        fetch(reading, VECTOR_BYTES)
+        fetch(writing, VECTOR_BYTES)
+        above, centre, target = centre, below, target + down
+    if not work.sources[2].data:
+        finish(op, <Lane*>target, join3(op, lane, above, centre, filler), divisor)
+
+
+cdef inline void finish(Op* op, Lane* target, Vec[Lane] total, Lane divisor) noexcept nogil:
+    if Op is Sum:
+        if divisor:
+            total = total / splat(divisor)
+    store(target, total)
+
+
+cdef inline Vec[Lane] across(
+    Op* op, Lane* lane, char* source, Py_ssize_t step, bint at_edge, Mask[Lane] no_left,
+    Mask[Lane] has_right, Vec[Lane] filler
+) noexcept nogil:
+    cdef Vec[Lane] left = load(<Lane*>(source - step)), right = load(<Lane*>(source + step))
+    if at_edge:
+        left, right = select(no_left, filler, left), select(has_right, right, filler)
+    return join3(op, lane, left, load(<Lane*>source), right)
+
+
+cdef void square(const Kernel* kernel, const Rows* given, Op* op, Lane* lane) noexcept nogil:
+    """Reduce sources[1], whose rows are whole and at least a vector long; `table` pads them.
+
+    The data of sources[0] and [2] is NULL where there is no row above or below. A pixel
+    has `step` bytes, at most a vector, and that much is read on both sides of each row.
+    Sums are divided by reals[0], unless that is 0.
+    """
+    cdef Rows work = given[0]
+    cdef Lookahead reading = work.ahead[0], writing = work.ahead[1]
+    cdef Py_ssize_t last = work.size - VECTOR_BYTES, plane, at, following
+    cdef size_t misalignment = misalignment_for(work.size)
+    for plane in range(work.planes):
+        at = 0
+        following = VECTOR_BYTES - (<size_t>row_at(work.targets[0], plane, 0) & misalignment)
+        while at < work.size:
+            if at < work.step or at + work.step > last:
+                walk_down(op, lane, kernel, &work, plane, min(at, last), True, &reading, &writing)
+            else:
+                walk_down(op, lane, kernel, &work, plane, at, False, &reading, &writing)
+            at, following = following, following + VECTOR_BYTES
+
+
+KERNELS = {}
+
+
+cdef enter(str name, Op* op, Lane* lane):
+    cdef void (*typed)(const Kernel*, const Rows*, Op*, Lane*) noexcept nogil
+    typed = square
+    KERNELS[name] = <size_t>typed
+
+
+cdef enter_extremes(str name, Lane* lane):
+    enter("max " + name, <Max*>NULL, lane)
+    enter("min " + name, <Min*>NULL, lane)
+
+
+enter_extremes("uint8", <uint8_t*>NULL)
+enter_extremes("int8", <int8_t*>NULL)
+enter_extremes("uint16", <uint16_t*>NULL)
+enter_extremes("int16", <int16_t*>NULL)
+enter_extremes("int32", <int32_t*>NULL)
+enter_extremes("float32", <float*>NULL)
+enter_extremes("float64", <double*>NULL)
+enter("sum float32", <Sum*>NULL, <float*>NULL)
+enter("sum float64", <Sum*>NULL, <double*>NULL)

@@ -1,0 +1,73 @@
+"""Sees a pooling in memory order, in the shape that suits the window engine best."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from acl_ops._backends.cpu import isa
+from acl_ops._backends.cpu.planning.placement import Array, Axis, Placement, place_image, unit_axis
+from acl_ops._core.geometry import Window
+from acl_ops._core.tasks import Morphology, Pool
+
+_FOLDED_BYTES = 4 << 10
+
+
+class Image(NamedTuple):
+    """Windows in memory order, and what a step along each adds to an index."""
+
+    place: Placement
+    rows: Window
+    columns: Window
+    weights: tuple[int, int]
+
+
+def image_of(
+    task: Pool | Morphology,
+    windows: tuple[Window, Window],
+    arrays: Sequence[Array],
+    indexed: bool = False,
+) -> Image:
+    place, swapped = place_image(task.inputs[0].shape, task.outputs[0].shape, task.axes, arrays)
+    weights = (windows[1].length, 1) if indexed else (0, 0)
+    order = slice(None, None, -1 if swapped else 1)
+    rows, columns = windows[order]
+    image = Image(place, rows, columns, (weights[order][0], weights[order][1]))
+    if not (indexed and swapped):
+        image = _reshaped_whole_plane(image)
+    return image if indexed else _channels_as_columns(image)
+
+
+def _reshaped_whole_plane(image: Image) -> Image:
+    """A window that is a whole gapless plane may take any shape: choose one that fills vectors."""
+    place, rows, columns, weights = image
+    pixel, row = place.columns.strides[0], place.rows.strides[0]
+    whole = all(
+        w == Window(w.length, 1, w.length)._replace(stride=w.stride) for w in (rows, columns)
+    )
+    if not whole or (rows.length > 1 and row != pixel * columns.length):
+        return image
+    cells, channels = rows.length * columns.length, place.channels.length
+    most = _FOLDED_BYTES // (channels * place.arrays[0].itemsize)
+    if channels * place.arrays[0].itemsize >= 4 * isa.vector_bytes():
+        width = 1
+    elif cells <= most and channels == 1:
+        width = cells
+    else:
+        most = min(most, max(cells // 8, 1))
+        width = next((n for n in range(most, most // 8, -1) if cells % n == 0), columns.length)
+    strides = (*[pixel * width] * (len(place.arrays) - 1), 0)
+    return Image(
+        place._replace(rows=Axis(1, strides)),
+        Window(cells // width, 1, cells // width),
+        Window(width, 1, width),
+        (width * weights[1], weights[1]),
+    )
+
+
+def _channels_as_columns(image: Image) -> Image:
+    """Where nothing is reduced along a row, it can be cut anywhere."""
+    place, columns = image.place, image.columns
+    if columns != Window(1, 1) or place.channels.length == 1:
+        return image
+    length = place.channels.length
+    place = place._replace(columns=place.channels, channels=unit_axis(place.arrays))
+    return image._replace(place=place, columns=Window(length, length))
