@@ -26,6 +26,8 @@ def cases() -> dict[str, tuple[Callable[..., Any], list[torch.Tensor]]]:
         "dilate3x3, 64×64 uint8": (acl_ops.dilate3x3, [image]),
         "pool2d, 1×8×16×16": (halve, [features]),
         "the same, channels-last": (halve, [features.to(memory_format=torch.channels_last)]),
+        "floor, with out": (acl_ops.floor, [torch.rand(16), torch.empty(16)]),
+        "a plan of pool2d": (acl_ops.plan(acl_ops.pool2d, features, 2), [features]),
         "logical_or, two inputs": (acl_ops.logical_or, [image > 99, image < 9]),
         "sobel3x3, two results": (acl_ops.sobel3x3, [image]),
         "magnitude_phase, two of each": (acl_ops.magnitude_phase, [torch.rand(16), torch.rand(16)]),
@@ -44,10 +46,11 @@ def main() -> None:
         on_arrays = partial(function, *(x.numpy() for x in tensors))
         on_tensors = partial(function, *tensors)
         np.testing.assert_array_equal(on_tensors(), on_arrays())
-        results = on_arrays()
-        conversions = [x.numpy for x in tensors] + [
-            partial(torch.from_numpy, x)
-            for x in (results if type(results) is not np.ndarray else [results])
+        result = on_arrays()
+        results = result if isinstance(result, tuple) else (result,)
+        conversions: list[Callable[[], Any]] = [x.numpy for x in tensors]
+        conversions += [
+            partial(torch.from_numpy, x) for x in results if x is not on_arrays.args[-1]
         ]
         base, ours, *converting = best_microseconds(on_arrays, on_tensors, *conversions)
         verdict = "met" if ours - base <= TARGET_MICROSECONDS else "missed"

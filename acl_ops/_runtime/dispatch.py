@@ -23,9 +23,8 @@ def call(
     operator: Operator, inputs: tuple[Any, ...], options: tuple[Any, ...], out: Any, backend: Any
 ) -> Any:
     """Run a public operator on the arguments as its caller gave them."""
-    plain = out is None and backend is None
     kind = type(inputs[0])
-    if plain and kind is ndarray:
+    if kind is ndarray and out is None and backend is None:
         result = shortcuts.repeat(operator, inputs, options)
         if result is not None:
             return result
@@ -33,12 +32,22 @@ def call(
         from acl_ops._runtime import compiling
 
         return compiling.call(operator, inputs, options, out, backend)
-    if plain and (views := (lender := adapters.for_type(kind)).lend(inputs)):
+    lender = adapters.for_type(kind)
+    if backend is None and (views := lender.lend(inputs)):
         # The element-wise functions have their own shortcut, and no options.
-        result = (
-            call(operator, views, options, None, None) if options else operator.function(*views)
-        )
-        return lender.adopt(result)
+        if out is None:
+            return lender.adopt(
+                call(operator, views, options, None, None) if options else operator.function(*views)
+            )
+        is_pair = isinstance(out, tuple) and len(out) == 2
+        outs = out if is_pair else (out,)
+        if targets := lender.lend_for_writing(outs):
+            if options:
+                call(operator, views, options, targets if is_pair else targets[0], None)
+            else:
+                operator.function(*views, targets if is_pair else targets[0])
+            lender.note_written(outs)
+            return operator.pair(*outs) if is_pair else out
     return _call_in_full(operator, inputs, options, out, backend)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from acl_ops._core.spec import Spec
 from acl_ops._core.tasks import Task
-from acl_ops._runtime import dispatch
+from acl_ops._runtime import adapters, dispatch
 from acl_ops._runtime.operators import BY_NAME, Operator, task_for
 
 
@@ -63,6 +63,9 @@ def run_planned(
     started = perf_counter()
     if len(inputs) != len(task.inputs):
         raise TypeError(f"this plan takes {len(task.inputs)} input(s), got {len(inputs)}")
+    lender = adapters.for_type(type(inputs[0]))
+    if out is None and forced is None and (views := lender.lend(inputs)):
+        return lender.adopt(run_planned(operator, task, None, views, None))
     adapter, arrays = dispatch.accept(operator, inputs)
     for number, (array, planned) in enumerate(zip(arrays, task.inputs, strict=True)):
         if (given := adapter.describe(array)) != planned:

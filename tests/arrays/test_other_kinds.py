@@ -149,6 +149,11 @@ def test_a_device_without_doubles_narrows_floats_alone():
     assert int(pool2d(x, (1, 2), mode="sum")[0, 0]) == 2**41
 
 
+def test_an_infinity_beats_a_signalling_nan_in_the_namespace():
+    signalling = np.uint32([0x7F800001]).view(np.float32)
+    assert acl_ops.magnitude(signalling, np.inf, backend="array_api") == np.inf
+
+
 def test_numpy_calls_import_no_other_array_library():
     script = (
         "import sys, numpy, acl_ops; acl_ops.pool2d([[1.0]], 1, backend='array_api');"

@@ -94,10 +94,11 @@ def test_scalars_join_tensors():
     assert torch.equal(floor(torch.tensor(1.5)), torch.tensor(1.0))
 
 
-def test_overwriting_a_saved_tensor_fails_the_backward_pass():
+@pytest.mark.parametrize("backend", [None, "cpu"])
+def test_overwriting_a_saved_tensor_fails_the_backward_pass(backend):
     weight, x = torch.ones(4, 4, requires_grad=True), torch.rand(4, 4)
     loss = (weight * x).sum()
-    assert backend_of(dilate3x3, torch.rand(4, 4), out=x) == "cpu"
+    assert backend_of(dilate3x3, torch.rand(4, 4), out=x, backend=backend) == "cpu"
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         loss.backward()
 
@@ -156,6 +157,13 @@ def test_the_meta_device_gives_shapes_and_dtypes(call):
     results = as_tuple(call(*(x.to("meta") for x in inputs)))
     for result, model in zip(results, as_tuple(call(*inputs)), strict=True):
         assert (result.is_meta, result.shape, result.dtype) == (True, model.shape, model.dtype)
+
+
+def test_a_profile_gives_no_time_for_work_that_was_only_queued():
+    with acl_ops.profile() as events:
+        for device in ("cpu", "meta"):
+            floor(torch.zeros(3, device=device), backend="array_api")
+    assert [event.seconds is None for event in events] == [False, True]
 
 
 def test_a_subclass_comes_back():

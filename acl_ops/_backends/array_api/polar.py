@@ -32,7 +32,9 @@ def _magnitude(space: Space, task: Polar, gx: Array, gy: Array) -> Array:
         # Libraries disagree on the slope of `abs` at 0.
         return space.put(gx == 0, 0, xp.abs(gx)) + space.put(gy == 0, 0, xp.abs(gy))
     origin, gx, gy = _off_origin(space, gx, gy)
-    return space.put(origin, 0, xp.hypot(gx, gy))
+    # Some `hypot`s let a signalling NaN beat an infinity.
+    length = space.put(xp.isinf(gx) | xp.isinf(gy), math.inf, xp.hypot(gx, gy))
+    return space.put(origin, 0, length)
 
 
 def _phase(space: Space, task: Polar, gx: Array, gy: Array) -> Array:

@@ -27,6 +27,13 @@ class Adapter(ABC):
         """NumPy views to make a whole call on, if there is a cheap way to get them."""
         return ()
 
+    def lend_for_writing(self, outs: Arrays) -> Arrays:
+        """As `lend`, for a call's `out`."""
+        return ()
+
+    def note_written(self, outs: Arrays) -> None:  # noqa: B027
+        """Tell the library that a kernel wrote to these arrays behind its back."""
+
     def adopt(self, result: Any) -> Any:
         """Wrap what a call on lent views returned: an array, a scalar or a named pair."""
         return result

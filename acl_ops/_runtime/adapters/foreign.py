@@ -28,9 +28,9 @@ class ForeignAdapter(Adapter):
     def obstacle(self, arrays: Arrays) -> str | None:
         """Why kernels must not work on these arrays' memory, if they must not."""
 
-    @abstractmethod
     def on_cuda(self, x: Any) -> bool:
         """Whether an array that meets no obstacle is in CUDA's memory rather than the host's."""
+        return False
 
     def run_on_host(
         self,
@@ -47,6 +47,10 @@ class ForeignAdapter(Adapter):
     @abstractmethod
     def run_in_namespace(self, task: Task, inputs: Arrays, report: Report | None) -> Arrays:
         """Return new results, computed by the arrays' own library."""
+
+    def waits(self, x: Any) -> bool:
+        """Whether the library's functions return only when done, so that wall time is theirs."""
+        return False
 
     def assign(self, out: Any, result: Any) -> None:
         out[...] = result
@@ -114,6 +118,8 @@ class ForeignAdapter(Adapter):
         backend = self._choose(task, inputs, inputs + outs if outs else inputs, forced)
         if backend == "array_api":
             results = self.run_in_namespace(task, inputs, report)
+            if report and not self.waits(inputs[0]):
+                report.device_seconds = lambda: None
             if outs is None:
                 return results
             for out, result in zip(outs, results, strict=True):
@@ -130,9 +136,6 @@ class ForeignAdapter(Adapter):
         if outs:
             self.note_written(outs)
         return outs or results
-
-    def note_written(self, outs: Arrays) -> None:
-        """Tell the library that a kernel wrote to these arrays behind its back."""
 
     def run_chunk(self, task: Task, inputs: Arrays, forced: str | None) -> Arrays:
         return self.run(task, inputs, None, forced, None, threads=1)

@@ -49,9 +49,6 @@ class JaxAdapter(foreign.ForeignAdapter):
                 return f"there are no kernels for JAX's {x.dtype} on {device}"
         return None
 
-    def on_cuda(self, x: Any) -> bool:
-        return False
-
     def run_on_host(
         self,
         task: Task,

@@ -72,9 +72,6 @@ class StandardAdapter(foreign.ForeignAdapter):
             return f"it is on {self.space.device}"
         return None
 
-    def on_cuda(self, x: Any) -> bool:
-        return False
-
     def run_on_host(
         self,
         task: Task,
@@ -90,6 +87,9 @@ class StandardAdapter(foreign.ForeignAdapter):
 
     def run_in_namespace(self, task: Task, inputs: Arrays, report: Report | None) -> Arrays:
         return foreign.compute(self.space, task, inputs, report)
+
+    def waits(self, x: Any) -> bool:
+        return bool(_host_views((x,)))
 
 
 def _host_views(arrays: Arrays) -> Arrays:

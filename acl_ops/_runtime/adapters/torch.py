@@ -48,6 +48,10 @@ class TorchAdapter(foreign.ForeignAdapter):
         except (RuntimeError, TypeError):
             return ()  # NumPy has no such dtype or layout.
 
+    def lend_for_writing(self, outs: Arrays) -> Arrays:
+        views = self.lend(outs)
+        return () if not views or outs[0].is_inference() or outs[-1].is_inference() else views
+
     def adopt(self, result: Any) -> Any:
         if type(result) is ndarray:
             return from_numpy(result)
@@ -146,6 +150,9 @@ class TorchAdapter(foreign.ForeignAdapter):
         return tuple(
             _in_order_of(inputs, result) for result in foreign.compute(space, task, inputs, report)
         )
+
+    def waits(self, x: Any) -> bool:
+        return bool(x.is_cpu)
 
     def assign(self, out: Any, result: Any) -> None:
         out.copy_(result)
