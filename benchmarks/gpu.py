@@ -23,6 +23,7 @@ import pyopencl.array
 import pyopencl.tools
 import torch
 from gpu_cases import CASES, HOST_CALLS, Case
+from torch.utils.dlpack import from_dlpack
 
 ROUNDS = 7
 SECONDS_A_ROUND = 0.02
@@ -88,7 +89,7 @@ def results_of(contender: Contender) -> list[Any]:
     result = contender.call()
     contender.wait(result)
     return [
-        torch.from_numpy(x.get()).cuda() if isinstance(x, cl.array.Array) else torch.from_dlpack(x)
+        torch.from_numpy(x.get()).cuda() if isinstance(x, cl.array.Array) else from_dlpack(x)
         for x in (result if isinstance(result, tuple) else [result])
     ]
 

@@ -132,8 +132,8 @@ def polar(name: str, fixed_point: bool) -> Case:
 
 
 def elementwise(name: str, function: str, shapes: list[tuple[int, ...]], dtype: str) -> Case:
-    functions = (getattr(library, function) for library in (acl_ops, torch, cupy, jnp))
-    return Case(name, shapes, dtype, *functions, target="level")
+    ours, in_torch, in_cupy, in_jax = (getattr(xp, function) for xp in (acl_ops, torch, cupy, jnp))
+    return Case(name, shapes, dtype, ours, in_torch, in_cupy, in_jax, "level")
 
 
 NCHW, NHWC = (256, 64, 112, 112), (256, 112, 112, 64)

@@ -12,9 +12,13 @@ from acl_ops._backends.gpu import launches, schedules
 @pytest.fixture(scope="module")
 def cuda():
     try:
+        from cuda.bindings import nvrtc
+
         from acl_ops._backends.gpu import cuda
-    except ImportError as error:
-        missing(f"the extra acl_ops[cuda] is not installed: {error}")
+
+        nvrtc.nvrtcVersion()
+    except (ImportError, RuntimeError) as error:
+        missing(f"NVRTC or the extra acl_ops[cuda] is not installed: {error}")
     return cuda
 
 

@@ -19,6 +19,8 @@ _MOST_REREADS = 32
 #: or where fewer threads than fill a GPU would each walk more taps than this.
 _BUSY_THREADS = 2**17
 _LONGEST_WALK = 64
+#: The taps that a thread then has of each block.
+_BLOCK_SHARE = 32
 #: Packs of local memory for each thread of kernels/short_planes.cl.
 _STAGED_PACKS = 4
 
@@ -86,8 +88,9 @@ class _Passes:
 
     def run(self) -> None:
         # The smaller of the two possible intermediates is no larger than the input or the output.
+        # Rows win a tie, as neighbouring threads then read neighbouring cells.
         rows, columns = self.windows.values()
-        rows_first = rows.outputs * columns.length < rows.length * columns.outputs
+        rows_first = rows.outputs * columns.length <= rows.length * columns.outputs
         order = [
             along
             for along in ((ROWS, COLUMNS) if rows_first else (COLUMNS, ROWS))
@@ -112,7 +115,7 @@ class _Passes:
         if taps * window.outputs > _MOST_REREADS * max(window.length, window.outputs):
             shift = 3
         elif taps > team * _LONGEST_WALK and prod(targets[0].shape) * team < _BUSY_THREADS:
-            shift = (team * 32).bit_length() - 1
+            shift = (team * _BLOCK_SHARE).bit_length() - 1
         else:
             self._launch(along, window, source, targets)
             return

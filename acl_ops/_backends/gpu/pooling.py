@@ -18,9 +18,9 @@ def pool(builder: Builder, task: Pool, frame: Frame) -> None:
     reduction = Reduction(task.mode, source, result, task.omit_nan, indices, task.count_padding)
     rows, columns = (w if w.size > 1 else w._replace(dilation=1) for w in (task.rows, task.columns))
     cells = min(rows.size, rows.length) * min(columns.size, columns.length)
-    if task.mode == "avg" and result in ("int32", "uint32") and cells > 2**32:
+    if task.mode == "avg" and result in ("int32", "uint32") and cells >= 2**32:
         raise BackendError(
-            f"on a GPU, an average of dtype {result} takes windows of up to 2**32 cells, "
+            f"on a GPU, an average of dtype {result} takes windows of under 2**32 cells, "
             f"got {cells}; use dtype='float64'"
         )
     windows, weights = frame.ordered(rows, columns), frame.ordered(columns.length, 1)

@@ -52,18 +52,25 @@ INLINE void add_batch(Running *running, State *batch) {
 #endif
 }
 
+// Adds BATCH cells that are `step` apart, or `count` if that is less.
+INLINE void add_cell_batch(Running *running, GLOBAL const BITS(X) *cells, Index step, Index count,
+                           Index index, Index index_step) {
+    BITS(X) bits[BATCH];
+    State batch[2 * BATCH];
+    UNROLLED(i, BATCH) bits[i] = i < count ? cells[(Long)step * i] : (BITS(X))NEUTRAL;
+    UNROLLED(i, BATCH) batch[i] = lift(bits[i], i < count ? index + i * index_step : NO_INDEX);
+    add_batch(running, batch);
+}
+
 // These two add `count` elements that are `step` apart.
 INLINE void add_cells(Running *running, GLOBAL const BITS(X) *cells, Index step, Index count,
                       Index index, Index index_step) {
 #pragma unroll 1
-    for (Index done = 0; done < count; done += BATCH, cells += (Long)step * BATCH) {
-        BITS(X) bits[BATCH];
-        State batch[2 * BATCH];
-        UNROLLED(i, BATCH) bits[i] = i < count - done ? cells[i * step] : (BITS(X))NEUTRAL;
-        UNROLLED(i, BATCH)
-            batch[i] = lift(bits[i], i < count - done ? index + (done + i) * index_step : NO_INDEX);
-        add_batch(running, batch);
+    for (; count >= BATCH; count -= BATCH) {
+        add_cell_batch(running, cells, step, BATCH, index, index_step);
+        cells += (Long)step * BATCH, index += index_step * BATCH;
     }
+    if (count > 0) add_cell_batch(running, cells, step, count, index, index_step);
 }
 
 INLINE void add_states(Running *running, GLOBAL const Stored *states, Index step, Index count) {
@@ -72,7 +79,7 @@ INLINE void add_states(Running *running, GLOBAL const Stored *states, Index step
         State batch[2 * BATCH];
         UNROLLED(i, BATCH) {
             batch[i] = nothing();
-            if (i < count - done) batch[i] = from_stored(states[i * step]);
+            if (i < count - done) batch[i] = from_stored(states[(Long)step * i]);
         }
         add_batch(running, batch);
     }
