@@ -7,6 +7,7 @@ from acl_ops._runtime.adapters import cuda
 def _opened(targets):
     @pytest.fixture(params=targets, ids=lambda target: target.name)
     def fixture(request):
+        request.param.examples = request.config.getoption("examples", 0) or request.param.examples
         request.param.open()
         return request.param
 

@@ -45,13 +45,14 @@ def memory_of(x):
 
 
 class OpenCLOnHost(Target):
+    # Nearly every example builds a program, and PoCL takes a second over each.
+    examples = 3
+
     def open(self):
         device = opencl_queue().device
         import pyopencl as cl
 
         self.flushes_subnormals = not device.single_fp_config & cl.device_fp_config.DENORM
-        # Nearly every example builds a program, and a CPU takes a second over each.
-        self.examples = 12 if device.type & cl.device_type.GPU else 3
 
     def supports(self, dtype):
         return dtype != "float64" or bool(opencl_queue().device.double_fp_config)
