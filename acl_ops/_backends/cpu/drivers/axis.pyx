@@ -1,7 +1,7 @@
 """Reduces windows along one axis, with vectors across it and no padding in memory."""
 
 from acl_ops._backends.cpu.drivers.staging cimport read
-from acl_ops._backends.cpu.kernels.calls cimport BlockFunction, Rows, block, moved
+from acl_ops._backends.cpu.kernels.calls cimport BlockFunction, Rows, block, join_planes, moved
 
 
 # `windows` windows, `stride` apart, each of `taps` cells `dilation` apart from `cell` on.
@@ -24,6 +24,7 @@ cdef inline void run(
         work.sources[0], work.sources[1], work.taps = base, first, taps + 1
     else:
         work.sources[0], work.sources[1], work.taps = first, moved(first, step), taps
+    join_planes(&work)
     (<BlockFunction>kernel.function)(kernel, &work)
 
 

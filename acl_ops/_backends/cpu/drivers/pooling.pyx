@@ -12,7 +12,7 @@ from acl_ops._backends.cpu.drivers.staging cimport (
     Box, Numbering, Port, is_direct, read, repeat, write
 )
 from acl_ops._backends.cpu.kernels.calls cimport (
-    Block, BlockFunction, Kernel, Rows, block, moved, row_at
+    Block, BlockFunction, Kernel, Rows, block, join_planes, moved, row_at
 )
 
 
@@ -306,6 +306,7 @@ cdef inline void run_passes(
             work.sources[0], work.sources[1] = source, moved(source, each.step)
         else:
             work.sources[0], work.sources[1] = moved(buffers[each.base], each.base_offset), source
+        join_planes(&work)
         (<BlockFunction>each.kernel.function)(&each.kernel, &work)
         source_size = size
 

@@ -166,13 +166,17 @@ cdef void run_tiles(void* context, int seat, Py_ssize_t first, Py_ssize_t stop) 
     run_range(<Program>run.program, run, scratch, first, stop)
 
 
-cdef void note_array(Run* run, int number, cnp.ndarray array) noexcept:
-    cdef int axis
-    run.origins[number] = run.starts[number] = <char*>cnp.PyArray_DATA(array)
-    run.ends[number] = run.starts[number] + cnp.PyArray_ITEMSIZE(array)
-    for axis in range(array.ndim):
-        run.starts[number] += min(0, array.strides[axis] * (array.shape[axis] - 1))
-        run.ends[number] += max(0, array.strides[axis] * (array.shape[axis] - 1))
+cdef int note_arrays(Run* run, tuple arrays) except -1:
+    cdef int number = 0, axis
+    cdef cnp.ndarray array
+    for array in arrays:
+        run.origins[number] = run.starts[number] = <char*>cnp.PyArray_DATA(array)
+        run.ends[number] = run.starts[number] + cnp.PyArray_ITEMSIZE(array)
+        for axis in range(array.ndim):
+            run.starts[number] += min(0, array.strides[axis] * (array.shape[axis] - 1))
+            run.ends[number] += max(0, array.strides[axis] * (array.shape[axis] - 1))
+        number += 1
+    return number
 
 
 @cython.final
@@ -204,6 +208,19 @@ cdef class Job:
         self.run(inputs, results, 0)
         return results
 
+    def run_into(self, tuple inputs, tuple results):
+        """Run, and return `results`, unless one is read-only or may overlap another array."""
+        cdef Run run
+        cdef int count = note_arrays(&run, inputs + results), result, other
+        for result in range(len(inputs), count):
+            if not cnp.PyArray_ISWRITEABLE(results[result - len(inputs)]):
+                return None
+            for other in range(result):
+                if run.starts[result] < run.ends[other] and run.starts[other] < run.ends[result]:
+                    return None
+        self.run(inputs, results, 0)
+        return results
+
     cdef empty(self, int number):
         cdef cnp.dtype dtype = self.dtypes[number]
         Py_INCREF(dtype)
@@ -216,10 +233,8 @@ cdef class Job:
         """Returns the number of threads used."""
         cdef Run run
         cdef Program program
-        cdef int number = 0, threads = 1, used = 1
-        for array in inputs + results:
-            note_array(&run, number, array)
-            number += 1
+        cdef int threads = 1, used = 1, wanted
+        note_arrays(&run, inputs + results)
         run.scratch_bytes = 0
         for program in self.programs:
             threads = max(threads, threads_for(program.cost, program.tiles, most_threads))
@@ -231,11 +246,11 @@ cdef class Job:
         run.scratch = memory + (-<size_t>memory & (PAGE - 1))
         for program in self.programs:
             run.program = <PyObject*>program
-            number = threads_for(program.cost, program.tiles, threads)
+            wanted = threads_for(program.cost, program.tiles, threads)
             if program.cost < LEAST_COST_WITHOUT_GIL:
                 share(run_tiles, &run, program.tiles, 1)
             else:
                 with nogil:
-                    used = max(used, share(run_tiles, &run, program.tiles, number))
+                    used = max(used, share(run_tiles, &run, program.tiles, wanted))
         PyMem_RawFree(memory)
         return used

@@ -3,6 +3,10 @@ from libc.stdint cimport int64_t
 from acl_ops._backends.cpu.kernels.calls cimport Block, Kernel
 
 
+cdef extern from "simd/short_copy.h" nogil:
+    void copy_up_to_32 "short_copy<16>"(void*, const void*, Py_ssize_t)
+
+
 # Any array is seen as planes of rows of columns of channels.
 cdef struct Strides:
     Py_ssize_t plane

@@ -12,10 +12,6 @@ cdef extern from * nogil:
     uint64_t __builtin_bswap64(uint64_t)
 
 
-cdef extern from "simd/short_copy.h" nogil:
-    void copy_up_to_32 "short_copy<16>"(void*, const void*, Py_ssize_t)
-
-
 ctypedef fused Word:
     uint8_t
     uint16_t
@@ -124,6 +120,9 @@ cdef void read(
     cdef char* packed
     if not numbering:
         join_rows(port, &box, source, target)
+    # Converting on to the end of a vector is quicker than stopping short of it.
+    cdef Py_ssize_t rounded = box.columns * box.channels
+    rounded += (-rounded * port.lane_size & 31) // port.lane_size
     for plane in range(box.planes):
         for line in range(box.rows):
             cells, lanes = row_at(source, plane, line), row_at(target, plane, line)
@@ -138,6 +137,8 @@ cdef void read(
             elif not converts:
                 memcpy(lanes, cells, box.columns * box.channels * port.itemsize)
             row.length = box.columns * box.channels
+            if port.packed and not numbering and end - cells >= rounded * port.itemsize:
+                row.length = rounded
             if numbering:
                 row.first_index = numbering.first + line * numbering.row_step
                 row.sources[1] = <char*>numbering.offsets
@@ -175,10 +176,7 @@ cdef void repeat(
     cdef Py_ssize_t done = unit_size, size = unit_size * count
     if count < 1:
         return
-    if unit_size <= 32:
-        copy_up_to_32(target, unit, unit_size)
-    else:
-        memcpy(target, unit, unit_size)
+    memcpy(target, unit, unit_size)
     while done < size:
         memcpy(target + done, target, min(done, size - done))
         done *= 2

@@ -4,7 +4,9 @@ from libc.stdint cimport uint8_t
 from libcpp.vector cimport vector
 
 from acl_ops._backends.cpu.drivers.program cimport Program, Tile, part_of
-from acl_ops._backends.cpu.drivers.staging cimport Box, is_direct, read, repeat, write
+from acl_ops._backends.cpu.drivers.staging cimport (
+    Box, copy_up_to_32, is_direct, read, repeat, write
+)
 from acl_ops._backends.cpu.kernels.calls cimport (
     Block, BlockFunction, Kernel, Rows, block, moved, row_at
 )
@@ -109,12 +111,19 @@ cdef void fill_margins(
     cdef Py_ssize_t size = box.columns * pixel, line
     cdef Py_ssize_t inward = pixel if border == MIRROR and box.columns > 1 else 0
     cdef char* cells
+    cdef char* left = constants
+    cdef char* right = constants
     arm = min(arm, box.columns)
     for line in range(box.planes * box.rows):
         cells = row_at(region, 0, line)
-        repeat(cells - arm * pixel, constants if border == CONSTANT else cells + inward, pixel, arm)
-        cells += size
-        repeat(cells, constants if border == CONSTANT else cells - pixel - inward, pixel, arm)
+        if border != CONSTANT:
+            left, right = cells + inward, cells + size - pixel - inward
+        if arm == 1 and pixel <= 32:
+            copy_up_to_32(cells - pixel, left, pixel)
+            copy_up_to_32(cells + size, right, pixel)
+        else:
+            repeat(cells - arm * pixel, left, pixel, arm)
+            repeat(cells + size, right, pixel, arm)
 
 
 cdef inline Block neighbours(

@@ -5,11 +5,12 @@ from libc.stdint cimport int8_t, int16_t, int32_t, uint8_t, uint16_t
 from acl_ops._backends.cpu.kernels.calls cimport Kernel, Rows, row_at
 from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead, fetch
 from acl_ops._backends.cpu.kernels.vectors cimport (
-    VECTOR_BYTES, Vec, boolean, half, lanes, load_as, store_as
+    VECTOR_BYTES, Vec, boolean, byte_pair, half, lanes, load_as, store_as
 )
 
 ctypedef fused Source:
     boolean
+    byte_pair
     uint8_t
     int8_t
     uint16_t
@@ -71,6 +72,8 @@ KERNELS = {
     "bool int32": <size_t>accumulate[boolean, int32_t],
     "uint8 int16": <size_t>accumulate[uint8_t, int16_t],
     "uint8 int32": <size_t>accumulate[uint8_t, int32_t],
+    "byte_pair int16": <size_t>accumulate[byte_pair, int16_t],
+    "byte_pair int32": <size_t>accumulate[byte_pair, int32_t],
     "int8 int16": <size_t>accumulate[int8_t, int16_t],
     "int8 int32": <size_t>accumulate[int8_t, int32_t],
     "uint16 int32": <size_t>accumulate[uint16_t, int32_t],

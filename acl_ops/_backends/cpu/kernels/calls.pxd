@@ -61,5 +61,19 @@ cdef inline Block moved(Block rows, Py_ssize_t offset) noexcept nogil:
     return block(rows.data + offset, rows.row, rows.plane)
 
 
+cdef inline void join_planes(Rows* work) noexcept nogil:
+    """See a window kernel's planes as further rows where they can be: that loop is tighter."""
+    if work.rows == 1:
+        work.targets[0].row = work.targets[0].plane
+        work.sources[0].row, work.sources[1].row = work.sources[0].plane, work.sources[1].plane
+    elif (
+        work.targets[0].plane != work.rows * work.targets[0].row
+        or work.sources[0].plane != work.rows * work.sources[0].row
+        or work.sources[1].plane != work.rows * work.sources[1].row
+    ):
+        return
+    work.planes, work.rows = 1, work.planes * work.rows
+
+
 cdef inline char* row_at(Block rows, Py_ssize_t plane, Py_ssize_t row) noexcept nogil:
     return rows.data + plane * rows.plane + row * rows.row

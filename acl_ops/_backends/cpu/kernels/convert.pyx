@@ -7,12 +7,13 @@ from libc.stdint cimport (
 from acl_ops._backends.cpu.kernels.calls cimport Kernel, Row
 from acl_ops._backends.cpu.kernels.lookahead cimport DISTANCE, prefetch
 from acl_ops._backends.cpu.kernels.vectors cimport (
-    VECTOR_BYTES, Real, Vec, boolean, half, lanes, load, load_as, or_zero, permute, read, splat,
+    VECTOR_BYTES, Real, Vec, bits_as, boolean, byte_pair, half, lanes, load, load_as, or_zero, permute, read, splat,
     store, store_as, write
 )
 
 ctypedef fused Source:
     boolean
+    byte_pair
     uint8_t
     int8_t
     uint16_t
@@ -90,29 +91,31 @@ cdef void term(const Kernel* given, const Row* row, Real* source) noexcept nogil
         store_as(target, term_of(source, left, &kernel), left)
 
 
-cdef void gather(const Kernel* kernel, const Row* row) noexcept nogil:
-    """Pack `length` strided pixels, integers[0] at a time, by `table`.
+cdef void gather(const Kernel* kernel, const Row* row, Word* unit) noexcept nogil:
+    """Pack `length` strided pixels, integers[0] at a time, by a `table` that moves whole units.
 
     The steps are those of one pixel, and a group's first byte lies integers[1] from its
     first pixel. sources[1] is the array's end. A vector past the target is overwritten.
     """
-    cdef Vec[uint8_t] table = load(<uint8_t*>kernel.table), cells
+    cdef Vec[uint8_t] table = load(<uint8_t*>kernel.table)
     cdef Py_ssize_t group = kernel.integers[0], last = row.length - group, pixel = 0
     cdef Py_ssize_t source_step = kernel.source_step, target_step = kernel.target_step
-    cdef uint8_t* start = <uint8_t*>row.sources[0] + kernel.integers[1]
-    cdef uint8_t* end = <uint8_t*>row.sources[1]
-    cdef uint8_t* target = <uint8_t*>row.targets[0]
-    cdef uint8_t* source
-    while True:
-        source = start + pixel * source_step
-        if end - source >= VECTOR_BYTES:
-            cells = load(source)
-        else:
-            cells = load_as(source, source, end - source)
-        store(target + pixel * target_step, permute(cells, table))
-        if pixel == last:
-            return
-        pixel = min(pixel + group, last)
+    cdef char* start = row.sources[0] + kernel.integers[1]
+    cdef char* end = row.sources[1]
+    cdef char* target = row.targets[0]
+    cdef Vec[Word] cells = permute(load_before(unit, start, end), table)
+    while pixel < last:
+        store(<Word*>(target + pixel * target_step), cells)
+        pixel += group
+        if source_step:
+            cells = permute(load_before(unit, start + min(pixel, last) * source_step, end), table)
+    store(<Word*>(target + last * target_step), cells)
+
+
+cdef inline Vec[Word] load_before(Word* unit, char* source, char* end) noexcept nogil:
+    if end - source >= VECTOR_BYTES:
+        return load(<Word*>source)
+    return bits_as(unit, load_as(<uint8_t*>NULL, <uint8_t*>source, end - source))
 
 
 # The compiler vectorises the loops below better than one lane width at a time would.
@@ -125,6 +128,21 @@ cdef void truth(const Kernel* kernel, const Row* row, Word* source) noexcept nog
     source = <Word*>row.sources[0]
     for i in range(row.length):
         target[i] = <Word>(read(source + i) & bits) != 0
+
+
+cdef void joint_truth(const Kernel* kernel, const Row* row, Word* first) noexcept nogil:
+    """`truth` of either source, or of both if integers[1]."""
+    cdef Word bits = <Word>kernel.integers[0]
+    cdef Word* second = <Word*>row.sources[1]
+    cdef uint8_t* target = <uint8_t*>row.targets[0]
+    cdef Py_ssize_t i
+    first = <Word*>row.sources[0]
+    if kernel.integers[1]:
+        for i in range(row.length):
+            target[i] = (<Word>(read(first + i) & bits) != 0) & (<Word>(read(second + i) & bits) != 0)
+    else:
+        for i in range(row.length):
+            target[i] = <Word>((read(first + i) | read(second + i)) & bits) != 0
 
 
 cdef void truth_of_pairs(const Kernel* kernel, const Row* row) noexcept nogil:
@@ -146,7 +164,8 @@ cdef void bit_field(const Kernel* kernel, const Row* row) noexcept nogil:
 
 
 KERNELS = {
-    "gather": <size_t>&gather,
+    "gather 1": <size_t>gather[uint8_t],
+    "gather 4": <size_t>gather[uint32_t],
     "truth 16": <size_t>&truth_of_pairs,
     "bit_field": <size_t>&bit_field,
 }
@@ -189,6 +208,8 @@ enter_source("int64", <int64_t*>NULL)
 enter_source("float16", <half*>NULL)
 enter_source("float32", <float*>NULL)
 enter_source("float64", <double*>NULL)
+enter_widening("byte_pair int16", <byte_pair*>NULL, <int16_t*>NULL)
+enter_widening("byte_pair int32", <byte_pair*>NULL, <int32_t*>NULL)
 enter_widening("bool uint8", <boolean*>NULL, <uint8_t*>NULL)
 enter_narrowing("int16 int8", <int16_t*>NULL, <uint8_t*>NULL)
 enter_narrowing("int32 int8", <int32_t*>NULL, <uint8_t*>NULL)
@@ -200,7 +221,9 @@ enter_narrowing("float32 float16", <float*>NULL, <half*>NULL)
 enter_narrowing("float64 float32", <double*>NULL, <float*>NULL)
 KERNELS["term float32"] = <size_t>term[float]
 KERNELS["term float64"] = <size_t>term[double]
-KERNELS["truth 1"] = <size_t>truth[uint8_t]
 KERNELS["truth 2"] = <size_t>truth[uint16_t]
 KERNELS["truth 4"] = <size_t>truth[uint32_t]
 KERNELS["truth 8"] = <size_t>truth[uint64_t]
+KERNELS["joint_truth 2"] = <size_t>joint_truth[uint16_t]
+KERNELS["joint_truth 4"] = <size_t>joint_truth[uint32_t]
+KERNELS["joint_truth 8"] = <size_t>joint_truth[uint64_t]

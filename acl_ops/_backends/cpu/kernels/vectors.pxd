@@ -11,6 +11,9 @@ cdef extern from "simd/memory.h" namespace "simd" nogil:
     cdef cppclass boolean:
         pass
 
+    cdef cppclass byte_pair:
+        pass
+
     cdef cppclass Mask[T]:
         Mask[T] operator&(Mask[T])
         Mask[T] operator|(Mask[T])

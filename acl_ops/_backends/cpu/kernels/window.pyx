@@ -107,6 +107,8 @@ cdef void reduce(const Kernel* kernel, const Rows* work, Op* op, Lane* lane) noe
         fill_rows(op, lane, ADJACENT, work, 4, False)
     elif work.taps == 5:
         fill_rows(op, lane, ADJACENT, work, 5, False)
+    elif work.taps == 7:
+        fill_rows(op, lane, ADJACENT, work, 7, False)
     else:
         fill_rows(op, lane, ADJACENT, work, work.taps, False)
 
@@ -173,17 +175,30 @@ cdef void pick(const Kernel* kernel, const Rows* work, Op* op, Lane* lane) noexc
         pick_rows(op, lane, kernel, work, work.taps)
 
 
-cdef Vec[Lane] fold_many(Op* op, Lane* lane, char* start, Py_ssize_t vectors) noexcept nogil:
-    """Halving keeps the rounding error of a sum logarithmic in its length."""
-    cdef Py_ssize_t half = vectors >> 1
-    if vectors <= 16:
-        return taps_at(op, lane, start, start + VECTOR_BYTES, vectors, VECTOR_BYTES)
-    return join(
-        op,
-        lane,
-        fold_many(op, lane, start, half),
-        fold_many(op, lane, start + half * VECTOR_BYTES, vectors - half),
-    )
+cdef Vec[Lane] fold_many(Op* op, Lane* lane, Lane* start, Py_ssize_t vectors) noexcept nogil:
+    """Of more than eight vectors. Halving keeps a sum's rounding error logarithmic in its length."""
+    cdef Py_ssize_t half = (vectors >> 1) & ~7, full = lanes(lane), chain
+    cdef Vec[Lane] totals[4]
+    if Op is Sum and (Lane is float or Lane is double) and vectors > 128:
+        return join(
+            op,
+            lane,
+            fold_many(op, lane, start, half),
+            fold_many(op, lane, start + half * full, vectors - half),
+        )
+    for chain in range(4):
+        totals[chain] = load(start + chain * full)
+    start, vectors = start + 4 * full, vectors - 4
+    while vectors >= 8:
+        for chain in range(4):
+            totals[chain] = join3(op, lane, load(start), load(start + full), totals[chain])
+            start += 2 * full
+        vectors -= 8
+    if vectors:
+        totals[0] = join(op, lane, totals[0], taps_at(
+            op, lane, <char*>start, <char*>(start + full), vectors, VECTOR_BYTES
+        ))
+    return join3(op, lane, totals[0], totals[1], join(op, lane, totals[2], totals[3]))
 
 
 cdef void fold(const Kernel* kernel, const Rows* given, Op* op, Lane* lane) noexcept nogil:
@@ -207,7 +222,7 @@ cdef void fold(const Kernel* kernel, const Rows* given, Op* op, Lane* lane) noex
             for _window in range(work.size // VECTOR_BYTES):
                 if vectors > 16:
                     total = select(counted, identity, load(<Lane*>source + work.taps - lanes(lane)))
-                    total = join(op, lane, total, fold_many(op, lane, source, vectors))
+                    total = join(op, lane, total, fold_many(op, lane, <Lane*>source, vectors))
                 else:
                     total = select(inside, load(<Lane*>source + vectors * lanes(lane)), identity)
                     if vectors:

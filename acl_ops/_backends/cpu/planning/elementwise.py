@@ -39,7 +39,8 @@ def plan(task: Elementwise, arrays: Sequence[Array]) -> Step:
     flat = whole.columns * whole.channels < _SHORT_ROW and whole.rows > 1
     staged = flat or not all(map(ports.is_direct, all_ports))
     widest = max(max(port["lane_size"], port["itemsize"]) for port in all_ports)
-    step = _tile(place, (_STAGED_TILE_BYTES if staged else _DIRECT_TILE_BYTES) // widest)
+    budget = _STAGED_TILE_BYTES if staged else _DIRECT_TILE_BYTES
+    step = _tile(place, budget // work.lanes[0][0])
 
     scratch = Scratch()
     size = math.prod(step) * widest if staged else 0
@@ -92,17 +93,26 @@ def _floor(task: Floor) -> _Work:
 
 
 def _logical(task: Logical) -> _Work:
+    first, last = task.inputs[0].dtype, task.inputs[-1].dtype
+    size = dtypes.ITEMSIZE[first]
+    if task.op != "not" and first == last and 1 < size <= 8:
+        constants = _truth_bits(first), task.op == "and"
+        kernel = ports.kernel("convert", f"joint_truth {size}", integers=constants)
+        return _Work(f"{task.op} {first}", kernel, [(n, ports.ABSENT) for n in (size, size, 1)])
     return _simple(task, task.op, [(1, _truth(x.dtype)) for x in task.inputs + task.outputs])
 
 
 def _truth(dtype: str) -> Struct:
-    size = dtypes.ITEMSIZE[dtype]
-    if size == 1:
+    if (size := dtypes.ITEMSIZE[dtype]) == 1:
         return ports.ABSENT
-    # Every bit but the signs, since -0.0 is false.
-    bits = (1 << 8 * size - 1) - 1 if dtype in dtypes.FLOATS else -1
-    bits = 0x7FFFFFFF7FFFFFFF if dtype in dtypes.COMPLEX else bits
-    return ports.kernel("convert", f"truth {size}", integers=[bits])
+    return ports.kernel("convert", f"truth {size}", integers=[_truth_bits(dtype)])
+
+
+def _truth_bits(dtype: str) -> int:
+    """Every bit but the signs of floats, since -0.0 is false."""
+    if dtype in dtypes.COMPLEX:
+        return 0x7FFFFFFF7FFFFFFF
+    return (1 << 8 * dtypes.ITEMSIZE[dtype] - 1) - 1 if dtype in dtypes.FLOATS else -1
 
 
 def _polar(task: Polar) -> _Work:

@@ -1,5 +1,6 @@
 """Sets up drivers/pooling.pyx for one reduction: its kernels, its tiles and its buffers."""
 
+from collections import Counter
 from typing import NamedTuple
 
 from acl_ops._backends.cpu import isa
@@ -29,7 +30,6 @@ _ROW_BYTES = 32 << 10
 _STAGED_ROW_BYTES = 16 << 10
 _STAGE_BYTES = 16 << 10
 _MOST_STAGE_BYTES = 192 << 10
-_SQUARE_ROWS = 12
 
 
 class _Tiles(NamedTuple):
@@ -83,10 +83,8 @@ class Engine:
     def step(self) -> Step:
         tiles, scratch = self._tiles(), Scratch()
         plan = self._plan(tiles) | self._buffers(tiles, scratch)
-        image, passes = self.image, self.across.passes
-        averaging = self.division and self.division.struct(
-            self.reduction, image.rows, image.columns, tiles.box, scratch
-        )
+        passes = self.across.passes
+        averaging = self.division and self.division.struct(self.reduction, tiles.box, scratch)
         lines = self.rows.length + self.rows.outputs * (1 + len(passes))
         cost = self.place.plane_count * lines * self.columns.length * self.pixel
         cost *= len(self.reduction.streams)
@@ -103,12 +101,21 @@ class Engine:
             and ports.is_direct(self.ports[0])
             and self.pixel <= vector <= self.columns.length * self.pixel <= _ROW_BYTES
             and isa.has("square", name)
+            and self._square_rows()
         ):
             divisor = (
                 self.division.divisor if self.division and ports.is_direct(self.ports[-1]) else 0
             )
             return ports.kernel("square", name, table=self.filler, reals=[divisor])
         return ABSENT
+
+    def _square_rows(self) -> int:
+        """How far to walk down a column before its rows evict each other from a cache set."""
+        pitch = self.place.rows.strides[0]
+        for rows in (12, 6):
+            if max(Counter(row * pitch // 64 % 64 for row in range(rows + 2)).values()) <= 4:
+                return rows
+        return 12 if abs(pitch) < 64 else 0
 
     def _tiles(self) -> _Tiles:
         """Small enough for the first cache, large enough that halos are a small part of them."""
@@ -122,12 +129,13 @@ class Engine:
             made = [each["first"] + (width - 1) * each["further"] for each in self.across.passes]
             pitch = round_up(max(_reach(columns, width), *made) * pixel, vector) + vector
 
-        height = _TILE_BYTES // pitch
+        room = _TILE_BYTES // (2 if len(self.across.passes) > 1 and pitch > 512 else 1)
+        height = room // pitch
         if self.staged:
             height = max(_STAGE_BYTES // pitch - _halo(rows), min(3 * _halo(rows), 32))
             height = min(height // rows.stride, _MOST_STAGE_BYTES // 4 // pitch)
         height = even_step(
-            whole.rows, height if self.square is ABSENT else max(height, _SQUARE_ROWS)
+            whole.rows, height if self.square is ABSENT else max(height, self._square_rows())
         )
 
         source_rows = min(_reach(rows, height), rows.length)
@@ -136,8 +144,13 @@ class Engine:
             and source_rows <= 4 * height * min(rows.size, rows.stride, MOST_TAPS)
         )
         stage_bytes = row_bytes * (source_rows if stage_whole else min(source_rows, MOST_TAPS))
+        if self.rows_ready and not self.staged and not self.across.overread:
+            # One long fold after another, in the input itself.
+            planes = even_step(whole.planes, 16 * _STAGE_BYTES // (height * row_bytes))
+            pitch = width * vector
+            return _Tiles(Box(planes, height, width, 1), row_bytes, pitch, True, 0)
         planes = min(
-            _TILE_BYTES * (4 if self.rows_ready else 1) // (height * pitch),
+            room * (4 if self.rows_ready else 1) // (height * pitch),
             _STAGE_BYTES * (1 if self.staged else 4) // stage_bytes,
         )
         box = Box(even_step(whole.planes, planes), height, width, whole.channels)

@@ -25,18 +25,21 @@ def image_of(
     windows: tuple[Window, Window],
     arrays: Sequence[Array],
     indexed: bool = False,
+    staged: bool = True,
 ) -> Image:
+    """`staged` says whether the input needs converting, and so must be taken in pieces."""
     place, swapped = place_image(task.inputs[0].shape, task.outputs[0].shape, task.axes, arrays)
     weights = (windows[1].length, 1) if indexed else (0, 0)
     order = slice(None, None, -1 if swapped else 1)
     rows, columns = windows[order]
     image = Image(place, rows, columns, (weights[order][0], weights[order][1]))
+    staged = staged or not arrays[0].native
     if not (indexed and swapped):
-        image = _reshaped_whole_plane(image)
+        image = _reshaped_whole_plane(image, staged)
     return image if indexed else _channels_as_columns(image)
 
 
-def _reshaped_whole_plane(image: Image) -> Image:
+def _reshaped_whole_plane(image: Image, staged: bool) -> Image:
     """A window that is a whole gapless plane may take any shape: choose one that fills vectors."""
     place, rows, columns, weights = image
     pixel, row = place.columns.strides[0], place.rows.strides[0]
@@ -49,7 +52,7 @@ def _reshaped_whole_plane(image: Image) -> Image:
     most = _FOLDED_BYTES // (channels * place.arrays[0].itemsize)
     if channels * place.arrays[0].itemsize >= 4 * isa.vector_bytes():
         width = 1
-    elif cells <= most and channels == 1:
+    elif channels == 1 and (cells <= most or (pixel == place.arrays[0].itemsize and not staged)):
         width = cells
     else:
         most = min(most, max(cells // 8, 1))
@@ -71,3 +74,22 @@ def _channels_as_columns(image: Image) -> Image:
     length = place.channels.length
     place = place._replace(columns=place.channels, channels=unit_axis(place.arrays))
     return image._replace(place=place, columns=Window(length, length))
+
+
+def in_pairs(image: Image) -> Image | None:
+    """Bytes as pairs of neighbours, if no window parts one: adding those up is nearly free."""
+    place, columns = image.place, image.columns
+    source = place.arrays[0]
+    parted = (columns.size | columns.before | min(columns.reach, columns.length)) % 2
+    if parted or (columns.stride % 2 and columns.outputs > 1) or columns.dilation > 1:
+        return None
+    if source.dtype != "uint8" or place.channels.length > 1 or place.columns.strides[0] != 1:
+        return None
+    place = place._replace(
+        arrays=[source._replace(dtype="uint16"), *place.arrays[1:]],
+        columns=Axis(place.columns.length, (2, *place.columns.strides[1:])),
+    )
+    halved = Window(
+        columns.length // 2, columns.outputs, columns.size // 2, max(columns.stride // 2, 1)
+    )
+    return image._replace(place=place, columns=halved._replace(before=columns.before // 2))

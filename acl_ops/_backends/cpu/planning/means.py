@@ -25,10 +25,10 @@ class Means(NamedTuple):
     #: Of every window, or 0 where they differ.
     divisor: int
     count_padding: bool
+    rows: Window
+    columns: Window
 
-    def struct(
-        self, sums: Reduction, rows: Window, columns: Window, tile: Box, scratch: Scratch
-    ) -> Struct:
+    def struct(self, sums: Reduction, tile: Box, scratch: Scratch) -> Struct:
         size = 8 if dtypes.ITEMSIZE[self.lane] == 8 else 4
         row_table = size * tile.rows
         joined_rows = tile.planes * tile.rows if self.divisor and not self.counted else 1
@@ -43,8 +43,8 @@ class Means(NamedTuple):
             "counted": self.counted,
             "divisor": self.divisor,
             "count_padding": self.count_padding,
-            "rows": axis_struct(rows),
-            "columns": axis_struct(columns),
+            "rows": axis_struct(self.rows),
+            "columns": axis_struct(self.columns),
             "row_tables": scratch.take(2 * row_table + size),
             "row_table_bytes": row_table,
             "column_tables": scratch.take(column_table * (1 if self.add_padding is ABSENT else 2)),
@@ -52,15 +52,15 @@ class Means(NamedTuple):
         }
 
 
-def plan(task: Pool, sums: Reduction) -> Means | None:
-    """None where converting the sums is enough."""
+def plan(task: Pool, sums: Reduction, rows: Window, columns: Window) -> Means | None:
+    """None where converting the sums is enough. The windows are in memory order."""
     result = task.outputs[0].dtype
     if task.mode == "sum" and (result in dtypes.FLOATS) == (sums.lane in dtypes.FLOATS):
         return None
     halves = len(sums.streams) == 2 and sums.lane == "int64"
     counted = len(sums.streams) == 2 and not halves
-    windows = task.rows, task.columns
-    cells = task.rows.size * task.columns.size
+    windows = rows, columns
+    cells = rows.size * columns.size
     padless = not any(map(is_padded, windows))
     alike = padless or (task.count_padding and all(w.reach <= w.length + w.after for w in windows))
     adds_padding = counted and task.count_padding and not padless
@@ -83,6 +83,8 @@ def plan(task: Pool, sums: Reduction) -> Means | None:
         counted,
         divisor,
         task.count_padding,
+        rows,
+        columns,
     )
 
 

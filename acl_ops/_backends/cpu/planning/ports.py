@@ -88,7 +88,7 @@ def _gather(size: int, swap_size: int, channels: int, column: int, channel: int)
     lowest = min(offsets)
     return kernel(
         "convert",
-        "gather",
+        "gather 1" if swap_size or size % 4 or column % 4 or channel % 4 else "gather 4",
         table=bytes(offset - lowest for offset in offsets),
         source_step=column,
         target_step=channels * size,

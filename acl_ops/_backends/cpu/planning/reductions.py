@@ -31,6 +31,10 @@ class Reduction(NamedTuple):
         return f"{self.op} {self.lane}"
 
     @property
+    def converts(self) -> bool:
+        return self.streams != [(ABSENT, ABSENT)]
+
+    @property
     def size(self) -> int:
         return dtypes.ITEMSIZE[self.lane] * (1 + self.paired)
 
@@ -99,3 +103,11 @@ def total(dtype: str, mode: str, omit_nan: bool, cells: int, result: str) -> Red
     if size <= 2 and sums.size <= 4 and streams[0][1] is ABSENT:
         return sums._replace(accumulate=ports.kernel("accumulate", f"{dtype} {lane}"))
     return sums
+
+
+def of_byte_pairs(sums: Reduction) -> Reduction:
+    """The same sums of uint8, for an image that `images.in_pairs` made."""
+    return sums._replace(
+        streams=[(ports.kernel("convert", f"convert byte_pair {sums.lane}"), ABSENT)],
+        accumulate=ports.kernel("accumulate", f"byte_pair {sums.lane}"),
+    )

@@ -31,6 +31,8 @@ template <class T> SIMD_INLINE void stream(T* to, Vec<T> v) { store_past_cache(t
 template <class T, class S> SIMD_INLINE Vec<T> widen(Bytes v) {
   if constexpr (std::is_same_v<S, boolean>) {
     return widen<T, uint8_t>(smaller(v, splat(uint8_t(1))));
+  } else if constexpr (std::is_same_v<S, byte_pair>) {
+    return widen<T, uint16_t>(as<uint8_t>((as<uint16_t>(v) & 0xff) + (as<uint16_t>(v) >> 8)));
   } else if constexpr (std::is_same_v<S, half>) {
     return widen<T, float>(as<uint8_t>(halves_to_floats(v)));
   } else if constexpr (IS_FLOAT<T> == IS_FLOAT<S>) {

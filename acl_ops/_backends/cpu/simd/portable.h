@@ -22,6 +22,7 @@ namespace simd {
 // Element types that exist in memory only.
 struct half { uint16_t bits; };
 struct boolean { uint8_t byte; };
+struct byte_pair { uint8_t bytes[2]; };  // Reads as their sum.
 
 template <class T, int Bytes = VECTOR_BYTES> struct Register {
   typedef T type __attribute__((vector_size(Bytes)));
