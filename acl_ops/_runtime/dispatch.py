@@ -24,8 +24,8 @@ def call(
 ) -> Any:
     """Run a public operator on the arguments as its caller gave them."""
     kind = type(inputs[0])
-    if kind is ndarray and out is None and backend is None:
-        result = shortcuts.repeat(operator, inputs, options)
+    if kind is ndarray and backend is None:
+        result = shortcuts.repeat(operator, inputs, options, out)
         if result is not None:
             return result
     if is_compiling():
@@ -69,8 +69,8 @@ def _call_in_full(
     operands = tuple(map(adapter.describe, arrays))
     task, repeatable = task_for(operator, operands, options, out_dtype(adapter, out))
     result = execute(operator, task, adapter, arrays, out, backend, started)
-    if out is None and backend is None and repeatable:
-        shortcuts.remember(operator, inputs, options, task)
+    if backend is None and repeatable:
+        shortcuts.remember(operator, inputs, options, out, task)
     return result
 
 

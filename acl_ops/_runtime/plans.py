@@ -8,7 +8,7 @@ import numpy as np
 
 from acl_ops._core.spec import Spec
 from acl_ops._core.tasks import Task
-from acl_ops._runtime import adapters, dispatch
+from acl_ops._runtime import adapters, dispatch, shortcuts
 from acl_ops._runtime.operators import BY_NAME, Operator, task_for
 
 
@@ -43,7 +43,21 @@ class Plan:
             from acl_ops._runtime import compiling
 
             return compiling.run_plan(self._operator, self._task, self._forced, inputs, out)
-        return run_planned(self._operator, self._task, self._forced, inputs, out)
+        if self._forced or not 0 < len(inputs) < 3:
+            return run_planned(self._operator, self._task, self._forced, inputs, out)
+        if type(inputs[0]) is not np.ndarray and out is None:
+            lender = adapters.for_type(type(inputs[0]))
+            if views := lender.lend(inputs):
+                return lender.adopt(self._run_remembering(views, None))
+        return self._run_remembering(inputs, out)
+
+    def _run_remembering(self, inputs: tuple[Any, ...], out: Any) -> Any:
+        # The plan itself stands for its options.
+        result = shortcuts.repeat(self._operator, inputs, (self,), out)
+        if result is None:
+            result = run_planned(self._operator, self._task, None, inputs, out)
+            shortcuts.remember(self._operator, inputs, (self,), out, self._task)
+        return result
 
     def __setattr__(self, name: str, value: object = None) -> NoReturn:
         raise AttributeError(f"a Plan is immutable; make another to change {name!r}")
@@ -63,9 +77,6 @@ def run_planned(
     started = perf_counter()
     if len(inputs) != len(task.inputs):
         raise TypeError(f"this plan takes {len(task.inputs)} input(s), got {len(inputs)}")
-    lender = adapters.for_type(type(inputs[0]))
-    if out is None and forced is None and (views := lender.lend(inputs)):
-        return lender.adopt(run_planned(operator, task, None, views, None))
     adapter, arrays = dispatch.accept(operator, inputs)
     for number, (array, planned) in enumerate(zip(arrays, task.inputs, strict=True)):
         if (given := adapter.describe(array)) != planned:

@@ -16,9 +16,9 @@ contiguous = cpu.contiguous_calls(profiling.open_profiles)
 _jobs: Cache[Any, tuple[tuple[Any, ...], Any]] = cpu.isa_cache()
 
 
-def repeat(operator: Operator, inputs: tuple[Any, ...], options: tuple[Any, ...]) -> Any:
+def repeat(operator: Operator, inputs: tuple[Any, ...], options: tuple[Any, ...], out: Any) -> Any:
     """Run a call just like one that was remembered, or return None."""
-    if (key := _key(operator, inputs, options)) is None or profiling.open_profiles:
+    if (key := _key(operator, inputs, options, out)) is None or profiling.open_profiles:
         return None
     try:
         seen, job = _jobs[key]
@@ -26,24 +26,32 @@ def repeat(operator: Operator, inputs: tuple[Any, ...], options: tuple[Any, ...]
         return None
     if not same_options(options, seen):
         return None
-    results = job.run_fresh(inputs)
+    if out is None:
+        results = job.run_fresh(inputs)
+    elif (results := job.run_into(inputs, _as_tuple(out))) is None:
+        return None
     return results[0] if len(results) == 1 else tuple.__new__(operator.pair, results)
 
 
 def remember(
-    operator: Operator, inputs: tuple[Any, ...], options: tuple[Any, ...], task: Task
+    operator: Operator, inputs: tuple[Any, ...], options: tuple[Any, ...], out: Any, task: Task
 ) -> None:
-    """Keep the job of a call that had no `out` and no `backend`."""
-    key = _key(operator, inputs, options)
+    """Keep the job of a call that succeeded with no `backend`."""
+    key = _key(operator, inputs, options, out)
     result = task.outputs[0]
     if key is not None and result.shape and result.size and cpu.takes(task):
-        _jobs.keep(key, (options, cpu.job_for(task, inputs, None)))
+        job = cpu.job_for(task, inputs, None if out is None else _as_tuple(out))
+        _jobs.keep(key, (options, job))
 
 
-def _key(operator: Operator, inputs: tuple[Any, ...], options: tuple[Any, ...]) -> Any:
-    x, y = inputs[0], inputs[-1]
-    if type(x) is not ndarray or type(y) is not ndarray:
-        return None
-    if len(inputs) == 1:
-        return operator, options, x.dtype, x.shape, x.strides
-    return operator, options, x.dtype, x.shape, x.strides, y.dtype, y.shape, y.strides
+def _as_tuple(out: Any) -> tuple[Any, ...]:
+    return tuple(out) if isinstance(out, tuple) else (out,)
+
+
+def _key(operator: Operator, inputs: tuple[Any, ...], options: tuple[Any, ...], out: Any) -> Any:
+    key: tuple[Any, ...] = (operator, options, len(inputs), isinstance(out, tuple))
+    for x in inputs if out is None else inputs + _as_tuple(out):
+        if type(x) is not ndarray:
+            return None
+        key += (x.dtype, x.shape, x.strides)
+    return key
