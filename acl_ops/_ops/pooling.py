@@ -1,6 +1,5 @@
 """pool2d."""
 
-from collections.abc import Sequence
 from typing import Any, Literal, SupportsIndex
 
 from acl_ops._core import dtypes
@@ -8,21 +7,21 @@ from acl_ops._core.geometry import Window
 from acl_ops._core.results import ValuesIndices
 from acl_ops._core.tasks import Operand, Pool
 from acl_ops._ops import checks
-from acl_ops._ops.hints import Backend, Pair
+from acl_ops._ops.hints import Backend, KernelSize, Mode, Padding, Pair
 from acl_ops._runtime.dispatch import call
 from acl_ops._runtime.operators import Operator, Request
 
-_Padding = str | tuple[int, int]
+_AxisPadding = str | tuple[int, int]
 
 
 def pool2d(
     x: Any,
     /,
-    kernel_size: SupportsIndex | Pair | Literal["global"],
+    kernel_size: KernelSize,
     *,
-    mode: Literal["max", "min", "sum", "avg", "rms"] = "max",
+    mode: Mode = "max",
     stride: SupportsIndex | Pair | None = None,
-    padding: SupportsIndex | Pair | Sequence[Pair] | Literal["valid", "same", "same_lower"] = 0,
+    padding: Padding = 0,
     dilation: SupportsIndex | Pair = 1,
     ceil_mode: bool = False,
     count_include_pad: bool | None = None,
@@ -182,14 +181,14 @@ def _windows(
     ]
 
 
-def _paddings(padding: Any) -> list[_Padding]:
+def _paddings(padding: Any) -> list[_AxisPadding]:
     if not isinstance(padding, str):
         return [checks.integer_pair("padding", ends, 0) for ends in checks.pair("padding", padding)]
     name = checks.choice("padding", padding, ("valid", "same", "same_lower"))
     return [(0, 0) if name == "valid" else name] * 2
 
 
-def _placed(name: str, window: Window, padding: _Padding, ceil_mode: bool) -> Window:
+def _placed(name: str, window: Window, padding: _AxisPadding, ceil_mode: bool) -> Window:
     """Give a window its padding and its number of outputs."""
     length, stride = window.length, window.stride
     if length == 0:

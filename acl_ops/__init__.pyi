@@ -1,0 +1,183 @@
+# The public functions as type checkers see them: the kind of array that goes in comes out.
+# Each has three forms: NumPy, whose types carry a shape and dtype that operators change;
+# any other array; and whatever else `np.asarray` takes.
+
+from collections.abc import Sequence
+from typing import (
+    Any,
+    Literal,
+    Protocol,
+    SupportsIndex,
+    TypeAlias,
+    TypedDict,
+    TypeVar,
+    Unpack,
+    overload,
+)
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acl_ops._core.errors import BackendError
+from acl_ops._core.results import Gradient, MagnitudePhase, ValuesIndices
+from acl_ops._core.spec import Spec
+from acl_ops._ops.hints import Backend, Border, Constant, KernelSize, Mode, Padding, Pair
+from acl_ops._runtime.plans import Plan, plan
+from acl_ops._runtime.profiling import profile
+from acl_ops._runtime.settings import config, get_num_threads, set_num_threads
+
+__all__ = [
+    "BackendError",
+    "Plan",
+    "Spec",
+    "__version__",
+    "config",
+    "dilate3x3",
+    "erode3x3",
+    "floor",
+    "get_num_threads",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "magnitude",
+    "magnitude_phase",
+    "phase",
+    "plan",
+    "pool2d",
+    "profile",
+    "set_num_threads",
+    "sobel3x3",
+]
+__version__: str
+
+class _Array(Protocol):
+    @property
+    def shape(self) -> Any: ...
+    @property
+    def dtype(self) -> Any: ...
+
+_N = TypeVar("_N", np.ma.MaskedArray[Any, Any], NDArray[Any])
+_A = TypeVar("_A", bound=_Array)
+_Out: TypeAlias = _Array | None
+
+class _Common(TypedDict, total=False):
+    out: _Array | Sequence[_Array] | None
+    backend: Backend
+
+class _Pooling(_Common, total=False):
+    mode: Mode
+    stride: SupportsIndex | Pair | None
+    padding: Padding
+    dilation: SupportsIndex | Pair
+    ceil_mode: bool
+    count_include_pad: bool | None
+    nan_policy: Literal["propagate", "omit"]
+    axes: Pair | None
+    dtype: Any
+
+class _Bordered(_Common, total=False):
+    border: Border
+    cval: Constant
+    axes: Pair | None
+
+class _Morphology(_Bordered, total=False):
+    iterations: SupportsIndex
+    footprint: Literal["square", "cross"]
+
+class _Codes(_Common, total=False):
+    fixed_point: bool
+
+class _Magnitude(_Codes, total=False):
+    norm: Literal["l2", "l1"]
+
+class _Phase(_Codes, total=False):
+    signed: bool
+    degrees: bool
+
+class _Polar(_Magnitude, _Phase): ...
+
+@overload
+def floor(x: _N, /, out: _Out = None, *, backend: Backend = None) -> _N: ...
+@overload
+def floor(x: _A, /, out: _Out = None, *, backend: Backend = None) -> _A: ...
+@overload
+def floor(x: object, /, out: _Out = None, *, backend: Backend = None) -> Any: ...
+@overload
+def logical_or(x1: _N, x2: _N | complex, /, out: _Out = None, *, backend: Backend = None) -> _N: ...
+@overload
+def logical_or(x1: _A, x2: _A | complex, /, out: _Out = None, *, backend: Backend = None) -> _A: ...
+@overload
+def logical_or(x1: object, x2: object, /, out: _Out = None, *, backend: Backend = None) -> Any: ...
+@overload
+def pool2d(
+    x: _N,
+    /,
+    kernel_size: KernelSize,
+    *,
+    return_indices: Literal[False] = False,
+    **options: Unpack[_Pooling],
+) -> _N: ...
+@overload
+def pool2d(
+    x: _N, /, kernel_size: KernelSize, *, return_indices: Literal[True], **options: Unpack[_Pooling]
+) -> ValuesIndices[_N]: ...
+@overload
+def pool2d(
+    x: _A,
+    /,
+    kernel_size: KernelSize,
+    *,
+    return_indices: Literal[False] = False,
+    **options: Unpack[_Pooling],
+) -> _A: ...
+@overload
+def pool2d(
+    x: _A, /, kernel_size: KernelSize, *, return_indices: Literal[True], **options: Unpack[_Pooling]
+) -> ValuesIndices[_A]: ...
+@overload
+def pool2d(
+    x: object,
+    /,
+    kernel_size: KernelSize,
+    *,
+    return_indices: bool = False,
+    **options: Unpack[_Pooling],
+) -> Any: ...
+@overload
+def dilate3x3(x: _N, /, **options: Unpack[_Morphology]) -> _N: ...
+@overload
+def dilate3x3(x: _A, /, **options: Unpack[_Morphology]) -> _A: ...
+@overload
+def dilate3x3(x: object, /, **options: Unpack[_Morphology]) -> Any: ...
+@overload
+def sobel3x3(x: _N, /, **options: Unpack[_Bordered]) -> Gradient[_N]: ...
+@overload
+def sobel3x3(x: _A, /, **options: Unpack[_Bordered]) -> Gradient[_A]: ...
+@overload
+def sobel3x3(x: object, /, **options: Unpack[_Bordered]) -> Any: ...
+@overload
+def magnitude_phase(
+    gx: _N, gy: _N | complex, /, **options: Unpack[_Polar]
+) -> MagnitudePhase[_N]: ...
+@overload
+def magnitude_phase(
+    gx: _A, gy: _A | complex, /, **options: Unpack[_Polar]
+) -> MagnitudePhase[_A]: ...
+@overload
+def magnitude_phase(gx: object, gy: object, /, **options: Unpack[_Polar]) -> Any: ...
+@overload
+def magnitude(gx: _N, gy: _N | complex, /, **options: Unpack[_Magnitude]) -> _N: ...
+@overload
+def magnitude(gx: _A, gy: _A | complex, /, **options: Unpack[_Magnitude]) -> _A: ...
+@overload
+def magnitude(gx: object, gy: object, /, **options: Unpack[_Magnitude]) -> Any: ...
+@overload
+def phase(gx: _N, gy: _N | complex, /, **options: Unpack[_Phase]) -> _N: ...
+@overload
+def phase(gx: _A, gy: _A | complex, /, **options: Unpack[_Phase]) -> _A: ...
+@overload
+def phase(gx: object, gy: object, /, **options: Unpack[_Phase]) -> Any: ...
+
+logical_not = floor
+logical_and = logical_or
+erode3x3 = dilate3x3

@@ -1,0 +1,41 @@
+"""What a downstream project's mypy sees."""
+
+import subprocess
+import sys
+from importlib.util import find_spec
+
+from targets.base import missing
+
+DOWNSTREAM = """
+from typing import Any, assert_type
+import numpy as np
+from numpy.typing import NDArray
+import acl_ops
+
+class Tensor:
+    shape: tuple[int, ...]
+    dtype: object
+
+def use(x: NDArray[np.uint8], t: Tensor, masked: np.ma.MaskedArray[Any, Any]) -> None:
+    assert_type(acl_ops.pool2d(x, 2, mode="avg", padding=((0, 1), (0, 1))), NDArray[Any])
+    assert_type(acl_ops.pool2d(t, "global"), Tensor)
+    assert_type(acl_ops.erode3x3(masked), np.ma.MaskedArray[Any, Any])
+    values, indices = acl_ops.pool2d(t, (2, 3), return_indices=True)
+    assert_type(values, Tensor)
+    assert_type(indices, Tensor)
+    assert_type(acl_ops.magnitude_phase(*acl_ops.sobel3x3(t), degrees=True).phase, Tensor)
+    assert_type(acl_ops.logical_or(t, True, out=t), Tensor)
+    assert_type(acl_ops.floor([1.5]), Any)
+    assert_type(acl_ops.plan(acl_ops.floor, acl_ops.Spec((2,), "f4")).backend, str)
+    acl_ops.pool2d(t, 2, mode="mean")  # type: ignore[call-overload]
+    acl_ops.dilate3x3(t, iteration=2)  # type: ignore[call-overload]
+"""
+
+
+def test_array_types_pass_through_and_bad_options_are_caught(tmp_path):
+    if not find_spec("mypy"):
+        missing("mypy is not installed")
+    (tmp_path / "downstream.py").write_text(DOWNSTREAM)
+    command = [sys.executable, "-m", "mypy", "--strict", "--follow-imports=silent", "downstream.py"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
