@@ -2,7 +2,12 @@ import pytest
 from targets import cpu, gpu, libraries
 
 
+def pytest_addoption(parser):
+    parser.addoption("--examples", type=int, help="Hypothesis examples for each test and target")
+
+
 def _opened(request):
+    request.param.examples = request.config.getoption("examples") or request.param.examples
     request.param.open()
     yield request.param
     request.param.close()

@@ -128,10 +128,10 @@ def broadcast_shapes(draw):
     return draw(st.permutations([shape, draw(st.sampled_from([shape, thinned]))]))
 
 
-def examples(target):
+def examples(target, times=1):
     """Run the decorated function at once, on as many seeded examples as the target affords."""
     seeded = settings(
-        max_examples=target.examples,
+        max_examples=target.examples * times,
         deadline=None,
         derandomize=True,
         database=None,

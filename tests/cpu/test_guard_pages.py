@@ -1,0 +1,89 @@
+"""No kernel touches a byte outside its arrays: each lies against an unreadable page."""
+
+import ctypes
+import mmap
+
+import numpy as np
+import pytest
+import samples
+from calls import CALLS, Call
+
+import acl_ops
+
+ROOM = 64 * mmap.PAGESIZE
+
+MORE_CALLS = [
+    *(
+        Call(f"{mode} {size}/{stride} {dtype}", acl_ops.pool2d, (dtype,), options)
+        for dtype in ("uint8", "float16", "float64")
+        for mode in ("max", "avg")
+        for size, stride in [(2, 2), ((1, 3), 3), (3, 1), ("global", 1)]
+        for options in [{"kernel_size": size, "stride": stride, "mode": mode}]
+    ),
+    Call("floor float16", acl_ops.floor, ("float16",), {}),
+    Call("polar int16", acl_ops.magnitude_phase, ("int16", "uint8"), {}),
+    Call("sobel float32", acl_ops.sobel3x3, ("float32",), {}),
+]
+
+
+class Fenced:
+    """Memory between two unreadable pages."""
+
+    def __init__(self):
+        self.memory = mmap.mmap(-1, ROOM + 2 * mmap.PAGESIZE)
+        start = np.frombuffer(self.memory, np.uint8).ctypes.data
+        for page in start, start + mmap.PAGESIZE + ROOM:
+            assert not ctypes.CDLL(None).mprotect(ctypes.c_void_p(page), mmap.PAGESIZE, 0)
+
+    def copy(self, x, at_end):
+        offset = mmap.PAGESIZE + at_end * (ROOM - x.nbytes)
+        placed = np.ndarray(x.shape, x.dtype, self.memory, offset)
+        placed[...] = x
+        return placed
+
+
+@pytest.fixture(scope="module")
+def fences():
+    return [Fenced() for _ in range(4)]
+
+
+def check(call, inputs, view, fences, **more):
+    try:
+        expected = call(*(view(x) for x in inputs), **more)
+    except ValueError:
+        assert min(view(inputs[0]).shape[:2]) < 3
+        return
+    pair = isinstance(expected, tuple)
+    for at_end in (False, True):
+        placed = [view(fence.copy(x, at_end)) for fence, x in zip(fences, inputs, strict=False)]
+        wanted = expected if pair else [expected]
+        outs = [f.copy(np.zeros_like(y), at_end) for f, y in zip(fences[2:], wanted, strict=False)]
+        np.testing.assert_equal(call(*placed, out=outs if pair else outs[0], **more), expected)
+
+
+each_call = pytest.mark.parametrize("call", CALLS + MORE_CALLS, ids=lambda call: call.name)
+
+
+@each_call
+def test_every_tail_length(cpu_target, call, fences):
+    for width in range(1, 132):
+        check(call, call.inputs((5, width)), np.asarray, fences)
+
+
+@each_call
+@pytest.mark.parametrize(
+    "view",
+    [np.asarray, lambda x: x[::-1, ::-1], lambda x: x[..., ::-1], lambda x: x[:, ::2, :1]],
+    ids=["packed", "reversed", "channels reversed", "sparse"],
+)
+def test_pixels_of_three_channels(cpu_target, call, view, fences):
+    axes = {"axes": (0, 1)} if call.function.__name__.endswith(("2d", "3x3")) else {}
+    for width in range(1, 46, 2):
+        check(call, call.inputs((4, width, 3)), view, fences, **axes)
+
+
+def test_many_tiles_and_long_rows(cpu_target, fences):
+    x = samples.values((3, 70, 301), "float32")
+    check(Call("", acl_ops.dilate3x3, (), {}), [x], np.asarray, fences)
+    for rows in x, x.reshape(1, -1)[:, 1:]:
+        check(Call("", acl_ops.pool2d, (), {"kernel_size": "global"}), [rows], np.asarray, fences)

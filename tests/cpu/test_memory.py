@@ -1,0 +1,109 @@
+"""How much memory calls use, what happens without it, and arrays past 2**31 elements."""
+
+import sys
+import tracemalloc
+
+import numpy as np
+import pytest
+import samples
+from calls import CALLS
+from processes import run_python
+
+import acl_ops
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+pytestmark = pytest.mark.uninstrumented
+
+MEASURE = """
+import resource
+def mapped_and_resident():
+    pages = open("/proc/self/statm").read().split()
+    return [int(count) * resource.getpagesize() for count in pages[:2]]
+"""
+
+
+@pytest.mark.parametrize("call", CALLS, ids=lambda call: call.name)
+@pytest.mark.parametrize("layout", ["c", "fortran", "strided", "swapped"])
+def test_a_call_needs_at_most_a_megabyte_a_thread_beyond_its_result(call, layout):
+    inputs = [samples.LAYOUTS[layout](x) for x in call.inputs((1500, 2000))]
+    with acl_ops.profile() as events:
+        call(*inputs)
+    tracemalloc.start()
+    result = call(*inputs)
+    kept, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert kept >= np.asarray(result[0] if isinstance(result, tuple) else result).nbytes
+    assert peak - kept <= events[0].threads << 20
+
+
+@linux_only
+def test_a_failed_allocation_is_a_memory_error_that_leaks_nothing():
+    run_python(
+        MEASURE
+        + """
+import sys, tracemalloc
+row, out = np.ones((1, 10**7 + 19), np.uint8), np.full((1, 1), 7, np.uint64)
+calls = [
+    lambda: acl_ops.floor(row),
+    lambda: acl_ops.sobel3x3(row),
+    lambda: acl_ops.pool2d(row, "global", mode="sum", out=out),  # Fails for work space.
+]
+for call in calls * 2:
+    call()
+out[...] = 7
+def fail_all():
+    for call in calls:
+        try:
+            call()
+        except MemoryError:
+            continue
+        raise AssertionError("there was memory")
+references = sys.getrefcount(row)
+tracemalloc.start()
+resource.setrlimit(resource.RLIMIT_AS, (mapped_and_resident()[0] + (4 << 20), -1))
+fail_all()
+before = tracemalloc.get_traced_memory()[0]
+for _ in range(300):
+    fail_all()
+assert tracemalloc.get_traced_memory()[0] - before < 5000
+assert out == 7 and sys.getrefcount(row) == references
+""",
+        MALLOC_MMAP_THRESHOLD_="1000000",
+    )
+
+
+@linux_only
+def test_memory_stays_flat_over_a_million_calls_of_changing_shapes():
+    run_python(
+        MEASURE
+        + """
+x = np.zeros((330, 330), np.float32)
+def call_on(heights):
+    for height in heights:
+        for width in range(2, 202):
+            image = x[:height, :width]
+            for _ in range(10):
+                acl_ops.pool2d(image, 2)
+                acl_ops.floor(image[-2:])
+call_on(range(2, 52))
+before = mapped_and_resident()[1]
+call_on(range(52, 302))
+assert mapped_and_resident()[1] - before < 8 << 20
+"""
+    )
+
+
+def test_more_than_2_to_the_31_elements():
+    x = np.zeros((32800, 65500), np.uint8)  # Untouched pages take no memory.
+    x[-1, -1], x[-1, 0] = 9, 5
+    assert x.size > 2**31
+
+    values, indices = acl_ops.pool2d(x, "global", return_indices=True)
+    assert (values.item(), indices.item()) == (9, x.size - 1)
+    assert acl_ops.pool2d(x.reshape(1, -1), "global", mode="sum").item() == 14
+    assert acl_ops.pool2d(x, 4)[-1, [0, 1, -1]].tolist() == [5, 0, 9]
+    out = acl_ops.dilate3x3(x)
+    assert out[-3:, -3:].tolist() == [[0, 0, 0], [0, 9, 9], [0, 9, 9]]
+    assert np.count_nonzero(out) == 8
+    assert np.count_nonzero(acl_ops.logical_not(x, out=out.view(bool))) == x.size - 2
+    assert np.count_nonzero(acl_ops.logical_not(x.view(bool), out=out.view(bool))) == x.size - 2
