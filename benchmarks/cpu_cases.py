@@ -54,7 +54,7 @@ def pooling(
     return Case(name, acl_ops.pool2d, dtype, [shape], {"mode": mode, **options}, target)
 
 
-def _row(
+def operator_case(
     name: str, function: str, dtype: str, shapes: list[Any], target: float, **options: Any
 ) -> Case:
     return Case(name, getattr(acl_ops, function), dtype, shapes, options, target)
@@ -76,19 +76,21 @@ CASES = [
     pooling("avg 2/2, 2160×3840×3 uint8", (*UHD, 3), 1.5, "uint8", axes=(0, 1), dtype="uint8"),
     pooling("avg 4/4, 4096×4096", (4096, 4096), 2),
     pooling("avg 4/4, 4096×4096, NaN omitted", (4096, 4096), 20, nan_policy="omit"),
-    _row("dilate, 1080×1920 uint8", "dilate3x3", "uint8", [HD], 1.5),
-    _row("dilate, 2160×3840 uint8", "dilate3x3", "uint8", [UHD], 1.5),
-    _row("dilate, 1080×1920×3 uint8", "dilate3x3", "uint8", [(*HD, 3)], 1.5, axes=(0, 1)),
-    _row("dilate, 1080×1920 float32", "dilate3x3", "float32", [HD], 1.2),
-    _row("dilate ×10, 1080×1920 uint8", "dilate3x3", "uint8", [HD], 2, iterations=10),
-    _row("dilate, 64×64 uint8", "dilate3x3", "uint8", [(64, 64)], 1.5),
-    _row("Sobel, 1080×1920 uint8", "sobel3x3", "uint8", [HD], 1.5),
-    _row("polar, 1080×1920 fixed point", "magnitude_phase", "int16", [HD, HD], 1.5, fixed_point=True),
-    _row("polar, 1080×1920 int16 to float32", "magnitude_phase", "int16", [HD, HD], 1.2),
-    _row("polar, 1080×1920 float32", "magnitude_phase", "float32", [HD, HD], 1),
-    _row("floor, 16 float32", "floor", "float32", [(16,)], 1),
-    _row("floor, 1080×1920 float32", "floor", "float32", [HD], 1),
-    _row("floor, 1080×1920 float16", "floor", "float16", [HD], 1),
-    _row("or, 1080×1920 bool", "logical_or", "bool", [HD, HD], 1),
-    _row("or, 1080×1920×3 with ×1", "logical_or", "bool", [(*HD, 3), (*HD, 1)], 10),
+    operator_case("dilate, 1080×1920 uint8", "dilate3x3", "uint8", [HD], 1.5),
+    operator_case("dilate, 2160×3840 uint8", "dilate3x3", "uint8", [UHD], 1.5),
+    operator_case("dilate, 1080×1920×3 uint8", "dilate3x3", "uint8", [(*HD, 3)], 1.5, axes=(0, 1)),
+    operator_case("dilate, 1080×1920 float32", "dilate3x3", "float32", [HD], 1.2),
+    operator_case("dilate ×10, 1080×1920 uint8", "dilate3x3", "uint8", [HD], 2, iterations=10),
+    operator_case("dilate, 64×64 uint8", "dilate3x3", "uint8", [(64, 64)], 1.5),
+    operator_case("Sobel, 1080×1920 uint8", "sobel3x3", "uint8", [HD], 1.5),
+    operator_case(
+        "polar, 1080×1920 fixed point", "magnitude_phase", "int16", [HD, HD], 1.5, fixed_point=True
+    ),
+    operator_case("polar, 1080×1920 int16 to float32", "magnitude_phase", "int16", [HD, HD], 1.2),
+    operator_case("polar, 1080×1920 float32", "magnitude_phase", "float32", [HD, HD], 1),
+    operator_case("floor, 16 float32", "floor", "float32", [(16,)], 1),
+    operator_case("floor, 1080×1920 float32", "floor", "float32", [HD], 1),
+    operator_case("floor, 1080×1920 float16", "floor", "float16", [HD], 1),
+    operator_case("or, 1080×1920 bool", "logical_or", "bool", [HD, HD], 1),
+    operator_case("or, 1080×1920×3 with ×1", "logical_or", "bool", [(*HD, 3), (*HD, 1)], 10),
 ]

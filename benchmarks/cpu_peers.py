@@ -86,7 +86,9 @@ def _pooling(
 ) -> Iterator[Peer]:
     if nan_policy == "omit":
         blocks = [kernel_size if axis >= x.ndim - 2 else 1 for axis in range(x.ndim)]
-        yield Peer("scikit-image", partial(skimage.measure.block_reduce, x, tuple(blocks), np.nanmean))
+        yield Peer(
+            "scikit-image", partial(skimage.measure.block_reduce, x, tuple(blocks), np.nanmean)
+        )
         return
     is_image = x.ndim == 2 or axes == (0, 1)
     if is_image and mode == "avg" and kernel_size == stride and x.dtype.name in _OPENCV_DTYPES:
@@ -162,13 +164,20 @@ def _openvino(model: bytes, batch: Array) -> Peer:
     import openvino
 
     core = openvino.Core()
-    settings = {"INFERENCE_NUM_THREADS": acl_ops.get_num_threads(), "INFERENCE_PRECISION_HINT": "f32"}
+    settings = {
+        "INFERENCE_NUM_THREADS": acl_ops.get_num_threads(),
+        "INFERENCE_PRECISION_HINT": "f32",
+    }
     request = core.compile_model(core.read_model(model), "CPU", settings).create_infer_request()
     return Peer("OpenVINO", lambda: request.infer(batch, share_inputs=True, share_outputs=True)[0])
 
 
-def _dilation(x: Array, iterations: int = 1, footprint: str = "square", axes: Any = None) -> Iterator[Peer]:
-    shape = cv2.getStructuringElement(cv2.MORPH_RECT if footprint == "square" else cv2.MORPH_CROSS, (3, 3))
+def _dilation(
+    x: Array, iterations: int = 1, footprint: str = "square", axes: Any = None
+) -> Iterator[Peer]:
+    shape = cv2.getStructuringElement(
+        cv2.MORPH_RECT if footprint == "square" else cv2.MORPH_CROSS, (3, 3)
+    )
     image = x.view(np.uint8) if x.dtype == bool else x
     yield Peer("OpenCV", partial(cv2.dilate, image, shape, iterations=iterations))
 

@@ -80,7 +80,8 @@ HEADER = (
 
 def table_row(row: Measured) -> str:
     ours, theirs, copy = (
-        f"{t * 1e6:.{0 if t > 1e-4 else 1 if t > 1e-6 else 2}f}" for t in (row.ours, row.theirs, row.copy)
+        f"{t * 1e6:.{0 if t > 1e-4 else 1 if t > 1e-6 else 2}f}"
+        for t in (row.ours, row.theirs, row.copy)
     )
     return (
         f"| {row.name} | {ours} | {row.peer} {theirs} | {copy} | {row.ratio:.2f} "
