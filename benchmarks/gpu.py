@@ -129,11 +129,12 @@ def measure(case: Case, queue: Any) -> dict[str, float]:
 
 def verdict(case: Case, times: dict[str, float]) -> str:
     """Times within 2% count as equal, which is about what repeated runs differ by."""
-    if case.target is None:
-        return ""
-    limit = 1.02 * times["PyTorch"]
-    if case.target == "copy":
-        limit = min(1.25 * times["copy"], 1.02 * min(times.get(peer, np.inf) for peer in PEERS))
+    fastest = min(times.get(peer, np.inf) for peer in PEERS)
+    limit = min(1.25 * times["copy"], 1.02 * fastest)
+    if case.target == "level":
+        limit = 1.02 * times["PyTorch"]
+    elif not isinstance(case.target, str):
+        limit = max(limit, fastest / case.target)
     missed = [name for name in OURS if times[name] > limit]
     return f"missed: {', '.join(missed)}" if missed else "met"
 

@@ -25,8 +25,9 @@ class Case(NamedTuple):
     torch: Function
     cupy: Function | None
     jax: Function | None
-    #: "copy": within 1.25 times a copy and ahead of the peers. "level": as fast as PyTorch.
-    target: str | None = "copy"
+    #: "copy": within 1.25 times a copy and no slower than any peer. "level": as fast as PyTorch.
+    #: A number: that many times as fast as every peer, or else as for "copy".
+    target: str | float = "copy"
     #: The largest difference from PyTorch's result that counts as agreement.
     tolerance: float = 0
     #: Where the second result, a phase, wraps round.
@@ -40,7 +41,7 @@ def pooling(
     geometry: tuple[int, int, int],
     dtype: str = "float32",
     nhwc: bool = False,
-    target: str | None = "copy",
+    target: str | float = "copy",
 ) -> Case:
     size, stride, padding = geometry
 
@@ -65,7 +66,7 @@ def pooling(
 
 
 def global_average(
-    name: str, shape: tuple[int, ...], axes: tuple[int, int], target: str | None
+    name: str, shape: tuple[int, ...], axes: tuple[int, int], target: str | float
 ) -> Case:
     def mean(x: Any) -> Any:
         return x.mean(axes, keepdims=True)
@@ -74,7 +75,7 @@ def global_average(
     return Case(name, [shape], "float32", ours, mean, mean, mean, target, 1e-5)
 
 
-def dilation(name: str, shape: tuple[int, ...], iterations: int, target: str | None) -> Case:
+def dilation(name: str, shape: tuple[int, ...], iterations: int, target: str | float) -> Case:
     size, channels = 2 * iterations + 1, (1,) * (len(shape) - 2)
 
     def in_torch(x: Any) -> Any:
@@ -151,16 +152,16 @@ CASES = [
     elementwise("floor, 2²⁸", "floor", [(2**28,)], "float32"),
     elementwise("logical_or, 2³⁰ bool", "logical_or", [(2**30,)] * 2, "bool"),
     # Shapes that suit the kernels less.
-    pooling("max 3/2/1, 256×64×111×111", (256, 64, 111, 111), "max", (3, 2, 1), target=None),
-    pooling("avg 3/1/1, 256×192×35×35", (256, 192, 35, 35), "avg", (3, 1, 1), target=None),
-    pooling("max 13/1/6, 256×512×20×20", (256, 512, 20, 20), "max", (13, 1, 6), target=None),
-    pooling("avg 31/1/15, 16×1×2048×2048", (16, 1, 2048, 2048), "avg", (31, 1, 15), target=None),
-    pooling("avg 32/32, 32×1×2048×2048", (32, 1, 2048, 2048), "avg", (32, 32, 0), target=None),
-    global_average("global avg, 1024×7×7×2048 NHWC", (1024, 7, 7, 2048), (1, 2), None),
-    global_average("global avg, 8×3×2048×2048", (8, 3, 2048, 2048), (2, 3), None),
-    dilation("dilate, 8640×15360×3 uint8", (8640, 15360, 3), 1, None),
-    dilation("dilate, 16383×16383 uint8", (16383, 16383), 1, None),
-    dilation("dilate, 16384×16384 uint8, 10 iterations", (16384, 16384), 10, None),
+    pooling("max 3/2/1, 256×64×111×111", (256, 64, 111, 111), "max", (3, 2, 1), target=1.5),
+    pooling("avg 3/1/1, 256×192×35×35", (256, 192, 35, 35), "avg", (3, 1, 1), target=1.5),
+    pooling("max 13/1/6, 256×512×20×20", (256, 512, 20, 20), "max", (13, 1, 6), target=1.5),
+    pooling("avg 31/1/15, 16×1×2048×2048", (16, 1, 2048, 2048), "avg", (31, 1, 15), target=1.5),
+    pooling("avg 32/32, 32×1×2048×2048", (32, 1, 2048, 2048), "avg", (32, 32, 0), target=1.5),
+    global_average("global avg, 1024×7×7×2048 NHWC", (1024, 7, 7, 2048), (1, 2), 1.5),
+    global_average("global avg, 8×3×2048×2048", (8, 3, 2048, 2048), (2, 3), 1.5),
+    dilation("dilate, 8640×15360×3 uint8", (8640, 15360, 3), 1, 1.2),
+    dilation("dilate, 16383×16383 uint8", (16383, 16383), 1, 1.2),
+    dilation("dilate, 16384×16384 uint8, 10 iterations", (16384, 16384), 10, 1.2),
 ]
 
 HOST_CALLS: list[tuple[str, Function, str]] = [
