@@ -72,12 +72,15 @@ def test_results_come_from_the_input_s_allocator(queue):
     assert_equal(acl_ops.dilate3x3(x, out=x).get(), result.get())
 
 
-def test_shared_virtual_memory(queue):
+def test_shared_virtual_memory_in_turn_with_buffers(queue):
     if not cl.characterize.has_coarse_grain_buffer_svm(queue.device):
         pytest.skip("the device has no shared virtual memory")
-    x = to_device(queue, IMAGE, allocator=cl.tools.SVMAllocator(queue.context, queue=queue))
-    acl_ops.dilate3x3(x[:-1], out=x[1:])
-    assert_equal(x.get()[1:], reference.dilate3x3(IMAGE[:-1]))
+    expected = reference.dilate3x3(IMAGE[:-1])
+    for allocator in [None, cl.tools.SVMAllocator(queue.context, queue=queue)] * 50:
+        x = to_device(queue, IMAGE, allocator=allocator)
+        acl_ops.dilate3x3(x[:-1], out=x[1:])
+        assert_equal(x.get()[1:], expected)
+        del x
 
 
 def test_an_out_in_a_sub_buffer_of_the_input(queue):

@@ -22,9 +22,26 @@ _enqueue = cl.enqueue_nd_range_kernel
 _pack_offsets = struct.Struct("4q").pack
 
 
+class _Kernels(dict[tuple[type, ...], Any]):
+    """One kernel, as a separate object for each combination of its four arrays' types.
+
+    NVIDIA's driver seems to keep an argument's shared virtual memory after a buffer replaces it.
+    """
+
+    def __init__(self, program: Any, name: str) -> None:
+        self._program, self._name = program, name
+
+    def __missing__(self, kinds: tuple[type, ...]) -> Any:
+        kernel: Any = cl.Kernel(self._program, self._name)
+        # Left to find out for itself, pyopencl takes 20 µs over each struct.
+        kernel.set_arg_types([None] * 4 + ["V"] * 2)
+        self[kinds] = kernel
+        return kernel
+
+
 class Job(NamedTuple):
     schedule: Schedule
-    #: For each launch: the kernel, its global size, its parameters and its four arrays.
+    #: For each launch: its `_Kernels`, its global size, its parameters and its four arrays.
     steps: tuple[tuple[Any, ...], ...]
 
 
@@ -41,7 +58,7 @@ class Device:
         #: A kernel's arguments are shared state from when they are set until it is enqueued.
         self.launching = threading.Lock()
         self._building = threading.Lock()
-        self._programs: Cache[Program, dict[str, Any]] = Cache(256)
+        self._programs: Cache[Program, dict[str, _Kernels]] = Cache(256)
         self._jobs: Cache[Any, Job] = Cache()
 
     def schedule(self, task: Task, layouts: Sequence[Layout], clobbers: bool = False) -> Schedule:
@@ -76,7 +93,7 @@ class Device:
                 report.configure_seconds += perf_counter() - started
         return job
 
-    def _built(self, program: Program) -> dict[str, Any]:
+    def _built(self, program: Program) -> dict[str, _Kernels]:
         if (kernels := self._programs.get(program)) is not None:
             return kernels
         device = self.handle
@@ -90,11 +107,11 @@ class Device:
         with warnings.catch_warnings():
             # NVIDIA's compiler writes a remark for every kernel.
             warnings.simplefilter("ignore", cl.CompilerWarning)
-            built = cl.Program(self.context, source).build(options, [device])
-        kernels = {kernel.function_name: kernel for kernel in built.all_kernels()}
-        for kernel in kernels.values():
-            # Left to find out for itself, pyopencl takes 20 µs over each struct.
-            kernel.set_arg_types([None] * 4 + ["V"] * 2)
+            built: Any = cl.Program(self.context, source).build(options, [device])
+        kernels = {
+            name: _Kernels(built, name)
+            for name in built.get_info(cl.program_info.KERNEL_NAMES).split(";")
+        }
         return self._programs.keep(program, kernels)
 
     def failure(self, error: Exception) -> BackendError:
@@ -144,11 +161,13 @@ class Queue:
         buffers.append(None)
         offsets.append(0)
         events = []
-        for kernel, size, parameters, (a, a_at), (b, b_at), (y, y_at), (z, z_at) in job.steps:
+        for kernels, size, parameters, (a, a_at), (b, b_at), (y, y_at), (z, z_at) in job.steps:
             starts = _pack_offsets(
                 offsets[a] + a_at, offsets[b] + b_at, offsets[y] + y_at, offsets[z] + z_at
             )
-            kernel.set_args(buffers[a], buffers[b], buffers[y], buffers[z], starts, parameters)
+            arrays = buffers[a], buffers[b], buffers[y], buffers[z]
+            kernel = kernels[tuple(map(type, arrays))]
+            kernel.set_args(*arrays, starts, parameters)
             wait_for = [_enqueue(self.handle, kernel, size, self._group, None, wait_for)]
             events += wait_for
         return events
