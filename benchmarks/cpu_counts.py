@@ -26,7 +26,7 @@ MOST_GROWTH = 1.1
 #: A kernel that turned scalar keeps next to none of its vector instructions.
 LEAST_VECTOR_SHARE = 0.5
 #: Callgrind starts a new count at each call of this function, which nothing else calls.
-MARKER = "getpgrp"
+MARKER = "lrand48"
 
 
 def make_calls() -> None:

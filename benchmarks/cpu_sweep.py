@@ -143,9 +143,8 @@ def main() -> None:
                 if not row.verdict.startswith("met"):
                     print(table_row(row), flush=True)
     verdicts = [row.verdict for points in results.values() for row in points.values()]
-    print(
-        f"\n{len(verdicts)} points: {verdicts.count('missed')} missed, {verdicts.count('LOST')} lost"
-    )
+    missed, lost = map(verdicts.count, ("missed", "LOST"))
+    print(f"\n{len(verdicts)} points: {missed} missed, {lost} lost")
     if arguments.chart:
         draw(results, arguments.chart)
 

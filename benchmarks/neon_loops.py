@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-#: Kernels that no instruction set can vectorise, and the functions that register kernels.
-EXEMPT = re.compile(r"divide_exactly|enter")
+#: int64 division has no vector form, the copy moves register pairs, and `enter` is no kernel.
+EXEMPT = re.compile(r"divide_exactly|copy|enter")
 _VECTOR = re.compile(r"\bv\d+\.\d+[bhsd]|\bq\d+\b")
 _BRANCH = re.compile(r"^(?:b|b\.\w+|cbn?z|tbn?z)\s.*?\b([0-9a-f]+) <")
 
@@ -20,7 +20,8 @@ def kernels_in(library: Path) -> Iterator[tuple[str, dict[int, str]]]:
         name = re.match(r"\w+ <\w+7kernels_\d+[a-z]+_(\w+)\(", function)
         if name and not EXEMPT.search(name[1]):
             lines = re.findall(r"^ +(\w+):\t(.*)", function, re.MULTILINE)
-            yield name[1], {int(address, 16): text for address, text in lines}
+            if not lines[0][1].startswith("b\t"):  # Else it is an identical variant's alias.
+                yield name[1], {int(address, 16): text for address, text in lines}
 
 
 def vector_share(code: dict[int, str]) -> float:

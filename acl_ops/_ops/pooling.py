@@ -206,9 +206,9 @@ def _placed(name: str, window: Window, padding: _AxisPadding, ceil_mode: bool) -
             outputs -= 1
     if outputs < 1:
         raise ValueError(
-            f"kernel_size {window.size} with dilation {window.dilation} spans {window.span} {name}, "
-            f"but x has {length} and padding adds {before + after}; use a smaller window, more "
-            "padding or other axes"
+            f"kernel_size {window.size} with dilation {window.dilation} spans {window.span} "
+            f"{name}, but x has {length} and padding adds {before + after}; use a smaller window, "
+            "more padding or other axes"
         )
     window = window._replace(outputs=outputs, before=before, after=after)
     if (empty := window.first_empty()) is not None:

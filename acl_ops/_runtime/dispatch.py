@@ -9,7 +9,7 @@ from numpy import ndarray
 
 from acl_ops._core.report import Report
 from acl_ops._core.tasks import Task
-from acl_ops._runtime import adapters, profiling, shortcuts
+from acl_ops._runtime import adapters, device_shortcuts, profiling, shortcuts
 from acl_ops._runtime.adapters import labelled
 from acl_ops._runtime.adapters.base import Adapter
 from acl_ops._runtime.operators import Operator, task_for
@@ -48,6 +48,10 @@ def call(
                 operator.function(*views, targets if is_pair else targets[0])
             lender.note_written(outs)
             return operator.pair(*outs) if is_pair else out
+    if out is None and backend is None:
+        result = device_shortcuts.repeat(operator, inputs, options)
+        if result is not None:
+            return result
     return _call_in_full(operator, inputs, options, out, backend)
 
 
@@ -71,6 +75,8 @@ def _call_in_full(
     result = execute(operator, task, adapter, arrays, out, backend, started)
     if backend is None and repeatable:
         shortcuts.remember(operator, inputs, options, out, task)
+        if out is None:
+            device_shortcuts.remember(operator, adapter, inputs, options, task)
     return result
 
 

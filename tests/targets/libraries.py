@@ -52,6 +52,7 @@ class TorchCuda(Torch):
 
 class Cupy(Target):
     examples = 10
+    flushes_subnormals = True
 
     def open(self):
         self.cupy = pytest.importorskip("cupy")

@@ -32,8 +32,11 @@ def _magnitude(space: Space, task: Polar, gx: Array, gy: Array) -> Array:
         # Libraries disagree on the slope of `abs` at 0.
         return space.put(gx == 0, 0, xp.abs(gx)) + space.put(gy == 0, 0, xp.abs(gy))
     origin, gx, gy = _off_origin(space, gx, gy)
+    length, total = xp.hypot(gx, gy), xp.abs(gx) + xp.abs(gy)
+    # CUDA's `hypot` can round the largest float up to infinity. The sum bounds it.
+    length = xp.where(xp.isinf(length), total, length)
     # Some `hypot`s let a signalling NaN beat an infinity.
-    length = space.put(xp.isinf(gx) | xp.isinf(gy), math.inf, xp.hypot(gx, gy))
+    length = space.put(xp.isinf(gx) | xp.isinf(gy), math.inf, length)
     return space.put(origin, 0, length)
 
 

@@ -16,9 +16,6 @@ __all__ = ["contiguous_calls", "isa_cache", "job_for", "refusal", "run", "takes"
 
 Arrays = Sequence[NDArray[Any]]
 
-#: Results of this size bypass the cache, in which they would not stay.
-STREAMING_BYTES = 32 << 20
-
 
 def isa_cache() -> Cache[Any, Any]:
     """A cache for what holds the addresses of kernels."""
@@ -73,8 +70,7 @@ def contiguous_calls(decline_while: list[None]) -> Any:
     from acl_ops._backends.cpu.drivers import contiguous  # type: ignore[attr-defined]
 
     def load_kernels() -> None:
-        kernels = [isa.address("elementwise", name) for name in contiguous.KERNEL_NAMES]
-        contiguous.use(kernels, STREAMING_BYTES)
+        contiguous.use([isa.address("elementwise", name) for name in contiguous.KERNEL_NAMES])
 
     load_kernels()
     isa.on_change.append(load_kernels)

@@ -20,9 +20,9 @@ def set_limit(count: int) -> None:
     global _limit
     _limit = max(1, min(count, MOST))
     if ISAS:
-        from acl_ops._backends.cpu.drivers import acl_ops_pool
+        from acl_ops._backends.cpu.drivers.acl_ops_pool import set_limit as set_pool_limit
 
-        acl_ops_pool.set_limit(_limit)
+        set_pool_limit(_limit)
 
 
 def _default_limit() -> int:

@@ -40,8 +40,10 @@ cdef extern from "drivers/float_state.h" nogil:
 
 cdef enum:
     SEATS = 1024
-    # Roughly the bytes that one thread moves in the time that it takes to wake ten.
-    COST_PER_THREAD = 1 << 20
+    # Moving so many bytes takes several times as long as waking a worker.
+    LEAST_SHARED_COST = 2 << 20
+    # Workers wake each other, so each further one costs the caller next to nothing.
+    COST_PER_THREAD = 256 << 10
     # Calls often come in bursts, so a worker stays awake this long after each.
     AWAKE_NANOSECONDS = 200000
     # A seat's share is taken in so many pieces, so that others can finish it.
@@ -167,6 +169,8 @@ cdef int run_together(Work work, void* context, Py_ssize_t items, int threads) n
 
 cdef int threads_for(Py_ssize_t cost, Py_ssize_t items, int most) noexcept nogil:
     """The threads worth using for work as slow as moving `cost` bytes. `most` may be 0."""
+    if cost < LEAST_SHARED_COST:
+        return 1
     return max(1, min(cost // COST_PER_THREAD, items, limit.load(), most if most else SEATS))
 
 

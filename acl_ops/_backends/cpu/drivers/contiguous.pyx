@@ -32,14 +32,11 @@ cdef enum Function:
 KERNEL_NAMES = ("floor float16", "floor float32", "floor float64", "or", "and", "not")
 
 cdef size_t addresses[<int>FUNCTIONS]
-cdef Py_ssize_t streaming_bytes
 cdef list declining = []
 
 
-def use(kernels, Py_ssize_t least_streamed):
-    """Take the addresses of KERNEL_NAMES, and the least result that bypasses the cache."""
-    global streaming_bytes
-    streaming_bytes = least_streamed
+def use(kernels):
+    """Take the addresses of KERNEL_NAMES."""
     for number, address in enumerate(kernels):
         addresses[number] = address
 
@@ -101,7 +98,7 @@ cdef object run(Function function, cnp.ndarray x, object y, object out):
     if clobbers(call.row.targets[0], call.row.sources[1], size):
         return None
     call.kernel.function = addresses[<int>function]
-    call.kernel.integers[0] = size >= streaming_bytes
+    call.kernel.integers[0] = size
     pieces = (call.row.length + PIECE - 1) // PIECE
     if size < LEAST_BYTES_WITHOUT_GIL:
         share(run_pieces, &call, pieces, 1)

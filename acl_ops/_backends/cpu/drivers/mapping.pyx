@@ -35,7 +35,7 @@ cdef class MapProgram(Program):
         cdef Block arrays[MOST_ARRAYS]
         cdef Block lanes[MOST_ARRAYS]
         cdef Py_ssize_t length = box.columns * box.channels, size, plane, line
-        cdef int count = self.ports.size(), i
+        cdef int count = self.ports.size(), to_target = self.first_target - self.sources, i
         cdef const Port* port
         cdef Row row
         for i in range(count):
@@ -54,7 +54,7 @@ cdef class MapProgram(Program):
                 for i in range(self.sources):
                     row.sources[i] = row_at(lanes[i], plane, line)
                 for i in range(self.sources, count):
-                    row.targets[self.first_target + i - self.sources] = row_at(lanes[i], plane, line)
+                    row.targets[i + to_target] = row_at(lanes[i], plane, line)
                 (<RowFunction>self.kernel.function)(&self.kernel, &row)
 
         for i in range(self.sources, count):
@@ -63,4 +63,6 @@ cdef class MapProgram(Program):
 
 
 cdef inline bint is_one_row(Block rows, Box box, Py_ssize_t size) noexcept nogil:
-    return (box.rows == 1 or rows.row == size) and (box.planes == 1 or rows.plane == size * box.rows)
+    if box.rows > 1 and rows.row != size:
+        return False
+    return box.planes == 1 or rows.plane == size * box.rows

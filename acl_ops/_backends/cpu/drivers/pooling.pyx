@@ -145,7 +145,9 @@ cdef class PoolProgram(Program):
         if averages:
             finished = result
             if not is_direct(out):
-                finished = gapless(scratch + plan.means, tile.box, out.lane_size * tile.box.channels)
+                finished = gapless(
+                    scratch + plan.means, tile.box, out.lane_size * tile.box.channels
+                )
             average(
                 &self.averaging, tile, scratch, &state.tables, targets[0],
                 targets[self.ports.size() - 2], finished
@@ -223,13 +225,16 @@ cdef inline Block reduce_rows(
     cells.box = tile.box
     cells.box.rows = min(end_of(axis, stop - 1), axis.length) - top
     cells.box.columns = strip.columns
-    cells.end, cells.stage, cells.spare = tile.ends[stream], scratch + plan.stage, scratch + plan.spare
+    cells.end = tile.ends[stream]
+    cells.stage, cells.spare = scratch + plan.stage, scratch + plan.spare
     cells.numbering = &numbering if plan.row_weight else NULL
     numbering.first, numbering.row_step = 0, plan.row_weight
     numbering.offsets = <int64_t*>(scratch + plan.offsets)
 
     source = moved(source, top * source.row)
-    cdef Py_ssize_t reach = size + plan.overread if plan.rows_ready else max(size, plan.vector_bytes)
+    cdef Py_ssize_t reach = max(size, plan.vector_bytes)
+    if plan.rows_ready:
+        reach = size + plan.overread
     if plan.accumulate.function:
         cells.reader = &plan.accumulate
     elif not is_direct(port) or cells.end - last_row(source, cells.box) < reach:
@@ -242,7 +247,8 @@ cdef inline Block reduce_rows(
             cells.port = port
     if plan.rows_ready:
         return block(source.data, source.row * axis.stride, source.plane)
-    reduce_axis(axis, &cells, tile.row, stop, target, &(<State*>scratch).cores[stream], tile.follows)
+    cdef Cores* cores = &(<State*>scratch).cores[stream]
+    reduce_axis(axis, &cells, tile.row, stop, target, cores, tile.follows)
     return target
 
 

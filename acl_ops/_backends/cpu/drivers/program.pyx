@@ -48,7 +48,9 @@ cdef class Program:
     `rows_first`. `cost` is the bytes that a copy would move in the same time.
     """
 
-    def __init__(self, *, ports, arrays, outer, whole, step, advance, cost, scratch_bytes, rows_first=True):
+    def __init__(
+        self, *, ports, arrays, outer, whole, step, advance, cost, scratch_bytes, rows_first=True
+    ):
         self.ports = ports
         self.arrays = arrays
         self.outer = outer

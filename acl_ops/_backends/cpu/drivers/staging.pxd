@@ -49,7 +49,9 @@ cdef void read(
     const Numbering* numbering
 ) noexcept nogil
 cdef void write(const Port* port, Block source, Box box, Block target, char* spare) noexcept nogil
-cdef void repeat(char* target, const void* unit, Py_ssize_t unit_size, Py_ssize_t count) noexcept nogil
+cdef void repeat(
+    char* target, const void* unit, Py_ssize_t unit_size, Py_ssize_t count
+) noexcept nogil
 
 
 cdef inline bint is_direct(const Port* port) noexcept nogil:

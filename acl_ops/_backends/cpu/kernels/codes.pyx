@@ -8,8 +8,8 @@ from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t, uint32_t
 
 from acl_ops._backends.cpu.kernels.calls cimport Kernel, Row
 from acl_ops._backends.cpu.kernels.vectors cimport (
-    Mask, Vec, absolute, bits_as, converted, lanes, larger, load_as, multiply_add, or_zero, root, rounder,
-    select, smaller, splat, store_as
+    Mask, Vec, absolute, bits_as, converted, lanes, larger, load_as, multiply_add, or_zero, root,
+    rounder, select, smaller, splat, store_as
 )
 
 
@@ -70,7 +70,9 @@ cdef inline Vec[float] arctangent(Vec[float] t, const float* terms) noexcept nog
     return multiply_add(total, t, splat(rounder(<float*>NULL)))
 
 
-cdef inline Vec[int16_t] reflected(Mask[int16_t] where, uint16_t end, Vec[int16_t] angle) noexcept nogil:
+cdef inline Vec[int16_t] reflected(
+    Mask[int16_t] where, uint16_t end, Vec[int16_t] angle
+) noexcept nogil:
     return select(where, as_signed(splat(end) - as_unsigned(angle)), angle)
 
 
@@ -103,6 +105,7 @@ cdef inline void finish(
     cdef Vec[int16_t] x = load_source(row, 0, at, count), y = load_source(row, 1, at, count), angle
     cdef Vec[uint16_t] across = as_unsigned(absolute(x)), down = as_unsigned(absolute(y))
     cdef Vec[uint16_t] most = splat(<uint16_t>32767), length
+    cdef Mask[int16_t] steep
     if row.targets[0]:
         if options.l1:
             length = smaller(smaller(across, most) + down, most)
@@ -113,7 +116,8 @@ cdef inline void finish(
         angle = as_signed(
             low_bits(arctangent(slopes[0], options.terms), arctangent(slopes[1], options.terms))
         )
-        angle = reflected(as_signed(larger(across, down)) == as_signed(down), options.half_turn // 2, angle)
+        steep = as_signed(larger(across, down)) == as_signed(down)
+        angle = reflected(steep, options.half_turn // 2, angle)
         angle = reflected(x < <int16_t>0, options.half_turn, angle)
         angle = reflected(y < <int16_t>0, options.period, angle)
         angle = select((x | y) == <int16_t>0, splat(<int16_t>0), angle)

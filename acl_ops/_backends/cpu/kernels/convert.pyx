@@ -7,8 +7,8 @@ from libc.stdint cimport (
 from acl_ops._backends.cpu.kernels.calls cimport Kernel, Row
 from acl_ops._backends.cpu.kernels.lookahead cimport DISTANCE, prefetch
 from acl_ops._backends.cpu.kernels.vectors cimport (
-    VECTOR_BYTES, Real, Vec, bits_as, boolean, byte_pair, half, lanes, load, load_as, or_zero, permute, read, splat,
-    store, store_as, write
+    VECTOR_BYTES, Real, Vec, bits_as, boolean, byte_pair, half, lanes, load, load_as, or_zero,
+    permute, read, splat, store, store_as, write
 )
 
 ctypedef fused Source:
@@ -139,7 +139,9 @@ cdef void joint_truth(const Kernel* kernel, const Row* row, Word* first) noexcep
     first = <Word*>row.sources[0]
     if kernel.integers[1]:
         for i in range(row.length):
-            target[i] = (<Word>(read(first + i) & bits) != 0) & (<Word>(read(second + i) & bits) != 0)
+            target[i] = (
+                (<Word>(read(first + i) & bits) != 0) & (<Word>(read(second + i) & bits) != 0)
+            )
     else:
         for i in range(row.length):
             target[i] = <Word>((read(first + i) | read(second + i)) & bits) != 0
@@ -191,7 +193,7 @@ cdef enter_source(str name, Source* source):
             enter_widening(name + " int32", source, <int32_t*>NULL)
         if sizeof(Source) < 8:
             enter_widening(name + " int64", source, <int64_t*>NULL)
-    if sizeof(Source) <= 4:
+    if Source is not float and sizeof(Source) <= 4:
         enter_widening(name + " float32", source, <float*>NULL)
     enter_widening(name + " float64", source, <double*>NULL)
 
@@ -207,7 +209,6 @@ enter_source("uint64", <uint64_t*>NULL)
 enter_source("int64", <int64_t*>NULL)
 enter_source("float16", <half*>NULL)
 enter_source("float32", <float*>NULL)
-enter_source("float64", <double*>NULL)
 enter_widening("byte_pair int16", <byte_pair*>NULL, <int16_t*>NULL)
 enter_widening("byte_pair int32", <byte_pair*>NULL, <int32_t*>NULL)
 enter_widening("bool uint8", <boolean*>NULL, <uint8_t*>NULL)

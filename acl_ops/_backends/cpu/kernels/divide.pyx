@@ -8,8 +8,8 @@ from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t
 from acl_ops._backends.cpu.kernels.calls cimport Kernel, Rows, row_at
 from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead, fetch
 from acl_ops._backends.cpu.kernels.vectors cimport (
-    VECTOR_BYTES, Real, Vec, bits_as, converted, evens, in_order, lanes, load, load_as, or_zero, root,
-    rounder, splat, store, store_as, store_bytes
+    VECTOR_BYTES, Real, Vec, bits_as, converted, evens, in_order, lanes, load, load_as, or_zero,
+    root, rounder, splat, store, store_as, store_bytes
 )
 
 ctypedef fused Total:
@@ -35,7 +35,9 @@ cdef inline Vec[Real] quotient(
     return mean + rounder(divisors) if ending == ROUNDED else mean
 
 
-cdef inline void divide_rows(int ending, const Rows* given, Total* sums, Real* target) noexcept nogil:
+cdef inline void divide_rows(
+    int ending, const Rows* given, Total* sums, Real* target
+) noexcept nogil:
     cdef Rows work = given[0]
     cdef Py_ssize_t last = work.size // sizeof(Real) - lanes(target), plane, row, at
     cdef Lookahead ahead = work.ahead[0]

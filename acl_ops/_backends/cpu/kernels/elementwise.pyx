@@ -3,6 +3,7 @@
 from libc.stdint cimport uint8_t
 
 from acl_ops._backends.cpu.kernels.calls cimport Kernel, Row
+from acl_ops._backends.cpu.kernels.lookahead cimport DISTANCE, prefetch
 from acl_ops._backends.cpu.kernels.vectors cimport (
     VECTOR_BYTES, Vec, half, lanes, load_as, or_zero, round_down, smaller, splat, store_as,
     store_fence, stream
@@ -15,6 +16,12 @@ ctypedef fused Stored:
     double
 
 
+cdef enum:
+    # Results this large are not in the nearest caches, and this large would stay in none.
+    FETCHED_BYTES = 1 << 20
+    STREAMED_BYTES = 32 << 20
+
+
 cdef enum Step:
     FLOOR
     OR
@@ -23,7 +30,9 @@ cdef enum Step:
     COPY
 
 
-cdef inline Vec[uint8_t] logical(Step step, uint8_t* a, uint8_t* b, Py_ssize_t count) noexcept nogil:
+cdef inline Vec[uint8_t] logical(
+    Step step, uint8_t* a, uint8_t* b, Py_ssize_t count
+) noexcept nogil:
     cdef Vec[uint8_t] first = load_as(a, a, count), one = splat(<uint8_t>1)
     if step == OR:
         return smaller(first | load_as(b, b, count), one)
@@ -49,10 +58,11 @@ cdef inline void apply(
 
 
 cdef inline void map_row(Step step, const Kernel* kernel, const Row* row, Stored* a) noexcept nogil:
-    """integers[0] asks for stores that bypass the cache."""
+    """integers[0] is the size of the whole result."""
+    cdef bint fetching = kernel.integers[0] >= FETCHED_BYTES and Stored is not half
     cdef Stored* target = <Stored*>row.targets[0]
     cdef Stored* b = <Stored*>row.sources[1 if step == OR or step == AND else 0]
-    cdef Py_ssize_t length = row.length, full = lanes(a), at = 0
+    cdef Py_ssize_t length = row.length, full = lanes(a), at = 0, line
     a = <Stored*>row.sources[0]
     if Stored is half:
         full = lanes(<float*>NULL)
@@ -60,12 +70,17 @@ cdef inline void map_row(Step step, const Kernel* kernel, const Row* row, Stored
         at = (-<size_t>target // sizeof(Stored)) % full
         if at:
             apply(step, target, a, b, at, False)
-    if kernel.integers[0] and <size_t>(target + at) % VECTOR_BYTES == 0:
+    if kernel.integers[0] >= STREAMED_BYTES and <size_t>(target + at) % VECTOR_BYTES == 0:
         while at + full <= length:
             apply(step, target + at, a + at, b + at, full, True)
             at += full
         store_fence()
     while at + 2 * full <= length:
+        if fetching:
+            for line in range(0, 2 * full * sizeof(Stored), 64):
+                prefetch(<char*>(target + at) + line + DISTANCE)
+                prefetch(<char*>(a + at) + line + DISTANCE)
+                prefetch(<char*>(b + at) + line + DISTANCE)
         apply(step, target + at, a + at, b + at, full, False)
         at += full
         apply(step, target + at, a + at, b + at, full, False)

@@ -38,122 +38,162 @@ cdef extern from * nogil:
     const double ATAN_20[20]
 
 
-cdef struct Options:
-    bint l1
-    double turn
-    double period
-    double end
+# Places in a table of constant vectors. There are too many for the registers, and an
+# instruction reads a whole vector from memory for free.
+cdef enum:
+    EIGHTH
+    QUARTER
+    HALF
+    PERIOD
+    END
+    SMALLEST
+    LARGEST
+    TERMS
+    CONSTANTS = TERMS + 20
 
 
-cdef inline Vec[Bits] bits_of(Bits* bits, Real value) noexcept nogil:
-    return bits_as(bits, splat(value))
+cdef enum:
+    L1 = 1
+    L2 = 2
+    PHASE = 4
 
 
-cdef inline Vec[Real] arctangent(Real* real, Vec[Real] t, Real per_radian) noexcept nogil:
+cdef inline Vec[Real] arctangent(Real* real, Vec[Real] t, Vec[Real]* constants) noexcept nogil:
     """Two interleaved chains halve the wait for each multiplication."""
-    cdef const double* terms = &ATAN_8[0] if Real is float else &ATAN_20[0]
     cdef int count = 8 if Real is float else 20, i
     cdef Vec[Real] square = t * t, fourth = square * square
-    cdef Vec[Real] even = splat(<Real>terms[count - 2]), odd = splat(<Real>terms[count - 1])
+    cdef Vec[Real] even = constants[TERMS + count - 2], odd = constants[TERMS + count - 1]
     for i in range(count - 4, -1, -2):
-        even = multiply_add(even, fourth, splat(<Real>terms[i]))
-        odd = multiply_add(odd, fourth, splat(<Real>terms[i + 1]))
-    return multiply_add(odd, square, even) * (t * per_radian)
+        even = multiply_add(even, fourth, constants[TERMS + i])
+        odd = multiply_add(odd, fourth, constants[TERMS + i + 1])
+    return multiply_add(odd, square, even) * t
 
 
 cdef inline Vec[Real] reflected(
-    Real* real, Bits* bits, Mask[Bits] where, Real end, Vec[Real] angle
+    Real* real, Bits* bits, Mask[Bits] where, Vec[Real] end, Vec[Real] angle
 ) noexcept nogil:
-    return absolute(bits_as(real, or_zero(where, bits_of(bits, end))) - angle)
+    return absolute(bits_as(real, or_zero(where, bits_as(bits, end))) - angle)
 
 
 cdef inline Vec[Real] slope_at(
     Real* real, Bits* bits, const Row* row, Py_ssize_t at, Py_ssize_t count
 ) noexcept nogil:
     """The smaller absolute value over the larger."""
-    cdef Vec[Bits] across = bits_as(bits, absolute(load_as(real, <Real*>row.sources[0] + at, count)))
-    cdef Vec[Bits] down = bits_as(bits, absolute(load_as(real, <Real*>row.sources[1] + at, count)))
+    cdef Vec[Real] x = load_as(real, <Real*>row.sources[0] + at, count)
+    cdef Vec[Real] y = load_as(real, <Real*>row.sources[1] + at, count)
+    cdef Vec[Bits] across = bits_as(bits, absolute(x)), down = bits_as(bits, absolute(y))
     return bits_as(real, smaller(across, down)) / bits_as(real, larger(across, down))
 
 
 cdef inline Vec[Real] angle_of(
-    Real* real, Bits* bits, Vec[Real] x, Vec[Real] y, Vec[Real] angle, const Options* options
+    Real* real, Bits* bits, Vec[Real] x, Vec[Real] y, Vec[Real] angle, Vec[Real]* constants
 ) noexcept nogil:
     """From the angle in the first octant."""
     cdef Vec[Bits] across = bits_as(bits, absolute(x)), down = bits_as(bits, absolute(y))
     # Exact on the diagonals, which settles infinity / infinity too.
-    angle = select(absolute(x) == absolute(y), splat(<Real>(options.turn / 8)), angle)
-    angle = reflected(real, bits, down > across, <Real>(options.turn / 4), angle)
-    angle = reflected(real, bits, bits_as(bits, x) < <Bits>0, <Real>(options.turn / 2), angle)
-    angle = reflected(real, bits, bits_as(bits, y) < <Bits>0, <Real>options.period, angle)
-    angle = select(angle >= <Real>options.end, splat(<Real>0), angle)
-    return bits_as(real, or_zero(larger(across, down) > <Bits>0, bits_as(bits, angle)))
+    angle = select(absolute(x) == absolute(y), constants[<int>EIGHTH], angle)
+    angle = reflected(real, bits, down > across, constants[<int>QUARTER], angle)
+    angle = reflected(real, bits, bits_as(bits, x) < <Bits>0, constants[<int>HALF], angle)
+    angle = reflected(real, bits, bits_as(bits, y) < <Bits>0, constants[<int>PERIOD], angle)
+    angle = select(angle >= constants[<int>END], splat(<Real>0), angle)
+    return bits_as(real, select(
+        larger(across, down) == <Bits>0, splat(<Bits>0), bits_as(bits, angle)
+    ))
 
 
-cdef inline Vec[Real] length_of(Real* real, Bits* bits, Vec[Real] x, Vec[Real] y) noexcept nogil:
+cdef inline Vec[Real] length_of(
+    Real* real, Bits* bits, Vec[Real] x, Vec[Real] y, Vec[Real]* constants
+) noexcept nogil:
     """hypot of two absolute values."""
-    cdef Real tiny = 2.0 ** -50, huge = 2.0 ** 63, up = 2.0 ** 100, down = 2.0 ** -66
-    if Real is double:
-        tiny, huge, up, down = 2.0 ** -480, 2.0 ** 511, 2.0 ** 600, 2.0 ** -600
     cdef Vec[Bits] high = larger(bits_as(bits, x), bits_as(bits, y))
-    cdef Mask[Bits] not_small = (high > bits_of(bits, tiny)) | (high == <Bits>0)
-    cdef Mask[Bits] not_large = bits_of(bits, huge) > high
+    cdef Mask[Bits] not_small = (high > bits_as(bits, constants[<int>SMALLEST])) | (high == <Bits>0)
+    cdef Mask[Bits] not_large = bits_as(bits, constants[<int>LARGEST]) > high
     if all_of(not_small & not_large):
         return root(multiply_add(x, x, y * y))
-    cdef Vec[Real] scale = bits_as(real, select(
-        not_large, select(not_small, bits_of(bits, <Real>1), bits_of(bits, up)), bits_of(bits, down)
-    ))
+    cdef Vec[Bits] up = bits_as(bits, splat(<Real>(2.0 ** 100 if Real is float else 2.0 ** 600)))
+    cdef Vec[Bits] down = bits_as(bits, splat(<Real>(2.0 ** -66 if Real is float else 2.0 ** -600)))
+    cdef Vec[Real] scale = bits_as(
+        real, select(not_large, select(not_small, bits_as(bits, splat(<Real>1)), up), down)
+    )
     cdef Mask[Real] infinite = (x == <Real>INFINITY) | (y == <Real>INFINITY)
     x, y = x * scale, y * scale
     return select(infinite, splat(<Real>INFINITY), root(multiply_add(x, x, y * y)) / scale)
 
 
 cdef inline void polar_at(
-    Real* real, Bits* bits, const Row* row, Py_ssize_t at, Py_ssize_t count, Vec[Real] folded,
-    const Options* options
+    Real* real, Bits* bits, int wanted, const Row* row, Py_ssize_t at, Py_ssize_t count,
+    Vec[Real] folded, Vec[Real]* constants
 ) noexcept nogil:
     cdef Vec[Real] x = load_as(real, <Real*>row.sources[0] + at, count)
     cdef Vec[Real] y = load_as(real, <Real*>row.sources[1] + at, count), length
-    if row.targets[0]:
+    if wanted & (L1 | L2):
         prefetch(<char*>(<Real*>row.targets[0] + at) + DISTANCE)
-        if options.l1:
+        if wanted & L1:
             length = absolute(x) + absolute(y)
         else:
-            length = length_of(real, bits, absolute(x), absolute(y))
+            length = length_of(real, bits, absolute(x), absolute(y), constants)
         store_as(<Real*>row.targets[0] + at, length, count)
-    if row.targets[1]:
+    if wanted & PHASE:
         prefetch(<char*>(<Real*>row.targets[1] + at) + DISTANCE)
-        store_as(<Real*>row.targets[1] + at, angle_of(real, bits, x, y, folded, options), count)
+        store_as(<Real*>row.targets[1] + at, angle_of(real, bits, x, y, folded, constants), count)
+
+
+cdef inline Py_ssize_t most_of_row(
+    Real* real, Bits* bits, int wanted, const Row* row, Vec[Real]* constants
+) noexcept nogil:
+    """Returns how far it got. Division, polynomial and the rest work on three different
+    vectors: one chain through them all is longer than the CPU looks ahead."""
+    cdef Py_ssize_t at = 0, full = lanes(real), last = row.length - 3 * full
+    cdef Vec[Real] folded = arctangent(real, slope_at(real, bits, row, 0, full), constants)
+    cdef Vec[Real] slope = slope_at(real, bits, row, full, full)
+    cdef Vec[Real] next_slope = slope, next_folded = folded
+    while at <= last:
+        prefetch(<char*>(<Real*>row.sources[0] + at) + DISTANCE)
+        prefetch(<char*>(<Real*>row.sources[1] + at) + DISTANCE)
+        if wanted & PHASE:
+            next_slope = slope_at(real, bits, row, at + 2 * full, full)
+            next_folded = arctangent(real, slope, constants)
+        polar_at(real, bits, wanted, row, at, full, folded, constants)
+        at, slope, folded = at + full, next_slope, next_folded
+    return at
+
+
+cdef void fill_constants(Real* real, const Kernel* kernel, Vec[Real]* constants) noexcept nogil:
+    cdef const double* terms = &ATAN_8[0] if Real is float else &ATAN_20[0]
+    cdef double turn = kernel.reals[0], per_radian = turn / 6.283185307179586
+    cdef int i
+    for i in range(3):
+        constants[EIGHTH + i] = splat(<Real>(turn / (8 >> i)))
+    constants[<int>PERIOD] = splat(<Real>kernel.reals[1])
+    constants[<int>END] = splat(<Real>kernel.reals[2])
+    constants[<int>SMALLEST] = splat(<Real>(2.0 ** -50 if Real is float else 2.0 ** -480))
+    constants[<int>LARGEST] = splat(<Real>(2.0 ** 63 if Real is float else 2.0 ** 511))
+    for i in range(8 if Real is float else 20):
+        constants[TERMS + i] = splat(<Real>(terms[i] * per_radian))
 
 
 cdef void polar(const Kernel* kernel, const Row* given, Real* real, Bits* bits) noexcept nogil:
     """integers[0] asks for the L1 norm. `reals` holds a turn in the phase's units, the period
     of its range, and the least angle that counts as 0 again."""
     cdef Row row = given[0]
-    cdef Options options
-    cdef Py_ssize_t at = 0, full = lanes(real), count
-    cdef Real per_radian = kernel.reals[0] / 6.283185307179586
-    cdef Vec[Real] slope = splat(<Real>0), folded = slope, next_folded = slope
-    options.l1, options.turn = kernel.integers[0], kernel.reals[0]
-    options.period, options.end = kernel.reals[1], kernel.reals[2]
-    # Division, polynomial and the rest work on three different vectors: one chain through
-    # them all is longer than the CPU looks ahead.
-    if row.length >= 3 * full:
-        folded = arctangent(real, slope_at(real, bits, &row, 0, full), per_radian)
-        slope = slope_at(real, bits, &row, full, full)
-    while at + 3 * full <= row.length:
-        prefetch(<char*>(<Real*>row.sources[0] + at) + DISTANCE)
-        prefetch(<char*>(<Real*>row.sources[1] + at) + DISTANCE)
-        if row.targets[1]:
-            next_folded = arctangent(real, slope, per_radian)
-            slope = slope_at(real, bits, &row, at + 2 * full, full)
-        polar_at(real, bits, &row, at, full, folded, &options)
-        at, folded = at + full, next_folded
+    cdef Vec[Real] table[<int>CONSTANTS]
+    cdef Vec[Real]* constants = <Vec[Real]*><void*>table
+    cdef Vec[Real] folded
+    cdef Py_ssize_t at = 0, count
+    cdef int wanted = PHASE if row.targets[1] else 0
+    if row.targets[0]:
+        wanted |= L1 if kernel.integers[0] else L2
+    fill_constants(real, kernel, constants)
+    if row.length >= 3 * lanes(real):
+        if wanted == L2 | PHASE:
+            at = most_of_row(real, bits, L2 | PHASE, &row, constants)
+        else:
+            at = most_of_row(real, bits, wanted, &row, constants)
     while at < row.length:
-        count = min(full, row.length - at)
-        folded = arctangent(real, slope_at(real, bits, &row, at, count), per_radian)
-        polar_at(real, bits, &row, at, count, folded, &options)
-        at += full
+        count = min(lanes(real), row.length - at)
+        folded = arctangent(real, slope_at(real, bits, &row, at, count), constants)
+        polar_at(real, bits, wanted, &row, at, count, folded, constants)
+        at += count
 
 
 KERNELS = {

@@ -33,7 +33,7 @@ cdef extern from "simd/memory.h" namespace "simd" nogil:
         Mask[T] operator<(T)
         Mask[T] operator>(Vec[T])
         Mask[T] operator>(T)
-        Mask[T] operator>=(T)
+        Mask[T] operator>=(Vec[T])
         Mask[T] operator==(Vec[T])
         Mask[T] operator==(T)
 

@@ -176,7 +176,7 @@ cdef void pick(const Kernel* kernel, const Rows* work, Op* op, Lane* lane) noexc
 
 
 cdef Vec[Lane] fold_many(Op* op, Lane* lane, Lane* start, Py_ssize_t vectors) noexcept nogil:
-    """Of more than eight vectors. Halving keeps a sum's rounding error logarithmic in its length."""
+    """Of eight vectors or more. Halving keeps a sum's rounding error logarithmic."""
     cdef Py_ssize_t half = (vectors >> 1) & ~7, full = lanes(lane), chain
     cdef Vec[Lane] totals[4]
     if Op is Sum and (Lane is float or Lane is double) and vectors > 128:

@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acl_ops._backends.cpu import STREAMING_BYTES
 from acl_ops._backends.cpu.drivers.mapping import MapProgram
 from acl_ops._backends.cpu.planning import placement, ports
 from acl_ops._backends.cpu.planning.placement import Array, Box, Placement, Scratch, Step, Struct
 from acl_ops._core import dtypes
 from acl_ops._core.tasks import Elementwise, Floor, Logical, Polar
 
-_STAGED_TILE_BYTES = 4096
+_STAGED_TILE_BYTES = 8192
 _DIRECT_TILE_BYTES = 1 << 16
 #: Rows of fewer elements are joined, as a kernel call for each would cost more than copying.
 _SHORT_ROW = 64
@@ -79,8 +78,8 @@ def _tile(place: Placement, elements: int) -> Box:
 
 
 def _simple(task: Floor | Logical, name: str, lanes: list[tuple[int, Struct]]) -> _Work:
-    streaming = task.outputs[0].nbytes >= STREAMING_BYTES
-    kernel = ports.kernel("elementwise", name, source_step=lanes[0][0], integers=[streaming])
+    size = task.outputs[0].nbytes
+    kernel = ports.kernel("elementwise", name, source_step=lanes[0][0], integers=[size])
     return _Work(name, kernel, lanes)
 
 

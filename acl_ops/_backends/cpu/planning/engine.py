@@ -24,7 +24,7 @@ from acl_ops._backends.cpu.planning.reductions import Reduction
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import Window
 
-_TILE_BYTES = 16 << 10
+_TILE_BYTES = 32 << 10
 #: Memory streams best in whole rows, so only longer ones than these are cut.
 _ROW_BYTES = 32 << 10
 _STAGED_ROW_BYTES = 16 << 10
@@ -85,7 +85,7 @@ class Engine:
         plan = self._plan(tiles) | self._buffers(tiles, scratch)
         passes = self.across.passes
         averaging = self.division and self.division.struct(self.reduction, tiles.box, scratch)
-        lines = self.rows.length + self.rows.outputs * (1 + len(passes))
+        lines = self.rows.length + self.rows.outputs * (1 + len(passes) + self.shares)
         cost = self.place.plane_count * lines * self.columns.length * self.pixel
         cost *= len(self.reduction.streams)
         tiling = self.place.tiling(self.ports, tiles.box, scratch, cost, self._advance())
@@ -112,13 +112,13 @@ class Engine:
     def _square_rows(self) -> int:
         """How far to walk down a column before its rows evict each other from a cache set."""
         pitch = self.place.rows.strides[0]
-        for rows in (12, 6):
+        for rows in (24, 12, 6) if abs(pitch) < 4096 else (12, 6):
             if max(Counter(row * pitch // 64 % 64 for row in range(rows + 2)).values()) <= 4:
                 return rows
         return 12 if abs(pitch) < 64 else 0
 
     def _tiles(self) -> _Tiles:
-        """Small enough for the first cache, large enough that halos are a small part of them."""
+        """Small enough to stay in cache, large enough that halos are a small part of them."""
         rows, columns, whole = self.rows, self.columns, self.place.whole
         vector, pixel = isa.vector_bytes(), self.pixel
         budget = (_STAGED_ROW_BYTES if self.staged else _ROW_BYTES) // pixel
@@ -150,7 +150,7 @@ class Engine:
             pitch = width * vector
             return _Tiles(Box(planes, height, width, 1), row_bytes, pitch, True, 0)
         planes = min(
-            room * (4 if self.rows_ready else 1) // (height * pitch),
+            room * (2 if self.rows_ready else 1) // (height * pitch),
             _STAGE_BYTES * (1 if self.staged else 4) // stage_bytes,
         )
         box = Box(even_step(whole.planes, planes), height, width, whole.channels)

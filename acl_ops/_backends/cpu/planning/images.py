@@ -29,10 +29,11 @@ def image_of(
 ) -> Image:
     """`staged` says whether the input needs converting, and so must be taken in pieces."""
     place, swapped = place_image(task.inputs[0].shape, task.outputs[0].shape, task.axes, arrays)
-    weights = (windows[1].length, 1) if indexed else (0, 0)
-    order = slice(None, None, -1 if swapped else 1)
-    rows, columns = windows[order]
-    image = Image(place, rows, columns, (weights[order][0], weights[order][1]))
+    rows, columns = windows
+    down, across = (columns.length, 1) if indexed else (0, 0)
+    image = Image(place, rows, columns, (down, across))
+    if swapped:
+        image = Image(place, columns, rows, (across, down))
     staged = staged or not arrays[0].native
     if not (indexed and swapped):
         image = _reshaped_whole_plane(image, staged)

@@ -20,7 +20,7 @@ from acl_ops._core.geometry import Window
 from acl_ops._core.tasks import Morphology, Sobel
 
 _BORDERS = {"replicate": 0, "valid": 0, "mirror": 1, "constant": 2}
-_TILE_BYTES = 32 << 10
+_TILE_BYTES = 64 << 10
 #: Memory streams best in whole rows, so only longer ones than these are cut.
 _ROW_BYTES = 16 << 10
 
@@ -55,7 +55,7 @@ def plan(task: Morphology | Sobel, arrays: Sequence[Array]) -> Step:
     pitch = 2 * margin + round_up(min(columns + 2 * radius, width) * pixel, 64)
     rows = even_step(whole.rows, max(_TILE_BYTES // pitch - 2 * radius, 8 * radius))
     plane_bytes = min(rows + 2 * radius, height) * pitch
-    planes = even_step(whole.planes, _TILE_BYTES // 2 // plane_bytes)
+    planes = even_step(whole.planes, _TILE_BYTES // 4 // plane_bytes)
 
     scratch = Scratch()
     size = planes * plane_bytes
@@ -75,7 +75,7 @@ def plan(task: Morphology | Sobel, arrays: Sequence[Array]) -> Step:
         "spare": scratch.take(size * (not all(port["packed"] for port in all_ports))),
     }
     cost = source.size * lane_size * (len(arrays) + 1) * len(arms)
-    halo = radius - stencil["crop"]
+    halo = 0 if task.border == "valid" else radius
     windows = [Window(n, 0, 2 * radius + 1, before=halo) for n in (height, width)]
     tile = Box(planes, rows, columns, whole.channels)
     made = whole.columns * pixel

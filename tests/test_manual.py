@@ -1,0 +1,73 @@
+"""Every snippet in the manual and the docstrings runs, and so does the example."""
+
+import doctest
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from processes import run_python
+from targets import gpu
+from targets.base import missing
+
+import acl_ops
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("doc/*.md"))]
+SNIPPET = re.compile(r"(?:<!-- needs: (\w+) -->\n+)?```python\n(.*?)```", re.DOTALL)
+
+
+def run_or_skip(code, **options):
+    done = run_python(code, check=False, **options)
+    if absent := re.search(r"^ModuleNotFoundError: (.*)", done.stderr, re.MULTILINE):
+        missing(absent[1])
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def run_script(name, *arguments, **options):
+    script = str(ROOT / "doc" / name)
+    code = f"import runpy, sys; sys.argv[1:] = {list(arguments)}"
+    return run_or_skip(f"{code}; runpy.run_path({script!r}, run_name='__main__')", **options)
+
+
+@pytest.mark.parametrize(
+    ("page", "needs"),
+    [
+        pytest.param(page, needs, id=f"{page.name} {needs}")
+        for page in PAGES
+        for needs in sorted({needs for needs, _ in SNIPPET.findall(page.read_text("utf-8"))})
+    ],
+)
+def test_snippets(page, needs, tmp_path):
+    if needs == "opencl":
+        gpu.opencl_queue()
+    elif needs == "cuda":
+        gpu.cuda_library("cupy")
+    snippets = SNIPPET.findall(page.read_text("utf-8"))
+    code = "\n".join(snippet for need, snippet in snippets if need in ("", needs))
+    (tmp_path / "page.py").write_text(code, "utf-8")
+    run_or_skip("import runpy; runpy.run_path('page.py', run_name='__main__')", cwd=tmp_path)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    for link in re.findall(r"\]\(([^)#]+)", page.read_text("utf-8")):
+        assert (page.parent / link).exists()
+
+
+def test_the_reference_is_current_and_its_examples_run():
+    page = (ROOT / "doc/reference.md").read_text("utf-8")
+    assert run_script("make_reference.py") == page
+    assert all(name in page for name in acl_ops.__all__)
+    names = {"np": np} | vars(acl_ops)
+    examples = doctest.DocTestParser().get_doctest(page.replace("```", ""), names, "", None, 0)
+    failed, tried = doctest.DocTestRunner().run(examples)
+    assert tried > 10 and not failed
+
+
+def test_the_example_runs_on_its_own_photograph_and_on_a_file(tmp_path):
+    printed = run_script("example.py", cwd=tmp_path)
+    assert printed.count(f"[{acl_ops.config()['isa']}]") == 6
+    run_script("example.py", "stages.png", "--output", "again.png", cwd=tmp_path)
+    assert (tmp_path / "again.png").read_bytes().startswith(b"\x89PNG")
