@@ -5,7 +5,6 @@ work on whole vectors. Unlike times, both repeat from run to run.
 """
 
 import argparse
-import ctypes
 import json
 import os
 import re
@@ -26,11 +25,11 @@ MOST_GROWTH = 1.1
 #: A kernel that turned scalar keeps next to none of its vector instructions.
 LEAST_VECTOR_SHARE = 0.5
 #: Callgrind starts a new count at each call of this function, which nothing else calls.
-MARKER = "lrand48"
+MARKER = "getpgrp"
 
 
 def make_calls() -> None:
-    mark = getattr(ctypes.CDLL(None), MARKER)
+    mark = getattr(os, MARKER)
     calls = [case.call(case.inputs()) for case in CASES]
     for call in calls:
         call()
@@ -49,7 +48,10 @@ def vector_addresses(library: str) -> set[int]:
 
 
 def count(dump: Path) -> dict[str, int]:
-    """All instructions in a dump, and the share of the kernels' own that work on vectors."""
+    """The instructions of our extensions, and the share of the kernels' that work on vectors.
+
+    Python's and NumPy's own would differ from one installation to the next.
+    """
     total, kernels = 0, Counter[bool]()
     library, is_call = "", False
     for line in dump.read_text().splitlines():
@@ -57,7 +59,7 @@ def count(dump: Path) -> dict[str, int]:
             library = line[3:]
         elif line.startswith("0x") and not is_call:
             address, executed = line.split()
-            total += int(executed)
+            total += int(executed) * ("/cpu/" in library)
             if "_avx2." in library:
                 kernels[int(address, 16) in vector_addresses(library)] += int(executed)
         is_call = line.startswith("calls=")
@@ -99,10 +101,10 @@ def main() -> None:
     parser.add_argument("--update", action="store_true", help="make this run the baseline")
     parser.add_argument("--child", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
-    if acl_ops.config()["isa"] != "avx2":
-        parser.error("run this with ACL_OPS_ISA=avx2")
     if arguments.child:
         return make_calls()
+    if acl_ops.config()["isa"] != "avx2":
+        parser.error("run this with ACL_OPS_ISA=avx2")
 
     counts = measure()
     if arguments.update:

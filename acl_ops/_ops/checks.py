@@ -50,13 +50,15 @@ def is_sequence(value: Any) -> bool:
     return getattr(value, "ndim", 0) > 0
 
 
-def pair(name: str, value: Any) -> tuple[Any, Any]:
+def pair(name: str, value: Any, wanted: str = "an integer or a pair") -> tuple[Any, Any]:
     """The two items of a sequence, or any other value twice."""
     if not is_sequence(value):
         return value, value
-    if len(value) != 2:
-        raise ValueError(f"{name} must be an integer or a pair, got {value!r}")
-    return value[0], value[1]
+    # Arrays need have no `len`, and a labelled one's `[0]` need not be its first item.
+    if (len(value) if isinstance(value, Sequence) else value.shape[0]) != 2:
+        raise ValueError(f"{name} must be {wanted}, got {value!r}")
+    first, second = value if getattr(value, "ndim", 1) == 1 else (value[0, ...], value[1, ...])
+    return first, second
 
 
 def integer_pair(name: str, value: Any, least: int) -> tuple[int, int]:
@@ -93,11 +95,10 @@ def image_axes(request: Request, axes: Any) -> tuple[int, int]:
                 "axes=(-2, -1) to keep this and silence the warning."
             )
         return ndim - 2, ndim - 1
+    wanted = "a pair (row axis, column axis)"
     if not is_sequence(axes):
-        raise TypeError(f"axes must be a pair (row axis, column axis), got {axes!r}")
-    if len(axes) != 2:
-        raise ValueError(f"axes must be a pair (row axis, column axis), got {axes!r}")
-    rows, columns = (integer("axes", axis, -ndim, ndim) % ndim for axis in pair("axes", axes))
+        raise TypeError(f"axes must be {wanted}, got {axes!r}")
+    rows, columns = (integer("axes", a, -ndim, ndim) % ndim for a in pair("axes", axes, wanted))
     if rows == columns:
         raise ValueError(f"axes must be two different axes, got {axes!r}")
     return rows, columns
@@ -134,7 +135,9 @@ def bordered_shape(x: Operand, axes: tuple[int, int], border: str, passes: int) 
 def _constant(cval: Any, dtype: str) -> float:
     if cval is None:
         raise ValueError("border='constant' needs a cval, such as cval=0; got cval=None")
-    number = cval.item() if getattr(cval, "shape", None) == () else cval
+    number = cval
+    if getattr(cval, "shape", None) == ():
+        number = (cval if hasattr(cval, "item") else np.asarray(cval)).item()
     if not isinstance(number, int | float):
         raise TypeError(f"cval must be a real number, got {cval!r}")
     if dtype not in dtypes.FLOATS:

@@ -127,8 +127,9 @@ def _binary_task(op: Literal["or", "and"], request: Request) -> Logical:
     return Logical(request.inputs, (Operand(checks.broadcast("x1 and x2", x1, x2), "bool"),), op)
 
 
-def _truth(value: complex, partner: str | None) -> NDArray[Any]:
-    return np.asarray(bool(value))
+def _truth(value: Any, partner: str | None) -> NDArray[Any]:
+    is_number = not isinstance(value, np.generic) or value.dtype.kind in "biufc"
+    return np.asarray(bool(value) if is_number else value)
 
 
 _FLOOR = Operator(floor, _floor_task)

@@ -190,9 +190,9 @@ def _common_float(first: str, second: str) -> str:
     return "float64" if "float64" in floats else "float32"
 
 
-def _weak_scalar(value: complex, partner: str | None) -> NDArray[Any]:
-    """A Python number takes its partner's precision, as in NumPy."""
-    if isinstance(value, complex):
+def _weak_scalar(value: Any, partner: str | None) -> NDArray[Any]:
+    """A Python number takes its partner's precision, as in NumPy; float32 stands for bfloat16."""
+    if isinstance(value, complex | np.generic):
         return np.asarray(value)
     dtype = "float64"
     if partner in dtypes.FLOATS or (partner in dtypes.REAL and isinstance(value, int)):

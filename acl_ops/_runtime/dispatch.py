@@ -124,8 +124,10 @@ def accept(operator: Operator, inputs: tuple[Any, ...]) -> tuple[Adapter, tuple[
     def as_array(x: Any) -> Any:
         if not _is_scalar(x):
             return like
-        weak = operator.scalar if type(x) in _PYTHON_SCALARS else None
-        return adapter.constant(weak(x, partner) if weak else np.asarray(x), like)
+        value = operator.scalar(x, partner) if operator.scalar else np.asarray(x)
+        array = adapter.constant(value, like)
+        stands_in = partner == "bfloat16" and value.dtype == np.float32
+        return adapter.cast(array, like) if stands_in and type(x) in _PYTHON_SCALARS else array
 
     return adapter, tuple(map(as_array, inputs))
 

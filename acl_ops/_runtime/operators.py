@@ -31,8 +31,8 @@ class Operator:
     """Registers a public function with the builder of its task.
 
     `build` takes a Request, then the function's options in the order of its signature.
-    `pair` is the named tuple for two results. `scalar` makes a 0-d array of a Python
-    number, given the other input's dtype.
+    `pair` is the named tuple for two results. `scalar` makes a 0-d array of a
+    scalar, given the other input's dtype.
     """
 
     def __init__(
@@ -41,7 +41,7 @@ class Operator:
         build: Callable[..., Task],
         *,
         pair: Any = None,
-        scalar: Callable[[complex, str | None], NDArray[Any]] | None = None,
+        scalar: Callable[[Any, str | None], NDArray[Any]] | None = None,
     ) -> None:
         self.name = function.__name__
         self.function = function

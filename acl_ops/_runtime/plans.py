@@ -6,9 +6,11 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from acl_ops._core import dtypes
 from acl_ops._core.spec import Spec
 from acl_ops._core.tasks import Task
 from acl_ops._runtime import adapters, dispatch, shortcuts
+from acl_ops._runtime.adapters import labelled
 from acl_ops._runtime.operators import BY_NAME, Operator, task_for
 
 
@@ -43,7 +45,7 @@ class Plan:
             from acl_ops._runtime import compiling
 
             return compiling.run_plan(self._operator, self._task, self._forced, inputs, out)
-        if self._forced or not 0 < len(inputs) < 3:
+        if self._forced or not self._task.outputs or not 0 < len(inputs) < 3:
             return run_planned(self._operator, self._task, self._forced, inputs, out)
         if type(inputs[0]) is not np.ndarray and out is None:
             lender = adapters.for_type(type(inputs[0]))
@@ -85,6 +87,8 @@ def run_planned(
                 f"input {number} must have shape {planned.shape} and dtype {planned.dtype}, "
                 f"as planned, got shape {given.shape} and dtype {given.dtype}"
             )
+    if not task.outputs and adapter is not labelled.ADAPTER:
+        task, _ = task_for(operator, task.inputs, (), None)
     return dispatch.execute(operator, task, adapter, arrays, out, forced, started)
 
 
@@ -134,9 +138,16 @@ def plan(function: Callable[..., Any], /, *inputs: Any, **options: Any) -> Plan:
 
     dispatch.check_backend(backend)
     adapter, arrays = dispatch.accept(operator, tuple(map(_stand_in, values[:arity])))
-    operands = tuple(map(adapter.describe, arrays))
-    task, _ = task_for(operator, operands, values[arity:], dispatch.out_dtype(adapter, out))
-    adjusted = adapter.adjust(task)
+    if adapter is labelled.ADAPTER:
+        # Only their library knows how labels align, so ask it.
+        adjusted = task = labelled.unchecked_task(operator.name, arrays)
+        shape, dtype = adapter.describe(adapter.run(task, arrays, None, backend, None)[0])
+        outputs = [Spec(shape, dtype if dtype in dtypes.ITEMSIZE else object)]
+    else:
+        operands = tuple(map(adapter.describe, arrays))
+        task, _ = task_for(operator, operands, values[arity:], dispatch.out_dtype(adapter, out))
+        adjusted = adapter.adjust(task)
+        outputs = [Spec(*result) for result in adjusted.outputs]
     dispatch.checked_outs(operator, adjusted, adapter, arrays, out)
     return _assemble(
         {
@@ -144,7 +155,7 @@ def plan(function: Callable[..., Any], /, *inputs: Any, **options: Any) -> Plan:
             "_task": task,
             "_forced": backend,
             "backend": adapter.choose_backend(adjusted, arrays, backend),
-            "outputs": tuple(Spec(*result) for result in adjusted.outputs),
+            "outputs": tuple(outputs),
         }
     )
 

@@ -38,8 +38,7 @@ def remember(
 ) -> None:
     """Keep the job of a call that succeeded with no `backend`."""
     key = _key(operator, inputs, options, out)
-    result = task.outputs[0]
-    if key is not None and result.shape and result.size and cpu.takes(task):
+    if key is not None and task.outputs[0].shape and task.outputs[0].size and cpu.takes(task):
         job = cpu.job_for(task, inputs, None if out is None else _as_tuple(out))
         _jobs.keep(key, (options, job))
 

@@ -12,7 +12,7 @@ from acl_ops._core.cache import Cache
 from acl_ops._core.report import Report
 from acl_ops._core.tasks import Task
 
-__all__ = ["contiguous_calls", "isa_cache", "job_for", "refusal", "run", "takes", "threads"]
+__all__ = ["contiguous_calls", "isa", "isa_cache", "job_for", "refusal", "run", "takes", "threads"]
 
 Arrays = Sequence[NDArray[Any]]
 

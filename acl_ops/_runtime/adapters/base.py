@@ -46,6 +46,10 @@ class Adapter(ABC):
     def constant(self, value: NDArray[Any], like: Any) -> Any:
         """Turn a scalar, given as a 0-d NumPy array, into an array that can join `like`."""
 
+    def cast(self, x: Any, like: Any) -> Any:
+        """`x` in the dtype of `like`, which NumPy may not know."""
+        return x.astype(like.dtype)
+
     def describe(self, x: Any) -> Operand:
         return Operand(tuple(x.shape), dtypes.name_of(x.dtype))
 

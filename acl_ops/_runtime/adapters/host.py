@@ -48,8 +48,9 @@ class HostAdapter(Adapter):
                 "backend='cuda' takes CuPy arrays and PyTorch CUDA tensors, got a host array; "
                 "move it to the GPU or use backend='opencl'"
             )
-        if forced == "array_api":
-            return forced
+        # While there are CPU kernels, even what they lack moves to no GPU unasked.
+        if forced == "array_api" or (forced is None and cpu.isa.current != "none"):
+            return "array_api"
         from acl_ops._backends import gpu
 
         refusal = gpu.host_refusal(task)

@@ -39,7 +39,9 @@ def filled(x: NDArray[Any], mask: NDArray[Any] | None, value: float) -> NDArray[
     return result
 
 
-def measure(task: Pool, x: NDArray[Any], mask: NDArray[Any] | None, run: Run) -> Partial:
+def measure(
+    task: Pool, x: NDArray[Any], mask: NDArray[Any] | None, run: Run, to_merge: bool = False
+) -> Partial:
     """Pool the cells of `x` that are not masked."""
     shape = task.outputs[0].shape
 
@@ -58,7 +60,13 @@ def measure(task: Pool, x: NDArray[Any], mask: NDArray[Any] | None, run: Run) ->
     if task.mode == "rms":
         with np.errstate(all="ignore"):
             terms = np.square(terms, dtype=np.float64)
-    (total,) = pooled(terms, "sum", _sum_dtype(task))
+    if to_merge and terms.dtype.kind in "iu" and _sum_dtype(task) == "float64":
+        # Python's integers hold these exactly, and windows wider than a chunk are few.
+        halves = (terms >> 32).astype(np.int64), (terms & 0xFFFFFFFF).astype(np.int64)
+        high, low = (pooled(half, "sum", "int64")[0].astype(object) for half in halves)
+        total = high * 2**32 + low
+    else:
+        (total,) = pooled(terms, "sum", _sum_dtype(task))
     if task.mode == "sum":
         return Partial(total, None, present)
     if task.omit_nan:
@@ -123,6 +131,8 @@ def finish(task: Pool, partial: Partial) -> tuple[NDArray[Any], ...]:
     value, detail, dtype = partial.value, partial.detail, task.outputs[0].dtype
     if detail is not None and task.mode in ("max", "min"):
         return value, detail
+    result = np.empty_like(value, dtype)
+    value = value.astype(np.float64) if value.dtype == object else value
     with np.errstate(all="ignore"):
         if detail is not None:
             divisor = detail + _padding_area(task) if task.count_padding else detail
@@ -130,7 +140,8 @@ def finish(task: Pool, partial: Partial) -> tuple[NDArray[Any], ...]:
                 value = _divide_to_nearest(value, np.maximum(divisor, 1).astype(value.dtype))
             else:
                 value = np.where(detail == 0, np.nan, value / divisor)
-        return ((np.sqrt(value) if task.mode == "rms" else value).astype(dtype, copy=False),)
+        result[...] = np.sqrt(value) if task.mode == "rms" else value
+    return (result,)
 
 
 def _divide_to_nearest(total: NDArray[Any], divisor: NDArray[Any]) -> NDArray[Any]:

@@ -73,6 +73,9 @@ class TorchAdapter(foreign.ForeignAdapter):
         dtype = getattr(torch, self.narrowed(dtypes.name_of(value.dtype)))
         return torch.full((), value.item(), dtype=dtype, device=like.device)
 
+    def cast(self, x: Any, like: Any) -> Any:
+        return x.to(like.dtype)
+
     def describe(self, x: Any) -> Operand:
         shape = x.shape
         if type(x) not in _PLAIN_TYPES or _is_jit_tracing():

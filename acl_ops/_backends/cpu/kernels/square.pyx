@@ -20,7 +20,7 @@ cdef inline void walk_down(
 ) noexcept nogil:
     cdef Vec[Lane] filler = load(<Lane*>kernel.table), above = filler, centre, below
     cdef Py_ssize_t step = work.step, pitch = work.sources[1].row, down = work.targets[0].row
-    cdef Py_ssize_t rows = work.rows, size = sizeof(Lane), _row
+    cdef Py_ssize_t rows = work.rows, size = sizeof(Lane), _pair
     cdef Lane divisor = <Lane>kernel.reals[0]
     cdef Mask[Lane] no_left = first_lanes(lane, max(step - at, 0) // size)
     cdef Mask[Lane] has_right = first_lanes(lane, min((work.size - step - at) // size, lanes(lane)))
@@ -29,12 +29,21 @@ cdef inline void walk_down(
     if work.sources[0].data:
         above = across(op, lane, source - pitch, step, at_edge, no_left, has_right, filler)
     centre = across(op, lane, source, step, at_edge, no_left, has_right, filler)
-    for _row in range(rows if work.sources[2].data else rows - 1):
-        source += pitch
-        below = across(op, lane, source, step, at_edge, no_left, has_right, filler)
+    rows -= not work.sources[2].data
+    # Two rows a turn, so that the three results need not move between registers.
+    for _pair in range(rows >> 1):
+        if reading.pace:
+            fetch(reading, 2 * VECTOR_BYTES)
+            fetch(writing, 2 * VECTOR_BYTES)
+        below = across(op, lane, source + pitch, step, at_edge, no_left, has_right, filler)
         finish(op, <Lane*>target, join3(op, lane, above, centre, below), divisor)
-        fetch(reading, VECTOR_BYTES)
-        fetch(writing, VECTOR_BYTES)
+        source, above = source + 2 * pitch, below
+        below = across(op, lane, source, step, at_edge, no_left, has_right, filler)
+        finish(op, <Lane*>(target + down), join3(op, lane, centre, above, below), divisor)
+        target, centre = target + 2 * down, below
+    if rows & 1:
+        below = across(op, lane, source + pitch, step, at_edge, no_left, has_right, filler)
+        finish(op, <Lane*>target, join3(op, lane, above, centre, below), divisor)
         above, centre, target = centre, below, target + down
     if not work.sources[2].data:
         finish(op, <Lane*>target, join3(op, lane, above, centre, filler), divisor)

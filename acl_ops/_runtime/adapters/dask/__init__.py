@@ -73,7 +73,9 @@ class DaskAdapter(Adapter):
             joint = _elementwise(name, task, inputs, forced, metas[0])
         elif not task.outputs[0].size:
             return tuple(
-                da.zeros_like(meta, shape=shape, chunks=-1)
+                _lazy(np.ma.zeros(shape, meta.dtype))
+                if np.ma.isMaskedArray(meta)
+                else da.zeros_like(meta, shape=shape, chunks=-1)
                 for meta, (shape, _) in zip(metas, task.outputs, strict=True)
             )
         elif isinstance(task, Pool) and wide.suits(task, inputs[0]):

@@ -77,7 +77,7 @@ def _measure(task: Pool, rows: Piece, columns: Piece, forced: str | None, chunk:
         return host.ADAPTER.run_chunk(step, (x,), forced)
 
     local = pieces.pool_task(task, chunk, rows, columns)
-    found = partials.measure(local, np.asarray(chunk), masked.mask_of(chunk), run)
+    found = partials.measure(local, np.asarray(chunk), masked.mask_of(chunk), run, to_merge=True)
     if len(task.outputs) == 2:
         found = found._replace(detail=pieces.plane_indices(task, found.detail, rows, columns))
     return Measured(found, (rows.outputs, columns.outputs), np.ma.isMaskedArray(chunk))
