@@ -112,10 +112,11 @@ class Engine:
     def _square_rows(self) -> int:
         """How far to walk down a column before its rows evict each other from a cache set."""
         pitch = self.place.rows.strides[0]
-        for rows in (24, 12, 6) if abs(pitch) < 4096 else (12, 6):
-            if max(Counter(row * pitch // 64 % 64 for row in range(rows + 2)).values()) <= 4:
+        for rows in (24, 12, 6, 4):
+            sets = Counter(row * pitch // 64 % 64 for row in range(rows + 2))
+            if max(sets.values()) <= 2 and (rows == 4 or rows * abs(pitch) <= 3 * _TILE_BYTES):
                 return rows
-        return 12 if abs(pitch) < 64 else 0
+        return 24 if abs(pitch) < 64 else 0
 
     def _tiles(self) -> _Tiles:
         """Small enough to stay in cache, large enough that halos are a small part of them."""
