@@ -18,6 +18,7 @@ class Tensor:
 
 def use(x: NDArray[np.uint8], t: Tensor, masked: np.ma.MaskedArray[Any, Any]) -> None:
     assert_type(acl_ops.pool2d(x, 2, mode="avg", padding=((0, 1), (0, 1))), NDArray[Any])
+    assert_type(acl_ops.floor(acl_ops.dilate3x3(x)), NDArray[Any])
     assert_type(acl_ops.pool2d(t, "global"), Tensor)
     assert_type(acl_ops.erode3x3(masked), np.ma.MaskedArray[Any, Any])
     values, indices = acl_ops.pool2d(t, (2, 3), return_indices=True)

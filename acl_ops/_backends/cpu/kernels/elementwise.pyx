@@ -77,7 +77,7 @@ cdef inline void map_row(Step step, const Kernel* kernel, const Row* row, Stored
         store_fence()
     while at + 2 * full <= length:
         if fetching:
-            for line in range(0, 2 * full * sizeof(Stored), 64):
+            for line in range(0, 2 * full * <Py_ssize_t>sizeof(Stored), 64):
                 prefetch(<char*>(target + at) + line + DISTANCE)
                 prefetch(<char*>(a + at) + line + DISTANCE)
                 prefetch(<char*>(b + at) + line + DISTANCE)
