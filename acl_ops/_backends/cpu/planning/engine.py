@@ -114,7 +114,8 @@ class Engine:
         pitch = self.place.rows.strides[0]
         for rows in (24, 12, 6, 4):
             sets = Counter(row * pitch // 64 % 64 for row in range(rows + 2))
-            if max(sets.values()) <= 2 and (rows == 4 or rows * abs(pitch) <= 3 * _TILE_BYTES):
+            fits = rows == 4 or rows * abs(pitch) <= 3 * _TILE_BYTES
+            if fits and max(sets.values()) <= (4 if abs(pitch) < 4096 else 2):
                 return rows
         return 24 if abs(pitch) < 64 else 0
 
