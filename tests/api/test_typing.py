@@ -2,9 +2,8 @@
 
 import subprocess
 import sys
-from importlib.util import find_spec
 
-from targets.base import missing
+from targets.libraries import need
 
 DOWNSTREAM = """
 from typing import Any, assert_type
@@ -34,8 +33,7 @@ def use(x: NDArray[np.uint8], t: Tensor, masked: np.ma.MaskedArray[Any, Any]) ->
 
 
 def test_array_types_pass_through_and_bad_options_are_caught(tmp_path):
-    if not find_spec("mypy"):
-        missing("mypy is not installed")
+    need("mypy")
     (tmp_path / "downstream.py").write_text(DOWNSTREAM)
     command = [sys.executable, "-m", "mypy", "--strict", "--follow-imports=silent", "downstream.py"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from calls import CALLS
 from processes import run_python
-from targets.base import missing
+from targets.libraries import need
 
 import acl_ops
 
@@ -104,10 +104,7 @@ def test_threads_that_cannot_start_are_done_without():
 
 @pytest.mark.uninstrumented
 def test_a_data_loader_with_workers():
-    try:
-        import torch  # noqa: F401
-    except ImportError:
-        missing("torch is not installed")
+    need("torch")
     run_python("""
         import torch
         acl_ops.set_num_threads(2)

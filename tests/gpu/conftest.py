@@ -1,21 +1,11 @@
 import pytest
 from targets import gpu
+from targets.base import fixture_of
 
 from acl_ops._runtime.adapters import cuda
 
-
-def _opened(targets):
-    @pytest.fixture(params=targets, ids=lambda target: target.name)
-    def fixture(request):
-        request.param.examples = request.config.getoption("examples", 0) or request.param.examples
-        request.param.open()
-        return request.param
-
-    return fixture
-
-
-gpu_target = _opened(gpu.TARGETS)
-cuda_target = _opened([target for target in gpu.TARGETS if target.backend == "cuda"])
+gpu_target = fixture_of(gpu.TARGETS)
+cuda_target = fixture_of([target for target in gpu.TARGETS if target.backend == "cuda"])
 
 
 @pytest.fixture

@@ -63,3 +63,16 @@ class Target:
         if self.has_64_bits or dtype.itemsize < 8:
             return dtype
         return np.dtype(f"{dtype.kind}4")
+
+
+def fixture_of(targets):
+    """A fixture that runs a test on each of these targets, opened."""
+
+    @pytest.fixture(params=targets, ids=lambda target: target.name)
+    def fixture(request):
+        request.param.examples = request.config.getoption("examples") or request.param.examples
+        request.param.open()
+        yield request.param
+        request.param.close()
+
+    return fixture
