@@ -41,8 +41,9 @@ def _default_limit() -> int:
 def cgroup_quotas(root: str, membership: str) -> list[int]:
     """The CPUs that this process's control group and those above it allow, rounded up."""
     groups = {""}
-    for line in _words(membership):
-        path = line.rpartition(":")[2].rstrip("/")
+    for line in _text(membership).split("\n"):
+        # A line is number:controllers:path, and the path may hold colons and spaces.
+        path = line.split(":", 2)[-1].rstrip("/")
         while path:
             groups.add(path)
             path = path.rpartition("/")[0]
@@ -58,9 +59,13 @@ def cgroup_quotas(root: str, membership: str) -> list[int]:
 
 
 def _words(path: str) -> list[str]:
+    return _text(path).split()
+
+
+def _text(path: str) -> str:
     with suppress(OSError), open(path, "rb") as file:
-        return os.fsdecode(file.read()).split()
-    return []
+        return os.fsdecode(file.read())
+    return ""
 
 
 def _register_with_threadpoolctl() -> None:
