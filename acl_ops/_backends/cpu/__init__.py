@@ -70,9 +70,17 @@ def contiguous_calls(decline_while: list[None]) -> Any:
     from acl_ops._backends.cpu.drivers import contiguous  # type: ignore[attr-defined]
 
     def load_kernels() -> None:
-        contiguous.use([isa.address("elementwise", name) for name in contiguous.KERNEL_NAMES])
+        kernels = [isa.address("elementwise", name) for name in contiguous.KERNEL_NAMES]
+        contiguous.use(kernels, _is_streamed)
 
     load_kernels()
     isa.on_change.append(load_kernels)
     contiguous.decline_while(decline_while)
     return contiguous
+
+
+def _is_streamed(result_bytes: int) -> bool:
+    """Only large results ask, so small calls never wait for planning to be imported."""
+    from acl_ops._backends.cpu.planning.elementwise import is_streamed
+
+    return is_streamed(result_bytes)

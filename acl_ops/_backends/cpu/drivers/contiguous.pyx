@@ -9,6 +9,7 @@ from libc.string cimport memset
 
 from acl_ops._backends.cpu.drivers.acl_ops_pool cimport share, threads_for
 from acl_ops._backends.cpu.kernels.calls cimport Kernel, Row, RowFunction
+from acl_ops._backends.cpu.kernels.lookahead cimport LEAST_PREFETCHED_BYTES
 
 cnp.import_array()
 
@@ -33,10 +34,13 @@ KERNEL_NAMES = ("floor float16", "floor float32", "floor float64", "or", "and", 
 
 cdef size_t addresses[<int>FUNCTIONS]
 cdef list declining = []
+cdef object is_streamed
 
 
-def use(kernels):
-    """Take the addresses of KERNEL_NAMES."""
+def use(kernels, streaming_rule):
+    """Take the addresses of KERNEL_NAMES, and planning's test of a result's bytes."""
+    global is_streamed
+    is_streamed = streaming_rule
     for number, address in enumerate(kernels):
         addresses[number] = address
 
@@ -98,7 +102,8 @@ cdef object run(Function function, cnp.ndarray x, object y, object out):
     if clobbers(call.row.targets[0], call.row.sources[1], size):
         return None
     call.kernel.function = addresses[<int>function]
-    call.kernel.integers[0] = size
+    call.row.prefetched = size >= LEAST_PREFETCHED_BYTES
+    call.row.streamed = call.row.prefetched and is_streamed(size)
     pieces = (call.row.length + PIECE - 1) // PIECE
     if size < LEAST_BYTES_WITHOUT_GIL:
         share(run_pieces, &call, pieces, 1)

@@ -5,6 +5,9 @@ from libcpp.vector cimport vector
 from acl_ops._backends.cpu.drivers.program cimport MOST_ARRAYS, Program, Tile, part_of
 from acl_ops._backends.cpu.drivers.staging cimport Box, Port, is_direct, read, write
 from acl_ops._backends.cpu.kernels.calls cimport Block, Kernel, Row, RowFunction, block, row_at
+from acl_ops._backends.cpu.kernels.lookahead cimport LEAST_PREFETCHED_BYTES
+
+PREFETCHED_BYTES = LEAST_PREFETCHED_BYTES
 
 
 cdef class MapProgram(Program):
@@ -18,15 +21,17 @@ cdef class MapProgram(Program):
     cdef int sources
     cdef int first_target
     cdef bint flat
+    cdef bint prefetched
     cdef vector[Py_ssize_t] buffers
     cdef Py_ssize_t spare
 
-    def __init__(self, *, kernel, sources, first_target, flat, buffers, spare, **tiling):
+    def __init__(self, *, kernel, sources, first_target, flat, prefetched, buffers, spare, **tiling):
         super().__init__(**tiling)
         self.kernel = kernel
         self.sources = sources
         self.first_target = first_target
         self.flat = flat
+        self.prefetched = prefetched
         self.buffers = buffers
         self.spare = spare
 
@@ -48,6 +53,8 @@ cdef class MapProgram(Program):
                     read(port, arrays[i], tile.ends[i], box, lanes[i], scratch + self.spare, NULL)
 
         row.targets[0] = row.targets[1] = NULL
+        row.prefetched = self.prefetched
+        row.streamed = port.streamed and lanes[count - 1].data == arrays[count - 1].data
         row.length = length * box.rows * box.planes if self.flat else length
         for plane in range(1 if self.flat else box.planes):
             for line in range(1 if self.flat else box.rows):

@@ -191,6 +191,7 @@ cdef class Job:
     cdef vector[vector[cnp.npy_intp]] strides
     cdef readonly str kernel
     cdef readonly Py_ssize_t copied_bytes
+    cdef readonly Py_ssize_t tiles
 
     def __init__(self, programs, shape, dtypes, strides, kernel, copied_bytes):
         self.programs = programs
@@ -199,6 +200,7 @@ cdef class Job:
         self.strides = strides
         self.kernel = kernel
         self.copied_bytes = copied_bytes
+        self.tiles = sum([(<Program?>program).tiles for program in programs])
         if len(dtypes) == 2:
             free_one_block(prod(shape) * (dtypes[0].itemsize + dtypes[1].itemsize))
 

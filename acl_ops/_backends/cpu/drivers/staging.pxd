@@ -31,6 +31,8 @@ cdef struct Port:
     Py_ssize_t swap_size
     # Whether each row is native elements with no gap.
     bint packed
+    # Whether a kernel that writes the array's own memory stores past the caches.
+    bint streamed
     # Each of these may be absent. `adjust` follows `convert`, and only when reading.
     Kernel gather
     Kernel convert

@@ -30,6 +30,9 @@ cdef struct Row:
     char* sources[2]
     Py_ssize_t length
     int64_t first_index
+    # For kernels/elementwise.pyx: whether to fetch ahead, and to store past the caches.
+    bint prefetched
+    bint streamed
 
 
 # The work of a block function: `size` bytes of each target row. A window's first tap is

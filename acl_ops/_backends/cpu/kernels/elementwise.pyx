@@ -16,12 +16,6 @@ ctypedef fused Stored:
     double
 
 
-cdef enum:
-    # Results this large are not in the nearest caches, and this large would stay in none.
-    FETCHED_BYTES = 1 << 20
-    STREAMED_BYTES = 32 << 20
-
-
 cdef enum Step:
     FLOOR
     OR
@@ -57,9 +51,8 @@ cdef inline void apply(
         store_as(target, round_down(load_as(a, a, count)), count)
 
 
-cdef inline void map_row(Step step, const Kernel* kernel, const Row* row, Stored* a) noexcept nogil:
-    """integers[0] is the size of the whole result."""
-    cdef bint fetching = kernel.integers[0] >= FETCHED_BYTES and Stored is not half
+cdef inline void map_row(Step step, const Row* row, Stored* a) noexcept nogil:
+    cdef bint fetching = row.prefetched and Stored is not half
     cdef Stored* target = <Stored*>row.targets[0]
     cdef Stored* b = <Stored*>row.sources[1 if step == OR or step == AND else 0]
     cdef Py_ssize_t length = row.length, full = lanes(a), at = 0, line
@@ -70,7 +63,7 @@ cdef inline void map_row(Step step, const Kernel* kernel, const Row* row, Stored
         at = (-<size_t>target // sizeof(Stored)) % full
         if at:
             apply(step, target, a, b, at, False)
-    if kernel.integers[0] >= STREAMED_BYTES and <size_t>(target + at) % VECTOR_BYTES == 0:
+    if row.streamed and <size_t>(target + at) % VECTOR_BYTES == 0:
         while at + full <= length:
             apply(step, target + at, a + at, b + at, full, True)
             at += full
@@ -93,26 +86,26 @@ cdef inline void map_row(Step step, const Kernel* kernel, const Row* row, Stored
 
 
 cdef void floor(const Kernel* kernel, const Row* row, Stored* stored) noexcept nogil:
-    map_row(FLOOR, kernel, row, stored)
+    map_row(FLOOR, row, stored)
 
 
 cdef void logical_or(const Kernel* kernel, const Row* row) noexcept nogil:
-    map_row(OR, kernel, row, <uint8_t*>NULL)
+    map_row(OR, row, <uint8_t*>NULL)
 
 
 cdef void logical_and(const Kernel* kernel, const Row* row) noexcept nogil:
-    map_row(AND, kernel, row, <uint8_t*>NULL)
+    map_row(AND, row, <uint8_t*>NULL)
 
 
 cdef void logical_not(const Kernel* kernel, const Row* row) noexcept nogil:
-    map_row(NOT, kernel, row, <uint8_t*>NULL)
+    map_row(NOT, row, <uint8_t*>NULL)
 
 
 cdef void copy(const Kernel* kernel, const Row* row) noexcept nogil:
     """An element has `source_step` bytes."""
     cdef Row in_bytes = row[0]
     in_bytes.length *= kernel.source_step
-    map_row(COPY, kernel, &in_bytes, <uint8_t*>NULL)
+    map_row(COPY, &in_bytes, <uint8_t*>NULL)
 
 
 KERNELS = {

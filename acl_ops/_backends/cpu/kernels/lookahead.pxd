@@ -11,6 +11,8 @@ cdef extern from * nogil:
 cdef enum:
     # Row kernels have no tiles, and fetch this far ahead of themselves.
     DISTANCE = 2048
+    # That is worth its instructions once a result is too large for the nearest caches.
+    LEAST_PREFETCHED_BYTES = 1 << 20
 
 
 cdef struct Lookahead:

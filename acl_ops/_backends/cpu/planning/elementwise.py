@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acl_ops._backends.cpu.drivers.mapping import MapProgram
+from acl_ops._backends.cpu.drivers.mapping import PREFETCHED_BYTES, MapProgram
 from acl_ops._backends.cpu.planning import placement, ports
 from acl_ops._backends.cpu.planning.placement import Array, Box, Placement, Scratch, Step, Struct
 from acl_ops._core import dtypes
@@ -14,6 +14,8 @@ from acl_ops._core.tasks import Elementwise, Floor, Logical, Polar
 
 _STAGED_TILE_BYTES = 8192
 _DIRECT_TILE_BYTES = 1 << 16
+#: A result this large would stay in no cache, so its stores go past them.
+_STREAMED_BYTES = 32 << 20
 #: Rows of fewer elements are joined, as a kernel call for each would cost more than copying.
 _SHORT_ROW = 64
 _NO_ADVANCE = {"paces": (0, 0), "row_stride": 0, "row_offset": 0, "column_stride": 0}
@@ -25,6 +27,11 @@ class _Work(NamedTuple):
     #: For each array, the size of its lanes and the conversion to or from them.
     lanes: list[tuple[int, Struct]]
     slowness: int = 1
+    can_stream: bool = False
+
+
+def is_streamed(result_bytes: int) -> bool:
+    return result_bytes >= _STREAMED_BYTES
 
 
 def plan(task: Elementwise, arrays: Sequence[Array]) -> Step:
@@ -37,6 +44,10 @@ def plan(task: Elementwise, arrays: Sequence[Array]) -> Step:
     whole = place.whole
     flat = whole.columns * whole.channels < _SHORT_ROW and whole.rows > 1
     staged = flat or not all(map(ports.is_direct, all_ports))
+    result, result_bytes = all_ports[-1], task.outputs[0].nbytes
+    gapless = place.rows.strides[-1] == whole.columns * place.columns.strides[-1]
+    unstaged = ports.is_direct(result) and (gapless or not flat)
+    result["streamed"] = work.can_stream and unstaged and is_streamed(result_bytes)
     widest = max(max(port["lane_size"], port["itemsize"]) for port in all_ports)
     budget = _STAGED_TILE_BYTES if staged else _DIRECT_TILE_BYTES
     step = _tile(place, budget // work.lanes[0][0])
@@ -50,12 +61,13 @@ def plan(task: Elementwise, arrays: Sequence[Array]) -> Step:
         sources=len(task.inputs),
         first_target=isinstance(task, Polar) and task.norm is None,
         flat=flat,
+        prefetched=result_bytes >= PREFETCHED_BYTES,
         buffers=buffers,
         spare=spare,
         rows_first=False,
         **place.tiling(all_ports, step, scratch, cost, _NO_ADVANCE),
     )
-    return place.step(program, work.name, all_ports)
+    return place.step(program, work.name + " streamed" * result["streamed"], all_ports)
 
 
 def _place(shape: Sequence[int], arrays: Sequence[Array]) -> Placement:
@@ -77,18 +89,18 @@ def _tile(place: Placement, elements: int) -> Box:
     return Box(max(1, min(whole.planes, pixels // (rows * columns))), rows, columns, whole.channels)
 
 
-def _simple(task: Floor | Logical, name: str, lanes: list[tuple[int, Struct]]) -> _Work:
-    size = task.outputs[0].nbytes
-    kernel = ports.kernel("elementwise", name, source_step=lanes[0][0], integers=[size])
-    return _Work(name, kernel, lanes)
+def _simple(name: str, lanes: list[tuple[int, Struct]]) -> _Work:
+    kernel = ports.kernel("elementwise", name, source_step=lanes[0][0])
+    # A vector of floats narrows to less than a vector of float16, which cannot be streamed.
+    return _Work(name, kernel, lanes, can_stream=name != "floor float16")
 
 
 def _floor(task: Floor) -> _Work:
     dtype = task.inputs[0].dtype
     plain = dtypes.ITEMSIZE[dtype], ports.ABSENT
     if dtype == "bool":
-        return _simple(task, "copy", [(1, ports.conversion("bool", "uint8")), plain])
-    return _simple(task, f"floor {dtype}" if dtype in dtypes.FLOATS else "copy", [plain, plain])
+        return _simple("copy", [(1, ports.conversion("bool", "uint8")), plain])
+    return _simple(f"floor {dtype}" if dtype in dtypes.FLOATS else "copy", [plain, plain])
 
 
 def _logical(task: Logical) -> _Work:
@@ -98,7 +110,7 @@ def _logical(task: Logical) -> _Work:
         constants = _truth_bits(first), task.op == "and"
         kernel = ports.kernel("convert", f"joint_truth {size}", integers=constants)
         return _Work(f"{task.op} {first}", kernel, [(n, ports.ABSENT) for n in (size, size, 1)])
-    return _simple(task, task.op, [(1, _truth(x.dtype)) for x in task.inputs + task.outputs])
+    return _simple(task.op, [(1, _truth(x.dtype)) for x in task.inputs + task.outputs])
 
 
 def _truth(dtype: str) -> Struct:

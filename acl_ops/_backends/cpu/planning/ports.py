@@ -65,6 +65,7 @@ def port(
         "lane_size": lane_size,
         "swap_size": swap_size,
         "packed": packed,
+        "streamed": False,
         "gather": ABSENT if packed else _gather(size, swap_size, channels, column, channel),
         "convert": convert,
         "adjust": adjust,
