@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Callable
+from functools import cache
 from importlib import import_module
+from types import ModuleType
 
 from acl_ops._build import ISAS
 from acl_ops._core.errors import BackendError
-
-_VECTOR_BYTES = {"portable": 16, "neon": 16, "avx2": 32, "avx512": 64}
 
 #: From slowest to fastest.
 USABLE: tuple[str, ...] = ()
@@ -36,12 +36,18 @@ def use(name: str) -> None:
 
 
 def vector_bytes() -> int:
-    return _VECTOR_BYTES[current]
+    size: int = _module("elementwise", current).BYTES_PER_VECTOR
+    return size
+
+
+@cache
+def _module(family: str, isa: str) -> ModuleType:
+    """Each family is a module of its own, loaded on first use."""
+    return import_module(f"{__package__}.kernels.{family}_{isa}")
 
 
 def _kernels(family: str) -> dict[str, int]:
-    """Each family is a module of its own, loaded on first use."""
-    kernels: dict[str, int] = import_module(f"{__package__}.kernels.{family}_{current}").KERNELS
+    kernels: dict[str, int] = _module(family, current).KERNELS
     return kernels
 
 

@@ -195,7 +195,7 @@ cdef void forget_workers() noexcept nogil:
 
 
 def set_limit(int threads):
-    limit.store(threads)
+    limit.store(min(threads, SEATS))
 
 
 pthread_atfork(NULL, NULL, forget_workers)

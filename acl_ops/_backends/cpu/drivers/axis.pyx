@@ -1,6 +1,8 @@
 """Reduces windows along one axis, with vectors across it and no padding in memory."""
 
+from acl_ops._backends.cpu.drivers.scratch cimport claim, claim_rows, member
 from acl_ops._backends.cpu.drivers.staging cimport read
+from acl_ops._backends.cpu.drivers.structs cimport MOST_TAPS, QUARTERS
 from acl_ops._backends.cpu.kernels.calls cimport BlockFunction, Rows, block, join_planes, moved
 
 
@@ -29,7 +31,8 @@ cdef inline void run(
 
 
 cdef void reduce_staged(const Cells* cells, Span span, Block base, Block target) noexcept nogil:
-    cdef Block stage = block(cells.stage, cells.size, cells.size * span.taps), source
+    cdef Block stage = claim_rows(cells.scratch, cells.stage, cells.planes, span.taps, cells.size)
+    cdef Block source
     cdef Box box = cells.box
     cdef Numbering numbering
     cdef Py_ssize_t window, cell
@@ -42,35 +45,39 @@ cdef void reduce_staged(const Cells* cells, Span span, Block base, Block target)
             numbering = cells.numbering[0]
             numbering.first += cell * numbering.row_step
             numbering.row_step *= span.dilation
-        read(cells.port, source, cells.end, box, stage, cells.spare,
+        read(cells.port, source, cells.end, box, stage, cells.scratch, cells.spare,
              &numbering if cells.numbering else NULL)
         run(cells, cells.kernel, moved(target, window * target.row), 1, base, stage, span.taps,
             cells.size)
 
 
+cdef inline Block part_rows(const Cells* cells, int number, Py_ssize_t rows) noexcept nogil:
+    return claim_rows(cells.scratch, member(cells.parts, number), cells.planes, rows, cells.size)
+
+
 cdef void reduce_quarters(
-    const Cells* cells, Span span, Block base, Block target, char* parts
+    const Cells* cells, Span span, Block base, Block target, int depth
 ) noexcept nogil:
     """A tree keeps the rounding error of a sum logarithmic in its length."""
-    cdef Block first = block(parts, cells.size, cells.size * span.windows)
-    cdef Py_ssize_t taps = span.taps, quarter = (taps + 3) // 4, part
-    for part in range(4):
+    cdef Py_ssize_t taps = span.taps, quarter = (taps + QUARTERS - 1) // QUARTERS
+    cdef int first = depth * QUARTERS, part
+    for part in range(QUARTERS):
         span.taps = min(quarter, taps - part * quarter)
         reduce_span(
-            cells, span, block(NULL, 0, 0), moved(first, part * cells.buffer_bytes),
-            parts + 4 * cells.buffer_bytes
+            cells, span, block(NULL, 0, 0), part_rows(cells, first + part, span.windows), depth + 1
         )
         span.cell += quarter * span.dilation
-    run(cells, cells.kernel, target, span.windows, base, first, 4, cells.buffer_bytes)
+    run(cells, cells.kernel, target, span.windows, base, part_rows(cells, first, span.windows),
+        QUARTERS, cells.parts.step)
 
 
 cdef inline void reduce_span(
-    const Cells* cells, Span span, Block base, Block target, char* parts
+    const Cells* cells, Span span, Block base, Block target, int depth
 ) noexcept nogil:
-    """`base`, unless its data is NULL, joins the taps."""
+    """`base`, unless its data is NULL, joins the taps. `depth` counts the quarterings so far."""
     cdef Py_ssize_t row = cells.source.row
     if span.taps > MOST_TAPS:
-        reduce_quarters(cells, span, base, target, parts)
+        reduce_quarters(cells, span, base, target, depth)
     elif cells.port and span.taps:
         reduce_staged(cells, span, base, target)
     else:
@@ -82,7 +89,7 @@ cdef inline void reduce_span(
 
 
 cdef void reduce_each(
-    const Axis* axis, const Cells* cells, Py_ssize_t output, Py_ssize_t stop, Block target
+    const ReducedAxis* axis, const Cells* cells, Py_ssize_t output, Py_ssize_t stop, Block target
 ) noexcept nogil:
     cdef Span span
     cdef Py_ssize_t skipped
@@ -95,13 +102,14 @@ cdef void reduce_each(
             skipped = taps_below(axis, output, 0)
             span.cell += skipped * axis.dilation
             span.windows, span.taps = 1, taps_below(axis, output, axis.length) - skipped
-        reduce_span(cells, span, block(NULL, 0, 0), target, cells.parts)
+        reduce_span(cells, span, block(NULL, 0, 0), target, 0)
         target.data += span.windows * target.row
         output += span.windows
 
 
 cdef void reduce_sharing(
-    const Axis* axis, const Cells* cells, Py_ssize_t output, Block target, Cores* cores, bint resume
+    const ReducedAxis* axis, const Cells* cells, Py_ssize_t output, Block target, Cores* cores,
+    bint resume
 ) noexcept nogil:
     """Reduce one of many windows that overlap widely.
 
@@ -131,8 +139,11 @@ cdef void reduce_sharing(
         if span.taps or level == 0:
             place = target
             if level:
-                place = block(cells.cores + (level - 1) * cells.buffer_bytes, 0, cells.size)
-            reduce_span(cells, span, core, place, cells.parts)
+                place = block(NULL, 0, cells.size)
+                place.data = claim(
+                    cells.scratch, member(cells.cores, level - 1), cells.planes * cells.size
+                )
+            reduce_span(cells, span, core, place, 0)
             core = place
         cores.levels[level] = core
 
@@ -143,7 +154,7 @@ cdef void join_constant(const Cells* cells, Block target, Py_ssize_t rows) noexc
 
 
 cdef void reduce_axis(
-    const Axis* axis, const Cells* cells, Py_ssize_t first, Py_ssize_t stop, Block target,
+    const ReducedAxis* axis, const Cells* cells, Py_ssize_t first, Py_ssize_t stop, Block target,
     Cores* cores, bint resume
 ) noexcept nogil:
     """Reduce windows `first` to `stop` into the rows of `target`.

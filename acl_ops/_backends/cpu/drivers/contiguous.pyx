@@ -5,10 +5,10 @@ included, go the general way.
 """
 
 cimport numpy as cnp
-from libc.string cimport memset
 
 from acl_ops._backends.cpu.drivers.acl_ops_pool cimport share, threads_for
-from acl_ops._backends.cpu.kernels.calls cimport Kernel, Row, RowFunction
+from acl_ops._backends.cpu.kernels.calls cimport Row, RowFunction
+from acl_ops._backends.cpu.kernels.constants cimport Kernel
 from acl_ops._backends.cpu.kernels.lookahead cimport LEAST_PREFETCHED_BYTES
 
 cnp.import_array()
@@ -21,9 +21,9 @@ cdef enum:
 
 
 cdef enum Function:
-    FLOOR_HALF
-    FLOOR_FLOAT
-    FLOOR_DOUBLE
+    FLOOR_FLOAT16
+    FLOOR_FLOAT32
+    FLOOR_FLOAT64
     OR
     AND
     NOT
@@ -58,12 +58,13 @@ cdef struct Call:
 
 cdef void run_pieces(void* context, int seat, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
     cdef Call* call = <Call*>context
-    cdef Row row = call.row
     cdef Py_ssize_t offset = first * PIECE * call.itemsize
-    row.length = min(row.length, stop * PIECE) - first * PIECE
-    row.targets[0] += offset
-    row.sources[0] += offset
-    row.sources[1] += offset
+    cdef Row row
+    row.length = min(call.row.length, stop * PIECE) - first * PIECE
+    row.prefetched, row.streamed = call.row.prefetched, call.row.streamed
+    row.targets[0] = call.row.targets[0] + offset
+    row.sources[0] = call.row.sources[0] + offset
+    row.sources[1] = call.row.sources[1] + offset
     (<RowFunction>call.kernel.function)(&call.kernel, &row)
 
 
@@ -90,7 +91,6 @@ cdef object run(Function function, cnp.ndarray x, object y, object out):
         out = cnp.PyArray_SimpleNew(x.ndim, x.shape, cnp.PyArray_TYPE(x))
     elif not (matches(out, x) and cnp.PyArray_ISWRITEABLE(out)):
         return None
-    memset(&call, 0, sizeof(call))
     call.row.targets[0] = <char*>cnp.PyArray_DATA(out)
     call.row.sources[0] = <char*>cnp.PyArray_DATA(x)
     call.row.sources[1] = <char*>cnp.PyArray_DATA(y)
@@ -121,10 +121,10 @@ cdef inline int type_of(object x) noexcept:
 def floor(x, out, /):
     cdef int kind = type_of(x)
     if kind == cnp.NPY_FLOAT:
-        return run(FLOOR_FLOAT, x, x, out)
+        return run(FLOOR_FLOAT32, x, x, out)
     if kind == cnp.NPY_DOUBLE:
-        return run(FLOOR_DOUBLE, x, x, out)
-    return run(FLOOR_HALF, x, x, out) if kind == cnp.NPY_FLOAT16 else None
+        return run(FLOOR_FLOAT64, x, x, out)
+    return run(FLOOR_FLOAT16, x, x, out) if kind == cnp.NPY_FLOAT16 else None
 
 
 def logical_or(x1, x2, out, /):

@@ -1,92 +1,29 @@
 """The window engine: down the rows of a tile into a buffer that stays in cache, then along them."""
 
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t
 from libcpp.vector cimport vector
 
-from acl_ops._backends.cpu.drivers.averaging cimport Averaging, Tables, average
-from acl_ops._backends.cpu.drivers.axis cimport Axis, Cells, Cores, end_of, reduce_axis, start_of
-from acl_ops._backends.cpu.drivers.program cimport (
-    FOR_INPUT, FOR_NEITHER, Program, Tile, part_of
-)
-from acl_ops._backends.cpu.drivers.staging cimport (
-    Box, Numbering, Port, is_direct, read, repeat, write
+from acl_ops._backends.cpu.drivers.averaging cimport Tables, average
+from acl_ops._backends.cpu.drivers.axis cimport Cells, Cores, end_of, reduce_axis, start_of
+from acl_ops._backends.cpu.drivers.program cimport Extent, Program, Tile, part_of
+from acl_ops._backends.cpu.drivers.scratch cimport claim, claim_rows
+from acl_ops._backends.cpu.drivers.staging cimport Numbering, is_direct, read, repeat, write
+from acl_ops._backends.cpu.drivers.structs cimport (
+    BY_PIXEL, FILLER_BYTES, FOR_INPUT, FOR_NEITHER, IN_PASSES, MOST_STREAMS, NOT_AT_ALL,
+    PASS_BUFFERS, REDUCED_ROWS, RESULT_ROWS, Averaging, Box, Buffer, BufferSeries, Fetch, Pass,
+    Pooling, Port, ReducedAxis
 )
 from acl_ops._backends.cpu.kernels.calls cimport (
-    Block, BlockFunction, Kernel, Rows, block, join_planes, moved, row_at
+    Block, BlockFunction, Rows, block, join_planes, moved, row_at
 )
-
-
-# How the rows of the buffer are reduced.
-cdef enum Across:
-    # Each column is its own window.
-    NOT_AT_ALL
-    # By `passes`, with vectors along a row that is padded with the identity.
-    IN_PASSES
-    # As the rows were, with vectors across the channels of a pixel.
-    BY_PIXEL
-
-
-# One kernel call over the tile. Buffers are numbered; 0 is the reduced rows, -1 none or the result.
-cdef struct Pass:
-    Kernel kernel
-    int source
-    int target
-    # One more tap, at this byte offset in this buffer.
-    int base
-    Py_ssize_t base_offset
-    Py_ssize_t taps
-    Py_ssize_t step
-    # It makes `first` pixels for the tile's first column, and `further` for each other.
-    Py_ssize_t first
-    Py_ssize_t further
-    # Which of the tile's Lookaheads it serves.
-    int fetches
-
-
-cdef struct Pooling:
-    Kernel reduce
-    # Unless absent, sums the input where it lies, instead of converting it first.
-    Kernel accumulate
-    # Unless absent, does both axes at once, where it cannot read outside the array.
-    # If it has a divisor, it makes the finished result.
-    Kernel square
-    Axis rows
-    Axis columns
-    int across
-    # What pads a row: the reduction's identity, or a constant border.
-    uint8_t filler[16]
-    bint constant
-    # Whether the windows along a row tile it exactly, so that rows can be joined.
-    bint seamless
-    # Whether the rows need no reducing or padding, so that they can be used where they lie.
-    bint rows_ready
-    # Whether staging takes a whole tile's input at once, rather than a few taps at a time.
-    bint stage_whole
-    # Rows shorter than a vector, and ready rows, are read this far past their end.
-    Py_ssize_t vector_bytes
-    Py_ssize_t overread
-    # What a row and a column add to an index, or 0 if no index is wanted.
-    int64_t row_weight
-    int64_t column_weight
-    Py_ssize_t pitch
-    Py_ssize_t buffer_bytes
-    # Offsets in scratch memory.
-    Py_ssize_t buffers[4]
-    Py_ssize_t sums[2]
-    Py_ssize_t cores[3]
-    Py_ssize_t means
-    Py_ssize_t parts
-    Py_ssize_t stage
-    Py_ssize_t spare
-    Py_ssize_t constants
-    Py_ssize_t offsets
 
 
 cdef struct State:
     # The first column of the tiles that the padding and offsets are for, plus one.
     Py_ssize_t column
     Tables tables
-    Cores cores[3]
+    Cores row_cores[<int>MOST_STREAMS]
+    Cores column_cores
 
 
 # The input columns that a tile's windows hold, and the padding before them.
@@ -104,8 +41,11 @@ cdef class PoolProgram(Program):
     cdef Averaging averaging
     cdef vector[Pass] passes
 
-    def __init__(self, *, plan, averaging, passes, **tiling):
+    def __init__(self, tiling, *, plan, averaging, passes):
         super().__init__(**tiling)
+        if not 1 < self.ports.size() <= <size_t>MOST_STREAMS + 1:
+            raise ValueError(f"a pooling takes 1 to {MOST_STREAMS} streams, and one result")
+        self.state_bytes = sizeof(State)
         self.plan = plan
         self.passes = passes
         if averaging:
@@ -114,27 +54,27 @@ cdef class PoolProgram(Program):
     cdef void run_tile(self, const Tile* tile, char* scratch) noexcept nogil:
         cdef const Pooling* plan = &self.plan
         cdef const Port* out = &self.ports.back()
-        cdef Block result = part_of(out, tile.origins[self.ports.size() - 1], tile.row, tile.column)
-        cdef Block targets[2]
+        cdef size_t streams = self.ports.size() - 1, stream
+        cdef Block result = part_of(out, tile.arrays[streams].origin, tile.row, tile.column)
+        cdef Block targets[<int>MOST_STREAMS]
         cdef Block rows, finished
         cdef bint averages = self.averaging.divide.function != 0
         cdef Strip strip = strip_of(&plan.columns, tile, self.ports[0].lane_size)
         cdef State* state = <State*>scratch
-        cdef size_t stream
-        if plan.square.reals[0] and run_square(plan, &self.ports[0], tile, result):
+        if plan.square_finishes and run_square(plan, &self.ports[0], tile, result):
             return
-        for stream in range(self.ports.size() - 1):
+        for stream in range(streams):
             targets[stream] = result
             if averages or not is_direct(out):
-                targets[stream] = gapless(scratch + plan.sums[stream], tile.box, strip.pixel)
+                targets[stream] = gapless(scratch, plan.buffers.sums[stream], tile.box, strip.pixel)
             if plan.square.function and run_square(plan, &self.ports[0], tile, targets[0]):
                 break
             if state.column != tile.column + 1:
                 state.column = tile.column + 1
                 prepare_strip(plan, strip, tile.box.channels, scratch)
             rows = targets[stream]
-            if plan.across != NOT_AT_ALL:
-                rows = row_buffer(plan, strip, tile.box.rows, scratch)
+            if plan.across != NOT_AT_ALL and not plan.rows_ready:
+                rows = row_buffer(plan, strip, tile.box, scratch)
             rows = reduce_rows(plan, &self.ports[stream], stream, tile, strip, rows, scratch)
             if plan.across == IN_PASSES:
                 run_passes(plan, self.passes, tile, strip, rows, targets[stream], scratch)
@@ -146,17 +86,19 @@ cdef class PoolProgram(Program):
             finished = result
             if not is_direct(out):
                 finished = gapless(
-                    scratch + plan.means, tile.box, out.lane_size * tile.box.channels
+                    scratch, plan.buffers.means, tile.box, out.lane_size * tile.box.channels
                 )
             average(
                 &self.averaging, tile, scratch, &state.tables, targets[0],
-                targets[self.ports.size() - 2], finished
+                targets[streams - 1], finished
             )
         if not is_direct(out):
-            write(out, finished, tile.box, result, scratch + plan.spare)
+            write(out, finished, tile.box, result, scratch, plan.buffers.spare)
 
 
-cdef inline Strip strip_of(const Axis* columns, const Tile* tile, Py_ssize_t lane) noexcept nogil:
+cdef inline Strip strip_of(
+    const ReducedAxis* columns, const Tile* tile, Py_ssize_t lane
+) noexcept nogil:
     cdef Strip strip
     cdef Py_ssize_t start = start_of(columns, tile.column)
     strip.left = max(start, 0)
@@ -167,48 +109,59 @@ cdef inline Strip strip_of(const Axis* columns, const Tile* tile, Py_ssize_t lan
     return strip
 
 
-cdef inline Block gapless(char* data, Box box, Py_ssize_t pixel) noexcept nogil:
-    return block(data, box.columns * pixel, box.rows * box.columns * pixel)
+cdef inline Block gapless(char* scratch, Buffer buffer, Box box, Py_ssize_t pixel) noexcept nogil:
+    return claim_rows(scratch, buffer, box.planes, box.rows, box.columns * pixel)
 
 
 cdef inline Block row_buffer(
-    const Pooling* plan, Strip strip, Py_ssize_t rows, char* scratch
+    const Pooling* plan, Strip strip, Box box, char* scratch
 ) noexcept nogil:
     cdef Py_ssize_t pitch = strip.columns * strip.pixel if plan.seamless else plan.pitch
     cdef Py_ssize_t margin = 0
+    cdef Buffer buffer = plan.buffers.passes[<int>REDUCED_ROWS]
     if plan.across == IN_PASSES:
         margin = (strip.padding * strip.pixel + plan.vector_bytes - 1) & -plan.vector_bytes
-    return block(scratch + plan.buffers[0] + margin, pitch, pitch * rows)
+    return moved(claim_rows(scratch, buffer, box.planes, box.rows, pitch), margin)
+
+
+cdef inline void fill(const Pooling* plan, char* scratch, Buffer buffer) noexcept nogil:
+    """The last copy of the filler may end in the slack."""
+    cdef Py_ssize_t count = (buffer.size + FILLER_BYTES - 1) // FILLER_BYTES
+    repeat(claim(scratch, buffer, buffer.size), plan.filler, FILLER_BYTES, count)
 
 
 cdef void prepare_strip(
     const Pooling* plan, Strip strip, Py_ssize_t channels, char* scratch
 ) noexcept nogil:
-    cdef int64_t* offsets = <int64_t*>(scratch + plan.offsets)
+    cdef int64_t* offsets
     cdef Py_ssize_t column, channel
     if plan.across == IN_PASSES and not (plan.seamless or plan.rows_ready):
-        repeat(scratch + plan.buffers[0], plan.filler, 16, plan.buffer_bytes // 16)
-    if plan.constant:
-        repeat(scratch + plan.constants, plan.filler, 16, plan.pitch // 16 + 1)
-    if plan.row_weight:
+        fill(plan, scratch, plan.buffers.passes[<int>REDUCED_ROWS])
+    if plan.constant_border:
+        fill(plan, scratch, plan.buffers.constants)
+    if plan.indexed:
+        offsets = index_offsets(plan, strip.columns * channels, scratch)
         for column in range(strip.columns):
             for channel in range(channels):
                 offsets[column * channels + channel] = (strip.left + column) * plan.column_weight
 
 
-cdef inline Cells cells_in(
-    const Pooling* plan, const Tile* tile, Block source, Py_ssize_t planes, Py_ssize_t size,
-    int user, char* scratch
+cdef inline int64_t* index_offsets(
+    const Pooling* plan, Py_ssize_t count, char* scratch
 ) noexcept nogil:
-    cdef Cells cells
-    cells.kernel, cells.source, cells.planes, cells.size = &plan.reduce, source, planes, size
-    cells.constant = scratch + plan.constants if plan.constant else NULL
-    cells.parts, cells.cores = scratch + plan.parts, scratch + plan.cores[user]
-    cells.buffer_bytes = plan.buffer_bytes
-    cells.reader = cells.kernel
-    cells.ahead = tile.ahead + (FOR_INPUT if user == 0 else FOR_NEITHER)
+    return <int64_t*>claim(scratch, plan.buffers.offsets, count * sizeof(int64_t))
+
+
+cdef inline void start_cells(
+    Cells* cells, const Pooling* plan, const Tile* tile, Py_ssize_t planes, Py_ssize_t size,
+    const BufferSeries* cores, Fetch fetches, char* scratch
+) noexcept nogil:
+    """Sets all but the source and what staging needs."""
+    cells.kernel = cells.reader = &plan.reduce
+    cells.planes, cells.size, cells.ahead = planes, size, tile.ahead + <int>fetches
+    cells.constant = claim(scratch, plan.buffers.constants, size) if plan.constant_border else NULL
+    cells.scratch, cells.parts, cells.cores = scratch, &plan.buffers.parts, cores
     cells.port = NULL
-    return cells
 
 
 cdef inline Block reduce_rows(
@@ -216,20 +169,26 @@ cdef inline Block reduce_rows(
     char* scratch
 ) noexcept nogil:
     """Returns where the reduced rows are: in `target`, or where they were ready."""
-    cdef const Axis* axis = &plan.rows
+    cdef const ReducedAxis* axis = &plan.rows
     cdef Py_ssize_t stop = tile.row + tile.box.rows, size = strip.columns * strip.pixel
     cdef Py_ssize_t top = max(start_of(axis, tile.row), 0)
-    cdef Block source = part_of(port, tile.origins[stream], 0, strip.left), stage
-    cdef Cells cells = cells_in(plan, tile, source, tile.box.planes, size, stream, scratch)
+    cdef Block source = part_of(port, tile.arrays[stream].origin, 0, strip.left), stage
+    cdef Cells cells
     cdef Numbering numbering
-    cells.box = tile.box
+    start_cells(
+        &cells, plan, tile, tile.box.planes, size, &plan.buffers.row_cores[stream],
+        FOR_INPUT if stream == 0 else FOR_NEITHER, scratch
+    )
+    cells.source, cells.box = source, tile.box
     cells.box.rows = min(end_of(axis, stop - 1), axis.length) - top
     cells.box.columns = strip.columns
-    cells.end = tile.ends[stream]
-    cells.stage, cells.spare = scratch + plan.stage, scratch + plan.spare
-    cells.numbering = &numbering if plan.row_weight else NULL
-    numbering.first, numbering.row_step = 0, plan.row_weight
-    numbering.offsets = <int64_t*>(scratch + plan.offsets)
+    cells.end = tile.arrays[stream].end
+    cells.stage, cells.spare = plan.buffers.stage, plan.buffers.spare
+    cells.numbering = NULL
+    if plan.indexed:
+        cells.numbering = &numbering
+        numbering.first, numbering.row_step = 0, plan.row_weight
+        numbering.offsets = index_offsets(plan, strip.columns * tile.box.channels, scratch)
 
     source = moved(source, top * source.row)
     cdef Py_ssize_t reach = max(size, plan.vector_bytes)
@@ -239,15 +198,15 @@ cdef inline Block reduce_rows(
         cells.reader = &plan.accumulate
     elif not is_direct(port) or cells.end - last_row(source, cells.box) < reach:
         if plan.stage_whole:
-            stage = gapless(cells.stage, cells.box, strip.pixel)
+            stage = gapless(scratch, cells.stage, cells.box, strip.pixel)
             numbering.first = top * plan.row_weight
-            read(port, source, cells.end, cells.box, stage, cells.spare, cells.numbering)
+            read(port, source, cells.end, cells.box, stage, scratch, cells.spare, cells.numbering)
             source, cells.source = stage, moved(stage, -top * stage.row)
         else:
             cells.port = port
     if plan.rows_ready:
         return block(source.data, source.row * axis.stride, source.plane)
-    cdef Cores* cores = &(<State*>scratch).cores[stream]
+    cdef Cores* cores = &(<State*>scratch).row_cores[stream]
     reduce_axis(axis, &cells, tile.row, stop, target, cores, tile.follows)
     return target
 
@@ -262,7 +221,7 @@ cdef bint run_square(
 ) noexcept nogil:
     """Declines a tile with a row at either end of the array's memory."""
     cdef Rows work
-    cdef Block source = part_of(port, tile.origins[0], tile.row, 0)
+    cdef Block source = part_of(port, tile.arrays[0].origin, tile.row, 0)
     cdef bint above = tile.row > 0, below = tile.row + tile.box.rows < plan.rows.length
     cdef Box box = tile.box
     box.rows += above + below
@@ -275,7 +234,8 @@ cdef bint run_square(
     cdef char* last = last_row(source, box)
     cdef char* first = source.data + min(0, (box.planes - 1) * source.plane)
     first += min(0, (box.rows - 1) * source.row)
-    if first - tile.starts[0] < work.step or tile.ends[0] - last < work.size + work.step:
+    cdef Extent array = tile.arrays[0]
+    if first - array.start < work.step or array.end - last < work.size + work.step:
         return False
     (<BlockFunction>plan.square.function)(&plan.square, &work)
     return True
@@ -286,20 +246,22 @@ cdef inline void run_passes(
     Block result, char* scratch
 ) noexcept nogil:
     cdef Box box = tile.box
-    cdef Block buffers[4]
+    cdef Block buffers[<int>PASS_BUFFERS]
     cdef Block source, target
     cdef Py_ssize_t source_size = strip.columns * strip.pixel, size, pitch
     cdef const Pass* each
     cdef size_t number
     cdef Rows work
-    buffers[0] = moved(rows, -strip.padding * strip.pixel)
+    buffers[<int>REDUCED_ROWS] = moved(rows, -strip.padding * strip.pixel)
     for number in range(passes.size()):
         each = &passes[number]
         size = (each.first + (box.columns - 1) * each.further) * strip.pixel
         source, target = buffers[each.source], result
-        if each.target >= 0:
+        if each.target != RESULT_ROWS:
             pitch = size if plan.seamless else plan.pitch
-            target = block(scratch + plan.buffers[each.target], pitch, pitch * box.rows)
+            target = claim_rows(
+                scratch, plan.buffers.passes[each.target], box.planes, box.rows, pitch
+            )
             buffers[each.target] = target
         work.planes, work.rows, work.size = box.planes, box.rows, size
         if plan.seamless and (box.rows == 1 or (source.row == source_size and target.row == size)):
@@ -307,8 +269,8 @@ cdef inline void run_passes(
             if source.plane == source_size * box.rows and target.plane == work.size:
                 work.planes, work.size = 1, work.size * box.planes
         work.targets[0], work.taps, work.step = target, each.taps, each.step
-        work.ahead = tile.ahead + each.fetches
-        if each.base < 0:
+        work.ahead = tile.ahead + <int>each.fetches
+        if not each.has_base:
             work.sources[0], work.sources[1] = source, moved(source, each.step)
         else:
             work.sources[0], work.sources[1] = moved(buffers[each.base], each.base_offset), source
@@ -326,14 +288,14 @@ cdef void reduce_pixels(
         planes, lines, rows.row, result.row = 1, planes, rows.plane, result.plane
     elif rows.plane == lines * rows.row and result.plane == lines * result.row:
         planes, lines = 1, planes * lines
+    start_cells(
+        &cells, plan, tile, lines, strip.pixel, &plan.buffers.column_cores, FOR_NEITHER, scratch
+    )
+    rows = moved(rows, -strip.left * strip.pixel)
     for plane in range(planes):
-        cells = cells_in(
-            plan, tile,
-            block(row_at(rows, plane, 0) - strip.left * strip.pixel, strip.pixel, rows.row),
-            lines, strip.pixel, 2, scratch
-        )
+        cells.source = block(row_at(rows, plane, 0), strip.pixel, rows.row)
         reduce_axis(
             &plan.columns, &cells, tile.column, tile.column + tile.box.columns,
             block(row_at(result, plane, 0), strip.pixel, result.row),
-            &(<State*>scratch).cores[2], False
+            &(<State*>scratch).column_cores, False
         )

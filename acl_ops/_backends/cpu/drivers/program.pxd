@@ -1,56 +1,35 @@
 from libcpp.vector cimport vector
 
-from acl_ops._backends.cpu.drivers.staging cimport Box, Port
-from acl_ops._backends.cpu.kernels.calls cimport Block
+from acl_ops._backends.cpu.drivers.structs cimport Advance, Box, Buffer, Port
+from acl_ops._backends.cpu.kernels.calls cimport MOST_OPERANDS, Block
 from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead
 
 
-cdef enum:
-    MOST_ARRAYS = 4
-    # The first bytes of a thread's scratch memory are a program's own, and start as zeros.
-    STATE_BYTES = 2048
+# An array's first element, and the bounds of its memory.
+cdef struct Extent:
+    char* origin
+    char* start
+    char* end
 
 
-cdef enum:
-    FOR_INPUT
-    FOR_RESULT
-    FOR_NEITHER
-
-
-cdef struct OuterAxis:
-    Py_ssize_t length
-    Py_ssize_t strides[MOST_ARRAYS]
-
-
-# Where the next tile's data lies, if the first and the last array go on in a straight line.
-cdef struct Advance:
-    # As in Lookahead; 0 not to fetch ahead.
-    Py_ssize_t paces[2]
-    # Result row or column `i` first needs input `i * stride + offset`, beyond its neighbour's.
-    Py_ssize_t row_stride
-    Py_ssize_t row_offset
-    Py_ssize_t column_stride
-
-
-# A piece of the result that one thread makes while its data is in cache.
+# A part of the result that one thread makes while its data is in cache.
 cdef struct Tile:
-    # Each array at the tile's first plane, row 0 and column 0; and the bounds of its memory.
-    char* origins[MOST_ARRAYS]
-    char* starts[MOST_ARRAYS]
-    char* ends[MOST_ARRAYS]
     Py_ssize_t row
     Py_ssize_t column
     Box box
     # Whether this thread's last tile was the one just above.
     bint follows
-    # For the input, for the result, and for passes that serve neither.
+    # One for each Fetch.
     Lookahead* ahead
+    # Each port's array, with its origin at the tile's first plane, row 0 and column 0.
+    Extent arrays[MOST_OPERANDS]
 
 
 cdef class Program:
     cdef vector[Port] ports
     cdef vector[int] arrays
-    cdef vector[OuterAxis] outer
+    cdef vector[Py_ssize_t] outer_lengths
+    cdef vector[vector[Py_ssize_t]] outer_strides
     cdef Box whole
     cdef Box step
     cdef bint rows_first
@@ -59,6 +38,10 @@ cdef class Program:
     cdef Advance advance
     cdef Py_ssize_t cost
     cdef Py_ssize_t scratch_bytes
+    # What a subclass keeps from tile to tile at the start of scratch memory. It starts as zeros.
+    cdef Py_ssize_t state_bytes
+    # Filled in sanitized builds only.
+    cdef vector[Buffer] reachable
 
     cdef void run_tile(self, const Tile* tile, char* scratch) noexcept nogil
 

@@ -6,9 +6,12 @@ cimport cython
 cimport numpy as cnp
 from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
 from cpython.ref cimport Py_INCREF, PyObject, PyTypeObject
+from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from libc.string cimport memset
 
 from acl_ops._backends.cpu.drivers.acl_ops_pool cimport share, threads_for
+from acl_ops._backends.cpu.drivers.scratch cimport SANITIZED, poison, require_room, unpoison
+from acl_ops._backends.cpu.drivers.structs cimport FOR_INPUT, FOR_NEITHER, FOR_RESULT, STATE_BYTES
 
 cnp.import_array()
 
@@ -23,7 +26,7 @@ cdef extern from "numpy/arrayobject.h":
 cdef extern from "<cstdlib>":
     """
     // glibc gives freed memory back to the system once it exceeds twice the largest block
-    // freed so far. Two results freed together just do, and faulting them in again on each
+    // freed so far. Results freed together may just do, and faulting them in again on each
     // call takes ten times as long as the work. An untouched block of their joint size
     // lifts that bar, as any temporary array of that size would.
     static void free_one_block(size_t size) {
@@ -41,21 +44,25 @@ cdef enum:
 
 
 cdef class Program:
-    """One pass over some arrays. A subclass makes the tiles.
-
-    `arrays` numbers the job's array behind each port. `whole` is the result's box, which
-    the `outer` axes repeat, and `step` a full tile's. Tiles go down the rows first if
-    `rows_first`. `cost` is the bytes that a copy would move in the same time.
-    """
+    """One pass over some arrays. A subclass makes the tiles. The arguments are a Tiling."""
 
     def __init__(
-        self, *, ports, arrays, outer, whole, step, advance, cost, scratch_bytes, rows_first=True
+        self, *, ports, arrays, outer, whole, step, rows_first, advance, cost, scratch_bytes,
+        reachable
     ):
+        if not 0 < len(ports) == len(arrays) <= MOST_OPERANDS:
+            raise ValueError(
+                f"a program takes 1 to {MOST_OPERANDS} ports with an array each, "
+                f"got {len(ports)} and {len(arrays)}"
+            )
         self.ports = ports
         self.arrays = arrays
-        self.outer = outer
-        self.whole = whole
-        self.step = step
+        self.outer_lengths = [dimension.length for dimension in outer]
+        self.outer_strides = [dimension.strides for dimension in outer]
+        self.whole = whole._asdict()
+        self.step = step._asdict()
+        if SANITIZED:
+            self.reachable = reachable
         self.rows_first = rows_first
         self.cost = cost
         self.scratch_bytes = scratch_bytes
@@ -64,8 +71,8 @@ cdef class Program:
         self.counts.rows = pieces(self.whole.rows, self.step.rows)
         self.counts.columns = pieces(self.whole.columns, self.step.columns)
         self.tiles = self.counts.planes * self.counts.rows * self.counts.columns
-        for axis in self.outer:
-            self.tiles *= axis.length
+        for length in self.outer_lengths:
+            self.tiles *= length
 
     cdef void run_tile(self, const Tile* tile, char* scratch) noexcept nogil:
         pass
@@ -73,11 +80,9 @@ cdef class Program:
 
 cdef struct Run:
     PyObject* program
-    char* origins[MOST_ARRAYS]
-    char* starts[MOST_ARRAYS]
-    char* ends[MOST_ARRAYS]
     char* scratch
     Py_ssize_t scratch_bytes
+    Extent arrays[MOST_OPERANDS]
 
 
 cdef inline Py_ssize_t pieces(Py_ssize_t length, Py_ssize_t step) noexcept nogil:
@@ -107,14 +112,12 @@ cdef void locate(Program program, const Run* run, Py_ssize_t number, Tile* tile)
     tile.box.columns = min(step.columns, whole.columns - tile.column)
     tile.box.channels = whole.channels
     for port in range(program.ports.size()):
-        tile.origins[port] = run.origins[program.arrays[port]]
-        tile.origins[port] += plane * program.ports[port].strides.plane
-        tile.starts[port] = run.starts[program.arrays[port]]
-        tile.ends[port] = run.ends[program.arrays[port]]
-    for axis in range(program.outer.size()):
-        place = next_digit(&number, program.outer[axis].length)
+        tile.arrays[port] = run.arrays[program.arrays[port]]
+        tile.arrays[port].origin += plane * program.ports[port].strides.plane
+    for axis in range(program.outer_lengths.size()):
+        place = next_digit(&number, program.outer_lengths[axis])
         for port in range(program.ports.size()):
-            tile.origins[port] += place * program.outer[axis].strides[port]
+            tile.arrays[port].origin += place * program.outer_strides[axis][port]
 
 
 cdef inline void look_ahead(Program program, const Tile* tile) noexcept nogil:
@@ -122,31 +125,34 @@ cdef inline void look_ahead(Program program, const Tile* tile) noexcept nogil:
     cdef const Port* source = &program.ports.front()
     cdef const Port* result = &program.ports.back()
     cdef Py_ssize_t plane = tile.box.planes - 1, row = tile.row + tile.box.rows
-    cdef char* next_input = tile.origins[0] + (plane + 1) * source.strides.plane
-    cdef char* next_result = tile.origins[program.ports.size() - 1] + plane * result.strides.plane
+    cdef char* next_input = tile.arrays[0].origin + (plane + 1) * source.strides.plane
+    cdef char* next_result = tile.arrays[program.ports.size() - 1].origin
+    next_result += plane * result.strides.plane
     if row < program.whole.rows:
         next_input = part_of(
-            source, tile.origins[0], row * advance.row_stride + advance.row_offset,
+            source, tile.arrays[0].origin, row * advance.row_stride + advance.row_offset,
             tile.column * advance.column_stride
         ).data
         next_result = part_of(result, next_result, row, tile.column).data
     else:
         next_result += result.strides.plane
-    if advance.paces[0]:
-        tile.ahead[FOR_INPUT].next = next_input
-    if advance.paces[1]:
-        tile.ahead[FOR_RESULT].next = next_result
+    if advance.input_pace:
+        tile.ahead[<int>FOR_INPUT].next = next_input
+    if advance.result_pace:
+        tile.ahead[<int>FOR_RESULT].next = next_result
 
 
 cdef void run_range(
     Program program, const Run* run, char* scratch, Py_ssize_t first, Py_ssize_t stop
 ) noexcept nogil:
     cdef Tile tile
-    cdef Lookahead ahead[3]
+    cdef Lookahead ahead[<int>FOR_NEITHER + 1]
     cdef Py_ssize_t number
-    for number in range(3):
-        ahead[number].next = scratch
-        ahead[number].pace = program.advance.paces[number] if number < FOR_NEITHER else 0
+    memset(scratch, 0, program.state_bytes)
+    for number in range(<int>FOR_NEITHER + 1):
+        ahead[number].next, ahead[number].pace = scratch, 0
+    ahead[<int>FOR_INPUT].pace = program.advance.input_pace
+    ahead[<int>FOR_RESULT].pace = program.advance.result_pace
     tile.ahead = ahead
     for number in range(first, stop):
         tile.follows = (
@@ -164,28 +170,49 @@ cdef void run_range(
 cdef void run_tiles(void* context, int seat, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
     cdef Run* run = <Run*>context
     cdef char* scratch = run.scratch + seat * run.scratch_bytes
-    memset(scratch, 0, STATE_BYTES)
     run_range(<Program>run.program, run, scratch, first, stop)
 
 
-cdef int note_arrays(Run* run, tuple arrays) except -1:
-    cdef int number = 0, axis
+cdef void fence_buffers(Program program, const Run* run, int threads) noexcept:
+    """Leave each thread only its state and its buffers."""
+    cdef char* scratch
+    cdef int seat
+    require_room(program.state_bytes, STATE_BYTES)
+    poison(run.scratch, threads * run.scratch_bytes)
+    for seat in range(threads):
+        scratch = run.scratch + seat * run.scratch_bytes
+        unpoison(scratch, program.state_bytes)
+        for buffer in program.reachable:
+            unpoison(scratch + buffer.offset, buffer.size)
+
+
+cdef inline bint overlap(Extent a, Extent b) noexcept:
+    return a.start < b.end and b.start < a.end
+
+
+cdef int note_extents(Extent* extent, tuple arrays) except -1:
+    cdef int axis
     cdef cnp.ndarray array
     for array in arrays:
-        run.origins[number] = run.starts[number] = <char*>cnp.PyArray_DATA(array)
-        run.ends[number] = run.starts[number] + cnp.PyArray_ITEMSIZE(array)
+        extent.origin = extent.start = <char*>cnp.PyArray_DATA(array)
+        extent.end = extent.start + cnp.PyArray_ITEMSIZE(array)
         for axis in range(array.ndim):
-            run.starts[number] += min(0, array.strides[axis] * (array.shape[axis] - 1))
-            run.ends[number] += max(0, array.strides[axis] * (array.shape[axis] - 1))
-        number += 1
-    return number
+            extent.start += min(0, array.strides[axis] * (array.shape[axis] - 1))
+            extent.end += max(0, array.strides[axis] * (array.shape[axis] - 1))
+        extent += 1
+    return 0
 
 
 @cython.final
 cdef class Job:
-    """The programs that carry out one task on arrays of one layout. It is immutable."""
+    """The programs that carry out one task on arrays of one layout. It is immutable.
+
+    Its arrays are numbered: first the `inputs`, then a result for each of `dtypes`.
+    `shape` and `strides` are those of new results.
+    """
 
     cdef list programs
+    cdef Py_ssize_t inputs
     cdef list dtypes
     cdef vector[cnp.npy_intp] shape
     cdef vector[vector[cnp.npy_intp]] strides
@@ -193,37 +220,60 @@ cdef class Job:
     cdef readonly Py_ssize_t copied_bytes
     cdef readonly Py_ssize_t tiles
 
-    def __init__(self, programs, shape, dtypes, strides, kernel, copied_bytes):
+    def __init__(self, *, programs, inputs, shape, dtypes, strides, kernel, copied_bytes):
+        cdef Program program
+        cdef Py_ssize_t operands = inputs + len(dtypes)
+        if operands > MOST_OPERANDS:
+            raise ValueError(f"a job takes at most {MOST_OPERANDS} arrays, got {operands}")
+        for program in programs:
+            self.tiles += program.tiles
+            for number in program.arrays:
+                if not 0 <= number < operands:
+                    raise ValueError(f"a program uses array {number} of a job with {operands}")
         self.programs = programs
+        self.inputs = inputs
         self.shape = shape
         self.dtypes = dtypes
         self.strides = strides
         self.kernel = kernel
         self.copied_bytes = copied_bytes
-        self.tiles = sum([(<Program?>program).tiles for program in programs])
-        if len(dtypes) == 2:
-            free_one_block(prod(shape) * (dtypes[0].itemsize + dtypes[1].itemsize))
+        if len(dtypes) > 1:
+            free_one_block(prod(shape) * sum([dtype.itemsize for dtype in dtypes]))
 
     def run_fresh(self, tuple inputs):
         """Run into new arrays, and return them."""
-        cdef tuple results = (self.empty(0),)
-        if len(self.dtypes) == 2:
-            results += (self.empty(1),)
+        cdef tuple results = PyTuple_New(len(self.dtypes))
+        cdef int number
+        for number in range(len(self.dtypes)):
+            result = self.empty(number)
+            Py_INCREF(result)
+            PyTuple_SET_ITEM(results, number, result)
         self.run(inputs, results, 0)
         return results
 
     def run_into(self, tuple inputs, tuple results):
         """Run, and return `results`, unless one is read-only or may overlap another array."""
-        cdef Run run
-        cdef int count = note_arrays(&run, inputs + results), result, other
-        for result in range(len(inputs), count):
-            if not cnp.PyArray_ISWRITEABLE(results[result - len(inputs)]):
+        cdef Extent arrays[MOST_OPERANDS]
+        cdef Py_ssize_t result, other
+        self.note_arrays(arrays, inputs, results)
+        for result in range(self.inputs, self.inputs + len(results)):
+            if not cnp.PyArray_ISWRITEABLE(results[result - self.inputs]):
                 return None
             for other in range(result):
-                if run.starts[result] < run.ends[other] and run.starts[other] < run.ends[result]:
+                if overlap(arrays[result], arrays[other]):
                     return None
         self.run(inputs, results, 0)
         return results
+
+    cdef int note_arrays(self, Extent* arrays, tuple inputs, tuple results) except -1:
+        if len(inputs) != self.inputs or len(results) != len(self.dtypes):
+            raise ValueError(
+                f"the job takes {self.inputs} inputs and {len(self.dtypes)} results, "
+                f"got {len(inputs)} and {len(results)}"
+            )
+        note_extents(arrays, inputs)
+        note_extents(arrays + self.inputs, results)
+        return 0
 
     cdef empty(self, int number):
         cdef cnp.dtype dtype = self.dtypes[number]
@@ -238,7 +288,7 @@ cdef class Job:
         cdef Run run
         cdef Program program
         cdef int threads = 1, used = 1, wanted
-        note_arrays(&run, inputs + results)
+        self.note_arrays(run.arrays, inputs, results)
         run.scratch_bytes = 0
         for program in self.programs:
             threads = max(threads, threads_for(program.cost, program.tiles, most_threads))
@@ -250,11 +300,14 @@ cdef class Job:
         run.scratch = memory + (-<size_t>memory & (PAGE - 1))
         for program in self.programs:
             run.program = <PyObject*>program
+            if SANITIZED:
+                fence_buffers(program, &run, threads)
             wanted = threads_for(program.cost, program.tiles, threads)
             if program.cost < LEAST_COST_WITHOUT_GIL:
                 share(run_tiles, &run, program.tiles, 1)
             else:
                 with nogil:
                     used = max(used, share(run_tiles, &run, program.tiles, wanted))
+        unpoison(run.scratch, threads * run.scratch_bytes)
         PyMem_RawFree(memory)
         return used

@@ -3,7 +3,10 @@
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
+from acl_ops._backends.cpu.drivers.scratch cimport claim
+from acl_ops._backends.cpu.drivers.structs cimport Strides
 from acl_ops._backends.cpu.kernels.calls cimport Row, RowFunction, row_at
+from acl_ops._backends.cpu.kernels.constants cimport Kernel
 
 
 cdef extern from * nogil:
@@ -104,13 +107,12 @@ cdef inline void join_rows(
 
 
 cdef void read(
-    const Port* port, Block source, char* end, Box box, Block target, char* spare,
+    const Port* port, Block source, char* end, Box box, Block target, char* scratch, Buffer spare,
     const Numbering* numbering
 ) noexcept nogil:
     """Bring a box of an array that ends at `end` into lanes.
 
-    `spare` has room for the box's elements. A vector's worth after each row of the
-    target may be overwritten.
+    A vector's worth after each row of the target may be overwritten.
     """
     cdef bint converts = port.convert.function or port.adjust.function
     cdef Py_ssize_t plane, line
@@ -127,9 +129,11 @@ cdef void read(
         for line in range(box.rows):
             cells, lanes = row_at(source, plane, line), row_at(target, plane, line)
             if not port.packed:
-                packed = spare if converts else lanes
-                if port.gather.function and box.columns >= port.gather.integers[0]:
-                    row.length, row.sources[1] = box.columns, end
+                packed = lanes
+                if converts:
+                    packed = claim(scratch, spare, box.columns * box.channels * port.itemsize)
+                if port.gather.function and box.columns >= port.gather.constants.gather.group:
+                    row.length, row.source_end = box.columns, end
                     run(&port.gather, &row, packed, cells)
                 else:
                     move_row(port, box, packed, packed_strides(port, box), cells, port.strides)
@@ -141,7 +145,7 @@ cdef void read(
                 row.length = rounded
             if numbering:
                 row.first_index = numbering.first + line * numbering.row_step
-                row.sources[1] = <char*>numbering.offsets
+                row.index_offsets = numbering.offsets
             if port.convert.function:
                 run(&port.convert, &row, lanes, cells)
                 cells = lanes
@@ -149,20 +153,24 @@ cdef void read(
                 run(&port.adjust, &row, lanes, cells)
 
 
-cdef void write(const Port* port, Block source, Box box, Block target, char* spare) noexcept nogil:
-    """Put lanes into a box of an array. `spare` has room for the box's elements."""
+cdef void write(
+    const Port* port, Block source, Box box, Block target, char* scratch, Buffer spare
+) noexcept nogil:
+    """Put lanes into a box of an array."""
     cdef Py_ssize_t plane, line
     cdef Row row
     cdef char* cells
     cdef char* lanes
+    cdef char* packed
     join_rows(port, &box, target, source)
     row.length = box.columns * box.channels
     for plane in range(box.planes):
         for line in range(box.rows):
             lanes, cells = row_at(source, plane, line), row_at(target, plane, line)
             if port.convert.function:
-                run(&port.convert, &row, cells if port.packed else spare, lanes)
-                lanes = spare
+                packed = cells if port.packed else claim(scratch, spare, row.length * port.itemsize)
+                run(&port.convert, &row, packed, lanes)
+                lanes = packed
             if not port.packed:
                 move_row(port, box, cells, port.strides, lanes, packed_strides(port, box))
             elif not port.convert.function:

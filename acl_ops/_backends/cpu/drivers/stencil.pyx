@@ -1,55 +1,35 @@
 """The driver of kernels that read a pixel's neighbours an arm's length away: Sobel, the cross."""
 
-from libc.stdint cimport uint8_t
 from libcpp.vector cimport vector
 
 from acl_ops._backends.cpu.drivers.program cimport Program, Tile, part_of
-from acl_ops._backends.cpu.drivers.staging cimport (
-    Box, copy_up_to_32, is_direct, read, repeat, write
+from acl_ops._backends.cpu.drivers.scratch cimport claim, claim_rows
+from acl_ops._backends.cpu.drivers.staging cimport copy_up_to_32, is_direct, read, repeat, write
+from acl_ops._backends.cpu.drivers.structs cimport (
+    CONSTANT, MIRROR, REPLICATE, Border, Box, Buffer, Port, Stencil
 )
 from acl_ops._backends.cpu.kernels.calls cimport (
-    Block, BlockFunction, Kernel, Rows, block, moved, row_at
+    MOST_OPERANDS, Block, BlockFunction, Rows, block, moved, row_at
 )
-
-
-cdef enum Border:
-    REPLICATE
-    MIRROR
-    CONSTANT
-
-
-cdef struct Stencil:
-    Kernel kernel
-    Py_ssize_t height
-    Py_ssize_t width
-    # The sum of the arms, and where result (0, 0) lies in the input.
-    Py_ssize_t radius
-    Py_ssize_t crop
-    # The first pass's border. The others replicate.
-    int border
-    uint8_t constant[8]
-    # The bytes before the first pixel of a staged row, and from one such row to the next.
-    Py_ssize_t margin
-    Py_ssize_t pitch
-    # Offsets in scratch memory.
-    Py_ssize_t regions[2]
-    Py_ssize_t results[2]
-    Py_ssize_t constant_row
-    Py_ssize_t spare
 
 
 cdef class StencilProgram(Program):
     """Stages a tile with its halo, and makes a pass for each arm.
 
     Where the staged region ends inside the image its border is wrong, but that spreads no
-    further than the halo.
+    further than the halo. The first port is the input, and each other has one of `results`
+    to be staged in.
     """
 
     cdef Stencil plan
     cdef vector[Py_ssize_t] arms
+    cdef vector[Buffer] results
 
-    def __init__(self, *, plan, arms, **tiling):
+    def __init__(self, tiling, *, plan, arms, results):
         super().__init__(**tiling)
+        if <size_t>len(results) + 1 != self.ports.size() or (len(arms) > 1 and len(results) > 1):
+            raise ValueError("a stencil takes one input, and has one result unless it has one arm")
+        self.results = results
         self.plan = plan
         self.arms = arms
 
@@ -61,52 +41,63 @@ cdef class StencilProgram(Program):
         cdef Box box = tile.box
         box.rows = min(row + box.rows + plan.radius, plan.height) - top
         box.columns = min(column + box.columns + plan.radius, plan.width) - left
-        cdef Block region = block(
-            scratch + plan.regions[0] + plan.margin, plan.pitch, plan.pitch * box.rows
-        )
-        cdef Block other = moved(region, plan.regions[1] - plan.regions[0])
-        cdef char* constants = scratch + plan.constant_row
-        cdef int border = plan.border
-        cdef size_t i
+        cdef Block region = staged_rows(plan, plan.region, box, scratch), other
+        cdef Block results[MOST_OPERANDS]
+        cdef char* constants = claim(scratch, plan.constant_row, plan.pitch)
+        cdef Border border = plan.border
+        cdef size_t count = self.results.size(), i
+        cdef const Port* port = &self.ports[0]
         cdef Rows work
         read(
-            &self.ports[0], part_of(&self.ports[0], tile.origins[0], top, left), tile.ends[0], box,
-            region, scratch + plan.spare, NULL
+            port, part_of(port, tile.arrays[0].origin, top, left), tile.arrays[0].end, box, region,
+            scratch, plan.spare, NULL
         )
         if border == CONSTANT and not tile.follows:
             repeat(constants, plan.constant, lane, plan.pitch // lane)
         constants += plan.margin
 
         work.planes, work.size, work.ahead = box.planes, box.columns * pixel, tile.ahead
+        if self.arms.size() > 1:
+            other = staged_rows(plan, plan.other_region, box, scratch)
         for i in range(self.arms.size() - 1):
-            work.targets[0] = work.targets[1] = other
             fill_margins(region, box, pixel, self.arms[i], border, constants)
-            sweep(plan, &work, region, box, 0, box.rows, pixel, self.arms[i], border, constants)
+            sweep(
+                plan, &work, &other, 1, region, box, 0, box.rows, pixel, self.arms[i], border,
+                constants
+            )
             region, other, border = other, region, REPLICATE
 
         work.size = tile.box.columns * pixel
-        for i in range(1, self.ports.size()):
-            work.targets[i - 1] = work.targets[1] = (
-                part_of(&self.ports[i], tile.origins[i], tile.row, tile.column)
-                if is_direct(&self.ports[i])
-                else block(scratch + plan.results[i - 1], work.size, work.size * tile.box.rows)
+        for i in range(count):
+            port = &self.ports[i + 1]
+            results[i] = (
+                part_of(port, tile.arrays[i + 1].origin, tile.row, tile.column)
+                if is_direct(port)
+                else claim_rows(scratch, self.results[i], box.planes, tile.box.rows, work.size)
             )
         fill_margins(region, box, pixel, self.arms.back(), border, constants)
         sweep(
-            plan, &work, moved(region, (column - left) * pixel), box, row - top,
+            plan, &work, results, count, moved(region, (column - left) * pixel), box, row - top,
             row - top + tile.box.rows, pixel, self.arms.back(), border, constants
         )
-        for i in range(1, self.ports.size()):
-            if not is_direct(&self.ports[i]):
+        for i in range(count):
+            port = &self.ports[i + 1]
+            if not is_direct(port):
                 write(
-                    &self.ports[i], work.targets[i - 1], tile.box,
-                    part_of(&self.ports[i], tile.origins[i], tile.row, tile.column),
-                    scratch + plan.spare
+                    port, results[i], tile.box,
+                    part_of(port, tile.arrays[i + 1].origin, tile.row, tile.column), scratch,
+                    plan.spare
                 )
 
 
+cdef inline Block staged_rows(
+    const Stencil* plan, Buffer buffer, Box box, char* scratch
+) noexcept nogil:
+    return moved(claim_rows(scratch, buffer, box.planes, box.rows, plan.pitch), plan.margin)
+
+
 cdef void fill_margins(
-    Block region, Box box, Py_ssize_t pixel, Py_ssize_t arm, int border, char* constants
+    Block region, Box box, Py_ssize_t pixel, Py_ssize_t arm, Border border, char* constants
 ) noexcept nogil:
     cdef Py_ssize_t size = box.columns * pixel, line
     cdef Py_ssize_t inward = pixel if border == MIRROR and box.columns > 1 else 0
@@ -127,7 +118,7 @@ cdef void fill_margins(
 
 
 cdef inline Block neighbours(
-    Block region, Py_ssize_t rows, Py_ssize_t row, int border, char* constants
+    Block region, Py_ssize_t rows, Py_ssize_t row, Border border, char* constants
 ) noexcept nogil:
     """The rows from `row` on, or the one row that stands for all of them outside the region."""
     cdef Py_ssize_t inward = border == MIRROR and rows > 1
@@ -139,11 +130,12 @@ cdef inline Block neighbours(
 
 
 cdef void sweep(
-    const Stencil* plan, const Rows* whole, Block region, Box box, Py_ssize_t first,
-    Py_ssize_t stop, Py_ssize_t pixel, Py_ssize_t arm, int border, char* constants
+    const Stencil* plan, Rows* work, const Block* targets, size_t count, Block region, Box box,
+    Py_ssize_t first, Py_ssize_t stop, Py_ssize_t pixel, Py_ssize_t arm, Border border,
+    char* constants
 ) noexcept nogil:
     """Run the kernel on rows `first` to `stop`, in runs whose neighbours are alike."""
-    cdef Rows work = whole[0]
+    cdef size_t i
     cdef Py_ssize_t row = first, end
     work.step = min(arm, box.columns) * pixel
     while row < stop:
@@ -154,7 +146,7 @@ cdef void sweep(
         work.sources[0] = neighbours(region, box.rows, row - arm, border, constants)
         work.sources[1] = moved(region, row * region.row)
         work.sources[2] = neighbours(region, box.rows, row + arm, border, constants)
-        (<BlockFunction>plan.kernel.function)(&plan.kernel, &work)
-        work.targets[0].data += work.rows * work.targets[0].row
-        work.targets[1].data += work.rows * work.targets[1].row
+        for i in range(count):
+            work.targets[i] = moved(targets[i], (row - first) * targets[i].row)
+        (<BlockFunction>plan.kernel.function)(&plan.kernel, work)
         row = end

@@ -2,10 +2,11 @@
 
 from libc.stdint cimport int8_t, int16_t, int32_t, uint8_t, uint16_t
 
-from acl_ops._backends.cpu.kernels.calls cimport Kernel, Rows, row_at
+from acl_ops._backends.cpu.kernels.calls cimport Rows, row_at
+from acl_ops._backends.cpu.kernels.constants cimport Kernel
 from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead, fetch
 from acl_ops._backends.cpu.kernels.vectors cimport (
-    VECTOR_BYTES, Vec, boolean, byte_pair, half, lanes, load_as, store_as
+    VECTOR_BYTES, Vec, boolean, byte_pair, float16, lanes, load_as, store_as
 )
 
 ctypedef fused Source:
@@ -15,7 +16,7 @@ ctypedef fused Source:
     int8_t
     uint16_t
     int16_t
-    half
+    float16
 
 ctypedef fused Total:
     int16_t
@@ -78,5 +79,5 @@ KERNELS = {
     "int8 int32": <size_t>accumulate[int8_t, int32_t],
     "uint16 int32": <size_t>accumulate[uint16_t, int32_t],
     "int16 int32": <size_t>accumulate[int16_t, int32_t],
-    "float16 float32": <size_t>accumulate[half, float],
+    "float16 float32": <size_t>accumulate[float16, float],
 }

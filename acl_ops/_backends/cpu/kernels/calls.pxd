@@ -1,21 +1,13 @@
 # How drivers call kernels. All strides and steps are in bytes.
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t
 
+from acl_ops._backends.cpu.kernels.constants cimport Kernel
 from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead
 
 
 cdef enum:
-    WIDEST_VECTOR = 64
-
-
-# A function's address and its constants. Each function says which of them it reads.
-cdef struct Kernel:
-    size_t function
-    uint8_t table[WIDEST_VECTOR]
-    Py_ssize_t source_step
-    Py_ssize_t target_step
-    int64_t integers[3]
-    double reals[3]
+    # Of a job, and so of a kernel. Only those in use are ever touched, so room costs no time.
+    MOST_OPERANDS = 16
 
 
 cdef struct Block:
@@ -26,20 +18,22 @@ cdef struct Block:
 
 # The work of a row function: `length` elements of each operand, none touched beyond that.
 cdef struct Row:
-    char* targets[2]
-    char* sources[2]
     Py_ssize_t length
-    int64_t first_index
     # For kernels/elementwise.pyx: whether to fetch ahead, and to store past the caches.
     bint prefetched
     bint streamed
+    # For `gather`: the end of the source's memory.
+    char* source_end
+    # For `rank`: a cell's index is the first plus its own offset.
+    int64_t first_index
+    int64_t* index_offsets
+    char* targets[MOST_OPERANDS]
+    char* sources[MOST_OPERANDS]
 
 
 # The work of a block function: `size` bytes of each target row. A window's first tap is
 # in sources[0], and its others lie `step` apart from sources[1] on.
 cdef struct Rows:
-    Block targets[2]
-    Block sources[3]
     Py_ssize_t planes
     Py_ssize_t rows
     Py_ssize_t size
@@ -47,6 +41,8 @@ cdef struct Rows:
     Py_ssize_t step
     # For the sources, and for the targets. A kernel with only one to serve takes the first.
     Lookahead* ahead
+    Block targets[MOST_OPERANDS]
+    Block sources[MOST_OPERANDS]
 
 
 # Fused kernels have further pointer arguments, which select their types and are never read.
@@ -62,6 +58,17 @@ cdef inline Block block(char* data, Py_ssize_t row, Py_ssize_t plane) noexcept n
 
 cdef inline Block moved(Block rows, Py_ssize_t offset) noexcept nogil:
     return block(rows.data + offset, rows.row, rows.plane)
+
+
+cdef inline void copy_work(Rows* copy, const Rows* work, int targets, int sources) noexcept nogil:
+    """Of the operands in use. A local copy stays in registers, which no store can alias."""
+    cdef int i
+    copy.planes, copy.rows, copy.size = work.planes, work.rows, work.size
+    copy.taps, copy.step, copy.ahead = work.taps, work.step, work.ahead
+    for i in range(targets):
+        copy.targets[i] = work.targets[i]
+    for i in range(sources):
+        copy.sources[i] = work.sources[i]
 
 
 cdef inline void join_planes(Rows* work) noexcept nogil:

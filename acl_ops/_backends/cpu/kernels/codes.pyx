@@ -1,4 +1,4 @@
-"""Magnitude and phase in fixed point. A target is NULL if it is not wanted, and may be a source.
+"""Magnitude and phase in fixed point.
 
 Only the root and the arctangent are taken in floats, for the even and the odd lanes in
 turn. All else stays in 16 bits, at twice the lanes.
@@ -6,7 +6,9 @@ turn. All else stays in 16 bits, at twice the lanes.
 
 from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t, uint32_t
 
-from acl_ops._backends.cpu.kernels.calls cimport Kernel, Row
+from acl_ops._backends.cpu.kernels.calls cimport Row
+from acl_ops._backends.cpu.kernels.constants cimport CodesConstants, Kernel
+from acl_ops._backends.cpu.kernels.gradients cimport PolarRow, polar_row
 from acl_ops._backends.cpu.kernels.vectors cimport (
     Mask, Vec, absolute, bits_as, converted, lanes, larger, load_as, multiply_add, or_zero, root,
     rounder, select, smaller, splat, store_as
@@ -46,19 +48,19 @@ cdef inline Vec[float] root_of(Vec[float] a, Vec[float] b) noexcept nogil:
     return root(multiply_add(a, a, b * b))
 
 
-cdef inline Vec[float] in_halves(Vec[float] length) noexcept nogil:
-    """Saturated, doubled, and rounded into the low bits."""
+cdef inline Vec[float] doubled(Vec[float] length) noexcept nogil:
+    """Saturated first, and rounded into the low bits."""
     return smaller(length, splat(<float>32767)) + rounder(<float*>NULL) / 2
 
 
 cdef inline Vec[uint16_t] length_of(
     Vec[uint16_t] x, Vec[uint16_t] y, Vec[float] even, Vec[float] odd
 ) noexcept nogil:
-    cdef Vec[uint16_t] halves = low_bits(in_halves(even), in_halves(odd)), whole = halves >> 1
-    # An odd number of halves is near a tie. Integers settle that, and there their
+    cdef Vec[uint16_t] twice = low_bits(doubled(even), doubled(odd)), whole = twice >> 1
+    # A length whose double is odd is near a tie. Integers settle that, and there their
     # excess is small enough that 16 bits of it are all of it.
     cdef Vec[int16_t] excess = as_signed(x * x + y * y - whole * whole - whole)
-    return (halves + as_unsigned(or_zero(excess > <int16_t>0, splat(<int16_t>1)))) >> 1
+    return (twice + as_unsigned(or_zero(excess > <int16_t>0, splat(<int16_t>1)))) >> 1
 
 
 cdef inline Vec[float] arctangent(Vec[float] t, const float* terms) noexcept nogil:
@@ -76,43 +78,41 @@ cdef inline Vec[int16_t] reflected(
     return select(where, as_signed(splat(end) - as_unsigned(angle)), angle)
 
 
-cdef inline Vec[int16_t] load_source(
-    const Row* row, int source, Py_ssize_t at, Py_ssize_t count
-) noexcept nogil:
-    return load_as(<int16_t*>NULL, <int16_t*>row.sources[source] + at, count)
+cdef inline Vec[int16_t] load_source(char* source, Py_ssize_t at, Py_ssize_t count) noexcept nogil:
+    return load_as(<int16_t*>NULL, <int16_t*>source + at, count)
 
 
 cdef inline void begin(
-    const Row* row, Py_ssize_t at, Py_ssize_t count, Vec[float]* roots, Vec[float]* slopes
+    const PolarRow* row, Py_ssize_t at, Py_ssize_t count, Vec[float]* roots, Vec[float]* slopes
 ) noexcept nogil:
     """The slow steps, for the even and the odd lanes."""
-    cdef Vec[uint16_t] across = as_unsigned(absolute(load_source(row, 0, at, count)))
-    cdef Vec[uint16_t] down = as_unsigned(absolute(load_source(row, 1, at, count)))
+    cdef Vec[uint16_t] across = as_unsigned(absolute(load_source(row.x, at, count)))
+    cdef Vec[uint16_t] down = as_unsigned(absolute(load_source(row.y, at, count)))
     cdef Vec[float] high, low
     cdef int odd
     for odd in range(2):
         high, low = floats(larger(across, down), odd), floats(smaller(across, down), odd)
-        if row.targets[0]:
+        if row.magnitude:
             roots[odd] = root_of(high, low)
-        if row.targets[1]:
+        if row.phase:
             slopes[odd] = low / high
 
 
 cdef inline void finish(
-    const Row* row, Py_ssize_t at, Py_ssize_t count, Vec[float]* roots, Vec[float]* slopes,
+    const PolarRow* row, Py_ssize_t at, Py_ssize_t count, Vec[float]* roots, Vec[float]* slopes,
     const Options* options
 ) noexcept nogil:
-    cdef Vec[int16_t] x = load_source(row, 0, at, count), y = load_source(row, 1, at, count), angle
+    cdef Vec[int16_t] x = load_source(row.x, at, count), y = load_source(row.y, at, count), angle
     cdef Vec[uint16_t] across = as_unsigned(absolute(x)), down = as_unsigned(absolute(y))
     cdef Vec[uint16_t] most = splat(<uint16_t>32767), length
     cdef Mask[int16_t] steep
-    if row.targets[0]:
+    if row.magnitude:
         if options.l1:
             length = smaller(smaller(across, most) + down, most)
         else:
             length = length_of(across, down, roots[0], roots[1])
-        store_as(<uint16_t*>row.targets[0] + at, length, count)
-    if row.targets[1]:
+        store_as(<uint16_t*>row.magnitude + at, length, count)
+    if row.phase:
         angle = as_signed(
             low_bits(arctangent(slopes[0], options.terms), arctangent(slopes[1], options.terms))
         )
@@ -122,18 +122,18 @@ cdef inline void finish(
         angle = reflected(y < <int16_t>0, options.period, angle)
         angle = select((x | y) == <int16_t>0, splat(<int16_t>0), angle)
         angle = as_signed((as_unsigned(angle) + options.rounding) >> 8)
-        store_as(<uint8_t*>row.targets[1] + at, angle, count)
+        store_as(<uint8_t*>row.phase + at, angle, count)
 
 
 cdef void codes(const Kernel* kernel, const Row* given) noexcept nogil:
-    """integers[0] asks for the L1 norm, and integers[1] for the signed phase."""
-    cdef Row row = given[0]
+    cdef const CodesConstants* asked = &kernel.constants.codes
+    cdef PolarRow row = polar_row(given, asked.magnitude, asked.phase)
     cdef Options options
     cdef Py_ssize_t at = 0, full = lanes(<int16_t*>NULL)
     cdef Vec[float] roots[4]
     cdef Vec[float] slopes[4]
-    options.l1 = kernel.integers[0]
-    if kernel.integers[1]:
+    options.l1 = asked.l1
+    if asked.whole_turn:
         options.half_turn, options.period, options.rounding = 128 * 256, 0, 128
     else:
         options.half_turn, options.period, options.rounding = 180 * 256, 180 * 256, 0
@@ -158,4 +158,4 @@ cdef void codes(const Kernel* kernel, const Row* given) noexcept nogil:
         at += full
 
 
-KERNELS = {"int16": <size_t>&codes}
+KERNELS = {"codes int16": <size_t>&codes}

@@ -4,10 +4,11 @@ from libc.stdint cimport (
     int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 )
 
-from acl_ops._backends.cpu.kernels.calls cimport Kernel, Row
+from acl_ops._backends.cpu.kernels.calls cimport Row
+from acl_ops._backends.cpu.kernels.constants cimport GatherConstants, Kernel, TermConstants
 from acl_ops._backends.cpu.kernels.lookahead cimport DISTANCE, prefetch
 from acl_ops._backends.cpu.kernels.vectors cimport (
-    VECTOR_BYTES, Real, Vec, bits_as, boolean, byte_pair, half, lanes, load, load_as, or_zero,
+    VECTOR_BYTES, Real, Vec, bits_as, boolean, byte_pair, float16, lanes, load, load_as, or_zero,
     permute, read, splat, store, store_as, write
 )
 
@@ -22,7 +23,7 @@ ctypedef fused Source:
     int32_t
     uint64_t
     int64_t
-    half
+    float16
     float
     double
 
@@ -38,7 +39,7 @@ ctypedef fused Narrow:
     uint8_t
     uint16_t
     uint32_t
-    half
+    float16
     float
 
 ctypedef fused Word:
@@ -69,39 +70,47 @@ cdef void narrow(const Kernel* kernel, const Row* row, Wide* source, Narrow* tar
         store_as(target, load_as(source, source, left), left)
 
 
-cdef inline Vec[Real] term_of(Real* source, Py_ssize_t count, const Kernel* kernel) noexcept nogil:
+cdef inline Vec[Real] term_of(
+    Real* source, Py_ssize_t count, int power, bint omit_nan
+) noexcept nogil:
     cdef Vec[Real] value = load_as(source, source, count), term = value
-    if kernel.integers[0] == 0:
+    if power == 0:
         term = splat(<Real>1)
-    elif kernel.integers[0] == 2:
+    elif power == 2:
         term = value * value
-    return or_zero(value == value, term) if kernel.integers[1] else term
+    return or_zero(value == value, term) if omit_nan else term
 
 
-cdef void term(const Kernel* given, const Row* row, Real* source) noexcept nogil:
-    """Each value to the power integers[0], which is 0, 1 or 2; if integers[1], 0 for NaN."""
-    cdef Kernel kernel = given[0]
+cdef inline void term_row(const Row* row, Real* source, int power, bint omit_nan) noexcept nogil:
     cdef Py_ssize_t left = row.length, full = lanes(source)
     cdef Real* target = <Real*>row.targets[0]
     source = <Real*>row.sources[0]
     while left >= full:
-        store(target, term_of(source, full, &kernel))
+        store(target, term_of(source, full, power, omit_nan))
         source, target, left = source + full, target + full, left - full
     if left:
-        store_as(target, term_of(source, left, &kernel), left)
+        store_as(target, term_of(source, left, power, omit_nan), left)
+
+
+cdef void term(const Kernel* kernel, const Row* row, Real* source) noexcept nogil:
+    """Each value to a power. Literal powers keep that choice out of the loop."""
+    cdef TermConstants asked = kernel.constants.term
+    if asked.power == 0:
+        term_row(row, source, 0, asked.omit_nan)
+    elif asked.power == 1:
+        term_row(row, source, 1, asked.omit_nan)
+    else:
+        term_row(row, source, 2, asked.omit_nan)
 
 
 cdef void gather(const Kernel* kernel, const Row* row, Word* unit) noexcept nogil:
-    """Pack `length` strided pixels, integers[0] at a time, by a `table` that moves whole units.
-
-    The steps are those of one pixel, and a group's first byte lies integers[1] from its
-    first pixel. sources[1] is the array's end. A vector past the target is overwritten.
-    """
-    cdef Vec[uint8_t] table = load(<uint8_t*>kernel.table)
-    cdef Py_ssize_t group = kernel.integers[0], last = row.length - group, pixel = 0
-    cdef Py_ssize_t source_step = kernel.source_step, target_step = kernel.target_step
-    cdef char* start = row.sources[0] + kernel.integers[1]
-    cdef char* end = row.sources[1]
+    """Pack `length` strided pixels by whole units. A vector past the target is overwritten."""
+    cdef const GatherConstants* asked = &kernel.constants.gather
+    cdef Vec[uint8_t] table = load(<uint8_t*>asked.table)
+    cdef Py_ssize_t group = asked.group, last = row.length - group, pixel = 0
+    cdef Py_ssize_t source_step = asked.source_step, target_step = asked.target_step
+    cdef char* start = row.sources[0] + asked.lowest
+    cdef char* end = row.source_end
     cdef char* target = row.targets[0]
     cdef Vec[Word] cells = permute(load_before(unit, start, end), table)
     while pixel < last:
@@ -121,8 +130,8 @@ cdef inline Vec[Word] load_before(Word* unit, char* source, char* end) noexcept 
 # The compiler vectorises the loops below better than one lane width at a time would.
 
 cdef void truth(const Kernel* kernel, const Row* row, Word* source) noexcept nogil:
-    """1 where a word has a bit of integers[0]."""
-    cdef Word bits = <Word>kernel.integers[0]
+    """1 where a word has any of some bits."""
+    cdef Word bits = <Word>kernel.constants.truth.bits
     cdef uint8_t* target = <uint8_t*>row.targets[0]
     cdef Py_ssize_t i
     source = <Word*>row.sources[0]
@@ -131,13 +140,13 @@ cdef void truth(const Kernel* kernel, const Row* row, Word* source) noexcept nog
 
 
 cdef void joint_truth(const Kernel* kernel, const Row* row, Word* first) noexcept nogil:
-    """`truth` of either source, or of both if integers[1]."""
-    cdef Word bits = <Word>kernel.integers[0]
+    """`truth` of either source, or of both."""
+    cdef Word bits = <Word>kernel.constants.joint_truth.bits
     cdef Word* second = <Word*>row.sources[1]
     cdef uint8_t* target = <uint8_t*>row.targets[0]
     cdef Py_ssize_t i
     first = <Word*>row.sources[0]
-    if kernel.integers[1]:
+    if kernel.constants.joint_truth.both:
         for i in range(row.length):
             target[i] = (
                 (<Word>(read(first + i) & bits) != 0) & (<Word>(read(second + i) & bits) != 0)
@@ -156,10 +165,11 @@ cdef void truth_of_pairs(const Kernel* kernel, const Row* row) noexcept nogil:
 
 
 cdef void bit_field(const Kernel* kernel, const Row* row) noexcept nogil:
-    """The 32 bits from integers[0] on, sign-extended if integers[1] is their sign bit."""
+    """The high or the low word of each 64-bit integer."""
     cdef uint64_t* source = <uint64_t*>row.sources[0]
     cdef int64_t* target = <int64_t*>row.targets[0]
-    cdef int64_t shift = kernel.integers[0], sign = kernel.integers[1]
+    cdef int64_t shift = kernel.constants.bit_field.shift
+    cdef int64_t sign = kernel.constants.bit_field.sign_bit
     cdef Py_ssize_t i
     for i in range(row.length):
         write(target + i, (<int64_t><uint32_t>(read(source + i) >> shift) ^ sign) - sign)
@@ -186,7 +196,7 @@ cdef enter_narrowing(str name, Wide* source, Narrow* target):
 
 
 cdef enter_source(str name, Source* source):
-    if Source is not half and Source is not float and Source is not double:
+    if Source is not float16 and Source is not float and Source is not double:
         if sizeof(Source) < 2:
             enter_widening(name + " int16", source, <int16_t*>NULL)
         if sizeof(Source) < 4:
@@ -207,7 +217,7 @@ enter_source("uint32", <uint32_t*>NULL)
 enter_source("int32", <int32_t*>NULL)
 enter_source("uint64", <uint64_t*>NULL)
 enter_source("int64", <int64_t*>NULL)
-enter_source("float16", <half*>NULL)
+enter_source("float16", <float16*>NULL)
 enter_source("float32", <float*>NULL)
 enter_widening("byte_pair int16", <byte_pair*>NULL, <int16_t*>NULL)
 enter_widening("byte_pair int32", <byte_pair*>NULL, <int32_t*>NULL)
@@ -218,7 +228,7 @@ enter_narrowing("int32 int16", <int32_t*>NULL, <uint16_t*>NULL)
 enter_narrowing("int64 int8", <int64_t*>NULL, <uint8_t*>NULL)
 enter_narrowing("int64 int16", <int64_t*>NULL, <uint16_t*>NULL)
 enter_narrowing("int64 int32", <int64_t*>NULL, <uint32_t*>NULL)
-enter_narrowing("float32 float16", <float*>NULL, <half*>NULL)
+enter_narrowing("float32 float16", <float*>NULL, <float16*>NULL)
 enter_narrowing("float64 float32", <double*>NULL, <float*>NULL)
 KERNELS["term float32"] = <size_t>term[float]
 KERNELS["term float64"] = <size_t>term[double]

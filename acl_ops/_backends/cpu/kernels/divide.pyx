@@ -5,7 +5,8 @@ sources[0] holds the sums, and `size` counts the bytes of the target.
 
 from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t
 
-from acl_ops._backends.cpu.kernels.calls cimport Kernel, Rows, row_at
+from acl_ops._backends.cpu.kernels.calls cimport Rows, copy_work, row_at
+from acl_ops._backends.cpu.kernels.constants cimport Kernel
 from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead, fetch
 from acl_ops._backends.cpu.kernels.vectors cimport (
     VECTOR_BYTES, Real, Vec, bits_as, converted, evens, in_order, lanes, load, load_as, or_zero,
@@ -38,7 +39,8 @@ cdef inline Vec[Real] quotient(
 cdef inline void divide_rows(
     int ending, const Rows* given, Total* sums, Real* target
 ) noexcept nogil:
-    cdef Rows work = given[0]
+    cdef Rows work
+    copy_work(&work, given, 1, 3)
     cdef Py_ssize_t last = work.size // sizeof(Real) - lanes(target), plane, row, at
     cdef Lookahead ahead = work.ahead[0]
     cdef Real* divisors
@@ -62,13 +64,10 @@ cdef inline void divide_rows(
 
 
 cdef void divide(const Kernel* kernel, const Rows* work, Total* sums, Real* target) noexcept nogil:
-    """Divide by sources[1] times sources[2], which has one number for each row.
-
-    integers[0] asks for the root (1), or for the nearest integer in the low bits (2).
-    """
-    if kernel.integers[0] == ROOTED:
+    """Divide by sources[1] times sources[2], which has one number for each row."""
+    if kernel.constants.divide.rooted:
         divide_rows(ROOTED, work, sums, target)
-    elif kernel.integers[0] == ROUNDED:
+    elif kernel.constants.divide.rounded:
         divide_rows(ROUNDED, work, sums, target)
     else:
         divide_rows(PLAIN, work, sums, target)
@@ -81,8 +80,8 @@ cdef inline Vec[uint8_t] shifted(int16_t* sums, int bits) noexcept nogil:
 
 
 cdef void shift(const Kernel* kernel, const Rows* work) noexcept nogil:
-    """Divide int16 by 2 ** integers[0] into bytes, rounding half to even."""
-    cdef int bits = kernel.integers[0]
+    """Divide int16 by a power of two into bytes, rounding half to even."""
+    cdef int bits = kernel.constants.shift.bits
     cdef Py_ssize_t size = work.size, plane, row, at
     cdef Lookahead ahead = work.ahead[0]
     cdef int16_t* sums
@@ -118,8 +117,8 @@ cdef void divide_exactly(const Kernel* kernel, const Rows* work) noexcept nogil:
                 (<int64_t*>row_at(work.targets[0], plane, row))[i] = mean
 
 
-cdef void join_halves(const Kernel* kernel, const Rows* work) noexcept nogil:
-    """A double of the sums of the high (sources[0]) and low (sources[1]) halves of integers."""
+cdef void join_words(const Kernel* kernel, const Rows* work) noexcept nogil:
+    """A double of the sums of the high (sources[0]) and low (sources[1]) words of integers."""
     cdef Py_ssize_t plane, row, i
     cdef int64_t* high
     cdef int64_t* low
@@ -145,12 +144,13 @@ cdef void join_halves(const Kernel* kernel, const Rows* work) noexcept nogil:
 cdef void add_padding(const Kernel* kernel, const Rows* work, Real* counts) noexcept nogil:
     """Add each window's padding cells to its count in the target, unless that is 0.
 
-    sources[0] and [1] hold the cells that each column and each row counts, padding
-    included, and `step` and `taps` bytes further on, without it.
+    The sources hold the cells that each column and each row counts with its padding, and
+    then the same two without it.
     """
     cdef Py_ssize_t plane, row, i
     cdef Real* columns
     cdef Real* rows
+    cdef Real* columns_inside
     cdef Real row_padding
     cdef Vec[Real] inside, padding
     for plane in range(work.planes):
@@ -158,10 +158,11 @@ cdef void add_padding(const Kernel* kernel, const Rows* work, Real* counts) noex
             counts = <Real*>row_at(work.targets[0], plane, row)
             columns = <Real*>row_at(work.sources[0], plane, row)
             rows = <Real*>row_at(work.sources[1], plane, row)
-            row_padding = rows[0] - (<Real*>(<char*>rows + work.taps))[0]
+            columns_inside = <Real*>row_at(work.sources[2], plane, row)
+            row_padding = rows[0] - (<Real*>row_at(work.sources[3], plane, row))[0]
             i = 0
             while i * <Py_ssize_t>sizeof(Real) < work.size:
-                inside = load(<Real*>(<char*>(columns + i) + work.step))
+                inside = load(columns_inside + i)
                 padding = (load(columns + i) - inside) * rows[0] + inside * row_padding
                 store_as(
                     counts + i,
@@ -181,7 +182,7 @@ KERNELS = {
     "divide float64 float64": <size_t>divide[double, double],
     "divide_exactly": <size_t>&divide_exactly,
     "shift": <size_t>&shift,
-    "join_halves": <size_t>&join_halves,
+    "join_words": <size_t>&join_words,
     "add_padding float32": <size_t>add_padding[float],
     "add_padding float64": <size_t>add_padding[double],
 }

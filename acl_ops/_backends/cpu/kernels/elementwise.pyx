@@ -2,21 +2,22 @@
 
 from libc.stdint cimport uint8_t
 
-from acl_ops._backends.cpu.kernels.calls cimport Kernel, Row
+from acl_ops._backends.cpu.kernels.calls cimport Row
+from acl_ops._backends.cpu.kernels.constants cimport Kernel
 from acl_ops._backends.cpu.kernels.lookahead cimport DISTANCE, prefetch
 from acl_ops._backends.cpu.kernels.vectors cimport (
-    VECTOR_BYTES, Vec, half, lanes, load_as, or_zero, round_down, smaller, splat, store_as,
+    VECTOR_BYTES, Vec, float16, lanes, load_as, or_zero, round_down, smaller, splat, store_as,
     store_fence, stream
 )
 
 ctypedef fused Stored:
     uint8_t
-    half
+    float16
     float
     double
 
 
-cdef enum Step:
+cdef enum Form:
     FLOOR
     OR
     AND
@@ -25,47 +26,47 @@ cdef enum Step:
 
 
 cdef inline Vec[uint8_t] logical(
-    Step step, uint8_t* a, uint8_t* b, Py_ssize_t count
+    Form form, uint8_t* a, uint8_t* b, Py_ssize_t count
 ) noexcept nogil:
     cdef Vec[uint8_t] first = load_as(a, a, count), one = splat(<uint8_t>1)
-    if step == OR:
+    if form == OR:
         return smaller(first | load_as(b, b, count), one)
-    if step == AND:
+    if form == AND:
         return smaller(smaller(first, load_as(b, b, count)), one)
-    return or_zero(first == <uint8_t>0, one) if step == NOT else first
+    return or_zero(first == <uint8_t>0, one) if form == NOT else first
 
 
 cdef inline void apply(
-    Step step, Stored* target, Stored* a, Stored* b, Py_ssize_t count, bint streaming
+    Form form, Stored* target, Stored* a, Stored* b, Py_ssize_t count, bint streaming
 ) noexcept nogil:
-    if Stored is half:
+    if Stored is float16:
         store_as(target, round_down(load_as(<float*>NULL, a, count)), count)
     elif Stored is uint8_t:
         if streaming:
-            stream(target, logical(step, a, b, count))
+            stream(target, logical(form, a, b, count))
         else:
-            store_as(target, logical(step, a, b, count), count)
+            store_as(target, logical(form, a, b, count), count)
     elif streaming:
         stream(target, round_down(load_as(a, a, count)))
     else:
         store_as(target, round_down(load_as(a, a, count)), count)
 
 
-cdef inline void map_row(Step step, const Row* row, Stored* a) noexcept nogil:
-    cdef bint fetching = row.prefetched and Stored is not half
+cdef inline void map_row(Form form, const Row* row, Stored* a) noexcept nogil:
+    cdef bint fetching = row.prefetched and Stored is not float16
     cdef Stored* target = <Stored*>row.targets[0]
-    cdef Stored* b = <Stored*>row.sources[1 if step == OR or step == AND else 0]
+    cdef Stored* b = <Stored*>row.sources[1 if form == OR or form == AND else 0]
     cdef Py_ssize_t length = row.length, full = lanes(a), at = 0, line
     a = <Stored*>row.sources[0]
-    if Stored is half:
+    if Stored is float16:
         full = lanes(<float*>NULL)
     if length >= 16 * full:
         at = (-<size_t>target // sizeof(Stored)) % full
         if at:
-            apply(step, target, a, b, at, False)
+            apply(form, target, a, b, at, False)
     if row.streamed and <size_t>(target + at) % VECTOR_BYTES == 0:
         while at + full <= length:
-            apply(step, target + at, a + at, b + at, full, True)
+            apply(form, target + at, a + at, b + at, full, True)
             at += full
         store_fence()
     while at + 2 * full <= length:
@@ -74,15 +75,15 @@ cdef inline void map_row(Step step, const Row* row, Stored* a) noexcept nogil:
                 prefetch(<char*>(target + at) + line + DISTANCE)
                 prefetch(<char*>(a + at) + line + DISTANCE)
                 prefetch(<char*>(b + at) + line + DISTANCE)
-        apply(step, target + at, a + at, b + at, full, False)
+        apply(form, target + at, a + at, b + at, full, False)
         at += full
-        apply(step, target + at, a + at, b + at, full, False)
+        apply(form, target + at, a + at, b + at, full, False)
         at += full
     if at + full <= length:
-        apply(step, target + at, a + at, b + at, full, False)
+        apply(form, target + at, a + at, b + at, full, False)
         at += full
     if at < length:
-        apply(step, target + at, a + at, b + at, length - at, False)
+        apply(form, target + at, a + at, b + at, length - at, False)
 
 
 cdef void floor(const Kernel* kernel, const Row* row, Stored* stored) noexcept nogil:
@@ -102,14 +103,17 @@ cdef void logical_not(const Kernel* kernel, const Row* row) noexcept nogil:
 
 
 cdef void copy(const Kernel* kernel, const Row* row) noexcept nogil:
-    """An element has `source_step` bytes."""
-    cdef Row in_bytes = row[0]
-    in_bytes.length *= kernel.source_step
+    cdef Row in_bytes
+    in_bytes.targets[0], in_bytes.sources[0] = row.targets[0], row.sources[0]
+    in_bytes.prefetched, in_bytes.streamed = row.prefetched, row.streamed
+    in_bytes.length = row.length * kernel.constants.copy.itemsize
     map_row(COPY, &in_bytes, <uint8_t*>NULL)
 
 
+BYTES_PER_VECTOR = VECTOR_BYTES
+
 KERNELS = {
-    "floor float16": <size_t>floor[half],
+    "floor float16": <size_t>floor[float16],
     "floor float32": <size_t>floor[float],
     "floor float64": <size_t>floor[double],
     "or": <size_t>&logical_or,

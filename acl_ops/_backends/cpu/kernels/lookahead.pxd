@@ -13,17 +13,19 @@ cdef enum:
     DISTANCE = 2048
     # That is worth its instructions once a result is too large for the nearest caches.
     LEAST_PREFETCHED_BYTES = 1 << 20
+    CACHE_LINE = 64
+    PACE_UNIT = 32
 
 
 cdef struct Lookahead:
     char* next
-    # The bytes to move on for every 32 that a kernel makes. Beyond 64 it would skip lines.
+    # The bytes to move on for every PACE_UNIT that a kernel makes: at most a CACHE_LINE.
     Py_ssize_t pace
 
 
 cdef inline void fetch(Lookahead* ahead, Py_ssize_t made) noexcept nogil:
     """`made` is a constant, and `ahead` a local copy, so that this is two instructions."""
     cdef Py_ssize_t _line
-    for _line in range(max(made // 32, 1)):
+    for _line in range(max(made // PACE_UNIT, 1)):
         prefetch(ahead.next)
-        ahead.next += ahead.pace if made >= 32 else ahead.pace >> 1
+        ahead.next += ahead.pace if made >= PACE_UNIT else ahead.pace >> 1

@@ -1,4 +1,4 @@
-"""Magnitude and phase of floats. A target is NULL if it is not wanted, and may be a source.
+"""Magnitude and phase of floats.
 
 Absolute values are compared as integers, which puts NaN on top and leaves the
 floating-point units to the arithmetic.
@@ -7,7 +7,9 @@ floating-point units to the arithmetic.
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 
-from acl_ops._backends.cpu.kernels.calls cimport Kernel, Row
+from acl_ops._backends.cpu.kernels.calls cimport Row
+from acl_ops._backends.cpu.kernels.constants cimport Kernel, PolarConstants
+from acl_ops._backends.cpu.kernels.gradients cimport PolarRow, polar_row
 from acl_ops._backends.cpu.kernels.lookahead cimport DISTANCE, prefetch
 from acl_ops._backends.cpu.kernels.vectors cimport (
     Mask, Real, Vec, absolute, all_of, bits_as, lanes, larger, load_as, multiply_add, or_zero,
@@ -43,7 +45,7 @@ cdef extern from * nogil:
 cdef enum:
     EIGHTH
     QUARTER
-    HALF
+    HALF_TURN
     PERIOD
     END
     SMALLEST
@@ -76,11 +78,11 @@ cdef inline Vec[Real] reflected(
 
 
 cdef inline Vec[Real] slope_at(
-    Real* real, Bits* bits, const Row* row, Py_ssize_t at, Py_ssize_t count
+    Real* real, Bits* bits, const PolarRow* row, Py_ssize_t at, Py_ssize_t count
 ) noexcept nogil:
     """The smaller absolute value over the larger."""
-    cdef Vec[Real] x = load_as(real, <Real*>row.sources[0] + at, count)
-    cdef Vec[Real] y = load_as(real, <Real*>row.sources[1] + at, count)
+    cdef Vec[Real] x = load_as(real, <Real*>row.x + at, count)
+    cdef Vec[Real] y = load_as(real, <Real*>row.y + at, count)
     cdef Vec[Bits] across = bits_as(bits, absolute(x)), down = bits_as(bits, absolute(y))
     return bits_as(real, smaller(across, down)) / bits_as(real, larger(across, down))
 
@@ -93,7 +95,7 @@ cdef inline Vec[Real] angle_of(
     # Exact on the diagonals, which settles infinity / infinity too.
     angle = select(absolute(x) == absolute(y), constants[<int>EIGHTH], angle)
     angle = reflected(real, bits, down > across, constants[<int>QUARTER], angle)
-    angle = reflected(real, bits, bits_as(bits, x) < <Bits>0, constants[<int>HALF], angle)
+    angle = reflected(real, bits, bits_as(bits, x) < <Bits>0, constants[<int>HALF_TURN], angle)
     angle = reflected(real, bits, bits_as(bits, y) < <Bits>0, constants[<int>PERIOD], angle)
     angle = select(angle >= constants[<int>END], splat(<Real>0), angle)
     return bits_as(real, select(
@@ -121,25 +123,25 @@ cdef inline Vec[Real] length_of(
 
 
 cdef inline void polar_at(
-    Real* real, Bits* bits, int wanted, const Row* row, Py_ssize_t at, Py_ssize_t count,
+    Real* real, Bits* bits, int wanted, const PolarRow* row, Py_ssize_t at, Py_ssize_t count,
     Vec[Real] folded, Vec[Real]* constants
 ) noexcept nogil:
-    cdef Vec[Real] x = load_as(real, <Real*>row.sources[0] + at, count)
-    cdef Vec[Real] y = load_as(real, <Real*>row.sources[1] + at, count), length
+    cdef Vec[Real] x = load_as(real, <Real*>row.x + at, count)
+    cdef Vec[Real] y = load_as(real, <Real*>row.y + at, count), length
     if wanted & (L1 | L2):
-        prefetch(<char*>(<Real*>row.targets[0] + at) + DISTANCE)
+        prefetch(<char*>(<Real*>row.magnitude + at) + DISTANCE)
         if wanted & L1:
             length = absolute(x) + absolute(y)
         else:
             length = length_of(real, bits, absolute(x), absolute(y), constants)
-        store_as(<Real*>row.targets[0] + at, length, count)
+        store_as(<Real*>row.magnitude + at, length, count)
     if wanted & PHASE:
-        prefetch(<char*>(<Real*>row.targets[1] + at) + DISTANCE)
-        store_as(<Real*>row.targets[1] + at, angle_of(real, bits, x, y, folded, constants), count)
+        prefetch(<char*>(<Real*>row.phase + at) + DISTANCE)
+        store_as(<Real*>row.phase + at, angle_of(real, bits, x, y, folded, constants), count)
 
 
 cdef inline Py_ssize_t most_of_row(
-    Real* real, Bits* bits, int wanted, const Row* row, Vec[Real]* constants
+    Real* real, Bits* bits, int wanted, const PolarRow* row, Vec[Real]* constants
 ) noexcept nogil:
     """Returns how far it got. Division, polynomial and the rest work on three different
     vectors: one chain through them all is longer than the CPU looks ahead."""
@@ -148,8 +150,8 @@ cdef inline Py_ssize_t most_of_row(
     cdef Vec[Real] slope = slope_at(real, bits, row, full, full)
     cdef Vec[Real] next_slope = slope, next_folded = folded
     while at <= last:
-        prefetch(<char*>(<Real*>row.sources[0] + at) + DISTANCE)
-        prefetch(<char*>(<Real*>row.sources[1] + at) + DISTANCE)
+        prefetch(<char*>(<Real*>row.x + at) + DISTANCE)
+        prefetch(<char*>(<Real*>row.y + at) + DISTANCE)
         if wanted & PHASE:
             next_slope = slope_at(real, bits, row, at + 2 * full, full)
             next_folded = arctangent(real, slope, constants)
@@ -158,14 +160,16 @@ cdef inline Py_ssize_t most_of_row(
     return at
 
 
-cdef void fill_constants(Real* real, const Kernel* kernel, Vec[Real]* constants) noexcept nogil:
+cdef void fill_constants(
+    Real* real, const PolarConstants* asked, Vec[Real]* constants
+) noexcept nogil:
     cdef const double* terms = &ATAN_8[0] if Real is float else &ATAN_20[0]
-    cdef double turn = kernel.reals[0], per_radian = turn / 6.283185307179586
+    cdef double turn = asked.turn, per_radian = turn / 6.283185307179586
     cdef int i
     for i in range(3):
         constants[EIGHTH + i] = splat(<Real>(turn / (8 >> i)))
-    constants[<int>PERIOD] = splat(<Real>kernel.reals[1])
-    constants[<int>END] = splat(<Real>kernel.reals[2])
+    constants[<int>PERIOD] = splat(<Real>asked.period)
+    constants[<int>END] = splat(<Real>asked.least_wrapped)
     constants[<int>SMALLEST] = splat(<Real>(2.0 ** -50 if Real is float else 2.0 ** -480))
     constants[<int>LARGEST] = splat(<Real>(2.0 ** 63 if Real is float else 2.0 ** 511))
     for i in range(8 if Real is float else 20):
@@ -173,17 +177,16 @@ cdef void fill_constants(Real* real, const Kernel* kernel, Vec[Real]* constants)
 
 
 cdef void polar(const Kernel* kernel, const Row* given, Real* real, Bits* bits) noexcept nogil:
-    """integers[0] asks for the L1 norm. `reals` holds a turn in the phase's units, the period
-    of its range, and the least angle that counts as 0 again."""
-    cdef Row row = given[0]
+    cdef const PolarConstants* asked = &kernel.constants.polar
+    cdef PolarRow row = polar_row(given, asked.magnitude, asked.phase)
     cdef Vec[Real] table[<int>CONSTANTS]
     cdef Vec[Real]* constants = <Vec[Real]*><void*>table
     cdef Vec[Real] folded
     cdef Py_ssize_t at = 0, count
-    cdef int wanted = PHASE if row.targets[1] else 0
-    if row.targets[0]:
-        wanted |= L1 if kernel.integers[0] else L2
-    fill_constants(real, kernel, constants)
+    cdef int wanted = PHASE if row.phase else 0
+    if row.magnitude:
+        wanted |= L1 if asked.l1 else L2
+    fill_constants(real, asked, constants)
     if row.length >= 3 * lanes(real):
         if wanted == L2 | PHASE:
             at = most_of_row(real, bits, L2 | PHASE, &row, constants)
@@ -197,6 +200,6 @@ cdef void polar(const Kernel* kernel, const Row* given, Real* real, Bits* bits) 
 
 
 KERNELS = {
-    "float32": <size_t>polar[float, int32_t],
-    "float64": <size_t>polar[double, int64_t],
+    "polar float32": <size_t>polar[float, int32_t],
+    "polar float64": <size_t>polar[double, int64_t],
 }

@@ -7,7 +7,8 @@ if key and index fit 32 bits each, and else a pair. The compiler vectorises thes
 
 from libc.stdint cimport INT64_MAX, int8_t, int16_t, int32_t, int64_t, uint32_t, uint64_t
 
-from acl_ops._backends.cpu.kernels.calls cimport Kernel, Row
+from acl_ops._backends.cpu.kernels.calls cimport Row
+from acl_ops._backends.cpu.kernels.constants cimport Kernel, RankConstants
 from acl_ops._backends.cpu.kernels.vectors cimport read, write
 
 ctypedef fused Bits:
@@ -35,14 +36,14 @@ cdef inline Bits key_of(Kind kind, Bits bits, Bits flip, Bits infinity, Bits nan
 cdef inline void rank_row(
     Kind kind, const Kernel* kernel, const Row* row, Bits* source
 ) noexcept nogil:
-    cdef Bits flip = <Bits>kernel.integers[0], infinity = <Bits>kernel.integers[1]
-    cdef Bits nan = <Bits>kernel.integers[2]
+    cdef const RankConstants* asked = &kernel.constants.rank
+    cdef Bits flip = <Bits>asked.flip, infinity = <Bits>asked.infinity, nan = <Bits>asked.nan_key
     cdef int64_t* target = <int64_t*>row.targets[0]
-    cdef int64_t* offsets = <int64_t*>row.sources[1]
+    cdef int64_t* offsets = row.index_offsets
     cdef int64_t first = row.first_index, key
     cdef Py_ssize_t i
     source = <Bits*>row.sources[0]
-    if kernel.target_step == 8:
+    if not asked.paired:
         for i in range(row.length):
             key = key_of(kind, read(source + i), flip, infinity, nan)
             target[i] = (<uint64_t>key << 32) + (0xFFFFFFFFLL - first - offsets[i])
@@ -53,11 +54,7 @@ cdef inline void rank_row(
 
 
 cdef void rank(const Kernel* kernel, const Row* row, Bits* source) noexcept nogil:
-    """Write ranks of `target_step` bytes. A cell's index is `first_index` plus sources[1]'s.
-
-    `integers` holds bits to flip in each key, a float's infinity, and NaN's key.
-    """
-    if kernel.integers[1]:
+    if kernel.constants.rank.is_float:
         rank_row(FLOAT, kernel, row, source)
     else:
         rank_row(INTEGER, kernel, row, source)
@@ -73,11 +70,10 @@ ctypedef fused Index:
 
 
 cdef void index_of(const Kernel* kernel, const Row* row, Index* target) noexcept nogil:
-    """Read the index from ranks of `source_step` bytes."""
     cdef int64_t* source = <int64_t*>row.sources[0]
     cdef Py_ssize_t i
     target = <Index*>row.targets[0]
-    if kernel.source_step == 8:
+    if not kernel.constants.index.paired:
         for i in range(row.length):
             write(target + i, <Index><uint32_t>~source[i])
     else:

@@ -31,7 +31,7 @@ cdef extern from * nogil:
         pass
 
 
-ctypedef fused Op:
+ctypedef fused Reducer:
     Max
     Min
     Sum
@@ -53,27 +53,27 @@ ctypedef fused Lane:
     double
 
 
-cdef inline Vec[Lane] join(Op* op, Lane* lane, Vec[Lane] a, Vec[Lane] b) noexcept nogil:
-    if Op is Max:
+cdef inline Vec[Lane] join(Reducer* how, Lane* lane, Vec[Lane] a, Vec[Lane] b) noexcept nogil:
+    if Reducer is Max:
         return maximum(a, b)
-    elif Op is Min:
+    elif Reducer is Min:
         return minimum(a, b)
-    elif Op is NanMax:
+    elif Reducer is NanMax:
         return select(b == b, larger(a, b), a)
-    elif Op is NanMin:
+    elif Reducer is NanMin:
         return select(b == b, smaller(a, b), a)
-    elif Op is PairMax and Lane is int64_t:
+    elif Reducer is PairMax and Lane is int64_t:
         return larger_pair(a, b)
     else:
         return a + b
 
 
 cdef inline Vec[Lane] join3(
-    Op* op, Lane* lane, Vec[Lane] a, Vec[Lane] b, Vec[Lane] c
+    Reducer* how, Lane* lane, Vec[Lane] a, Vec[Lane] b, Vec[Lane] c
 ) noexcept nogil:
-    if Op is Max:
+    if Reducer is Max:
         return maximum3(a, b, c)
-    elif Op is Min:
+    elif Reducer is Min:
         return minimum3(a, b, c)
     else:
-        return join(op, lane, join(op, lane, a, b), c)
+        return join(how, lane, join(how, lane, a, b), c)

@@ -2,7 +2,8 @@
 
 from libc.stdint cimport int16_t
 
-from acl_ops._backends.cpu.kernels.calls cimport Block, Kernel, Rows, row_at
+from acl_ops._backends.cpu.kernels.calls cimport Block, Rows, row_at
+from acl_ops._backends.cpu.kernels.constants cimport Kernel
 from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead, fetch, prefetch
 from acl_ops._backends.cpu.kernels.vectors cimport (
     VECTOR_BYTES, Vec, lanes, load, misalignment_for, store_as

@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t, uint8_t
 cdef extern from "simd/memory.h" namespace "simd" nogil:
     const Py_ssize_t VECTOR_BYTES "VECTOR_BYTES"
 
-    cdef cppclass half:
+    cdef cppclass float16:
         pass
 
     cdef cppclass boolean:

@@ -1,13 +1,14 @@
-"""Kernels that reduce the taps of a window. They may read up to three vectors past the last."""
+"""Kernels that reduce the taps of a window. They may read OVERREAD_VECTORS past the last."""
 
 from libc.stdint cimport (
     int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 )
 
-from acl_ops._backends.cpu.kernels.calls cimport Kernel, Rows, row_at
+from acl_ops._backends.cpu.kernels.calls cimport Rows, copy_work, row_at
+from acl_ops._backends.cpu.kernels.constants cimport FOLD_MADE_BYTES, FOLD_SHORT_VECTORS, Kernel
 from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead, fetch
 from acl_ops._backends.cpu.kernels.reductions cimport (
-    Lane, Max, Min, NanMax, NanMin, Op, PairMax, Sum, join, join3
+    Lane, Max, Min, NanMax, NanMin, PairMax, Reducer, Sum, join, join3
 )
 from acl_ops._backends.cpu.kernels.vectors cimport (
     VECTOR_BYTES, Mask, Vec, evens, first_lanes, in_order, lanes, load, misalignment_for, odds,
@@ -22,44 +23,47 @@ cdef enum Form:
 
 
 cdef inline Vec[Lane] taps_at(
-    Op* op, Lane* lane, char* first, char* rest, Py_ssize_t taps, Py_ssize_t step
+    Reducer* how, Lane* lane, char* first, char* rest, Py_ssize_t taps, Py_ssize_t step
 ) noexcept nogil:
     cdef Vec[Lane] total = load(<Lane*>first)
     cdef Py_ssize_t _pair
     if taps % 2 == 0:
-        total = join(op, lane, total, load(<Lane*>rest))
+        total = join(how, lane, total, load(<Lane*>rest))
         rest += step
     for _pair in range((taps - 1) >> 1):
-        total = join3(op, lane, load(<Lane*>rest), load(<Lane*>(rest + step)), total)
+        total = join3(how, lane, load(<Lane*>rest), load(<Lane*>(rest + step)), total)
         rest += 2 * step
     return total
 
 
-cdef inline Vec[Lane] halved_at(Op* op, Lane* lane, char* first, Py_ssize_t taps) noexcept nogil:
+cdef inline Vec[Lane] halved_at(
+    Reducer* how, Lane* lane, char* first, Py_ssize_t taps
+) noexcept nogil:
     """Windows of two or three neighbours, at a stride of two."""
     cdef Vec[Lane] a = load(<Lane*>first), b = load(<Lane*>(first + VECTOR_BYTES)), third
     if taps == 2:
-        return in_order(join(op, lane, evens(a, b), odds(a, b)))
+        return in_order(join(how, lane, evens(a, b), odds(a, b)))
     third = odds(load(<Lane*>first + 1), load(<Lane*>(first + VECTOR_BYTES) + 1))
-    return in_order(join3(op, lane, evens(a, b), odds(a, b), third))
+    return in_order(join3(how, lane, evens(a, b), odds(a, b), third))
 
 
 cdef inline Vec[Lane] result_at(
-    Op* op, Lane* lane, Form form, char** sources, Py_ssize_t at, Py_ssize_t taps, Py_ssize_t step
+    Reducer* how, Lane* lane, Form form, char** sources, Py_ssize_t at, Py_ssize_t taps,
+    Py_ssize_t step
 ) noexcept nogil:
     cdef Vec[Lane] across
     if form == HALVED:
-        return halved_at(op, lane, sources[0] + 2 * at, taps)
+        return halved_at(how, lane, sources[0] + 2 * at, taps)
     if form == CROSS:
-        across = taps_at(op, lane, sources[1] + at - step, sources[1] + at, 3, step)
+        across = taps_at(how, lane, sources[1] + at - step, sources[1] + at, 3, step)
         return join3(
-            op, lane, load(<Lane*>(sources[0] + at)), load(<Lane*>(sources[2] + at)), across
+            how, lane, load(<Lane*>(sources[0] + at)), load(<Lane*>(sources[2] + at)), across
         )
-    return taps_at(op, lane, sources[0] + at, sources[1] + at, taps, step)
+    return taps_at(how, lane, sources[0] + at, sources[1] + at, taps, step)
 
 
 cdef inline void fill_rows(
-    Op* op, Lane* lane, Form form, const Rows* work, Py_ssize_t taps, bint narrow
+    Reducer* how, Lane* lane, Form form, const Rows* work, Py_ssize_t taps, bint narrow
 ) noexcept nogil:
     """A row ends in a vector that overlaps the one before, unless it is `narrow`er than one."""
     cdef Py_ssize_t size = work.size, last = size - VECTOR_BYTES, step = work.step
@@ -78,14 +82,14 @@ cdef inline void fill_rows(
         for _row in range(work.rows):
             fetch(&ahead, VECTOR_BYTES)
             if narrow:
-                store_bytes(<Lane*>target, result_at(op, lane, form, sources, 0, taps, step), size)
+                store_bytes(<Lane*>target, result_at(how, lane, form, sources, 0, taps, step), size)
             else:
                 at, following = 0, VECTOR_BYTES - (<size_t>target & misalignment)
                 while at < last:
                     fetch(&ahead, VECTOR_BYTES)
-                    store(<Lane*>(target + at), result_at(op, lane, form, sources, at, taps, step))
+                    store(<Lane*>(target + at), result_at(how, lane, form, sources, at, taps, step))
                     at, following = following, following + VECTOR_BYTES
-                store(<Lane*>(target + last), result_at(op, lane, form, sources, last, taps, step))
+                store(<Lane*>(target + last), result_at(how, lane, form, sources, last, taps, step))
             target += work.targets[0].row
             sources[0] += work.sources[0].row
             if form != HALVED:
@@ -95,47 +99,48 @@ cdef inline void fill_rows(
     work.ahead[0] = ahead
 
 
-cdef void reduce(const Kernel* kernel, const Rows* work, Op* op, Lane* lane) noexcept nogil:
+cdef void reduce(const Kernel* kernel, const Rows* work, Reducer* how, Lane* lane) noexcept nogil:
     """Each element is the reduction of the taps at its own offset."""
     if work.size < VECTOR_BYTES:
-        fill_rows(op, lane, ADJACENT, work, work.taps, True)
+        fill_rows(how, lane, ADJACENT, work, work.taps, True)
     elif work.taps == 2:
-        fill_rows(op, lane, ADJACENT, work, 2, False)
+        fill_rows(how, lane, ADJACENT, work, 2, False)
     elif work.taps == 3:
-        fill_rows(op, lane, ADJACENT, work, 3, False)
+        fill_rows(how, lane, ADJACENT, work, 3, False)
     elif work.taps == 4:
-        fill_rows(op, lane, ADJACENT, work, 4, False)
+        fill_rows(how, lane, ADJACENT, work, 4, False)
     elif work.taps == 5:
-        fill_rows(op, lane, ADJACENT, work, 5, False)
+        fill_rows(how, lane, ADJACENT, work, 5, False)
     elif work.taps == 7:
-        fill_rows(op, lane, ADJACENT, work, 7, False)
+        fill_rows(how, lane, ADJACENT, work, 7, False)
     else:
-        fill_rows(op, lane, ADJACENT, work, work.taps, False)
+        fill_rows(how, lane, ADJACENT, work, work.taps, False)
 
 
-cdef void halve(const Kernel* kernel, const Rows* work, Op* op, Lane* lane) noexcept nogil:
+cdef void halve(const Kernel* kernel, const Rows* work, Reducer* how, Lane* lane) noexcept nogil:
     """Element `i` is the reduction of the two or three elements from `2 * i` on."""
     if work.size < VECTOR_BYTES:
-        fill_rows(op, lane, HALVED, work, work.taps, True)
+        fill_rows(how, lane, HALVED, work, work.taps, True)
     elif work.taps == 2:
-        fill_rows(op, lane, HALVED, work, 2, False)
+        fill_rows(how, lane, HALVED, work, 2, False)
     else:
-        fill_rows(op, lane, HALVED, work, 3, False)
+        fill_rows(how, lane, HALVED, work, 3, False)
 
 
-cdef void cross(const Kernel* kernel, const Rows* work, Op* op, Lane* lane) noexcept nogil:
+cdef void cross(const Kernel* kernel, const Rows* work, Reducer* how, Lane* lane) noexcept nogil:
     """The sources are the rows above, at and below; left and right lie `step` away."""
     if work.size < VECTOR_BYTES:
-        fill_rows(op, lane, CROSS, work, 3, True)
+        fill_rows(how, lane, CROSS, work, 3, True)
     else:
-        fill_rows(op, lane, CROSS, work, 3, False)
+        fill_rows(how, lane, CROSS, work, 3, False)
 
 
 cdef inline void pick_rows(
-    Op* op, Lane* lane, const Kernel* kernel, const Rows* work, Py_ssize_t taps
+    Reducer* how, Lane* lane, const Kernel* kernel, const Rows* work, Py_ssize_t taps
 ) noexcept nogil:
-    cdef Vec[uint8_t] table = load(<uint8_t*>kernel.table)
-    cdef Py_ssize_t source_step = kernel.source_step, target_step = kernel.target_step
+    cdef Vec[uint8_t] table = load(<uint8_t*>kernel.constants.pick.table)
+    cdef Py_ssize_t source_step = kernel.constants.pick.source_step
+    cdef Py_ssize_t target_step = kernel.constants.pick.target_step
     cdef Py_ssize_t step = work.step, plane, row, at
     cdef Lookahead ahead = work.ahead[0]
     cdef char* target
@@ -152,63 +157,62 @@ cdef inline void pick_rows(
                 fetch(&ahead, VECTOR_BYTES)
                 store(
                     <Lane*>target,
-                    permute(taps_at(op, lane, first + at, rest + at, taps, step), table),
+                    permute(taps_at(how, lane, first + at, rest + at, taps, step), table),
                 )
                 target, at = target + target_step, at + source_step
             while target < last + VECTOR_BYTES:
                 store_bytes(
                     <Lane*>target,
-                    permute(taps_at(op, lane, first + at, rest + at, taps, step), table),
+                    permute(taps_at(how, lane, first + at, rest + at, taps, step), table),
                     min(last + VECTOR_BYTES - target, target_step),
                 )
                 target, at = target + target_step, at + source_step
     work.ahead[0] = ahead
 
 
-cdef void pick(const Kernel* kernel, const Rows* work, Op* op, Lane* lane) noexcept nogil:
-    """Reduce a vector every `source_step` bytes, and keep `target_step` bytes of it by `table`."""
+cdef void pick(const Kernel* kernel, const Rows* work, Reducer* how, Lane* lane) noexcept nogil:
+    """As `reduce`, but keep only some pixels of each vector."""
     if work.taps == 2:
-        pick_rows(op, lane, kernel, work, 2)
+        pick_rows(how, lane, kernel, work, 2)
     elif work.taps == 3:
-        pick_rows(op, lane, kernel, work, 3)
+        pick_rows(how, lane, kernel, work, 3)
     else:
-        pick_rows(op, lane, kernel, work, work.taps)
+        pick_rows(how, lane, kernel, work, work.taps)
 
 
-cdef Vec[Lane] fold_many(Op* op, Lane* lane, Lane* start, Py_ssize_t vectors) noexcept nogil:
+cdef Vec[Lane] fold_many(Reducer* how, Lane* lane, Lane* start, Py_ssize_t vectors) noexcept nogil:
     """Of eight vectors or more. Halving keeps a sum's rounding error logarithmic."""
     cdef Py_ssize_t half = (vectors >> 1) & ~7, full = lanes(lane), chain
     cdef Vec[Lane] totals[4]
-    if Op is Sum and (Lane is float or Lane is double) and vectors > 128:
+    if Reducer is Sum and (Lane is float or Lane is double) and vectors > 128:
         return join(
-            op,
+            how,
             lane,
-            fold_many(op, lane, start, half),
-            fold_many(op, lane, start + half * full, vectors - half),
+            fold_many(how, lane, start, half),
+            fold_many(how, lane, start + half * full, vectors - half),
         )
     for chain in range(4):
         totals[chain] = load(start + chain * full)
     start, vectors = start + 4 * full, vectors - 4
     while vectors >= 8:
         for chain in range(4):
-            totals[chain] = join3(op, lane, load(start), load(start + full), totals[chain])
+            totals[chain] = join3(how, lane, load(start), load(start + full), totals[chain])
             start += 2 * full
         vectors -= 8
     if vectors:
-        totals[0] = join(op, lane, totals[0], taps_at(
-            op, lane, <char*>start, <char*>(start + full), vectors, VECTOR_BYTES
+        totals[0] = join(how, lane, totals[0], taps_at(
+            how, lane, <char*>start, <char*>(start + full), vectors, VECTOR_BYTES
         ))
-    return join3(op, lane, totals[0], totals[1], join(op, lane, totals[2], totals[3]))
+    return join3(how, lane, totals[0], totals[1], join(how, lane, totals[2], totals[3]))
 
 
-cdef void fold(const Kernel* kernel, const Rows* given, Op* op, Lane* lane) noexcept nogil:
-    """Reduce `taps` neighbours every `source_step` bytes to one vector, padded from `table`.
-
-    It reads nothing past a window of more than 17 vectors.
-    """
-    cdef Rows work = given[0]
-    cdef Vec[Lane] identity = load(<Lane*>kernel.table), total
-    cdef Py_ssize_t vectors = (work.taps - 1) // lanes(lane), source_step = kernel.source_step
+cdef void fold(const Kernel* kernel, const Rows* given, Reducer* how, Lane* lane) noexcept nogil:
+    """Reduce `taps` neighbours to one vector for each window."""
+    cdef Rows work
+    copy_work(&work, given, 1, 1)
+    cdef Vec[Lane] identity = load(<Lane*>kernel.constants.fold.identity), total
+    cdef Py_ssize_t vectors = (work.taps - 1) // lanes(lane)
+    cdef Py_ssize_t source_step = kernel.constants.fold.source_step
     cdef Mask[Lane] inside = first_lanes(lane, work.taps - vectors * lanes(lane))
     cdef Mask[Lane] counted = first_lanes(lane, (vectors + 1) * lanes(lane) - work.taps)
     cdef Lookahead ahead = work.ahead[0]
@@ -220,17 +224,17 @@ cdef void fold(const Kernel* kernel, const Rows* given, Op* op, Lane* lane) noex
             source = row_at(work.sources[0], plane, row)
             target = <Lane*>row_at(work.targets[0], plane, row)
             for _window in range(work.size // VECTOR_BYTES):
-                if vectors > 16:
+                if vectors >= FOLD_SHORT_VECTORS:
                     total = select(counted, identity, load(<Lane*>source + work.taps - lanes(lane)))
-                    total = join(op, lane, total, fold_many(op, lane, <Lane*>source, vectors))
+                    total = join(how, lane, total, fold_many(how, lane, <Lane*>source, vectors))
                 else:
                     total = select(inside, load(<Lane*>source + vectors * lanes(lane)), identity)
                     if vectors:
-                        total = join(op, lane, total, taps_at(
-                            op, lane, source, source + VECTOR_BYTES, vectors, VECTOR_BYTES
+                        total = join(how, lane, total, taps_at(
+                            how, lane, source, source + VECTOR_BYTES, vectors, VECTOR_BYTES
                         ))
                 store(target, total)
-                fetch(&ahead, 128)
+                fetch(&ahead, FOLD_MADE_BYTES)
                 target += lanes(lane)
                 source += source_step
     work.ahead[0] = ahead
@@ -239,18 +243,18 @@ cdef void fold(const Kernel* kernel, const Rows* given, Op* op, Lane* lane) noex
 KERNELS = {}
 
 
-cdef enter(str name, Op* op, Lane* lane):
-    cdef void (*typed)(const Kernel*, const Rows*, Op*, Lane*) noexcept nogil
+cdef enter(str name, Reducer* how, Lane* lane):
+    cdef void (*typed)(const Kernel*, const Rows*, Reducer*, Lane*) noexcept nogil
     typed = reduce
     KERNELS["reduce " + name] = <size_t>typed
     typed = pick
     KERNELS["pick " + name] = <size_t>typed
-    if Op is not PairMax:
+    if Reducer is not PairMax:
         typed = halve
         KERNELS["halve " + name] = <size_t>typed
         typed = fold
         KERNELS["fold " + name] = <size_t>typed
-    if Op is Max or Op is Min:
+    if Reducer is Max or Reducer is Min:
         typed = cross
         KERNELS["cross " + name] = <size_t>typed
 

@@ -1,6 +1,6 @@
 """Turns a task and a memory layout into a job. All decisions are made here, once.
 
-Drivers take their C structs as dicts with the same fields.
+They reach the drivers as the typed records of ../records.py.
 """
 
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ from acl_ops._core.tasks import Morphology, Pool, Sobel, Task
 
 def make_job(
     task: Task, inputs: Sequence[NDArray[Any]], outs: Sequence[NDArray[Any]] | None
-) -> Any:
+) -> Job:
     shape = task.outputs[0].shape
     order = layout.result_order(task, inputs)
     fresh = [layout.dense_strides(shape, dtypes.ITEMSIZE[y.dtype], order) for y in task.outputs]
@@ -46,10 +46,11 @@ def make_job(
         steps = [elementwise.plan(task, arrays)]
     operands = task.inputs + task.outputs
     return Job(
-        [step.program for step in steps],
-        shape,
-        [np.dtype(result.dtype) for result in task.outputs],
-        fresh,
-        f"{'; '.join(step.kernel for step in steps)} [{isa.current}]",
-        sum(operands[number].nbytes for step in steps for number in step.gathered),
+        programs=[step.program for step in steps],
+        inputs=len(task.inputs),
+        shape=shape,
+        dtypes=[np.dtype(result.dtype) for result in task.outputs],
+        strides=fresh,
+        kernel=f"{'; '.join(step.kernel for step in steps)} [{isa.current}]",
+        copied_bytes=sum(operands[number].nbytes for step in steps for number in step.gathered),
     )

@@ -5,37 +5,79 @@ from typing import NamedTuple
 
 from acl_ops._backends.cpu import isa
 from acl_ops._backends.cpu.drivers.pooling import PoolProgram
-from acl_ops._backends.cpu.planning import columns as along_rows
-from acl_ops._backends.cpu.planning import ports
-from acl_ops._backends.cpu.planning.columns import BY_PIXEL, IN_PASSES, MOST_TAPS, NOT_AT_ALL
-from acl_ops._backends.cpu.planning.images import Image
-from acl_ops._backends.cpu.planning.means import Means
-from acl_ops._backends.cpu.planning.placement import (
-    Box,
-    Scratch,
-    Step,
-    Struct,
-    even_step,
-    padded,
-    round_up,
+from acl_ops._backends.cpu.drivers.structs import (
+    CACHE_LINE,
+    FILLER_BYTES,
+    MOST_STREAMS,
+    MOST_TAPS,
+    PASS_BUFFERS,
+    QUARTERS,
+    REDUCED_ROWS,
+    WIDEST_VECTOR,
+    Across,
+    Fetch,
 )
+from acl_ops._backends.cpu.planning import along_rows, axis, ports
+from acl_ops._backends.cpu.planning.images import Image, Weights
+from acl_ops._backends.cpu.planning.means import Means
+from acl_ops._backends.cpu.planning.placement import Step, even_step
 from acl_ops._backends.cpu.planning.ports import ABSENT
 from acl_ops._backends.cpu.planning.reductions import Reduction
+from acl_ops._backends.cpu.planning.scratch import Scratch, round_up
+from acl_ops._backends.cpu.records import (
+    Advance,
+    Box,
+    Kernel,
+    Pooling,
+    PoolingBuffers,
+    SquareConstants,
+)
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import Window
 
+#: A tile's reduced rows: about an L1 cache, since the passes read them straight back.
 _TILE_BYTES = 32 << 10
 #: Memory streams best in whole rows, so only longer ones than these are cut.
 _ROW_BYTES = 32 << 10
+#: Half of those, since a staged row is in cache twice: as input, and reduced.
 _STAGED_ROW_BYTES = 16 << 10
 _STAGE_BYTES = 16 << 10
+#: Tall windows stretch the stage to this, which L2 holds. Beyond, taps are staged a few at a time.
 _MOST_STAGE_BYTES = 192 << 10
+
+#: A tile is at least so many halos wide, so that little is read twice.
+_WIDTH_IN_HALOS = 4
+#: Likewise a staged tile's height, unless that takes more rows than this.
+_HEIGHT_IN_HALOS, _MOST_ROWS_FOR_HALO = 3, 32
+#: A staged tile's own rows take this fraction of the largest stage; its halo may need the rest.
+_STAGE_PER_TILE = 4
+#: Staging a whole tile converts rows that no window reads: at most so many for each one read.
+_MOST_STAGED_PER_READ = 4
+#: Several passes keep two buffers in use, so their tiles are halved. Rows up to this long are
+#: exempt, as the cost of starting a tile matters more for them.
+_SHORT_PITCH = 512
+#: A tile's input in stages' worth: where only the array's last tile is staged, and where long
+#: folds read the input in place and so need no room at all.
+_UNSTAGED_STAGES, _FOLDED_STAGES = 4, 16
+
+#: The heights that `square` may walk down, best first: each reads two rows more than it makes.
+_SQUARE_HEIGHTS = (24, 12, 6, 4)
+#: All but the lowest of them must keep their input within so many tiles.
+_SQUARE_TILES = 3
+#: Addresses a page apart share one of L1's sets.
+_CACHE_SETS = 64
+_PAGE = _CACHE_SETS * CACHE_LINE
+#: The input rows that may share a set, which leaves ways for the result and for fetching ahead.
+_ROWS_PER_SET, _LONG_ROWS_PER_SET = 4, 2
+#: No result has wider elements.
+_WIDEST_ITEM = 8
 
 
 class _Tiles(NamedTuple):
     box: Box
-    #: Of the input that a tile's row holds, and from one row of a buffer to the next.
+    #: Of the input that a tile's row holds.
     row_bytes: int
+    #: These two are as in Pooling.
     pitch: int
     stage_whole: bool
     stage_bytes: int
@@ -51,168 +93,182 @@ class Engine:
         division: Means | None = None,
         constant: bytes | None = None,
     ) -> None:
-        self.image, self.reduction, self.division, self.constant = (
-            image,
-            reduction,
-            division,
-            constant,
-        )
+        self.image, self.reduction = image, reduction
+        self.division, self.constant = division, constant
         self.place = place = image.place
         # A constant border counts even where no tap would otherwise reach past the edge.
         rows, columns = (w if constant else w.trimmed() for w in (image.rows, image.columns))
         self.rows = rows
         self.columns = columns._replace(stride=columns.span) if columns.outputs == 1 else columns
         self.pixel = reduction.size * place.channels.length
-        self.filler = (constant or reduction.identity) * (64 // len(reduction.identity))
+        self.filler = (constant or reduction.identity) * (WIDEST_VECTOR // len(reduction.identity))
         self.across = along_rows.plan(self.columns, reduction, place.channels.length)
-        self.shares = along_rows.sharing_levels(rows)
+        self.shares = axis.sharing_levels(rows)
         self.rows_ready = (
-            rows.size == 1 and self.across.way != NOT_AT_ALL and not along_rows.is_padded(columns)
+            rows.size == 1 and self.across.way != Across.NOT_AT_ALL and not axis.is_padded(columns)
         )
 
         self.ports = [
-            ports.port(place, i, reduction.size, *way) for i, way in enumerate(reduction.streams)
+            ports.port(place, i, reduction.size, *stream)
+            for i, stream in enumerate(reduction.streams)
         ]
         widens = self.ports[0]["packed"] and rows.size > 1 and not self.shares
         self.accumulate = reduction.accumulate if widens else ABSENT
         self.staged = self.accumulate is ABSENT and not all(map(ports.is_direct, self.ports))
         self.result_size = dtypes.ITEMSIZE[division.lane] if division else reduction.size
         self.ports.append(ports.port(place, -1, self.result_size, reduction.writing))
+        # `square` can divide as it stores, if that is into the result itself.
+        direct = ports.is_direct(self.ports[-1])
+        self.square_divisor = division.divisor if division and direct else None
         self.square = self._square()
 
     def step(self) -> Step:
         tiles, scratch = self._tiles(), Scratch()
-        plan = self._plan(tiles) | self._buffers(tiles, scratch)
+        plan = self._pooling(tiles, self._buffers(tiles, scratch))
         passes = self.across.passes
-        averaging = self.division and self.division.struct(self.reduction, tiles.box, scratch)
+        averaging = None
+        if self.division:
+            averaging = self.division.averaging(self.reduction, tiles.box, scratch)
         lines = self.rows.length + self.rows.outputs * (1 + len(passes) + self.shares)
         cost = self.place.plane_count * lines * self.columns.length * self.pixel
         cost *= len(self.reduction.streams)
         tiling = self.place.tiling(self.ports, tiles.box, scratch, cost, self._advance())
-        program = PoolProgram(plan=plan, averaging=averaging, passes=passes, **tiling)
+        program = PoolProgram(tiling, plan=plan, averaging=averaging, passes=passes)
         kernels = ["shared rows" if self.shares else "rows", *self.across.kernels]
         name = "+".join(kernels) if self.square is ABSENT else "square"
         return self.place.step(program, f"{name} {self.reduction.name}", self.ports)
 
-    def _square(self) -> Struct:
-        vector, name = isa.vector_bytes(), self.reduction.name
+    def _square(self) -> Kernel:
+        vector, name = isa.vector_bytes(), f"square {self.reduction.name}"
+        windows = self.rows, self.columns
         if (
-            all(w == Window(w.length, w.length, 3, 1, 1, 1, 1) for w in (self.rows, self.columns))
+            all(w == Window(w.length, w.length, size=3, before=1, after=1) for w in windows)
             and ports.is_direct(self.ports[0])
             and self.pixel <= vector <= self.columns.length * self.pixel <= _ROW_BYTES
             and isa.has("square", name)
             and self._square_rows()
         ):
-            divisor = (
-                self.division.divisor if self.division and ports.is_direct(self.ports[-1]) else 0
+            divisor = self.square_divisor
+            constants = SquareConstants(
+                filler=self.filler, divides=divisor is not None, divisor=divisor or 1
             )
-            return ports.kernel("square", name, table=self.filler, reals=[divisor])
+            return ports.kernel("square", name, constants)
         return ABSENT
 
     def _square_rows(self) -> int:
-        """How far to walk down a column before its rows evict each other from a cache set."""
+        """How far to walk down a column before its rows evict each other from a cache set.
+        0 if even the lowest height would."""
         pitch = self.place.rows.strides[0]
-        for rows in (24, 12, 6, 4):
-            sets = Counter(row * pitch // 64 % 64 for row in range(rows + 2))
-            fits = rows == 4 or rows * abs(pitch) <= 3 * _TILE_BYTES
-            if fits and max(sets.values()) <= (4 if abs(pitch) < 4096 else 2):
+        most_per_set = _ROWS_PER_SET if abs(pitch) < _PAGE else _LONG_ROWS_PER_SET
+        for rows in _SQUARE_HEIGHTS:
+            sets = Counter(row * pitch // CACHE_LINE % _CACHE_SETS for row in range(rows + 2))
+            fits = rows == _SQUARE_HEIGHTS[-1] or rows * abs(pitch) <= _SQUARE_TILES * _TILE_BYTES
+            if fits and max(sets.values()) <= most_per_set:
                 return rows
-        return 24 if abs(pitch) < 64 else 0
+        # Rows that share a line share its set too, but evict nothing.
+        return _SQUARE_HEIGHTS[0] if abs(pitch) < CACHE_LINE else 0
 
     def _tiles(self) -> _Tiles:
         """Small enough to stay in cache, large enough that halos are a small part of them."""
         rows, columns, whole = self.rows, self.columns, self.place.whole
         vector, pixel = isa.vector_bytes(), self.pixel
         budget = (_STAGED_ROW_BYTES if self.staged else _ROW_BYTES) // pixel
-        width = even_step(whole.columns, max(budget, 4 * _halo(columns)) // columns.stride)
+        width = even_step(
+            whole.columns, max(budget, _WIDTH_IN_HALOS * _halo(columns)) // columns.stride
+        )
         row_bytes = min(_reach(columns, width), columns.length) * pixel
         pitch = round_up(max(row_bytes, width * pixel), vector)
-        if self.across.way == IN_PASSES:
+        if self.across.way == Across.IN_PASSES:
             made = [each["first"] + (width - 1) * each["further"] for each in self.across.passes]
             pitch = round_up(max(_reach(columns, width), *made) * pixel, vector) + vector
 
-        room = _TILE_BYTES // (2 if len(self.across.passes) > 1 and pitch > 512 else 1)
+        room = _TILE_BYTES // (2 if len(self.across.passes) > 1 and pitch > _SHORT_PITCH else 1)
         height = room // pitch
         if self.staged:
-            height = max(_STAGE_BYTES // pitch - _halo(rows), min(3 * _halo(rows), 32))
-            height = min(height // rows.stride, _MOST_STAGE_BYTES // 4 // pitch)
+            least = min(_HEIGHT_IN_HALOS * _halo(rows), _MOST_ROWS_FOR_HALO)
+            height = max(_STAGE_BYTES // pitch - _halo(rows), least)
+            height = min(height // rows.stride, _MOST_STAGE_BYTES // _STAGE_PER_TILE // pitch)
         height = even_step(
             whole.rows, height if self.square is ABSENT else max(height, self._square_rows())
         )
 
         source_rows = min(_reach(rows, height), rows.length)
+        rows_read = height * min(rows.size, rows.stride, MOST_TAPS)
         stage_whole = self.rows_ready or (
             source_rows * row_bytes <= _MOST_STAGE_BYTES
-            and source_rows <= 4 * height * min(rows.size, rows.stride, MOST_TAPS)
+            and source_rows <= _MOST_STAGED_PER_READ * rows_read
         )
         stage_bytes = row_bytes * (source_rows if stage_whole else min(source_rows, MOST_TAPS))
         if self.rows_ready and not self.staged and not self.across.overread:
             # One long fold after another, in the input itself.
-            planes = even_step(whole.planes, 16 * _STAGE_BYTES // (height * row_bytes))
-            pitch = width * vector
-            return _Tiles(Box(planes, height, width, 1), row_bytes, pitch, True, 0)
+            planes = even_step(whole.planes, _FOLDED_STAGES * _STAGE_BYTES // (height * row_bytes))
+            box, pitch = Box(planes, height, width, channels=1), width * vector
+            return _Tiles(box, row_bytes, pitch, stage_whole=True, stage_bytes=0)
+        # Ready rows leave the buffer of reduced rows unused, and its room to the passes.
         planes = min(
             room * (2 if self.rows_ready else 1) // (height * pitch),
-            _STAGE_BYTES * (1 if self.staged else 4) // stage_bytes,
+            _STAGE_BYTES * (1 if self.staged else _UNSTAGED_STAGES) // stage_bytes,
         )
         box = Box(even_step(whole.planes, planes), height, width, whole.channels)
         return _Tiles(box, row_bytes, pitch, stage_whole, box.planes * stage_bytes)
 
-    def _plan(self, tiles: _Tiles) -> Struct:
-        return {
-            "reduce": ports.kernel("window", f"reduce {self.reduction.name}"),
-            "accumulate": self.accumulate,
-            "square": self.square,
-            "rows": along_rows.axis_struct(self.rows),
-            "columns": along_rows.axis_struct(self.columns),
-            "across": self.across.way,
-            "filler": self.filler[:16],
-            "constant": self.constant is not None,
-            "seamless": self.across.seamless,
-            "rows_ready": self.rows_ready,
-            "stage_whole": tiles.stage_whole,
-            "vector_bytes": isa.vector_bytes(),
-            "overread": self.across.overread,
-            "row_weight": self.image.weights[0],
-            "column_weight": self.image.weights[1],
-            "pitch": tiles.pitch,
-        }
+    def _pooling(self, tiles: _Tiles, buffers: PoolingBuffers) -> Pooling:
+        weights = self.image.weights or Weights(0, 0)
+        return Pooling(
+            reduce=ports.kernel("window", f"reduce {self.reduction.name}"),
+            accumulate=self.accumulate,
+            square=self.square,
+            square_finishes=self.square is not ABSENT and self.square_divisor is not None,
+            rows=axis.reduced_axis(self.rows),
+            columns=axis.reduced_axis(self.columns),
+            across=self.across.way,
+            filler=self.filler[:FILLER_BYTES],
+            constant_border=self.constant is not None,
+            seamless=self.across.seamless,
+            rows_ready=self.rows_ready,
+            stage_whole=tiles.stage_whole,
+            vector_bytes=isa.vector_bytes(),
+            overread=self.across.overread,
+            indexed=self.image.weights is not None,
+            row_weight=weights.row,
+            column_weight=weights.column,
+            pitch=tiles.pitch,
+            buffers=buffers,
+        )
 
-    def _buffers(self, tiles: _Tiles, scratch: Scratch) -> Struct:
+    def _buffers(self, tiles: _Tiles, scratch: Scratch) -> PoolingBuffers:
         lines = tiles.box.planes * tiles.box.rows
-        size, elements = padded(lines * tiles.pitch), lines * tiles.box.columns * tiles.box.channels
-        used = {0} | {each["target"] for each in self.across.passes}
-        streams = [True, len(self.reduction.streams) == 2]
-        by_pixel = self.across.way == BY_PIXEL
-        levels = [self.shares * s for s in streams]
-        levels.append(along_rows.sharing_levels(self.columns) * by_pixel)
-        quarterings = max(_quarterings(self.rows), _quarterings(self.columns) * by_pixel)
+        size, elements = lines * tiles.pitch, lines * tiles.box.columns * tiles.box.channels
+        used = {REDUCED_ROWS} | {each["target"] for each in self.across.passes}
+        streams = [number < len(self.reduction.streams) for number in range(MOST_STREAMS)]
+        by_pixel = self.across.way == Across.BY_PIXEL
+        depth = max(axis.quarterings(self.rows), axis.quarterings(self.columns) * by_pixel)
         gathers = not all(port["packed"] for port in self.ports)
-        return {
-            "buffer_bytes": size,
-            "buffers": [scratch.take(size * (number in used)) for number in range(4)],
-            "sums": [scratch.take(elements * self.reduction.size * s) for s in streams],
-            "means": scratch.take(elements * self.result_size * bool(self.division)),
-            "cores": [scratch.take(size * count) for count in levels],
-            "parts": scratch.take(4 * size * quarterings),
-            "constants": scratch.take((tiles.pitch + 16) * (self.constant is not None)),
-            "offsets": scratch.take(tiles.row_bytes * bool(self.image.weights[0])),
-            "stage": scratch.take(tiles.stage_bytes),
-            "spare": scratch.take(max(tiles.stage_bytes, elements * 8) * gathers),
-        }
+        return PoolingBuffers(
+            passes=[scratch.take(size * (number in used)) for number in range(PASS_BUFFERS)],
+            sums=[scratch.take(elements * self.reduction.size * read) for read in streams],
+            means=scratch.take(elements * self.result_size * bool(self.division)),
+            row_cores=[scratch.take_series(size, self.shares * read) for read in streams],
+            column_cores=scratch.take_series(size, axis.sharing_levels(self.columns) * by_pixel),
+            parts=scratch.take_series(size, QUARTERS * depth),
+            constants=scratch.take(tiles.pitch * (self.constant is not None)),
+            offsets=scratch.take(tiles.row_bytes * (self.image.weights is not None)),
+            stage=scratch.take(tiles.stage_bytes),
+            spare=scratch.take(max(tiles.stage_bytes, elements * _WIDEST_ITEM) * gathers),
+        )
 
-    def _advance(self) -> Struct:
+    def _advance(self) -> Advance:
         """The kernel that writes the result fetches it. The others share fetching the input."""
-        passes, outputs = self.across.passes, self.columns.outputs
+        passes, made, outputs = self.across.passes, self.across.made, self.columns.outputs
         for_result = outputs * self.place.channels.length * self.result_size
-        for_input = self.columns.length * self.pixel * (2 if self.shares else not self.rows_ready)
+        # Going down makes a row for each of the result, and as many again in cores if it shares.
+        rows_made = 2 if self.shares else 0 if self.rows_ready else 1
+        for_input: float = self.columns.length * self.pixel * rows_made
         if passes and not self.division:
-            passes[-1]["fetches"] = along_rows.FOR_RESULT
+            passes[-1]["fetches"], made = Fetch.FOR_RESULT, made[:-1]
         if self.square is ABSENT:
-            for_input += outputs * sum(
-                p["made"] for p in passes if p["fetches"] == along_rows.FOR_INPUT
-            )
-        return self.place.advance(self.rows, self.columns, (for_input or 1, for_result))
+            for_input += outputs * sum(made)
+        return self.place.advance(self.rows, self.columns, for_input or 1, for_result)
 
 
 def _halo(window: Window) -> int:
@@ -222,10 +278,3 @@ def _halo(window: Window) -> int:
 def _reach(window: Window, outputs: int) -> int:
     """The cells, padding included, that some neighbouring windows span."""
     return (outputs - 1) * window.stride + window.span
-
-
-def _quarterings(window: Window) -> int:
-    taps, depth = min(window.size, window.length), 0
-    while taps > MOST_TAPS:
-        taps, depth = -(-taps // 4), depth + 1
-    return depth

@@ -4,20 +4,34 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from acl_ops._backends.cpu import isa
-from acl_ops._backends.cpu.planning.placement import Array, Axis, Placement, place_image, unit_axis
+from acl_ops._backends.cpu.planning.placement import Array, Placement, place_image, unit_dimension
+from acl_ops._backends.cpu.records import Dimension
 from acl_ops._core.geometry import Window
 from acl_ops._core.tasks import Morphology, Pool
 
+#: The longest row that a whole plane is reshaped to: its running results stay in L1.
 _FOLDED_BYTES = 4 << 10
+#: A pixel of so many vectors needs no neighbours beside it to keep a kernel busy.
+_WIDE_PIXEL_VECTORS = 4
+#: A reshaped plane keeps so many rows, so that most of the work goes down them.
+_LEAST_FOLDED_ROWS = 8
+#: A width that divides the plane is sought down to this fraction of the longest.
+_NARROWEST_FOLD = 8
+
+
+class Weights(NamedTuple):
+    row: int
+    column: int
 
 
 class Image(NamedTuple):
-    """Windows in memory order, and what a step along each adds to an index."""
+    """Windows in memory order."""
 
     place: Placement
     rows: Window
     columns: Window
-    weights: tuple[int, int]
+    #: What a step down and a step along add to an index, or None if no index is wanted.
+    weights: Weights | None
 
 
 def image_of(
@@ -30,10 +44,10 @@ def image_of(
     """`staged` says whether the input needs converting, and so must be taken in pieces."""
     place, swapped = place_image(task.inputs[0].shape, task.outputs[0].shape, task.axes, arrays)
     rows, columns = windows
-    down, across = (columns.length, 1) if indexed else (0, 0)
-    image = Image(place, rows, columns, (down, across))
+    down, across = columns.length, 1
+    image = Image(place, rows, columns, Weights(down, across) if indexed else None)
     if swapped:
-        image = Image(place, columns, rows, (across, down))
+        image = Image(place, columns, rows, Weights(across, down) if indexed else None)
     staged = staged or not arrays[0].native
     if not (indexed and swapped):
         image = _reshaped_whole_plane(image, staged)
@@ -51,19 +65,20 @@ def _reshaped_whole_plane(image: Image, staged: bool) -> Image:
         return image
     cells, channels = rows.length * columns.length, place.channels.length
     most = _FOLDED_BYTES // (channels * place.arrays[0].itemsize)
-    if channels * place.arrays[0].itemsize >= 4 * isa.vector_bytes():
+    if channels * place.arrays[0].itemsize >= _WIDE_PIXEL_VECTORS * isa.vector_bytes():
         width = 1
     elif channels == 1 and (cells <= most or (pixel == place.arrays[0].itemsize and not staged)):
         width = cells
     else:
-        most = min(most, max(cells // 8, 1))
-        width = next((n for n in range(most, most // 8, -1) if cells % n == 0), columns.length)
+        most = min(most, max(cells // _LEAST_FOLDED_ROWS, 1))
+        widths = range(most, most // _NARROWEST_FOLD, -1)
+        width = next((n for n in widths if cells % n == 0), columns.length)
     strides = (*[pixel * width] * (len(place.arrays) - 1), 0)
     return Image(
-        place._replace(rows=Axis(1, strides)),
+        place._replace(rows=Dimension(1, strides)),
         Window(cells // width, 1, cells // width),
         Window(width, 1, width),
-        (width * weights[1], weights[1]),
+        Weights(width * weights.column, weights.column) if weights else None,
     )
 
 
@@ -73,7 +88,7 @@ def _channels_as_columns(image: Image) -> Image:
     if columns != Window(1, 1) or place.channels.length == 1:
         return image
     length = place.channels.length
-    place = place._replace(columns=place.channels, channels=unit_axis(place.arrays))
+    place = place._replace(columns=place.channels, channels=unit_dimension(place.arrays))
     return image._replace(place=place, columns=Window(length, length))
 
 
@@ -88,9 +103,9 @@ def in_pairs(image: Image) -> Image | None:
         return None
     place = place._replace(
         arrays=[source._replace(dtype="uint16"), *place.arrays[1:]],
-        columns=Axis(place.columns.length, (2, *place.columns.strides[1:])),
+        columns=Dimension(place.columns.length, (2, *place.columns.strides[1:])),
     )
-    halved = Window(
+    pairs = Window(
         columns.length // 2, columns.outputs, columns.size // 2, max(columns.stride // 2, 1)
     )
-    return image._replace(place=place, columns=halved._replace(before=columns.before // 2))
+    return image._replace(place=place, columns=pairs._replace(before=columns.before // 2))

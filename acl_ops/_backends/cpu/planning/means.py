@@ -3,53 +3,73 @@
 from typing import NamedTuple
 
 from acl_ops._backends.cpu.planning import ports
-from acl_ops._backends.cpu.planning.columns import axis_struct, is_padded
-from acl_ops._backends.cpu.planning.placement import Box, Scratch, Struct, padded
+from acl_ops._backends.cpu.planning.axis import is_padded, reduced_axis
 from acl_ops._backends.cpu.planning.ports import ABSENT
 from acl_ops._backends.cpu.planning.reductions import Reduction
+from acl_ops._backends.cpu.planning.scratch import NO_BUFFER, Scratch
+from acl_ops._backends.cpu.records import (
+    Averaging,
+    Box,
+    CellCounts,
+    DivideConstants,
+    Kernel,
+    ShiftConstants,
+)
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import Window
 from acl_ops._core.tasks import Pool
 
-_ROOTED, _ROUNDED = 1, 2
+#: The bits of a significand.
+_FLOAT32_BITS, _FLOAT64_BITS = 24, 53
+#: The divisors that are shifts, up to the most bytes whose sum fits int16.
+_SHIFTS = {1 << bits: bits for bits in range(1, 8)}
 
 
 class Means(NamedTuple):
-    """How sums are divided, and the dtype that this leaves them in."""
+    """How sums are divided. The other fields are as in Averaging."""
 
-    divide: Struct
+    divide: Kernel
+    #: The dtype that dividing leaves them in.
     lane: str
-    join_halves: Struct
-    add_padding: Struct
+    join_words: Kernel
+    add_padding: Kernel
     counted: bool
-    #: Of every window, or 0 where they differ.
-    divisor: int
+    #: Of every window, or None where they differ.
+    divisor: int | None
     count_padding: bool
     rows: Window
     columns: Window
 
-    def struct(self, sums: Reduction, tile: Box, scratch: Scratch) -> Struct:
+    def averaging(self, sums: Reduction, tile: Box, scratch: Scratch) -> Averaging:
         size = 8 if dtypes.ITEMSIZE[self.lane] == 8 else 4
-        row_table = size * tile.rows
-        joined_rows = tile.planes * tile.rows if self.divisor and not self.counted else 1
-        column_table = padded(size * tile.columns * tile.channels * joined_rows)
-        return {
-            "divide": self.divide,
-            "join_halves": self.join_halves,
-            "add_padding": self.add_padding,
-            "sum_size": sums.size,
-            "mean_size": dtypes.ITEMSIZE[self.lane],
-            "divisor_size": size,
-            "counted": self.counted,
-            "divisor": self.divisor,
-            "count_padding": self.count_padding,
-            "rows": axis_struct(self.rows),
-            "columns": axis_struct(self.columns),
-            "row_tables": scratch.take(2 * row_table + size),
-            "row_table_bytes": row_table,
-            "column_tables": scratch.take(column_table * (1 if self.add_padding is ABSENT else 2)),
-            "column_table_bytes": column_table,
-        }
+        uniform = self.divisor is not None
+        # With one divisor for all, the driver may divide a whole tile as one row.
+        joined_rows = tile.planes * tile.rows if uniform and not self.counted else 1
+
+        def counts() -> CellCounts:
+            return CellCounts(
+                rows=scratch.take(size * tile.rows),
+                columns=scratch.take(size * tile.columns * tile.channels * joined_rows),
+            )
+
+        unused = CellCounts(rows=NO_BUFFER, columns=NO_BUFFER)
+        return Averaging(
+            join_words=self.join_words,
+            add_padding=self.add_padding,
+            divide=self.divide,
+            sum_size=sums.size,
+            mean_size=dtypes.ITEMSIZE[self.lane],
+            divisor_size=size,
+            counted=self.counted,
+            uniform=uniform,
+            divisor=self.divisor or 1,
+            count_padding=self.count_padding,
+            rows=reduced_axis(self.rows),
+            columns=reduced_axis(self.columns),
+            divisors=counts(),
+            inside=unused if self.add_padding is ABSENT else counts(),
+            one=scratch.take(size * self.counted),
+        )
 
 
 def plan(task: Pool, sums: Reduction, rows: Window, columns: Window) -> Means | None:
@@ -57,44 +77,46 @@ def plan(task: Pool, sums: Reduction, rows: Window, columns: Window) -> Means | 
     result = task.outputs[0].dtype
     if task.mode == "sum" and (result in dtypes.FLOATS) == (sums.lane in dtypes.FLOATS):
         return None
-    halves = len(sums.streams) == 2 and sums.lane == "int64"
-    counted = len(sums.streams) == 2 and not halves
+    in_words = len(sums.streams) == 2 and sums.lane == "int64"
+    counted = len(sums.streams) == 2 and not in_words
     windows = rows, columns
     cells = rows.size * columns.size
     padless = not any(map(is_padded, windows))
     alike = padless or (task.count_padding and all(w.reach <= w.length + w.after for w in windows))
     adds_padding = counted and task.count_padding and not padless
-    divisor = cells if alike else 0
+    divisor = cells if alike else None
     if task.mode == "sum" or counted:
-        divisor = 0 if adds_padding else 1
+        divisor = None if adds_padding else 1
 
     if result in dtypes.FLOATS:
         narrow = result != "float64" and dtypes.ITEMSIZE[sums.lane] < 8
         lane = "float32" if narrow else "float64"
-        name = f"divide {'float64' if halves else sums.lane} {lane}"
-        divide = ports.kernel("divide", name, integers=[_ROOTED * (task.mode == "rms")])
+        name = f"divide {'float64' if in_words else sums.lane} {lane}"
+        ending = DivideConstants(rooted=task.mode == "rms", rounded=False)
+        divide = ports.kernel("divide", name, ending)
     else:
         divide, lane = _integer_division(sums.lane, dtypes.ITEMSIZE[result], cells, divisor)
     return Means(
-        divide,
-        lane,
-        ports.kernel("divide", "join_halves") if halves else ABSENT,
-        ports.kernel("divide", f"add_padding {lane}") if adds_padding else ABSENT,
-        counted,
-        divisor,
-        task.count_padding,
-        rows,
-        columns,
+        divide=divide,
+        lane=lane,
+        join_words=ports.kernel("divide", "join_words") if in_words else ABSENT,
+        add_padding=ports.kernel("divide", f"add_padding {lane}") if adds_padding else ABSENT,
+        counted=counted,
+        divisor=divisor,
+        count_padding=task.count_padding,
+        rows=rows,
+        columns=columns,
     )
 
 
-def _integer_division(sums: str, size: int, cells: int, divisor: int) -> tuple[Struct, str]:
-    if sums == "int16" and 1 < divisor <= 128 and divisor.bit_count() == 1:
-        return ports.kernel("divide", "shift", integers=[divisor.bit_length() - 1]), "int8"
+def _integer_division(sums: str, size: int, cells: int, divisor: int | None) -> tuple[Kernel, str]:
+    if sums == "int16" and divisor in _SHIFTS:
+        return ports.kernel("divide", "shift", ShiftConstants(bits=_SHIFTS[divisor])), "int8"
+    rounded = DivideConstants(rooted=False, rounded=True)
     # A quotient that is no tie lies 1 / (2 * cells) or more from one: the float must resolve that.
     bits = 8 * size + (cells - 1).bit_length() + 1
-    if bits <= 24 and sums != "int64":
-        return ports.kernel("divide", f"divide {sums} float32", integers=[_ROUNDED]), "int32"
-    if bits <= 53 or sums != "int64":
-        return ports.kernel("divide", f"divide {sums} float64", integers=[_ROUNDED]), "int64"
+    if bits <= _FLOAT32_BITS and sums != "int64":
+        return ports.kernel("divide", f"divide {sums} float32", rounded), "int32"
+    if bits <= _FLOAT64_BITS or sums != "int64":
+        return ports.kernel("divide", f"divide {sums} float64", rounded), "int64"
     return ports.kernel("divide", "divide_exactly"), "int64"

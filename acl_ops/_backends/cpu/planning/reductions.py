@@ -5,41 +5,56 @@ from typing import NamedTuple
 import numpy as np
 
 from acl_ops._backends.cpu.planning import ports
-from acl_ops._backends.cpu.planning.placement import Struct
 from acl_ops._backends.cpu.planning.ports import ABSENT
+from acl_ops._backends.cpu.records import (
+    BitFieldConstants,
+    IndexConstants,
+    Kernel,
+    RankConstants,
+    TermConstants,
+)
 from acl_ops._core import dtypes
 
 _INT64_MIN = -(1 << 63)
+#: The sum of 128 bytes. It leaves room for what `shift` adds to round.
+_MOST_INT16_SUM = 128 * 255
+
+
+class Stream(NamedTuple):
+    """One way of reading the input: see Port."""
+
+    convert: Kernel
+    adjust: Kernel = ABSENT
 
 
 class Reduction(NamedTuple):
-    """`streams` are the ways in which the input is read, each as (convert, adjust)."""
-
-    op: str
+    #: As kernels name it: "max", "nanmin", "sum" and so on.
+    reducer: str
+    #: The dtype that is reduced, and one lane of what leaves any other unchanged.
     lane: str
     identity: bytes
-    streams: list[tuple[Struct, Struct]]
+    streams: list[Stream]
     #: From the last lanes, which are those of the means if there are any, to the result.
-    writing: Struct = ABSENT
+    writing: Kernel = ABSENT
     #: Ranks that take two lanes each.
     paired: bool = False
     #: Converts and sums in one go, for the dtypes that images have.
-    accumulate: Struct = ABSENT
+    accumulate: Kernel = ABSENT
 
     @property
     def name(self) -> str:
-        return f"{self.op} {self.lane}"
+        return f"{self.reducer} {self.lane}"
 
     @property
     def converts(self) -> bool:
-        return self.streams != [(ABSENT, ABSENT)]
+        return self.streams != [Stream(ABSENT)]
 
     @property
     def size(self) -> int:
         return dtypes.ITEMSIZE[self.lane] * (1 + self.paired)
 
 
-def extreme_lanes(dtype: str) -> tuple[str, Struct, Struct]:
+def extreme_lanes(dtype: str) -> tuple[str, Kernel, Kernel]:
     """The lane dtype for max and min, and the conversions to and from it."""
     if dtype == "bool":
         return "uint8", ABSENT, ports.conversion("bool", "uint8")
@@ -51,7 +66,7 @@ def extreme(dtype: str, mode: str, omit_nan: bool) -> Reduction:
     lane, reading, writing = extreme_lanes(dtype)
     ends = (-np.inf, np.inf) if lane in dtypes.FLOATS else dtypes.integer_range(lane)
     identity = np.array(np.nan if omit_nan else ends[mode == "min"], lane).tobytes()
-    return Reduction("nan" * omit_nan + mode, lane, identity, [(reading, ABSENT)], writing)
+    return Reduction("nan" * omit_nan + mode, lane, identity, [Stream(reading)], writing)
 
 
 def ranking(dtype: str, mode: str, omit_nan: bool, plane_size: int, index: str) -> Reduction:
@@ -61,46 +76,49 @@ def ranking(dtype: str, mode: str, omit_nan: bool, plane_size: int, index: str) 
     least = -(1 << 8 * size - 1)
     flip = (least if dtype in dtypes.UNSIGNED else 0) ^ (-1 if mode == "min" else 0)
     infinity = int(np.array(np.inf, dtype).view(f"i{size}")) if dtype in dtypes.FLOATS else 0
-    rank_size = 16 if paired else 8
-    reading = ports.kernel(
-        "rank",
-        "rank bool" if dtype == "bool" else f"rank {size}",
-        target_step=rank_size,
-        integers=(flip, infinity, least if omit_nan else ~least),
+    constants = RankConstants(
+        paired=paired,
+        flip=flip,
+        is_float=dtype in dtypes.FLOATS,
+        infinity=infinity,
+        nan_key=least if omit_nan else ~least,
     )
-    writing = ports.kernel("rank", f"index {index}", source_step=rank_size)
+    reading = ports.kernel("rank", "rank bool" if dtype == "bool" else f"rank {size}", constants)
+    writing = ports.kernel("rank", f"index {index}", IndexConstants(paired=paired))
     identity = np.int64(_INT64_MIN).tobytes()
-    op = "pairmax" if paired else "max"
-    return Reduction(op, "int64", identity, [(reading, ABSENT)], writing, paired)
+    reducer = "pairmax" if paired else "max"
+    return Reduction(reducer, "int64", identity, [Stream(reading)], writing, paired)
 
 
 def total(dtype: str, mode: str, omit_nan: bool, cells: int, result: str) -> Reduction:
     """The sum of up to `cells` values or their squares. A second stream counts what is not NaN,
-    or holds the low halves of 64-bit integers."""
+    or holds the low words of 64-bit integers."""
     size = dtypes.ITEMSIZE[dtype]
     if dtype in dtypes.FLOATS or mode == "rms":
         lane = "float64" if "float64" in (dtypes.float_for(dtype), result) else "float32"
         convert = ports.conversion(dtype, lane)
 
-        def term(power: int) -> tuple[Struct, Struct]:
+        def term(power: int) -> Stream:
             if power == 1 and not omit_nan:
-                return convert, ABSENT
-            return convert, ports.kernel("convert", f"term {lane}", integers=(power, omit_nan))
+                return Stream(convert)
+            constants = TermConstants(power=power, omit_nan=omit_nan)
+            return Stream(convert, ports.kernel("convert", f"term {lane}", constants))
 
         streams = [term(2 if mode == "rms" else 1)]
         if omit_nan and mode != "sum":
             streams.append(term(0))
     elif size == 8 and result in dtypes.FLOATS:
         lane = "int64"
-        fields = (32, (dtype == "int64") << 31), (0, 0)
-        streams = [(ports.kernel("convert", "bit_field", integers=f), ABSENT) for f in fields]
+        high = BitFieldConstants(shift=32, sign_bit=(dtype == "int64") << 31)
+        low = BitFieldConstants(shift=0, sign_bit=0)
+        streams = [Stream(ports.kernel("convert", "bit_field", word)) for word in (high, low)]
     else:
         most = cells * max(map(abs, dtypes.integer_range(dtype)))
-        # The margin is for the rounding of `shift`.
-        lane = "int16" if most <= 32640 else "int32" if most < 1 << 31 and size < 4 else "int64"
-        streams = [(ports.conversion(dtype, lane), ABSENT)]
+        wider = "int32" if most < 1 << 31 and size < 4 else "int64"
+        lane = "int16" if most <= _MOST_INT16_SUM else wider
+        streams = [Stream(ports.conversion(dtype, lane))]
     sums = Reduction("sum", lane, bytes(dtypes.ITEMSIZE[lane]), streams)
-    if size <= 2 and sums.size <= 4 and streams[0][1] is ABSENT:
+    if size <= 2 and sums.size <= 4 and streams[0].adjust is ABSENT:
         return sums._replace(accumulate=ports.kernel("accumulate", f"{dtype} {lane}"))
     return sums
 
@@ -108,6 +126,6 @@ def total(dtype: str, mode: str, omit_nan: bool, cells: int, result: str) -> Red
 def of_byte_pairs(sums: Reduction) -> Reduction:
     """The same sums of uint8, for an image that `images.in_pairs` made."""
     return sums._replace(
-        streams=[(ports.kernel("convert", f"convert byte_pair {sums.lane}"), ABSENT)],
+        streams=[Stream(ports.kernel("convert", f"convert byte_pair {sums.lane}"))],
         accumulate=ports.kernel("accumulate", f"byte_pair {sums.lane}"),
     )

@@ -5,24 +5,30 @@ from collections.abc import Sequence
 import numpy as np
 
 from acl_ops._backends.cpu.drivers.stencil import StencilProgram
+from acl_ops._backends.cpu.drivers.structs import CACHE_LINE, FILLER_BYTES, Border
 from acl_ops._backends.cpu.planning import ports, reductions
-from acl_ops._backends.cpu.planning.placement import (
-    Array,
-    Box,
-    Scratch,
-    Step,
-    even_step,
-    place_image,
-    round_up,
-)
+from acl_ops._backends.cpu.planning.placement import Array, Step, even_step, place_image
+from acl_ops._backends.cpu.planning.scratch import Scratch, round_up
+from acl_ops._backends.cpu.records import Box, Stencil
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import Window
 from acl_ops._core.tasks import Morphology, Sobel
 
-_BORDERS = {"replicate": 0, "valid": 0, "mirror": 1, "constant": 2}
+_BORDERS = {
+    "replicate": Border.REPLICATE,
+    # No result reads the border, so any will do.
+    "valid": Border.REPLICATE,
+    "mirror": Border.MIRROR,
+    "constant": Border.CONSTANT,
+}
+#: A staged tile with its halo. It may outgrow L1, since a pass needs only three rows at a time.
 _TILE_BYTES = 64 << 10
+#: Whole planes have no halo to spread over more rows, so their tiles stay within L1.
+_PLANES_BYTES = 16 << 10
 #: Memory streams best in whole rows, so only longer ones than these are cut.
 _ROW_BYTES = 16 << 10
+#: A tile is at least so many radii each way, so that its halo adds at most a quarter to each.
+_SIDE_IN_RADII = 8
 
 
 def plan(task: Morphology | Sobel, arrays: Sequence[Array]) -> Step:
@@ -50,35 +56,37 @@ def plan(task: Morphology | Sobel, arrays: Sequence[Array]) -> Step:
     height, width = (source.shape[axis] for axis in (task.axes[::-1] if swapped else task.axes))
     whole, radius = place.whole, sum(arms)
     pixel = lane_size * whole.channels
-    columns = even_step(whole.columns, max(_ROW_BYTES // pixel // radius, 8 * radius))
-    margin = round_up(min(max(arms), width) * pixel, 64)
-    pitch = 2 * margin + round_up(min(columns + 2 * radius, width) * pixel, 64)
-    rows = even_step(whole.rows, max(_TILE_BYTES // pitch - 2 * radius, 8 * radius))
+    columns = even_step(whole.columns, max(_ROW_BYTES // pixel // radius, _SIDE_IN_RADII * radius))
+    margin = round_up(min(max(arms), width) * pixel, CACHE_LINE)
+    pitch = 2 * margin + round_up(min(columns + 2 * radius, width) * pixel, CACHE_LINE)
+    rows = even_step(whole.rows, max(_TILE_BYTES // pitch - 2 * radius, _SIDE_IN_RADII * radius))
     plane_bytes = min(rows + 2 * radius, height) * pitch
-    planes = even_step(whole.planes, _TILE_BYTES // 4 // plane_bytes)
+    planes = even_step(whole.planes, _PLANES_BYTES // plane_bytes)
 
     scratch = Scratch()
     size = planes * plane_bytes
-    stencil = {
-        "kernel": ports.kernel(family, name),
-        "height": height,
-        "width": width,
-        "radius": radius,
-        "crop": radius if task.border == "valid" else 0,
-        "border": border,
-        "constant": np.array(task.cval or 0).astype(lane).tobytes().ljust(8, b"\0"),
-        "margin": margin,
-        "pitch": pitch,
-        "regions": [scratch.take(size), scratch.take(size * (len(arms) > 1))],
-        "results": [scratch.take(size * (not ports.is_direct(all_ports[i]))) for i in (1, -1)],
-        "constant_row": scratch.take(pitch),
-        "spare": scratch.take(size * (not all(port["packed"] for port in all_ports))),
-    }
+    stencil = Stencil(
+        kernel=ports.kernel(family, name),
+        height=height,
+        width=width,
+        radius=radius,
+        crop=radius if task.border == "valid" else 0,
+        border=border,
+        constant=np.array(task.cval or 0).astype(lane).tobytes().ljust(FILLER_BYTES, b"\0"),
+        margin=margin,
+        pitch=pitch,
+        region=scratch.take(size),
+        other_region=scratch.take(size * (len(arms) > 1)),
+        constant_row=scratch.take(pitch),
+        spare=scratch.take(size * (not all(port["packed"] for port in all_ports))),
+    )
+    results = [scratch.take(size * (not ports.is_direct(port))) for port in all_ports[1:]]
     cost = source.size * lane_size * (len(arrays) + 1) * len(arms)
     halo = 0 if task.border == "valid" else radius
-    windows = [Window(n, 0, 2 * radius + 1, before=halo) for n in (height, width)]
+    windows = [Window(n, outputs=0, size=2 * radius + 1, before=halo) for n in (height, width)]
     tile = Box(planes, rows, columns, whole.channels)
     made = whole.columns * pixel
-    advance = place.advance(windows[0], windows[1], (made * len(arms), made))
+    advance = place.advance(windows[0], windows[1], made * len(arms), made)
     tiling = place.tiling(all_ports, tile, scratch, cost, advance)
-    return place.step(StencilProgram(plan=stencil, arms=arms, **tiling), name, all_ports)
+    program = StencilProgram(tiling, plan=stencil, arms=arms, results=results)
+    return place.step(program, name, all_ports)

@@ -33,8 +33,8 @@ template <class T, class S> SIMD_INLINE Vec<T> widen(Bytes v) {
     return widen<T, uint8_t>(smaller(v, splat(uint8_t(1))));
   } else if constexpr (std::is_same_v<S, byte_pair>) {
     return widen<T, uint16_t>(as<uint8_t>((as<uint16_t>(v) & 0xff) + (as<uint16_t>(v) >> 8)));
-  } else if constexpr (std::is_same_v<S, half>) {
-    return widen<T, float>(as<uint8_t>(halves_to_floats(v)));
+  } else if constexpr (std::is_same_v<S, float16>) {
+    return widen<T, float>(as<uint8_t>(from_float16(v)));
   } else if constexpr (IS_FLOAT<T> == IS_FLOAT<S>) {
     if constexpr (sizeof(T) == sizeof(S)) return as<T>(v);
     else return extend<T, S>(v);
@@ -43,7 +43,7 @@ template <class T, class S> SIMD_INLINE Vec<T> widen(Bytes v) {
   } else if constexpr (sizeof(S) < sizeof(T)) {
     return as<T>(widen<int64_t, S>(v) + as<int64_t>(splat(ROUNDER<T>))) - ROUNDER<T>;
   } else {
-    // Few instruction sets convert these. Both halves are exact, so the sum rounds once.
+    // Few instruction sets convert these. Both words are exact, so their sum rounds once.
     using Whole = Signed<sizeof(T)>;
     constexpr int bits = 4 * sizeof(T);
     constexpr S unit = S(1) << bits;
@@ -60,7 +60,7 @@ template <class T, class S> SIMD_INLINE Vec<T> converted(T*, Vec<S> v) {
 
 // Loads `count` elements, at most a vector of `T`, and converts them.
 template <class T, class S> SIMD_INLINE Vec<T> load_as(T*, const S* from, ptrdiff_t count) {
-  constexpr bool from_float = IS_FLOAT<S> || std::is_same_v<S, half>;
+  constexpr bool from_float = IS_FLOAT<S> || std::is_same_v<S, float16>;
   if constexpr (sizeof(S) > sizeof(T) || (from_float && !IS_FLOAT<T>)) unused_combination();
   else if (count != LANES<T>) return widen<T, S>(load_first(from, count * sizeof(S)));
   else if constexpr (sizeof(S) == sizeof(T)) return widen<T, S>(load((const uint8_t*)from));
@@ -70,8 +70,8 @@ template <class T, class S> SIMD_INLINE Vec<T> load_as(T*, const S* from, ptrdif
 // Converts, and stores the first `count` elements.
 template <class D, class T> SIMD_INLINE void store_as(D* to, Vec<T> v, ptrdiff_t count) {
   Bytes low;
-  if constexpr (std::is_same_v<D, half> && std::is_same_v<T, float>) low = floats_to_halves(v);
-  else if constexpr (std::is_same_v<D, half> || sizeof(D) > sizeof(T)) unused_combination();
+  if constexpr (std::is_same_v<D, float16> && std::is_same_v<T, float>) low = to_float16(v);
+  else if constexpr (std::is_same_v<D, float16> || sizeof(D) > sizeof(T)) unused_combination();
   else if constexpr (sizeof(D) == sizeof(T)) low = as<uint8_t>(v);
   else low = shrink<D>(v);
   if (count == LANES<T>) memcpy((char*)to, &low.raw, LANES<T> * sizeof(D));

@@ -71,10 +71,10 @@ template <> SIMD_INLINE Vec<double> extend<double, float>(Bytes v) {
 template <> SIMD_INLINE Bytes shrink<float>(Vec<double> v) {
   return as<uint8_t>(vcombine_f32(vcvt_f32_f64(v.raw), vdup_n_f32(0)));
 }
-template <> SIMD_INLINE Vec<float> halves_to_floats(Bytes v) {
+template <> SIMD_INLINE Vec<float> from_float16(Bytes v) {
   return {vcvt_f32_f16(vreinterpret_f16_u8(vget_low_u8(v.raw)))};
 }
-template <> SIMD_INLINE Bytes floats_to_halves(Vec<float> v) {
+template <> SIMD_INLINE Bytes to_float16(Vec<float> v) {
   return {vcombine_u8(vreinterpret_u8_f16(vcvt_f16_f32(v.raw)), vdup_n_u8(0))};
 }
 

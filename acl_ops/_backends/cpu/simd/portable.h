@@ -20,7 +20,7 @@
 namespace simd {
 
 // Element types that exist in memory only.
-struct half { uint16_t bits; };
+struct float16 { uint16_t bits; };
 struct boolean { uint8_t byte; };
 struct byte_pair { uint8_t bytes[2]; };  // Reads as their sum.
 
@@ -203,13 +203,13 @@ template <class D, class T> SIMD_INLINE Bytes shrink(Vec<T> v) {
   return load_low<sizeof low>(&low);
 }
 
-template <class = void> SIMD_INLINE Vec<float> halves_to_floats(Bytes v) {
+template <class = void> SIMD_INLINE Vec<float> from_float16(Bytes v) {
   Vec<int32_t> bits = extend<int32_t, uint16_t>(v), size = (bits & 0x7fff) << 13;
   Vec<int32_t> finite = as<int32_t>(as<float>(size) * 0x1p112f);
   return as<float>(select(size >= 0x7c00 << 13, size | 0x7f800000, finite) | (bits & 0x8000) << 16);
 }
 
-template <class = void> SIMD_INLINE Bytes floats_to_halves(Vec<float> v) {
+template <class = void> SIMD_INLINE Bytes to_float16(Vec<float> v) {
   Vec<float> size = smaller(splat(65536.0f), absolute(v));
   // Adding 2**13 times a number's power of two rounds it to float16's eleven bits.
   Vec<float> lift = larger(as<float>(as<int32_t>(size) & 0x7f800000), splat(0x1p-14f)) * 0x1p13f;

@@ -4,12 +4,12 @@
 #include <cstddef>
 #include <cstring>
 
-// Copies `size` bytes, from 1 to twice `Piece`, as two pieces that may overlap.
-template <int Piece>
+// Copies `size` bytes, from 1 to twice `Chunk`, as two chunks that may overlap.
+template <int Chunk>
 inline __attribute__((always_inline)) void short_copy(void* to, const void* from, ptrdiff_t size) {
-  if constexpr (Piece > 1) {
-    if (size < Piece) return short_copy<Piece / 2>(to, from, size);
-    memcpy((char*)to + size - Piece, (const char*)from + size - Piece, Piece);
+  if constexpr (Chunk > 1) {
+    if (size < Chunk) return short_copy<Chunk / 2>(to, from, size);
+    memcpy((char*)to + size - Chunk, (const char*)from + size - Chunk, Chunk);
   }
-  memcpy(to, from, Piece);
+  memcpy(to, from, Chunk);
 }

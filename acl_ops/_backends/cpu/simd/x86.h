@@ -70,10 +70,10 @@ template <> SIMD_INLINE Vec<double> extend<double, float>(Bytes v) {
 template <> SIMD_INLINE Bytes shrink<float>(Vec<double> v) {
   return from_low((Register<long long, VECTOR_BYTES / 2>::type)X86(cvtpd_ps)(v.raw));
 }
-template <> SIMD_INLINE Vec<float> halves_to_floats(Bytes v) {
+template <> SIMD_INLINE Vec<float> from_float16(Bytes v) {
   return {X86(cvtph_ps)(low_part<VECTOR_BYTES / 2>(v))};
 }
-template <> SIMD_INLINE Bytes floats_to_halves(Vec<float> v) {
+template <> SIMD_INLINE Bytes to_float16(Vec<float> v) {
   return from_low(X86(cvtps_ph)(v.raw, _MM_FROUND_TO_NEAREST_INT));
 }
 

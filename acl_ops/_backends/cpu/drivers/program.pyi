@@ -1,0 +1,31 @@
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Arrays: TypeAlias = tuple[NDArray[Any], ...]
+
+class Program: ...
+
+class Job:
+    def __init__(
+        self,
+        *,
+        programs: list[Program],
+        inputs: int,
+        shape: Sequence[int],
+        dtypes: list[np.dtype[Any]],
+        strides: Sequence[Sequence[int]],
+        kernel: str,
+        copied_bytes: int,
+    ) -> None: ...
+    @property
+    def kernel(self) -> str: ...
+    @property
+    def copied_bytes(self) -> int: ...
+    @property
+    def tiles(self) -> int: ...
+    def run(self, inputs: _Arrays, results: _Arrays, most_threads: int) -> int: ...
+    def run_fresh(self, inputs: _Arrays) -> _Arrays: ...
+    def run_into(self, inputs: _Arrays, results: _Arrays) -> _Arrays | None: ...

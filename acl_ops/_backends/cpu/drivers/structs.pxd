@@ -1,0 +1,245 @@
+# What planning tells the drivers. ../records.py has the same records for Python, and
+# checks them against these. All sizes and strides are in bytes.
+from libc.stdint cimport int64_t, uint8_t
+
+from acl_ops._backends.cpu.kernels.constants cimport Kernel
+
+
+cpdef enum:
+    # The most that one kernel call reduces. A longer window is cut into QUARTERS.
+    MOST_TAPS = 16
+    QUARTERS = 4
+    # Bounds a thread's state; 2 ** 20 windows then share one core.
+    MOST_LEVELS = 20
+    # The ways in which a pooling reads its input: values and counts, or high and low words.
+    MOST_STREAMS = 2
+    # A thread's scratch memory starts with this much room for its driver's own state.
+    STATE_BYTES = 2048
+    # Holds a whole number of any lane.
+    FILLER_BYTES = 16
+
+
+# The rows that passes read and write. Numbers below PASS_BUFFERS are buffers.
+cpdef enum:
+    REDUCED_ROWS = 0
+    # That one, a pass's source and target, and the cells that its `base` reads.
+    PASS_BUFFERS = 4
+    RESULT_ROWS = PASS_BUFFERS
+
+
+# Which of a tile's Lookaheads a kernel serves.
+cpdef enum Fetch:
+    FOR_INPUT
+    FOR_RESULT
+    FOR_NEITHER
+
+
+# How the rows of the engine's buffer are reduced.
+cpdef enum Across:
+    # Each column is its own window.
+    NOT_AT_ALL
+    # By passes, with vectors along a row that is padded with the identity.
+    IN_PASSES
+    # As the rows were, with vectors across the channels of a pixel.
+    BY_PIXEL
+
+
+cpdef enum Border:
+    REPLICATE
+    MIRROR
+    CONSTANT
+
+
+# A part of a thread's scratch memory. Vectors may stray into the slack after `size`.
+cdef struct Buffer:
+    Py_ssize_t offset
+    Py_ssize_t size
+
+
+# `count` buffers like the first, `step` apart.
+cdef struct BufferSeries:
+    Buffer first
+    Py_ssize_t count
+    Py_ssize_t step
+
+
+# Any array is seen as planes of rows of columns of channels.
+cdef struct Box:
+    Py_ssize_t planes
+    Py_ssize_t rows
+    Py_ssize_t columns
+    Py_ssize_t channels
+
+
+cdef struct Strides:
+    Py_ssize_t plane
+    Py_ssize_t row
+    Py_ssize_t column
+    Py_ssize_t channel
+
+
+# How an array's elements become the packed lanes that a kernel works on, or the reverse.
+cdef struct Port:
+    Strides strides
+    Py_ssize_t itemsize
+    Py_ssize_t lane_size
+    # Bytes are reversed in units of this size, unless it is 0.
+    Py_ssize_t swap_size
+    # Whether each row is native elements with no gap.
+    bint packed
+    # Whether a kernel that writes the array's own memory stores past the caches.
+    bint streamed
+    # Each of these may be absent. `adjust` follows `convert`, and only when reading.
+    Kernel gather
+    Kernel convert
+    Kernel adjust
+
+
+# Where the next tile's data lies, if the first and the last array go on in a straight line.
+cdef struct Advance:
+    # As in Lookahead; 0 not to fetch ahead.
+    Py_ssize_t input_pace
+    Py_ssize_t result_pace
+    # Result row or column `i` first needs input `i * stride + offset`, beyond its neighbour's.
+    Py_ssize_t row_stride
+    Py_ssize_t row_offset
+    Py_ssize_t column_stride
+
+
+cdef struct ReducedAxis:
+    # As in Window.
+    Py_ssize_t length
+    Py_ssize_t size
+    Py_ssize_t stride
+    Py_ssize_t dilation
+    Py_ssize_t before
+    Py_ssize_t after
+    # The windows from the first up to the stop hold no padding.
+    Py_ssize_t inner_first
+    Py_ssize_t inner_stop
+    # 2 ** levels neighbouring windows share what they have in common.
+    int levels
+
+
+# One kernel call over the tile, along its rows.
+cdef struct Pass:
+    Kernel kernel
+    # Numbers of rows, as above.
+    int source
+    int target
+    # The taps lie `step` apart in the source, but for one at `base_offset` in `base`, if any.
+    Py_ssize_t taps
+    Py_ssize_t step
+    bint has_base
+    int base
+    Py_ssize_t base_offset
+    # It makes `first` pixels for the tile's first column, and `further` for each other.
+    Py_ssize_t first
+    Py_ssize_t further
+    Fetch fetches
+
+
+cdef struct PoolingBuffers:
+    # By the numbers that passes use.
+    Buffer passes[<int>PASS_BUFFERS]
+    # Each stream's finished windows, unless they go straight to the result; then their means.
+    Buffer sums[<int>MOST_STREAMS]
+    Buffer means
+    # What neighbouring windows share, one buffer a level: down each stream, and along a row.
+    BufferSeries row_cores[<int>MOST_STREAMS]
+    BufferSeries column_cores
+    # QUARTERS buffers for each time that a long window is cut.
+    BufferSeries parts
+    # A row of the constant border.
+    Buffer constants
+    # What each cell of a row adds to its index.
+    Buffer offsets
+    # The input as lanes, and elements between being gathered and converted.
+    Buffer stage
+    Buffer spare
+
+
+cdef struct Pooling:
+    Kernel reduce
+    # Unless absent, sums the input where it lies, instead of converting it first.
+    Kernel accumulate
+    # Unless absent, does both axes at once, where it cannot read outside the array.
+    Kernel square
+    # Whether `square` divides too, and so makes the finished result.
+    bint square_finishes
+    ReducedAxis rows
+    ReducedAxis columns
+    Across across
+    # What pads a row: the reduction's identity, unless there is a constant border.
+    uint8_t filler[<int>FILLER_BYTES]
+    bint constant_border
+    # Whether the windows along a row tile it exactly, so that rows can be joined.
+    bint seamless
+    # Whether the rows need no reducing or padding, so that they can be used where they lie.
+    bint rows_ready
+    # Whether staging takes a whole tile's input at once, rather than a few taps at a time.
+    bint stage_whole
+    # Rows shorter than a vector, and ready rows, are read this far past their end.
+    Py_ssize_t vector_bytes
+    Py_ssize_t overread
+    # Whether cells are ranked with their index, and what a row and a column add to that.
+    bint indexed
+    int64_t row_weight
+    int64_t column_weight
+    # From one row of a pass's buffer to the next.
+    Py_ssize_t pitch
+    PoolingBuffers buffers
+
+
+# A number for each row of a tile, and for each element of a row. Their product counts a window.
+cdef struct CellCounts:
+    Buffer rows
+    Buffer columns
+
+
+cdef struct Averaging:
+    # Unless absent, joins the two streams: the sums of high and of low words.
+    Kernel join_words
+    # Unless absent, adds each window's padding to the second stream.
+    Kernel add_padding
+    Kernel divide
+    # Of one element.
+    Py_ssize_t sum_size
+    Py_ssize_t mean_size
+    Py_ssize_t divisor_size
+    # Whether the second stream holds the divisors.
+    bint counted
+    # Whether `divisors` would hold the same for every window, and what.
+    bint uniform
+    double divisor
+    bint count_padding
+    # The windows before trimming.
+    ReducedAxis rows
+    ReducedAxis columns
+    CellCounts divisors
+    # The same without padding, for `add_padding`.
+    CellCounts inside
+    # The number 1, as the factor of every row if `counted`.
+    Buffer one
+
+
+cdef struct Stencil:
+    Kernel kernel
+    # Of the input, in pixels.
+    Py_ssize_t height
+    Py_ssize_t width
+    # The sum of the arms, and where result (0, 0) lies in the input.
+    Py_ssize_t radius
+    Py_ssize_t crop
+    # The first pass's border, and one lane of its constant. The others replicate.
+    Border border
+    uint8_t constant[<int>FILLER_BYTES]
+    # The bytes before the first pixel of a staged row, and from one such row to the next.
+    Py_ssize_t margin
+    Py_ssize_t pitch
+    # The tile with its halo. Several passes go back and forth between the two.
+    Buffer region
+    Buffer other_region
+    Buffer constant_row
+    # Elements between being gathered and converted.
+    Buffer spare

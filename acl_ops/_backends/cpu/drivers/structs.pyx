@@ -1,0 +1,62 @@
+"""Shows Python the limits of drivers and kernels, and the fields of their structs."""
+
+from acl_ops._backends.cpu.drivers.scratch cimport SANITIZED
+from acl_ops._backends.cpu.kernels cimport calls, constants, lookahead
+from acl_ops._backends.cpu.kernels.constants cimport (
+    BitFieldConstants, CodesConstants, Constants, CopyConstants, DivideConstants, FoldConstants,
+    GatherConstants, IndexConstants, JointTruthConstants, PickConstants, PolarConstants,
+    RankConstants, ShiftConstants, SquareConstants, TermConstants, TruthConstants
+)
+
+
+cdef extern from *:
+    """
+    template <class T> static T blank() { return T{}; }
+    """
+    T blank[T]()
+
+
+CACHE_LINE = lookahead.CACHE_LINE
+FOLD_MADE_BYTES = constants.FOLD_MADE_BYTES
+FOLD_SHORT_VECTORS = constants.FOLD_SHORT_VECTORS
+LEAST_PREFETCHED_BYTES = lookahead.LEAST_PREFETCHED_BYTES
+MOST_OPERANDS = calls.MOST_OPERANDS
+OVERREAD_VECTORS = constants.OVERREAD_VECTORS
+PACE_UNIT = lookahead.PACE_UNIT
+WIDEST_VECTOR = constants.WIDEST_VECTOR
+# Poisoned bytes between scratch buffers, beyond what their alignment leaves.
+GUARD_BYTES = 1024 if SANITIZED else 0
+
+# A struct turns into a dict, whose keys are its fields.
+FIELDS = {
+    "Advance": tuple(<object>blank[Advance]()),
+    "Averaging": tuple(<object>blank[Averaging]()),
+    "Box": tuple(<object>blank[Box]()),
+    "Buffer": tuple(<object>blank[Buffer]()),
+    "BufferSeries": tuple(<object>blank[BufferSeries]()),
+    "CellCounts": tuple(<object>blank[CellCounts]()),
+    "Pass": tuple(<object>blank[Pass]()),
+    "Pooling": tuple(<object>blank[Pooling]()),
+    "PoolingBuffers": tuple(<object>blank[PoolingBuffers]()),
+    "Port": tuple(<object>blank[Port]()),
+    "ReducedAxis": tuple(<object>blank[ReducedAxis]()),
+    "Stencil": tuple(<object>blank[Stencil]()),
+    "Strides": tuple(<object>blank[Strides]()),
+    "BitFieldConstants": tuple(<object>blank[BitFieldConstants]()),
+    "CodesConstants": tuple(<object>blank[CodesConstants]()),
+    "CopyConstants": tuple(<object>blank[CopyConstants]()),
+    "DivideConstants": tuple(<object>blank[DivideConstants]()),
+    "FoldConstants": tuple(<object>blank[FoldConstants]()),
+    "GatherConstants": tuple(<object>blank[GatherConstants]()),
+    "IndexConstants": tuple(<object>blank[IndexConstants]()),
+    "JointTruthConstants": tuple(<object>blank[JointTruthConstants]()),
+    "Kernel": tuple(<object>blank[Kernel]()),
+    "PickConstants": tuple(<object>blank[PickConstants]()),
+    "PolarConstants": tuple(<object>blank[PolarConstants]()),
+    "RankConstants": tuple(<object>blank[RankConstants]()),
+    "ShiftConstants": tuple(<object>blank[ShiftConstants]()),
+    "SquareConstants": tuple(<object>blank[SquareConstants]()),
+    "TermConstants": tuple(<object>blank[TermConstants]()),
+    "TruthConstants": tuple(<object>blank[TruthConstants]()),
+}
+KERNELS_WITH_CONSTANTS = frozenset(<object>blank[Constants]()) - {"none"}

@@ -1,0 +1,148 @@
+# What planning tells a kernel. ../records.py has the same records for Python.
+from libc.stdint cimport int64_t, uint8_t
+
+
+cdef enum:
+    WIDEST_VECTOR = 64
+    # Window kernels read at most so many vectors past their last tap.
+    OVERREAD_VECTORS = 3
+    # `fold` reads nothing past a window of more vectors than this.
+    FOLD_SHORT_VECTORS = 17
+    # What `fold` counts as made for each window, in fetching ahead.
+    FOLD_MADE_BYTES = 128
+
+
+cdef struct BitFieldConstants:
+    # The 32 bits from this one on.
+    int64_t shift
+    # Their sign bit, or 0 if they are unsigned.
+    int64_t sign_bit
+
+
+cdef struct CodesConstants:
+    # The results that are wanted, which are the targets in this order.
+    bint magnitude
+    bint phase
+    bint l1
+    # Whether the phase covers a whole turn rather than half of one.
+    bint whole_turn
+
+
+cdef struct CopyConstants:
+    Py_ssize_t itemsize
+
+
+cdef struct DivideConstants:
+    # Take the quotient's root, or else leave its nearest integer in the low bits.
+    bint rooted
+    bint rounded
+
+
+cdef struct FoldConstants:
+    # A vector of the reduction's identity.
+    uint8_t identity[WIDEST_VECTOR]
+    # The bytes from one window to the next.
+    Py_ssize_t source_step
+
+
+cdef struct GatherConstants:
+    # The byte shuffle that packs a `group` of pixels.
+    uint8_t table[WIDEST_VECTOR]
+    Py_ssize_t group
+    # Where a group's lowest byte lies from its first pixel.
+    Py_ssize_t lowest
+    # The bytes from one pixel to the next.
+    Py_ssize_t source_step
+    Py_ssize_t target_step
+
+
+cdef struct JointTruthConstants:
+    # As in TruthConstants.
+    int64_t bits
+    # Whether both sources must be true, rather than either.
+    bint both
+
+
+cdef struct PickConstants:
+    # The byte shuffle that keeps `target_step` bytes of a vector, taken every `source_step`.
+    uint8_t table[WIDEST_VECTOR]
+    Py_ssize_t source_step
+    Py_ssize_t target_step
+
+
+cdef struct PolarConstants:
+    # As in CodesConstants.
+    bint magnitude
+    bint phase
+    bint l1
+    # In the phase's units: a turn, the period of its range, and the least angle that is 0 again.
+    double turn
+    double period
+    double least_wrapped
+
+
+cdef struct RankConstants:
+    # Whether a rank is a pair of words.
+    bint paired
+    # The bits to flip in each key, so that the wanted extreme is the greatest.
+    int64_t flip
+    bint is_float
+    # For floats: the bits of infinity, and the key of NaN.
+    int64_t infinity
+    int64_t nan_key
+
+
+cdef struct IndexConstants:
+    # As in RankConstants.
+    bint paired
+
+
+cdef struct ShiftConstants:
+    # The divisor is 2 ** bits.
+    int bits
+
+
+cdef struct SquareConstants:
+    # A vector of what lies outside the image.
+    uint8_t filler[WIDEST_VECTOR]
+    # What divides each sum, if anything `divides` it.
+    bint divides
+    double divisor
+
+
+cdef struct TermConstants:
+    # 0, 1 or 2.
+    int power
+    # Whether the term of NaN is 0.
+    bint omit_nan
+
+
+cdef struct TruthConstants:
+    # A word is true if it has any of these.
+    int64_t bits
+
+
+# A kernel reads the member that has the first word of its name, if there is one.
+cdef union Constants:
+    char none
+    BitFieldConstants bit_field
+    CodesConstants codes
+    CopyConstants copy
+    DivideConstants divide
+    FoldConstants fold
+    GatherConstants gather
+    IndexConstants index
+    JointTruthConstants joint_truth
+    PickConstants pick
+    PolarConstants polar
+    RankConstants rank
+    ShiftConstants shift
+    SquareConstants square
+    TermConstants term
+    TruthConstants truth
+
+
+cdef struct Kernel:
+    # The address of a RowFunction or a BlockFunction; 0 if the kernel is absent.
+    size_t function
+    Constants constants

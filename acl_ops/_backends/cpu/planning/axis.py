@@ -1,0 +1,41 @@
+"""What drivers/axis.pyx needs to know of the windows along one axis."""
+
+from acl_ops._backends.cpu.drivers.structs import MOST_LEVELS, MOST_TAPS, QUARTERS
+from acl_ops._backends.cpu.records import ReducedAxis
+from acl_ops._core.geometry import Window
+
+#: From this overlap on, windows that share their common cells beat reading each whole.
+_SHARING_OVERLAP = 10
+
+
+def reduced_axis(window: Window) -> ReducedAxis:
+    return ReducedAxis(
+        length=window.length,
+        size=window.size,
+        stride=window.stride,
+        dilation=window.dilation,
+        before=window.before,
+        after=window.after,
+        inner_first=-(-window.before // window.stride),
+        inner_stop=(window.length + window.before - window.span) // window.stride + 1,
+        levels=sharing_levels(window),
+    )
+
+
+def sharing_levels(window: Window) -> int:
+    overlap = (window.size - 1) // window.stride + 1
+    if window.dilation > 1 or min(overlap, window.length // window.stride) < _SHARING_OVERLAP:
+        return 0
+    return min(overlap.bit_length() - 1, (window.outputs - 1).bit_length(), MOST_LEVELS)
+
+
+def quarterings(window: Window) -> int:
+    """How often a window is cut before a kernel can take its parts."""
+    taps, depth = min(window.size, window.length), 0
+    while taps > MOST_TAPS:
+        taps, depth = -(-taps // QUARTERS), depth + 1
+    return depth
+
+
+def is_padded(window: Window) -> bool:
+    return window.before > 0 or window.reach > window.length

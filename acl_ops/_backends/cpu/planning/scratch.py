@@ -1,0 +1,50 @@
+"""Lays out the buffers of one thread."""
+
+from acl_ops._backends.cpu import isa
+from acl_ops._backends.cpu.drivers.structs import (
+    CACHE_LINE,
+    GUARD_BYTES,
+    OVERREAD_VECTORS,
+    STATE_BYTES,
+    WIDEST_VECTOR,
+)
+from acl_ops._backends.cpu.records import Buffer, BufferSeries
+
+#: Past a buffer's contents, a row may start a vector late, and kernels read on from its end.
+_SLACK_VECTORS = 1 + OVERREAD_VECTORS
+
+#: In a sanitized build it lies in the first guard, so that any use of it is reported.
+NO_BUFFER = Buffer(offset=STATE_BYTES, size=0)
+NO_SERIES = BufferSeries(first=NO_BUFFER, count=0, step=0)
+
+
+class Scratch:
+    def __init__(self) -> None:
+        self.size = STATE_BYTES + GUARD_BYTES
+        #: Each buffer with its slack. Only a sanitized build, which has guards, needs them.
+        self.reachable: list[Buffer] = []
+
+    def take(self, size: int) -> Buffer:
+        if not size:
+            return NO_BUFFER
+        offset = self.size
+        self.size += _footprint(size)
+        if GUARD_BYTES:
+            slack = _SLACK_VECTORS * isa.vector_bytes()
+            self.reachable.append(Buffer(offset=offset, size=size + slack))
+        return Buffer(offset=offset, size=size)
+
+    def take_series(self, size: int, count: int) -> BufferSeries:
+        if not count:
+            return NO_SERIES
+        buffers = [self.take(size) for _ in range(count)]
+        return BufferSeries(first=buffers[0], count=count, step=_footprint(size))
+
+
+def round_up(size: int, unit: int) -> int:
+    return -(-size // unit) * unit
+
+
+def _footprint(size: int) -> int:
+    """Each buffer starts a cache line, so that no aligned vector straddles two."""
+    return round_up(size, CACHE_LINE) + _SLACK_VECTORS * WIDEST_VECTOR + GUARD_BYTES

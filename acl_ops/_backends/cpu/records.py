@@ -1,0 +1,302 @@
+"""The records that planning fills, and that Cython turns into the structs of the same names.
+
+kernels/constants.pxd and drivers/structs.pxd say what each field means. Importing this
+module fails unless both sides have the same fields.
+"""
+
+from typing import NamedTuple, TypedDict
+
+from acl_ops._backends.cpu.drivers.structs import FIELDS, Across, Border, Fetch
+
+
+class BitFieldConstants(TypedDict):
+    shift: int
+    sign_bit: int
+
+
+class CodesConstants(TypedDict):
+    magnitude: bool
+    phase: bool
+    l1: bool
+    whole_turn: bool
+
+
+class CopyConstants(TypedDict):
+    itemsize: int
+
+
+class DivideConstants(TypedDict):
+    rooted: bool
+    rounded: bool
+
+
+class FoldConstants(TypedDict):
+    identity: bytes
+    source_step: int
+
+
+class GatherConstants(TypedDict):
+    table: bytes
+    group: int
+    lowest: int
+    source_step: int
+    target_step: int
+
+
+class JointTruthConstants(TypedDict):
+    bits: int
+    both: bool
+
+
+class PickConstants(TypedDict):
+    table: bytes
+    source_step: int
+    target_step: int
+
+
+class PolarConstants(TypedDict):
+    magnitude: bool
+    phase: bool
+    l1: bool
+    turn: float
+    period: float
+    least_wrapped: float
+
+
+class RankConstants(TypedDict):
+    paired: bool
+    flip: int
+    is_float: bool
+    infinity: int
+    nan_key: int
+
+
+class IndexConstants(TypedDict):
+    paired: bool
+
+
+class ShiftConstants(TypedDict):
+    bits: int
+
+
+class SquareConstants(TypedDict):
+    filler: bytes
+    divides: bool
+    divisor: float
+
+
+class TermConstants(TypedDict):
+    power: int
+    omit_nan: bool
+
+
+class TruthConstants(TypedDict):
+    bits: int
+
+
+KernelConstants = (
+    BitFieldConstants
+    | CodesConstants
+    | CopyConstants
+    | DivideConstants
+    | FoldConstants
+    | GatherConstants
+    | JointTruthConstants
+    | PickConstants
+    | PolarConstants
+    | RankConstants
+    | IndexConstants
+    | ShiftConstants
+    | SquareConstants
+    | TermConstants
+    | TruthConstants
+)
+
+
+class Kernel(TypedDict):
+    function: int
+    #: The one member of the union that is in use.
+    constants: dict[str, KernelConstants | int]
+
+
+class Buffer(TypedDict):
+    offset: int
+    size: int
+
+
+class BufferSeries(TypedDict):
+    first: Buffer
+    count: int
+    step: int
+
+
+class Box(NamedTuple):
+    planes: int
+    rows: int
+    columns: int
+    channels: int
+
+
+class Strides(TypedDict):
+    plane: int
+    row: int
+    column: int
+    channel: int
+
+
+class Port(TypedDict):
+    strides: Strides
+    itemsize: int
+    lane_size: int
+    swap_size: int
+    packed: bool
+    streamed: bool
+    gather: Kernel
+    convert: Kernel
+    adjust: Kernel
+
+
+class Advance(TypedDict):
+    input_pace: int
+    result_pace: int
+    row_stride: int
+    row_offset: int
+    column_stride: int
+
+
+class ReducedAxis(TypedDict):
+    length: int
+    size: int
+    stride: int
+    dilation: int
+    before: int
+    after: int
+    inner_first: int
+    inner_stop: int
+    levels: int
+
+
+class Pass(TypedDict):
+    kernel: Kernel
+    source: int
+    target: int
+    taps: int
+    step: int
+    has_base: bool
+    base: int
+    base_offset: int
+    first: int
+    further: int
+    fetches: Fetch
+
+
+class PoolingBuffers(TypedDict):
+    passes: list[Buffer]
+    sums: list[Buffer]
+    means: Buffer
+    row_cores: list[BufferSeries]
+    column_cores: BufferSeries
+    parts: BufferSeries
+    constants: Buffer
+    offsets: Buffer
+    stage: Buffer
+    spare: Buffer
+
+
+class Pooling(TypedDict):
+    reduce: Kernel
+    accumulate: Kernel
+    square: Kernel
+    square_finishes: bool
+    rows: ReducedAxis
+    columns: ReducedAxis
+    across: Across
+    filler: bytes
+    constant_border: bool
+    seamless: bool
+    rows_ready: bool
+    stage_whole: bool
+    vector_bytes: int
+    overread: int
+    indexed: bool
+    row_weight: int
+    column_weight: int
+    pitch: int
+    buffers: PoolingBuffers
+
+
+class CellCounts(TypedDict):
+    rows: Buffer
+    columns: Buffer
+
+
+class Averaging(TypedDict):
+    join_words: Kernel
+    add_padding: Kernel
+    divide: Kernel
+    sum_size: int
+    mean_size: int
+    divisor_size: int
+    counted: bool
+    uniform: bool
+    divisor: float
+    count_padding: bool
+    rows: ReducedAxis
+    columns: ReducedAxis
+    divisors: CellCounts
+    inside: CellCounts
+    one: Buffer
+
+
+class Stencil(TypedDict):
+    kernel: Kernel
+    height: int
+    width: int
+    radius: int
+    crop: int
+    border: Border
+    constant: bytes
+    margin: int
+    pitch: int
+    region: Buffer
+    other_region: Buffer
+    constant_row: Buffer
+    spare: Buffer
+
+
+class Dimension(NamedTuple):
+    """A length, and each array's stride along it."""
+
+    length: int
+    strides: tuple[int, ...]
+
+
+class Tiling(TypedDict):
+    """The arguments of every Program."""
+
+    ports: list[Port]
+    #: The number of the job's array behind each port.
+    arrays: list[int]
+    #: What repeats the result's `whole` box, from fastest to slowest.
+    outer: list[Dimension]
+    whole: Box
+    #: A full tile.
+    step: Box
+    #: Whether tiles go down the rows before they go along them.
+    rows_first: bool
+    advance: Advance
+    #: The bytes that a copy would move in the same time.
+    cost: int
+    #: For one thread; and the parts of that which it may touch, slack included.
+    scratch_bytes: int
+    reachable: list[Buffer]
+
+
+def _check_fields() -> None:
+    """Cython refuses a record that lacks a field, but would ignore one too many."""
+    for name, fields in FIELDS.items():
+        if differing := set(fields) ^ set(globals()[name].__annotations__):
+            raise ImportError(f"the record {name} and its struct differ in {sorted(differing)}")
+
+
+_check_fields()
