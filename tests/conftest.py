@@ -1,11 +1,46 @@
-from targets import cpu, gpu, libraries
-from targets.base import fixture_of
+import os
+
+import pytest
+from targets import cpu, gpu, libraries, selection
+from targets.base import fixture_of, requires_all
+
+TARGETS = cpu.TARGETS + gpu.TARGETS + libraries.TARGETS
+
+#: Every back end, instruction set and array library.
+target = fixture_of(TARGETS)
+cpu_target = fixture_of(cpu.TARGETS)
 
 
 def pytest_addoption(parser):
-    parser.addoption("--examples", type=int, help="Hypothesis examples for each test and target")
+    parser.addoption("--targets", default="*", help="patterns for their names, as 'cpu-*,dask'")
+    parser.addoption("--full", action="store_true", help="run every case on every target")
+    parser.addoption("--examples", type=int, help="random examples for each case and target")
+    parser.addoption("--seed", type=int, default=0, help="another seed draws other examples")
 
 
-#: Every back end, instruction set and array library. Choose with `-k`, as in `-k cpu-avx2`.
-target = fixture_of(cpu.TARGETS + gpu.TARGETS + libraries.TARGETS)
-cpu_target = fixture_of(cpu.TARGETS)
+def pytest_configure(config):
+    if not config.getoption("full"):
+        # PoCL would spend most of the run optimising programs that run once, on small arrays.
+        os.environ.setdefault("POCL_EXTRA_BUILD_FLAGS", "-cl-opt-disable")
+
+
+def pytest_sessionstart(session):
+    chosen = selection.chosen(TARGETS, session.config)
+    if not chosen:
+        raise pytest.UsageError(f"--targets matches none of {', '.join(t.name for t in TARGETS)}")
+    absent = [t.name for t in chosen if requires_all() and not (t.on_cuda or t.is_present)]
+    if absent:
+        raise pytest.UsageError(f"ACL_OPS_REQUIRE_ALL=1, but {', '.join(absent)} cannot run")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_pycollect_makeitem(collector):
+    made = yield
+    return selection.cases_to_run(made, TARGETS, collector.config) if type(made) is list else made
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if absent := [t.name for t in selection.chosen(TARGETS, config) if not t.is_present]:
+        terminalreporter.line(f"Not tested, for want of a library or device: {', '.join(absent)}")
+    if terminalreporter.stats.get("failed"):
+        terminalreporter.line(f"Replay a test with --full --seed={config.getoption('seed')}")

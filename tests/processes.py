@@ -19,7 +19,7 @@ def run_python(code, *, cwd=None, check=True, **environment):
         env=inherited | environment,
         capture_output=True,
         text=True,
-        timeout=600,
+        timeout=300,
     )
     assert not check or done.returncode == 0, done.stderr
     return done

@@ -1,13 +1,14 @@
 """Seeded arrays, memory layouts and the Hypothesis strategies that draw them."""
 
+import hypothesis
 import numpy as np
 import reference
-from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 INTEGERS = [f"{sign}int{bits}" for bits in (8, 16, 32, 64) for sign in ("u", "")]
 FLOATS = ["float16", "float32", "float64"]
 REAL = ["bool", *INTEGERS, *FLOATS]
+NUMERIC = [*REAL, "complex64", "complex128"]
 
 
 def values(shape, dtype, seed=0, style="plain"):
@@ -130,14 +131,29 @@ def broadcast_shapes(draw):
 
 def examples(target, times=1):
     """Run the decorated function at once, on as many seeded examples as the target affords."""
-    seeded = settings(
-        max_examples=target.examples * times,
-        deadline=None,
-        derandomize=True,
-        database=None,
-        suppress_health_check=list(HealthCheck),
+    phases = [hypothesis.Phase.generate] + [hypothesis.Phase.shrink] * (
+        not target.compiles_examples
     )
-    return lambda check: seeded(given(st.data())(check))()
+
+    def run(check):
+        @hypothesis.seed(target.seed)
+        @hypothesis.settings(
+            max_examples=target.examples * times,
+            phases=phases,
+            deadline=None,
+            database=None,
+            suppress_health_check=list(hypothesis.HealthCheck),
+        )
+        @hypothesis.given(st.data())
+        def each(data):
+            if target.compiles_examples:
+                # Whatever the seed, the first example is the same: every draw at its simplest.
+                hypothesis.assume(data.draw(st.integers(0, 2**32)))
+            check(data)
+
+        each()
+
+    return run
 
 
 @st.composite

@@ -31,8 +31,7 @@ def aligned_image(rng, dtype):
 
 @pytest.mark.parametrize("dtype", samples.REAL)
 def test_small_windows_on_aligned_arrays(gpu_target, dtype):
-    gpu_target.require(dtype)
-    rng = np.random.default_rng(samples.REAL.index(dtype))
+    rng = np.random.default_rng(gpu_target.seed)
     for _ in range(gpu_target.examples):
         sizes, mode = rng.integers(1, 6, 2).tolist(), pick(rng, "max", "min", "sum", "avg", "rms")
         strides = [pick(rng, 1, 1, 2, 2, 3, 4) for _ in sizes]
@@ -68,7 +67,7 @@ def test_small_windows_on_aligned_arrays(gpu_target, dtype):
 )
 def test_long_windows(gpu_target, dtype, options):
     """Their geometry is no part of the program, so examples are cheap."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(gpu_target.seed)
     for _ in range(60):
         length, dilation = int(rng.integers(1, 1500)), pick(rng, 1, 1, 2, 7)
         size = int(rng.integers(14, 20 + 2 * length // dilation))

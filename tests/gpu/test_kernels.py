@@ -16,7 +16,6 @@ FAMILIES = list({(case.function, case.kernel): case for case in CASES}.values())
 
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_each_kernel_gives_the_reference_result(gpu_target, case):
-    gpu_target.require(case.dtype)
     with acl_ops.profile() as events:
         case.check(gpu_target)
     assert events[0].kernel.partition(" on ")[0].endswith(case.kernel)
@@ -24,7 +23,6 @@ def test_each_kernel_gives_the_reference_result(gpu_target, case):
 
 @pytest.mark.parametrize("case", FAMILIES, ids=str)
 def test_64_bit_indices(gpu_target, case, replanned, monkeypatch):
-    gpu_target.require(case.dtype)
     monkeypatch.setattr(launches, "LARGEST_NARROW_INDEX", 0)
     case.check(gpu_target)
 

@@ -1,7 +1,8 @@
-"""What holds for every operator on every back end: `out`, empty arrays, broadcast inputs."""
+"""What holds for every operator and target: dtypes, `out`, empty arrays, broadcast inputs."""
 
 import numpy as np
 import pytest
+import reference
 import samples
 from calls import CALLS
 from compare import assert_equal
@@ -15,15 +16,20 @@ def as_tuple(result):
     return result if isinstance(result, tuple) else (result,)
 
 
-def require_out(target):
-    if not target.takes_out:
-        pytest.skip(f"{target.name} has immutable arrays")
+@pytest.mark.unthinned
+@pytest.mark.parametrize("dtype", samples.NUMERIC)
+def test_every_dtype_gets_there_and_back(target, dtype):
+    x = samples.values((3, 37), dtype, style="ties")
+    if dtype in samples.REAL:
+        assert_equal(target.call(acl_ops.dilate3x3, x), reference.dilate3x3(x))
+    else:
+        assert_equal(target.call(acl_ops.logical_not, x), x == 0)
 
 
+@pytest.mark.writes_out
 @each_call
 @pytest.mark.parametrize("layout", ["c", "fortran", "strided", "reversed", "unaligned"])
 def test_out_is_filled_and_returned(target, call, layout):
-    require_out(target)
     inputs = call.inputs((2, 9, 37))
     expected = as_tuple(target.call(call.function, *inputs, **call.options))
     outs = tuple(target.to_array(samples.LAYOUTS[layout](np.zeros_like(e))) for e in expected)
@@ -34,13 +40,13 @@ def test_out_is_filled_and_returned(target, call, layout):
         assert_equal(target.to_numpy(given), wanted)
 
 
+@pytest.mark.writes_out
 @pytest.mark.parametrize(
     ("function", "dtype"),
     [(acl_ops.floor, "float32"), (acl_ops.logical_not, "bool"), (acl_ops.dilate3x3, "uint8")],
 )
 @pytest.mark.parametrize("shift", [-1, 0, 1])
 def test_out_may_overlap_the_input(target, function, dtype, shift):
-    require_out(target)
     host = samples.values((42, 101), dtype)
     expected = target.call(function, host[1:41].copy())
     array = target.to_array(host)

@@ -9,8 +9,6 @@ from hypothesis import strategies as st
 
 import acl_ops
 
-NUMERIC = [*samples.REAL, "complex64", "complex128"]
-
 pytestmark = pytest.mark.filterwarnings("ignore:invalid value:RuntimeWarning")
 
 
@@ -23,8 +21,6 @@ def check_floor(target, x):
 
 @pytest.mark.parametrize("dtype", samples.REAL)
 def test_floor(target, dtype):
-    target.require(dtype)
-
     @samples.examples(target)
     def _(data):
         shape, _ = data.draw(samples.broadcast_shapes())
@@ -33,25 +29,22 @@ def test_floor(target, dtype):
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_floor_is_no_round_trip_through_integers(target, dtype):
-    target.require(dtype)
     powers = (2.0 ** np.arange(-3, 70)).astype(dtype)
     near = np.concatenate([np.nextafter(powers, 0), powers, np.nextafter(powers, np.inf)])
     check_floor(target, np.concatenate([near, -near]))
 
 
-def test_floor_of_every_float16(target):
-    target.require("float16")
-    x = np.arange(2**16, dtype=np.uint16).view(np.float16)
+@pytest.mark.parametrize("dtype", ["float16"])
+def test_floor_of_every_bit_pattern(target, dtype):
+    x = np.arange(2**16, dtype=np.uint16).view(dtype)
     check_floor(target, samples.without_subnormals(x) if target.flushes_subnormals else x)
 
 
-@pytest.mark.parametrize("dtype", NUMERIC)
+@pytest.mark.parametrize("dtype", samples.NUMERIC)
 def test_logical_functions(target, dtype):
-    target.require(dtype)
-
     @samples.examples(target)
     def _(data):
-        other = data.draw(st.just(dtype) | st.sampled_from(NUMERIC).filter(target.supports))
+        other = data.draw(st.just(dtype) | st.sampled_from(samples.NUMERIC).filter(target.supports))
         shapes = data.draw(samples.broadcast_shapes())
         inputs = [
             data.draw(samples.arrays(target, shape, kind, ("ties", "holes", "extreme")))
@@ -65,7 +58,6 @@ def test_logical_functions(target, dtype):
 
 @pytest.mark.parametrize("dtype", samples.INTEGERS)
 def test_any_one_bit_is_true(target, dtype):
-    target.require(dtype)
     bits = np.ones(1, dtype) << np.arange(np.iinfo(dtype).bits, dtype=dtype)
     assert target.call(acl_ops.logical_and, bits[:, None], bits).all()
 

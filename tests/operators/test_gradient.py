@@ -14,8 +14,6 @@ from acl_ops import magnitude, magnitude_phase, phase, sobel3x3
 
 @pytest.mark.parametrize("dtype", samples.REAL)
 def test_sobel(target, dtype):
-    target.require(dtype)
-
     @samples.examples(target)
     def _(data):
         shape, axes = data.draw(samples.image_shapes())
@@ -52,8 +50,6 @@ def check_polar(target, gx, gy, norm="l2", fixed_point=False, **units):
 
 @pytest.mark.parametrize("dtype", samples.REAL)
 def test_magnitude_and_phase(target, dtype):
-    target.require(dtype)
-
     @samples.examples(target)
     def _(data):
         other = data.draw(st.just(dtype) | st.sampled_from(samples.REAL).filter(target.supports))
@@ -87,7 +83,6 @@ def test_fixed_point_roots_near_a_half_round_the_right_way(target):
 @pytest.mark.parametrize("signed", [True, False])
 @pytest.mark.parametrize("degrees", [True, False])
 def test_every_pair_of_special_values(target, dtype, signed, degrees):
-    target.require(dtype)
     info = np.finfo(dtype)
     sizes = [0, info.smallest_normal, info.eps, 1, 3, info.max**0.5 * 3, info.max, np.inf, np.nan]
     if not target.flushes_subnormals:
@@ -99,7 +94,6 @@ def test_every_pair_of_special_values(target, dtype, signed, degrees):
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("degrees", [True, False])
 def test_phase_all_round_the_circle(target, dtype, degrees):
-    target.require(dtype)
     angles = np.linspace(0, 2 * np.pi, 200_001)
     check_polar(target, np.cos(angles).astype(dtype), np.sin(angles).astype(dtype), degrees=degrees)
 

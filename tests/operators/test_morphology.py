@@ -17,8 +17,6 @@ def check(target, function, x, **options):
 
 @pytest.mark.parametrize("dtype", samples.REAL)
 def test_against_the_reference(target, dtype):
-    target.require(dtype)
-
     @samples.examples(target)
     def _(data):
         shape, axes = data.draw(samples.image_shapes())
@@ -54,7 +52,6 @@ def test_a_huge_iteration_count_costs_nothing(target, footprint):
 @pytest.mark.parametrize("dtype", ["int64", "uint64"])
 @pytest.mark.parametrize("function", [dilate3x3, erode3x3])
 def test_64_bit_integers_never_pass_through_a_double(target, dtype, function):
-    target.require(dtype)
     top = np.iinfo(dtype).max
     x = top - samples.values((5, 20), "uint8").astype(dtype)
     check(target, function, x)

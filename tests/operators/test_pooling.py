@@ -53,8 +53,6 @@ def check_or_refuse(target, x, options):
 
 @pytest.mark.parametrize("dtype", samples.REAL)
 def test_extremes(target, dtype):
-    target.require(dtype)
-
     @samples.examples(target)
     def _(data):
         shape, options = data.draw(geometries())
@@ -65,8 +63,6 @@ def test_extremes(target, dtype):
 
 @pytest.mark.parametrize("dtype", samples.REAL)
 def test_sums(target, dtype):
-    target.require(dtype)
-
     @samples.examples(target)
     def _(data):
         shape, options = data.draw(geometries())
@@ -112,9 +108,9 @@ def test_one_odd_value_reaches_just_its_windows_from_any_place(target, mode, odd
 
 
 @pytest.mark.parametrize("mode", ["avg", "rms"])
-def test_float16_does_not_overflow_on_the_way(target, mode):
-    target.require("float16")
-    x = np.full((6, 40), 60000, np.float16)
+@pytest.mark.parametrize("dtype", ["float16"])
+def test_half_floats_do_not_overflow_on_the_way(target, dtype, mode):
+    x = np.full((6, 40), 60000, dtype)
     x[1, 1] = np.nan
     check(target, x, kernel_size=2, mode=mode, nan_policy="omit")
 
@@ -139,14 +135,12 @@ def test_integer_means_of_large_windows_are_exact(target, dtype):
 
 @pytest.mark.parametrize("dtype", ["int64", "uint64"])
 def test_64_bit_averages_never_wrap(target, dtype):
-    target.require(dtype)
     check(target, np.full((4, 20), np.iinfo(dtype).max, dtype), kernel_size=4, mode="avg")
 
 
 @pytest.mark.parametrize("dtype", samples.FLOATS)
 @pytest.mark.parametrize("shape", [(1500, 1500), (1, 2**20), (2**18, 3)])
 def test_large_sums_do_not_drift(target, dtype, shape):
-    target.require(dtype)
     x = np.full(shape, 0.1, dtype)
     for mode in ("avg", "rms"):
         result = target.call(pool2d, x, kernel_size="global", mode=mode)

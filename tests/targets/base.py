@@ -1,14 +1,20 @@
 """What the operator tests need from a place to run."""
 
 import os
+import zlib
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
 
 
+def requires_all():
+    return os.environ.get("ACL_OPS_REQUIRE_ALL") == "1"
+
+
 def missing(reason):
     """Skip for want of an optional dependency, or fail where all must be there, as in CI."""
-    if os.environ.get("ACL_OPS_REQUIRE_ALL") == "1":
+    if requires_all():
         pytest.fail(reason)
     pytest.skip(reason, allow_module_level=True)
 
@@ -16,8 +22,18 @@ def missing(reason):
 class Target:
     """Runs an operator on NumPy inputs by way of some back end and kind of array."""
 
-    #: Hypothesis examples for each test and dtype.
+    #: The optional module that it needs.
+    library = None
+    #: CI has no GPU, so these may be absent even there.
+    on_cuda = False
+    #: Without `--full`, it runs one in so many of each test's cases.
+    thinning = 1
+    #: Random examples for each case.
     examples = 25
+    #: Where each example is compiled, none is spent on the simplest or on shrinking a failure.
+    compiles_examples = False
+    #: Of the running test's examples.
+    seed = 0
     #: False where 64-bit dtypes are missing, and results narrow to 32 bits.
     has_64_bits = True
     flushes_subnormals = False
@@ -28,8 +44,12 @@ class Target:
         self.name = name
         self.backend = backend
 
+    @property
+    def is_present(self):
+        return self.library is None or find_spec(self.library) is not None
+
     def open(self):
-        """Get ready before each test, or skip it."""
+        """Get ready before each test."""
 
     def close(self):
         """Undo `open`."""
@@ -54,11 +74,6 @@ class Target:
             return type(result)(*map(self.to_numpy, result))
         return self.to_numpy(result)
 
-    def require(self, *dtypes):
-        for dtype in dtypes:
-            if not self.supports(dtype):
-                pytest.skip(f"{self.name} has no {dtype}")
-
     def result_dtype(self, dtype):
         if self.has_64_bits or dtype.itemsize < 8:
             return dtype
@@ -70,9 +85,11 @@ def fixture_of(targets):
 
     @pytest.fixture(params=targets, ids=lambda target: target.name)
     def fixture(request):
-        request.param.examples = request.config.getoption("examples") or request.param.examples
-        request.param.open()
-        yield request.param
-        request.param.close()
+        target, option = request.param, request.config.getoption
+        target.examples = option("examples") or target.examples
+        target.seed = zlib.crc32(f"{option('seed')} {request.node.nodeid}".encode())
+        target.open()
+        yield target
+        target.close()
 
     return fixture

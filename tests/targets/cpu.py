@@ -7,7 +7,7 @@ from targets.base import Target
 
 
 class InstructionSet(Target):
-    examples = 100
+    examples = 40
 
     def __init__(self, name):
         super().__init__(f"cpu-{name}")

@@ -1,7 +1,8 @@
 """The GPU kernels: through OpenCL on host and pyopencl arrays, through CUDA on CuPy and PyTorch."""
 
-import importlib
-from functools import cache
+from functools import cache, cached_property
+from importlib import import_module
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -21,15 +22,25 @@ def opencl_queue():
     return opencl_host.host().queue.handle
 
 
+@cache
+def sees_cuda(name):
+    return find_spec(name) is not None and import_module(name).cuda.is_available()
+
+
 def cuda_library(name):
     """CuPy or PyTorch. CI has no GPU, so there these tests skip too."""
-    try:
-        library = importlib.import_module(name)
-    except ImportError:
-        pytest.skip(f"{name} is not installed")
-    if not library.cuda.is_available():
-        pytest.skip(f"{name} sees no CUDA device")
-    return library
+    if not sees_cuda(name):
+        pytest.skip(f"needs {name} and a CUDA device")
+    return import_module(name)
+
+
+class OnCuda(Target):
+    on_cuda = True
+    examples = 12
+
+    @property
+    def is_present(self):
+        return sees_cuda(self.library)
 
 
 def memory_of(x):
@@ -45,8 +56,13 @@ def memory_of(x):
 
 
 class OpenCLOnHost(Target):
-    # Nearly every example builds a program, and PoCL takes a second over each.
+    thinning = 4
     examples = 3
+    compiles_examples = True
+
+    @cached_property
+    def is_present(self):
+        return bool(gpu.device_names())
 
     def open(self):
         device = opencl_queue().device
@@ -84,11 +100,11 @@ def _native(x):
     return x if x.dtype.isnative else x.astype(x.dtype.newbyteorder())
 
 
-class CupyOnCuda(Target):
-    examples = 12
+class CupyOnCuda(OnCuda):
+    library = "cupy"
 
     def open(self):
-        self.cupy = cuda_library("cupy")
+        self.cupy = import_module("cupy")
 
     def to_array(self, x):
         x = _native(x)
@@ -105,11 +121,11 @@ class CupyOnCuda(Target):
         return np.ndarray(x.shape, x.dtype, memory, 0, x.strides)
 
 
-class TorchOnCuda(Target):
-    examples = 12
+class TorchOnCuda(OnCuda):
+    library = "torch"
 
     def open(self):
-        self.torch = cuda_library("torch")
+        self.torch = import_module("torch")
 
     def to_array(self, x):
         x = _native(x)

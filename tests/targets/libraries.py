@@ -6,9 +6,9 @@ import zlib
 from functools import partial
 
 import numpy as np
-import pytest
 
 from targets.base import Target, missing
+from targets.gpu import OnCuda
 
 
 def need(name):
@@ -28,7 +28,15 @@ def exportable(x):
     return x.astype(x.dtype.newbyteorder("="), "K")
 
 
-class Torch(Target):
+class Library(Target):
+    """It only carries arrays to code that another target gives every case."""
+
+    thinning = 4
+
+
+class Torch(Library):
+    library = "torch"
+
     def open(self):
         self.torch = need("torch")
 
@@ -40,24 +48,17 @@ class Torch(Target):
         return x.numpy(force=True)
 
 
-class TorchCuda(Torch):
-    def open(self):
-        self.torch = pytest.importorskip("torch")
-        if not self.torch.cuda.is_available():
-            pytest.skip("PyTorch has no CUDA device")
-
+class TorchCuda(OnCuda, Torch):
     def to_array(self, x):
         return super().to_array(x).cuda()
 
 
-class Cupy(Target):
-    examples = 10
+class Cupy(OnCuda, Library):
+    library = "cupy"
     flushes_subnormals = True
 
     def open(self):
-        self.cupy = pytest.importorskip("cupy")
-        if not self.cupy.cuda.is_available():
-            pytest.skip("CuPy has no CUDA device")
+        self.cupy = need("cupy")
 
     def to_array(self, x):
         return self.cupy.asarray(exportable(x))
@@ -67,7 +68,8 @@ class Cupy(Target):
         return x.get()
 
 
-class Jax(Target):
+class Jax(Library):
+    library = "jax"
     flushes_subnormals = True
     takes_out = False
 
@@ -75,7 +77,7 @@ class Jax(Target):
         super().__init__(name)
         self.jit, self.has_64_bits = jit, has_64_bits
         if jit:
-            self.examples = 4  # Each is compiled.
+            self.examples, self.compiles_examples = 3, True
 
     def open(self):
         self.jax = need("jax")
@@ -99,7 +101,9 @@ class Jax(Target):
         return (self.jax.jit(bound) if self.jit else bound)(*arrays)
 
 
-class Strict(Target):
+class Strict(Library):
+    library = "array_api_strict"
+
     def __init__(self, device):
         super().__init__(f"strict-{device.lower()}")
         self.device_name = device
@@ -120,9 +124,10 @@ class Strict(Target):
         return np.from_dlpack(x.to_device(self.xp.Device("CPU_DEVICE")))
 
 
-class Dask(Target):
+class Dask(Library):
     """Cuts each array at random places, so chunks are ragged, tiny and sometimes empty."""
 
+    library = "dask"
     examples = 15
     takes_out = False
 
@@ -145,7 +150,7 @@ class Dask(Target):
         return result
 
 
-class Masked(Target):
+class Masked(Library):
     """A mask that hides nothing, which must change nothing but the divisor's default."""
 
     def to_array(self, x):
