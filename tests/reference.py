@@ -38,8 +38,8 @@ def _pair(value):
     return tuple(value) if isinstance(value, tuple | list) else (value, value)
 
 
-def _cells(length, size, stride, dilation, padding, ceil_mode):
-    """Each window's cells along an axis, which are input, and which are input or padding."""
+def placement(length, size, stride, dilation, padding, ceil_mode):
+    """The number of windows along an axis, and the padding before and after it."""
     span = dilation * (size - 1) + 1
     if padding in ("same", "same_lower"):
         outputs = -(-length // stride)
@@ -51,6 +51,12 @@ def _cells(length, size, stride, dilation, padding, ceil_mode):
         outputs = (length + before + after - span + (stride - 1) * ceil_mode) // stride + 1
         if ceil_mode and (outputs - 1) * stride >= length + before:
             outputs -= 1
+    return outputs, before, after
+
+
+def _cells(length, size, stride, dilation, padding, ceil_mode):
+    """Each window's cells along an axis, which are input, and which are input or padding."""
+    outputs, before, after = placement(length, size, stride, dilation, padding, ceil_mode)
     cells = np.arange(max(outputs, 0))[:, None] * stride - before + np.arange(size) * dilation
     inside = (cells >= 0) & (cells < length)
     if outputs < 1 or not inside.any(axis=1).all():

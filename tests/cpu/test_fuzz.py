@@ -1,5 +1,6 @@
-"""Wild arguments give a clear error or the right answer, within a memory limit."""
+"""Wild arguments get the reference's refusal or its answer, within a memory limit."""
 
+import math
 import sys
 from pathlib import Path
 
@@ -8,18 +9,19 @@ import pytest
 import reference
 import samples
 from compare import assert_equal, assert_pooled
+from cpu import wild_reference
 from hypothesis import strategies as st
 from numpy.lib.stride_tricks import as_strided
 from processes import run_python
 
 import acl_ops
 
-EXTREME = [-(2**63), -1, 0, 2**15, 2**30, 2**31 - 2, 2**31 - 1, 2**31, 2**32 + 1, 2**64]
-integers = st.integers(1, 5) | st.integers(1, 40) | st.sampled_from(EXTREME)
-junk = st.sampled_from(
-    [None, 2.0, np.nan, "", "same", "global", b"2", (), [[1]], {}, np.ones(2), 1j]
-)
-pairs = integers | st.tuples(integers, integers)
+HUGE = [2**15, 2**30, 2**31 - 2, 2**31 - 1]
+OUT_OF_RANGE = [-(2**63), -1, 0, 2**31, 2**32 + 1, 2**64]
+JUNK = [None, 2.0, np.nan, "", "same", "global", b"2", (), [[1]], {}, np.ones(2), 1j]
+small = st.integers(1, 5)
+in_range = small | st.integers(1, 40) | st.sampled_from(HUGE)
+out_of_range = st.sampled_from(OUT_OF_RANGE)
 
 
 @st.composite
@@ -35,48 +37,73 @@ def oddly_strided(draw):
     return as_strided(memory[first : first + dtype.itemsize].view(dtype), shape, strides)
 
 
-def window_by_window(x, window_rows, window_columns):
-    """A maximum that never lists a window's cells, which may be billions."""
+@st.composite
+def wild_geometries(draw):
+    """Mostly in range: one number that is not would hide what the others do."""
+    number = draw(st.sampled_from([small, in_range, in_range, in_range, in_range | out_of_range]))
+    pair = number | st.tuples(number, number)
+    ends = st.just(0) | pair
+    return {
+        "kernel_size": draw(st.just("global") if draw(st.integers(0, 19)) == 19 else pair),
+        "stride": draw(st.none() | pair),
+        "padding": draw(st.sampled_from(["same", "same_lower", "valid"]) | st.tuples(ends, ends)),
+        "dilation": draw(st.just(1) | pair),
+        "ceil_mode": draw(st.booleans()),
+    }
 
-    def along(x, window):
-        offsets = np.arange(window.length) - window.start(np.arange(window.outputs)[:, None])
-        held = (offsets >= 0) & (offsets < window.span) & (offsets % window.dilation == 0)
-        return np.stack([x[..., cells].max(-1) for cells in held], -2)
 
-    return along(along(reference.clean(x), window_columns), window_rows)
+def check_refusal(x, options, faults):
+    with pytest.raises((TypeError, ValueError)) as refusal:
+        acl_ops.pool2d(x, **options)
+    assert any(refusal.type is error and word in str(refusal.value) for error, word in faults)
 
 
+def check_pooling(target, x, statistic, axes, **geometry):
+    options = geometry | statistic | {"axes": axes}
+    if faults := wild_reference.faults(x, options):
+        return check_refusal(x, options, faults)
+    axes = axes or (-2, -1)
+    rows, columns = wild_reference.windows([x.shape[axis] for axis in axes], **geometry)
+    if not (rows.all_hold_input() and columns.all_hold_input()):
+        return check_refusal(x, options, {(ValueError, "padding")})
+
+    shape = list(x.shape)
+    shape[axes[0]], shape[axes[1]] = rows.outputs, columns.outputs
+    assert acl_ops.plan(acl_ops.pool2d, x, **options).outputs[0].shape == tuple(shape)
+    if max(shape) < 300:
+        expected = wild_reference.pool2d(x, axes, rows, columns, **statistic)
+        assert_pooled(target, acl_ops.pool2d(x, **options), expected)
+    elif math.prod(shape) > 2**48:  # More than an address space holds.
+        with pytest.raises((MemoryError, ValueError)):
+            acl_ops.pool2d(x, **options)
+    return None
+
+
+@pytest.mark.filterwarnings("ignore:.*looks channels-last")
 def test_pooling_options(cpu_target):
-    @samples.examples(cpu_target, times=4)
+    @samples.examples(cpu_target, times=10)
     def _(data):
         x = data.draw(oddly_strided())
-        options = {"kernel_size": data.draw(pairs), "axes": (-2, -1)} | data.draw(
-            st.fixed_dictionaries(
-                {},
-                optional={
-                    "stride": pairs,
-                    "dilation": pairs,
-                    "padding": st.just("same") | pairs | st.tuples(pairs, pairs),
-                    "ceil_mode": st.booleans(),
-                },
-            )
-        )
+        axes = tuple(data.draw(st.permutations(range(-x.ndim, 0)))[:2])
+        options = data.draw(wild_geometries()) | {"axes": axes}
         if data.draw(st.integers(0, 9)) == 9:
-            options[data.draw(st.sampled_from(sorted(options)))] = data.draw(junk)
-        try:
-            task = acl_ops.plan(acl_ops.pool2d, x, **options)._task
-        except (TypeError, ValueError) as error:
-            assert any(name in str(error) for name in options)
-            return
-        if task.outputs[0].size > 2**36:
-            with pytest.raises((MemoryError, ValueError)):
-                acl_ops.pool2d(x, **options)
-        elif max(task.outputs[0].shape) < 200:
-            assert_equal(acl_ops.pool2d(x, **options), window_by_window(x, task.rows, task.columns))
-            if task.rows.size * task.columns.size < 200:
-                options |= {"mode": "avg", "axes": task.axes}
-                result = acl_ops.pool2d(x, **options)
-                assert_pooled(cpu_target, result, reference.pool2d(x, **options))
+            options[data.draw(st.sampled_from(sorted(options)))] = data.draw(st.sampled_from(JUNK))
+        statistic = {
+            "mode": data.draw(st.sampled_from(["max", "min", "avg"])),
+            "count_include_pad": data.draw(st.booleans()),
+        }
+        check_pooling(cpu_target, x, statistic, **options)
+
+
+@pytest.mark.parametrize("name", ["kernel_size", "stride", "padding", "dilation", "axes"])
+def test_each_odd_value_of_one_option(cpu_target, name):
+    x = samples.values((5, 7), "int16")
+    usual = {"kernel_size": 2, "stride": 1, "padding": "same", "dilation": 1, "ceil_mode": False}
+    numbers = [*HUGE, *OUT_OF_RANGE]
+    for value in [*JUNK, *numbers, *[(1, n) for n in numbers], (0, -2), (0, 2), (-3, 1)]:
+        options = usual | {"axes": (0, 1), name: value}
+        statistic = {"mode": "avg", "count_include_pad": True}
+        check_pooling(cpu_target, x, statistic, **options)
 
 
 def test_strides(cpu_target):
@@ -97,11 +124,10 @@ def test_strides(cpu_target):
 @pytest.mark.skipif(sys.platform != "linux", reason="needs an address space limit")
 @pytest.mark.uninstrumented
 def test_fuzz_within_a_gigabyte():
-    here = Path(__file__).parent
     run_python(f"""
         import resource, sys
-        sys.path += {[str(here), str(here.parent)]}
+        sys.path.append({str(Path(__file__).parents[1])!r})
         resource.setrlimit(resource.RLIMIT_AS, (1 << 30, -1))
-        import targets.cpu, test_fuzz
-        test_fuzz.test_pooling_options(targets.cpu.TARGETS[0])
+        import cpu.test_fuzz, targets.cpu
+        cpu.test_fuzz.test_pooling_options(targets.cpu.TARGETS[0])
     """)
