@@ -13,7 +13,7 @@ cpu_target = fixture_of(cpu.TARGETS)
 
 def pytest_addoption(parser):
     parser.addoption("--targets", default="*", help="patterns for their names, as 'cpu-*,dask'")
-    parser.addoption("--full", action="store_true", help="run every case on every target")
+    parser.addoption("--full", action="store_true", help="every case on every target; slow tests")
     parser.addoption("--examples", type=int, help="random examples for each case and target")
     parser.addoption("--seed", type=int, default=0, help="another seed draws other examples")
 

@@ -73,6 +73,7 @@ assert out == 7 and sys.getrefcount(row) == references
 
 
 @linux_only
+@pytest.mark.slow
 def test_memory_stays_flat_over_a_million_calls_of_changing_shapes():
     run_python(
         MEASURE

@@ -8,10 +8,13 @@ import reference
 import samples
 from calls import CALLS
 from compare import assert_equal
-from targets.gpu import cuda_library
+from targets.gpu import cuda_library, sees_cuda
 
 import acl_ops
 from acl_ops._runtime.adapters import cuda
+
+if not (sees_cuda("torch") or sees_cuda("cupy")):
+    pytest.skip("needs a CUDA device, and PyTorch or CuPy", allow_module_level=True)
 
 each_call = pytest.mark.parametrize("call", CALLS, ids=lambda call: call.name)
 

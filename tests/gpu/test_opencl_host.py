@@ -10,6 +10,7 @@ import reference
 import samples
 from calls import CALLS
 from compare import assert_equal, assert_pooled
+from targets.base import missing
 from targets.gpu import TARGETS
 
 import acl_ops
@@ -18,6 +19,8 @@ from acl_ops._core.cache import Cache
 
 each_call = pytest.mark.parametrize("call", CALLS, ids=lambda call: call.name)
 ON_HOST = TARGETS[0]
+if not ON_HOST.is_present:
+    missing("there is no OpenCL device")
 
 
 @pytest.fixture

@@ -56,7 +56,7 @@ def memory_of(x):
 
 
 class OpenCLOnHost(Target):
-    thinning = 4
+    thinning = 6
     examples = 3
     compiles_examples = True
 

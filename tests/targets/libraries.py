@@ -77,7 +77,7 @@ class Jax(Library):
         super().__init__(name)
         self.jit, self.has_64_bits = jit, has_64_bits
         if jit:
-            self.examples, self.compiles_examples = 3, True
+            self.thinning, self.examples, self.compiles_examples = 8, 3, True
 
     def open(self):
         self.jax = need("jax")

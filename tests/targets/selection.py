@@ -14,6 +14,8 @@ def chosen(targets, config):
 
 def cases_to_run(items, targets, config):
     """Of all the items of one test function, those to collect."""
+    full = config.getoption("full")
+    items = [item for item in items if full or not item.get_closest_marker("slow")]
     by_target = defaultdict(list)
     for item in items:
         found = [value for value in _parameters(item).values() if isinstance(value, Target)]
@@ -22,7 +24,7 @@ def cases_to_run(items, targets, config):
     for target in chosen(targets, config):
         if target in by_target and target.is_present:
             cases = [item for item in by_target[target] if _can_run(target, item)]
-            if cases and not (config.getoption("full") or cases[0].get_closest_marker("unthinned")):
+            if cases and not (full or cases[0].get_closest_marker("unthinned")):
                 cases = _thinned(cases, target.thinning, turn=targets.index(target))
             kept.update(cases)
     return [item for item in items if item in kept]
