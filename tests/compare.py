@@ -70,6 +70,17 @@ def assert_phase(target, actual, gx, gy, *, signed=True, degrees=False, fixed_po
     return None
 
 
+def assert_matches_reference(target, actual, function, *inputs, **options):
+    name = function.__name__
+    if name == "magnitude_phase":
+        assert_magnitude(target, actual.magnitude, *inputs, **options)
+        assert_phase(target, actual.phase, *np.broadcast_arrays(*inputs), **options)
+    elif name.startswith("logical_"):
+        assert_equal(actual, getattr(np, name)(*map(reference.clean, inputs)))
+    else:
+        assert_pooled(target, actual, getattr(reference, name)(*inputs, **options))
+
+
 def _assert_phase_codes(actual, gx, gy, turns, signed):
     assert actual.dtype == np.uint8
     x, y = abs(gx.astype(np.int32)), abs(gy.astype(np.int32))

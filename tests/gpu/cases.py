@@ -2,10 +2,8 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-import reference
 import samples
-from compare import assert_equal, assert_magnitude, assert_phase, assert_pooled
+from compare import assert_matches_reference
 
 from acl_ops import dilate3x3, erode3x3, floor, logical_or, magnitude_phase, pool2d, sobel3x3
 
@@ -33,14 +31,7 @@ class Case(NamedTuple):
     def check(self, target):
         inputs, options = self.inputs(), self.options
         actual = target.call(self.function, *inputs, **options)
-        if self.function is magnitude_phase:
-            assert_magnitude(target, actual.magnitude, *inputs, **options)
-            assert_phase(target, actual.phase, *np.broadcast_arrays(*inputs), **options)
-        elif self.function is logical_or:
-            assert_equal(actual, np.logical_or(*map(reference.clean, inputs)))
-        else:
-            expected = getattr(reference, self.function.__name__)(*inputs, **options)
-            assert_pooled(target, actual, expected)
+        assert_matches_reference(target, actual, self.function, *inputs, **options)
 
 
 def case(kernel, function, dtype, /, *shapes, **options):

@@ -1,5 +1,6 @@
 """Each way through the kernels, on each kind of array that reaches them."""
 
+import internals
 import numpy as np
 import pytest
 import reference
@@ -8,12 +9,12 @@ from compare import assert_equal, assert_pooled
 from gpu.cases import CASES
 
 import acl_ops
-from acl_ops._backends.gpu import launches
 
 # One for each kernel and file.
 FAMILIES = list({(case.function, case.kernel): case for case in CASES}.values())
 
 
+@pytest.mark.unthinned
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_each_kernel_gives_the_reference_result(gpu_target, case):
     with acl_ops.profile() as events:
@@ -21,10 +22,12 @@ def test_each_kernel_gives_the_reference_result(gpu_target, case):
     assert events[0].kernel.partition(" on ")[0].endswith(case.kernel)
 
 
+@pytest.mark.unthinned
 @pytest.mark.parametrize("case", FAMILIES, ids=str)
 def test_64_bit_indices(gpu_target, case, replanned, monkeypatch):
-    monkeypatch.setattr(launches, "LARGEST_NARROW_INDEX", 0)
+    wide = internals.force_64_bit_indices(monkeypatch)
     case.check(gpu_target)
+    assert set(wide) == {True}
 
 
 def test_axes_that_do_not_merge_are_staged(gpu_target):
