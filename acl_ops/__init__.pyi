@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from acl_ops._core.errors import BackendError
 from acl_ops._core.results import Gradient, MagnitudePhase, ValuesIndices
 from acl_ops._core.spec import Spec
-from acl_ops._ops.hints import Backend, Border, Constant, KernelSize, Mode, Padding, Pair
+from acl_ops._ops.hints import Backend, BorderMode, Constant, KernelSize, Mode, Padding, Pair
 from acl_ops._runtime.plans import Plan, plan
 from acl_ops._runtime.profiling import profile
 from acl_ops._runtime.settings import config, get_num_threads, set_num_threads
@@ -84,7 +84,7 @@ class _Pooling(_Common, total=False):
     dtype: Any
 
 class _Bordered(_Common, total=False):
-    border: Border
+    border: BorderMode
     cval: Constant
     axes: Pair | None
 

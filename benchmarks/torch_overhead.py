@@ -40,21 +40,15 @@ def best_microseconds(*calls: Callable[[], Any]) -> list[float]:
 
 
 def main() -> None:
-    print("| call | NumPy, µs | PyTorch, µs | extra, µs | of which conversions | target |")
-    print("|---|---|---|---|---|---|")
+    print("| call | NumPy, µs | PyTorch, µs | extra, µs | target |")
+    print("|---|---|---|---|---|")
     for name, (function, tensors) in cases().items():
         on_arrays = partial(function, *(x.numpy() for x in tensors))
         on_tensors = partial(function, *tensors)
         np.testing.assert_array_equal(on_tensors(), on_arrays())
-        result = on_arrays()
-        results = result if isinstance(result, tuple) else (result,)
-        conversions: list[Callable[[], Any]] = [x.numpy for x in tensors]
-        conversions += [
-            partial(torch.from_numpy, x) for x in results if x is not on_arrays.args[-1]
-        ]
-        base, ours, *converting = best_microseconds(on_arrays, on_tensors, *conversions)
+        base, ours = best_microseconds(on_arrays, on_tensors)
         verdict = "met" if ours - base <= TARGET_MICROSECONDS else "missed"
-        figures = (f"{time:.1f}" for time in (base, ours, ours - base, sum(converting)))
+        figures = (f"{time:.1f}" for time in (base, ours, ours - base))
         print("|", " | ".join([name, *figures, verdict]), "|")
 
 

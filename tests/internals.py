@@ -1,17 +1,37 @@
 """The private parts of acl_ops that show, or force, which path a call takes."""
 
-import acl_ops
+import inspect
+
 from acl_ops._backends import cpu
 from acl_ops._backends.gpu import launches
+from acl_ops._core import layout
+from acl_ops._core.operand import Operand
+from acl_ops._core.task import task_of
+from acl_ops._runtime import cache
+from acl_ops._runtime.operators import BY_KEY, Request
+
+forget_prepared_calls = cache.clear
+
+
+def task_for(function, *inputs, **options):
+    """The task of a call on NumPy arrays."""
+    bound = inspect.signature(function).bind(*inputs, **options)
+    bound.apply_defaults()
+    values = [value for name, value in bound.arguments.items() if name not in ("out", "backend")]
+    operands = tuple(Operand(x.shape, x.dtype.name) for x in inputs)
+    op = BY_KEY[function.__name__].build(Request(operands), *values[len(inputs) :])
+    return task_of(op, operands)
 
 
 def cpu_tiles(function, *inputs, **options):
     """How many tiles the CPU kernels cut this call into."""
-    return cpu.job_for(acl_ops.plan(function, *inputs, **options)._task, inputs, None).tiles
+    task = task_for(function, *inputs, **options)
+    return cpu.prepare(task, layout.with_results(task, [*map(layout.layout_of, inputs)])).tiles
 
 
 def stream_every_result(monkeypatch):
     monkeypatch.setattr("acl_ops._backends.cpu.planning.elementwise._STREAMED_BYTES", 0)
+    forget_prepared_calls()
 
 
 def force_64_bit_indices(monkeypatch):

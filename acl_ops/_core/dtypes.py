@@ -1,5 +1,7 @@
 """Dtypes by name, since each array library has its own objects for them."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,14 @@ COMPLEX = ("complex64", "complex128")
 REAL = ("bool", *INTEGERS, *FLOATS)
 
 ITEMSIZE = {name: 2 if name == "bfloat16" else np.dtype(name).itemsize for name in REAL + COMPLEX}
+
+#: The significant bits of each float, and the exponent of its least subnormal number.
+_PRECISION = {
+    "float16": (11, -24),
+    "bfloat16": (8, -133),
+    "float32": (24, -149),
+    "float64": (53, -1074),
+}
 
 # `dtype.name` is computed in Python on every access.
 _NUMPY_NAMES = {np.dtype(name): name for name in ITEMSIZE if name != "bfloat16"}
@@ -39,3 +49,22 @@ def integer_range(dtype: str) -> tuple[int, int]:
         return 0, 1
     bits = 8 * ITEMSIZE[dtype]
     return (-(1 << bits - 1), (1 << bits - 1) - 1) if dtype in SIGNED else (0, (1 << bits) - 1)
+
+
+def extremes(dtype: str) -> tuple[float, float]:
+    """The least and greatest value of any real dtype."""
+    return (-math.inf, math.inf) if dtype in FLOATS else integer_range(dtype)
+
+
+def nearest(value: float, dtype: str) -> float:
+    """The nearest value of a float dtype. A cast would follow the caller's rounding mode."""
+    if not math.isfinite(value):
+        return value
+    bits, least = _PRECISION[dtype]
+    unit = max(math.frexp(value)[1] - bits, least)
+    return math.copysign(math.ldexp(round(math.ldexp(value, -unit)), unit), value)
+
+
+def require(name: str, dtype: str, allowed: Sequence[str] = REAL) -> None:
+    if dtype not in allowed:
+        raise TypeError(f"{name} has dtype {dtype}; use one of {', '.join(allowed)}")

@@ -1,7 +1,18 @@
-"""Where the windows of a pooling lie along one axis."""
+"""Where windows lie along one axis, and what lies outside the input."""
 
 from math import gcd
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Border(NamedTuple):
+    """How cells outside the input get values. With "valid" no window reaches any."""
+
+    mode: str
+    #: For "constant": a number that the input's dtype holds exactly.
+    value: float | None = None
 
 
 class Window(NamedTuple):
@@ -30,9 +41,42 @@ class Window(NamedTuple):
         """One past the last cell of the last window."""
         return self.start(self.outputs - 1) + self.span
 
+    @property
+    def is_padded(self) -> bool:
+        """Whether some window reaches outside the input."""
+        return self.before > 0 or self.reach > self.length
+
+    @property
+    def is_global(self) -> bool:
+        """Whether it is the window of a global pooling."""
+        return self == Window(self.length, 1, self.length)
+
     def start(self, output: int) -> int:
         """The first cell of an output's window."""
         return output * self.stride - self.before
+
+    def cells(self, outputs: range, border: Border | None = None) -> range:
+        """The input cells that some outputs need, with those that their border repeats."""
+        low, high = self.start(outputs[0]), self.start(outputs[-1]) + self.span
+        if border and border.mode == "mirror":
+            low, high = min(low, 2 * self.length - 1 - high), max(high, 1 - low)
+        return range(max(low, 0), min(high, self.length))
+
+    def taps_between(self, low: int, high: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """For each output, the first of its cells in `[low, high)` and how many there are."""
+        starts = np.arange(self.outputs, dtype=np.int64) * self.stride - self.before
+        first, end = (
+            np.clip(-((starts - edge) // self.dilation), 0, self.size) for edge in (low, high)
+        )
+        return starts + first * self.dilation, end - first
+
+    def input_counts(self) -> NDArray[np.int64]:
+        """How many cells of each window are input."""
+        return self.taps_between(0, self.length)[1]
+
+    def padding_counts(self) -> NDArray[np.int64]:
+        """How many cells of each window are padding."""
+        return self.taps_between(-self.before, self.length + self.after)[1] - self.input_counts()
 
     def first_empty(self) -> int | None:
         """An output whose window holds no input cell, if there is one."""
@@ -66,3 +110,10 @@ class Window(NamedTuple):
             self.before - first * self.dilation,
         )
         return trimmed._replace(after=max(0, trimmed.reach - self.length))
+
+
+def centred(length: int, radius: int, border: Border) -> Window:
+    """A filter's windows: one about each cell, or under "valid" each that needs no border."""
+    if border.mode == "valid":
+        return Window(length, 0 if length == 0 else length - 2 * radius, 2 * radius + 1)
+    return Window(length, length, 2 * radius + 1, before=radius, after=radius)

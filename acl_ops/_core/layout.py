@@ -1,13 +1,26 @@
-"""Memory order and overlap of strided arrays."""
+"""How strided arrays lie in memory."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from acl_ops._core import dtypes
-from acl_ops._core.tasks import Task
+from acl_ops._core.operand import Operand
+from acl_ops._core.task import Task
+
+
+class Layout(NamedTuple):
+    """How an operand lies, besides its shape and dtype. Strides count bytes."""
+
+    strides: tuple[int, ...]
+    #: On a GPU, the first element's address modulo the widest load.
+    misalignment: int = 0
+    byte_swapped: bool = False
+
+
+def layout_of(x: NDArray[Any]) -> Layout:
+    return Layout(x.strides, byte_swapped=not x.dtype.isnative)
 
 
 def broadcast_strides(shape: Sequence[int], strides: Sequence[int], ndim: int) -> tuple[int, ...]:
@@ -34,6 +47,11 @@ def memory_order(*strides: Sequence[int]) -> list[int]:
     return order
 
 
+def inverse(order: Sequence[int]) -> tuple[int, ...]:
+    """The permutation that undoes a transposition into `order`."""
+    return tuple(map(order.index, range(len(order))))
+
+
 def dense_strides(shape: Sequence[int], itemsize: int, order: Sequence[int]) -> tuple[int, ...]:
     """The strides of a gapless array whose axes lie in `order`, slowest first."""
     strides = [0] * len(shape)
@@ -43,40 +61,42 @@ def dense_strides(shape: Sequence[int], itemsize: int, order: Sequence[int]) -> 
     return tuple(strides)
 
 
-def result_order(task: Task, inputs: Sequence[NDArray[Any]]) -> list[int]:
-    """The memory order of new results, which follows that of the host inputs."""
+def dense_layouts(operands: Iterable[Operand], order: Sequence[int] | None = None) -> list[Layout]:
+    """Of new arrays, in C order unless another is given."""
+    return [
+        Layout(dense_strides(x.shape, x.itemsize, order or range(len(x.shape)))) for x in operands
+    ]
+
+
+def result_order(task: Task[Any], input_strides: Iterable[Sequence[int]]) -> list[int]:
+    """The memory order of new results, which follows that of the inputs."""
     ndim = len(task.outputs[0].shape)
-    return memory_order(*(broadcast_strides(x.shape, x.strides, ndim) for x in inputs))
+    pairs = zip(task.inputs, input_strides, strict=True)
+    return memory_order(*(broadcast_strides(x.shape, strides, ndim) for x, strides in pairs))
 
 
-def empty_results(task: Task, inputs: Sequence[NDArray[Any]]) -> tuple[NDArray[Any], ...]:
-    """Allocate a task's results on the host."""
-    if all(x.flags.c_contiguous for x in inputs):
-        return tuple(np.empty(*result) for result in task.outputs)
-    order = result_order(task, inputs)
-    return tuple(
-        np.ndarray(shape, dtype, strides=dense_strides(shape, dtypes.ITEMSIZE[dtype], order))
-        for shape, dtype in task.outputs
-    )
+def with_results(task: Task[Any], layouts: Sequence[Layout]) -> list[Layout]:
+    """The layouts of all operands, those of new results if only the inputs' are given."""
+    if len(layouts) > len(task.inputs):
+        return list(layouts)
+    order = result_order(task, (each.strides for each in layouts))
+    return [*layouts, *dense_layouts(task.outputs, order)]
 
 
-def is_nested(shape: Sequence[int], strides: Sequence[int], itemsize: int) -> bool:
-    """Whether each axis steps past all faster ones, which rules out self-overlap."""
-    extent = itemsize
-    for stride, length in sorted(zip(map(abs, strides), shape, strict=True)):
-        if length > 1 and stride < extent:
-            return 0 in shape
-        extent += stride * (length - 1)
-    return True
+def empty_results(task: Task[Any], layouts: Sequence[Layout]) -> tuple[NDArray[Any], ...]:
+    """Allocate a task's results on the host, with `layouts` as `with_results` takes them."""
+    pairs = zip(task.outputs, with_results(task, layouts)[len(task.inputs) :], strict=True)
+    return tuple(np.ndarray(*y, strides=each.strides) for y, each in pairs)
 
 
-def may_overlap(a: NDArray[Any], b: NDArray[Any]) -> bool:
-    """Whether two host arrays share a byte; True where the exact answer would take long."""
-    return np.may_share_memory(a, b, max_work=10_000)  # type: ignore[arg-type]
-
-
-def overlaps_itself(x: NDArray[Any]) -> bool:
-    """Whether two elements of a host array share a byte."""
-    if x.flags.forc or is_nested(x.shape, x.strides, x.itemsize):
-        return False
-    return may_overlap(x[:1], x[1:]) or overlaps_itself(x[0, ...])
+def byte_range(shape: Sequence[int], strides: Sequence[int], itemsize: int) -> tuple[int, int]:
+    """Where an array's bytes begin and end, counted from its first element."""
+    low, high = 0, itemsize
+    for length, stride in zip(shape, strides, strict=True):
+        if not length:
+            return 0, 0
+        if stride < 0:
+            low += (length - 1) * stride
+        else:
+            high += (length - 1) * stride
+    return low, high

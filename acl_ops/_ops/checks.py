@@ -8,17 +8,12 @@ from typing import Any
 import numpy as np
 
 from acl_ops._core import dtypes
-from acl_ops._core.tasks import Operand
+from acl_ops._core.geometry import Border
 from acl_ops._runtime.operators import Request
 
 OPTION_LIMIT = 2**31
 _BORDERS = ("replicate", "constant", "mirror", "valid")
 _LARGEST = {"float16": 65504.0, "bfloat16": 3.3895313892515355e38, "float32": 3.4028235e38}
-
-
-def dtype_in(name: str, x: Operand, allowed: Sequence[str] = dtypes.REAL) -> None:
-    if x.dtype not in allowed:
-        raise TypeError(f"{name} has dtype {x.dtype}; use one of {', '.join(allowed)}")
 
 
 def choice(name: str, value: Any, allowed: Sequence[str]) -> str:
@@ -66,22 +61,10 @@ def integer_pair(name: str, value: Any, least: int) -> tuple[int, int]:
     return integer(name, first, least), integer(name, second, least)
 
 
-def broadcast(names: str, a: Operand, b: Operand) -> tuple[int, ...]:
-    # np.broadcast_shapes stops at 32 of NumPy's 64 dimensions.
-    ndim = max(len(a.shape), len(b.shape))
-    lengths = list(zip(*((1,) * (ndim - len(x.shape)) + x.shape for x in (a, b)), strict=True))
-    if any(m != n and 1 not in (m, n) for m, n in lengths):
-        raise ValueError(
-            f"{names} have shapes {a.shape} and {b.shape}, which do not broadcast; "
-            "from the last axis on, lengths must be equal or 1"
-        )
-    return tuple(n if m == 1 else m for m, n in lengths)
-
-
 def image_axes(request: Request, axes: Any) -> tuple[int, int]:
     """Check the image of a window operator, and return its (row, column) axes."""
     (x,) = request.inputs
-    dtype_in("x", x)
+    dtypes.require("x", x.dtype)
     ndim = len(x.shape)
     if ndim < 2:
         raise ValueError(
@@ -104,32 +87,13 @@ def image_axes(request: Request, axes: Any) -> tuple[int, int]:
     return rows, columns
 
 
-def resized(x: Operand, axes: tuple[int, int], lengths: Sequence[int]) -> tuple[int, ...]:
-    shape = list(x.shape)
-    shape[axes[0]], shape[axes[1]] = lengths
-    return tuple(shape)
-
-
-def border(value: Any, cval: Any, dtype: str) -> tuple[str, float | None]:
+def border(value: Any, cval: Any, dtype: str) -> Border:
     name = choice("border", value, _BORDERS)
     if name == "constant":
-        return name, _constant(cval, dtype)
+        return Border(name, _constant(cval, dtype))
     if cval is not None:
         raise ValueError(f"cval={cval!r} needs border='constant', got border={name!r}")
-    return name, None
-
-
-def bordered_shape(x: Operand, axes: tuple[int, int], border: str, passes: int) -> tuple[int, ...]:
-    """The shape left after some 3x3 passes."""
-    if border != "valid":
-        return x.shape
-    rows, columns = lengths = [x.shape[axis] for axis in axes]
-    if any(0 < length <= 2 * passes for length in lengths):
-        raise ValueError(
-            f"border='valid' needs {2 * passes + 1} or more rows and columns here, but x has "
-            f"{rows} by {columns}; use another border or a larger image"
-        )
-    return resized(x, axes, [max(length - 2 * passes, 0) for length in lengths])
+    return Border(name)
 
 
 def _constant(cval: Any, dtype: str) -> float:
@@ -147,9 +111,7 @@ def _constant(cval: Any, dtype: str) -> float:
                 f"cval must be a whole number from {least} to {greatest} for {dtype}, got {cval!r}"
             )
         return int(number)
-    if number != number:
-        return math.nan  # One NaN object, so that equal tasks compare equal.
     largest = _LARGEST.get(dtype, float(np.finfo(np.float64).max))
     if largest < abs(number) != math.inf:
         raise ValueError(f"cval must be infinite or within ±{largest} for {dtype}, got {cval!r}")
-    return float(number if dtype == "bfloat16" else np.dtype(dtype).type(number))
+    return dtypes.nearest(float(number), dtype)

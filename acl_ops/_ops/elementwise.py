@@ -1,21 +1,15 @@
 """floor and the logical functions."""
 
-from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy import ndarray
 from numpy.typing import NDArray
 
-from acl_ops._core import dtypes
-from acl_ops._core.tasks import Floor, Logical, Operand
-from acl_ops._ops import checks
+from acl_ops._core.ops.pointwise import Floor, Logical
 from acl_ops._ops.hints import Backend
-from acl_ops._runtime.dispatch import call
-from acl_ops._runtime.operators import Operator, Request
-from acl_ops._runtime.shortcuts import contiguous
-
-_NUMERIC = dtypes.REAL + dtypes.COMPLEX
+from acl_ops._runtime.entry import call, contiguous
+from acl_ops._runtime.operators import Operator
 
 
 def floor(x: Any, /, out: Any = None, *, backend: Backend = None) -> Any:
@@ -109,30 +103,12 @@ def logical_not(x: Any, /, out: Any = None, *, backend: Backend = None) -> Any:
     return call(_NOT, (x,), (), out, backend)
 
 
-def _floor_task(request: Request) -> Floor:
-    checks.dtype_in("x", request.inputs[0])
-    return Floor(request.inputs, request.inputs)
-
-
-def _not_task(request: Request) -> Logical:
-    (x,) = request.inputs
-    checks.dtype_in("x", x, _NUMERIC)
-    return Logical(request.inputs, (Operand(x.shape, "bool"),), "not")
-
-
-def _binary_task(op: Literal["or", "and"], request: Request) -> Logical:
-    x1, x2 = request.inputs
-    checks.dtype_in("x1", x1, _NUMERIC)
-    checks.dtype_in("x2", x2, _NUMERIC)
-    return Logical(request.inputs, (Operand(checks.broadcast("x1 and x2", x1, x2), "bool"),), op)
-
-
 def _truth(value: Any, partner: str | None) -> NDArray[Any]:
     is_number = not isinstance(value, np.generic) or value.dtype.kind in "biufc"
     return np.asarray(bool(value) if is_number else value)
 
 
-_FLOOR = Operator(floor, _floor_task)
-_OR = Operator(logical_or, partial(_binary_task, "or"), scalar=_truth)
-_AND = Operator(logical_and, partial(_binary_task, "and"), scalar=_truth)
-_NOT = Operator(logical_not, _not_task, scalar=_truth)
+_FLOOR = Operator(floor, lambda _: Floor(), ufunc=np.floor)
+_OR = Operator(logical_or, lambda _: Logical(function="or"), scalar=_truth, ufunc=np.logical_or)
+_AND = Operator(logical_and, lambda _: Logical(function="and"), scalar=_truth, ufunc=np.logical_and)
+_NOT = Operator(logical_not, lambda _: Logical(function="not"), scalar=_truth, ufunc=np.logical_not)

@@ -6,11 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acl_ops._core import dtypes
+from acl_ops._core.ops.filters import Sobel
+from acl_ops._core.ops.pointwise import Polar
 from acl_ops._core.results import Gradient, MagnitudePhase
-from acl_ops._core.tasks import Operand, Polar, Sobel
 from acl_ops._ops import checks
-from acl_ops._ops.hints import Backend, Border, Constant, Pair
-from acl_ops._runtime.dispatch import call
+from acl_ops._ops.hints import Backend, BorderMode, Constant, Pair
+from acl_ops._runtime.entry import call
 from acl_ops._runtime.operators import Operator, Request
 
 
@@ -18,7 +19,7 @@ def sobel3x3(
     x: Any,
     /,
     *,
-    border: Border = "replicate",
+    border: BorderMode = "replicate",
     cval: Constant = None,
     axes: Pair | None = None,
     out: Any = None,
@@ -139,55 +140,32 @@ def phase(
     return call(_PHASE, (gx, gy), (signed, degrees, fixed_point), out, backend)
 
 
-def _sobel_task(request: Request, border: Any, cval: Any, axes: Any) -> Sobel:
+def _sobel(request: Request, border: Any, cval: Any, axes: Any) -> Sobel:
     axes = checks.image_axes(request, axes)
-    (x,) = request.inputs
-    border, cval = checks.border(border, cval, x.dtype)
-    dtype = "int16" if dtypes.ITEMSIZE[x.dtype] == 1 else dtypes.float_for(x.dtype)
-    result = Operand(checks.bordered_shape(x, axes, border, 1), dtype)
-    return Sobel((x,), (result, result), axes, border, cval)
+    return Sobel(axes=axes, border=checks.border(border, cval, request.inputs[0].dtype))
 
 
-def _magnitude_phase_task(
-    request: Request, norm: Any, signed: Any, degrees: Any, fixed_point: Any
-) -> Polar:
-    gx, gy = request.inputs
-    checks.dtype_in("gx", gx)
-    checks.dtype_in("gy", gy)
-    shape = checks.broadcast("gx and gy", gx, gy)
-    norm = checks.choice("norm", norm, ("l2", "l1"))
-    signed = checks.flag("signed", signed)
-    degrees = checks.flag("degrees", degrees)
-    if fixed_point := checks.flag("fixed_point", fixed_point):
-        if not gx.dtype == gy.dtype == "int16":
-            raise TypeError(
-                f"fixed_point=True needs gx and gy of dtype int16, got {gx.dtype} and {gy.dtype}"
-            )
-        if degrees:
-            raise ValueError(
-                "degrees=True needs fixed_point=False; the fixed-point phase has its own units"
-            )
-        outputs = Operand(shape, "int16"), Operand(shape, "uint8")
-    else:
-        outputs = (Operand(shape, _common_float(gx.dtype, gy.dtype)),) * 2
-    return Polar(request.inputs, outputs, norm, True, signed, degrees, fixed_point)
+def _polar(request: Request, norm: Any, signed: Any, degrees: Any, fixed_point: Any) -> Polar:
+    polar = Polar(
+        norm=checks.choice("norm", norm, ("l2", "l1")),
+        phase=True,
+        signed=checks.flag("signed", signed),
+        degrees=checks.flag("degrees", degrees),
+        fixed_point=checks.flag("fixed_point", fixed_point),
+    )
+    if polar.degrees and polar.fixed_point:
+        raise ValueError(
+            "degrees=True needs fixed_point=False; the fixed-point phase has its own units"
+        )
+    return polar
 
 
-def _magnitude_task(request: Request, norm: Any, fixed_point: Any) -> Polar:
-    both = _magnitude_phase_task(request, norm, True, False, fixed_point)
-    return both._replace(outputs=both.outputs[:1], phase=False)
+def _magnitude(request: Request, norm: Any, fixed_point: Any) -> Polar:
+    return _polar(request, norm, True, False, fixed_point).but(phase=False)
 
 
-def _phase_task(request: Request, signed: Any, degrees: Any, fixed_point: Any) -> Polar:
-    both = _magnitude_phase_task(request, "l2", signed, degrees, fixed_point)
-    return both._replace(outputs=both.outputs[1:], norm=None)
-
-
-def _common_float(first: str, second: str) -> str:
-    floats = {dtypes.float_for(first), dtypes.float_for(second)}
-    if len(floats) == 1:
-        return floats.pop()
-    return "float64" if "float64" in floats else "float32"
+def _phase(request: Request, signed: Any, degrees: Any, fixed_point: Any) -> Polar:
+    return _polar(request, "l2", signed, degrees, fixed_point).but(norm=None)
 
 
 def _weak_scalar(value: Any, partner: str | None) -> NDArray[Any]:
@@ -203,9 +181,7 @@ def _weak_scalar(value: Any, partner: str | None) -> NDArray[Any]:
         raise ValueError(f"gx and gy must fit a float, got {value!r}") from None
 
 
-_SOBEL = Operator(sobel3x3, _sobel_task, pair=Gradient)
-_MAGNITUDE_PHASE = Operator(
-    magnitude_phase, _magnitude_phase_task, pair=MagnitudePhase, scalar=_weak_scalar
-)
-_MAGNITUDE = Operator(magnitude, _magnitude_task, scalar=_weak_scalar)
-_PHASE = Operator(phase, _phase_task, scalar=_weak_scalar)
+_SOBEL = Operator(sobel3x3, _sobel, results=Gradient)
+_MAGNITUDE_PHASE = Operator(magnitude_phase, _polar, results=MagnitudePhase, scalar=_weak_scalar)
+_MAGNITUDE = Operator(magnitude, _magnitude, scalar=_weak_scalar)
+_PHASE = Operator(phase, _phase, scalar=_weak_scalar)

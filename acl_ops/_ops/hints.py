@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Backend: TypeAlias = Literal["cpu", "opencl", "cuda", "array_api"] | None
-Border: TypeAlias = Literal["replicate", "constant", "mirror", "valid"]
+BorderMode: TypeAlias = Literal["replicate", "constant", "mirror", "valid"]
 Constant: TypeAlias = float | np.integer[Any] | np.floating[Any] | np.bool_ | None
 Pair: TypeAlias = Sequence[SupportsIndex] | NDArray[np.integer[Any]]
 KernelSize: TypeAlias = SupportsIndex | Pair | Literal["global"]

@@ -3,10 +3,12 @@
 from functools import partial
 from typing import Any, Literal, SupportsIndex
 
-from acl_ops._core.tasks import Morphology, Operand
+from acl_ops._core.geometry import Border
+from acl_ops._core.ops.filters import Morphology
+from acl_ops._core.statistics import MAX, MIN, Extreme
 from acl_ops._ops import checks
-from acl_ops._ops.hints import Backend, Border, Constant, Pair
-from acl_ops._runtime.dispatch import call
+from acl_ops._ops.hints import Backend, BorderMode, Constant, Pair
+from acl_ops._runtime.entry import call
 from acl_ops._runtime.operators import Operator, Request
 
 
@@ -16,7 +18,7 @@ def dilate3x3(
     *,
     iterations: SupportsIndex = 1,
     footprint: Literal["square", "cross"] = "square",
-    border: Border = "replicate",
+    border: BorderMode = "replicate",
     cval: Constant = None,
     axes: Pair | None = None,
     out: Any = None,
@@ -65,7 +67,7 @@ def erode3x3(
     *,
     iterations: SupportsIndex = 1,
     footprint: Literal["square", "cross"] = "square",
-    border: Border = "replicate",
+    border: BorderMode = "replicate",
     cval: Constant = None,
     axes: Pair | None = None,
     out: Any = None,
@@ -84,19 +86,25 @@ def erode3x3(
     return call(_ERODE, (x,), (iterations, footprint, border, cval, axes), out, backend)
 
 
-def _morphology_task(
-    mode: str, request: Request, iterations: Any, footprint: Any, border: Any, cval: Any, axes: Any
+def _morphology(
+    statistic: Extreme,
+    request: Request,
+    iterations: Any,
+    footprint: Any,
+    border: Any,
+    cval: Any,
+    axes: Any,
 ) -> Morphology:
     axes = checks.image_axes(request, axes)
-    (x,) = request.inputs
     iterations = checks.integer("iterations", iterations, 0)
     footprint = checks.choice("footprint", footprint, ("square", "cross"))
-    border, cval = checks.border(border, cval, x.dtype)
-    result = Operand(checks.bordered_shape(x, axes, border, iterations), x.dtype)
+    border = checks.border(border, cval, request.inputs[0].dtype)
     if iterations == 0:
-        footprint, border, cval = "square", "replicate", None
-    return Morphology((x,), (result,), axes, mode, iterations, footprint, border, cval)
+        footprint, border = "square", Border("replicate")
+    return Morphology(
+        axes=axes, border=border, statistic=statistic, iterations=iterations, footprint=footprint
+    )
 
 
-_DILATE = Operator(dilate3x3, partial(_morphology_task, "max"))
-_ERODE = Operator(erode3x3, partial(_morphology_task, "min"))
+_DILATE = Operator(dilate3x3, partial(_morphology, MAX))
+_ERODE = Operator(erode3x3, partial(_morphology, MIN))

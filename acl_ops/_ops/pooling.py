@@ -3,15 +3,15 @@
 from typing import Any, Literal, SupportsIndex
 
 from acl_ops._core import dtypes
-from acl_ops._core.geometry import Window
+from acl_ops._core.ops.pooling import Pool, Sliding
 from acl_ops._core.results import ValuesIndices
-from acl_ops._core.tasks import Operand, Pool
+from acl_ops._core.statistics import AVG, MAX, MIN, RMS, SUM, Extreme, Statistic
 from acl_ops._ops import checks
 from acl_ops._ops.hints import Backend, KernelSize, Mode, Padding, Pair
-from acl_ops._runtime.dispatch import call
+from acl_ops._runtime.entry import call
 from acl_ops._runtime.operators import Operator, Request
 
-_AxisPadding = str | tuple[int, int]
+_STATISTICS = {statistic.name: statistic for statistic in (MAX, MIN, SUM, AVG, RMS)}
 
 
 def pool2d(
@@ -106,7 +106,7 @@ def pool2d(
     return call(_POOL, (x,), options, out, backend)
 
 
-def _pool_task(
+def _pool(
     request: Request,
     kernel_size: Any,
     mode: Any,
@@ -121,43 +121,40 @@ def _pool_task(
     dtype: Any,
 ) -> Pool:
     axes = checks.image_axes(request, axes)
-    (x,) = request.inputs
-    mode = _mode(mode)
+    source = request.inputs[0].dtype
+    statistic = _statistic(mode)
     omit = checks.choice("nan_policy", nan_policy, ("propagate", "omit")) == "omit"
-    lengths = [x.shape[axis] for axis in axes]
-    ceil_mode = checks.flag("ceil_mode", ceil_mode)
-    rows, columns = _windows(lengths, kernel_size, stride, padding, dilation, ceil_mode)
-
-    shape = checks.resized(x, axes, (rows.outputs, columns.outputs))
-    outputs = [Operand(shape, _result_dtype(x.dtype, mode, dtype, request.out_dtype))]
-    if checks.flag("return_indices", return_indices):
-        if mode not in ("max", "min"):
-            raise ValueError(f"return_indices=True needs mode 'max' or 'min', got mode={mode!r}")
-        outputs.append(Operand(shape, "int64"))
-
+    indices = checks.flag("return_indices", return_indices)
+    if indices and not isinstance(statistic, Extreme):
+        raise ValueError(f"return_indices=True needs mode 'max' or 'min', got mode={mode!r}")
     if count_include_pad is None:
-        counted, counted_if_masked = not omit and not isinstance(padding, str), False
+        count_padding = not omit and not isinstance(padding, str)
     else:
-        counted = counted_if_masked = checks.flag("count_include_pad", count_include_pad)
-    omit_nan = omit and x.dtype in dtypes.FLOATS
+        count_padding = checks.flag("count_include_pad", count_include_pad)
     return Pool(
-        (x,), tuple(outputs), axes, rows, columns, mode, omit_nan, counted, counted_if_masked
+        axes=axes,
+        statistic=statistic,
+        sliding=_sliding(kernel_size, stride, padding, dilation),
+        ceil_mode=checks.flag("ceil_mode", ceil_mode),
+        dtype=_result_dtype(source, statistic, dtype, request.out_dtype),
+        omit_nan=omit and source in dtypes.FLOATS,
+        indices=indices,
+        count_padding=count_padding,
+        count_padding_by_default=count_include_pad is None,
     )
 
 
-def _mode(mode: Any) -> str:
+def _statistic(mode: Any) -> Statistic:
     if isinstance(mode, str) and mode == "l2":
         raise ValueError(
             "mode='l2' is ambiguous. Use mode='rms', sqrt(sum of squares / divisor), for the L2 "
             "pooling of Compute Library and TFLite. PyTorch's and ONNX's does not divide: "
             "multiply 'rms' by the root of the window's area for that."
         )
-    return checks.choice("mode", mode, ("max", "min", "sum", "avg", "rms"))
+    return _STATISTICS[checks.choice("mode", mode, [*_STATISTICS])]
 
 
-def _windows(
-    lengths: list[int], kernel_size: Any, stride: Any, padding: Any, dilation: Any, ceil_mode: bool
-) -> list[Window]:
+def _sliding(kernel_size: Any, stride: Any, padding: Any, dilation: Any) -> tuple[Sliding, ...]:
     paddings = _paddings(padding)
     dilations = checks.integer_pair("dilation", dilation, 1)
     if isinstance(kernel_size, str):
@@ -170,76 +167,31 @@ def _windows(
                 "kernel_size='global' needs padding=0 and dilation=1, "
                 f"got padding={padding!r} and dilation={dilation!r}"
             )
-        return [Window(length, min(length, 1), max(length, 1)) for length in lengths]
+        return (Sliding(None),) * 2
     sizes = checks.integer_pair("kernel_size", kernel_size, 1)
     strides = sizes if stride is None else checks.integer_pair("stride", stride, 1)
-    return [
-        _placed(
-            name, Window(lengths[i], 0, sizes[i], strides[i], dilations[i]), paddings[i], ceil_mode
-        )
-        for i, name in enumerate(("rows", "columns"))
-    ]
+    return tuple(map(Sliding, sizes, strides, dilations, paddings))
 
 
-def _paddings(padding: Any) -> list[_AxisPadding]:
+def _paddings(padding: Any) -> list[str | tuple[int, int]]:
     if not isinstance(padding, str):
         return [checks.integer_pair("padding", ends, 0) for ends in checks.pair("padding", padding)]
     name = checks.choice("padding", padding, ("valid", "same", "same_lower"))
     return [(0, 0) if name == "valid" else name] * 2
 
 
-def _placed(name: str, window: Window, padding: _AxisPadding, ceil_mode: bool) -> Window:
-    """Give a window its padding and its number of outputs."""
-    length, stride = window.length, window.stride
-    if length == 0:
-        return window
-    if isinstance(padding, str):
-        outputs = -(-length // stride)
-        total = max((outputs - 1) * stride + window.span - length, 0)
-        before = total // 2 if padding == "same" else total - total // 2
-        after = total - before
-    else:
-        before, after = padding
-        room = length + before + after - window.span
-        outputs = (-(-room // stride) if ceil_mode else room // stride) + 1
-        if ceil_mode and (outputs - 1) * stride - before >= length:
-            outputs -= 1
-    if outputs < 1:
-        raise ValueError(
-            f"kernel_size {window.size} with dilation {window.dilation} spans {window.span} "
-            f"{name}, but x has {length} and padding adds {before + after}; use a smaller window, "
-            "more padding or other axes"
-        )
-    window = window._replace(outputs=outputs, before=before, after=after)
-    if (empty := window.first_empty()) is not None:
-        raise ValueError(
-            f"padding ({before}, {after}) with kernel_size {window.size} and dilation "
-            f"{window.dilation} leaves window {empty} with none of x's {length} {name}; "
-            "use less padding or dilation"
-        )
-    return window
-
-
-def _result_dtype(source: str, mode: str, dtype: Any, out_dtype: str | None) -> str:
-    if mode in ("max", "min"):
-        allowed = [source]
-    elif mode == "sum" and source not in dtypes.FLOATS:
-        allowed = ["uint64" if source in dtypes.UNSIGNED else "int64", "float32", "float64"]
-    else:
-        allowed = [dtypes.float_for(source), "float32", "float64"]
-    if mode == "avg" and source in dtypes.INTEGERS and dtypes.ITEMSIZE[source] <= 4:
-        allowed.append(source)
-
+def _result_dtype(source: str, statistic: Statistic, dtype: Any, out_dtype: str | None) -> str:
+    allowed = statistic.result_dtypes(source)
     try:
         wanted = (out_dtype or allowed[0]) if dtype is None else dtypes.name_of(dtype)
     except (TypeError, ValueError):
         wanted = repr(dtype)
     if wanted not in allowed:
         raise TypeError(
-            f"{'out has dtype' if dtype is None else 'dtype is'} {wanted}, but mode={mode!r} of "
-            f"{source} gives {' or '.join(dict.fromkeys(allowed))}"
+            f"{'out has dtype' if dtype is None else 'dtype is'} {wanted}, but "
+            f"mode={statistic.name!r} of {source} gives {' or '.join(dict.fromkeys(allowed))}"
         )
     return wanted
 
 
-_POOL = Operator(pool2d, _pool_task, pair=ValuesIndices)
+_POOL = Operator(pool2d, _pool, results=ValuesIndices)

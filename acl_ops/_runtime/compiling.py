@@ -5,75 +5,37 @@ node, which PyTorch then runs on stand-in tensors to record the operations insid
 A node's arguments can be only tensors, numbers, strings and plain tuples.
 """
 
-from typing import Any, get_args
+from typing import Any
 
 import torch
 
-from acl_ops._core.geometry import Window
-from acl_ops._core.tasks import Operand, Task
-from acl_ops._runtime import dispatch, plans
-from acl_ops._runtime.operators import BY_NAME, Operator
-
-_RECORDS = {kind.__name__: kind for kind in (tuple, Operand, Window, *get_args(Task))}
+from acl_ops._core.task import Arrays
+from acl_ops._runtime import calls
+from acl_ops._runtime.operators import BY_KEY, Operator
 
 # Other arrays break the graph: the compiler would run NumPy code with PyTorch's semantics.
-_call_outside: Any = torch.compiler.disable(dispatch.call)
-_plan_outside: Any = torch.compiler.disable(plans.run_planned)
+_run_outside: Any = torch.compiler.disable(calls.run)
 
 
 def call(
-    operator: Operator, inputs: tuple[Any, ...], options: tuple[Any, ...], out: Any, backend: Any
+    operator: Operator, inputs: Arrays, options: tuple[Any, ...], out: Any, backend: Any
 ) -> Any:
-    if not _has_tensor(inputs):
-        return _call_outside(operator, inputs, options, out, backend)
-    return _named(operator, _call_node(operator.name, inputs, options, _unnamed(out), backend))
-
-
-def run_plan(
-    operator: Operator, task: Task, forced: str | None, inputs: tuple[Any, ...], out: Any
-) -> Any:
-    if not _has_tensor(inputs):
-        return _plan_outside(operator, task, forced, inputs, out)
-    return _named(
-        operator, _plan_node(operator.name, _spelled(task), forced, inputs, _unnamed(out))
-    )
+    if not any(isinstance(x, torch.Tensor) for x in inputs):
+        return _run_outside(operator, inputs, options, out, backend)
+    results = _node(operator.key, inputs, options, _unnamed(out), backend)
+    return operator.results(*results) if isinstance(results, tuple) else results
 
 
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
-def _call_node(name: str, inputs: Any, options: Any, out: Any, backend: Any) -> Any:
-    return _unnamed(dispatch.call(BY_NAME[name], _fixed(inputs), _fixed(options), out, backend))
-
-
-@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
-def _plan_node(name: str, task: Any, forced: str | None, inputs: Any, out: Any) -> Any:
-    for x in inputs:
-        _fixed(getattr(x, "shape", ()))  # A plan is for one shape.
-    return _unnamed(plans.run_planned(BY_NAME[name], _read(task), forced, _fixed(inputs), out))
-
-
-def _has_tensor(inputs: tuple[Any, ...]) -> bool:
-    return any(isinstance(x, torch.Tensor) for x in inputs)
-
-
-def _named(operator: Operator, results: Any) -> Any:
-    return operator.pair(*results) if isinstance(results, tuple) else results
+def _node(key: str, inputs: Any, options: Any, out: Any, backend: Any) -> Any:
+    operator = BY_KEY[key]
+    if operator.is_planned:
+        _fixed([getattr(x, "shape", ()) for x in inputs])
+    return _unnamed(calls.run(operator, _fixed(inputs), _fixed(options), out, backend))
 
 
 def _unnamed(value: Any) -> Any:
     return tuple(value) if isinstance(value, tuple) else value
-
-
-def _spelled(value: Any) -> Any:
-    """A task as plain tuples, each led by its type's name."""
-    if isinstance(value, tuple):
-        return (type(value).__name__, *[_spelled(item) for item in value])
-    return value
-
-
-def _read(value: Any) -> Any:
-    if isinstance(value, tuple):
-        return tuple.__new__(_RECORDS[value[0]], map(_read, value[1:]))
-    return _fixed(value)
 
 
 def _fixed(value: Any) -> Any:

@@ -1,17 +1,18 @@
 """Calls that are validated once and run many times."""
 
+import pickle
 from collections.abc import Callable
-from time import perf_counter
 from typing import Any, NoReturn
 
 import numpy as np
 
 from acl_ops._core import dtypes
+from acl_ops._core.op import Op
+from acl_ops._core.operand import Operand
 from acl_ops._core.spec import Spec
-from acl_ops._core.tasks import Task
-from acl_ops._runtime import adapters, dispatch, shortcuts
-from acl_ops._runtime.adapters import labelled
-from acl_ops._runtime.operators import BY_NAME, Operator, task_for
+from acl_ops._runtime import calls
+from acl_ops._runtime.entry import call
+from acl_ops._runtime.operators import BY_KEY, Operator, Request
 
 
 class Plan:
@@ -28,10 +29,12 @@ class Plan:
     """
 
     __module__ = "acl_ops"
-    __slots__ = ("_forced", "_operator", "_task", "backend", "outputs")
+    __slots__ = ("_arity", "_forced", "_operator", "_options", "backend", "outputs")
 
     _operator: Operator
-    _task: Task
+    _arity: int
+    #: The pickled Op and inputs: a string hashes once, and `torch.compile` takes it as it is.
+    _options: tuple[str]
     _forced: str | None
     backend: str
     outputs: tuple[Spec, ...]
@@ -41,25 +44,9 @@ class Plan:
 
     def __call__(self, *inputs: Any, out: Any = None) -> Any:
         """Run on any arrays of the planned shapes and dtypes."""
-        if dispatch.is_compiling():
-            from acl_ops._runtime import compiling
-
-            return compiling.run_plan(self._operator, self._task, self._forced, inputs, out)
-        if self._forced or not self._task.outputs or not 0 < len(inputs) < 3:
-            return run_planned(self._operator, self._task, self._forced, inputs, out)
-        if type(inputs[0]) is not np.ndarray and out is None:
-            lender = adapters.for_type(type(inputs[0]))
-            if views := lender.lend(inputs):
-                return lender.adopt(self._run_remembering(views, None))
-        return self._run_remembering(inputs, out)
-
-    def _run_remembering(self, inputs: tuple[Any, ...], out: Any) -> Any:
-        # The plan itself stands for its options.
-        result = shortcuts.repeat(self._operator, inputs, (self,), out)
-        if result is None:
-            result = run_planned(self._operator, self._task, None, inputs, out)
-            shortcuts.remember(self._operator, inputs, (self,), out, self._task)
-        return result
+        if len(inputs) != self._arity:
+            raise TypeError(f"this plan takes {self._arity} input(s), got {len(inputs)}")
+        return call(self._operator, inputs, self._options, out, self._forced)
 
     def __setattr__(self, name: str, value: object = None) -> NoReturn:
         raise AttributeError(f"a Plan is immutable; make another to change {name!r}")
@@ -67,35 +54,30 @@ class Plan:
     __delattr__ = __setattr__
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _assemble, ({name: getattr(self, name) for name in self.__slots__},)
+        fields = {name: getattr(self, name) for name in self.__slots__ if name != "_operator"}
+        return _assemble, (self._operator.name, fields)
 
     def __repr__(self) -> str:
         return f"<Plan {self._operator.name} on {self.backend}: {self.outputs}>"
 
 
-def run_planned(
-    operator: Operator, task: Task, forced: str | None, inputs: tuple[Any, ...], out: Any
-) -> Any:
-    started = perf_counter()
-    if len(inputs) != len(task.inputs):
-        raise TypeError(f"this plan takes {len(task.inputs)} input(s), got {len(inputs)}")
-    adapter, arrays = dispatch.accept(operator, inputs)
-    for number, (array, planned) in enumerate(zip(arrays, task.inputs, strict=True)):
-        if (given := adapter.describe(array)) != planned:
+def _planned_op(request: Request, pickled: str) -> Op:
+    planning: tuple[Op, list[Operand]] = pickle.loads(bytes.fromhex(pickled))
+    op, inputs = planning
+    for number, (given, planned) in enumerate(zip(request.inputs, inputs, strict=True)):
+        if given != planned:
             error = ValueError if given.dtype == planned.dtype else TypeError
             raise error(
                 f"input {number} must have shape {planned.shape} and dtype {planned.dtype}, "
                 f"as planned, got shape {given.shape} and dtype {given.dtype}"
             )
-    if not task.outputs and adapter is not labelled.ADAPTER:
-        task, _ = task_for(operator, task.inputs, (), None)
-    return dispatch.execute(operator, task, adapter, arrays, out, forced, started)
+    return op
 
 
-def _assemble(fields: dict[str, Any]) -> Plan:
+def _assemble(name: str, fields: dict[str, Any]) -> Plan:
     made = object.__new__(Plan)
-    for name, value in fields.items():
-        object.__setattr__(made, name, value)
+    for field, value in (fields | {"_operator": BY_KEY[name].planned(_planned_op)}).items():
+        object.__setattr__(made, field, value)
     return made
 
 
@@ -126,9 +108,10 @@ def plan(function: Callable[..., Any], /, *inputs: Any, **options: Any) -> Plan:
     """
     import inspect
 
-    operator = next((op for op in BY_NAME.values() if op.function is function), None)
+    operator = next((each for each in BY_KEY.values() if each.function is function), None)
     if operator is None:
-        raise TypeError(f"function must be one of acl_ops' {', '.join(BY_NAME)}; got {function!r}")
+        names = ", ".join(dict.fromkeys(each.name for each in BY_KEY.values()))
+        raise TypeError(f"function must be one of acl_ops' {names}; got {function!r}")
     signature = inspect.signature(function)
     bound = signature.bind(*inputs, **options)
     bound.apply_defaults()
@@ -136,28 +119,19 @@ def plan(function: Callable[..., Any], /, *inputs: Any, **options: Any) -> Plan:
     values = tuple(bound.arguments.values())
     arity = sum(p.kind is p.POSITIONAL_ONLY for p in signature.parameters.values())
 
-    dispatch.check_backend(backend)
-    adapter, arrays = dispatch.accept(operator, tuple(map(_stand_in, values[:arity])))
-    if adapter is labelled.ADAPTER:
-        # Only their library knows how labels align, so ask it.
-        adjusted = task = labelled.unchecked_task(operator.name, arrays)
-        shape, dtype = adapter.describe(adapter.run(task, arrays, None, backend, None)[0])
-        outputs = [Spec(shape, dtype if dtype in dtypes.ITEMSIZE else object)]
-    else:
-        operands = tuple(map(adapter.describe, arrays))
-        task, _ = task_for(operator, operands, values[arity:], dispatch.out_dtype(adapter, out))
-        adjusted = adapter.adjust(task)
-        outputs = [Spec(*result) for result in adjusted.outputs]
-    dispatch.checked_outs(operator, adjusted, adapter, arrays, out)
-    return _assemble(
-        {
-            "_operator": operator,
-            "_task": task,
-            "_forced": backend,
-            "backend": adapter.choose_backend(adjusted, arrays, backend),
-            "outputs": tuple(outputs),
-        }
-    )
+    arrays = tuple(map(_stand_in, values[:arity]))
+    kind, accepted = calls.accept(operator, arrays, values[arity:], out, backend)
+    op, outputs, chosen = kind.outline(accepted)
+    fields = {
+        "_arity": arity,
+        "_options": (pickle.dumps((op, [*map(kind.describe, accepted.inputs)])).hex(),),
+        "_forced": backend,
+        "backend": chosen,
+        "outputs": tuple(
+            Spec(y.shape, y.dtype if y.dtype in dtypes.ITEMSIZE else object) for y in outputs
+        ),
+    }
+    return _assemble(operator.name, fields)
 
 
 def _stand_in(x: Any) -> Any:

@@ -1,23 +1,25 @@
 """Recording what ran, where, and for how long."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cached_property
 
+from acl_ops._core.operand import Operand
 from acl_ops._core.report import Report
-from acl_ops._core.tasks import Task
 
 
 class Event:
     """One call. `profile` describes the fields."""
 
-    def __init__(self, op: str, task: Task, report: Report, wall_seconds: float) -> None:
+    def __init__(
+        self, op: str, operands: Sequence[Operand], report: Report, wall_seconds: float
+    ) -> None:
         self.op = op
         self.backend = report.backend
         self.kernel = report.kernel
-        self.shape, self.dtype = task.inputs[0]
-        self.bytes = sum(operand.nbytes for operand in task.inputs + task.outputs)
+        self.shape, self.dtype = operands[0]
+        self.bytes = sum(operand.nbytes for operand in operands)
         self.copied_bytes = report.copied_bytes
         self.threads = report.threads
         self.configure_seconds = report.configure_seconds
@@ -59,8 +61,8 @@ def is_on() -> bool:
     return bool(open_profiles and _listeners.get())
 
 
-def record(op: str, task: Task, report: Report, wall_seconds: float) -> None:
-    event = Event(op, task, report, wall_seconds)
+def record(op: str, operands: Sequence[Operand], report: Report, wall_seconds: float) -> None:
+    event = Event(op, operands, report, wall_seconds)
     for events in _listeners.get():
         events.append(event)
 

@@ -8,6 +8,7 @@ import pytest
 import samples
 from calls import CALLS
 from compare import assert_equal
+from internals import forget_prepared_calls
 from targets.libraries import need
 
 import acl_ops
@@ -126,15 +127,14 @@ def test_wide_windows_are_never_gathered(kernel_size):
 
 
 def test_each_chunk_runs_on_one_thread(monkeypatch):
-    from acl_ops._backends import cpu
+    from acl_ops._runtime.arrays import host
 
-    limits, run = [], cpu.run
-    monkeypatch.setattr(
-        cpu, "run", lambda *arguments: limits.append(arguments[4]) or run(*arguments)
-    )
+    limits, prepare = set(), host.prepare
+    monkeypatch.setattr(host, "prepare", lambda *given: limits.add(given[3]) or prepare(*given))
+    forget_prepared_calls()
     x = da.ones((40, 40), chunks=20)
     dask.compute(acl_ops.floor(x), dilate3x3(x), pool2d(x, 2), pool2d(x, "global"))
-    assert limits == [1] * 16
+    assert limits == {1}
 
 
 def test_numpy_arrays_and_scalars_join_and_chunks_need_not_match():
@@ -181,3 +181,15 @@ def test_a_cluster_of_worker_processes():
         for call in CALLS:
             inputs = call.inputs((2, 45, 50))
             assert_same(call(*(da.from_array(x, (1, 17, 20)) for x in inputs)), call(*inputs))
+
+
+def test_plain_and_masked_chunks_in_one_array_give_what_the_computed_array_does():
+    plain = np.full((3, 3), 4.0)
+    x = da.concatenate([da.from_array(plain), da.from_array(np.ma.MaskedArray(plain, False))])
+    assert (pool2d(x, 3, stride=1, padding=1, mode="avg").compute() == 4).all()
+
+
+def test_an_empty_chunk_does_not_broadcast():
+    x = np.array([[True, False, True, False]])
+    result = acl_ops.logical_or(da.from_array(x, ((0, 1), (4,))), da.from_array(~x))
+    assert result.shape == result.compute().shape == (1, 4)

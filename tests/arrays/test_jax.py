@@ -13,7 +13,7 @@ from targets.libraries import need
 
 import acl_ops
 from acl_ops import BackendError, pool2d
-from acl_ops._runtime.adapters import host
+from acl_ops._backends import cpu
 
 jax = need("jax")
 jnp = jax.numpy
@@ -27,13 +27,13 @@ def _on_the_host():
 
 @pytest.mark.parametrize("call", CALLS, ids=lambda call: call.name)
 def test_the_kernels_read_and_write_jaxs_own_memory(call, monkeypatch):
-    seen, run = [], host.ADAPTER.run
+    seen, run = [], cpu.run
 
-    def spy(task, inputs, outs, *rest):
+    def spy(job, inputs, outs, *rest):
         seen.extend(x.ctypes.data for x in inputs + outs)
-        return run(task, inputs, outs, *rest)
+        return run(job, inputs, outs, *rest)
 
-    monkeypatch.setattr(host.ADAPTER, "run", spy)
+    monkeypatch.setattr(cpu, "run", spy)
     inputs = tuple(map(jnp.asarray, call.inputs((2, 9, 37))))
     with acl_ops.profile() as events:
         results = jax.tree.leaves(call(*inputs))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import samples
 from compare import assert_equal
+from targets.libraries import need
 
 import acl_ops
 from acl_ops import dilate3x3, erode3x3, pool2d
@@ -143,3 +144,31 @@ def test_an_out_that_would_lose_or_keep_a_mask_is_refused():
         acl_ops.floor(x.data, out=x.copy())
     with pytest.raises(ValueError, match="hard mask"):
         acl_ops.floor(x, out=x.copy().harden_mask())
+
+
+def test_an_object_that_converts_to_a_masked_array_keeps_its_mask():
+    class Frame:
+        def __array__(self, dtype=None, copy=None):
+            return np.ma.masked_equal([[2.0, 900], [4, 6]], 900)
+
+    assert acl_ops.pool2d(Frame(), 2, mode="avg").tolist() == [[4]]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "mode", "chunks"),
+    [(">i2", "max", None), ("i2", "avg", None), ("i2", "max", 1), ("i2", "avg", 1)],
+)
+def test_results_keep_the_fill_value(dtype, mode, chunks):
+    x = np.ma.MaskedArray(np.ones((4, 4), dtype), mask=True, fill_value=-999)
+    if chunks:
+        x = need("dask.array").from_array(x, chunks)
+    result = acl_ops.pool2d(x, 4, mode=mode)
+    assert (result.compute() if chunks else result).filled().tolist() == [[-999]]
+
+
+def test_results_keep_the_subclass_and_a_hard_mask():
+    class Raster(np.ma.MaskedArray):
+        pass
+
+    result = acl_ops.dilate3x3(Raster(np.ones((2, 2)), mask=True, hard_mask=True))
+    assert (type(result), result.hardmask) == (Raster, True)

@@ -185,3 +185,19 @@ def test_operations_grow_with_the_logarithm_of_the_window(mode):
         return len(graph(torch.empty(2048, 2048, device="meta")).graph.nodes)
 
     assert operations(1023) < 2 * operations(31) + 20
+
+
+def test_a_call_leaves_its_tensors_free_to_grow():
+    x, out = torch.ones(4, 4), torch.ones(4, 4)
+    acl_ops.floor(x, out=out)
+    assert x.resize_(9, 9).shape == out.resize_(9, 9).shape == (9, 9)
+
+
+@pytest.mark.parametrize("role", ["input", "out"])
+def test_a_tensor_whose_storage_was_taken_away_is_refused(role):
+    whole, hollow = torch.ones(4, 4), torch.ones(4, 4)
+    x, out = (hollow, whole) if role == "input" else (whole, hollow)
+    acl_ops.floor(x, out=out)
+    hollow.untyped_storage().resize_(0)
+    with pytest.raises(ValueError, match="storage of only 0 bytes"):
+        acl_ops.floor(x, out=out)

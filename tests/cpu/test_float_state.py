@@ -9,12 +9,26 @@ import pytest
 import samples
 from calls import CALLS
 
+import acl_ops
+
 LIBM = ctypes.CDLL(ctypes.util.find_library("m"))
 ROUND_UP = {"x86_64": 0x800, "aarch64": 0x400000, "arm64": 0x400000}.get(platform.machine())
 ALL_FLAGS = 0x1F if ROUND_UP == 0x400000 else 0x3D
 
+pytestmark = pytest.mark.skipif(ROUND_UP is None, reason="needs this machine's fenv.h constants")
 
-@pytest.mark.skipif(ROUND_UP is None, reason="needs this machine's constants from fenv.h")
+
+def test_a_border_value_is_rounded_to_nearest(cpu_target):
+    x, nearest = np.zeros((2, 2), np.float32), np.float32(0.7)
+    assert float(nearest) < 0.7
+    LIBM.fesetround(ROUND_UP)
+    try:
+        result = acl_ops.dilate3x3(x, border="constant", cval=0.7)
+    finally:
+        LIBM.fesetround(0)
+    assert result[0, 0] == nearest
+
+
 @pytest.mark.parametrize("call", CALLS, ids=lambda call: call.name)
 def test_rounding_mode_and_flags(cpu_target, call):
     inputs = [samples.values((30, 70), d, seed, "extreme") for seed, d in enumerate(call.dtypes)]

@@ -41,7 +41,7 @@ def test_a_failed_allocation_is_a_memory_error_that_leaks_nothing():
     run_python(
         MEASURE
         + """
-import sys, tracemalloc
+import gc, sys, tracemalloc
 row, out = np.ones((1, 10**7 + 19), np.uint8), np.full((1, 1), 7, np.uint64)
 calls = [
     lambda: acl_ops.floor(row),
@@ -65,6 +65,7 @@ fail_all()
 before = tracemalloc.get_traced_memory()[0]
 for _ in range(300):
     fail_all()
+gc.collect()  # Empties Python's lists of spare tuples.
 assert tracemalloc.get_traced_memory()[0] - before < 5000
 assert out == 7 and sys.getrefcount(row) == references
 """,

@@ -11,7 +11,7 @@ from compare import assert_equal
 from targets.gpu import cuda_library, sees_cuda
 
 import acl_ops
-from acl_ops._runtime.adapters import cuda
+from acl_ops._backends import gpu
 
 if not (sees_cuda("torch") or sees_cuda("cupy")):
     pytest.skip("needs a CUDA device, and PyTorch or CuPy", allow_module_level=True)
@@ -120,8 +120,8 @@ def test_without_the_extra(cuda_target, monkeypatch):
     def absent(name):
         raise ImportError("No module named 'cuda'")
 
-    monkeypatch.setattr(cuda, "import_module", absent)
-    monkeypatch.setattr(cuda, "_missing_extra", cuda._missing_extra.__wrapped__)
+    monkeypatch.setattr(gpu, "import_module", absent)
+    monkeypatch.setattr(gpu, "_missing_cuda_extra", gpu._missing_cuda_extra.__wrapped__)
     x = cuda_target.to_array(np.array([1.5, -1.5]))
     assert_equal(cuda_target.to_numpy(acl_ops.floor(x)), np.array([1.0, -2.0]))
     with pytest.raises(acl_ops.BackendError, match=r"acl_ops\[cuda\]"):

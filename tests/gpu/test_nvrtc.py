@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 from gpu.cases import CASES
+from internals import task_for
 from targets.base import missing
 
 import acl_ops
 from acl_ops._backends.gpu import launches, schedules
+from acl_ops._core.layout import dense_layouts
 
 try:
     from cuda.bindings import nvrtc
@@ -19,8 +21,8 @@ except (ImportError, RuntimeError) as error:
 
 
 def launches_of(function, *inputs, **options):
-    task = acl_ops.plan(function, *inputs, backend="array_api", **options)._task
-    return schedules.schedule(task, schedules.dense_layouts(task)).launches
+    task = task_for(function, *inputs, **options)
+    return schedules.schedule(task, dense_layouts(task.operands)).launches
 
 
 # The oldest architecture and the newest differ in every choice of instructions.

@@ -10,12 +10,12 @@ import reference
 import samples
 from calls import CALLS
 from compare import assert_equal, assert_pooled
+from internals import forget_prepared_calls, task_for
 from targets.base import missing
 from targets.gpu import TARGETS
 
 import acl_ops
 from acl_ops._backends import gpu
-from acl_ops._core.cache import Cache
 
 each_call = pytest.mark.parametrize("call", CALLS, ids=lambda call: call.name)
 ON_HOST = TARGETS[0]
@@ -24,12 +24,19 @@ if not ON_HOST.is_present:
 
 
 @pytest.fixture
-def host(queue, monkeypatch):
+def host(queue):
     """The library's own device, whose properties a test may change."""
     from acl_ops._backends.gpu import opencl_host
 
-    monkeypatch.setattr(opencl_host.host(), "pieces", Cache())
-    return opencl_host.host()
+    host = opencl_host.host()
+    forget(host)
+    yield host
+    forget(host)
+
+
+def forget(host):
+    forget_prepared_calls()
+    host.parts_of.cache_clear()
 
 
 def shrink(host, monkeypatch, nbytes):
@@ -40,7 +47,7 @@ def shrink(host, monkeypatch, nbytes):
         assert max(size, len(hostbuf)) <= nbytes
         return make(context, flags, size, hostbuf if len(hostbuf) else None)
 
-    host.pieces.clear()
+    forget(host)
     monkeypatch.setattr(host, "largest_buffer", nbytes)
     monkeypatch.setattr(cl, "Buffer", limited)
 
@@ -98,7 +105,7 @@ def test_a_device_without_doubles(host, monkeypatch):
     x = samples.values((5, 6), "float64")
     with pytest.raises(acl_ops.BackendError, match="float64 arithmetic"):
         acl_ops.floor(x, backend="opencl")
-    assert gpu.host_refusal(acl_ops.plan(acl_ops.logical_not, x)._task) is None
+    assert gpu.host_refusal(task_for(acl_ops.logical_not, x)) is None
 
 
 def run(code, **environment):

@@ -12,37 +12,45 @@ from numpy.typing import NDArray
 
 from acl_ops._backends.array_api import elementwise, extremes, polar, sobel, sums
 from acl_ops._backends.array_api.space import Array, Space
+from acl_ops._core.errors import BackendError
+from acl_ops._core.op import Op
+from acl_ops._core.ops.filters import Morphology, Sobel
+from acl_ops._core.ops.pointwise import Floor, Logical, Polar
+from acl_ops._core.ops.pooling import Pool
 from acl_ops._core.report import Report
-from acl_ops._core.tasks import Elementwise, Floor, Logical, Morphology, Polar, Pool, Sobel, Task
+from acl_ops._core.statistics import Extreme, Total
+from acl_ops._core.task import Arrays, Task
 
-__all__ = ["Space", "describe_run", "run", "run_on_host_arrays"]
+__all__ = ["IMPLEMENTATIONS", "Space", "describe_run", "run", "run_on_host_arrays"]
 
+_POOLINGS: dict[type, Callable[..., Sequence[Array]]] = {Extreme: extremes.pool, Total: sums.pool}
 
-def _pool(space: Space, task: Pool, x: Array) -> Sequence[Array]:
-    return (extremes.pool if task.mode in ("max", "min") else sums.pool)(space, task, x)
-
-
-_OPERATORS: dict[type, Callable[..., Sequence[Array]]] = {
+#: Each takes a Space, a task and its inputs, and returns the results in any dtype.
+IMPLEMENTATIONS: dict[type[Op], Callable[..., Sequence[Array]]] = {
     Floor: elementwise.floor,
     Logical: elementwise.logical,
     Polar: polar.polar,
-    Pool: _pool,
+    Pool: lambda space, task, x: _POOLINGS[type(task.op.statistic)](space, task, x),
     Morphology: extremes.morphology,
     Sobel: sobel.sobel,
 }
 
 
-def run(space: Space, task: Task, inputs: Sequence[Array]) -> tuple[Array, ...]:
+def run(
+    space: Space, task: Task[Any], inputs: Sequence[Array], report: Report | None = None
+) -> Arrays:
     """Return new arrays, which share no memory with the inputs."""
+    if (implementation := IMPLEMENTATIONS.get(type(task.op))) is None:
+        raise BackendError(f"backend='array_api' has no {type(task.op).__name__}")
+    describe_run(space, report)
     results: Sequence[Array]
-    if task.outputs[0].size or isinstance(task, Elementwise):
-        # Namespaces built on NumPy would warn of the infinities and NaN that are our answers.
-        with np.errstate(all="ignore"):
-            results = _OPERATORS[type(task)](space, task, *inputs)
-    else:
-        # Made from the input, so that a backward pass finds its way through.
-        results = [space.xp.reshape(inputs[0], shape) for shape, _ in task.outputs]
+    # Namespaces built on NumPy would warn of the infinities and NaN that are our answers.
     with np.errstate(all="ignore"):
+        if task.windows and task.is_empty:
+            # Made from the input, so that a backward pass finds its way through.
+            results = [space.xp.reshape(inputs[0], shape) for shape, _ in task.outputs]
+        else:
+            results = implementation(space, task, *inputs)
         return tuple(
             space.xp.astype(result, space.dtype(wanted.dtype), copy=True)
             for result, wanted in zip(results, task.outputs, strict=True)
@@ -50,20 +58,20 @@ def run(space: Space, task: Task, inputs: Sequence[Array]) -> tuple[Array, ...]:
 
 
 def run_on_host_arrays(
-    task: Task, inputs: Sequence[NDArray[Any]], outs: Sequence[NDArray[Any]], report: Report | None
+    task: Task[Any], inputs: Arrays, outs: Arrays, report: Report | None
 ) -> None:
     """Compute with NumPy's functions, and copy the results into `outs`."""
-    space = Space(np)
-    for out, result in zip(outs, run(space, task, [_clean(x) for x in inputs]), strict=True):
+    results = run(Space(np), task, [_clean(x) for x in inputs], report)
+    for out, result in zip(outs, results, strict=True):
         np.copyto(out, result.reshape(out.shape))
     if report:
-        describe_run(space, report)
         report.copied_bytes += sum(out.nbytes for out in outs)
 
 
-def describe_run(space: Space, report: Report) -> None:
-    report.backend = "array_api"
-    report.kernel = space.xp.__name__.removeprefix("array_api_compat.")
+def describe_run(space: Space, report: Report | None) -> None:
+    if report:
+        report.backend = "array_api"
+        report.kernel = space.xp.__name__.removeprefix("array_api_compat.")
 
 
 def _clean(x: NDArray[Any]) -> NDArray[Any]:

@@ -10,7 +10,10 @@ from acl_ops._backends.array_api.space import Array, Space, cells
 from acl_ops._backends.array_api.windows import Bundle
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import Window
-from acl_ops._core.tasks import Morphology, Pool
+from acl_ops._core.ops.filters import Morphology
+from acl_ops._core.ops.pooling import Pool
+from acl_ops._core.statistics import Extreme
+from acl_ops._core.task import Task
 
 _SIGN_BIT = -(2**63)
 
@@ -21,7 +24,7 @@ class Contest:
 
     space: Space
     dtype: str
-    mode: str
+    extreme: Extreme
     omit_nan: bool = False
 
     def enter(self, x: Array) -> Array:
@@ -50,8 +53,8 @@ class Contest:
         is_float = self.dtype in dtypes.FLOATS
         # `maximum` splits the gradient between equal cells.
         if len(earlier) == 1 and not (is_float and (self.space.differentiable or self.omit_nan)):
-            return (xp.maximum(a, b) if self.mode == "max" else xp.minimum(a, b),)
-        stays = a >= b if self.mode == "max" else a <= b
+            return (xp.maximum(a, b) if self.extreme.greatest else xp.minimum(a, b),)
+        stays = a >= b if self.extreme.greatest else a <= b
         if is_float:
             stays = stays | xp.isnan(b if self.omit_nan else a)
         return tuple(xp.where(stays, x, y) for x, y in zip(earlier, later, strict=True))
@@ -60,42 +63,41 @@ class Contest:
         return windows.reduce(self.space, bundle, axis, window, self, idempotent=True)
 
 
-def pool(space: Space, task: Pool, x: Array) -> list[Array]:
-    """Columns go first, so that the first extreme in row-major order wins."""
-    contest = Contest(space, task.inputs[0].dtype, task.mode, task.omit_nan)
-    row_axis, column_axis = task.axes
-    x = contest.enter(x)
-    if len(task.outputs) == 1:
-        (x,) = contest.over(contest.over((x,), column_axis, task.columns), row_axis, task.rows)
-        return [contest.leave(x)]
+def pool(space: Space, task: Task[Pool], x: Array) -> list[Array]:
+    """The last axis goes first, so that the first extreme in row-major order wins."""
+    op = task.op
+    assert isinstance(op.statistic, Extreme)
+    contest = Contest(space, task.inputs[0].dtype, op.statistic, op.omit_nan)
+    bundle: Bundle = (contest.enter(x),)
+    weight = 1
+    for axis, window in zip(op.axes[::-1], task.windows[::-1], strict=True):
+        if op.indices:
+            dtype = space.dtype(task.outputs[1].dtype)
+            line = space.xp.arange(window.length, dtype=dtype, device=space.device)
+            places = space.along(line, axis, x.ndim)
+            bundle = bundle[0], places * weight + bundle[1] if bundle[1:] else places
+            weight *= window.length
+        bundle = contest.over(bundle, axis, window)
+    values, *indices = bundle
+    return [contest.leave(values), *(space.xp.broadcast_to(i, values.shape) for i in indices)]
 
-    def positions(axis: int, window: Window) -> Array:
-        dtype = space.dtype(task.outputs[1].dtype)
-        line = space.xp.arange(window.length, dtype=dtype, device=space.device)
-        return space.along(line, axis, x.ndim)
 
-    x, columns = contest.over((x, positions(column_axis, task.columns)), column_axis, task.columns)
-    indices = positions(row_axis, task.rows) * task.columns.length + columns
-    x, indices = contest.over((x, indices), row_axis, task.rows)
-    return [contest.leave(x), space.xp.broadcast_to(indices, x.shape)]
-
-
-def morphology(space: Space, task: Morphology, x: Array) -> list[Array]:
-    contest = Contest(space, task.inputs[0].dtype, task.mode)
-    shape = _square if task.footprint == "square" else _diamond
+def morphology(space: Space, task: Task[Morphology], x: Array) -> list[Array]:
+    contest = Contest(space, task.inputs[0].dtype, task.op.statistic)
+    shape = _square if task.op.footprint == "square" else _diamond
     return [contest.leave(shape(contest, task, contest.enter(x)))]
 
 
-def _square(contest: Contest, task: Morphology, x: Array) -> Array:
-    for axis, window in zip(task.axes[::-1], task.windows()[::-1], strict=True):
-        if task.cval is not None:
-            x = contest.space.pad(x, axis, 1, 1, contest.enter_number(task.cval))
+def _square(contest: Contest, task: Task[Morphology], x: Array) -> Array:
+    for axis, window in zip(task.op.axes[::-1], task.op.square(task.windows)[::-1], strict=True):
+        if task.op.border.value is not None:
+            x = contest.space.pad(x, axis, 1, 1, contest.enter_number(task.op.border.value))
             window = window._replace(length=window.length + 2, before=window.before - 1)
         (x,) = contest.over((x,), axis, window)
     return x
 
 
-def _diamond(contest: Contest, task: Morphology, x: Array) -> Array:
+def _diamond(contest: Contest, task: Task[Morphology], x: Array) -> Array:
     space, shape = contest.space, task.inputs[0].shape
 
     def neighbours(axis: int, arm: int, cval: float | None) -> tuple[Array, Array]:
@@ -107,14 +109,14 @@ def _diamond(contest: Contest, task: Morphology, x: Array) -> Array:
         padded = space.pad(x, axis, arm, arm, contest.enter_number(cval))
         return cells(padded, axis, 0, length), cells(padded, axis, 2 * arm, length)
 
-    for number, arm in enumerate(task.cross_arms()):
-        cval = None if number else task.cval
-        (above, below), (left, right) = (neighbours(axis, arm, cval) for axis in task.axes)
+    for number, arm in enumerate(task.op.cross_arms(task.windows)):
+        cval = None if number else task.op.border.value
+        (above, below), (left, right) = (neighbours(axis, arm, cval) for axis in task.op.axes)
         best: Bundle = (above,)
         for other in (left, x, right, below):
             best = contest(best, (other,))
         (x,) = best
-    if task.border == "valid":
-        for axis in task.axes:
-            x = cells(x, axis, task.iterations, task.outputs[0].shape[axis])
+    if task.op.border.mode == "valid":
+        for axis in task.op.axes:
+            x = cells(x, axis, task.op.iterations, task.outputs[0].shape[axis])
     return x

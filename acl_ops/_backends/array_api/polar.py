@@ -3,20 +3,21 @@
 import math
 
 from acl_ops._backends.array_api.space import Array, Space, working_float
-from acl_ops._core.tasks import Polar
+from acl_ops._core.ops.pointwise import Polar
+from acl_ops._core.task import Task
 
 _INT16_MAX = 32767
 #: Degrees: more than float32's error, so that axes and diagonals round down to themselves.
 _NUDGE = 0.001
 
 
-def polar(space: Space, task: Polar, gx: Array, gy: Array) -> list[Array]:
-    if task.fixed_point:
+def polar(space: Space, task: Task[Polar], gx: Array, gy: Array) -> list[Array]:
+    if task.op.fixed_point:
         magnitude, phase, work = _magnitude_code, _phase_code, "int32"
     else:
         magnitude, phase, work = _magnitude, _phase, working_float(task.outputs[0].dtype)
     gx, gy = space.cast(gx, work), space.cast(gy, work)
-    wanted = [magnitude] * (task.norm is not None) + [phase] * task.phase
+    wanted = [magnitude] * (task.op.norm is not None) + [phase] * task.op.phase
     return [function(space, task, gx, gy) for function in wanted]
 
 
@@ -26,9 +27,9 @@ def _off_origin(space: Space, gx: Array, gy: Array) -> tuple[Array, Array, Array
     return origin, space.put(origin, 1, gx), space.put(origin, 0, gy)
 
 
-def _magnitude(space: Space, task: Polar, gx: Array, gy: Array) -> Array:
+def _magnitude(space: Space, task: Task[Polar], gx: Array, gy: Array) -> Array:
     xp = space.xp
-    if task.norm == "l1":
+    if task.op.norm == "l1":
         # Libraries disagree on the slope of `abs` at 0.
         return space.put(gx == 0, 0, xp.abs(gx)) + space.put(gy == 0, 0, xp.abs(gy))
     origin, gx, gy = _off_origin(space, gx, gy)
@@ -40,13 +41,13 @@ def _magnitude(space: Space, task: Polar, gx: Array, gy: Array) -> Array:
     return space.put(origin, 0, length)
 
 
-def _phase(space: Space, task: Polar, gx: Array, gy: Array) -> Array:
+def _phase(space: Space, task: Task[Polar], gx: Array, gy: Array) -> Array:
     xp = space.xp
     _, gx, gy = _off_origin(space, gx, gy)
     angle = xp.atan2(gy, gx)
-    if task.degrees:
+    if task.op.degrees:
         angle = angle * (180 / math.pi)
-    period = (180.0 if task.degrees else math.pi) * (2 if task.signed else 1)
+    period = (180.0 if task.op.degrees else math.pi) * (2 if task.op.signed else 1)
     # Zeros go the whole way round, and come back positive.
     angle = space.cast(xp.where(angle <= 0, angle + period, angle), task.outputs[0].dtype)
     end = space.full((), period, angle)
@@ -54,14 +55,14 @@ def _phase(space: Space, task: Polar, gx: Array, gy: Array) -> Array:
     return xp.where(angle >= end, angle - end, angle)
 
 
-def _magnitude_code(space: Space, task: Polar, gx: Array, gy: Array) -> Array:
+def _magnitude_code(space: Space, task: Task[Polar], gx: Array, gy: Array) -> Array:
     xp = space.xp
 
     def saturated(x: Array) -> Array:
         return xp.minimum(x, space.full((), _INT16_MAX, x))
 
     gx, gy = saturated(xp.abs(gx)), saturated(xp.abs(gy))
-    if task.norm == "l1":
+    if task.op.norm == "l1":
         return saturated(gx + gy)
     square = gx * gx + gy * gy
     # The float root is good to far less than a half, so the answer is this or the next.
@@ -69,10 +70,10 @@ def _magnitude_code(space: Space, task: Polar, gx: Array, gy: Array) -> Array:
     return saturated(root + space.cast(square > root * root + root, "int32"))
 
 
-def _phase_code(space: Space, task: Polar, gx: Array, gy: Array) -> Array:
+def _phase_code(space: Space, task: Task[Polar], gx: Array, gy: Array) -> Array:
     xp = space.xp
     angle = xp.atan2(space.cast(gy, "float32"), space.cast(gx, "float32"))
-    if task.signed:
+    if task.op.signed:
         return space.cast(angle * (128 / math.pi) + 256.5, "int32") & 255
     degrees = angle * (180 / math.pi) + _NUDGE
     return space.cast(xp.where(gy < 0, degrees + 180, degrees), "int32")

@@ -14,7 +14,7 @@ class Space(NamedTuple):
     xp: Any
     device: Any = None
     #: The 64-bit dtypes that the library or the device lacks.
-    missing: frozenset[str] = frozenset()
+    lacking: frozenset[str] = frozenset()
     #: Whether gradients may be taken, so that it matters which of two equal cells is chosen.
     differentiable: bool = False
     #: Whether unsigned integers above 8 bits can be compared, not only stored and converted.
@@ -22,7 +22,7 @@ class Space(NamedTuple):
 
     @property
     def widest_integer(self) -> str:
-        return "int32" if "int64" in self.missing else "int64"
+        return "int32" if "int64" in self.lacking else "int64"
 
     def dtype(self, name: str) -> Any:
         # NumPy knows bfloat16 by name alone, and CuPy's own namespace has no `bool`.

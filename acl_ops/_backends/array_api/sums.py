@@ -1,37 +1,45 @@
 """Sum, average and RMS pooling."""
 
 import math
-from functools import partial
+from functools import partial, reduce
+from operator import mul
+from typing import Any
+
+from numpy.typing import NDArray
 
 from acl_ops._backends.array_api import integers, windows
 from acl_ops._backends.array_api.space import Array, Space, working_float
 from acl_ops._backends.array_api.windows import Bundle
 from acl_ops._core import dtypes
-from acl_ops._core.tasks import Pool
+from acl_ops._core.ops.pooling import Pool
+from acl_ops._core.statistics import Total
+from acl_ops._core.task import Task
 
 
-def pool(space: Space, task: Pool, x: Array) -> list[Array]:
+def pool(space: Space, task: Task[Pool], x: Array) -> list[Array]:
     source, result = task.inputs[0].dtype, task.outputs[0].dtype
+    statistic = task.op.statistic
+    assert isinstance(statistic, Total)
     total = partial(_window_sums, space, task)
     if result in dtypes.INTEGERS:
-        if task.mode == "sum":
+        if not statistic.divides:
             return [total(space.cast(x, space.widest_integer))]
         return [_rounded_mean(space, task, x)]
 
     # The squares of wide integers would overflow float32.
-    wide = "float32" if "float64" in space.missing else dtypes.float_for(source)
+    wide = "float32" if "float64" in space.lacking else dtypes.float_for(source)
     work = working_float(wide, result)
     present = None
-    if source in dtypes.FLOATS or task.mode == "rms":
+    if source in dtypes.FLOATS or statistic.squares:
         x = space.cast(x, work)
-        if task.omit_nan:
+        if task.op.omit_nan:
             present = ~space.xp.isnan(x)
             x = space.put(~present, 0, x)
-        sums = total(x * x if task.mode == "rms" else x)
+        sums = total(x * x if statistic.squares else x)
     else:
         digits = integers.split(space, x, source, _most_cells(task))
         sums = integers.to_float(space, digits.summed(total), work)
-    if task.mode == "sum":
+    if not statistic.divides:
         return [sums]
 
     if present is None:
@@ -39,18 +47,18 @@ def pool(space: Space, task: Pool, x: Array) -> list[Array]:
     else:
         counts = total(space.cast(present, integers.counting_dtype(space, _most_cells(task))))
         empty, divisor = counts == 0, space.cast(counts, work)
-        if task.count_padding:
+        if task.op.count_padding:
             divisor = divisor + _padding_area(space, task, work)
         mean = sums / space.put(empty, 1, divisor)
-    if task.mode == "rms":
+    if statistic.squares:
         # The root's slope at 0 is infinite, and would reach the gradient as NaN.
         zero = mean == 0
         mean = space.put(zero, 0, space.xp.sqrt(space.put(zero, 1, mean)))
     return [mean if present is None else space.put(empty, math.nan, mean)]
 
 
-def _window_sums(space: Space, task: Pool, x: Array) -> Array:
-    for axis, window in zip(task.axes, (task.rows, task.columns), strict=True):
+def _window_sums(space: Space, task: Task[Pool], x: Array) -> Array:
+    for axis, window in zip(task.op.axes, task.windows, strict=True):
         (x,) = windows.reduce(space, (x,), axis, window, _add, idempotent=False)
     return x
 
@@ -59,40 +67,48 @@ def _add(earlier: Bundle, later: Bundle) -> Bundle:
     return (earlier[0] + later[0],)
 
 
-def _rounded_mean(space: Space, task: Pool, x: Array) -> Array:
-    largest = task.rows.size * task.columns.size if task.count_padding else _most_cells(task)
+def _rounded_mean(space: Space, task: Task[Pool], x: Array) -> Array:
+    largest = (
+        math.prod(w.size for w in task.windows) if task.op.count_padding else _most_cells(task)
+    )
     digits = integers.split(space, x, task.inputs[0].dtype, _most_cells(task), largest)
     sums = digits.summed(partial(_window_sums, space, task))
     return integers.divide_to_nearest(space, sums, _divisor(space, task, digits.dtype))
 
 
-def _most_cells(task: Pool) -> int:
-    return math.prod(min(window.size, window.length) for window in (task.rows, task.columns))
+def _most_cells(task: Task[Pool]) -> int:
+    return math.prod(min(window.size, window.length) for window in task.windows)
 
 
-def _divisor(space: Space, task: Pool, dtype: str) -> Array:
-    rows, columns = (
-        _cell_counts(space, task, side, dtype, True, task.count_padding) for side in (0, 1)
+def _divisor(space: Space, task: Task[Pool], dtype: str) -> Array:
+    counted = (
+        _along(
+            space,
+            task,
+            number,
+            w.input_counts() + task.op.count_padding * w.padding_counts(),
+            dtype,
+        )
+        for number, w in enumerate(task.windows)
     )
-    return rows * columns
+    return reduce(mul, counted)
 
 
-def _padding_area(space: Space, task: Pool, dtype: str) -> Array:
+def _padding_area(space: Space, task: Task[Pool], dtype: str) -> Array:
     """Added up from its parts, since the difference of two large areas would cancel."""
+    inside: Array = 1
+    padding: Array = 0
+    for number, window in enumerate(task.windows):
+        within, beyond = (
+            _along(space, task, number, counts, dtype)
+            for counts in (window.input_counts(), window.padding_counts())
+        )
+        inside, padding = within * inside, (within + beyond) * padding + beyond * inside
+    return padding
 
-    def count(side: int, inside: bool, padding: bool) -> Array:
-        return _cell_counts(space, task, side, dtype, inside, padding)
 
-    whole_rows = count(0, False, True) * count(1, True, True)
-    return whole_rows + count(0, True, False) * count(1, False, True)
-
-
-def _cell_counts(
-    space: Space, task: Pool, side: int, dtype: str, inside: bool, padding: bool
-) -> Array:
-    """The rows (side 0) or columns of each window that are inside the input, padding, or both."""
-    window = (task.rows, task.columns)[side]
-    counts = inside * windows.input_cells(window) + padding * windows.padding_cells(window)
+def _along(space: Space, task: Task[Pool], number: int, counts: NDArray[Any], dtype: str) -> Array:
+    """A count for each window of one axis, ready to broadcast."""
     if counts.min() == counts.max():
         counts = counts[:1]
-    return space.along(space.table(counts, dtype), task.axes[side], len(task.inputs[0].shape))
+    return space.along(space.table(counts, dtype), task.op.axes[number], len(task.inputs[0].shape))

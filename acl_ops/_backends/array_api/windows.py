@@ -16,28 +16,6 @@ Bundle: TypeAlias = tuple[Array, ...]
 Combine: TypeAlias = Callable[[Bundle, Bundle], Bundle]
 
 
-def taps_between(
-    window: Window, low: int, high: int
-) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """For each output, the first of its cells in `[low, high)` and how many there are."""
-    starts = np.arange(window.outputs, dtype=np.int64) * window.stride - window.before
-    first, end = (
-        np.clip(-((starts - edge) // window.dilation), 0, window.size) for edge in (low, high)
-    )
-    return starts + first * window.dilation, end - first
-
-
-def input_cells(window: Window) -> NDArray[np.int64]:
-    """How many cells of each window are input."""
-    return taps_between(window, 0, window.length)[1]
-
-
-def padding_cells(window: Window) -> NDArray[np.int64]:
-    """How many cells of each window are padding."""
-    padded = taps_between(window, -window.before, window.length + window.after)[1]
-    return padded - input_cells(window)
-
-
 def reduce(
     space: Space, bundle: Bundle, axis: int, window: Window, combine: Combine, *, idempotent: bool
 ) -> Bundle:
@@ -103,7 +81,7 @@ def _reduce_by_gathering(
     space: Space, bundle: Bundle, axis: int, window: Window, combine: Combine
 ) -> Bundle:
     """For padding far larger than the data: join one run of 2**bit cells per bit of a count."""
-    firsts, counts = taps_between(window, 0, window.length)
+    firsts, counts = window.taps_between(0, window.length)
 
     def select(condition: NDArray[np.bool_], chosen: Bundle, others: Bundle) -> Bundle:
         line = space.along(space.table(condition, "bool"), axis, chosen[0].ndim)

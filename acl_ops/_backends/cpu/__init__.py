@@ -1,65 +1,46 @@
 """The Cython kernels, on host arrays."""
 
 from collections.abc import Sequence
-from time import perf_counter
 from types import SimpleNamespace
-from typing import Any
-
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any
 
 from acl_ops._backends.cpu import isa, threads
-from acl_ops._core.cache import Cache
+from acl_ops._core.layout import Layout
 from acl_ops._core.report import Report
-from acl_ops._core.tasks import Task
+from acl_ops._core.task import Arrays, Task
 
-__all__ = ["contiguous_calls", "isa", "isa_cache", "job_for", "refusal", "run", "takes", "threads"]
+if TYPE_CHECKING:
+    from acl_ops._backends.cpu.drivers.program import Job as Job
 
-Arrays = Sequence[NDArray[Any]]
-
-
-def isa_cache() -> Cache[Any, Any]:
-    """A cache for what holds the addresses of kernels."""
-    cache: Cache[Any, Any] = Cache()
-    isa.on_change.append(cache.clear)
-    return cache
+__all__ = ["contiguous_calls", "isa", "prepare", "refusal", "run", "threads"]
 
 
-_jobs = isa_cache()
+def refusal(task: Task[Any]) -> str | None:
+    """Why the kernels cannot run `task`, or None if they can."""
+    if isa.current == "none":
+        cause = "ACL_OPS_ISA=none turns them off" if isa.USABLE else "this installation has none"
+        return f"backend='cpu' needs the compiled kernels, and {cause}; leave backend=None"
+    from acl_ops._backends.cpu import planning
 
-
-def takes(task: Task) -> bool:
-    dtypes = task.inputs[0].dtype, task.inputs[-1].dtype
-    return isa.current != "none" and "bfloat16" not in dtypes
-
-
-def refusal(task: Task) -> str:
-    """Why `takes` said no."""
-    if isa.current != "none":
+    if type(task.op) not in planning.PLANNERS:
+        return f"there are no CPU kernels for {type(task.op).__name__}; use backend='array_api'"
+    if any(x.dtype == "bfloat16" for x in task.inputs):
         return "backend='cpu' has no bfloat16 kernels; leave backend=None or convert to float32"
-    cause = "ACL_OPS_ISA=none turns them off" if isa.USABLE else "this installation has none"
-    return f"backend='cpu' needs the compiled kernels, and {cause}; leave backend=None"
+    return None
 
 
-def job_for(task: Task, inputs: Arrays, outs: Arrays | None) -> Any:
-    """The job for arrays laid out as these are. Without `outs`, it is for `run_fresh`."""
-    key = (task, *[(x.strides, x.dtype) for x in (*inputs, *(outs or ()))])
-    if (job := _jobs.get(key)) is None:
-        from acl_ops._backends.cpu import planning
+def prepare(task: Task[Any], layouts: Sequence[Layout]) -> "Job":
+    """`layouts` are those of the inputs, then of the results, which are not empty."""
+    from acl_ops._backends.cpu import planning
 
-        job = _jobs.keep(key, planning.make_job(task, inputs, outs))
-    return job
+    return planning.make_job(task, layouts)
 
 
-def run(task: Task, inputs: Arrays, outs: Arrays, report: Report | None, most_threads: int) -> None:
-    """Fill `outs`, which are not empty. They overlap no input, unless element for element."""
-    started = perf_counter()
-    job = job_for(task, inputs, outs)
+def run(job: "Job", inputs: Arrays, outs: Arrays, most_threads: int, report: Report | None) -> None:
+    """Fill `outs`. They overlap no input, unless element for element."""
+    used = job.run(inputs, outs, most_threads)
     if report:
-        report.configure_seconds += perf_counter() - started
-        report.kernel, report.copied_bytes = job.kernel, job.copied_bytes
-    used = job.run(tuple(inputs), tuple(outs), most_threads)
-    if report:
-        report.threads = used
+        report.kernel, report.copied_bytes, report.threads = job.kernel, job.copied_bytes, used
 
 
 def contiguous_calls(decline_while: list[None]) -> Any:

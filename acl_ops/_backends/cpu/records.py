@@ -6,7 +6,8 @@ module fails unless both sides have the same fields.
 
 from typing import NamedTuple, TypedDict
 
-from acl_ops._backends.cpu.drivers.structs import FIELDS, Across, Border, Fetch
+from acl_ops._backends.cpu.drivers.structs import FIELDS, Across, Edge, Fetch
+from acl_ops._core.planes import Extent
 
 
 class BitFieldConstants(TypedDict):
@@ -254,7 +255,7 @@ class Stencil(TypedDict):
     width: int
     radius: int
     crop: int
-    border: Border
+    border: Edge
     constant: bytes
     margin: int
     pitch: int
@@ -264,13 +265,6 @@ class Stencil(TypedDict):
     spare: Buffer
 
 
-class Dimension(NamedTuple):
-    """A length, and each array's stride along it."""
-
-    length: int
-    strides: tuple[int, ...]
-
-
 class Tiling(TypedDict):
     """The arguments of every Program."""
 
@@ -278,7 +272,7 @@ class Tiling(TypedDict):
     #: The number of the job's array behind each port.
     arrays: list[int]
     #: What repeats the result's `whole` box, from fastest to slowest.
-    outer: list[Dimension]
+    outer: list[Extent]
     whole: Box
     #: A full tile.
     step: Box

@@ -5,21 +5,21 @@ Importing this package loads neither pyopencl nor cuda.core.
 
 import os
 import sys
-from collections.abc import Sequence
+from functools import cache
+from importlib import import_module
 from typing import Any
-
-from numpy.typing import NDArray
 
 from acl_ops._core.errors import BackendError
 from acl_ops._core.report import Report
-from acl_ops._core.tasks import Task
+from acl_ops._core.task import Arrays, Task
 
-_inherits_opencl = False
+#: Whether this process was forked from one that had loaded pyopencl.
+inherits_opencl = False
 
 
 def _note_fork() -> None:
-    global _inherits_opencl
-    _inherits_opencl = "pyopencl" in sys.modules
+    global inherits_opencl
+    inherits_opencl = "pyopencl" in sys.modules
 
 
 # `import acl_ops` gets here, so this also sees a caller's own earlier use of pyopencl.
@@ -28,7 +28,7 @@ os.register_at_fork(after_in_child=_note_fork)
 
 def require_opencl() -> None:
     """Raise BackendError unless this process can call OpenCL."""
-    if _inherits_opencl:
+    if inherits_opencl:
         # A driver's threads do not survive a fork, and the first call would wait for them forever.
         raise BackendError(
             "OpenCL cannot run in a process forked from one that had loaded pyopencl; "
@@ -53,22 +53,38 @@ def device_names() -> list[str]:
     return [device.name.strip() for device in opencl_host.all_devices()]
 
 
-def host_refusal(task: Task) -> str | None:
+def host_refusal(task: Task[Any]) -> str | None:
     """Why OpenCL cannot run `task` on host arrays, or None if it can."""
     try:
         require_opencl()
         from acl_ops._backends.gpu import opencl_host
 
-        opencl_host.pieces_of(task)
+        opencl_host.check(task)
     except BackendError as error:
         return str(error)
     return None
 
 
+def cuda_refusal(task: Task[Any]) -> str | None:
+    """Why the CUDA kernels cannot run `task`, or None if they can."""
+    from acl_ops._backends.gpu import schedules
+
+    return schedules.refusal(task) or _missing_cuda_extra()
+
+
+@cache
+def _missing_cuda_extra() -> str | None:
+    try:
+        import_module(f"{__name__}.cuda")
+    except ImportError as error:
+        return f"backend='cuda' needs cuda.core and cuda.bindings ({error}); install acl_ops[cuda]"
+    return None
+
+
 def run_on_host_arrays(
-    task: Task,
-    inputs: Sequence[NDArray[Any]],
-    outs: Sequence[NDArray[Any]],
+    task: Task[Any],
+    inputs: Arrays,
+    outs: Arrays,
     report: Report | None,
 ) -> None:
     """Fill `outs`, which overlap no input, unless they coincide with one element for element."""

@@ -1,29 +1,27 @@
 """Compiles programs with NVRTC and launches schedules on a CUDA stream."""
 
 import ctypes
-import struct
 import threading
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from cuda import core
 from cuda.bindings import driver
 
 from acl_ops._backends.gpu.launches import GROUP, Launch, Schedule
-from acl_ops._backends.gpu.programs import Program
-from acl_ops._core.cache import Cache
+from acl_ops._backends.gpu.programs import Specialisation
 from acl_ops._core.errors import BackendError
+from acl_ops._core.report import Report
 
 _REMEDY = (
     "install cuda-core[cu12] or cuda-core[cu13] to match your CUDA, or use backend='array_api'"
 )
-_POINTERS = struct.Struct("4Q")
 
 
-def compile_program(program: Program, capability: int) -> Any:
+def compile_program(program: Specialisation, capability: int) -> Any:
     """Machine code for a compute capability such as 90. This needs no GPU."""
     try:
         options = core.ProgramOptions(arch=f"sm_{capability}", std="c++17", fma=False)
@@ -41,7 +39,7 @@ def _checked(result: tuple[Any, ...]) -> Any:
     return result[-1]
 
 
-class Device:
+class Context:
     """One GPU's primary context, which PyTorch and CuPy use too, and the kernels built for it."""
 
     def __init__(self, number: int) -> None:
@@ -49,14 +47,14 @@ class Device:
         self.name: str = device.name
         self.capability = 10 * device.compute_capability.major + device.compute_capability.minor
         handle = _checked(driver.cuDeviceGet(number))
-        self.context = int(_checked(driver.cuDevicePrimaryCtxRetain(handle)))
+        self.handle = int(_checked(driver.cuDevicePrimaryCtxRetain(handle)))
         self._building = threading.Lock()
         # Never evicted: a captured graph may launch a kernel long after the last call that did.
-        self._modules: dict[Program, Any] = {}
+        self._modules: dict[Specialisation, Any] = {}
 
     @contextmanager
     def made_current(self) -> Iterator[None]:
-        _checked(driver.cuCtxPushCurrent(self.context))
+        _checked(driver.cuCtxPushCurrent(self.handle))
         try:
             yield
         finally:
@@ -73,72 +71,73 @@ class Device:
 
 
 @cache
-def device(number: int) -> Device:
+def context(number: int) -> Context:
     try:
-        return Device(number)
+        return Context(number)
     except Exception as error:
         raise BackendError(f"cuda.core cannot open GPU {number}; {_REMEDY}. {error}") from error
 
 
-class Job:
+class CudaLauncher:
     """A schedule that is ready to launch."""
 
-    def __init__(self, on: Device, schedule: Schedule) -> None:
-        self.device = on
-        self.schedule = schedule
-        # The launches' four pointers pass through one buffer, which the driver copies at once.
-        self._pointers = ctypes.create_string_buffer(_POINTERS.size)
+    def __init__(self, context: Context, schedule: Schedule) -> None:
+        self._context, self._schedule = context, schedule
+        # Every launch's pointers pass through one buffer, which the driver copies at once.
+        most = max(len(launch.arrays) for launch in schedule.launches)
+        self._pointers = (ctypes.c_uint64 * most)()
         self._launching = threading.Lock()
         self._referenced: list[Any] = []
-        with on.made_current():
+        with context.made_current():
             self._steps = [self._step(launch) for launch in schedule.launches]
 
     def _step(self, launch: Launch) -> tuple[Any, ...]:
-        kernel = self.device.kernel(launch)
+        kernel = self._context.kernel(launch)
         parameters = ctypes.create_string_buffer(launch.parameters)
-        places = [ctypes.addressof(self._pointers) + 8 * i for i in range(4)]
-        table = (ctypes.c_void_p * 5)(*places, ctypes.addressof(parameters))
+        places = [ctypes.addressof(self._pointers) + 8 * i for i in range(len(launch.arrays))]
+        table = (ctypes.c_void_p * (len(places) + 1))(*places, ctypes.addressof(parameters))
         self._referenced += kernel, parameters, table
         function = driver.CUfunction(int(kernel.handle))
-        return function, launch.groups, ctypes.addressof(table), *launch.arrays
+        arrays = [(number, *start) for number, start in enumerate(launch.arrays)]
+        return function, launch.groups, ctypes.addressof(table), arrays
 
-    def run(self, stream: int, addresses: list[int]) -> None:
-        """Launch without waiting. `addresses` has one for each slot, then 0."""
-        if int(driver.cuCtxGetCurrent()[1] or 0) != self.device.context:
+    def launch(self, stream: int, addresses: list[int], report: Report | None = None) -> None:
+        """Launch without waiting. `addresses` has one for each slot."""
+        if report:
+            report.kernel = f"{self._schedule.name} on {self._context.name}"
+            report.copied_bytes += self._schedule.copied_bytes
+            report.device_seconds = self._launch_timed(stream, addresses)
+        elif int(driver.cuCtxGetCurrent()[1] or 0) != self._context.handle:
             # This thread uses another device, or has used none yet.
-            with self.device.made_current():
-                self.run(stream, addresses)
-            return
-        handle = _streams.get(stream)
-        if handle is None:
-            handle = _streams.keep(stream, driver.CUstream(stream))
-        with self._launching:
-            for function, groups, table, a, b, y, z in self._steps:
-                _POINTERS.pack_into(
-                    self._pointers,
-                    0,
-                    addresses[a[0]] + a[1],
-                    addresses[b[0]] + b[1],
-                    addresses[y[0]] + y[1],
-                    addresses[z[0]] + z[1],
-                )
-                _checked(
-                    driver.cuLaunchKernel(function, groups, 1, 1, GROUP, 1, 1, 0, handle, table, 0)
-                )
+            with self._context.made_current():
+                self.launch(stream, addresses)
+        else:
+            handle, pointers = _stream_handle(stream), self._pointers
+            with self._launching:
+                for function, groups, table, arrays in self._steps:
+                    for number, slot, offset in arrays:
+                        pointers[number] = addresses[slot] + offset
+                    _checked(
+                        driver.cuLaunchKernel(
+                            function, groups, 1, 1, GROUP, 1, 1, 0, handle, table, 0
+                        )
+                    )
 
-    def run_timed(self, stream: int, addresses: list[int]) -> Callable[[], float | None]:
-        """As `run`. The result waits for the device's time, of which a captured graph has none."""
-        with self.device.made_current():
+    def _launch_timed(self, stream: int, addresses: list[int]) -> Callable[[], float | None]:
+        """The result waits for the device's time, of which a captured graph has none."""
+        with self._context.made_current():
             if _checked(driver.cuStreamIsCapturing(stream)):
-                self.run(stream, addresses)
+                self.launch(stream, addresses)
                 return lambda: None
             start = _Event(stream)
-            self.run(stream, addresses)
+            self.launch(stream, addresses)
             end = _Event(stream)
         return lambda: end.seconds_since(start)
 
 
-_streams: Cache[int, Any] = Cache()
+@lru_cache
+def _stream_handle(stream: int) -> Any:
+    return driver.CUstream(stream)
 
 
 class _Event:

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple
 
-from acl_ops._backends.gpu.launches import Builder, Divisor, divisor, is_wide
+from acl_ops._backends.gpu.launches import Builder, Divisor, Start, divisor, is_wide
 from acl_ops._backends.gpu.programs import TAGS, Defines
-from acl_ops._backends.gpu.views import PACK, View, merged_axes
+from acl_ops._backends.gpu.views import PACK, View
 from acl_ops._core import dtypes, layout
-from acl_ops._core.tasks import Logical, Polar
+from acl_ops._core.ops.pointwise import Floor, Logical, Polar
+from acl_ops._core.planes import Extent, merged
+from acl_ops._core.task import Task
 
 #: One program serves all arrays whose axes merge into this many or fewer.
 _USUAL_RANK = 4
@@ -16,25 +18,19 @@ _USUAL_RANK = 4
 _BATCH = 4
 
 
-class Operands(NamedTuple):
-    a: int
-    b: int
-    y: int
-    z: int
-
-
-class Axis(NamedTuple):
+class Dimension(NamedTuple):
     length: Divisor
-    step: Operands
+    input_steps: list[int]
+    output_steps: list[int]
 
 
-class Parameters(NamedTuple):
+class _Parameters(NamedTuple):
     items: int
     rank: int
     #: Along the fastest axis, for the packed kernel.
     whole_packs: int
     left_over: int
-    axes: list[Axis]
+    axes: list[Dimension]
 
 
 def copy(builder: Builder, source: View, target: View) -> None:
@@ -44,24 +40,31 @@ def copy(builder: Builder, source: View, target: View) -> None:
     _launch(builder, "copy", "floor.cl", {"FLOAT": False}, [source], [target])
 
 
-def floor(builder: Builder, x: View, y: View) -> None:
+def floor(
+    builder: Builder, task: Task[Floor], inputs: Sequence[View], outputs: Sequence[View]
+) -> None:
+    (x,), (y,) = inputs, outputs
     if x.dtype in dtypes.FLOATS:
         _launch(builder, "floor", "floor.cl", {"FLOAT": True}, [x], [y])
     else:
         copy(builder, x, y)
 
 
-def logical(builder: Builder, task: Logical, inputs: Sequence[View], y: View) -> None:
-    _logical(builder, task.op, [_truth_of_complex(builder, x) for x in inputs], y)
+def logical(
+    builder: Builder, task: Task[Logical], inputs: Sequence[View], outputs: Sequence[View]
+) -> None:
+    _logical(builder, task.op.function, [_truth_of_complex(builder, x) for x in inputs], outputs[0])
 
 
-def polar(builder: Builder, task: Polar, inputs: Sequence[View], outputs: Sequence[View]) -> None:
+def polar(
+    builder: Builder, task: Task[Polar], inputs: Sequence[View], outputs: Sequence[View]
+) -> None:
     defines: Defines = {
-        "NORM": {None: 0, "l1": 1, "l2": 2}[task.norm],
-        "SIGNED": task.signed,
-        "DEGREES": task.degrees,
+        "NORM": {None: 0, "l1": 1, "l2": 2}[task.op.norm],
+        "SIGNED": task.op.signed,
+        "DEGREES": task.op.degrees,
     }
-    name = "polar_fixed" if task.fixed_point else "polar"
+    name = "polar_fixed" if task.op.fixed_point else "polar"
     _launch(builder, name, f"{name}.cl", defines, inputs, outputs)
 
 
@@ -69,10 +72,11 @@ def _as_bits(x: View) -> View:
     return x._replace(dtype=f"uint{8 * x.itemsize}")
 
 
-def _logical(builder: Builder, op: str, inputs: Sequence[View], y: View) -> None:
+def _logical(builder: Builder, function: str, inputs: Sequence[View], y: View) -> None:
     masks = [hex((1 << 8 * x.itemsize - (x.dtype in dtypes.FLOATS)) - 1) for x in inputs]
-    defines: Defines = {"BOTH": op == "and", "A_MASK": masks[0], "B_MASK": masks[-1]}
-    _launch(builder, op, "logical.cl", defines, list(map(_as_bits, inputs)), [y])
+    defines: Defines = {f"MASK{number}": mask for number, mask in enumerate(masks)}
+    defines["BOTH"] = function == "and"
+    _launch(builder, function, "logical.cl", defines, list(map(_as_bits, inputs)), [y])
 
 
 def _parts_of_complex(x: View) -> list[View]:
@@ -97,15 +101,14 @@ def _launch(
     outputs: Sequence[View],
 ) -> None:
     shape = outputs[0].shape
-    views = inputs[0], inputs[-1], outputs[0], outputs[-1]
+    views, count = [*inputs, *outputs], len(inputs)
     steps = [x.steps(len(shape)) for x in views]
-    order = reversed(layout.memory_order(steps[2]))
-    axes = merged_axes([(shape[i], [own[i] for own in steps]) for i in order]) or [(1, (1,) * 4)]
+    axes = merged(shape, steps, range(len(shape))) or [Extent(1, (1,) * len(views))]
 
     lanes = PACK // max(x.itemsize for x in views)
     length, fastest = axes[0]
     packed = (
-        fastest[2:] == (1, 1)
+        all(step == 1 for step in fastest[count:])
         and (length >= lanes or len(axes) == 1)
         and all(
             fastest[i] == 0
@@ -118,23 +121,26 @@ def _launch(
         )
     )
     if packed:
-        axes[0] = -(-length // lanes), tuple(step * lanes for step in fastest)
+        axes[0] = Extent(-(-length // lanes), tuple(step * lanes for step in fastest))
 
     wide = is_wide(max(prod(shape), *(x.extent for x in views)))
-    items = prod(count for count, _ in axes)
+    items = prod(axis.length for axis in axes)
     rank = max(len(axes), _USUAL_RANK)
-    padded = [Axis(divisor(count, wide), Operands(*step)) for count, step in (axes * rank)[:rank]]
-    constants: Defines = {letter: TAGS[x.dtype] for letter, x in zip("ABYZ", views, strict=True)}
-    constants |= {"INPUTS": len(inputs), "OUTPUTS": len(outputs)}
+    padded = [
+        Dimension(divisor(n, wide), [*step[:count]], [*step[count:]])
+        for n, step in (axes * rank)[:rank]
+    ]
+    constants: Defines = {f"X{number}": TAGS[x.dtype] for number, x in enumerate(inputs)}
+    constants |= {f"Y{number}": TAGS[y.dtype] for number, y in enumerate(outputs)}
     constants |= {"RANK": rank, "LANES": lanes, "BATCH": _BATCH}
     builder.launch(
         name,
-        (file, "elementwise.cl"),
+        ("elements.h", file, "elementwise.cl"),
         defines | constants,
         "packed" if packed else "strided",
         items if packed else -(-items // _BATCH),
-        [(x.slot, x.offset) for x in inputs],
-        [(x.slot, x.offset) for x in outputs],
-        Parameters(items, len(axes), *divmod(length, lanes), padded),
+        [Start(x.slot, x.offset) for x in inputs],
+        [Start(x.slot, x.offset) for x in outputs],
+        _Parameters(items, len(axes), *divmod(length, lanes), padded),
         wide,
     )

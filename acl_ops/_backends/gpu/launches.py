@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from math import prod
 from typing import Any, NamedTuple
 
-from acl_ops._backends.gpu.programs import Defines, Program, declare
+from acl_ops._backends.gpu.programs import Defines, Specialisation, declare
 from acl_ops._backends.gpu.views import View
 from acl_ops._core import dtypes, layout
 
@@ -22,12 +22,19 @@ class Divisor(NamedTuple):
     shift: int
 
 
+class Start(NamedTuple):
+    """Where an array begins: `offset` bytes from the first element of the buffer in `slot`."""
+
+    slot: int
+    offset: int
+
+
 class Launch(NamedTuple):
-    program: Program
+    program: Specialisation
     kernel: str
     groups: int
-    #: The slot and byte offset of two inputs and two outputs. Slot -1 is a null pointer.
-    arrays: tuple[tuple[int, int], ...]
+    #: Its inputs, then its outputs.
+    arrays: tuple[Start, ...]
     parameters: bytes
 
 
@@ -70,17 +77,19 @@ class Builder:
         defines: Defines,
         kernel: str,
         threads: int,
-        inputs: Sequence[tuple[int, int]],
-        outputs: Sequence[tuple[int, int]],
+        inputs: Sequence[Start],
+        outputs: Sequence[Start],
         parameters: Any,
         wide: bool,
     ) -> None:
         """Add a launch of at least `threads` threads. `parameters` is a nest of named tuples."""
         constants = (*defines.items(), ("GROUP", self.group))
-        program = Program(files, constants, declare(parameters), wide)
+        program = Specialisation(
+            files, constants, declare(parameters), wide, len(inputs), len(outputs)
+        )
         size = 8 if wide else 4
         packed = b"".join((n % 256**size).to_bytes(size, "little") for n in _flat(parameters))
-        arrays = (*(*inputs, (-1, 0))[:2], *(*outputs, (-1, 0))[:2])
+        arrays = (*inputs, *outputs)
         self._launches.append(Launch(program, kernel, -(-threads // self.group), arrays, packed))
         self._names.append(f"{name}_{kernel}")
 

@@ -4,9 +4,18 @@ from math import prod
 from typing import NamedTuple
 
 from acl_ops._backends.gpu import planes
+from acl_ops._backends.gpu.accumulators import Accumulator
 from acl_ops._backends.gpu.launches import Builder, Divisor, divisor, is_wide
-from acl_ops._backends.gpu.planes import COLUMNS, ROWS, Axis, Border, Frame, Grid, Place, Planes
-from acl_ops._backends.gpu.reductions import Reduction
+from acl_ops._backends.gpu.planes import (
+    COLUMNS,
+    ROWS,
+    BorderBits,
+    Frame,
+    Grid,
+    KernelWindow,
+    Place,
+    Planes,
+)
 from acl_ops._backends.gpu.views import PACK
 from acl_ops._core.geometry import Window
 
@@ -25,14 +34,14 @@ _BLOCK_SHARE = 32
 _STAGED_PACKS = 4
 
 
-class Parameters(NamedTuple):
+class _Parameters(NamedTuple):
     items: int
     grid: Grid
     x: Place
     pyramid: Place
     y: Place
     along_rows: bool
-    window: Axis
+    window: KernelWindow
     #: The dilation where the outputs are a pyramid's blocks, else 1.
     phases: Divisor
     #: The line's length over the dilation, rounded up.
@@ -43,14 +52,14 @@ class Parameters(NamedTuple):
     reads_cells: bool
     writes_results: bool
     #: The whole pooling, for indices and divisors.
-    rows: Axis
-    columns: Axis
-    border: Border
+    rows: KernelWindow
+    columns: KernelWindow
+    border: BorderBits
 
 
 def pool(
     builder: Builder,
-    reduction: Reduction,
+    accumulator: Accumulator,
     frame: Frame,
     windows: tuple[Window, Window],
     weights: tuple[int, int],
@@ -58,31 +67,34 @@ def pool(
     rows, columns = windows
     x = frame.x
     joinable = x.strides.row == columns.length * x.strides.column
-    if is_global(*windows) and joinable and not (reduction.indices and frame.transposed):
+    if (
+        rows.is_global
+        and columns.is_global
+        and joinable
+        and not (accumulator.indices and frame.transposed)
+    ):
         cells = rows.length * columns.length
         frame = frame._replace(x=x._replace(shape=x.shape._replace(row=1, column=cells)))
         rows, columns = Window(1, 1), Window(cells, 1, cells)
-    _Passes(builder, reduction, frame, (rows, columns), weights).run()
-
-
-def is_global(*windows: Window) -> bool:
-    return all(w == Window(w.length, 1, w.length) for w in windows)
+    _Passes(builder, accumulator, frame, (rows, columns), weights).run()
 
 
 class _Passes:
     def __init__(
         self,
         builder: Builder,
-        reduction: Reduction,
+        accumulator: Accumulator,
         frame: Frame,
         windows: tuple[Window, Window],
         weights: tuple[int, int],
     ) -> None:
-        self.builder, self.reduction, self.frame = builder, reduction, frame
+        self.builder, self.accumulator, self.frame = builder, accumulator, frame
         self.windows = dict(zip((ROWS, COLUMNS), windows, strict=True))
         self.wide = is_wide(planes.largest_index(frame, *windows))
         self.axes = {
-            along: planes.axis(window, self.wide, weights[along - ROWS], reduction.count_padding)
+            along: planes.kernel_window(
+                window, self.wide, weights[along - ROWS], accumulator.count_padding
+            )
             for along, window in self.windows.items()
         }
 
@@ -104,7 +116,7 @@ class _Passes:
         self._reduce(order[-1] if order else COLUMNS, source, self.frame.outputs)
 
     def _states(self, shape: Place) -> Planes:
-        size = self.reduction.stored_size(self.wide)
+        size = self.accumulator.stored_size(self.wide)
         return planes.scratch(self.builder, shape, size, self.frame.channels)
 
     def _reduce(self, along: int, source: Planes, targets: tuple[Planes, ...]) -> None:
@@ -147,7 +159,7 @@ class _Passes:
         team = 1 << ((cells * x.itemsize - 1) // (_STAGED_PACKS * PACK)).bit_length()
         suitable = (
             (x, targets) == (self.frame.x, self.frame.outputs)
-            and is_global(*self.windows.values())
+            and all(window.is_global for window in self.windows.values())
             and (rows, inner, x.strides.column) == (1, 1, 1)
             and (count == 1 or x.strides.outer == cells)
             and (x.misalignment + x.offset) % PACK == 0
@@ -167,18 +179,18 @@ class _Passes:
         radix_shift: int = 0,
         makes_blocks: bool = False,
     ) -> None:
-        shape, wide, reduction = targets[0].shape, self.wide, self.reduction
+        shape, wide, accumulator = targets[0].shape, self.wide, self.accumulator
         kernel, team = "line", self._team(source, along, window)
         if along == COLUMNS and (staging_team := self._staging_team(source, targets)):
             kernel, team = "short_planes", staging_team
-        parameters = Parameters(
+        parameters = _Parameters(
             items=prod(shape),
             grid=planes.grid(shape, wide),
             x=source.strides,
             pyramid=(pyramid or source).strides,
             y=targets[0].strides,
             along_rows=along == ROWS,
-            window=planes.axis(window, wide, self.axes[along].weight),
+            window=planes.kernel_window(window, wide, self.axes[along].weight),
             phases=divisor(window.dilation if makes_blocks else 1, wide),
             taps_in_line=-(-window.length // window.dilation),
             levels=levels,
@@ -188,16 +200,16 @@ class _Passes:
             writes_results=targets is self.frame.outputs,
             rows=self.axes[ROWS],
             columns=self.axes[COLUMNS],
-            border=reduction.border(),
+            border=accumulator.border(),
         )
         self.builder.launch(
-            reduction.mode,
+            accumulator.statistic.name,
             ("planes.h", "reduction.h", "pool_line.cl", "short_planes.cl"),
-            reduction.defines(small=False)
+            accumulator.defines(small=False)
             | {"CHANNELS": self.frame.channels, "BATCH": _BATCH, "STAGED_PACKS": _STAGED_PACKS},
             kernel,
             parameters.items * team,
-            [x.start for x in (source, pyramid) if x],
+            [source.start, (pyramid or source).start],
             [target.start for target in targets],
             parameters,
             wide,

@@ -4,26 +4,26 @@ import struct
 import threading
 import warnings
 from collections.abc import Callable, Sequence
-from time import perf_counter
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import pyopencl as cl
 
 from acl_ops._backends.gpu import schedules
 from acl_ops._backends.gpu.launches import GROUP, Schedule
-from acl_ops._backends.gpu.programs import Program
-from acl_ops._backends.gpu.views import Layout
-from acl_ops._core.cache import Cache
+from acl_ops._backends.gpu.programs import Specialisation
 from acl_ops._core.errors import BackendError
+from acl_ops._core.layout import Layout
 from acl_ops._core.report import Report
-from acl_ops._core.tasks import Task
+from acl_ops._core.task import Task
 
 _enqueue = cl.enqueue_nd_range_kernel
-_pack_offsets = struct.Struct("4q").pack
+#: A program holds device memory, and a process seldom uses more than a few dozen.
+_PROGRAMS_KEPT = 256
 
 
 class _Kernels(dict[tuple[type, ...], Any]):
-    """One kernel, as a separate object for each combination of its four arrays' types.
+    """One kernel, as a separate object for each combination of its arrays' types.
 
     NVIDIA's driver seems to keep an argument's shared virtual memory after a buffer replaces it.
     """
@@ -34,14 +34,17 @@ class _Kernels(dict[tuple[type, ...], Any]):
     def __missing__(self, kinds: tuple[type, ...]) -> Any:
         kernel: Any = cl.Kernel(self._program, self._name)
         # Left to find out for itself, pyopencl takes 20 µs over each struct.
-        kernel.set_arg_types([None] * 4 + ["V"] * 2)
+        kernel.set_arg_types([None] * len(kinds) + ["V"] * 2)
         self[kinds] = kernel
         return kernel
 
 
-class Job(NamedTuple):
+class OpenCLLauncher(NamedTuple):
+    """A schedule that is ready to enqueue."""
+
     schedule: Schedule
-    #: For each launch: its `_Kernels`, its global size, its parameters and its four arrays.
+    #: For each launch: its `_Kernels`, its global size, its parameters, its arrays, and what
+    #: packs their offsets.
     steps: tuple[tuple[Any, ...], ...]
 
 
@@ -58,10 +61,11 @@ class Device:
         #: A kernel's arguments are shared state from when they are set until it is enqueued.
         self.launching = threading.Lock()
         self._building = threading.Lock()
-        self._programs: Cache[Program, dict[str, _Kernels]] = Cache(256)
-        self._jobs: Cache[Any, Job] = Cache()
+        self._built = lru_cache(_PROGRAMS_KEPT)(self._build)
 
-    def schedule(self, task: Task, layouts: Sequence[Layout], clobbers: bool = False) -> Schedule:
+    def schedule(
+        self, task: Task[Any], layouts: Sequence[Layout], clobbers: bool = False
+    ) -> Schedule:
         """Raises BackendError if the device cannot run it."""
         schedule = schedules.schedule(task, layouts, clobbers, self.group)
         if not self.has_doubles and any(each.program.needs_doubles for each in schedule.launches):
@@ -71,31 +75,24 @@ class Device:
             )
         return schedule
 
-    def job(
-        self, task: Task, layouts: tuple[Layout, ...], clobbers: bool, report: Report | None
-    ) -> Job:
-        key = task, layouts, clobbers
-        if (job := self._jobs.get(key)) is None:
-            started = perf_counter()
-            schedule = self.schedule(task, layouts, clobbers)
-            with self._building:
-                steps = tuple(
-                    (
-                        self._built(launch.program)[launch.kernel],
-                        (launch.groups * self.group,),
-                        launch.parameters,
-                        *launch.arrays,
-                    )
-                    for launch in schedule.launches
+    def launcher(
+        self, task: Task[Any], layouts: Sequence[Layout], clobbers: bool
+    ) -> OpenCLLauncher:
+        schedule = self.schedule(task, layouts, clobbers)
+        with self._building:
+            steps = tuple(
+                (
+                    self._built(launch.program)[launch.kernel],
+                    (launch.groups * self.group,),
+                    launch.parameters,
+                    launch.arrays,
+                    struct.Struct(f"{len(launch.arrays)}q").pack,
                 )
-            job = self._jobs.keep(key, Job(schedule, steps))
-            if report:
-                report.configure_seconds += perf_counter() - started
-        return job
+                for launch in schedule.launches
+            )
+        return OpenCLLauncher(schedule, steps)
 
-    def _built(self, program: Program) -> dict[str, _Kernels]:
-        if (kernels := self._programs.get(program)) is not None:
-            return kernels
+    def _build(self, program: Specialisation) -> dict[str, _Kernels]:
         device = self.handle
         capability = 0
         if "cl_nv_device_attribute_query" in device.extensions:
@@ -108,11 +105,10 @@ class Device:
             # NVIDIA's compiler writes a remark for every kernel.
             warnings.simplefilter("ignore", cl.CompilerWarning)
             built: Any = cl.Program(self.context, source).build(options, [device])
-        kernels = {
+        return {
             name: _Kernels(built, name)
             for name in built.get_info(cl.program_info.KERNEL_NAMES).split(";")
         }
-        return self._programs.keep(program, kernels)
 
     def failure(self, error: Exception) -> BackendError:
         if isinstance(error, cl.MemoryError) or "INVALID_BUFFER_SIZE" in str(error):
@@ -130,8 +126,7 @@ class Queue:
 
     def __init__(self, handle: Any) -> None:
         self.handle = handle
-        key = handle.context, handle.device
-        self.device = _devices.get(key) or _devices.keep(key, Device(*key))
+        self.device = _device(handle.context, handle.device)
         flags = cl.command_queue_properties
         self.in_order = not handle.properties & flags.OUT_OF_ORDER_EXEC_MODE_ENABLE
         self._group = (self.device.group,)
@@ -142,7 +137,7 @@ class Queue:
 
     def enqueue(
         self,
-        job: Job,
+        launcher: OpenCLLauncher,
         buffers: list[Any],
         offsets: list[int],
         wait_for: list[Any],
@@ -152,27 +147,25 @@ class Queue:
 
         `offsets` are those of the operands' first elements. Both lists are used up.
         """
-        for nbytes in job.schedule.scratch_bytes:
+        for nbytes in launcher.schedule.scratch_bytes:
             # A pool would hand scratch out again while it is in use, which only order makes safe.
             buffers.append(
                 allocator(nbytes) if allocator and self.in_order else self.allocate(nbytes)
             )
             offsets.append(0)
-        buffers.append(None)
-        offsets.append(0)
         events = []
-        for kernels, size, parameters, (a, a_at), (b, b_at), (y, y_at), (z, z_at) in job.steps:
-            starts = _pack_offsets(
-                offsets[a] + a_at, offsets[b] + b_at, offsets[y] + y_at, offsets[z] + z_at
-            )
-            arrays = buffers[a], buffers[b], buffers[y], buffers[z]
+        for kernels, size, parameters, starts, pack in launcher.steps:
+            arrays, begins = [], []
+            for slot, offset in starts:
+                arrays.append(buffers[slot])
+                begins.append(offsets[slot] + offset)
             kernel = kernels[tuple(map(type, arrays))]
-            kernel.set_args(*arrays, starts, parameters)
+            kernel.set_args(*arrays, pack(*begins), parameters)
             wait_for = [_enqueue(self.handle, kernel, size, self._group, None, wait_for)]
             events += wait_for
         return events
 
-    def describe(self, job: Job, events: list[Any], report: Report) -> None:
+    def describe(self, launcher: OpenCLLauncher, events: list[Any], report: Report) -> None:
         """Add some launches to a report."""
         earlier = report.device_seconds
 
@@ -184,15 +177,10 @@ class Queue:
             return own + ((earlier() or 0) if earlier else 0)
 
         report.backend = "opencl"
-        report.kernel = f"{job.schedule.name} on {self.device.name}"
-        report.copied_bytes += job.schedule.copied_bytes
+        report.kernel = f"{launcher.schedule.name} on {self.device.name}"
+        report.copied_bytes += launcher.schedule.copied_bytes
         report.device_seconds = seconds
 
 
 # The keys keep their OpenCL objects alive, so no other can come to have an equal handle.
-_devices: Cache[Any, Device] = Cache(16)
-_queues: Cache[Any, Queue] = Cache(64)
-
-
-def queue_of(handle: Any) -> Queue:
-    return _queues.get(handle) or _queues.keep(handle, Queue(handle))
+_device = lru_cache(16)(Device)

@@ -3,8 +3,7 @@
 import ctypes
 import os
 import threading
-from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -12,15 +11,16 @@ import pyopencl as cl
 from numpy.lib.array_utils import byte_bounds
 from numpy.typing import NDArray
 
-from acl_ops._backends.gpu import halves, opencl, pieces, schedules
-from acl_ops._backends.gpu.views import PACK, Layout
-from acl_ops._core import layout
-from acl_ops._core.cache import Cache
+from acl_ops._backends.gpu import fitting, opencl
+from acl_ops._backends.gpu.views import PACK
+from acl_ops._core import layout, partials, pieces
 from acl_ops._core.errors import BackendError
-from acl_ops._core.report import Report
-from acl_ops._core.tasks import Pool, Task
-
-Arrays = Sequence[NDArray[Any]]
+from acl_ops._core.layout import Layout
+from acl_ops._core.operand import replaced
+from acl_ops._core.partials import Patch
+from acl_ops._core.pieces import Stretch
+from acl_ops._core.report import Report, configuring
+from acl_ops._core.task import Arrays, Task
 
 
 class Host:
@@ -32,13 +32,15 @@ class Host:
         self.shares_memory = bool(device.host_unified_memory)
         self.largest_buffer: int = device.max_mem_alloc_size
         self.memory: int = device.global_mem_size
-        self.pieces: Cache[Task, list[pieces.Piece]] = Cache(256)
+        # Only a run knows how its pieces are aligned, so these cannot be prepared ahead.
+        self.parts_of = lru_cache(partial(fitting.parts_of, fits=self.fits))
+        self.launcher = lru_cache(partial(self.queue.device.launcher, clobbers=False))
 
-    def fits(self, task: Task) -> bool:
-        sizes = [operand.nbytes for operand in task.inputs + task.outputs]
+    def fits(self, task: Task[Any]) -> bool:
+        sizes = [operand.nbytes for operand in task.operands]
         if max(sizes) > self.largest_buffer:
             return False
-        sizes += self.queue.device.schedule(task, schedules.dense_layouts(task)).scratch_bytes
+        sizes += self.queue.device.schedule(task, layout.dense_layouts(task.operands)).scratch_bytes
         return max(sizes) <= self.largest_buffer and sum(sizes) <= self.memory * 3 // 4
 
 
@@ -77,16 +79,12 @@ def _chosen_host() -> Host:
         ) from error
 
 
-def pieces_of(task: Task) -> list[pieces.Piece]:
-    """Raises BackendError if the device cannot run the task."""
+def check(task: Task[Any]) -> None:
+    """Raise BackendError if the device cannot run the task."""
     chosen = host()
-    if (known := chosen.pieces.get(task)) is not None:
-        return known
     try:
-        return chosen.pieces.keep(
-            task, pieces.cut(task, chosen.fits) if task.outputs[0].size else []
-        )
-    except pieces.IndivisibleError:
+        chosen.parts_of(task)
+    except fitting.IndivisibleError:
         raise BackendError(
             f"a few windows of x, of shape {task.inputs[0].shape}, need more than the largest "
             f"buffer of {chosen.queue.device.name!r} ({chosen.largest_buffer} bytes); "
@@ -94,39 +92,65 @@ def pieces_of(task: Task) -> list[pieces.Piece]:
         ) from None
 
 
-def run(task: Task, inputs: Arrays, outs: Arrays, report: Report | None) -> None:
+def run(task: Task[Any], inputs: Arrays, outs: Arrays, report: Report | None) -> None:
     chosen = host()
-    for piece in pieces_of(task):
-        targets = [out[(*piece.target, ...)] for out in outs]
-        if isinstance(piece.task, Pool) and not piece.fits:
-            halves.pool(
-                piece.task, inputs[0][piece.sources[0]], targets, partial(run, report=report)
+    for piece, regions, target, fits in chosen.parts_of(task):
+        sources = tuple(map(_within, inputs, regions))
+        targets = tuple(_within(out, target) for out in outs)
+        if fits:
+            sources = tuple(_transferable(chosen, x, report) for x in sources)
+            direct = targets[0].shape == piece.task.outputs[0].shape and all(
+                map(_is_plain, targets)
             )
-            continue
-        sources = [
-            _transferable(chosen, x[(*box, ...)], report)
-            for x, box in zip(inputs, piece.sources, strict=True)
-        ]
-        direct = targets[0].shape == piece.task.outputs[0].shape and all(map(_is_plain, targets))
-        results = targets if direct else layout.empty_results(piece.task, sources)
-        try:
-            _run_whole(chosen, piece.task, sources, results, report)
-        except cl.Error as error:
-            raise chosen.queue.device.failure(error) from error
-        if isinstance(task, Pool) and len(outs) == 2 and piece.task != task:
-            _move_indices(task, piece, results[1])
-        if not direct:
-            for target, result in zip(targets, results, strict=True):
-                target[...] = result[piece.kept]
+            results = targets if direct else _empty_results(piece.task, sources)
+            try:
+                _run_whole(chosen, piece.task, sources, results, report)
+            except cl.Error as error:
+                raise chosen.queue.device.failure(error) from error
+        else:
+            cells = [Stretch(range(1), range(window.length)) for window in piece.task.windows]
+            found = _measure(chosen, piece.task, sources[0], cells, report).partial
+            results = partials.finish(piece.task, found)
+        for result, into in zip(
+            results if piece.task == task else piece.share(results), targets, strict=True
+        ):
+            if result is not into:
+                into[...] = result
                 if report:
-                    report.copied_bytes += target.nbytes
+                    report.copied_bytes += into.nbytes
 
 
-def _move_indices(task: Pool, piece: pieces.Piece, indices: NDArray[Any]) -> None:
-    """Turn indices into a piece's plane into those of the whole."""
-    top, left = (piece.sources[0][axis].start for axis in task.axes)
-    width = piece.task.inputs[0].shape[task.axes[1]]
-    indices += indices // width * (task.columns.length - width) + top * task.columns.length + left
+def _measure(
+    chosen: Host, task: Task[Any], x: NDArray[Any], stretches: list[Stretch], report: Report | None
+) -> Patch:
+    """Of one window that fits no buffer, from the two sides of its longest axis."""
+
+    def run_step(step: Task[Any], cells: NDArray[Any]) -> Arrays:
+        results = _empty_results(step, (cells,))
+        run(step, (cells,), results, report)
+        return results
+
+    part = pieces.crop(x, task.op.axes, [stretch.cells for stretch in stretches])
+    piece = pieces.cut(task, stretches, [part.shape])
+    if chosen.fits(piece.task):
+        widest = "float64" if chosen.queue.device.has_doubles else "float32"
+        return partials.measure(piece, part, None, run_step, widest)
+    number = max(range(len(stretches)), key=lambda number: len(stretches[number].cells))
+    sides = (Stretch(range(1), cells) for cells in fitting.bisect(stretches[number].cells))
+    patches = [
+        _measure(chosen, task, x, [*replaced(stretches, [number], [s])], report) for s in sides
+    ]
+    return partials.merge(task.op, number, patches)
+
+
+def _within(x: NDArray[Any], region: fitting.Region) -> NDArray[Any]:
+    index: Any = (*(slice(part.start, part.stop) for part in region), ...)
+    part: NDArray[Any] = x[index]
+    return part
+
+
+def _empty_results(task: Task[Any], inputs: Arrays) -> Arrays:
+    return layout.empty_results(task, [*map(layout.layout_of, inputs)])
 
 
 def _span(x: NDArray[Any]) -> int:
@@ -169,7 +193,7 @@ def _map_once(queue: Any, buffer: Any) -> None:
 
 
 def _run_whole(
-    chosen: Host, task: Task, inputs: Arrays, outs: Arrays, report: Report | None
+    chosen: Host, task: Task[Any], inputs: Arrays, outs: Arrays, report: Report | None
 ) -> None:
     queue, flags, count = chosen.queue, cl.mem_flags, len(inputs)
     arrays = [*inputs, *outs]
@@ -188,7 +212,8 @@ def _run_whole(
         Layout(x.strides, (offset | x.ctypes.data * shared) % PACK)
         for x, offset in zip(arrays, offsets, strict=True)
     )
-    job = queue.device.job(task, layouts, False, report)
+    with configuring(report):
+        launcher = chosen.launcher(task, layouts)
 
     buffers = {}
     for region, data in memory.items():
@@ -200,7 +225,7 @@ def _run_whole(
             buffers[region] = queue.allocate(len(data))
     try:
         with queue.device.launching:
-            events = queue.enqueue(job, [buffers[region] for region in regions], offsets, [])
+            events = queue.enqueue(launcher, [buffers[region] for region in regions], offsets, [])
         for region in written:
             if shared:
                 _map_once(queue.handle, buffers[region])
@@ -210,6 +235,6 @@ def _run_whole(
         # Nothing may still use the arrays' memory once the caller is free to release it.
         queue.handle.finish()
     if report:
-        queue.describe(job, events, report)
+        queue.describe(launcher, events, report)
         if not shared:
             report.copied_bytes += sum(high - low for low, high in [*read, *written])

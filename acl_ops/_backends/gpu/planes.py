@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple, TypeVar
 
-from acl_ops._backends.gpu.launches import Builder, Divisor, divisor
-from acl_ops._backends.gpu.views import View, merged_axes
+from acl_ops._backends.gpu.launches import Builder, Divisor, Start, divisor
+from acl_ops._backends.gpu.views import View
 from acl_ops._core import dtypes, layout
 from acl_ops._core.geometry import Window
+from acl_ops._core.planes import Extent, arrange
 
 T = TypeVar("T")
 
@@ -32,7 +33,7 @@ class Grid(NamedTuple):
     inner: Divisor
 
 
-class Axis(NamedTuple):
+class KernelWindow(NamedTuple):
     """A `Window` for a kernel."""
 
     length: int
@@ -48,7 +49,7 @@ class Axis(NamedTuple):
     weight: int
 
 
-class Border(NamedTuple):
+class BorderBits(NamedTuple):
     """Eight bytes of the cells outside the image."""
 
     low: int
@@ -64,8 +65,8 @@ class Planes(NamedTuple):
     misalignment: int = 0
 
     @property
-    def start(self) -> tuple[int, int]:
-        return self.slot, self.offset
+    def start(self) -> Start:
+        return Start(self.slot, self.offset)
 
     @property
     def largest_index(self) -> int:
@@ -103,33 +104,28 @@ def memory_order(x: View, axes: Sequence[int]) -> list[int]:
     return sorted(order, key=axes.__contains__)
 
 
-def frame(x: View, outputs: list[View], axes: tuple[int, int]) -> Frame | None:
+def frame(x: View, outputs: list[View], axes: Sequence[int]) -> Frame | None:
     """None if the other axes do not merge into two, or the outputs lie differently."""
     views = [x, *outputs]
     steps = [view.steps(len(x.shape)) for view in views]
-    others = [axis for axis in reversed(memory_order(x, axes)) if axis not in axes]
-    batch = merged_axes([(x.shape[axis], [own[axis] for own in steps]) for axis in others])
-    if len(batch) > 2 or steps[1] != steps[-1]:
+    row, column, transposed, channels, batch = arrange(x.shape, steps, axes)
+    lone = Extent(1, (0,) * len(views))
+    others = [channels, *(batch or [lone])] if channels else [lone] * (2 - len(batch)) + batch
+    if len(others) > 2 or any(own != steps[1] for own in steps[2:]):
         return None
-
-    transposed = abs(x.strides[axes[0]]) < abs(x.strides[axes[1]])
-    row, column = axes[::-1] if transposed else axes
-    in_plane = [abs(steps[0][axis]) for axis in axes if steps[0][axis]]
-    channels = bool(batch and in_plane and 0 < abs(batch[0][1][0]) < min(in_plane))
-    lone = [(1, (0,) * len(views))]
-    inner, outer = (batch + lone)[:2] if channels else (lone * 2 + batch)[-2:]
+    inner, outer = others
     planes = [
         Planes(
             view.slot,
             view.offset,
-            Place(outer[0], view.shape[row], view.shape[column], inner[0]),
-            Place(outer[1][i], steps[i][row], steps[i][column], inner[1][i]),
+            Place(outer.length, view.shape[row], view.shape[column], inner.length),
+            Place(outer.strides[i], steps[i][row], steps[i][column], inner.strides[i]),
             view.itemsize,
             view.misalignment,
         )
         for i, view in enumerate(views)
     ]
-    return Frame(planes[0], tuple(planes[1:]), channels, transposed)
+    return Frame(planes[0], tuple(planes[1:]), channels is not None, transposed)
 
 
 def scratch(builder: Builder, shape: Place, itemsize: int, channels: bool) -> Planes:
@@ -141,9 +137,11 @@ def grid(shape: Place, wide: bool) -> Grid:
     return Grid(*(divisor(length, wide) for length in shape[1:]))
 
 
-def axis(window: Window, wide: bool, weight: int = 0, count_padding: bool = False) -> Axis:
+def kernel_window(
+    window: Window, wide: bool, weight: int = 0, count_padding: bool = False
+) -> KernelWindow:
     counted = (-window.before, window.length + window.after) if count_padding else None
-    return Axis(
+    return KernelWindow(
         window.length,
         window.outputs,
         window.size,
@@ -163,7 +161,7 @@ def largest_index(frame: Frame, *windows: Window) -> int:
     return max(frame.x.largest_index, frame.outputs[0].largest_index, *coordinates)
 
 
-def border(bits: int, dtype: str) -> Border:
+def border(bits: int, dtype: str) -> BorderBits:
     size = dtypes.ITEMSIZE[dtype]
     repeated = int.from_bytes(bits.to_bytes(size, "little") * (8 // size), "little")
-    return Border(repeated % 2**32, repeated >> 32)
+    return BorderBits(repeated % 2**32, repeated >> 32)

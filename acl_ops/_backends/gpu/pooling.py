@@ -1,65 +1,69 @@
 """Launches of pooling: which kernel takes which window."""
 
 from acl_ops._backends.gpu import lines, tiles
+from acl_ops._backends.gpu.accumulators import Accumulator
 from acl_ops._backends.gpu.launches import Builder
 from acl_ops._backends.gpu.planes import Frame
-from acl_ops._backends.gpu.reductions import Reduction
 from acl_ops._core.errors import BackendError
 from acl_ops._core.geometry import Window
-from acl_ops._core.tasks import Pool
+from acl_ops._core.ops.pooling import Pool
+from acl_ops._core.statistics import AVG
+from acl_ops._core.task import Task
 
 #: Colour images have no more channels than this.
 _FEW_CHANNELS = 4
 
 
-def pool(builder: Builder, task: Pool, frame: Frame) -> None:
+def pool(builder: Builder, task: Task[Pool], frame: Frame) -> None:
     source, result = task.inputs[0].dtype, task.outputs[0].dtype
-    indices = len(task.outputs) == 2
-    reduction = Reduction(task.mode, source, result, task.omit_nan, indices, task.count_padding)
-    rows, columns = (w if w.size > 1 else w._replace(dilation=1) for w in (task.rows, task.columns))
+    op = task.op
+    accumulator = Accumulator(
+        op.statistic, source, result, op.omit_nan, op.indices, op.count_padding
+    )
+    rows, columns = (w if w.size > 1 else w._replace(dilation=1) for w in task.windows)
     cells = min(rows.size, rows.length) * min(columns.size, columns.length)
-    if task.mode == "avg" and result in ("int32", "uint32") and cells >= 2**32:
+    if op.statistic is AVG and result in ("int32", "uint32") and cells >= 2**32:
         raise BackendError(
             f"on a GPU, an average of dtype {result} takes windows of under 2**32 cells, "
             f"got {cells}; use dtype='float64'"
         )
     windows, weights = frame.ordered(rows, columns), frame.ordered(columns.length, 1)
-    if tiles.fits(*windows) and not lines.is_global(*windows):
-        in_tiles(builder, reduction, frame, windows, weights)
+    if tiles.fits(*windows) and not (rows.is_global and columns.is_global):
+        in_tiles(builder, accumulator, frame, windows, weights)
     else:
-        lines.pool(builder, reduction, frame, windows, weights)
+        lines.pool(builder, accumulator, frame, windows, weights)
 
 
 def in_tiles(
     builder: Builder,
-    reduction: Reduction,
+    accumulator: Accumulator,
     frame: Frame,
     windows: tuple[Window, Window],
     weights: tuple[int, int] = (0, 0),
     cross: bool = False,
 ) -> None:
     name = "cross" if cross else "x".join(str(window.size) for window in windows)
-    is_plain_extreme = reduction.is_extreme and not reduction.indices
+    is_plain_extreme = accumulator.is_extreme and not accumulator.indices
     if is_plain_extreme and windows[1].stride == 1 and _has_few_channels(frame):
         frame, windows = _as_one_channel(frame, windows)
     files = ["reduction.h", "pool_tile.cl"]
-    defines = reduction.defines(small=True) | {"CROSS": cross, "FILL": True, "MIRROR": False}
+    defines = accumulator.defines(small=True) | {"CROSS": cross, "FILL": True, "MIRROR": False}
     defines["PACKED_TILE"] = "pool_tile"
     neighbours = frame.channels or windows[1].stride == 1
     if frame.x.itemsize == 1 and is_plain_extreme and neighbours:
         files.insert(1, "byte_tile.cl")
-        defines |= {"PACKED_TILE": "byte_tile", "BOOL": reduction.source == "bool"}
-        defines["SIGN_BITS"] = "0x80808080u" if reduction.source == "int8" else 0
+        defines |= {"PACKED_TILE": "byte_tile", "BOOL": accumulator.source == "bool"}
+        defines["SIGN_BITS"] = "0x80808080u" if accumulator.source == "int8" else 0
     tiles.launch(
         builder,
-        f"{reduction.mode}_{name}",
+        f"{accumulator.statistic.name}_{name}",
         tuple(files),
         defines,
         frame,
         windows,
-        reduction.border(),
+        accumulator.border(),
         weights,
-        reduction.count_padding,
+        accumulator.count_padding,
     )
 
 

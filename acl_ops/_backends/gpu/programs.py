@@ -14,7 +14,7 @@ Defines = dict[str, int | str]
 _SHARED = ("instructions.h", "dtypes.h", "memory.h")
 
 
-class Program(NamedTuple):
+class Specialisation(NamedTuple):
     """Array sizes are no part of it: it has a kernel for each kind of size."""
 
     files: tuple[str, ...]
@@ -23,6 +23,9 @@ class Program(NamedTuple):
     structs: str
     #: Whether indices have 64 bits.
     wide: bool
+    #: How many arrays each kernel reads, and how many it writes.
+    inputs: int
+    outputs: int
 
     @property
     def needs_doubles(self) -> bool:
@@ -32,7 +35,9 @@ class Program(NamedTuple):
         """`compute_capability` is 0 but for NVIDIA's GPUs; `rounded_sqrt` speaks of float32."""
         defines = dict(self.defines)
         defines |= {"DOUBLES": self.needs_doubles, "ROUNDED_SQRT": rounded_sqrt}
-        defines["PTX"] = compute_capability
+        defines |= {"PTX": compute_capability, "INPUTS": self.inputs, "OUTPUTS": self.outputs}
+        for side, count in ("INPUT", self.inputs), ("OUTPUT", self.outputs):
+            defines[f"EACH_{side}(DO)"] = " ".join(f"DO({number})" for number in range(count))
         signed, unsigned = ("Long", "ULong") if self.wide else ("int", "uint")
         return "\n".join(
             [

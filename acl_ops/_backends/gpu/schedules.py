@@ -1,40 +1,83 @@
 """From a task and its operands' layouts to launches, staging what kernels cannot take as it is."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import prod
+from typing import Any, TypeAlias
 
 from acl_ops._backends.gpu import elementwise, planes, pooling, stencils
 from acl_ops._backends.gpu.launches import GROUP, Builder, Schedule
-from acl_ops._backends.gpu.views import Layout, View
-from acl_ops._core import dtypes, layout
-from acl_ops._core.tasks import Elementwise, Floor, Logical, Morphology, Polar, Pool, Sobel, Task
+from acl_ops._backends.gpu.planes import Frame
+from acl_ops._backends.gpu.views import View
+from acl_ops._core.errors import BackendError
+from acl_ops._core.layout import Layout
+from acl_ops._core.op import Op
+from acl_ops._core.ops.filters import Morphology, Sobel
+from acl_ops._core.ops.pointwise import Floor, Logical, Polar
+from acl_ops._core.ops.pooling import Pool
+from acl_ops._core.task import Task
+
+#: Adds the launches for a task, given its inputs and outputs.
+_Planner: TypeAlias = Callable[[Builder, Any, list[View], list[View]], None]
+
+
+def _framed(plan: Callable[[Builder, Task[Any], Frame], None]) -> _Planner:
+    def planner(builder: Builder, task: Task[Any], inputs: list[View], outputs: list[View]) -> None:
+        frame = planes.frame(inputs[0], outputs, task.op.axes)
+        assert frame is not None, "staging leaves arrays that have a frame"
+        plan(builder, task, frame)
+
+    return planner
+
+
+def _morphology(
+    builder: Builder, task: Task[Morphology], inputs: list[View], outputs: list[View]
+) -> None:
+    if task.op.iterations:
+        _framed(stencils.morphology)(builder, task, inputs, outputs)
+    else:
+        elementwise.copy(builder, inputs[0], outputs[0])
+
+
+_PLANNERS: dict[type[Op], _Planner] = {
+    Floor: elementwise.floor,
+    Logical: elementwise.logical,
+    Polar: elementwise.polar,
+    Pool: _framed(pooling.pool),
+    Morphology: _morphology,
+    Sobel: _framed(stencils.sobel),
+}
+
+
+def refusal(task: Task[Any]) -> str | None:
+    if type(task.op) in _PLANNERS:
+        return None
+    return f"there are no GPU kernels for {type(task.op).__name__}; use backend='array_api'"
 
 
 def schedule(
-    task: Task, layouts: Sequence[Layout], clobbers: bool = False, group: int = GROUP
+    task: Task[Any], layouts: Sequence[Layout], clobbers: bool = False, group: int = GROUP
 ) -> Schedule:
     """`layouts` are those of the inputs, then of the outputs, which are not empty.
 
     `clobbers` says that writing the outputs could change input that has yet to be read.
     """
+    if refused := refusal(task):
+        raise BackendError(refused)
     builder = Builder(len(layouts), group)
     given = [
         View(slot, shape, lying.strides, dtype, lying.misalignment)
-        for slot, ((shape, dtype), lying) in enumerate(
-            zip(task.inputs + task.outputs, layouts, strict=True)
-        )
+        for slot, ((shape, dtype), lying) in enumerate(zip(task.operands, layouts, strict=True))
     ]
-    count = len(task.inputs)
-    axes = None if isinstance(task, Elementwise) else task.axes
+    count, axes, plan = len(task.inputs), task.op.axes, _PLANNERS[type(task.op)]
 
     def takes(x: View, outputs: list[View]) -> bool:
-        return axes is None or planes.frame(x, outputs, axes) is not None
+        return not axes or planes.frame(x, outputs, axes) is not None
 
     def is_odd(view: View) -> bool:
         return layouts[view.slot].byte_swapped or not view.is_aligned()
 
     def stage(view: View, like: View) -> View:
-        order = planes.memory_order(like, axes or ())
+        order = planes.memory_order(like, axes)
         builder.copied_bytes += prod(view.shape) * view.itemsize
         return builder.dense(view.shape, view.dtype, order)
 
@@ -45,20 +88,12 @@ def schedule(
             _transfer(builder, x, inputs[slot], layouts[slot].byte_swapped)
     if clobbers or any(map(is_odd, outputs)) or not takes(inputs[0], outputs):
         results = [stage(y, inputs[0] if axes else y) for y in outputs]
-        _compute(builder, task, inputs, results)
+        plan(builder, task, inputs, results)
         for result, y in zip(results, outputs, strict=True):
             _transfer(builder, result, y, layouts[y.slot].byte_swapped)
     else:
-        _compute(builder, task, inputs, outputs)
+        plan(builder, task, inputs, outputs)
     return builder.finish()
-
-
-def dense_layouts(task: Task) -> list[Layout]:
-    """The layouts of a task's operands in C order."""
-    return [
-        Layout(layout.dense_strides(shape, dtypes.ITEMSIZE[dtype], range(len(shape))))
-        for shape, dtype in task.inputs + task.outputs
-    ]
 
 
 def _transfer(builder: Builder, source: View, target: View, swap: bool) -> None:
@@ -66,23 +101,3 @@ def _transfer(builder: Builder, source: View, target: View, swap: bool) -> None:
     if swap or not (source.is_aligned() and target.is_aligned()):
         source, target = source.as_bytes(swap), target.as_bytes()
     elementwise.copy(builder, source, target)
-
-
-def _compute(builder: Builder, task: Task, inputs: list[View], outputs: list[View]) -> None:
-    if isinstance(task, Floor):
-        elementwise.floor(builder, inputs[0], outputs[0])
-    elif isinstance(task, Logical):
-        elementwise.logical(builder, task, inputs, outputs[0])
-    elif isinstance(task, Polar):
-        elementwise.polar(builder, task, inputs, outputs)
-    elif isinstance(task, Morphology) and task.iterations == 0:
-        elementwise.copy(builder, inputs[0], outputs[0])
-    else:
-        frame = planes.frame(inputs[0], outputs, task.axes)
-        assert frame is not None, "staging leaves arrays that have a frame"
-        if isinstance(task, Pool):
-            pooling.pool(builder, task, frame)
-        elif isinstance(task, Sobel):
-            stencils.sobel(builder, task, frame)
-        else:
-            stencils.morphology(builder, task, frame)

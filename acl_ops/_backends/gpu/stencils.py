@@ -4,12 +4,13 @@ from math import prod
 from typing import NamedTuple
 
 from acl_ops._backends.gpu import lines, planes, pooling, tiles
+from acl_ops._backends.gpu.accumulators import Accumulator, bits_of
 from acl_ops._backends.gpu.launches import Builder, is_wide
-from acl_ops._backends.gpu.planes import Axis, Frame, Grid, Place, Planes
+from acl_ops._backends.gpu.planes import Frame, Grid, KernelWindow, Place, Planes
 from acl_ops._backends.gpu.programs import TAGS, Defines
-from acl_ops._backends.gpu.reductions import Reduction, bits_of
 from acl_ops._core.geometry import Window
-from acl_ops._core.tasks import Morphology, Sobel
+from acl_ops._core.ops.filters import Morphology, Sobel
+from acl_ops._core.task import Task
 
 #: Passes of a 7 x 7 square each take little longer than a copy, so this many of them still beat
 #: the kernel for windows of any size.
@@ -22,35 +23,38 @@ class CrossParameters(NamedTuple):
     grid: Grid
     x: Place
     y: Place
-    rows: Axis
-    columns: Axis
-    border: planes.Border
+    rows: KernelWindow
+    columns: KernelWindow
+    border: planes.BorderBits
     arm: int
     #: How far the output's first cell is from the input's, along both axes.
     crop: int
 
 
-def morphology(builder: Builder, task: Morphology, frame: Frame) -> None:
+def morphology(builder: Builder, task: Task[Morphology], frame: Frame) -> None:
     dtype = task.inputs[0].dtype
-    reduction = Reduction(task.mode, dtype, dtype, cval=task.cval)
-    crop = task.iterations if task.border == "valid" else 0
-    if task.footprint == "cross" and task.iterations > 1:
-        _iterated_cross(builder, reduction, frame, task.cross_arms(), crop)
-    elif tiles.fits(*(square := _square(frame, task.iterations))):
-        pooling.in_tiles(builder, reduction, frame, square, cross=task.footprint == "cross")
-    elif task.iterations <= _MOST_SQUARE_PASSES * _PASS_RADIUS:
-        _iterated_square(builder, reduction, frame, task.iterations, bool(crop))
+    accumulator = Accumulator(task.op.statistic, dtype, dtype, cval=task.op.border.value)
+    crop = task.op.iterations if task.op.border.mode == "valid" else 0
+    if task.op.footprint == "cross" and task.op.iterations > 1:
+        _iterated_cross(builder, accumulator, frame, task.op.cross_arms(task.windows), crop)
+    elif tiles.fits(*(square := _square(frame, task.op.iterations))):
+        pooling.in_tiles(builder, accumulator, frame, square, cross=task.op.footprint == "cross")
+    elif task.op.iterations <= _MOST_SQUARE_PASSES * _PASS_RADIUS:
+        _iterated_square(builder, accumulator, frame, task.op.iterations, bool(crop))
     else:
-        windows = frame.ordered(*task.windows())
-        lines.pool(builder, reduction, frame, windows, (0, 0))
+        windows = frame.ordered(*task.op.square(task.windows))
+        lines.pool(builder, accumulator, frame, windows, (0, 0))
 
 
-def sobel(builder: Builder, task: Sobel, frame: Frame) -> None:
+def sobel(builder: Builder, task: Task[Sobel], frame: Frame) -> None:
     source = task.inputs[0].dtype
     defines: Defines = {"X": TAGS[source], "Y": TAGS[task.outputs[0].dtype]}
-    defines |= {"FILL": task.border == "constant", "MIRROR": task.border == "mirror"}
+    defines |= {
+        "FILL": task.op.border.mode == "constant",
+        "MIRROR": task.op.border.mode == "mirror",
+    }
     frame = frame._replace(outputs=frame.ordered(*frame.outputs))
-    border = planes.border(bits_of(task.cval or 0, source), source)
+    border = planes.border(bits_of(task.op.border.value or 0, source), source)
     tiles.launch(builder, "sobel", ("sobel.cl",), defines, frame, _square(frame, 1), border)
 
 
@@ -69,7 +73,7 @@ def _turns(builder: Builder, frame: Frame, count: int) -> list[Planes]:
 
 
 def _iterated_square(
-    builder: Builder, reduction: Reduction, frame: Frame, iterations: int, crops: bool
+    builder: Builder, accumulator: Accumulator, frame: Frame, iterations: int, crops: bool
 ) -> None:
     turns = _turns(builder, frame, 2)
     source = frame.x
@@ -81,17 +85,17 @@ def _iterated_square(
         step = frame._replace(x=source, outputs=(target,))
         if done + radius == iterations:
             step = step._replace(outputs=frame.outputs)
-        pooling.in_tiles(builder, reduction, step, _square(step, radius))
+        pooling.in_tiles(builder, accumulator, step, _square(step, radius))
         source = target
 
 
 def _iterated_cross(
-    builder: Builder, reduction: Reduction, frame: Frame, arms: list[int], crop: int
+    builder: Builder, accumulator: Accumulator, frame: Frame, arms: list[int], crop: int
 ) -> None:
     turns = _turns(builder, frame, min(len(arms) - 1, 2))
     first = frame._replace(outputs=(turns[0],))
     windows = _square(first, 1)
-    pooling.in_tiles(builder, reduction, first, windows, cross=True)
+    pooling.in_tiles(builder, accumulator, first, windows, cross=True)
 
     wide = is_wide(2 * planes.largest_index(frame, *windows))
     for number, arm in enumerate(arms[1:]):
@@ -103,16 +107,16 @@ def _iterated_cross(
             planes.grid(target.shape, wide),
             source.strides,
             target.strides,
-            planes.axis(windows[0], wide),
-            planes.axis(windows[1], wide),
-            reduction.border(),
+            planes.kernel_window(windows[0], wide),
+            planes.kernel_window(windows[1], wide),
+            accumulator.border(),
             arm,
             crop if is_last else 0,
         )
         builder.launch(
-            reduction.mode,
+            accumulator.statistic.name,
             ("planes.h", "reduction.h", "cross.cl"),
-            reduction.defines(small=True) | {"CHANNELS": frame.channels},
+            accumulator.defines(small=True) | {"CHANNELS": frame.channels},
             "arms",
             parameters.items,
             [source.start],

@@ -5,7 +5,15 @@ from typing import NamedTuple
 
 from acl_ops._backends.gpu import planes
 from acl_ops._backends.gpu.launches import Builder, is_wide
-from acl_ops._backends.gpu.planes import COLUMNS, INNER, Axis, Border, Frame, Grid, Place
+from acl_ops._backends.gpu.planes import (
+    COLUMNS,
+    INNER,
+    BorderBits,
+    Frame,
+    Grid,
+    KernelWindow,
+    Place,
+)
 from acl_ops._backends.gpu.programs import Defines
 from acl_ops._backends.gpu.views import PACK
 from acl_ops._core.geometry import Window
@@ -15,14 +23,14 @@ _LONGEST_SPAN = 13
 _LONGEST_STRIDE = 8
 
 
-class Parameters(NamedTuple):
+class _Parameters(NamedTuple):
     items: int
     grid: Grid
     x: Place
     y: Place
-    rows: Axis
-    columns: Axis
-    border: Border
+    rows: KernelWindow
+    columns: KernelWindow
+    border: BorderBits
 
 
 def fits(*windows: Window) -> bool:
@@ -36,7 +44,7 @@ def launch(
     defines: Defines,
     frame: Frame,
     windows: tuple[Window, Window],
-    border: Border,
+    border: BorderBits,
     weights: tuple[int, int] = (0, 0),
     count_padding: bool = False,
 ) -> None:
@@ -71,13 +79,13 @@ def launch(
         geometry[f"{prefix}_STRIDE"] = window.stride
         geometry[f"{prefix}_DILATION"] = window.dilation
     wide = is_wide(planes.largest_index(frame, rows, columns))
-    parameters = Parameters(
+    parameters = _Parameters(
         prod(shape),
         planes.grid(shape, wide),
         x.strides,
         y.strides,
-        planes.axis(rows, wide, weights[0], count_padding),
-        planes.axis(columns, wide, weights[1], count_padding),
+        planes.kernel_window(rows, wide, weights[0], count_padding),
+        planes.kernel_window(columns, wide, weights[1], count_padding),
         border,
     )
     builder.launch(

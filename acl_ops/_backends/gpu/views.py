@@ -1,21 +1,11 @@
 """Strided arrays in device memory, as far as a launch needs to know them."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from acl_ops._core import dtypes, layout
 
 #: The most bytes that one load or store moves. New buffers are aligned to it.
 PACK = 16
-
-
-class Layout(NamedTuple):
-    """How an operand lies in memory, besides its shape and dtype."""
-
-    strides: tuple[int, ...]
-    #: The first element's address, modulo PACK.
-    misalignment: int = 0
-    byte_swapped: bool = False
 
 
 class View(NamedTuple):
@@ -35,7 +25,7 @@ class View(NamedTuple):
     @property
     def extent(self) -> int:
         """How many elements lie from the lowest address to the highest."""
-        low, high = byte_range(self.shape, self.strides, self.itemsize)
+        low, high = layout.byte_range(self.shape, self.strides, self.itemsize)
         return (high - low) // self.itemsize
 
     def steps(self, ndim: int) -> list[int]:
@@ -62,28 +52,3 @@ class View(NamedTuple):
             dtype="uint8",
             offset=self.offset + (self.itemsize - 1) * swap,
         )
-
-
-def byte_range(shape: Sequence[int], strides: Sequence[int], itemsize: int) -> tuple[int, int]:
-    """Where a non-empty array's bytes begin and end, counted from its first element."""
-    low, high = 0, itemsize
-    for length, stride in zip(shape, strides, strict=True):
-        if stride < 0:
-            low += (length - 1) * stride
-        else:
-            high += (length - 1) * stride
-    return low, high
-
-
-def merged_axes(axes: Sequence[tuple[int, Sequence[int]]]) -> list[tuple[int, tuple[int, ...]]]:
-    """Drop axes of length 1, and join those that every array walks as one.
-
-    Each axis is its length and its stride in each array. The fastest comes first.
-    """
-    merged: list[tuple[int, tuple[int, ...]]] = []
-    for length, strides in axes:
-        if merged and tuple(strides) == tuple(merged[-1][0] * step for step in merged[-1][1]):
-            merged[-1] = merged[-1][0] * length, merged[-1][1]
-        elif length > 1:
-            merged.append((length, tuple(strides)))
-    return merged

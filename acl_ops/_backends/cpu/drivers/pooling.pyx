@@ -5,7 +5,7 @@ from libcpp.vector cimport vector
 
 from acl_ops._backends.cpu.drivers.averaging cimport Tables, average
 from acl_ops._backends.cpu.drivers.axis cimport Cells, Cores, end_of, reduce_axis, start_of
-from acl_ops._backends.cpu.drivers.program cimport Extent, Program, Tile, part_of
+from acl_ops._backends.cpu.drivers.program cimport Bounds, Program, Tile, part_of
 from acl_ops._backends.cpu.drivers.scratch cimport claim, claim_rows
 from acl_ops._backends.cpu.drivers.staging cimport Numbering, is_direct, read, repeat, write
 from acl_ops._backends.cpu.drivers.structs cimport (
@@ -234,7 +234,7 @@ cdef bint run_square(
     cdef char* last = last_row(source, box)
     cdef char* first = source.data + min(0, (box.planes - 1) * source.plane)
     first += min(0, (box.rows - 1) * source.row)
-    cdef Extent array = tile.arrays[0]
+    cdef Bounds array = tile.arrays[0]
     if first - array.start < work.step or array.end - last < work.size + work.step:
         return False
     (<BlockFunction>plan.square.function)(&plan.square, &work)

@@ -6,7 +6,7 @@ from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead
 
 
 # An array's first element, and the bounds of its memory.
-cdef struct Extent:
+cdef struct Bounds:
     char* origin
     char* start
     char* end
@@ -22,7 +22,7 @@ cdef struct Tile:
     # One for each Fetch.
     Lookahead* ahead
     # Each port's array, with its origin at the tile's first plane, row 0 and column 0.
-    Extent arrays[MOST_OPERANDS]
+    Bounds arrays[MOST_OPERANDS]
 
 
 cdef class Program:

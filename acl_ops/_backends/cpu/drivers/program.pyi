@@ -1,10 +1,10 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-_Arrays: TypeAlias = tuple[NDArray[Any], ...]
+_Arrays: TypeAlias = tuple[NDArray[Any] | int, ...]
 
 class Program: ...
 
@@ -13,7 +13,7 @@ class Job:
         self,
         *,
         programs: list[Program],
-        inputs: int,
+        byte_ranges: Sequence[tuple[int, int]],
         shape: Sequence[int],
         dtypes: list[np.dtype[Any]],
         strides: Sequence[Sequence[int]],
@@ -27,5 +27,11 @@ class Job:
     @property
     def tiles(self) -> int: ...
     def run(self, inputs: _Arrays, results: _Arrays, most_threads: int) -> int: ...
-    def run_fresh(self, inputs: _Arrays) -> _Arrays: ...
-    def run_into(self, inputs: _Arrays, results: _Arrays) -> _Arrays | None: ...
+    def run_or_defer(
+        self,
+        most_threads: int,
+        otherwise: Callable[..., _Arrays],
+        inputs: _Arrays,
+        results: _Arrays | None,
+        report: object,
+    ) -> _Arrays: ...

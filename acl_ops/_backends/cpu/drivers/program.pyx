@@ -82,7 +82,7 @@ cdef struct Run:
     PyObject* program
     char* scratch
     Py_ssize_t scratch_bytes
-    Extent arrays[MOST_OPERANDS]
+    Bounds arrays[MOST_OPERANDS]
 
 
 cdef inline Py_ssize_t pieces(Py_ssize_t length, Py_ssize_t step) noexcept nogil:
@@ -186,33 +186,28 @@ cdef void fence_buffers(Program program, const Run* run, int threads) noexcept:
             unpoison(scratch + buffer.offset, buffer.size)
 
 
-cdef inline bint overlap(Extent a, Extent b) noexcept:
+cdef inline bint overlap(Bounds a, Bounds b) noexcept:
     return a.start < b.end and b.start < a.end
 
 
-cdef int note_extents(Extent* extent, tuple arrays) except -1:
-    cdef int axis
-    cdef cnp.ndarray array
-    for array in arrays:
-        extent.origin = extent.start = <char*>cnp.PyArray_DATA(array)
-        extent.end = extent.start + cnp.PyArray_ITEMSIZE(array)
-        for axis in range(array.ndim):
-            extent.start += min(0, array.strides[axis] * (array.shape[axis] - 1))
-            extent.end += max(0, array.strides[axis] * (array.shape[axis] - 1))
-        extent += 1
-    return 0
+# Where an array's bytes begin and end, counted from its first element.
+cdef struct ByteRange:
+    Py_ssize_t low
+    Py_ssize_t high
 
 
 @cython.final
 cdef class Job:
     """The programs that carry out one task on arrays of one layout. It is immutable.
 
-    Its arrays are numbered: first the `inputs`, then a result for each of `dtypes`.
-    `shape` and `strides` are those of new results.
+    Its arrays are numbered: first the inputs, then a result for each of `dtypes`. Each has
+    one of `byte_ranges`, and comes as a NumPy array or as the address of its first element.
+    `shape` and `strides` are those of the results.
     """
 
     cdef list programs
     cdef Py_ssize_t inputs
+    cdef vector[ByteRange] byte_ranges
     cdef list dtypes
     cdef vector[cnp.npy_intp] shape
     cdef vector[vector[cnp.npy_intp]] strides
@@ -220,9 +215,9 @@ cdef class Job:
     cdef readonly Py_ssize_t copied_bytes
     cdef readonly Py_ssize_t tiles
 
-    def __init__(self, *, programs, inputs, shape, dtypes, strides, kernel, copied_bytes):
+    def __init__(self, *, programs, byte_ranges, shape, dtypes, strides, kernel, copied_bytes):
         cdef Program program
-        cdef Py_ssize_t operands = inputs + len(dtypes)
+        cdef Py_ssize_t operands = len(byte_ranges)
         if operands > MOST_OPERANDS:
             raise ValueError(f"a job takes at most {MOST_OPERANDS} arrays, got {operands}")
         for program in programs:
@@ -231,7 +226,8 @@ cdef class Job:
                 if not 0 <= number < operands:
                     raise ValueError(f"a program uses array {number} of a job with {operands}")
         self.programs = programs
-        self.inputs = inputs
+        self.inputs = operands - len(dtypes)
+        self.byte_ranges = [{"low": low, "high": high} for low, high in byte_ranges]
         self.shape = shape
         self.dtypes = dtypes
         self.strides = strides
@@ -240,39 +236,58 @@ cdef class Job:
         if len(dtypes) > 1:
             free_one_block(prod(shape) * sum([dtype.itemsize for dtype in dtypes]))
 
-    def run_fresh(self, tuple inputs):
-        """Run into new arrays, and return them."""
+    def run_or_defer(self, int most_threads, otherwise, tuple inputs, tuple results, report):
+        """Return the results, which are new unless given. Whatever needs reporting, or a closer
+        look at its memory, goes to `otherwise`."""
+        if report is None:
+            if results is None:
+                return self.run_fresh(inputs, most_threads)
+            if self.are_apart(inputs, results):
+                self.run(inputs, results, most_threads)
+                return results
+        return otherwise(inputs, results, report)
+
+    cdef tuple run_fresh(self, tuple inputs, int most_threads):
         cdef tuple results = PyTuple_New(len(self.dtypes))
         cdef int number
         for number in range(len(self.dtypes)):
             result = self.empty(number)
             Py_INCREF(result)
             PyTuple_SET_ITEM(results, number, result)
-        self.run(inputs, results, 0)
+        self.run(inputs, results, most_threads)
         return results
 
-    def run_into(self, tuple inputs, tuple results):
-        """Run, and return `results`, unless one is read-only or may overlap another array."""
-        cdef Extent arrays[MOST_OPERANDS]
+    cdef bint are_apart(self, tuple inputs, tuple results) except -1:
+        """Whether each result is writable, and clear of every other array."""
+        cdef Bounds arrays[MOST_OPERANDS]
         cdef Py_ssize_t result, other
         self.note_arrays(arrays, inputs, results)
         for result in range(self.inputs, self.inputs + len(results)):
-            if not cnp.PyArray_ISWRITEABLE(results[result - self.inputs]):
-                return None
+            array = results[result - self.inputs]
+            if cnp.PyArray_Check(array) and not cnp.PyArray_ISWRITEABLE(array):
+                return False
             for other in range(result):
                 if overlap(arrays[result], arrays[other]):
-                    return None
-        self.run(inputs, results, 0)
-        return results
+                    return False
+        return True
 
-    cdef int note_arrays(self, Extent* arrays, tuple inputs, tuple results) except -1:
+    cdef int note_arrays(self, Bounds* arrays, tuple inputs, tuple results) except -1:
         if len(inputs) != self.inputs or len(results) != len(self.dtypes):
             raise ValueError(
                 f"the job takes {self.inputs} inputs and {len(self.dtypes)} results, "
                 f"got {len(inputs)} and {len(results)}"
             )
-        note_extents(arrays, inputs)
-        note_extents(arrays + self.inputs, results)
+        cdef Py_ssize_t number
+        cdef char* origin
+        for number in range(<Py_ssize_t>self.byte_ranges.size()):
+            array = inputs[number] if number < self.inputs else results[number - self.inputs]
+            if cnp.PyArray_Check(array):
+                origin = <char*>cnp.PyArray_DATA(array)
+            else:
+                origin = <char*><size_t>array
+            arrays[number].origin = origin
+            arrays[number].start = origin + self.byte_ranges[number].low
+            arrays[number].end = origin + self.byte_ranges[number].high
         return 0
 
     cdef empty(self, int number):

@@ -6,7 +6,7 @@ from acl_ops._backends.cpu.drivers.program cimport Program, Tile, part_of
 from acl_ops._backends.cpu.drivers.scratch cimport claim, claim_rows
 from acl_ops._backends.cpu.drivers.staging cimport copy_up_to_32, is_direct, read, repeat, write
 from acl_ops._backends.cpu.drivers.structs cimport (
-    CONSTANT, MIRROR, REPLICATE, Border, Box, Buffer, Port, Stencil
+    CONSTANT, MIRROR, REPLICATE, Box, Buffer, Edge, Port, Stencil
 )
 from acl_ops._backends.cpu.kernels.calls cimport (
     MOST_OPERANDS, Block, BlockFunction, Rows, block, moved, row_at
@@ -44,7 +44,7 @@ cdef class StencilProgram(Program):
         cdef Block region = staged_rows(plan, plan.region, box, scratch), other
         cdef Block results[MOST_OPERANDS]
         cdef char* constants = claim(scratch, plan.constant_row, plan.pitch)
-        cdef Border border = plan.border
+        cdef Edge border = plan.border
         cdef size_t count = self.results.size(), i
         cdef const Port* port = &self.ports[0]
         cdef Rows work
@@ -97,7 +97,7 @@ cdef inline Block staged_rows(
 
 
 cdef void fill_margins(
-    Block region, Box box, Py_ssize_t pixel, Py_ssize_t arm, Border border, char* constants
+    Block region, Box box, Py_ssize_t pixel, Py_ssize_t arm, Edge border, char* constants
 ) noexcept nogil:
     cdef Py_ssize_t size = box.columns * pixel, line
     cdef Py_ssize_t inward = pixel if border == MIRROR and box.columns > 1 else 0
@@ -118,7 +118,7 @@ cdef void fill_margins(
 
 
 cdef inline Block neighbours(
-    Block region, Py_ssize_t rows, Py_ssize_t row, Border border, char* constants
+    Block region, Py_ssize_t rows, Py_ssize_t row, Edge border, char* constants
 ) noexcept nogil:
     """The rows from `row` on, or the one row that stands for all of them outside the region."""
     cdef Py_ssize_t inward = border == MIRROR and rows > 1
@@ -131,7 +131,7 @@ cdef inline Block neighbours(
 
 cdef void sweep(
     const Stencil* plan, Rows* work, const Block* targets, size_t count, Block region, Box box,
-    Py_ssize_t first, Py_ssize_t stop, Py_ssize_t pixel, Py_ssize_t arm, Border border,
+    Py_ssize_t first, Py_ssize_t stop, Py_ssize_t pixel, Py_ssize_t arm, Edge border,
     char* constants
 ) noexcept nogil:
     """Run the kernel on rows `first` to `stop`, in runs whose neighbours are alike."""

@@ -44,7 +44,7 @@ cpdef enum Across:
     BY_PIXEL
 
 
-cpdef enum Border:
+cpdef enum Edge:
     REPLICATE
     MIRROR
     CONSTANT
@@ -232,7 +232,7 @@ cdef struct Stencil:
     Py_ssize_t radius
     Py_ssize_t crop
     # The first pass's border, and one lane of its constant. The others replicate.
-    Border border
+    Edge border
     uint8_t constant[<int>FILLER_BYTES]
     # The bytes before the first pixel of a staged row, and from one such row to the next.
     Py_ssize_t margin

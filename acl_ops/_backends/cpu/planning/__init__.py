@@ -3,54 +3,56 @@
 They reach the drivers as the typed records of ../records.py.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from acl_ops._backends.cpu import isa
 from acl_ops._backends.cpu.drivers.program import Job
 from acl_ops._backends.cpu.planning import elementwise, pooling, stencils
-from acl_ops._backends.cpu.planning.placement import Array
-from acl_ops._core import dtypes, layout
-from acl_ops._core.tasks import Morphology, Pool, Sobel, Task
+from acl_ops._backends.cpu.planning.placement import Array, Step
+from acl_ops._core.layout import Layout, broadcast_strides, byte_range
+from acl_ops._core.op import Op
+from acl_ops._core.ops.filters import Morphology, Sobel
+from acl_ops._core.ops.pointwise import Floor, Logical, Polar
+from acl_ops._core.ops.pooling import Pool
+from acl_ops._core.task import Task
 
 
-def make_job(
-    task: Task, inputs: Sequence[NDArray[Any]], outs: Sequence[NDArray[Any]] | None
-) -> Job:
-    shape = task.outputs[0].shape
-    order = layout.result_order(task, inputs)
-    fresh = [layout.dense_strides(shape, dtypes.ITEMSIZE[y.dtype], order) for y in task.outputs]
-    layouts = [(x.strides, x.dtype.isnative) for x in (*inputs, *(outs or ()))]
-    layouts += [] if outs else [(strides, True) for strides in fresh]
+def _morphology(task: Task[Morphology], arrays: Sequence[Array]) -> list[Step]:
+    return (pooling.square if task.op.footprint == "square" else stencils.cross)(task, arrays)
+
+
+#: Each takes a task and its arrays, and returns the passes over them.
+PLANNERS: dict[type[Op], Callable[[Any, Sequence[Array]], list[Step]]] = {
+    Floor: elementwise.floor,
+    Logical: elementwise.logical,
+    Polar: elementwise.polar,
+    Pool: pooling.pool,
+    Morphology: _morphology,
+    Sobel: stencils.sobel,
+}
+
+
+def make_job(task: Task[Any], layouts: Sequence[Layout]) -> Job:
+    shape, pairs = task.outputs[0].shape, list(zip(task.operands, layouts, strict=True))
     arrays = [
         Array(
             number,
-            operand.dtype,
-            layout.broadcast_strides(operand.shape, strides, len(shape)),
-            native,
+            x.dtype,
+            broadcast_strides(x.shape, lying.strides, len(shape)),
+            native=not lying.byte_swapped,
         )
-        for number, (operand, (strides, native)) in enumerate(
-            zip(task.inputs + task.outputs, layouts, strict=True)
-        )
+        for number, (x, lying) in enumerate(pairs)
     ]
-    if isinstance(task, Pool):
-        steps = pooling.for_pool(task, arrays)
-    elif isinstance(task, Morphology) and task.footprint == "square":
-        steps = [pooling.for_square(task, arrays)]
-    elif isinstance(task, Morphology | Sobel):
-        steps = [stencils.plan(task, arrays)]
-    else:
-        steps = [elementwise.plan(task, arrays)]
-    operands = task.inputs + task.outputs
+    steps = PLANNERS[type(task.op)](task, arrays)
     return Job(
         programs=[step.program for step in steps],
-        inputs=len(task.inputs),
+        byte_ranges=[byte_range(x.shape, lying.strides, x.itemsize) for x, lying in pairs],
         shape=shape,
         dtypes=[np.dtype(result.dtype) for result in task.outputs],
-        strides=fresh,
+        strides=[lying.strides for lying in layouts[len(task.inputs) :]],
         kernel=f"{'; '.join(step.kernel for step in steps)} [{isa.current}]",
-        copied_bytes=sum(operands[number].nbytes for step in steps for number in step.gathered),
+        copied_bytes=sum(task.operands[n].nbytes for step in steps for n in step.gathered),
     )

@@ -15,7 +15,6 @@ from acl_ops._backends.cpu.drivers.structs import (
     Fetch,
 )
 from acl_ops._backends.cpu.planning import ports
-from acl_ops._backends.cpu.planning.axis import is_padded
 from acl_ops._backends.cpu.planning.reductions import Reduction
 from acl_ops._backends.cpu.records import FoldConstants, KernelConstants, Pass, PickConstants
 from acl_ops._core.geometry import Window
@@ -90,7 +89,7 @@ class _Chain:
         self._reduction = reduction
         self._pixel = pixel
         self._dilation = window.dilation
-        self._tiles_row = window.span == window.size == window.stride and not is_padded(window)
+        self._tiles_row = window.span == window.size == window.stride and not window.is_padded
         self._kernels: list[str] = []
         self._passes: list[Pass] = []
         self._made: list[float] = []

@@ -35,7 +35,3 @@ def quarterings(window: Window) -> int:
     while taps > MOST_TAPS:
         taps, depth = -(-taps // QUARTERS), depth + 1
     return depth
-
-
-def is_padded(window: Window) -> bool:
-    return window.before > 0 or window.reach > window.length

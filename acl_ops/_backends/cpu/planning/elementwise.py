@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,9 @@ from acl_ops._backends.cpu.records import (
     TruthConstants,
 )
 from acl_ops._core import dtypes
-from acl_ops._core.tasks import Elementwise, Floor, Logical, Polar
+from acl_ops._core.ops.pointwise import Floor, Logical, Polar
+from acl_ops._core.planes import merged
+from acl_ops._core.task import Task
 
 #: Of the first array's lanes. Every array's stage must fit L1 at once.
 _STAGED_TILE_BYTES = 8 << 10
@@ -58,11 +60,7 @@ def is_streamed(result_bytes: int) -> bool:
     return result_bytes >= _STREAMED_BYTES
 
 
-def plan(task: Elementwise, arrays: Sequence[Array]) -> Step:
-    if isinstance(task, Floor):
-        work = _floor(task)
-    else:
-        work = _logical(task) if isinstance(task, Logical) else _polar(task)
+def _plan(task: Task[Any], arrays: Sequence[Array], work: _Work) -> list[Step]:
     place = _place(task.outputs[0].shape, arrays)
     all_ports = [ports.port(place, i, *lane) for i, lane in enumerate(work.lanes)]
     whole = place.whole
@@ -90,14 +88,12 @@ def plan(task: Elementwise, arrays: Sequence[Array]) -> Step:
         buffers=buffers,
         spare=spare,
     )
-    return place.step(program, work.name + " streamed" * result["streamed"], all_ports)
+    return [place.step(program, work.name + " streamed" * result["streamed"], all_ports)]
 
 
 def _place(shape: Sequence[int], arrays: Sequence[Array]) -> Placement:
-    axes = placement.merged(
-        placement.dimension_of(shape, arrays, axis) for axis in range(len(shape))
-    )
-    unit = placement.unit_dimension(arrays)
+    axes = merged(shape, [array.strides for array in arrays], range(len(shape)))
+    unit = placement.unit_extent(arrays)
     channels = axes.pop(0) if len(axes) > 1 and axes[0].length <= _MOST_CHANNELS else unit
     columns, rows, planes, *outer = axes + [unit] * (3 - len(axes))
     return Placement(arrays, outer, planes, rows, columns, channels)
@@ -122,22 +118,24 @@ def _simple(name: str, lanes: list[_Lanes]) -> _Work:
     return _Work(name, kernel, lanes, can_stream=name != "floor float16")
 
 
-def _floor(task: Floor) -> _Work:
+def floor(task: Task[Floor], arrays: Sequence[Array]) -> list[Step]:
     dtype = task.inputs[0].dtype
     plain = _Lanes(dtypes.ITEMSIZE[dtype])
-    if dtype == "bool":
-        return _simple("copy", [_Lanes(1, ports.conversion("bool", "uint8")), plain])
-    return _simple(f"floor {dtype}" if dtype in dtypes.FLOATS else "copy", [plain, plain])
+    source = _Lanes(1, ports.conversion("bool", "uint8")) if dtype == "bool" else plain
+    name = f"floor {dtype}" if dtype in dtypes.FLOATS else "copy"
+    return _plan(task, arrays, _simple(name, [source, plain]))
 
 
-def _logical(task: Logical) -> _Work:
-    first, last = task.inputs[0].dtype, task.inputs[-1].dtype
+def logical(task: Task[Logical], arrays: Sequence[Array]) -> list[Step]:
+    first, last, function = task.inputs[0].dtype, task.inputs[-1].dtype, task.op.function
     size = dtypes.ITEMSIZE[first]
-    if task.op != "not" and first == last and 1 < size <= 8:
-        constants = JointTruthConstants(bits=_truth_bits(first), both=task.op == "and")
+    if function != "not" and first == last and 1 < size <= 8:
+        constants = JointTruthConstants(bits=_truth_bits(first), both=function == "and")
         kernel = ports.kernel("convert", f"joint_truth {size}", constants)
-        return _Work(f"{task.op} {first}", kernel, [_Lanes(n) for n in (size, size, 1)])
-    return _simple(task.op, [_Lanes(1, _truth(x.dtype)) for x in task.inputs + task.outputs])
+        work = _Work(f"{function} {first}", kernel, [_Lanes(n) for n in (size, size, 1)])
+    else:
+        work = _simple(function, [_Lanes(1, _truth(x.dtype)) for x in task.operands])
+    return _plan(task, arrays, work)
 
 
 def _truth(dtype: str) -> Kernel:
@@ -153,17 +151,20 @@ def _truth_bits(dtype: str) -> int:
     return (1 << 8 * dtypes.ITEMSIZE[dtype] - 1) - 1 if dtype in dtypes.FLOATS else -1
 
 
-def _polar(task: Polar) -> _Work:
-    result, l1 = task.outputs[0].dtype, task.norm == "l1"
-    magnitude = task.norm is not None
-    phase = len(task.outputs) > magnitude
-    if task.fixed_point:
-        lanes = [_Lanes(dtypes.ITEMSIZE[x.dtype]) for x in task.inputs + task.outputs]
-        codes = CodesConstants(magnitude=magnitude, phase=phase, l1=l1, whole_turn=task.signed)
+def polar(task: Task[Polar], arrays: Sequence[Array]) -> list[Step]:
+    return _plan(task, arrays, _polar_work(task))
+
+
+def _polar_work(task: Task[Polar]) -> _Work:
+    op, result = task.op, task.outputs[0].dtype
+    magnitude, phase, l1 = op.norm is not None, op.phase, op.norm == "l1"
+    if op.fixed_point:
+        lanes = [_Lanes(dtypes.ITEMSIZE[x.dtype]) for x in task.operands]
+        codes = CodesConstants(magnitude=magnitude, phase=phase, l1=l1, whole_turn=op.signed)
         return _Work("codes", ports.kernel("codes", "codes int16", codes), lanes, slowness=3)
     lane = "float64" if result == "float64" else "float32"
-    turn = 360.0 if task.degrees else math.tau
-    period = turn if task.signed else turn / 2
+    turn = 360.0 if op.degrees else math.tau
+    period = turn if op.signed else turn / 2
     end = np.dtype(result).type(period)
     # A float16 result is rounded later, and must not reach the end then.
     least_wrapped = float(end) - (result != lane) * float(np.spacing(end)) / 2

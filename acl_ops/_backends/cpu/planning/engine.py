@@ -105,7 +105,7 @@ class Engine:
         self.across = along_rows.plan(self.columns, reduction, place.channels.length)
         self.shares = axis.sharing_levels(rows)
         self.rows_ready = (
-            rows.size == 1 and self.across.way != Across.NOT_AT_ALL and not axis.is_padded(columns)
+            rows.size == 1 and self.across.way != Across.NOT_AT_ALL and not columns.is_padded
         )
 
         self.ports = [

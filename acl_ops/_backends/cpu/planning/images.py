@@ -1,13 +1,13 @@
 """Sees a pooling in memory order, in the shape that suits the window engine best."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from acl_ops._backends.cpu import isa
-from acl_ops._backends.cpu.planning.placement import Array, Placement, place_image, unit_dimension
-from acl_ops._backends.cpu.records import Dimension
+from acl_ops._backends.cpu.planning.placement import Array, Placement, place_image, unit_extent
 from acl_ops._core.geometry import Window
-from acl_ops._core.tasks import Morphology, Pool
+from acl_ops._core.planes import Extent
+from acl_ops._core.task import Task
 
 #: The longest row that a whole plane is reshaped to: its running results stay in L1.
 _FOLDED_BYTES = 4 << 10
@@ -35,14 +35,14 @@ class Image(NamedTuple):
 
 
 def image_of(
-    task: Pool | Morphology,
-    windows: tuple[Window, Window],
+    task: Task[Any],
+    windows: Sequence[Window],
     arrays: Sequence[Array],
     indexed: bool = False,
     staged: bool = True,
 ) -> Image:
     """`staged` says whether the input needs converting, and so must be taken in pieces."""
-    place, swapped = place_image(task.inputs[0].shape, task.outputs[0].shape, task.axes, arrays)
+    place, swapped = place_image(task, arrays)
     rows, columns = windows
     down, across = columns.length, 1
     image = Image(place, rows, columns, Weights(down, across) if indexed else None)
@@ -75,7 +75,7 @@ def _reshaped_whole_plane(image: Image, staged: bool) -> Image:
         width = next((n for n in widths if cells % n == 0), columns.length)
     strides = (*[pixel * width] * (len(place.arrays) - 1), 0)
     return Image(
-        place._replace(rows=Dimension(1, strides)),
+        place._replace(rows=Extent(1, strides)),
         Window(cells // width, 1, cells // width),
         Window(width, 1, width),
         Weights(width * weights.column, weights.column) if weights else None,
@@ -88,7 +88,7 @@ def _channels_as_columns(image: Image) -> Image:
     if columns != Window(1, 1) or place.channels.length == 1:
         return image
     length = place.channels.length
-    place = place._replace(columns=place.channels, channels=unit_dimension(place.arrays))
+    place = place._replace(columns=place.channels, channels=unit_extent(place.arrays))
     return image._replace(place=place, columns=Window(length, length))
 
 
@@ -103,7 +103,7 @@ def in_pairs(image: Image) -> Image | None:
         return None
     place = place._replace(
         arrays=[source._replace(dtype="uint16"), *place.arrays[1:]],
-        columns=Dimension(place.columns.length, (2, *place.columns.strides[1:])),
+        columns=Extent(place.columns.length, (2, *place.columns.strides[1:])),
     )
     pairs = Window(
         columns.length // 2, columns.outputs, columns.size // 2, max(columns.stride // 2, 1)

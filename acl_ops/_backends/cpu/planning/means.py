@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from acl_ops._backends.cpu.planning import ports
-from acl_ops._backends.cpu.planning.axis import is_padded, reduced_axis
+from acl_ops._backends.cpu.planning.axis import reduced_axis
 from acl_ops._backends.cpu.planning.ports import ABSENT
 from acl_ops._backends.cpu.planning.reductions import Reduction
 from acl_ops._backends.cpu.planning.scratch import NO_BUFFER, Scratch
@@ -17,7 +17,9 @@ from acl_ops._backends.cpu.records import (
 )
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import Window
-from acl_ops._core.tasks import Pool
+from acl_ops._core.ops.pooling import Pool
+from acl_ops._core.statistics import Total
+from acl_ops._core.task import Task
 
 #: The bits of a significand.
 _FLOAT32_BITS, _FLOAT64_BITS = 24, 53
@@ -72,27 +74,29 @@ class Means(NamedTuple):
         )
 
 
-def plan(task: Pool, sums: Reduction, rows: Window, columns: Window) -> Means | None:
+def plan(
+    task: Task[Pool], total: Total, sums: Reduction, rows: Window, columns: Window
+) -> Means | None:
     """None where converting the sums is enough. The windows are in memory order."""
-    result = task.outputs[0].dtype
-    if task.mode == "sum" and (result in dtypes.FLOATS) == (sums.lane in dtypes.FLOATS):
+    result, count_padding = task.outputs[0].dtype, task.op.count_padding
+    if not total.divides and (result in dtypes.FLOATS) == (sums.lane in dtypes.FLOATS):
         return None
     in_words = len(sums.streams) == 2 and sums.lane == "int64"
     counted = len(sums.streams) == 2 and not in_words
     windows = rows, columns
     cells = rows.size * columns.size
-    padless = not any(map(is_padded, windows))
-    alike = padless or (task.count_padding and all(w.reach <= w.length + w.after for w in windows))
-    adds_padding = counted and task.count_padding and not padless
+    padless = not any(window.is_padded for window in windows)
+    alike = padless or (count_padding and all(w.reach <= w.length + w.after for w in windows))
+    adds_padding = counted and count_padding and not padless
     divisor = cells if alike else None
-    if task.mode == "sum" or counted:
+    if not total.divides or counted:
         divisor = None if adds_padding else 1
 
     if result in dtypes.FLOATS:
         narrow = result != "float64" and dtypes.ITEMSIZE[sums.lane] < 8
         lane = "float32" if narrow else "float64"
         name = f"divide {'float64' if in_words else sums.lane} {lane}"
-        ending = DivideConstants(rooted=task.mode == "rms", rounded=False)
+        ending = DivideConstants(rooted=total.squares, rounded=False)
         divide = ports.kernel("divide", name, ending)
     else:
         divide, lane = _integer_division(sums.lane, dtypes.ITEMSIZE[result], cells, divisor)
@@ -103,7 +107,7 @@ def plan(task: Pool, sums: Reduction, rows: Window, columns: Window) -> Means | 
         add_padding=ports.kernel("divide", f"add_padding {lane}") if adds_padding else ABSENT,
         counted=counted,
         divisor=divisor,
-        count_padding=task.count_padding,
+        count_padding=count_padding,
         rows=rows,
         columns=columns,
     )

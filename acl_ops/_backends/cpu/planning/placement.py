@@ -1,15 +1,17 @@
 """Sees arrays of any rank as planes of rows of columns of channels, and cuts them into tiles."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from math import ceil, prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from acl_ops._backends.cpu.drivers.program import Program
 from acl_ops._backends.cpu.drivers.structs import CACHE_LINE, PACE_UNIT
 from acl_ops._backends.cpu.planning.scratch import Scratch
-from acl_ops._backends.cpu.records import Advance, Box, Dimension, Port, Tiling
+from acl_ops._backends.cpu.records import Advance, Box, Port, Tiling
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import Window
+from acl_ops._core.planes import Extent, arrange
+from acl_ops._core.task import Task
 
 #: Arrays that together are smaller than this may well be in cache, and are not fetched ahead.
 _CACHED_BYTES = 6 << 20
@@ -19,9 +21,6 @@ _MOST_PITCH_PER_WIDTH = 2
 _HOPELESS_PACE = 2 * CACHE_LINE
 #: Fits the drivers' integers, and is far more than it takes to use every thread.
 _MOST_COST = 1 << 62
-#: Stand-ins beyond any real stride. An axis that repeats is slower than one that has a stride,
-#: and one of a single cell slower still.
-_REPEATING, _SINGLE = 1 << 64, 1 << 65
 
 NO_ADVANCE = Advance(input_pace=0, result_pace=0, row_stride=0, row_offset=0, column_stride=0)
 
@@ -51,11 +50,11 @@ class Placement(NamedTuple):
     """Lengths are the result's. `outer` runs from fastest to slowest."""
 
     arrays: Sequence[Array]
-    outer: list[Dimension]
-    planes: Dimension
-    rows: Dimension
-    columns: Dimension
-    channels: Dimension
+    outer: list[Extent]
+    planes: Extent
+    rows: Extent
+    columns: Extent
+    channels: Extent
 
     @property
     def whole(self) -> Box:
@@ -126,54 +125,23 @@ def even_step(length: int, most: int) -> int:
     return -(-length // pieces)
 
 
-def dimension_of(shape: Sequence[int], arrays: Sequence[Array], axis: int) -> Dimension:
-    return Dimension(shape[axis], tuple(array.strides[axis] for array in arrays))
+def unit_extent(arrays: Sequence[Array]) -> Extent:
+    return Extent(1, tuple(array.itemsize for array in arrays))
 
 
-def unit_dimension(arrays: Sequence[Array]) -> Dimension:
-    return Dimension(1, tuple(array.itemsize for array in arrays))
-
-
-def merged(axes: Iterable[Dimension]) -> list[Dimension]:
-    """From fastest to slowest in the last array, joining those that continue each other in all."""
-    joined: list[Dimension] = []
-    for axis in sorted((a for a in axes if a.length > 1), key=lambda a: abs(a.strides[-1])):
-        if joined and axis.strides == tuple(s * joined[-1].length for s in joined[-1].strides):
-            joined[-1] = Dimension(joined[-1].length * axis.length, joined[-1].strides)
-        else:
-            joined.append(axis)
-    return joined
-
-
-def place_image(
-    source_shape: Sequence[int],
-    shape: Sequence[int],
-    axes: tuple[int, int],
-    arrays: Sequence[Array],
-) -> tuple[Placement, bool]:
-    """Follow the memory of the input, arrays[0]. Also say if that swaps rows and columns."""
-
-    def distance(axis: int) -> int:
-        """How far apart the input's cells lie along an axis; unknown counts as far."""
-        return abs(arrays[0].strides[axis]) or (_SINGLE if source_shape[axis] == 1 else _REPEATING)
-
-    swapped = distance(axes[0]) < distance(axes[1])
-    rows, columns = (
-        dimension_of(shape, arrays, axis) for axis in (axes[::-1] if swapped else axes)
-    )
-    others = merged(
-        dimension_of(shape, arrays, axis) for axis in range(len(shape)) if axis not in axes
-    )
-    inner = min(others, key=lambda axis: abs(axis.strides[0]) or _REPEATING, default=None)
-    channels = unit_dimension(arrays)
-    if inner and 0 < abs(inner.strides[0]) < min(map(distance, axes)):
-        others.remove(inner)
-        channels = inner
+def place_image(task: Task[Any], arrays: Sequence[Array]) -> tuple[Placement, bool]:
+    """Follow the memory of the first input. Also say if that swaps rows and columns."""
+    strides = [array.strides for array in arrays]
+    order = arrange(task.inputs[0].shape, strides, task.op.axes)
+    shape, channels = task.outputs[0].shape, order.channels or unit_extent(arrays)
     # An axis of length 1 has no stride of its own. The packed one keeps it on the fast path.
-    packed = (channels.length * array.itemsize for array in arrays)
-    lengths = [source_shape[axes[not swapped]]] * sum(a.number == 0 for a in arrays)
-    lengths += [columns.length] * (len(arrays) - len(lengths))
-    strides = zip(columns.strides, packed, lengths, strict=True)
-    columns = Dimension(columns.length, tuple(own if n > 1 else size for own, size, n in strides))
-    planes, *outer = others or [unit_dimension(arrays)]
-    return Placement(arrays, outer, planes, rows, columns, channels), swapped
+    column_strides = tuple(
+        array.strides[order.columns]
+        if task.operands[array.number].shape[order.columns] > 1
+        else channels.length * array.itemsize
+        for array in arrays
+    )
+    rows = Extent(shape[order.rows], tuple(own[order.rows] for own in strides))
+    columns = Extent(shape[order.columns], column_strides)
+    planes, *outer = order.batch or [unit_extent(arrays)]
+    return Placement(arrays, outer, planes, rows, columns, channels), order.transposed

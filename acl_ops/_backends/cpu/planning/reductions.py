@@ -14,6 +14,7 @@ from acl_ops._backends.cpu.records import (
     TermConstants,
 )
 from acl_ops._core import dtypes
+from acl_ops._core.statistics import Extreme, Total
 
 _INT64_MIN = -(1 << 63)
 #: The sum of 128 bytes. It leaves room for what `shift` adds to round.
@@ -62,19 +63,20 @@ def extreme_lanes(dtype: str) -> tuple[str, Kernel, Kernel]:
     return lane, ports.conversion(dtype, lane), ports.conversion(lane, dtype)
 
 
-def extreme(dtype: str, mode: str, omit_nan: bool) -> Reduction:
+def extreme(dtype: str, statistic: Extreme, omit_nan: bool) -> Reduction:
     lane, reading, writing = extreme_lanes(dtype)
-    ends = (-np.inf, np.inf) if lane in dtypes.FLOATS else dtypes.integer_range(lane)
-    identity = np.array(np.nan if omit_nan else ends[mode == "min"], lane).tobytes()
-    return Reduction("nan" * omit_nan + mode, lane, identity, [Stream(reading)], writing)
+    identity = np.array(np.nan if omit_nan else statistic.identity(lane), lane).tobytes()
+    return Reduction("nan" * omit_nan + statistic.name, lane, identity, [Stream(reading)], writing)
 
 
-def ranking(dtype: str, mode: str, omit_nan: bool, plane_size: int, index: str) -> Reduction:
+def ranking(
+    dtype: str, statistic: Extreme, omit_nan: bool, plane_size: int, index: str
+) -> Reduction:
     """The maximum of ranks, which gives the index of an extreme: see kernels/rank.pyx."""
     size = dtypes.ITEMSIZE[dtype]
     paired = size == 8 or plane_size >= 1 << 32
     least = -(1 << 8 * size - 1)
-    flip = (least if dtype in dtypes.UNSIGNED else 0) ^ (-1 if mode == "min" else 0)
+    flip = (least if dtype in dtypes.UNSIGNED else 0) ^ (0 if statistic.greatest else -1)
     infinity = int(np.array(np.inf, dtype).view(f"i{size}")) if dtype in dtypes.FLOATS else 0
     constants = RankConstants(
         paired=paired,
@@ -90,11 +92,11 @@ def ranking(dtype: str, mode: str, omit_nan: bool, plane_size: int, index: str) 
     return Reduction(reducer, "int64", identity, [Stream(reading)], writing, paired)
 
 
-def total(dtype: str, mode: str, omit_nan: bool, cells: int, result: str) -> Reduction:
+def total(dtype: str, statistic: Total, omit_nan: bool, cells: int, result: str) -> Reduction:
     """The sum of up to `cells` values or their squares. A second stream counts what is not NaN,
     or holds the low words of 64-bit integers."""
     size = dtypes.ITEMSIZE[dtype]
-    if dtype in dtypes.FLOATS or mode == "rms":
+    if dtype in dtypes.FLOATS or statistic.squares:
         lane = "float64" if "float64" in (dtypes.float_for(dtype), result) else "float32"
         convert = ports.conversion(dtype, lane)
 
@@ -104,8 +106,8 @@ def total(dtype: str, mode: str, omit_nan: bool, cells: int, result: str) -> Red
             constants = TermConstants(power=power, omit_nan=omit_nan)
             return Stream(convert, ports.kernel("convert", f"term {lane}", constants))
 
-        streams = [term(2 if mode == "rms" else 1)]
-        if omit_nan and mode != "sum":
+        streams = [term(2 if statistic.squares else 1)]
+        if omit_nan and statistic.divides:
             streams.append(term(0))
     elif size == 8 and result in dtypes.FLOATS:
         lane = "int64"

@@ -10,7 +10,7 @@ INLINE uint two_cells(const uint *words, const int position) {
     return (uint)(unpack(words + word, 0, 8) >> shift);
 }
 
-INLINE uint merge_two(uint a, uint b) { return MODE == MAX ? max_halves(a, b) : min_halves(a, b); }
+INLINE uint merge_two(uint a, uint b) { return MODE == MAX ? max_shorts(a, b) : min_shorts(a, b); }
 
 // 1 in each byte that is not 0.
 INLINE uint truths(uint word) {

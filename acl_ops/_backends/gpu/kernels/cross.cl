@@ -12,10 +12,10 @@ KERNEL(arms) {
     const Place at = locate(item, p.grid);
     Place centre = at;
     centre.row += p.crop, centre.column += p.crop;
-    State all = cell(INPUT_0, centre, 0, 0, &p);
-    all = merge(all, cell(INPUT_0, centre, -p.arm, 0, &p));
-    all = merge(all, cell(INPUT_0, centre, p.arm, 0, &p));
-    all = merge(all, cell(INPUT_0, centre, 0, -p.arm, &p));
-    all = merge(all, cell(INPUT_0, centre, 0, p.arm, &p));
-    TARGET(X, OUTPUT_0, offset_of(at, p.y)) = ENCODE(X, all.total);
+    State all = cell(INPUT(0), centre, 0, 0, &p);
+    all = merge(all, cell(INPUT(0), centre, -p.arm, 0, &p));
+    all = merge(all, cell(INPUT(0), centre, p.arm, 0, &p));
+    all = merge(all, cell(INPUT(0), centre, 0, -p.arm, &p));
+    all = merge(all, cell(INPUT(0), centre, 0, p.arm, &p));
+    TARGET(X, OUTPUT(0), offset_of(at, p.y)) = ENCODE(X, all.total);
 }

@@ -11,10 +11,13 @@ typedef unsigned long long ULong;
 #define SHARED
 #define INLINE static __device__ __forceinline__
 
-#define KERNEL(name)                                                                  \
-    extern "C" __global__ __launch_bounds__(GROUP) void name(                         \
-        const uchar *INPUT_0, const uchar *INPUT_1, uchar *OUTPUT_0, uchar *OUTPUT_1, \
-        const Parameters p)
+#define INPUT_ARGUMENT(n) const uchar *input_##n,
+#define OUTPUT_ARGUMENT(n) uchar *output_##n,
+#define KERNEL(name)                                          \
+    extern "C" __global__ __launch_bounds__(GROUP) void name( \
+        EACH_INPUT(INPUT_ARGUMENT) EACH_OUTPUT(OUTPUT_ARGUMENT) const Parameters p)
+#define INPUT(n) input_##n
+#define OUTPUT(n) output_##n
 
 #define GROUP_ID ((Index)blockIdx.x)
 #define LOCAL_ID ((int)threadIdx.x)
@@ -31,6 +34,6 @@ INLINE uint mul_hi(uint a, uint b) { return __umulhi(a, b); }
 INLINE ULong mul_hi(ULong a, ULong b) { return __umul64hi(a, b); }
 
 #if PTX < 90
-INLINE uint max_halves(uint a, uint b) { return __vmaxu2(a, b); }
-INLINE uint min_halves(uint a, uint b) { return __vminu2(a, b); }
+INLINE uint max_shorts(uint a, uint b) { return __vmaxu2(a, b); }
+INLINE uint min_shorts(uint a, uint b) { return __vminu2(a, b); }
 #endif

@@ -1,78 +1,81 @@
-// Walks arrays of any strides for the `apply` that comes before this file: up to two inputs, of
-// dtypes A and B, and up to two outputs, of dtypes Y and Z.
+// Walks any number of arrays, of any strides, for the `apply` that comes before this file.
+
+typedef struct { Index inputs[INPUTS], outputs[OUTPUTS]; } Positions;
 
 // Where item `n` lies in each array. Axis 0 is the fastest, and the slowest needs no division.
-INLINE Operands locate(Index n, const Parameters *p, Index *along_fastest) {
-    Operands at = {0, 0, 0, 0};
+INLINE Positions locate(Index n, const Parameters *p, Index *along_fastest) {
+    Positions at = {{0}, {0}};
     UNROLLED(axis, RANK) if (axis < p->rank) {
         const Index i = axis == p->rank - 1 ? n : split_off(&n, p->axes[axis].length);
-        const Operands step = p->axes[axis].step;
-        at.a += i * step.a, at.b += i * step.b, at.y += i * step.y, at.z += i * step.z;
+        UNROLLED(k, INPUTS) at.inputs[k] += i * p->axes[axis].input_steps[k];
+        UNROLLED(k, OUTPUTS) at.outputs[k] += i * p->axes[axis].output_steps[k];
         if (axis == 0) *along_fastest = i;
     }
     return at;
 }
 
 // An input that repeats one element along the fastest axis has a step of 0.
-#define LOAD_LANES(tag, words, array, offset, step)                       \
-    if (step) {                                                           \
-        load_pack(words, &ELEMENT(tag, array, offset), LANES * SIZE(tag)); \
-    } else {                                                              \
-        const BITS(tag) repeated = ELEMENT(tag, array, offset);           \
-        UNROLLED(lane, LANES) pack(words, lane, SIZE(tag), repeated);     \
+#define ADVANCES(n) (p.axes[0].input_steps[n] != 0)
+#define LOAD_LANES(n)                                                                       \
+    uint x_words_##n[4];                                                                    \
+    if (ADVANCES(n)) {                                                                      \
+        load_pack(x_words_##n, &ELEMENT(X##n, INPUT(n), at.inputs[n]), LANES * SIZE(X##n)); \
+    } else {                                                                                \
+        const BITS(X##n) repeated = ELEMENT(X##n, INPUT(n), at.inputs[n]);                  \
+        UNROLLED(lane, LANES) pack(x_words_##n, lane, SIZE(X##n), repeated);                \
     }
+#define DECLARE_WORDS(n) uint y_words_##n[4];
+#define UNPACK_LANE(n) (BITS(X##n))unpack(x_words_##n, lane, SIZE(X##n)),
+#define PACK_LANE(n) pack(y_words_##n, lane, SIZE(Y##n), out.y##n);
+#define STORE_LANES(n) \
+    store_pack(&TARGET(Y##n, OUTPUT(n), at.outputs[n]), y_words_##n, LANES * SIZE(Y##n));
+#define LOAD_LANE(n) ELEMENT(X##n, INPUT(n), at.inputs[n] + (ADVANCES(n) ? lane : 0)),
+#define STORE_LANE(n) TARGET(Y##n, OUTPUT(n), at.outputs[n] + lane) = out.y##n;
 
 // An item is LANES neighbours along the fastest axis, or what is left of them at its end.
 KERNEL(packed) {
     const Index item = GROUP_ID * GROUP + LOCAL_ID;
     if (item >= p.items) return;
     Index along = 0;
-    const Operands at = locate(item, &p, &along), step = p.axes[0].step;
-    BITS(Y) y;
-    BITS(Z) z;
+    const Positions at = locate(item, &p, &along);
 
     if (along < p.whole_packs) {
-        uint a[4], b[4] = {0, 0, 0, 0}, ys[4], zs[4];
-        LOAD_LANES(A, a, INPUT_0, at.a, step.a)
-        if (INPUTS == 2) { LOAD_LANES(B, b, INPUT_1, at.b, step.b) }
+        EACH_INPUT(LOAD_LANES)
+        EACH_OUTPUT(DECLARE_WORDS)
         UNROLLED(lane, LANES) {
-            apply((BITS(A))unpack(a, lane, SIZE(A)), (BITS(B))unpack(b, lane, SIZE(B)), &y, &z);
-            pack(ys, lane, SIZE(Y), y);
-            if (OUTPUTS == 2) pack(zs, lane, SIZE(Z), z);
+            const Inputs in = {EACH_INPUT(UNPACK_LANE)};
+            const Outputs out = apply(in);
+            EACH_OUTPUT(PACK_LANE)
         }
-        store_pack(&TARGET(Y, OUTPUT_0, at.y), ys, LANES * SIZE(Y));
-        if (OUTPUTS == 2) store_pack(&TARGET(Z, OUTPUT_1, at.z), zs, LANES * SIZE(Z));
+        EACH_OUTPUT(STORE_LANES)
         return;
     }
 #pragma unroll 1
     for (int lane = 0; lane < p.left_over; ++lane) {
-        const BITS(B) b = INPUTS == 2 ? ELEMENT(B, INPUT_1, at.b + (step.b ? lane : 0)) : 0;
-        apply(ELEMENT(A, INPUT_0, at.a + (step.a ? lane : 0)), b, &y, &z);
-        TARGET(Y, OUTPUT_0, at.y + lane) = y;
-        if (OUTPUTS == 2) TARGET(Z, OUTPUT_1, at.z + lane) = z;
+        const Inputs in = {EACH_INPUT(LOAD_LANE)};
+        const Outputs out = apply(in);
+        EACH_OUTPUT(STORE_LANE)
     }
 }
+
+#define LOAD_ITEM(n) in[i].x##n = live ? ELEMENT(X##n, INPUT(n), at[i].inputs[n]) : 0;
+#define STORE_ITEM(n) TARGET(Y##n, OUTPUT(n), at[i].outputs[n]) = out.y##n;
 
 // An item is one element. Each thread loads BATCH of them before it needs the first.
 KERNEL(strided) {
     const Index first = GROUP_ID * (GROUP * BATCH) + LOCAL_ID;
-    Operands at[BATCH];
-    BITS(A) a[BATCH];
-    BITS(B) b[BATCH];
+    Positions at[BATCH];
+    Inputs in[BATCH];
     UNROLLED(i, BATCH) {
         Index along;
         at[i] = locate(first + i * GROUP < p.items ? first + i * GROUP : 0, &p, &along);
     }
     UNROLLED(i, BATCH) {
         const bool live = first + i * GROUP < p.items;
-        a[i] = live ? ELEMENT(A, INPUT_0, at[i].a) : 0;
-        b[i] = live && INPUTS == 2 ? ELEMENT(B, INPUT_1, at[i].b) : 0;
+        EACH_INPUT(LOAD_ITEM)
     }
     UNROLLED(i, BATCH) if (first + i * GROUP < p.items) {
-        BITS(Y) y;
-        BITS(Z) z;
-        apply(a[i], b[i], &y, &z);
-        TARGET(Y, OUTPUT_0, at[i].y) = y;
-        if (OUTPUTS == 2) TARGET(Z, OUTPUT_1, at[i].z) = z;
+        const Outputs out = apply(in[i]);
+        EACH_OUTPUT(STORE_ITEM)
     }
 }

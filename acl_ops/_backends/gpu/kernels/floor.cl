@@ -1,9 +1,10 @@
 // floor. Without FLOAT it is a copy, which turns a bool's byte into 0 or 1.
 
-INLINE void apply(BITS(A) a, BITS(B) b, BITS(Y) *y, BITS(Z) *z) {
+INLINE Outputs apply(const Inputs in) {
 #if FLOAT
-    *y = ENCODE(Y, floor(DECODE(A, a)));
+    const Outputs out = {ENCODE(Y0, floor(DECODE(X0, in.x0)))};
 #else
-    *y = ENCODE(Y, DECODE(A, a));
+    const Outputs out = {ENCODE(Y0, DECODE(X0, in.x0))};
 #endif
+    return out;
 }

@@ -48,12 +48,12 @@ INLINE float min_or_nan(float a, float b) { return b < a || b != b ? b : a; }
 
 // Of both 16-bit halves at once. The preludes have these for other devices.
 #if PTX >= 90
-INLINE uint max_halves(uint a, uint b) {
+INLINE uint max_shorts(uint a, uint b) {
     asm("max.u16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
     return a;
 }
 
-INLINE uint min_halves(uint a, uint b) {
+INLINE uint min_shorts(uint a, uint b) {
     asm("min.u16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
     return a;
 }

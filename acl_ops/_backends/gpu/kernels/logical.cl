@@ -1,7 +1,13 @@
 // The logical functions, on bits alone: no doubles are needed and no subnormal is flushed.
-// A_MASK and B_MASK leave out a float's sign.
+// MASKn leaves out a float's sign.
 
-INLINE void apply(BITS(A) a, BITS(B) b, BITS(Y) *y, BITS(Z) *z) {
-    const int first = (a & (BITS(A))A_MASK) != 0, second = (b & (BITS(B))B_MASK) != 0;
-    *y = (uchar)(INPUTS == 1 ? !first : BOTH ? first & second : first | second);
+#define IS_TRUE(n) ((in.x##n & (BITS(X##n))MASK##n) != 0)
+
+INLINE Outputs apply(const Inputs in) {
+#if INPUTS == 1
+    const Outputs out = {(uchar)!IS_TRUE(0)};
+#else
+    const Outputs out = {(uchar)(BOTH ? IS_TRUE(0) & IS_TRUE(1) : IS_TRUE(0) | IS_TRUE(1))};
+#endif
+    return out;
 }

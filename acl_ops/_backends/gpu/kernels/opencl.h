@@ -13,23 +13,24 @@ typedef ulong ULong;
 #define SHARED __local  // What a pointer to LOCAL memory points to.
 #define INLINE static inline __attribute__((always_inline))
 
-// Every kernel has two inputs and two outputs; those that it does not use are null.
-#define KERNEL(name)                                                                      \
-    __kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void name(                \
-        GLOBAL const uchar *input_0, GLOBAL const uchar *input_1, GLOBAL uchar *output_0, \
-        GLOBAL uchar *output_1, const long4 offsets, const Parameters p)
-#define INPUT_0 (input_0 + offsets.s0)
-#define INPUT_1 (input_1 + offsets.s1)
-#define OUTPUT_0 (output_0 + offsets.s2)
-#define OUTPUT_1 (output_1 + offsets.s3)
+// The host cannot add to a buffer's address, so each array's offset comes beside it.
+typedef struct { long inputs[INPUTS], outputs[OUTPUTS]; } Offsets;
+#define INPUT_ARGUMENT(n) GLOBAL const uchar *input_##n,
+#define OUTPUT_ARGUMENT(n) GLOBAL uchar *output_##n,
+#define KERNEL(name)                                                                   \
+    __kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void name(             \
+        EACH_INPUT(INPUT_ARGUMENT) EACH_OUTPUT(OUTPUT_ARGUMENT) const Offsets offsets, \
+        const Parameters p)
+#define INPUT(n) (input_##n + offsets.inputs[n])
+#define OUTPUT(n) (output_##n + offsets.outputs[n])
 
 #define GROUP_ID ((Index)get_group_id(0))
 #define LOCAL_ID ((int)get_local_id(0))
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
 
 #if PTX < 90
-INLINE uint max_halves(uint a, uint b) { return as_uint(max(as_ushort2(a), as_ushort2(b))); }
-INLINE uint min_halves(uint a, uint b) { return as_uint(min(as_ushort2(a), as_ushort2(b))); }
+INLINE uint max_shorts(uint a, uint b) { return as_uint(max(as_ushort2(a), as_ushort2(b))); }
+INLINE uint min_shorts(uint a, uint b) { return as_uint(min(as_ushort2(a), as_ushort2(b))); }
 #endif
 
 #if !PTX

@@ -1,5 +1,12 @@
 // Any array seen as (outer, rows, columns, inner), and where the windows lie in it.
 
+// A kernel that is given no second output never uses it.
+#if OUTPUTS > 1
+#define SECOND_OUTPUT OUTPUT(1)
+#else
+#define SECOND_OUTPUT OUTPUT(0)
+#endif
+
 // Neighbouring items are neighbours in memory: along `inner` with CHANNELS, else along a row.
 INLINE Place locate(Index item, const Grid grid) {
     Place at;
@@ -19,6 +26,6 @@ INLINE Index offset_of(const Place at, const Place strides) {
 INLINE bool within(Index cell, Index length) { return (UIndex)cell < (UIndex)length; }
 
 // The cells outside the image, as eight bytes of them.
-INLINE ULong border_bits(const Border border) {
+INLINE ULong border_bits(const BorderBits border) {
     return (ULong)(uint)border.high << 32 | (uint)border.low;
 }

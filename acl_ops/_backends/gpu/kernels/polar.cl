@@ -1,6 +1,6 @@
 // Magnitude and phase as floats. OpenCL allows hypot 4 ulp and atan2 6, so neither is used.
 
-typedef VALUE(Y) Real;
+typedef VALUE(Y0) Real;
 
 #if DOUBLES
 #define REAL(literal) literal
@@ -50,7 +50,7 @@ INLINE Real magnitude(Real x, Real y) {
 #endif
 }
 
-INLINE BITS(Y) phase(Real gx, Real gy) {
+INLINE BITS(Y0) phase(Real gx, Real gy) {
     const Real x = fabs(gx), y = fabs(gy);
     const bool steep = y > x;
     const Real ratio = x == y ? (Real)(x != 0) : (steep ? x : y) / (steep ? y : x);
@@ -66,12 +66,16 @@ INLINE BITS(Y) phase(Real gx, Real gy) {
     const Real end = (SIGNED ? 4 : 2) * QUARTER_TURN;
     const Real angle = fma(quarters, QUARTER_TURN, fma(quarters, QUARTER_TURN_REST, rest));
 #endif
-    const BITS(Y) rounded = ENCODE(Y, angle);
-    return DECODE(Y, rounded) >= DECODE(Y, ENCODE(Y, end)) ? 0 : rounded;
+    const BITS(Y0) rounded = ENCODE(Y0, angle);
+    return DECODE(Y0, rounded) >= DECODE(Y0, ENCODE(Y0, end)) ? 0 : rounded;
 }
 
-INLINE void apply(BITS(A) a, BITS(B) b, BITS(Y) *y, BITS(Z) *z) {
-    const Real gx = (Real)DECODE(A, a), gy = (Real)DECODE(B, b);
-    *y = NORM ? ENCODE(Y, magnitude(fabs(gx), fabs(gy))) : phase(gx, gy);
-    if (OUTPUTS == 2) *z = phase(gx, gy);
+INLINE Outputs apply(const Inputs in) {
+    const Real gx = (Real)DECODE(X0, in.x0), gy = (Real)DECODE(X1, in.x1);
+    Outputs out;
+    out.y0 = NORM ? ENCODE(Y0, magnitude(fabs(gx), fabs(gy))) : phase(gx, gy);
+#if OUTPUTS == 2
+    out.y1 = phase(gx, gy);
+#endif
+    return out;
 }

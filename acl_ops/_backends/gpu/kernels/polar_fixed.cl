@@ -35,9 +35,13 @@ INLINE uint phase(int gx, int gy, float x, float y) {
     return nearest(SIGNED ? angle : angle - (0.5f - 0.003f));
 }
 
-INLINE void apply(BITS(A) a, BITS(B) b, BITS(Y) *y, BITS(Z) *z) {
-    const int gx = DECODE(A, a), gy = DECODE(B, b);
+INLINE Outputs apply(const Inputs in) {
+    const int gx = DECODE(X0, in.x0), gy = DECODE(X1, in.x1);
     const float across = fabs((float)gx), down = fabs((float)gy);
-    *y = (BITS(Y))(NORM ? magnitude(gx, gy, across, down) : phase(gx, gy, across, down));
-    if (OUTPUTS == 2) *z = (BITS(Z))phase(gx, gy, across, down);
+    Outputs out;
+    out.y0 = (BITS(Y0))(NORM ? magnitude(gx, gy, across, down) : phase(gx, gy, across, down));
+#if OUTPUTS == 2
+    out.y1 = (BITS(Y1))phase(gx, gy, across, down);
+#endif
+    return out;
 }

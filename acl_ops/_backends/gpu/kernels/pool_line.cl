@@ -88,7 +88,7 @@ INLINE void add_states(Running *running, GLOBAL const Stored *states, Index step
 // One team member's share of the window of the output `at`.
 INLINE State reduce(GLOBAL const uchar *x, GLOBAL const uchar *pyramid, Place at, int member,
                     const Parameters *p) {
-    const Axis axis = p->window;
+    const KernelWindow axis = p->window;
     const Index dilation = axis.dilation.value, team = (Index)1 << p->team_shift;
     Index output = p->along_rows ? at.row : at.column;
     const Index phase_of_output = split_off(&output, p->phases);
@@ -166,8 +166,8 @@ KERNEL(line) {
     const int team = 1 << p.team_shift, member = LOCAL_ID & (team - 1);
     const Index item = GROUP_ID * (GROUP >> p.team_shift) + (LOCAL_ID >> p.team_shift);
     const Place at = locate(min(item, p.items - 1), p.grid);
-    const State state = merge_team(reduce(INPUT_0, INPUT_1, at, member, &p), shares, team);
+    const State state = merge_team(reduce(INPUT(0), INPUT(1), at, member, &p), shares, team);
     if (member != 0 || item >= p.items) return;
-    if (p.writes_results) write_result(OUTPUT_0, OUTPUT_1, state, at, &p);
-    else ((GLOBAL Stored *)OUTPUT_0)[offset_of(at, p.y)] = to_stored(state);
+    if (p.writes_results) write_result(OUTPUT(0), SECOND_OUTPUT, state, at, &p);
+    else ((GLOBAL Stored *)OUTPUT(0))[offset_of(at, p.y)] = to_stored(state);
 }

@@ -2,7 +2,7 @@
 // without its corners.
 
 // An axis with what the compiler can know of it filled in.
-INLINE Axis known(Axis axis, const int size, const int stride, const int dilation) {
+INLINE KernelWindow known(KernelWindow axis, const int size, const int stride, const int dilation) {
     const Divisor one = {1, 0, 0};
     axis.size = size, axis.stride = stride;
     if (dilation == 1) axis.dilation = one;
@@ -43,8 +43,8 @@ INLINE void pool_tile(GLOBAL const uchar *x, GLOBAL uchar *y, GLOBAL uchar *indi
         }
     }
 
-    const Axis rows = known(p->rows, ROW_SIZE, ROW_STRIDE, ROW_DILATION);
-    const Axis columns = known(p->columns, COLUMN_SIZE, COLUMN_STRIDE, COLUMN_DILATION);
+    const KernelWindow rows = known(p->rows, ROW_SIZE, ROW_STRIDE, ROW_DILATION);
+    const KernelWindow columns = known(p->columns, COLUMN_SIZE, COLUMN_STRIDE, COLUMN_DILATION);
     const Index first = offset_of(at, p->y);
     UNROLLED(t, TILE_ROWS) if (has_row(at, t, p, lanes)) {
         uint words[8];

@@ -77,7 +77,7 @@ INLINE State merge(State a, State b) {
 }
 
 // How many taps of a window that begins at `start` come before `cell`.
-INLINE Index taps_before(Index cell, Index start, const Axis axis) {
+INLINE Index taps_before(Index cell, Index start, const KernelWindow axis) {
     const Index distance = max(cell - start, (Index)0);
     return min(divide(distance + axis.dilation.value - 1, axis.dilation), axis.size);
 }
@@ -85,7 +85,7 @@ INLINE Index taps_before(Index cell, Index start, const Axis axis) {
 typedef VALUE(AREA) Area;
 
 // How many of an output's taps lie in [from, to).
-INLINE Area taps_among(Index from, Index to, Index output, const Axis axis) {
+INLINE Area taps_among(Index from, Index to, Index output, const KernelWindow axis) {
     const Index start = output * axis.stride - axis.before;
     return (Area)(taps_before(to, start, axis) - taps_before(from, start, axis));
 }
@@ -106,7 +106,7 @@ INLINE Quotient to_quotient(Total total) {
 }
 #endif
 
-INLINE BITS(Y) finish(State state, Index row, Index column, const Axis rows, const Axis columns) {
+INLINE BITS(Y) finish(State state, Index row, Index column, const KernelWindow rows, const KernelWindow columns) {
 #if EXTREME
     return ENCODE(Y, state.total);
 #elif MODE == SUM

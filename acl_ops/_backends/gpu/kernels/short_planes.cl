@@ -8,7 +8,7 @@ KERNEL(short_planes) {
     const Index first = GROUP_ID * (GROUP >> p.team_shift);
     const int planes = (int)min(p.items - first, (Index)(GROUP >> p.team_shift));
     const int whole_packs = planes * cells * SIZE(X) / 16;
-    GLOBAL const BITS(X) *x = &ELEMENT(X, INPUT_0, first * cells);
+    GLOBAL const BITS(X) *x = &ELEMENT(X, INPUT(0), first * cells);
     SHARED BITS(X) *bits = (SHARED BITS(X) *)staged;
 
     UNROLLED(i, STAGED_PACKS) {
@@ -34,5 +34,5 @@ KERNEL(short_planes) {
     }
     const State state = merge_team(settle(running), shares, team);
     const Place at = {first + plane, 0, 0, 0};
-    if (member == 0 && plane < planes) write_result(OUTPUT_0, OUTPUT_1, state, at, &p);
+    if (member == 0 && plane < planes) write_result(OUTPUT(0), SECOND_OUTPUT, state, at, &p);
 }

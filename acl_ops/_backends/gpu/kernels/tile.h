@@ -101,4 +101,4 @@ INLINE void store_lanes(GLOBAL uchar *y, Index offset, const uint *words, const 
 }
 
 #define TILE_KERNEL(name, tile, lanes) \
-    KERNEL(name) { tile(INPUT_0, OUTPUT_0, OUTPUT_1, &p, GROUP_ID * GROUP + LOCAL_ID, lanes); }
+    KERNEL(name) { tile(INPUT(0), OUTPUT(0), SECOND_OUTPUT, &p, GROUP_ID * GROUP + LOCAL_ID, lanes); }

@@ -1,0 +1,95 @@
+"""How kernels/reduction.h is specialised: what is accumulated, and in which type."""
+
+from math import nan
+from typing import NamedTuple
+
+import numpy as np
+
+from acl_ops._backends.gpu import planes
+from acl_ops._backends.gpu.programs import TAGS, Defines
+from acl_ops._core import dtypes
+from acl_ops._core.statistics import AVG, MAX, MIN, RMS, SUM, Extreme, Statistic
+
+#: What the kernels call each statistic that they have.
+_MODES = {MAX: "MAX", MIN: "MIN", SUM: "SUM", AVG: "AVG", RMS: "RMS"}
+
+
+class Accumulator(NamedTuple):
+    statistic: Statistic
+    source: str
+    result: str
+    omit_nan: bool = False
+    indices: bool = False
+    count_padding: bool = False
+    #: The value of cells outside the image, for an extreme without indices.
+    cval: float | None = None
+
+    @property
+    def is_extreme(self) -> bool:
+        return isinstance(self.statistic, Extreme)
+
+    def neutral(self) -> int:
+        """The bits of a cell that changes no result."""
+        value = nan if self.omit_nan else self.statistic.identity(self.source)
+        return bits_of(value, self.source)
+
+    def border(self) -> planes.BorderBits:
+        bits = self.neutral() if self.cval is None else bits_of(self.cval, self.source)
+        return planes.border(bits, self.source)
+
+    def defines(self, small: bool) -> Defines:
+        """`small` windows have at most 2**15 cells."""
+        total = self._total(small)
+        rounded_mean = self.statistic is AVG and self.result in dtypes.INTEGERS
+        if rounded_mean:
+            quotient = "uint32" if total == "int32" else "uint64"
+        elif self.result in dtypes.FLOATS:
+            quotient = "float64" if "float64" in (total, self.result) else "float32"
+        else:
+            quotient = self.result
+        defines: Defines = {name: number for number, name in enumerate(_MODES.values())}
+        return defines | {
+            "MODE": _MODES[self.statistic],
+            "X": TAGS[self.source],
+            "Y": TAGS[self.result],
+            "TOTAL": TAGS[total or "uint64"],
+            "LONG_TOTAL": total is None,
+            "FLOAT_TOTAL": total in dtypes.FLOATS,
+            "QUOTIENT": TAGS[quotient],
+            "AREA": "i32" if small else "i64",
+            "ROUNDED_MEAN": rounded_mean,
+            "OMIT_NAN": self.omit_nan,
+            "INDICES": self.indices,
+            "NEUTRAL": hex(self.neutral()),
+        }
+
+    def stored_size(self, wide: bool) -> int:
+        """The size of `Stored` in kernels/pool_line.cl."""
+        if self.is_extreme and not self.indices:
+            return dtypes.ITEMSIZE[self.source]
+        if (total := self._total(small=False)) is None:
+            return 16
+        size = max(dtypes.ITEMSIZE[total], 4)
+        return 2 * max(size, 8 if wide else 4) if self.indices or self.omit_nan else size
+
+    def _total(self, small: bool) -> str | None:
+        """The dtype of a running total; None for an integer of 128 bits."""
+        size = dtypes.ITEMSIZE[self.source]
+        if self.is_extreme:
+            return self.source
+        if self.source in dtypes.FLOATS or self.statistic is RMS:
+            return "float64" if size == 8 or self.result == "float64" else "float32"
+        if small and size <= 2:
+            return "int32"
+        if self.statistic is SUM and self.result in dtypes.INTEGERS:
+            return "uint64"
+        if self.result in dtypes.FLOATS and size >= (8 if small else 4):
+            return None
+        return "uint64" if self.source in dtypes.UNSIGNED else "int64"
+
+
+def bits_of(value: float, dtype: str) -> int:
+    """Of a value that the dtype holds exactly."""
+    if dtype == "bfloat16":
+        return bits_of(value, "float32") >> 16
+    return int.from_bytes(np.array(value, dtype).tobytes(), "little")

@@ -1,0 +1,56 @@
+"""floor, the logical functions, and magnitude and phase."""
+
+from collections.abc import Sequence
+from typing import ClassVar, Literal
+
+from acl_ops._core import dtypes
+from acl_ops._core.op import Op
+
+
+class Floor(Op):
+    def result_dtypes(self, *inputs: str) -> Sequence[str]:
+        dtypes.require("x", inputs[0])
+        return inputs
+
+
+class Logical(Op):
+    function: Literal["or", "and", "not"]
+
+    names: ClassVar[tuple[str, ...]] = ("x1", "x2")
+
+    def result_dtypes(self, *inputs: str) -> Sequence[str]:
+        for name, dtype in zip(self.names if inputs[1:] else ["x"], inputs, strict=True):
+            dtypes.require(name, dtype, dtypes.REAL + dtypes.COMPLEX)
+        return ["bool"]
+
+
+class Polar(Op):
+    """The results are the magnitude unless `norm` is None, then the phase if `phase`."""
+
+    norm: str | None
+    phase: bool
+    signed: bool
+    degrees: bool
+    fixed_point: bool
+
+    names: ClassVar[tuple[str, ...]] = ("gx", "gy")
+
+    def result_dtypes(self, *inputs: str) -> Sequence[str]:
+        for name, dtype in zip(self.names, inputs, strict=True):
+            dtypes.require(name, dtype)
+        if not self.fixed_point:
+            magnitude = phase = _common_float(inputs)
+        elif inputs == ("int16", "int16"):
+            magnitude, phase = "int16", "uint8"
+        else:
+            raise TypeError(
+                f"fixed_point=True needs gx and gy of dtype int16, got {' and '.join(inputs)}"
+            )
+        return [magnitude] * (self.norm is not None) + [phase] * self.phase
+
+
+def _common_float(inputs: Sequence[str]) -> str:
+    floats = set(map(dtypes.float_for, inputs))
+    if len(floats) == 1:
+        return floats.pop()
+    return "float64" if "float64" in floats else "float32"

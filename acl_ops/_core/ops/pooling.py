@@ -1,0 +1,86 @@
+"""Pooling."""
+
+from collections.abc import Sequence
+from math import prod
+from typing import NamedTuple, Self
+
+from acl_ops._core.geometry import Window
+from acl_ops._core.op import Summary
+from acl_ops._core.operand import Operand
+
+_AXIS_NAMES = ("planes", "rows", "columns")
+
+
+class Sliding(NamedTuple):
+    """The options for one axis."""
+
+    #: None for the whole axis.
+    size: int | None
+    stride: int = 1
+    dilation: int = 1
+    #: (before, after), "same" or "same_lower".
+    padding: tuple[int, int] | str = (0, 0)
+
+
+class Pool(Summary):
+    #: One for each axis.
+    sliding: tuple[Sliding, ...]
+    ceil_mode: bool = False
+    dtype: str
+    #: Whether the caller left `count_padding` to us.
+    count_padding_by_default: bool = False
+
+    def result_dtypes(self, *inputs: str) -> Sequence[str]:
+        return [self.dtype, *["int64"] * self.indices]
+
+    def with_missing_cells(self) -> Self:
+        changes = self.count_padding and self.count_padding_by_default
+        return self.but(count_padding=False) if changes else self
+
+    def window(self, number: int, length: int) -> Window:
+        size, stride, dilation, padding = self.sliding[number]
+        if length == 0:
+            return Window(0, 0, size or 1, stride, dilation)
+        if size is None:
+            return Window(length, 1, length)
+        span = dilation * (size - 1) + 1
+        if isinstance(padding, str):
+            outputs = (length - 1) // stride + 1
+            total = (outputs - 1) * stride + span - length
+            total = total if span >= stride else max(total, 0)
+            before = total // 2 if padding == "same" else total - total // 2
+            return Window(length, outputs, size, stride, dilation, before, total - before)
+        before, after = padding
+        last_start = after - span  # From the input's end.
+        if self.ceil_mode:
+            # One more window, unless it would start past the input. Of several such, one goes.
+            last_start = max(min(last_start + stride - 1, -1), last_start - 1)
+        outputs = (before + length + last_start) // stride + 1
+        return Window(length, outputs, size, stride, dilation, before, after)
+
+    def check(self, windows: Sequence[Window], outputs: Sequence[Operand]) -> None:
+        for name, window in zip(_AXIS_NAMES[-len(windows) :], windows, strict=True):
+            if window.length:
+                _check_window(name, window)
+        lengths = [window.length for window in windows]
+        if self.indices and outputs[1].dtype == "int32" and prod(lengths) > 2**31:
+            raise ValueError(
+                "return_indices=True needs 64-bit integers for a plane of "
+                f"{' by '.join(map(str, lengths))}; enable them, or pool planes of at most "
+                "2**31 cells"
+            )
+
+
+def _check_window(name: str, window: Window) -> None:
+    length, outputs, size, _, dilation, before, after = window
+    if outputs < 1:
+        raise ValueError(
+            f"kernel_size {size} with dilation {dilation} spans {window.span} {name}, but x has "
+            f"{length} and padding adds {before + after}; use a smaller window, more padding or "
+            "other axes"
+        )
+    if (empty := window.first_empty()) is not None:
+        raise ValueError(
+            f"padding ({before}, {after}) with kernel_size {size} and dilation {dilation} leaves "
+            f"window {empty} with none of x's {length} {name}; use less padding or dilation"
+        )

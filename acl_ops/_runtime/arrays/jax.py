@@ -1,0 +1,90 @@
+"""JAX arrays and tracers."""
+
+from collections.abc import Hashable
+from typing import Any, NoReturn
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+from acl_ops._backends import array_api
+from acl_ops._core.operand import Operand
+from acl_ops._core.report import Report
+from acl_ops._core.task import Arrays, Task
+from acl_ops._runtime.arrays import numpy, routing
+from acl_ops._runtime.arrays.library import WIDE, LibraryKind, check_same_device
+from acl_ops._runtime.arrays.routing import Memory
+from acl_ops._runtime.kind import Policy, Run
+
+#: JAX adopts host memory without a copy only at a multiple of this.
+_ALIGNMENT = 64
+
+# One program a task: outside `jit`, JAX would compile each step on its own.
+_compiled_run: Any = jax.jit(array_api.run, static_argnums=(0, 1))
+
+
+class JaxKind(LibraryKind):
+    def suited_to(self, x: Any) -> "JaxKind":
+        return KIND if jax.dtypes.canonicalize_dtype(np.int64) == np.int64 else _WITHOUT_64_BITS
+
+    def signature(self, arrays: Arrays) -> Hashable:
+        if any(isinstance(x, jax.core.Tracer) for x in arrays):
+            return None
+        facts = ((type(x), x.dtype, x.shape, x.sharding, x.committed) for x in arrays)
+        return self.suited_to(arrays[0]), *facts
+
+    def accept(self, inputs: Arrays) -> Arrays:
+        # JAX itself moves an array that is committed to no device.
+        committed = [*filter(_is_committed, inputs)]
+        for x in committed[1:]:
+            check_same_device("another input", x.devices(), committed[0].devices())
+        return inputs
+
+    def constant(self, value: NDArray[Any], like: Any) -> Any:
+        return jax.numpy.asarray(value)
+
+    def check_out_type(self, out: Any) -> NoReturn:
+        raise TypeError("out cannot be used with JAX arrays, which are immutable; use the result")
+
+    def memory(self, arrays: Arrays) -> Memory:
+        for x in arrays:
+            if isinstance(x, jax.core.Tracer):
+                return Memory(obstacle="it is being traced")
+            device, *others = x.devices()
+            if others:
+                return Memory(obstacle="it is spread over several devices")
+            if device.platform != "cpu" or x.dtype == jax.numpy.bfloat16:
+                return Memory(obstacle=f"there are no kernels for JAX's {x.dtype} on {device}")
+        return routing.HOST
+
+    def prepare_kernels(
+        self, task: Task[Any], inputs: Arrays, outs: Arrays | None, policy: Policy
+    ) -> Run:
+        like = next(filter(_is_committed, inputs), inputs[0])
+        (device,), committed = like.devices(), like.committed
+
+        def run(inputs: Arrays, outs: Arrays | None, report: Report | None) -> Arrays:
+            results = tuple(map(_aligned_empty, task.outputs))
+            numpy.KIND.run(task, tuple(map(np.asarray, inputs)), results, policy, report)
+            with jax.default_device(device):
+                return tuple(jax.device_put(results, device if committed else None))
+
+        return run
+
+    def compute(self, task: Task[Any], inputs: Arrays, report: Report | None) -> Arrays:
+        space = array_api.Space(jax.numpy, lacking=self.lacking, differentiable=True)
+        array_api.describe_run(space, report)
+        return tuple(_compiled_run(space, task, inputs))
+
+
+def _is_committed(x: Any) -> bool:
+    return not isinstance(x, jax.core.Tracer) and bool(x.committed)
+
+
+def _aligned_empty(result: Operand) -> NDArray[Any]:
+    memory = np.empty(result.nbytes + _ALIGNMENT, np.uint8)
+    return np.ndarray(result.shape, result.dtype, memory, -memory.ctypes.data % _ALIGNMENT)
+
+
+KIND = JaxKind()
+_WITHOUT_64_BITS = JaxKind(WIDE)

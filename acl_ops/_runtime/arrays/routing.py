@@ -1,0 +1,46 @@
+"""Which back end runs a task, given where its arrays' memory is."""
+
+from typing import Any, Literal, NamedTuple
+
+from acl_ops._backends import cpu, gpu
+from acl_ops._core.errors import BackendError
+from acl_ops._core.task import Task
+from acl_ops._runtime.kind import type_name
+
+
+class Memory(NamedTuple):
+    """Where kernels can reach some arrays, or else why they must not."""
+
+    place: Literal["host", "cuda"] | None = None
+    obstacle: str = ""
+
+
+HOST, CUDA = Memory("host"), Memory("cuda")
+ROCM = Memory(obstacle="it is ROCm's, and the CUDA kernels need an NVIDIA GPU")
+
+
+def choose(task: Task[Any], memory: Memory, forced: str | None, x: Any) -> str:
+    """Raises BackendError if a forced back end cannot do it. `x` is the first input."""
+    if forced == "array_api":
+        return forced
+    if memory.place == "host":
+        if forced == "cuda":
+            raise BackendError(
+                "backend='cuda' takes CuPy arrays and PyTorch CUDA tensors, got a host array; "
+                "move it to the GPU or use backend='opencl'"
+            )
+        # While there are CPU kernels, even what they lack moves to no GPU unasked.
+        backend = forced or ("opencl" if cpu.isa.current == "none" else "cpu")
+        refusal = cpu.refusal(task) if backend == "cpu" else gpu.host_refusal(task)
+    elif memory.place == "cuda" and forced in (None, "cuda"):
+        backend, refusal = "cuda", gpu.cuda_refusal(task)
+    else:
+        backend = "array_api"
+        refusal = (
+            f"backend={forced!r} cannot take this {type_name(x)}, since "
+            f"{memory.obstacle or 'it is in the memory of a CUDA device'}; "
+            "use backend=None or 'array_api'"
+        )
+    if refusal and forced:
+        raise BackendError(refusal)
+    return "array_api" if refusal else backend

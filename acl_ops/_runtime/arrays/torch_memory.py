@@ -1,0 +1,121 @@
+"""Runs kernels on the memory of plain tensors, by address.
+
+`Tensor.numpy()` would cost more, and would stop the caller's tensor from ever growing.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import from_numpy
+from torch.autograd.graph import increment_version
+
+from acl_ops._core import layout
+from acl_ops._core.layout import Layout
+from acl_ops._core.operand import Operand
+from acl_ops._core.overlap import Placed
+from acl_ops._core.report import Report
+from acl_ops._core.task import Arrays, Task
+from acl_ops._runtime.arrays import host
+from acl_ops._runtime.kind import Policy, Run
+
+if TYPE_CHECKING:
+    from acl_ops._runtime.arrays.cuda import Allocate
+
+
+def placed(x: Any) -> Placed:
+    return Placed(x.data_ptr(), tuple(x.shape), _layout_of(x).strides, x.itemsize)
+
+
+def check_unfrozen(outs: Arrays) -> None:
+    for out in outs:
+        if out.is_inference() and not torch.is_inference_mode_enabled():
+            raise ValueError("out is read-only outside torch.inference_mode(); pass a clone of it")
+
+
+def prepare(task: Task[Any], tensors: Arrays, policy: Policy) -> Run:
+    """`tensors` are the inputs, then the outs if there are any."""
+    assert policy.backend
+    layouts = [*map(_layout_of, tensors)]
+    count, addresses_of = len(task.inputs), _address_reader(tensors)
+    if policy.backend == "cuda":
+        from acl_ops._runtime.arrays.cuda import CudaRunner
+
+        launch = CudaRunner(task, layouts, _TorchDevice(tensors[0])).run
+
+        def run(inputs: Arrays, outs: Arrays | None, report: Report | None) -> Arrays:
+            addresses = addresses_of(inputs + outs if outs else inputs)
+            return tuple(launch([*addresses], inputs[0], report))
+
+    else:
+        on_host = host.prepare(task, layouts, policy.backend, policy.threads)
+
+        def run(inputs: Arrays, outs: Arrays | None, report: Report | None) -> Arrays:
+            if outs:
+                addresses = addresses_of(inputs + outs)
+                return on_host(addresses[:count], addresses[count:], report)
+            results = on_host(addresses_of(inputs), None, report)
+            if len(results) == 1:
+                return (from_numpy(results[0]),)
+            return tuple(map(from_numpy, results))
+
+    return partial(_run_into, run) if len(tensors) > count else run
+
+
+def _run_into(run: Run, inputs: Arrays, outs: Any, report: Report | None) -> Any:
+    check_unfrozen(outs)
+    run(inputs, outs, report)
+    for out in outs:
+        increment_version(out)  # Backward then fails, rather than use a changed saved tensor.
+    return outs
+
+
+def _layout_of(x: Any) -> Layout:
+    return Layout(tuple(step * x.itemsize for step in x.stride()))
+
+
+def _address_reader(models: Arrays) -> Callable[[Arrays], tuple[int, ...]]:
+    """For tensors laid out as these are. It makes sure that their memory is there."""
+    sizes = [
+        (x.itemsize, layout.byte_range(x.shape, _layout_of(x).strides, x.itemsize)[1])
+        for x in models
+    ]
+
+    def addresses_of(tensors: Arrays) -> tuple[int, ...]:
+        addresses: tuple[int, ...] = ()
+        for x in tensors:
+            itemsize, reach = sizes[len(addresses)]
+            held = x.untyped_storage().nbytes() if (address := x.data_ptr()) else 0
+            if x.storage_offset() * itemsize + reach > held and reach:
+                raise ValueError(
+                    f"a tensor of shape {tuple(x.shape)} has a storage of only {held} bytes, as "
+                    "after resize_; give it its memory back first"
+                )
+            addresses += (address,)
+        return addresses
+
+    return addresses_of
+
+
+class _TorchDevice:
+    def __init__(self, x: Any) -> None:
+        self.number: int = x.get_device()
+        # What Triton calls: `current_stream()` takes longer than a launch.
+        self.stream: Callable[[], int] = partial(torch._C._cuda_getCurrentRawStream, self.number)
+        self._first_input = x.shape, x.stride(), x.dtype
+
+    def allocator(self, operand: Operand, order: Sequence[int]) -> "Allocate":
+        shape, dtype = operand.shape, getattr(torch, operand.dtype)
+        strides, empty_like = layout.dense_strides(shape, 1, order), torch.empty_like
+
+        def allocate(like: Any) -> tuple[Any, int]:
+            array = like.new_empty_strided(shape, strides, dtype=dtype)
+            return array, array.data_ptr()
+
+        def allocate_alike(like: Any) -> tuple[Any, int]:
+            array = empty_like(like)
+            return array, array.data_ptr()
+
+        # With no arguments to parse, it takes half the time.
+        return allocate_alike if self._first_input == (shape, strides, dtype) else allocate

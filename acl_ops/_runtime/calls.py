@@ -1,0 +1,68 @@
+"""The path of every call and plan: look it up, prepare it if it is new, and run it."""
+
+from operator import is_not
+from time import perf_counter
+from typing import Any
+
+from acl_ops._backends import gpu
+from acl_ops._core.report import Report
+from acl_ops._core.task import Arrays
+from acl_ops._runtime import cache, profiling
+from acl_ops._runtime.cache import are_identical
+from acl_ops._runtime.kind import Call, Kind
+from acl_ops._runtime.operators import Operator
+from acl_ops._runtime.profiling import open_profiles
+from acl_ops._runtime.selection import gather, kind_of
+
+BACKENDS = ("cpu", "opencl", "cuda", "array_api")
+
+
+def run(
+    operator: Operator, inputs: Arrays, options: tuple[Any, ...], out: Any, backend: Any
+) -> Any:
+    """Run a public operator on the arguments as its caller gave them."""
+    started = perf_counter() if open_profiles else 0.0
+    outs = None if out is None else tuple(out) if isinstance(out, (tuple, list)) else (out,)
+    slot, form = None, out.__class__
+    try:
+        if facts := kind_of(type(inputs[0])).signature(inputs + outs if outs else inputs):
+            # A forked child can neither run nor free what its parent prepared for OpenCL.
+            slot = cache.slot(facts, operator, options, form, backend, gpu.inherits_opencl)
+    except (AttributeError, RuntimeError, TypeError):
+        # The arrays are of several kinds, or an option cannot be hashed.
+        if list in map(type, options):
+            return run(operator, inputs, _without_lists(options), out, backend)
+
+    if slot and (known := slot[0]) and are_identical(options, known[0]):
+        prepared = known[1]
+    else:
+        kind, call = accept(operator, inputs, options, out, backend)
+        if any(map(is_not, map(type, call.inputs), map(type, inputs))):
+            # Scalars and lists have become arrays, which may be known.
+            return run(operator, call.inputs, options, out, backend)
+        inputs, prepared = call.inputs, kind.prepare_call(call)
+        if slot and prepared.is_repeatable and cache.is_immutable(options):
+            slot[0] = options, prepared
+
+    if started and profiling.is_on():
+        report = Report()
+        report.configure_seconds = perf_counter() - started
+        results = prepared.run(inputs, outs, report)
+        profiling.record(operator.name, prepared.operands, report, perf_counter() - started)
+    else:
+        results = prepared.run(inputs, outs, None)
+    return results[0] if len(results) == 1 else tuple.__new__(operator.results, results)
+
+
+def _without_lists(option: Any) -> Any:
+    return tuple(map(_without_lists, option)) if type(option) in (list, tuple) else option
+
+
+def accept(
+    operator: Operator, inputs: Arrays, options: tuple[Any, ...], out: Any, backend: Any
+) -> tuple[Kind, Call]:
+    if backend is not None and not (isinstance(backend, str) and backend in BACKENDS):
+        error = ValueError if isinstance(backend, str) else TypeError
+        raise error(f"backend must be None or one of {BACKENDS}, got {backend!r}")
+    kind, arrays = gather(operator, inputs)
+    return kind, Call(operator, arrays, options, out, backend)

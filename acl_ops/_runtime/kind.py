@@ -1,0 +1,194 @@
+"""What the runtime asks of each kind of array."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, TypeAlias
+
+from numpy.typing import NDArray
+
+from acl_ops._backends import gpu
+from acl_ops._core import dtypes
+from acl_ops._core.op import Op
+from acl_ops._core.operand import Operand
+from acl_ops._core.report import Report, configuring
+from acl_ops._core.task import Arrays, Task, task_of
+from acl_ops._runtime import cache
+from acl_ops._runtime.operators import Operator, Request
+
+#: Takes the inputs, the outs if any, and a Report while profiling. Returns the results, which
+#: are the outs if given. It serves all arrays of one signature, so it must itself check
+#: whatever else can differ between them, and it keeps none of them alive.
+Run: TypeAlias = Callable[[Arrays, Arrays | None, Report | None], Arrays]
+
+
+class Call(NamedTuple):
+    """A public call whose inputs a kind has accepted."""
+
+    operator: Operator
+    inputs: Arrays
+    options: tuple[Any, ...]
+    out: Any
+    backend: str | None
+
+
+class Policy(NamedTuple):
+    """How a task is to be run."""
+
+    #: The back end that the caller forced.
+    backend: str | None
+    #: Lowers the thread limit unless 0, under a scheduler that keeps the cores busy itself.
+    threads: int = 0
+
+
+class Outline(NamedTuple):
+    """What a call would do."""
+
+    op: Op
+    outputs: tuple[Operand, ...]
+    backend: str
+
+
+class Prepared(NamedTuple):
+    run: Run
+    #: For the profiler.
+    operands: tuple[Operand, ...]
+    #: Whether an equal call may skip validation, which it may not if that warned.
+    is_repeatable: bool
+
+
+class Kind(ABC):
+    """One kind of array."""
+
+    #: Whether NumPy arrays may join a call on this kind.
+    admits_numpy = False
+
+    def suited_to(self, x: Any) -> "Kind":
+        """This kind, or its variant for the device that `x` is on."""
+        return self
+
+    def signature(self, arrays: Arrays) -> Hashable:
+        """All that validation and `prepare` read of these arrays, their classes included.
+
+        The first has this kind. If the others do not, it may raise AttributeError. None says
+        that what is prepared for them cannot be used again.
+        """
+        return None
+
+    def accept(self, inputs: Arrays) -> Arrays:
+        """Return the inputs as arrays of this kind, or raise TypeError if they cannot mix."""
+        return inputs
+
+    @abstractmethod
+    def constant(self, value: NDArray[Any], like: Any) -> Any:
+        """Turn a scalar, given as a 0-d NumPy array, into an array that can join `like`."""
+
+    def cast(self, x: Any, like: Any) -> Any:
+        """`x` in the dtype of `like`, which NumPy may not know."""
+        return x.astype(like.dtype)
+
+    def describe(self, x: Any) -> Operand:
+        return Operand(tuple(x.shape), dtypes.name_of(x.dtype))
+
+    @abstractmethod
+    def outline(self, call: Call) -> Outline:
+        """Raise just what the call would."""
+
+    @abstractmethod
+    def prepare_call(self, call: Call) -> Prepared: ...
+
+
+class TaskKind(Kind):
+    """A kind whose shapes and dtypes say what a call means, so that the call is a Task."""
+
+    def adjust(self, task: Task[Any], inputs: Arrays) -> Task[Any]:
+        """Change the defaults that differ for this kind of array."""
+        return task
+
+    @abstractmethod
+    def check_out_type(self, out: Any) -> None:
+        """Raise TypeError unless `out` is an array that results of this kind can go into."""
+
+    def check_writable(self, outs: Arrays, inputs: Arrays) -> None:
+        """Refuse `outs` that are read-only, on another device, or overlap themselves."""
+
+    @abstractmethod
+    def choose_backend(self, task: Task[Any], arrays: Arrays, forced: str | None) -> str:
+        """The back end for these inputs and outs, or BackendError."""
+
+    @abstractmethod
+    def prepare(self, task: Task[Any], inputs: Arrays, outs: Arrays | None, policy: Policy) -> Run:
+        """For arrays with the signature of these. The outs may overlap the inputs."""
+
+    def outline(self, call: Call) -> Outline:
+        op, task, _, _ = self._validate(call)
+        return Outline(op, task.outputs, self.choose_backend(task, call.inputs, call.backend))
+
+    def prepare_call(self, call: Call) -> Prepared:
+        _, task, outs, request = self._validate(call)
+        run = self._recall(task, call.inputs, outs, Policy(call.backend))
+        return Prepared(run, task.operands, is_repeatable=not request.warning)
+
+    def run(
+        self,
+        task: Task[Any],
+        inputs: Arrays,
+        outs: Arrays | None,
+        policy: Policy,
+        report: Report | None = None,
+    ) -> Arrays:
+        """Run a task that needs no validation, as a wrapper does on what it holds."""
+        with configuring(report):
+            run = self._recall(task, inputs, outs, policy)
+        return run(inputs, outs, report)
+
+    def _recall(self, task: Task[Any], inputs: Arrays, outs: Arrays | None, policy: Policy) -> Run:
+        facts = self.signature(inputs + (outs or ()))
+        slot: list[Run | None]
+        slot = cache.slot(facts, task, policy, gpu.inherits_opencl) if facts else [None]
+        slot[0] = run = slot[0] or self.prepare(task, inputs, outs, policy)
+        return run
+
+    def _validate(self, call: Call) -> tuple[Op, Task[Any], Arrays | None, Request]:
+        request = Request(tuple(map(self.describe, call.inputs)))
+        if call.out is not None and not isinstance(call.out, tuple | list):
+            self.check_out_type(call.out)
+            request.out_dtype = self.describe(call.out).dtype
+        op = call.operator.build(request, *call.options)
+        task = self.adjust(task_of(op, request.inputs), call.inputs)
+        request.warn()
+        return op, task, None if call.out is None else self._checked_outs(call, task), request
+
+    def _checked_outs(self, call: Call, task: Task[Any]) -> Arrays:
+        if len(task.outputs) == 1:
+            outs = (call.out,)
+        elif isinstance(call.out, tuple | list) and len(call.out) == len(task.outputs):
+            outs = tuple(call.out)
+        else:
+            raise TypeError(
+                f"out must be a tuple of arrays ({', '.join(call.operator.results._fields)}), "
+                f"got {type(call.out).__name__}"
+            )
+        for out in outs:
+            self.check_out_type(out)
+        for (shape, dtype), wanted in zip(map(self.describe, outs), task.outputs, strict=True):
+            if dtype != wanted.dtype:
+                raise TypeError(f"out must have dtype {wanted.dtype}, got {dtype}")
+            if shape != wanted.shape:
+                raise ValueError(f"out must have shape {wanted.shape}, got {shape}")
+        self.check_writable(outs, call.inputs)
+        return outs
+
+
+def library_of(cls: type) -> str:
+    return cls.__module__.partition(".")[0]
+
+
+def type_name(x: Any) -> str:
+    """A name for error messages, such as `torch.Tensor`."""
+    return f"{library_of(type(x))}.{type(x).__name__}".removeprefix("builtins.")
+
+
+def mixing_error(a: Any, b: Any) -> TypeError:
+    return TypeError(
+        f"the inputs are a {type_name(a)} and a {type_name(b)}; convert one to the other's library"
+    )

@@ -1,0 +1,1 @@
+"""Kinds that hold other arrays, and rewrite a call into calls on those."""

@@ -1,0 +1,48 @@
+"""What runs on a worker for one block of any operator."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from acl_ops._core import dtypes, pieces
+from acl_ops._core.pieces import Piece, Stretch
+from acl_ops._core.task import Arrays, Task
+from acl_ops._runtime import selection
+from acl_ops._runtime.kind import Policy, TaskKind
+
+
+def kind_of(chunks: Arrays) -> TaskKind:
+    kind = selection.select(chunks)
+    if not isinstance(kind, TaskKind):
+        raise TypeError(
+            f"a Dask array has chunks of type {type(chunks[0]).__name__}, with labels or units; "
+            "put the Dask array inside those instead"
+        )
+    return kind
+
+
+def piece_for(task: Task[Any], stretches: Sequence[Stretch], chunks: Arrays) -> Piece:
+    """Dask takes dtypes and lengths on trust, and a kernel given others would misread memory."""
+    axes, lengths = task.op.axes, tuple(len(stretch.cells) for stretch in stretches)
+    for chunk, (_, dtype) in zip(chunks, task.inputs, strict=True):
+        if dtypes.name_of(chunk.dtype) != dtype:
+            raise TypeError(
+                f"a Dask array of dtype {dtype} has a chunk of dtype {chunk.dtype}; "
+                "declare the true dtype where the array is made"
+            )
+        if tuple(chunk.shape[axis] for axis in axes) != lengths:
+            raise ValueError(
+                f"a Dask array has a chunk of shape {chunk.shape} where its `chunks` promise "
+                f"lengths {lengths} on axes {axes}; declare the true chunks where it is made"
+            )
+    return pieces.cut(task, stretches, [tuple(chunk.shape) for chunk in chunks])
+
+
+def run(task: Task[Any], stretches: Sequence[Stretch], policy: Policy, *chunks: Any) -> Any:
+    """The block's result, or a tuple of several."""
+    piece, kind = piece_for(task, stretches, chunks), kind_of(chunks)
+    chunks = kind.accept(chunks)
+    return packed(piece.share(kind.run(kind.adjust(piece.task, chunks), chunks, None, policy)))
+
+
+def packed(results: Arrays) -> Any:
+    return results[0] if len(results) == 1 else results

@@ -1,0 +1,45 @@
+"""How one axis of a window operator divides among chunks."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+from acl_ops._core import pieces
+from acl_ops._core.geometry import Border, Window
+from acl_ops._core.pieces import Stretch
+
+
+def spans(lengths: Sequence[int]) -> list[range]:
+    """The cells of each chunk."""
+    return [range(*ends) for ends in pairwise(accumulate(map(int, lengths), initial=0))]
+
+
+def with_halos(window: Window, border: Border | None, chunks: Sequence[range]) -> list[Stretch]:
+    """Give output `o` to the chunk with cell `o * stride`, along with all that its window reads.
+
+    So a stride of 1 keeps the chunks as they are. Chunks left with no output are dropped.
+    """
+
+    def first_output(cell: int) -> int:
+        if cell == window.length:
+            return window.outputs
+        return min(-(-cell // window.stride), window.outputs)
+
+    stretches = []
+    for chunk in chunks:
+        if outputs := range(first_output(chunk.start), first_output(chunk.stop)):
+            cells = pieces.with_halo(window, border, outputs).cells
+            # Cutting off a chunk's unread end would only cost a task.
+            stretches.append(Stretch(outputs, range(cells.start, max(cells.stop, chunk.stop))))
+    return stretches
+
+
+def overlaps(ranges: Sequence[range], wanted: range) -> list[tuple[int, range]]:
+    """Which of some ordered ranges meet the wanted one, and the part of each that does."""
+    first = bisect_right(ranges, wanted.start, key=lambda each: each.stop)
+    end = bisect_left(ranges, wanted.stop, key=lambda each: each.start)
+    return [
+        (number, range(max(wanted.start - each.start, 0), min(wanted.stop, each.stop) - each.start))
+        for number, each in enumerate(ranges[first:end], first)
+        if each
+    ]

@@ -1,0 +1,88 @@
+"""Window operators on blocks that borrow the cells they lack from their neighbours."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import product
+from typing import Any
+
+import dask.array as da
+from dask.array.core import concatenate_axes
+from dask.highlevelgraph import HighLevelGraph
+
+from acl_ops._core.operand import replaced
+from acl_ops._core.pieces import Stretch, crop
+from acl_ops._core.task import Arrays, Task
+from acl_ops._runtime.kind import Policy
+from acl_ops._runtime.wrappers.dask import blocks, chunks
+
+
+def apply(name: str, task: Task[Any], inputs: Arrays, policy: Policy, meta: Any) -> Any:
+    axes, first = task.op.axes, inputs[0]
+    spans = [chunks.spans(first.chunks[axis]) for axis in axes]
+    pairs = zip(task.windows, spans, strict=True)
+    grid = [chunks.with_halos(window, task.op.border, line) for window, line in pairs]
+    cells = [[stretch.cells for stretch in line] for line in grid]
+    inputs = (first, *(x.rechunk(first.chunks) for x in inputs[1:]))
+    # Where no halo is needed, Dask fuses us with the steps before and after.
+    if cells != spans:
+        inputs = tuple(_regrouped(f"halo{i}_{name}", x, axes, cells) for i, x in enumerate(inputs))
+    lengths = [tuple(len(stretch.outputs) for stretch in line) for line in grid]
+    return da.map_blocks(
+        partial(_run_block, task, grid, policy),
+        *inputs,
+        name=name,
+        chunks=replaced(first.chunks, axes, lengths),
+        meta=meta,
+    )
+
+
+def _run_block(
+    task: Task[Any],
+    grid: list[list[Stretch]],
+    policy: Policy,
+    *chunks: Any,
+    block_id: Sequence[int],
+) -> Any:
+    stretches = [line[block_id[axis]] for line, axis in zip(grid, task.op.axes, strict=True)]
+    return blocks.run(task, stretches, policy, *chunks)
+
+
+def _regrouped(name: str, x: Any, axes: Sequence[int], cells: list[list[range]]) -> Any:
+    """An array whose blocks hold these cells of `x`, which may overlap."""
+    axes, cells = map(list, zip(*sorted(zip(axes, cells, strict=True)), strict=True))
+    parts = [
+        [chunks.overlaps(spans, wanted) for wanted in line]
+        for spans, line in zip((chunks.spans(x.chunks[a]) for a in axes), cells, strict=True)
+    ]
+    lengths = replaced(x.chunks, axes, [tuple(map(len, line)) for line in cells])
+    graph: dict[Any, Any] = {}
+
+    def keys(index: tuple[int, ...], kept: tuple[range, ...]) -> Any:
+        """A block's parts, nested along the axes for which `kept` has no range yet."""
+        if len(kept) < len(axes):
+            axis = axes[len(kept)]
+            line = parts[len(kept)][index[axis]]
+            return [keys(replaced(index, [axis], [n]), (*kept, part)) for n, part in line]
+        if all(len(part) == x.chunks[a][index[a]] for part, a in zip(kept, axes, strict=True)):
+            return x.name, *index
+        # Cutting is a task of its own, so that only the cut travels between workers.
+        key = (f"cut_{name}", *index, *(end for part in kept for end in (part.start, part.stop)))
+        graph[key] = (partial(_cut, axes, kept), (x.name, *index))
+        return key
+
+    for index in product(*(range(len(line)) for line in lengths)):
+        graph[name, *index] = (partial(_join, axes), keys(index, ()))
+    return da.Array(HighLevelGraph.from_collections(name, graph, [x]), name, lengths, meta=x._meta)
+
+
+def _cut(axes: Sequence[int], kept: Sequence[range], chunk: Any) -> Any:
+    part = crop(chunk, axes, kept)
+    # A view would keep the whole chunk in memory.
+    return part.copy() if 2 * part.size < chunk.size else part
+
+
+def _join(axes: Sequence[int], parts: Any) -> Any:
+    only = parts
+    while isinstance(only, list) and len(only) == 1:
+        (only,) = only
+    return concatenate_axes(parts, axes) if isinstance(only, list) else only

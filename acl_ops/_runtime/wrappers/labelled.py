@@ -1,0 +1,114 @@
+"""pandas and xarray objects, arrays with units, and all else that has `__array_ufunc__`.
+
+Only their own library knows how to align labels and convert units, so it gets the call.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acl_ops._core import dtypes
+from acl_ops._core.errors import BackendError
+from acl_ops._core.op import Op
+from acl_ops._core.operand import Operand
+from acl_ops._core.report import Report
+from acl_ops._core.task import Arrays
+from acl_ops._runtime.arrays import host
+from acl_ops._runtime.kind import Call, Kind, Outline, Prepared, library_of, mixing_error, type_name
+from acl_ops._runtime.operators import Request
+
+_UNWRAPPING = {
+    "pandas": "x.to_numpy()",
+    "xarray": "x.data, which stays lazy if it is,",
+    "pint": "x.magnitude",
+    "astropy": "x.value",
+}
+
+
+class _Opaque(Operand):
+    """An object with no one numeric dtype, such as a table of mixed columns."""
+
+    @property
+    def nbytes(self) -> int:
+        return 0
+
+
+class LabelledKind(Kind):
+    admits_numpy = True
+
+    def accept(self, inputs: Arrays) -> Arrays:
+        first = _labelled(inputs)
+        for x in inputs:
+            if _owner(x) not in ("numpy", _owner(first)):
+                raise mixing_error(first, x)
+        return tuple(np.asarray(x) if _owner(x) == "numpy" else x for x in inputs)
+
+    def constant(self, value: NDArray[Any], like: Any) -> Any:
+        return value.item()
+
+    def describe(self, x: Any) -> Operand:
+        x = np.asarray(x) if isinstance(x, int | float | complex) else x
+        # Asking the class keeps a column named "shape" or "dtype" out of it.
+        shape = tuple(x.shape) if hasattr(type(x), "shape") else ()
+        is_table = library_of(type(x)) == "pandas" and len(shape) == 2
+        names = {
+            _name(dtype) for dtype in (x.dtypes if is_table else [getattr(x, "dtype", object)])
+        }
+        dtype = ", ".join(sorted(names))
+        return Operand(shape, dtype) if dtype in dtypes.ITEMSIZE else _Opaque(shape, dtype)
+
+    def outline(self, call: Call) -> Outline:
+        op, ufunc = self._validate(call)
+        # Only their library knows how labels align, so ask it.
+        return Outline(op, (self.describe(ufunc(*call.inputs)),), "array_api")
+
+    def prepare_call(self, call: Call) -> Prepared:
+        _, ufunc = self._validate(call)
+
+        def run(inputs: Arrays, outs: Arrays | None, report: Report | None) -> Arrays:
+            if report:
+                report.backend, report.kernel = "array_api", _owner(_labelled(inputs))
+            return (ufunc(*inputs, out=outs) if outs else ufunc(*inputs),)
+
+        return Prepared(run, tuple(map(self.describe, call.inputs)), is_repeatable=False)
+
+    def _validate(self, call: Call) -> tuple[Op, np.ufunc]:
+        operator, x, out = call.operator, _labelled(call.inputs), call.out
+        if operator.ufunc is None:
+            raise TypeError(
+                f"{operator.name} would drop the labels or units of a {type_name(x)}; "
+                f"pass {_unwrapping(x)} and wrap the result yourself"
+            )
+        op = operator.build(Request(tuple(map(self.describe, call.inputs))), *call.options)
+        if out is not None and not hasattr(type(out), "__array_ufunc__"):
+            raise TypeError(f"out must be an array that NumPy's ufuncs take, got {type_name(out)}")
+        if isinstance(out, np.ndarray):
+            host.check_writable((np.asarray(out),))
+        if call.backend not in (None, "array_api"):
+            raise BackendError(
+                f"backend={call.backend!r} cannot reach a {type_name(x)}; "
+                f"pass {_unwrapping(x)} instead"
+            )
+        return op, operator.ufunc
+
+
+def _owner(x: Any) -> str:
+    """The library that first gave `x`'s class its `__array_ufunc__`."""
+    owners = [library_of(base) for base in type(x).__mro__ if vars(base).get("__array_ufunc__")]
+    return next((owner for owner in reversed(owners) if owner != "numpy"), "numpy")
+
+
+def _labelled(inputs: Arrays) -> Any:
+    return next((x for x in inputs if _owner(x) != "numpy"), inputs[0])
+
+
+def _unwrapping(x: Any) -> str:
+    return _UNWRAPPING.get(_owner(x), "np.asarray(x)")
+
+
+def _name(dtype: Any) -> str:
+    return dtypes.name_of(dtype) if isinstance(dtype, np.dtype) else str(dtype)
+
+
+KIND = LabelledKind()

@@ -1,0 +1,35 @@
+"""Subclasses of NumPy's array that leave the ufuncs as they are, such as `np.matrix`."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from acl_ops._core.report import Report
+from acl_ops._core.task import Arrays, Task
+from acl_ops._runtime.arrays import numpy
+from acl_ops._runtime.kind import Policy, Run
+
+
+class SubclassKind(numpy.NumpyKind):
+    admits_numpy = True
+
+    def accept(self, inputs: Arrays) -> Arrays:
+        return tuple(map(np.asanyarray, inputs))
+
+    def prepare(self, task: Task[Any], inputs: Arrays, outs: Arrays | None, policy: Policy) -> Run:
+        return partial(_run, task, policy)
+
+
+def _run(
+    task: Task[Any], policy: Policy, inputs: Arrays, outs: Arrays | None, report: Report | None
+) -> Arrays:
+    results = numpy.KIND.run(task, tuple(map(np.asarray, inputs)), outs, policy, report)
+    if outs:
+        return outs
+    # The ufuncs' own rule for which input's class and attributes a result takes.
+    heir = max(inputs, key=lambda x: (x.__array_priority__, type(x) is not np.ndarray))
+    return tuple(heir.__array_wrap__(np.asarray(result)) for result in results)
+
+
+KIND = SubclassKind()

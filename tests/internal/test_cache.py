@@ -1,0 +1,64 @@
+"""What is prepared for a call is kept while it is in use, and only for calls that mean the same."""
+
+import gc
+import weakref
+
+import numpy as np
+import pytest
+
+import acl_ops
+from acl_ops._runtime import cache
+from acl_ops._runtime.arrays.numpy import NumpyKind
+
+
+@pytest.fixture
+def prepared(monkeypatch):
+    """The shapes of the tasks that get prepared."""
+    shapes, prepare = [], NumpyKind.prepare
+
+    def recording(self, task, *rest):
+        shapes.append(task.inputs[0].shape)
+        return prepare(self, task, *rest)
+
+    cache.clear()
+    monkeypatch.setattr(NumpyKind, "prepare", recording)
+    return shapes
+
+
+def test_the_least_used_goes_first(prepared):
+    x = np.zeros((2, cache._CAPACITY + 2))
+    for width in range(2, cache._CAPACITY + 2):
+        acl_ops.pool2d(x[:, :width], 2)
+        acl_ops.pool2d(x, 2)
+    acl_ops.pool2d(x[:, :2], 2)
+    assert (prepared.count(x.shape), prepared.count((2, 2))) == (1, 2)
+
+
+def test_calls_and_plans_prepare_once_between_them(prepared):
+    x = np.zeros((4, 6))
+    acl_ops.pool2d(x, 2), acl_ops.pool2d(x, [2, 2]), acl_ops.plan(acl_ops.pool2d, x, 2)(x)
+    assert prepared == [x.shape]
+
+
+def test_it_keeps_no_array_alive():
+    x, out = np.zeros((4, 6)), np.zeros((2, 3))
+    acl_ops.pool2d(x, 2, out=out)
+    references = weakref.ref(x), weakref.ref(out)
+    del x, out
+    gc.collect()
+    assert [reference() for reference in references] == [None, None]
+
+
+def test_equal_options_that_mean_something_else_are_told_apart():
+    x = -np.ones((2, 2), np.float32)
+    for cval in -0.0, 0.0, -0.0:
+        result = acl_ops.dilate3x3(x, border="constant", cval=cval)
+        assert np.signbit(result[0, 0]) == np.signbit(cval)
+    acl_ops.pool2d(x, 2)
+    with pytest.raises(TypeError, match="kernel_size"):
+        acl_ops.pool2d(x, 2.0)
+
+
+def test_a_repeated_call_reads_its_scalar_anew():
+    x = np.float32([3])
+    assert [acl_ops.magnitude(x, gy)[0] for gy in (4.0, 0.0, 4.0)] == [5, 3, 5]
