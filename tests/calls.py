@@ -45,3 +45,37 @@ CALLS = [
     _call("polar", acl_ops.magnitude_phase, "float32", "float32"),
     _call("codes", acl_ops.magnitude_phase, "int16", "int16", fixed_point=True),
 ]
+
+
+def _pooling(name, size, **options):
+    return _call(name, acl_ops.pool2d, "float32", kernel_size=size, **options)
+
+
+#: Each way to a gradient, and to a graph.
+DIFFERENTIABLE = [
+    _pooling("max", 3, stride=2, padding=1),
+    _pooling("min", (2, 3), mode="min", stride=(1, 2), padding=(0, 1), dilation=2, ceil_mode=True),
+    _pooling("max omit", 3, stride=2, padding="same", nan_policy="omit"),
+    _pooling("indices", 3, stride=1, padding=1, return_indices=True),
+    _pooling("wide max", 11, stride=1, padding=5),
+    _pooling("global max", "global"),
+    _pooling("avg", 3, stride=1, padding=1, mode="avg"),
+    _pooling(
+        "uneven avg", 3, stride=2, padding=1, mode="avg", ceil_mode=True, count_include_pad=False
+    ),
+    _pooling("avg omit", 2, stride=3, padding="same_lower", mode="avg", nan_policy="omit"),
+    _pooling("wide sum", 11, stride=1, padding=5, mode="sum"),
+    _pooling("global avg", "global", mode="avg"),
+    _pooling("rms", 3, stride=2, mode="rms"),
+    _call("dilate", acl_ops.dilate3x3, "float32"),
+    _call("framed", acl_ops.dilate3x3, "float32", iterations=2, border="constant", cval=1),
+    _call("valid", acl_ops.erode3x3, "float32", iterations=2, border="valid"),
+    _call("cross", acl_ops.erode3x3, "float32", footprint="cross", iterations=4),
+    _call(
+        "framed cross", acl_ops.dilate3x3, "float32", footprint="cross", border="constant", cval=0
+    ),
+    _call("sobel", acl_ops.sobel3x3, "float32"),
+    _call("mirrored sobel", acl_ops.sobel3x3, "float32", border="mirror"),
+    _call("polar", acl_ops.magnitude_phase, "float32", "float32", degrees=True),
+    _call("l1", acl_ops.magnitude, "float32", "float32", norm="l1"),
+]

@@ -9,6 +9,8 @@ TARGETS = cpu.TARGETS + gpu.TARGETS + libraries.TARGETS
 #: Every back end, instruction set and array library.
 target = fixture_of(TARGETS)
 cpu_target = fixture_of(cpu.TARGETS)
+#: Every implementation once, without the wrappers and most libraries.
+backend_target = fixture_of([*cpu.TARGETS, *gpu.TARGETS, libraries.TARGETS[0]])
 
 
 def pytest_addoption(parser):

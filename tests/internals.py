@@ -6,9 +6,11 @@ from acl_ops._backends import cpu
 from acl_ops._backends.gpu import launches
 from acl_ops._core import layout
 from acl_ops._core.operand import Operand
-from acl_ops._core.task import task_of
+from acl_ops._core.task import backward_task, task_of
 from acl_ops._runtime import cache
+from acl_ops._runtime.kind import Policy
 from acl_ops._runtime.operators import BY_KEY, Request
+from acl_ops._runtime.selection import select
 
 forget_prepared_calls = cache.clear
 
@@ -21,6 +23,29 @@ def task_for(function, *inputs, **options):
     operands = tuple(Operand(x.shape, x.dtype.name) for x in inputs)
     op = BY_KEY[function.__name__].build(Request(operands), *values[len(inputs) :])
     return task_of(op, operands)
+
+
+def gradient_tasks(function, *inputs, **options):
+    """The forward and the backward task, or none if the library would have to differentiate."""
+    task = task_for(function, *inputs, **options)
+    if (backprop := task.op.gradient()) is None:
+        return ()
+    forward = task_of(backprop.forward, task.inputs)
+    order = tuple(layout.result_order(task, [x.strides for x in inputs]))
+    backprop = backprop._replace(backward=backprop.backward.but(order=order))
+    return forward, backward_task(backprop, forward)
+
+
+def gradients(target, function, inputs, slopes, **options):
+    """What a library's backward pass would get from the target, or None if it has no kernel."""
+    if not (tasks := gradient_tasks(function, *inputs, **options)):
+        return None
+    (forward, backward), policy = tasks, Policy(target.backend)
+    arrays = tuple(map(target.to_array, inputs))
+    kind = select(arrays)
+    indices = kind.run(forward, arrays, None, policy)[len(slopes) :]
+    given = (*map(target.to_array, slopes), *indices, *arrays)[: len(backward.inputs)]
+    return [*map(target.to_numpy, kind.run(backward, given, None, policy))]
 
 
 def cpu_tiles(function, *inputs, **options):

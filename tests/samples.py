@@ -120,6 +120,30 @@ def image_shapes(draw):
 
 
 @st.composite
+def _axis_geometry(draw, length):
+    """(size, stride, dilation, padding) that mostly fit the axis."""
+    dilation = draw(st.sampled_from([1, 1, 1, 2, 3]))
+    size = draw(st.integers(1, 4) | st.integers(1, min(length + 2, 24)))
+    stride = draw(st.sampled_from([1, 1, 2, 2, 3, 5, size]))
+    span = dilation * (size - 1) + 1
+    before = draw(st.integers(0, span - 1)) if span > length or draw(st.booleans()) else 0
+    after = max(span - length - before, draw(st.sampled_from([0, before, span // 2])))
+    return size, stride, dilation, (before, after)
+
+
+@st.composite
+def poolings(draw):
+    shape, axes = draw(image_shapes())
+    options = {"axes": axes, "nan_policy": draw(st.sampled_from(["propagate", "omit"]))}
+    if draw(st.integers(0, 7)) == 7:
+        return shape, options | {"kernel_size": "global"}
+    both = zip(*(draw(_axis_geometry(shape[axis])) for axis in axes), strict=True)
+    options |= zip(("kernel_size", "stride", "dilation", "padding"), both, strict=True)
+    options["padding"] = draw(st.sampled_from([options["padding"]] * 4 + ["same", "same_lower"]))
+    return shape, options | {"ceil_mode": draw(st.booleans())}
+
+
+@st.composite
 def broadcast_shapes(draw):
     """Two shapes that broadcast."""
     shape = draw(st.lists(st.integers(1, 4), max_size=3))

@@ -9,7 +9,8 @@ import numpy as np
 SIGNED = ("int8", "int16", "int32", "int64")
 UNSIGNED = ("uint8", "uint16", "uint32", "uint64")
 INTEGERS = SIGNED + UNSIGNED
-FLOATS = ("float16", "bfloat16", "float32", "float64")
+SHORT_FLOATS = ("float16", "bfloat16")
+FLOATS = (*SHORT_FLOATS, "float32", "float64")
 COMPLEX = ("complex64", "complex128")
 REAL = ("bool", *INTEGERS, *FLOATS)
 
@@ -36,6 +37,15 @@ def name_of(dtype: Any) -> str:
     return printed if printed in ITEMSIZE else np.dtype(dtype).name
 
 
+def for_numpy(dtype: str) -> np.dtype[Any]:
+    """NumPy knows bfloat16 only once ml_dtypes is loaded. A tensor's can travel as its bits."""
+    return np.dtype(dtype if dtype in np.sctypeDict else "uint16")
+
+
+def narrowed(dtype: str, lacking: frozenset[str]) -> str:
+    return dtype.replace("64", "32") if dtype in lacking else dtype
+
+
 def float_for(dtype: str) -> str:
     """The float dtype that stands in for `dtype` in averages and magnitudes."""
     if dtype in FLOATS:
@@ -56,13 +66,25 @@ def extremes(dtype: str) -> tuple[float, float]:
     return (-math.inf, math.inf) if dtype in FLOATS else integer_range(dtype)
 
 
+def bits_of(value: float, dtype: str) -> int:
+    """Of a value that the dtype holds exactly."""
+    if dtype == "bfloat16":
+        return bits_of(value, "float32") >> 16
+    return int.from_bytes(np.array(value, dtype).tobytes(), "little")
+
+
 def nearest(value: float, dtype: str) -> float:
     """The nearest value of a float dtype. A cast would follow the caller's rounding mode."""
     if not math.isfinite(value):
         return value
+    unit = spacing(value, dtype)
+    return math.copysign(round(value / unit) * unit, value)
+
+
+def spacing(value: float, dtype: str) -> float:
+    """The distance between the values of a float dtype that are as large as this one."""
     bits, least = _PRECISION[dtype]
-    unit = max(math.frexp(value)[1] - bits, least)
-    return math.copysign(math.ldexp(round(math.ldexp(value, -unit)), unit), value)
+    return math.ldexp(1, max(math.frexp(value)[1] - bits, least))
 
 
 def require(name: str, dtype: str, allowed: Sequence[str] = REAL) -> None:

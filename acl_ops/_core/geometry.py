@@ -1,6 +1,7 @@
 """Where windows lie along one axis, and what lies outside the input."""
 
-from math import gcd
+from collections.abc import Sequence
+from math import gcd, prod
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,8 @@ class Window(NamedTuple):
     Cells in `[0, length)` are input, those in `[-before, length + after)` input or
     padding. `outputs` is explicit, so a piece of a larger array is a Window too: its
     halo is input, and it has padding only where it meets the whole array's edge.
+
+    In a graph that serves several lengths, the fields that depend on the length are symbolic.
     """
 
     length: int
@@ -40,6 +43,10 @@ class Window(NamedTuple):
     def reach(self) -> int:
         """One past the last cell of the last window."""
         return self.start(self.outputs - 1) + self.span
+
+    @property
+    def is_symbolic(self) -> bool:
+        return not isinstance(self.length, int)
 
     @property
     def is_padded(self) -> bool:
@@ -115,5 +122,36 @@ class Window(NamedTuple):
 def centred(length: int, radius: int, border: Border) -> Window:
     """A filter's windows: one about each cell, or under "valid" each that needs no border."""
     if border.mode == "valid":
-        return Window(length, 0 if length == 0 else length - 2 * radius, 2 * radius + 1)
+        return Window(length, 0 if is_zero(length) else length - 2 * radius, 2 * radius + 1)
     return Window(length, length, 2 * radius + 1, before=radius, after=radius)
+
+
+def is_zero(length: int) -> bool:
+    """A symbolic length never is, and comparing one would tie a graph to the answer."""
+    return isinstance(length, int) and length == 0
+
+
+def index_dtype_for(windows: Sequence[Window]) -> str:
+    """The narrowest that `index_weights` can serve."""
+    return "uint8" if prod(map(_cover, windows)) <= 256 else "int64"
+
+
+def index_weights(windows: Sequence[Window], dtype: str) -> list[int]:
+    """What a step along each axis adds to a cell's index, which rises in row-major order.
+
+    For "uint8" lines count as a little longer, so that the low byte differs between all
+    the cells of any one window. A cell can then tell from that byte whether it was chosen.
+    """
+    if dtype != "uint8":
+        return [prod(w.length for w in windows[axis + 1 :]) for axis in range(len(windows))]
+    period = 1 << (prod(map(_cover, windows)) - 1).bit_length()
+    weights, within, whole = [], 1, 1
+    for window in windows[::-1]:
+        weights.append(whole + (within - whole) % period)
+        within, whole = within * _cover(window), weights[-1] * window.length
+    return weights[::-1]
+
+
+def _cover(window: Window) -> int:
+    """The span in whole strides, since that is how kernels look for a cell's windows."""
+    return -(-window.span // window.stride) * window.stride

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from acl_ops._core import dtypes
 from acl_ops._core.operand import Operand
 from acl_ops._core.task import Task
 
@@ -69,7 +70,9 @@ def dense_layouts(operands: Iterable[Operand], order: Sequence[int] | None = Non
 
 
 def result_order(task: Task[Any], input_strides: Iterable[Sequence[int]]) -> list[int]:
-    """The memory order of new results, which follows that of the inputs."""
+    """The memory order of new results."""
+    if task.op.order:
+        return list(task.op.order)
     ndim = len(task.outputs[0].shape)
     pairs = zip(task.inputs, input_strides, strict=True)
     return memory_order(*(broadcast_strides(x.shape, strides, ndim) for x, strides in pairs))
@@ -86,7 +89,9 @@ def with_results(task: Task[Any], layouts: Sequence[Layout]) -> list[Layout]:
 def empty_results(task: Task[Any], layouts: Sequence[Layout]) -> tuple[NDArray[Any], ...]:
     """Allocate a task's results on the host, with `layouts` as `with_results` takes them."""
     pairs = zip(task.outputs, with_results(task, layouts)[len(task.inputs) :], strict=True)
-    return tuple(np.ndarray(*y, strides=each.strides) for y, each in pairs)
+    return tuple(
+        np.ndarray(y.shape, dtypes.for_numpy(y.dtype), strides=each.strides) for y, each in pairs
+    )
 
 
 def byte_range(shape: Sequence[int], strides: Sequence[int], itemsize: int) -> tuple[int, int]:

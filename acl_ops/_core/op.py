@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from enum import Enum
-from typing import Any, ClassVar, Self, dataclass_transform
+from typing import Any, ClassVar, NamedTuple, Self, dataclass_transform
 
 from acl_ops._core.geometry import Border, Window
 from acl_ops._core.operand import Operand, broadcast_shape, replaced
@@ -33,6 +33,12 @@ class _Options:
     def but(self, **changes: Any) -> Self:
         return type(self)(**self._options | changes)
 
+    def __getstate__(self) -> tuple[dict[str, Any]]:
+        return (self._options,)
+
+    def __setstate__(self, state: tuple[dict[str, Any]]) -> None:
+        _Options.__init__(self, **state[0])
+
     def __repr__(self) -> str:
         return self._spelling
 
@@ -54,6 +60,8 @@ class Op(_Options):
     axes: tuple[int, ...] = ()
     #: None where padding is never a value.
     border: Border | None = None
+    #: The axes of new results from slowest to fastest, unless they follow those of the inputs.
+    order: tuple[int, ...] | None = None
 
     #: The inputs, as errors name them.
     names: ClassVar[tuple[str, ...]] = ("x",)
@@ -63,7 +71,7 @@ class Op(_Options):
         raise NotImplementedError
 
     def window(self, number: int, length: int) -> Window:
-        """The windows along `axes[number]`. `length` may be symbolic: compare it only with 0."""
+        """The windows along `axes[number]`. `length` may be symbolic: compare it with nothing."""
         raise NotImplementedError
 
     def check(self, windows: Sequence[Window], outputs: Sequence[Operand]) -> None:
@@ -73,6 +81,15 @@ class Op(_Options):
     def index_results(self) -> tuple[int, ...]:
         """Which results are row-major indices over `axes`."""
         return ()
+
+    @property
+    def can_be_cut(self) -> bool:
+        """Whether `pieces.cut` gives tasks whose results join up to the whole's."""
+        return True
+
+    def gradient(self) -> "Backprop | None":
+        """None leaves it to the array's library, which differentiates the array-API steps."""
+        return None
 
     def with_missing_cells(self) -> Self:
         """With the defaults for an input that may have missing cells."""
@@ -87,6 +104,18 @@ class Op(_Options):
         return tuple(Operand(shape, y) for y in self.result_dtypes(*(x.dtype for x in inputs)))
 
 
+class Backprop(NamedTuple):
+    """The two halves of a differentiated call on floats."""
+
+    #: Its results begin with those of the call. Any others are only for `backward`.
+    forward: Op
+    #: Takes an array for each of those results: the gradient of a float, an integer itself. Its
+    #: own results are the inputs' gradients, before any sum over axes that were broadcast.
+    backward: Op
+    #: Whether `backward` then takes the inputs too.
+    reads_inputs: bool = False
+
+
 class Summary(Op):
     """An Op that takes a Statistic of the cells in each window of one input."""
 
@@ -96,9 +125,15 @@ class Summary(Op):
     count_padding: bool = False
     #: Whether a second result has the index of the cell that the statistic chose.
     indices: bool = False
+    #: "uint8" tells only the cells of one window apart: see `geometry.index_weights`.
+    index_dtype: str = "int64"
 
     missing: ClassVar[Missing] = Missing.SKIPPED
 
     @property
     def index_results(self) -> tuple[int, ...]:
         return (1,) * self.indices
+
+    @property
+    def can_be_cut(self) -> bool:
+        return self.index_dtype != "uint8"

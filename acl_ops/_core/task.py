@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
+from acl_ops._core import dtypes
 from acl_ops._core.geometry import Window
-from acl_ops._core.op import Op
-from acl_ops._core.operand import Operand
+from acl_ops._core.op import Backprop, Op
+from acl_ops._core.operand import Operand, broadcast_shape
 
 OpT = TypeVar("OpT", bound=Op)
 #: Arrays of any one library.
@@ -33,6 +34,14 @@ class Task(NamedTuple, Generic[OpT]):
     def is_empty(self) -> bool:
         return 0 in self.outputs[0].shape
 
+    def narrowed(self, lacking: frozenset[str]) -> "Task[OpT]":
+        """For a device without those 64-bit dtypes."""
+        if not any(y.dtype in lacking for y in self.outputs):
+            return self
+        outputs = tuple(Operand(y.shape, dtypes.narrowed(y.dtype, lacking)) for y in self.outputs)
+        self.op.check(self.windows, outputs)
+        return self._replace(outputs=outputs)
+
 
 def task_of(op: OpT, inputs: Sequence[Operand]) -> Task[OpT]:
     """Raises the Op's errors for inputs that it does not suit."""
@@ -40,3 +49,11 @@ def task_of(op: OpT, inputs: Sequence[Operand]) -> Task[OpT]:
     outputs = op.outputs(inputs, windows)
     op.check(windows, outputs)
     return Task(op, tuple(inputs), outputs, windows)
+
+
+def backward_task(gradient: Backprop, forward: Task[Any]) -> Task[Any]:
+    """`forward` is a task of `gradient.forward`, and the new one has the same windows."""
+    shape = broadcast_shape(forward.op.names, [x.shape for x in forward.inputs])
+    results = (Operand(shape, forward.outputs[0].dtype),) * len(forward.inputs)
+    inputs = forward.outputs + forward.inputs * gradient.reads_inputs
+    return Task(gradient.backward, inputs, results, forward.windows)

@@ -1,11 +1,11 @@
 """The path of every call and plan: look it up, prepare it if it is new, and run it."""
 
+from functools import partial
 from operator import is_not
 from time import perf_counter
 from typing import Any
 
 from acl_ops._backends import gpu
-from acl_ops._core.report import Report
 from acl_ops._core.task import Arrays
 from acl_ops._runtime import cache, profiling
 from acl_ops._runtime.cache import are_identical
@@ -44,11 +44,9 @@ def run(
         if slot and prepared.is_repeatable and cache.is_immutable(options):
             slot[0] = options, prepared
 
-    if started and profiling.is_on():
-        report = Report()
-        report.configure_seconds = perf_counter() - started
-        results = prepared.run(inputs, outs, report)
-        profiling.record(operator.name, prepared.operands, report, perf_counter() - started)
+    if started:
+        work, profiles = partial(prepared.run, inputs, outs), profiling.listeners()
+        results = profiling.run_recorded(operator.name, prepared.operands, work, profiles, started)
     else:
         results = prepared.run(inputs, outs, None)
     return results[0] if len(results) == 1 else tuple.__new__(operator.results, results)

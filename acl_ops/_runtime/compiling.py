@@ -11,6 +11,7 @@ import torch
 
 from acl_ops._core.task import Arrays
 from acl_ops._runtime import calls
+from acl_ops._runtime.arrays.torch import custom
 from acl_ops._runtime.operators import BY_KEY, Operator
 
 # Other arrays break the graph: the compiler would run NumPy code with PyTorch's semantics.
@@ -31,7 +32,13 @@ def _node(key: str, inputs: Any, options: Any, out: Any, backend: Any) -> Any:
     operator = BY_KEY[key]
     if operator.is_planned:
         _fixed([getattr(x, "shape", ()) for x in inputs])
-    return _unnamed(calls.run(operator, _fixed(inputs), _fixed(options), out, backend))
+    inputs, options = _fixed(inputs), _fixed(options)
+    _, accepted = calls.accept(operator, inputs, options, out, backend)
+    if (kind := custom.kind_for(accepted.inputs)) is None:
+        return _unnamed(calls.run(operator, accepted.inputs, options, out, backend))
+    outs = None if out is None else tuple(out) if isinstance(out, tuple | list) else (out,)
+    results = kind.prepare_call(accepted).run(accepted.inputs, outs, None)
+    return results[0] if len(results) == 1 else results
 
 
 def _unnamed(value: Any) -> Any:

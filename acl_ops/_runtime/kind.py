@@ -38,6 +38,8 @@ class Policy(NamedTuple):
     backend: str | None
     #: Lowers the thread limit unless 0, under a scheduler that keeps the cores busy itself.
     threads: int = 0
+    #: The public function, for the profile of work that a library will run later.
+    caller: str = ""
 
 
 class Outline(NamedTuple):
@@ -125,7 +127,7 @@ class TaskKind(Kind):
 
     def prepare_call(self, call: Call) -> Prepared:
         _, task, outs, request = self._validate(call)
-        run = self._recall(task, call.inputs, outs, Policy(call.backend))
+        run = self._recall(task, call.inputs, outs, Policy(call.backend, caller=call.operator.name))
         return Prepared(run, task.operands, is_repeatable=not request.warning)
 
     def run(

@@ -1,12 +1,17 @@
 """Recording what ran, where, and for how long."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cached_property
+from threading import get_ident
+from time import perf_counter
+from typing import TypeVar
 
 from acl_ops._core.operand import Operand
 from acl_ops._core.report import Report
+
+_Results = TypeVar("_Results")
 
 
 class Event:
@@ -52,19 +57,35 @@ def _cells(event: Event) -> list[str]:
     return [event.op, event.backend, event.kernel, shape, event.dtype, *counts, *speed]
 
 
-#: One item for each profile open in any thread: the cheapest test there is for "none".
-open_profiles: list[None] = []
-_listeners: ContextVar[tuple[Events, ...]] = ContextVar("acl_ops profiles", default=())
+#: Each open profile's identity, thread and events. Emptiness is the cheapest test for "none".
+open_profiles: list[tuple[int, int, Events]] = []
+_own: ContextVar[tuple[Events, ...]] = ContextVar("acl_ops profiles", default=())
 
 
-def is_on() -> bool:
-    return bool(open_profiles and _listeners.get())
+def listeners(caller: int | None = None) -> Sequence[Events]:
+    """Those of this context, or of the `caller` thread if a library works for it in another."""
+    if caller in (None, get_ident()):
+        return _own.get()
+    return [events for _, thread, events in open_profiles if thread == caller]
 
 
-def record(op: str, operands: Sequence[Operand], report: Report, wall_seconds: float) -> None:
-    event = Event(op, operands, report, wall_seconds)
-    for events in _listeners.get():
+def run_recorded(
+    op: str,
+    operands: Sequence[Operand],
+    run: Callable[[Report | None], _Results],
+    profiles: Sequence[Events],
+    started: float | None = None,
+) -> _Results:
+    """The time since `started` counts as configuration."""
+    if not profiles:
+        return run(None)
+    report, now = Report(), perf_counter()
+    report.configure_seconds = now - (started or now)
+    results = run(report)
+    event = Event(op, operands, report, perf_counter() - (started or now))
+    for events in profiles:
         events.append(event)
+    return results
 
 
 @contextmanager
@@ -78,7 +99,8 @@ def profile() -> Iterator[Events]:
         instruction set), the first input's `shape` and `dtype`, `bytes` (inputs plus
         results), `copied_bytes` (staging and transfers), `threads`, `configure_seconds`
         and `seconds`. On a GPU `seconds` is device time: reading it waits for the
-        kernel, and it is None on a queue that does not profile.
+        kernel, and it is None on a queue that does not profile. A backward pass through
+        our kernels has an event of its own, whose `op` ends in "_backward".
 
     Examples
     --------
@@ -88,10 +110,10 @@ def profile() -> Iterator[Events]:
     ('dilate3x3', 48)
     """
     events = Events()
-    token = _listeners.set((*_listeners.get(), events))
-    open_profiles.append(None)
+    token = _own.set((*_own.get(), events))
+    open_profiles.append(entry := (id(events), get_ident(), events))
     try:
         yield events
     finally:
-        open_profiles.pop()
-        _listeners.reset(token)
+        open_profiles.remove(entry)
+        _own.reset(token)

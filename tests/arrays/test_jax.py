@@ -64,7 +64,7 @@ def test_what_32_bits_cannot_hold_is_refused():
     with pytest.raises(ValueError, match="64-bit"):
         shape_of((2**15 + 1, 2**16), return_indices=True)
     with pytest.raises(BackendError, match="32-bit integers"):
-        shape_of((2**15, 2**16), mode="avg")
+        shape_of((2**15, 2**16), mode="avg", backend="array_api")
 
 
 def test_plans_report_the_narrow_types():

@@ -63,16 +63,17 @@ def test_results_never_share_the_inputs_memory(backend):
     assert not x.any()
 
 
-def test_a_tensor_takes_the_kernels_unless_autograd_is_watching():
+def test_a_parameter_takes_the_kernels_but_for_floors_gradient():
     weight = torch.nn.Parameter(torch.rand(4, 4))
-    assert backend_of(pool2d, weight, 2) == "array_api"
-    assert acl_ops.plan(pool2d, weight, 2).backend == "array_api"
+    assert backend_of(pool2d, weight, 2) == acl_ops.plan(pool2d, weight, 2).backend == "cpu"
+    assert backend_of(acl_ops.logical_not, weight) == "cpu"
+    assert backend_of(floor, weight) == "array_api"
     with torch.no_grad():
-        assert backend_of(pool2d, weight, 2) == "cpu"
+        assert backend_of(floor, weight) == "cpu"
     with torch.inference_mode():
-        assert backend_of(pool2d, weight * 2, 2) == "cpu"
+        assert backend_of(floor, weight * 2) == "cpu"
     with pytest.raises(BackendError, match="requires grad"):
-        pool2d(weight, 2, backend="cpu")
+        floor(weight, backend="cpu")
     with pytest.raises(BackendError, match="CUDA"):
         pool2d(weight.detach(), 2, backend="cuda")
 

@@ -71,23 +71,6 @@ def test_jax_vmap(call):
     assert_matches(jax.vmap(call)(*map(jax.numpy.asarray, inputs)), call(*inputs))
 
 
-def test_a_compiled_function_serves_any_batch_and_recompiles_for_other_planes():
-    graphs = []
-
-    def counting(graph, example):
-        graphs.append(graph)
-        return torch._dynamo.lookup_backend("aot_eager")(graph, example)
-
-    def halve(x):
-        return pool2d(x, 3, stride=2, padding=1, mode="avg", count_include_pad=False)
-
-    model = torch.compile(halve, fullgraph=True, dynamic=True, backend=counting)
-    for shape in [(2, 8, 9), (5, 8, 9), (7, 8, 9), (7, 12, 9)]:
-        x = torch.rand(shape)
-        assert_matches(model(x), halve(x.numpy()))
-    assert len(graphs) == 2
-
-
 def test_named_pairs_scalars_and_out_compile():
     def edges(x, out):
         gradient = acl_ops.sobel3x3(x, border="constant", cval=0.5)

@@ -110,12 +110,6 @@ def test_bfloat16(torch):
     assert framed[0, 0, 0] == torch.tensor(100.3).bfloat16()
 
 
-def test_tensors_that_need_gradients_take_the_array_api(torch):
-    x = torch.randn(8, 8, device="cuda", requires_grad=True)
-    assert acl_ops.plan(acl_ops.pool2d, x, kernel_size=2).backend == "array_api"
-    assert acl_ops.plan(acl_ops.pool2d, x.detach(), kernel_size=2).backend == "cuda"
-
-
 def test_without_the_extra(cuda_target, monkeypatch):
     def absent(name):
         raise ImportError("No module named 'cuda'")

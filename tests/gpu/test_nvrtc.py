@@ -2,13 +2,14 @@
 
 import numpy as np
 import pytest
+from calls import DIFFERENTIABLE
 from gpu.cases import CASES
-from internals import task_for
+from internals import gradient_tasks, task_for
 from targets.base import missing
 
 import acl_ops
 from acl_ops._backends.gpu import launches, schedules
-from acl_ops._core.layout import dense_layouts
+from acl_ops._core.layout import dense_layouts, with_results
 
 try:
     from cuda.bindings import nvrtc
@@ -18,6 +19,11 @@ try:
     nvrtc.nvrtcVersion()
 except (ImportError, RuntimeError) as error:
     missing(f"NVRTC or the extra acl_ops[cuda] is not installed: {error}")
+
+
+WITH_KERNELS = [
+    c for c in DIFFERENTIABLE if gradient_tasks(c.function, *c.inputs((9, 9)), **c.options)
+]
 
 
 def launches_of(function, *inputs, **options):
@@ -35,6 +41,18 @@ def test_each_kernel_compiles(case, capability, wide, monkeypatch):
     for program, kernel in {(launch.program, launch.kernel) for launch in planned}:
         assert program.wide == wide
         assert f".text.{kernel}".encode() in cuda.compile_program(program, capability).code
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (0, 2, 3, 1)], ids=["first", "last"])
+@pytest.mark.parametrize("call", WITH_KERNELS, ids=lambda call: call.name)
+def test_each_backward_kernel_compiles(call, order):
+    inputs = [x.transpose(np.argsort(order)) for x in call.inputs((2, 12, 12, 12))]
+    for task in gradient_tasks(call.function, *inputs, **call.options):
+        layouts = with_results(task, dense_layouts(task.inputs, order))
+        for launch in schedules.schedule(task, layouts).launches:
+            assert (
+                f".text.{launch.kernel}".encode() in cuda.compile_program(launch.program, 90).code
+            )
 
 
 def test_a_failed_compile_is_a_backend_error():

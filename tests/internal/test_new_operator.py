@@ -11,7 +11,6 @@ from targets.libraries import need
 
 import acl_ops
 from acl_ops._backends import array_api
-from acl_ops._backends.array_api.space import cells
 from acl_ops._core.geometry import Border, centred
 from acl_ops._core.op import Op
 from acl_ops._runtime import operators
@@ -36,7 +35,7 @@ def spread_in_namespace(space, task, a, b, c):
     def box(x):
         for axis, window in zip(task.op.axes, task.windows, strict=True):
             x = space.pad(x, axis, window.before, window.after, 0)
-            x = sum(cells(x, axis, tap, window.outputs) for tap in range(window.size))
+            x = sum(space.cells(x, axis, tap, window.outputs) for tap in range(window.size))
         return x
 
     return [box(a - b), box(b * c)]

@@ -17,30 +17,6 @@ def check(target, x, **options):
     assert x.tobytes() == before
 
 
-@st.composite
-def axis_geometry(draw, length):
-    """(size, stride, dilation, padding) that mostly fit the axis."""
-    dilation = draw(st.sampled_from([1, 1, 1, 2, 3]))
-    size = draw(st.integers(1, 4) | st.integers(1, min(length + 2, 24)))
-    stride = draw(st.sampled_from([1, 1, 2, 2, 3, 5, size]))
-    span = dilation * (size - 1) + 1
-    before = draw(st.integers(0, span - 1)) if span > length or draw(st.booleans()) else 0
-    after = max(span - length - before, draw(st.sampled_from([0, before, span // 2])))
-    return size, stride, dilation, (before, after)
-
-
-@st.composite
-def geometries(draw):
-    shape, axes = draw(samples.image_shapes())
-    options = {"axes": axes, "nan_policy": draw(st.sampled_from(["propagate", "omit"]))}
-    if draw(st.integers(0, 7)) == 7:
-        return shape, options | {"kernel_size": "global"}
-    both = zip(*(draw(axis_geometry(shape[axis])) for axis in axes), strict=True)
-    options |= zip(("kernel_size", "stride", "dilation", "padding"), both, strict=True)
-    options["padding"] = draw(st.sampled_from([options["padding"]] * 4 + ["same", "same_lower"]))
-    return shape, options | {"ceil_mode": draw(st.booleans())}
-
-
 def check_or_refuse(target, x, options):
     try:
         reference.pool2d(np.zeros(x.shape, bool), **options | {"mode": "max", "dtype": None})
@@ -55,7 +31,7 @@ def check_or_refuse(target, x, options):
 def test_extremes(target, dtype):
     @samples.examples(target)
     def _(data):
-        shape, options = data.draw(geometries())
+        shape, options = data.draw(samples.poolings())
         options["mode"] = data.draw(st.sampled_from(["max", "min"]))
         options["return_indices"] = data.draw(st.booleans())
         check_or_refuse(target, data.draw(samples.arrays(target, shape, dtype)), options)
@@ -65,7 +41,7 @@ def test_extremes(target, dtype):
 def test_sums(target, dtype):
     @samples.examples(target)
     def _(data):
-        shape, options = data.draw(geometries())
+        shape, options = data.draw(samples.poolings())
         options["mode"] = data.draw(st.sampled_from(["avg", "avg", "sum", "rms"]))
         options["count_include_pad"] = data.draw(st.sampled_from([None, False, True]))
         results = [None, None, "float32", *["float64"] * target.has_64_bits]

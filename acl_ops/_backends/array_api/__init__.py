@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from acl_ops._backends.array_api import elementwise, extremes, polar, sobel, sums
+from acl_ops._backends.array_api import adjoints, elementwise, extremes, polar, sobel, sums
 from acl_ops._backends.array_api.space import Array, Space
 from acl_ops._core.errors import BackendError
 from acl_ops._core.op import Op
+from acl_ops._core.ops.adjoints import ChoiceAdjoint, PolarAdjoint, SobelAdjoint, SumAdjoint
 from acl_ops._core.ops.filters import Morphology, Sobel
 from acl_ops._core.ops.pointwise import Floor, Logical, Polar
 from acl_ops._core.ops.pooling import Pool
@@ -33,6 +34,10 @@ IMPLEMENTATIONS: dict[type[Op], Callable[..., Sequence[Array]]] = {
     Pool: lambda space, task, x: _POOLINGS[type(task.op.statistic)](space, task, x),
     Morphology: extremes.morphology,
     Sobel: sobel.sobel,
+    ChoiceAdjoint: adjoints.choice,
+    SumAdjoint: adjoints.total,
+    SobelAdjoint: adjoints.sobel,
+    PolarAdjoint: adjoints.of_polar,
 }
 
 
@@ -43,6 +48,8 @@ def run(
     if (implementation := IMPLEMENTATIONS.get(type(task.op))) is None:
         raise BackendError(f"backend='array_api' has no {type(task.op).__name__}")
     describe_run(space, report)
+    if space.shortcut and not task.is_empty and (quick := space.shortcut(task.op, inputs[0])):
+        return tuple(quick)
     results: Sequence[Array]
     # Namespaces built on NumPy would warn of the infinities and NaN that are our answers.
     with np.errstate(all="ignore"):
@@ -51,8 +58,13 @@ def run(
             results = [space.xp.reshape(inputs[0], shape) for shape, _ in task.outputs]
         else:
             results = implementation(space, task, *inputs)
+        # Slices and broadcasts are views. What has no windows makes new arrays, or passes one on.
         return tuple(
-            space.xp.astype(result, space.dtype(wanted.dtype), copy=True)
+            space.xp.astype(
+                result,
+                space.dtype(wanted.dtype),
+                copy=bool(task.windows) or any(result is x for x in inputs),
+            )
             for result, wanted in zip(results, task.outputs, strict=True)
         )
 

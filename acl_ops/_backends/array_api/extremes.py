@@ -1,16 +1,13 @@
 """Max and min pooling, dilation and erosion."""
 
 from dataclasses import dataclass
-from functools import partial
-
-import numpy as np
 
 from acl_ops._backends.array_api import windows
-from acl_ops._backends.array_api.space import Array, Space, cells
+from acl_ops._backends.array_api.space import Array, Space
 from acl_ops._backends.array_api.windows import Bundle
 from acl_ops._core import dtypes
-from acl_ops._core.geometry import Window
-from acl_ops._core.ops.filters import Morphology
+from acl_ops._core.geometry import Window, index_weights
+from acl_ops._core.ops.filters import Cross, Morphology
 from acl_ops._core.ops.pooling import Pool
 from acl_ops._core.statistics import Extreme
 from acl_ops._core.task import Task
@@ -60,23 +57,38 @@ class Contest:
         return tuple(xp.where(stays, x, y) for x, y in zip(earlier, later, strict=True))
 
     def over(self, bundle: Bundle, axis: int, window: Window) -> Bundle:
+        if not isinstance(window.size, int):
+            return self._over_whole(bundle, axis)
         return windows.reduce(self.space, bundle, axis, window, self, idempotent=True)
+
+    def _over_whole(self, bundle: Bundle, axis: int) -> Bundle:
+        """Of an axis whose length is symbolic."""
+        space, xp, x = self.space, self.space.xp, bundle[0]
+        is_nan = x != x
+        if self.dtype in dtypes.FLOATS:
+            x = space.put(is_nan, self.extreme.identity(self.dtype), x)
+        best = (xp.max if self.extreme.greatest else xp.min)(x, axis=axis, keepdims=True)
+        merit = space.put(is_nan, 0 if self.omit_nan else 2, space.cast(x == best, "int32"))
+        first = xp.argmax(merit, axis=axis, keepdims=True)
+        return tuple(
+            xp.take_along_axis(xp.broadcast_to(each, x.shape), first, axis=axis) for each in bundle
+        )
 
 
 def pool(space: Space, task: Task[Pool], x: Array) -> list[Array]:
     """The last axis goes first, so that the first extreme in row-major order wins."""
     op = task.op
     assert isinstance(op.statistic, Extreme)
+    if not op.indices and (values := windows.by_shortcut(space, op, x)) is not None:
+        return [values]
     contest = Contest(space, task.inputs[0].dtype, op.statistic, op.omit_nan)
     bundle: Bundle = (contest.enter(x),)
-    weight = 1
-    for axis, window in zip(op.axes[::-1], task.windows[::-1], strict=True):
+    weights = index_weights(task.windows, op.index_dtype)
+    counting = "int32" if op.index_dtype == "uint8" else space.widest_integer
+    for axis, window, weight in [*zip(op.axes, task.windows, weights, strict=True)][::-1]:
         if op.indices:
-            dtype = space.dtype(task.outputs[1].dtype)
-            line = space.xp.arange(window.length, dtype=dtype, device=space.device)
-            places = space.along(line, axis, x.ndim)
+            places = space.along(space.arange(window.length, counting), axis, x.ndim)
             bundle = bundle[0], places * weight + bundle[1] if bundle[1:] else places
-            weight *= window.length
         bundle = contest.over(bundle, axis, window)
     values, *indices = bundle
     return [contest.leave(values), *(space.xp.broadcast_to(i, values.shape) for i in indices)]
@@ -89,34 +101,54 @@ def morphology(space: Space, task: Task[Morphology], x: Array) -> list[Array]:
 
 
 def _square(contest: Contest, task: Task[Morphology], x: Array) -> Array:
-    for axis, window in zip(task.op.axes[::-1], task.op.square(task.windows)[::-1], strict=True):
-        if task.op.border.value is not None:
-            x = contest.space.pad(x, axis, 1, 1, contest.enter_number(task.op.border.value))
-            window = window._replace(length=window.length + 2, before=window.before - 1)
+    op, space = task.op, contest.space
+    square, padding = op.square(task.windows), op.iterations
+    if op.border.value is not None and op.iterations:
+        # Further rings of the border would change nothing.
+        for axis in op.axes:
+            x = space.pad(x, axis, 1, 1, contest.enter_number(op.border.value))
+        square = tuple(w._replace(length=w.length + 2, before=w.before - 1) for w in square)
+        padding -= 1
+    if (values := windows.by_shortcut(space, op.as_pooling(padding), x)) is not None:
+        return values
+    for axis, window in zip(op.axes[::-1], square[::-1], strict=True):
         (x,) = contest.over((x,), axis, window)
     return x
 
 
 def _diamond(contest: Contest, task: Task[Morphology], x: Array) -> Array:
-    space, shape = contest.space, task.inputs[0].shape
-
-    def neighbours(axis: int, arm: int, cval: float | None) -> tuple[Array, Array]:
-        length = shape[axis]
-        if cval is None:
-            moved = (np.clip(np.arange(length) + shift, 0, length - 1) for shift in (-arm, arm))
-            before, after = map(partial(space.take, x, axis), moved)
-            return before, after
-        padded = space.pad(x, axis, arm, arm, contest.enter_number(cval))
-        return cells(padded, axis, 0, length), cells(padded, axis, 2 * arm, length)
-
-    for number, arm in enumerate(task.op.cross_arms(task.windows)):
-        cval = None if number else task.op.border.value
-        (above, below), (left, right) = (neighbours(axis, arm, cval) for axis in task.op.axes)
-        best: Bundle = (above,)
-        for other in (left, x, right, below):
-            best = contest(best, (other,))
-        (x,) = best
-    if task.op.border.mode == "valid":
-        for axis in task.op.axes:
-            x = cells(x, axis, task.op.iterations, task.outputs[0].shape[axis])
+    op = task.op
+    for number, arm in enumerate(op.cross_arms(task.windows)):
+        x = _cross(contest, task, x, arm, None if number else op.border.value)
+    if op.border.mode == "valid":
+        for axis, window in zip(op.axes, task.windows, strict=True):
+            x = contest.space.cells(x, axis, op.iterations, window.outputs)
     return x
+
+
+def _cross(
+    contest: Contest, task: Task[Morphology], x: Array, arm: int, cval: float | None
+) -> Array:
+    space, axes = contest.space, task.op.axes
+    # A longer arm reaches the same edge.
+    arms = [arm if w.is_symbolic else min(arm, w.length) for w in task.windows]
+
+    def padded(x: Array, number: int) -> Array:
+        if cval is None:
+            return space.pad_with_edges(x, axes[number], task.windows[number].length, arms[number])
+        return space.pad(x, axes[number], arm, arm, contest.enter_number(cval))
+
+    if space.shortcut and arms == [arm, arm]:
+        cross = Cross(axes=axes, statistic=contest.extreme, arm=arm)
+        if results := space.shortcut(cross, padded(padded(x, 0), 1)):
+            return results[0]
+
+    def neighbours(number: int) -> list[Array]:
+        whole, length = padded(x, number), task.windows[number].length
+        return [space.cells(whole, axes[number], at, length) for at in (0, 2 * arms[number])]
+
+    (above, below), (left, right) = neighbours(0), neighbours(1)
+    best: Bundle = (above,)
+    for other in (left, x, right, below):
+        best = contest(best, (other,))
+    return best[0]

@@ -21,7 +21,7 @@ def polar(space: Space, task: Task[Polar], gx: Array, gy: Array) -> list[Array]:
     return [function(space, task, gx, gy) for function in wanted]
 
 
-def _off_origin(space: Space, gx: Array, gy: Array) -> tuple[Array, Array, Array]:
+def off_origin(space: Space, gx: Array, gy: Array) -> tuple[Array, Array, Array]:
     """Find the origin, where slopes are NaN, and put the constant (1, 0) in its place."""
     origin = (gx == 0) & (gy == 0)
     return origin, space.put(origin, 1, gx), space.put(origin, 0, gy)
@@ -32,7 +32,7 @@ def _magnitude(space: Space, task: Task[Polar], gx: Array, gy: Array) -> Array:
     if task.op.norm == "l1":
         # Libraries disagree on the slope of `abs` at 0.
         return space.put(gx == 0, 0, xp.abs(gx)) + space.put(gy == 0, 0, xp.abs(gy))
-    origin, gx, gy = _off_origin(space, gx, gy)
+    origin, gx, gy = off_origin(space, gx, gy)
     length, total = xp.hypot(gx, gy), xp.abs(gx) + xp.abs(gy)
     # CUDA's `hypot` can round the largest float up to infinity. The sum bounds it.
     length = xp.where(xp.isinf(length), total, length)
@@ -43,7 +43,7 @@ def _magnitude(space: Space, task: Task[Polar], gx: Array, gy: Array) -> Array:
 
 def _phase(space: Space, task: Task[Polar], gx: Array, gy: Array) -> Array:
     xp = space.xp
-    _, gx, gy = _off_origin(space, gx, gy)
+    _, gx, gy = off_origin(space, gx, gy)
     angle = xp.atan2(gy, gx)
     if task.op.degrees:
         angle = angle * (180 / math.pi)

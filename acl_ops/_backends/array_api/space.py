@@ -1,11 +1,15 @@
 """A namespace and a device, with the few helpers that all operators use."""
 
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from acl_ops._core.op import Op
+
 Array: TypeAlias = Any
+Shortcut: TypeAlias = Callable[[Op, Array], Sequence[Array] | None]
 
 
 class Space(NamedTuple):
@@ -19,6 +23,9 @@ class Space(NamedTuple):
     differentiable: bool = False
     #: Whether unsigned integers above 8 bits can be compared, not only stored and converted.
     orders_unsigned: bool = True
+    #: Runs an Op on one array by quicker means, which the library can still differentiate and
+    #: trace, or returns None. Implementations offer it the simpler Ops that theirs are made of.
+    shortcut: Shortcut | None = None
 
     @property
     def widest_integer(self) -> str:
@@ -45,6 +52,21 @@ class Space(NamedTuple):
     def take(self, x: Array, axis: int, cells: NDArray[Any]) -> Array:
         return self.xp.take(x, self.table(cells, self.widest_integer), axis=axis)
 
+    def arange(self, count: int, dtype: str | None = None) -> Array:
+        return self.xp.arange(
+            count, dtype=self.dtype(dtype or self.widest_integer), device=self.device
+        )
+
+    def cells(self, x: Array, axis: int, first: int, count: int, step: int = 1) -> Array:
+        """A slice along one axis, whose bounds stay inside the array as the standard asks."""
+        if not (isinstance(first, int) and isinstance(count, int)):
+            # A slice compares its bounds with the length, which would tie a graph to the answer.
+            return self.xp.take(x, self.arange(count) * step + first, axis=axis)
+        if isinstance(x.shape[axis], int) and count == x.shape[axis]:
+            return x
+        chosen = slice(first, first + (count - 1) * step + 1, step if count > 1 else 1)
+        return x[(*[slice(None)] * axis, chosen, ...)]
+
     def along(self, line: Array, axis: int, ndim: int) -> Array:
         """Lay a 1-d array along an axis, ready to broadcast."""
         return self.xp.reshape(line, tuple(-1 if other == axis else 1 for other in range(ndim)))
@@ -58,11 +80,14 @@ class Space(NamedTuple):
         )
         return self.xp.concat([first, x, last], axis=axis)
 
-
-def cells(x: Array, axis: int, first: int, count: int, step: int = 1) -> Array:
-    """A slice along one axis, whose bounds stay inside the array as the standard asks."""
-    chosen = slice(first, first + (count - 1) * step + 1, step if count > 1 else 1)
-    return x[(*[slice(None)] * axis, chosen, ...)]
+    def pad_with_edges(self, x: Array, axis: int, length: int, count: int, inset: int = 0) -> Array:
+        """`count` copies on each side, of the cell that is `inset` from that edge."""
+        shape = (*x.shape[:axis], count, *x.shape[axis + 1 :])
+        first, last = (
+            self.xp.broadcast_to(self.cells(x, axis, cell, 1), shape)
+            for cell in (inset % length, (length - 1 - inset) % length)
+        )
+        return self.xp.concat([first, x, last], axis=axis)
 
 
 def working_float(*dtypes: str) -> str:

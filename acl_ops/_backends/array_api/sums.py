@@ -5,15 +5,17 @@ from functools import partial, reduce
 from operator import mul
 from typing import Any
 
-from numpy.typing import NDArray
-
 from acl_ops._backends.array_api import integers, windows
 from acl_ops._backends.array_api.space import Array, Space, working_float
 from acl_ops._backends.array_api.windows import Bundle
 from acl_ops._core import dtypes
+from acl_ops._core.geometry import Window
 from acl_ops._core.ops.pooling import Pool
-from acl_ops._core.statistics import Total
+from acl_ops._core.statistics import SUM, Total
 from acl_ops._core.task import Task
+
+#: Taken as the most cells of a whole plane whose size is symbolic: a terabyte of bytes.
+_MOST_CELLS_OF_ANY_PLANE = 2**40
 
 
 def pool(space: Space, task: Task[Pool], x: Array) -> list[Array]:
@@ -43,7 +45,7 @@ def pool(space: Space, task: Task[Pool], x: Array) -> list[Array]:
         return [sums]
 
     if present is None:
-        mean = sums / _divisor(space, task, work)
+        mean = sums / divisors(space, task, work)
     else:
         counts = total(space.cast(present, integers.counting_dtype(space, _most_cells(task))))
         empty, divisor = counts == 0, space.cast(counts, work)
@@ -58,8 +60,14 @@ def pool(space: Space, task: Task[Pool], x: Array) -> list[Array]:
 
 
 def _window_sums(space: Space, task: Task[Pool], x: Array) -> Array:
+    plain = task.op.but(statistic=SUM, dtype=None, omit_nan=False)
+    if (sums := windows.by_shortcut(space, plain, x)) is not None:
+        return sums
     for axis, window in zip(task.op.axes, task.windows, strict=True):
-        (x,) = windows.reduce(space, (x,), axis, window, _add, idempotent=False)
+        if isinstance(window.size, int):
+            (x,) = windows.reduce(space, (x,), axis, window, _add, idempotent=False)
+        else:
+            x = space.xp.sum(x, axis=axis, dtype=x.dtype, keepdims=True)
     return x
 
 
@@ -68,47 +76,50 @@ def _add(earlier: Bundle, later: Bundle) -> Bundle:
 
 
 def _rounded_mean(space: Space, task: Task[Pool], x: Array) -> Array:
-    largest = (
-        math.prod(w.size for w in task.windows) if task.op.count_padding else _most_cells(task)
-    )
+    largest = _most_cells(task, with_padding=task.op.count_padding)
     digits = integers.split(space, x, task.inputs[0].dtype, _most_cells(task), largest)
     sums = digits.summed(partial(_window_sums, space, task))
-    return integers.divide_to_nearest(space, sums, _divisor(space, task, digits.dtype))
+    return integers.divide_to_nearest(space, sums, divisors(space, task, digits.dtype))
 
 
-def _most_cells(task: Task[Pool]) -> int:
-    return math.prod(min(window.size, window.length) for window in task.windows)
-
-
-def _divisor(space: Space, task: Task[Pool], dtype: str) -> Array:
-    counted = (
-        _along(
-            space,
-            task,
-            number,
-            w.input_counts() + task.op.count_padding * w.padding_counts(),
-            dtype,
-        )
-        for number, w in enumerate(task.windows)
+def _most_cells(task: Task[Pool], with_padding: bool = False) -> int:
+    if not all(isinstance(window.size, int) for window in task.windows):
+        return _MOST_CELLS_OF_ANY_PLANE
+    return math.prod(
+        w.size if with_padding or w.is_symbolic else min(w.size, w.length) for w in task.windows
     )
-    return reduce(mul, counted)
+
+
+def divisors(space: Space, task: Task[Any], dtype: str) -> Array:
+    """For a task whose Op has `count_padding`."""
+    return reduce(mul, _counts(space, task, task.op.count_padding, dtype))
 
 
 def _padding_area(space: Space, task: Task[Pool], dtype: str) -> Array:
     """Added up from its parts, since the difference of two large areas would cancel."""
     inside: Array = 1
     padding: Array = 0
-    for number, window in enumerate(task.windows):
-        within, beyond = (
-            _along(space, task, number, counts, dtype)
-            for counts in (window.input_counts(), window.padding_counts())
-        )
+    lines = (_counts(space, task, padded, space.widest_integer) for padded in (False, True))
+    for within, whole in zip(*lines, strict=True):
+        within, beyond = space.cast(within, dtype), space.cast(whole - within, dtype)
         inside, padding = within * inside, (within + beyond) * padding + beyond * inside
     return padding
 
 
-def _along(space: Space, task: Task[Pool], number: int, counts: NDArray[Any], dtype: str) -> Array:
-    """A count for each window of one axis, ready to broadcast."""
-    if counts.min() == counts.max():
-        counts = counts[:1]
-    return space.along(space.table(counts, dtype), task.op.axes[number], len(task.inputs[0].shape))
+def _counts(space: Space, task: Task[Any], padded: bool, dtype: str) -> list[Array]:
+    """For each axis, how many cells its windows have, ready to broadcast."""
+    return [
+        space.along(_count_cells(space, window, padded, dtype), axis, len(task.inputs[0].shape))
+        for axis, window in zip(task.op.axes, task.windows, strict=True)
+    ]
+
+
+def _count_cells(space: Space, window: Window, padded: bool, dtype: str) -> Array:
+    low, high = (-window.before, window.length + window.after) if padded else (0, window.length)
+    if not window.is_symbolic:
+        counts = window.taps_between(low, high)[1]
+        return space.table(counts[:1] if counts.min() == counts.max() else counts, dtype)
+    starts = space.arange(window.outputs) * window.stride - window.before
+    cells = starts[:, None] + space.arange(window.size) * window.dilation
+    counted = space.cast((cells >= low) & (cells < high), space.widest_integer)
+    return space.cast(space.xp.sum(counted, axis=1), dtype)

@@ -7,13 +7,27 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from acl_ops._backends.array_api.space import Array, Space, cells
+from acl_ops._backends.array_api.space import Array, Space
 from acl_ops._core.geometry import Window
+from acl_ops._core.ops.pooling import Pool
 
 #: Arrays that are reduced together, such as values and their indices.
 Bundle: TypeAlias = tuple[Array, ...]
 #: An associative function of an earlier and a later bundle.
 Combine: TypeAlias = Callable[[Bundle, Bundle], Bundle]
+
+
+def by_shortcut(space: Space, op: Pool, x: Array) -> Array | None:
+    """Pool through the space's shortcut: at once, or else one axis after the other."""
+    if space.shortcut is None:
+        return None
+    if results := space.shortcut(op, x):
+        return results[0]
+    for number in reversed(range(len(op.axes))):
+        if not (results := space.shortcut(op.along(number), x)):
+            return None
+        x = results[0]
+    return x
 
 
 def reduce(
@@ -23,6 +37,9 @@ def reduce(
 
     Unless repeating a cell is harmless (`idempotent`), combining with 0 must be.
     """
+    if window.is_symbolic:
+        bundle = tuple(_pad_for_any_length(space, x, axis, window, idempotent) for x in bundle)
+        return _reduce_by_halving(space, bundle, axis, 0, window, combine)
     window = window.trimmed()
     before, after = max(window.before, 0), window.after
     if before + after > 4 * (window.length + window.outputs):
@@ -31,7 +48,7 @@ def reduce(
         bundle = tuple(_pad_by_repeating(space, x, axis, window) for x in bundle)
     else:
         bundle = tuple(space.pad(x, axis, before, after, 0) for x in bundle)
-    return _reduce_by_halving(bundle, axis, before - window.before, window, combine)
+    return _reduce_by_halving(space, bundle, axis, before - window.before, window, combine)
 
 
 def _pad_by_repeating(space: Space, x: Array, axis: int, window: Window) -> Array:
@@ -50,18 +67,32 @@ def _pad_by_repeating(space: Space, x: Array, axis: int, window: Window) -> Arra
     return space.xp.concat(parts, axis=axis) if len(parts) > 1 else x
 
 
+def _pad_for_any_length(
+    space: Space, x: Array, axis: int, window: Window, idempotent: bool
+) -> Array:
+    """Pad as `reduce` does, from the first window's start to the last one's end."""
+    xp, last, dilation = space.xp, window.length - 1, window.dilation
+    cells = space.arange(window.before + window.reach) - window.before
+    early, late = cells < 0, cells > last
+    nearest = xp.where(early, cells % dilation, cells)
+    nearest = xp.where(late, cells - (cells - last + dilation - 1) // dilation * dilation, nearest)
+    # A cell that no window holds may have none to stand for it.
+    x = xp.take(x, space.put((nearest < 0) | (nearest > last), 0, nearest), axis=axis)
+    return x if idempotent else space.put(space.along(early | late, axis, x.ndim), 0, x)
+
+
 def _reduce_by_halving(
-    bundle: Bundle, axis: int, first: int, window: Window, combine: Combine
+    space: Space, bundle: Bundle, axis: int, first: int, window: Window, combine: Combine
 ) -> Bundle:
     """Pair up neighbouring taps, which leaves a window of half the size, until one is left.
 
     Only pairs that some window uses are formed. Sums are pairwise, so they do not drift.
     """
     outputs, size, dilation = window.outputs, window.size, window.dilation
-    stride = window.stride if outputs > 1 else 0
+    stride = window.stride if window.is_symbolic or outputs > 1 else 0
 
     def run(start: int, count: int, step: int) -> Bundle:
-        return tuple(cells(x, axis, first + start, count, step) for x in bundle)
+        return tuple(space.cells(x, axis, first + start, count, step) for x in bundle)
 
     tail: Bundle = ()
     while True:
@@ -93,7 +124,9 @@ def _reduce_by_gathering(
         if bit:
             gap = window.dilation << bit - 1
             length -= gap
-            earlier, later = (tuple(cells(x, axis, at, length) for x in bundle) for at in (0, gap))
+            earlier, later = (
+                tuple(space.cells(x, axis, at, length) for x in bundle) for at in (0, gap)
+            )
             bundle = combine(earlier, later)
         higher, lower = np.divmod(counts, 2 << bit)
         used = lower >> bit != 0

@@ -1,6 +1,7 @@
 """The Cython kernels, on host arrays."""
 
 from collections.abc import Sequence
+from math import prod
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,9 @@ if TYPE_CHECKING:
 
 __all__ = ["contiguous_calls", "isa", "prepare", "refusal", "run", "threads"]
 
+#: Backward kernels compare indices in lanes of 32 bits.
+_MOST_CELLS = 2**32
+
 
 def refusal(task: Task[Any]) -> str | None:
     """Why the kernels cannot run `task`, or None if they can."""
@@ -24,8 +28,8 @@ def refusal(task: Task[Any]) -> str | None:
 
     if type(task.op) not in planning.PLANNERS:
         return f"there are no CPU kernels for {type(task.op).__name__}; use backend='array_api'"
-    if any(x.dtype == "bfloat16" for x in task.inputs):
-        return "backend='cpu' has no bfloat16 kernels; leave backend=None or convert to float32"
+    if not task.op.can_be_cut and prod(window.length for window in task.windows) > _MOST_CELLS:
+        return f"gradients on the CPU take planes of up to {_MOST_CELLS} cells; leave backend=None"
     return None
 
 
@@ -43,7 +47,7 @@ def run(job: "Job", inputs: Arrays, outs: Arrays, most_threads: int, report: Rep
         report.kernel, report.copied_bytes, report.threads = job.kernel, job.copied_bytes, used
 
 
-def contiguous_calls(decline_while: list[None]) -> Any:
+def contiguous_calls(decline_while: list[Any]) -> Any:
     """The functions of drivers/contiguous.pyx, which decline while that list has items."""
     if isa.current == "none":
         names = ("floor", "logical_or", "logical_and", "logical_not")

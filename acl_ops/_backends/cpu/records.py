@@ -6,7 +6,7 @@ module fails unless both sides have the same fields.
 
 from typing import NamedTuple, TypedDict
 
-from acl_ops._backends.cpu.drivers.structs import FIELDS, Across, Edge, Fetch
+from acl_ops._backends.cpu.drivers.structs import FIELDS, Across, Edge, Fetch, Share
 from acl_ops._core.planes import Extent
 
 
@@ -49,6 +49,11 @@ class JointTruthConstants(TypedDict):
     both: bool
 
 
+class OrderConstants(TypedDict):
+    turn: int
+    back: bool
+
+
 class PickConstants(TypedDict):
     table: bytes
     source_step: int
@@ -80,6 +85,20 @@ class ShiftConstants(TypedDict):
     bits: int
 
 
+class SlopesConstants(TypedDict):
+    magnitude: bool
+    phase: bool
+    l1: bool
+    per_radian: float
+
+
+class StretchConstants(TypedDict):
+    table: bytes
+    store_step: int
+    target_step: int
+    source_step: int
+
+
 class SquareConstants(TypedDict):
     filler: bytes
     divides: bool
@@ -103,12 +122,15 @@ KernelConstants = (
     | FoldConstants
     | GatherConstants
     | JointTruthConstants
+    | OrderConstants
     | PickConstants
     | PolarConstants
     | RankConstants
     | IndexConstants
     | ShiftConstants
+    | SlopesConstants
     | SquareConstants
+    | StretchConstants
     | TermConstants
     | TruthConstants
 )
@@ -167,6 +189,7 @@ class Advance(TypedDict):
 
 class ReducedAxis(TypedDict):
     length: int
+    outputs: int
     size: int
     stride: int
     dilation: int
@@ -262,6 +285,34 @@ class Stencil(TypedDict):
     region: Buffer
     other_region: Buffer
     constant_row: Buffer
+    row_weight: int
+    column_weight: int
+    offsets: Buffer
+    spare: Buffer
+
+
+class Collecting(TypedDict):
+    collect: Kernel
+    copy: Kernel
+    stretch: Kernel
+    share: Share
+    rows: ReducedAxis
+    columns: ReducedAxis
+    by_pixel: bool
+    row_weight: int
+    column_weight: int
+    index_mask: int
+    weights: list[float]
+    edge: Edge
+    vector_bytes: int
+    pitch: int
+    stretched_pitch: int
+    dense: Buffer
+    padded: BufferSeries
+    stretched: BufferSeries
+    keys: BufferSeries
+    taps: Buffer
+    sums: Buffer
     spare: Buffer
 
 

@@ -3,11 +3,10 @@
 from math import nan
 from typing import NamedTuple
 
-import numpy as np
-
 from acl_ops._backends.gpu import planes
 from acl_ops._backends.gpu.programs import TAGS, Defines
 from acl_ops._core import dtypes
+from acl_ops._core.dtypes import bits_of
 from acl_ops._core.statistics import AVG, MAX, MIN, RMS, SUM, Extreme, Statistic
 
 #: What the kernels call each statistic that they have.
@@ -19,7 +18,8 @@ class Accumulator(NamedTuple):
     source: str
     result: str
     omit_nan: bool = False
-    indices: bool = False
+    #: Their dtype, if they are wanted.
+    indices: str | None = None
     count_padding: bool = False
     #: The value of cells outside the image, for an extreme without indices.
     cval: float | None = None
@@ -59,7 +59,8 @@ class Accumulator(NamedTuple):
             "AREA": "i32" if small else "i64",
             "ROUNDED_MEAN": rounded_mean,
             "OMIT_NAN": self.omit_nan,
-            "INDICES": self.indices,
+            "INDICES": bool(self.indices),
+            "INDEX": TAGS[self.indices or "int64"],
             "NEUTRAL": hex(self.neutral()),
         }
 
@@ -86,10 +87,3 @@ class Accumulator(NamedTuple):
         if self.result in dtypes.FLOATS and size >= (8 if small else 4):
             return None
         return "uint64" if self.source in dtypes.UNSIGNED else "int64"
-
-
-def bits_of(value: float, dtype: str) -> int:
-    """Of a value that the dtype holds exactly."""
-    if dtype == "bfloat16":
-        return bits_of(value, "float32") >> 16
-    return int.from_bytes(np.array(value, dtype).tobytes(), "little")

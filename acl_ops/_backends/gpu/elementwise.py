@@ -8,6 +8,7 @@ from acl_ops._backends.gpu.launches import Builder, Divisor, Start, divisor, is_
 from acl_ops._backends.gpu.programs import TAGS, Defines
 from acl_ops._backends.gpu.views import PACK, View
 from acl_ops._core import dtypes, layout
+from acl_ops._core.ops.adjoints import PolarAdjoint
 from acl_ops._core.ops.pointwise import Floor, Logical, Polar
 from acl_ops._core.planes import Extent, merged
 from acl_ops._core.task import Task
@@ -16,6 +17,7 @@ from acl_ops._core.task import Task
 _USUAL_RANK = 4
 #: Elements for each thread of the strided kernel.
 _BATCH = 4
+_NORMS = {None: 0, "l1": 1, "l2": 2}
 
 
 class Dimension(NamedTuple):
@@ -59,13 +61,17 @@ def logical(
 def polar(
     builder: Builder, task: Task[Polar], inputs: Sequence[View], outputs: Sequence[View]
 ) -> None:
-    defines: Defines = {
-        "NORM": {None: 0, "l1": 1, "l2": 2}[task.op.norm],
-        "SIGNED": task.op.signed,
-        "DEGREES": task.op.degrees,
-    }
-    name = "polar_fixed" if task.op.fixed_point else "polar"
-    _launch(builder, name, f"{name}.cl", defines, inputs, outputs)
+    op = task.op
+    defines: Defines = {"NORM": _NORMS[op.norm], "SIGNED": op.signed, "DEGREES": op.degrees}
+    name = "polar_fixed" if op.fixed_point else "polar"
+    _launch(builder, name, f"{name}.cl", defines | {"BACKWARD": False}, inputs, outputs)
+
+
+def polar_adjoint(
+    builder: Builder, task: Task[PolarAdjoint], inputs: Sequence[View], outputs: Sequence[View]
+) -> None:
+    defines: Defines = {"NORM": _NORMS[task.op.norm], "SIGNED": True, "DEGREES": task.op.degrees}
+    _launch(builder, "slopes", "polar.cl", defines | {"BACKWARD": True}, inputs, outputs)
 
 
 def _as_bits(x: View) -> View:

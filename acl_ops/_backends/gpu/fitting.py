@@ -23,11 +23,19 @@ class Part(NamedTuple):
 
 
 class IndivisibleError(Exception):
-    """One window alone is too large."""
+    """What cannot be cut any further is still too large."""
 
 
 def parts_of(task: Task[Any], fits: Callable[[Task[Any]], bool]) -> list[Part]:
-    return [] if task.is_empty else [*_parts(task, tuple(map(range, task.outputs[0].shape)), fits)]
+    if task.is_empty:
+        return []
+    whole = tuple(map(range, task.outputs[0].shape))
+    if task.op.can_be_cut:
+        return [*_parts(task, whole, fits)]
+    if not fits(task):
+        raise IndivisibleError
+    sources = [tuple(map(range, x.shape)) for x in task.inputs]
+    return [Part(Piece(task, task, (), ()), sources, whole, fits=True)]
 
 
 def bisect(cells: range) -> tuple[range, range]:

@@ -71,7 +71,7 @@ def pool(
         rows.is_global
         and columns.is_global
         and joinable
-        and not (accumulator.indices and frame.transposed)
+        and (not accumulator.indices or weights == (columns.length, 1))
     ):
         cells = rows.length * columns.length
         frame = frame._replace(x=x._replace(shape=x.shape._replace(row=1, column=cells)))
@@ -90,7 +90,7 @@ class _Passes:
     ) -> None:
         self.builder, self.accumulator, self.frame = builder, accumulator, frame
         self.windows = dict(zip((ROWS, COLUMNS), windows, strict=True))
-        self.wide = is_wide(planes.largest_index(frame, *windows))
+        self.wide = is_wide(planes.largest_index(frame, windows, weights))
         self.axes = {
             along: planes.kernel_window(
                 window, self.wide, weights[along - ROWS], accumulator.count_padding

@@ -153,12 +153,13 @@ def kernel_window(
     )
 
 
-def largest_index(frame: Frame, *windows: Window) -> int:
-    """A bound on the offsets and coordinates that a kernel computes."""
+def largest_index(frame: Frame, windows: Sequence[Window], weights: Sequence[int] = (0, 0)) -> int:
+    """A bound on the offsets, coordinates and indices that a kernel computes."""
     coordinates = (
         abs(w.before) + max(w.length + w.after, w.reach) + w.dilation + w.stride for w in windows
     )
-    return max(frame.x.largest_index, frame.outputs[0].largest_index, *coordinates)
+    indices = max(w.length * weight for w, weight in zip(windows, weights, strict=True))
+    return max(frame.x.largest_index, frame.outputs[0].largest_index, indices, *coordinates)
 
 
 def border(bits: int, dtype: str) -> BorderBits:

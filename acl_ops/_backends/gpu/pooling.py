@@ -5,7 +5,7 @@ from acl_ops._backends.gpu.accumulators import Accumulator
 from acl_ops._backends.gpu.launches import Builder
 from acl_ops._backends.gpu.planes import Frame
 from acl_ops._core.errors import BackendError
-from acl_ops._core.geometry import Window
+from acl_ops._core.geometry import Window, index_weights
 from acl_ops._core.ops.pooling import Pool
 from acl_ops._core.statistics import AVG
 from acl_ops._core.task import Task
@@ -17,9 +17,8 @@ _FEW_CHANNELS = 4
 def pool(builder: Builder, task: Task[Pool], frame: Frame) -> None:
     source, result = task.inputs[0].dtype, task.outputs[0].dtype
     op = task.op
-    accumulator = Accumulator(
-        op.statistic, source, result, op.omit_nan, op.indices, op.count_padding
-    )
+    indices = op.index_dtype if op.indices else None
+    accumulator = Accumulator(op.statistic, source, result, op.omit_nan, indices, op.count_padding)
     rows, columns = (w if w.size > 1 else w._replace(dilation=1) for w in task.windows)
     cells = min(rows.size, rows.length) * min(columns.size, columns.length)
     if op.statistic is AVG and result in ("int32", "uint32") and cells >= 2**32:
@@ -27,7 +26,8 @@ def pool(builder: Builder, task: Task[Pool], frame: Frame) -> None:
             f"on a GPU, an average of dtype {result} takes windows of under 2**32 cells, "
             f"got {cells}; use dtype='float64'"
         )
-    windows, weights = frame.ordered(rows, columns), frame.ordered(columns.length, 1)
+    windows = frame.ordered(rows, columns)
+    weights = frame.ordered(*index_weights(task.windows, op.index_dtype))
     if tiles.fits(*windows) and not (rows.is_global and columns.is_global):
         in_tiles(builder, accumulator, frame, windows, weights)
     else:

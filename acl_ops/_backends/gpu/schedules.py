@@ -4,14 +4,21 @@ from collections.abc import Callable, Sequence
 from math import prod
 from typing import Any, TypeAlias
 
-from acl_ops._backends.gpu import elementwise, planes, pooling, stencils
+from acl_ops._backends.gpu import adjoints, elementwise, planes, pooling, stencils
 from acl_ops._backends.gpu.launches import GROUP, Builder, Schedule
 from acl_ops._backends.gpu.planes import Frame
 from acl_ops._backends.gpu.views import View
 from acl_ops._core.errors import BackendError
 from acl_ops._core.layout import Layout
 from acl_ops._core.op import Op
-from acl_ops._core.ops.filters import Morphology, Sobel
+from acl_ops._core.ops.adjoints import (
+    Adjoint,
+    ChoiceAdjoint,
+    PolarAdjoint,
+    SobelAdjoint,
+    SumAdjoint,
+)
+from acl_ops._core.ops.filters import Cross, Morphology, Sobel
 from acl_ops._core.ops.pointwise import Floor, Logical, Polar
 from acl_ops._core.ops.pooling import Pool
 from acl_ops._core.task import Task
@@ -20,9 +27,17 @@ from acl_ops._core.task import Task
 _Planner: TypeAlias = Callable[[Builder, Any, list[View], list[View]], None]
 
 
+def _image_and_others(
+    task: Task[Any], inputs: list[View], outputs: list[View]
+) -> tuple[list[View], list[View]]:
+    """The operands that windows lie on, and those that have an element for each window."""
+    return (outputs, inputs) if isinstance(task.op, Adjoint) else (inputs, outputs)
+
+
 def _framed(plan: Callable[[Builder, Task[Any], Frame], None]) -> _Planner:
     def planner(builder: Builder, task: Task[Any], inputs: list[View], outputs: list[View]) -> None:
-        frame = planes.frame(inputs[0], outputs, task.op.axes)
+        (image,), others = _image_and_others(task, inputs, outputs)
+        frame = planes.frame(image, others, task.op.axes)
         assert frame is not None, "staging leaves arrays that have a frame"
         plan(builder, task, frame)
 
@@ -44,7 +59,12 @@ _PLANNERS: dict[type[Op], _Planner] = {
     Polar: elementwise.polar,
     Pool: _framed(pooling.pool),
     Morphology: _morphology,
+    Cross: _framed(stencils.cross),
     Sobel: _framed(stencils.sobel),
+    ChoiceAdjoint: _framed(adjoints.choice),
+    SumAdjoint: _framed(adjoints.total),
+    SobelAdjoint: _framed(adjoints.sobel),
+    PolarAdjoint: elementwise.polar_adjoint,
 }
 
 
@@ -81,18 +101,19 @@ def schedule(
         builder.copied_bytes += prod(view.shape) * view.itemsize
         return builder.dense(view.shape, view.dtype, order)
 
-    inputs, outputs = given[:count], given[count:]
-    for slot, x in enumerate(given[:count]):
-        if is_odd(x) or not takes(x, [x]):
-            inputs[slot] = stage(x, x)
-            _transfer(builder, x, inputs[slot], layouts[slot].byte_swapped)
-    if clobbers or any(map(is_odd, outputs)) or not takes(inputs[0], outputs):
-        results = [stage(y, inputs[0] if axes else y) for y in outputs]
-        plan(builder, task, inputs, results)
-        for result, y in zip(results, outputs, strict=True):
-            _transfer(builder, result, y, layouts[y.slot].byte_swapped)
-    else:
-        plan(builder, task, inputs, outputs)
+    images, others = _image_and_others(task, given[:count], given[count:])
+    staged = {x.slot: stage(x, x) for x in images if is_odd(x) or not takes(x, [x])}
+    image = staged.get(images[0].slot, images[0])
+    if clobbers or any(map(is_odd, others)) or not takes(image, others):
+        staged |= {y.slot: stage(y, image if axes else y) for y in others}
+    used = [staged.get(view.slot, view) for view in given]
+    for slot in range(count):
+        if slot in staged:
+            _transfer(builder, given[slot], used[slot], layouts[slot].byte_swapped)
+    plan(builder, task, used[:count], used[count:])
+    for slot in range(count, len(given)):
+        if slot in staged:
+            _transfer(builder, used[slot], given[slot], layouts[slot].byte_swapped)
     return builder.finish()
 
 

@@ -4,12 +4,13 @@ from math import prod
 from typing import NamedTuple
 
 from acl_ops._backends.gpu import lines, planes, pooling, tiles
-from acl_ops._backends.gpu.accumulators import Accumulator, bits_of
+from acl_ops._backends.gpu.accumulators import Accumulator
 from acl_ops._backends.gpu.launches import Builder, is_wide
 from acl_ops._backends.gpu.planes import Frame, Grid, KernelWindow, Place, Planes
 from acl_ops._backends.gpu.programs import TAGS, Defines
-from acl_ops._core.geometry import Window
-from acl_ops._core.ops.filters import Morphology, Sobel
+from acl_ops._core.dtypes import bits_of
+from acl_ops._core.geometry import Window, index_weights
+from acl_ops._core.ops.filters import Cross, Morphology, Sobel
 from acl_ops._core.task import Task
 
 #: Passes of a 7 x 7 square each take little longer than a copy, so this many of them still beat
@@ -94,33 +95,51 @@ def _iterated_cross(
 ) -> None:
     turns = _turns(builder, frame, min(len(arms) - 1, 2))
     first = frame._replace(outputs=(turns[0],))
-    windows = _square(first, 1)
-    pooling.in_tiles(builder, accumulator, first, windows, cross=True)
-
-    wide = is_wide(2 * planes.largest_index(frame, *windows))
+    pooling.in_tiles(builder, accumulator, first, _square(first, 1), cross=True)
     for number, arm in enumerate(arms[1:]):
         is_last = number == len(arms) - 2
-        source = turns[number % 2]
-        target = frame.outputs[0] if is_last else turns[1 - number % 2]
-        parameters = CrossParameters(
-            prod(target.shape),
-            planes.grid(target.shape, wide),
-            source.strides,
-            target.strides,
-            planes.kernel_window(windows[0], wide),
-            planes.kernel_window(windows[1], wide),
-            accumulator.border(),
-            arm,
-            crop if is_last else 0,
-        )
-        builder.launch(
-            accumulator.statistic.name,
-            ("planes.h", "reduction.h", "cross.cl"),
-            accumulator.defines(small=True) | {"CHANNELS": frame.channels},
-            "arms",
-            parameters.items,
-            [source.start],
-            [target.start],
-            parameters,
-            wide,
-        )
+        targets = frame.outputs if is_last else (turns[1 - number % 2],)
+        step = frame._replace(x=turns[number % 2], outputs=targets)
+        _cross_pass(builder, accumulator, step, arm, crop * is_last)
+
+
+def cross(builder: Builder, task: Task[Cross], frame: Frame) -> None:
+    op, dtype = task.op, task.inputs[0].dtype
+    indices = op.index_dtype if op.indices else None
+    weights = frame.ordered(*index_weights(task.windows, op.index_dtype))
+    accumulator = Accumulator(op.statistic, dtype, dtype, indices=indices)
+    _cross_pass(builder, accumulator, frame, op.arm, op.arm, weights)
+
+
+def _cross_pass(
+    builder: Builder,
+    accumulator: Accumulator,
+    frame: Frame,
+    arm: int,
+    crop: int,
+    weights: tuple[int, int] = (0, 0),
+) -> None:
+    source, target, windows = frame.x, frame.outputs[0], _square(frame, 1)
+    wide = is_wide(2 * planes.largest_index(frame, windows, weights))
+    parameters = CrossParameters(
+        prod(target.shape),
+        planes.grid(target.shape, wide),
+        source.strides,
+        target.strides,
+        planes.kernel_window(windows[0], wide, weights[0]),
+        planes.kernel_window(windows[1], wide, weights[1]),
+        accumulator.border(),
+        arm,
+        crop,
+    )
+    builder.launch(
+        accumulator.statistic.name,
+        ("planes.h", "reduction.h", "cross.cl"),
+        accumulator.defines(small=True) | {"CHANNELS": frame.channels},
+        "arms",
+        parameters.items,
+        [source.start],
+        [output.start for output in frame.outputs],
+        parameters,
+        wide,
+    )

@@ -78,7 +78,7 @@ def launch(
         geometry[f"{prefix}_SIZE"] = window.size
         geometry[f"{prefix}_STRIDE"] = window.stride
         geometry[f"{prefix}_DILATION"] = window.dilation
-    wide = is_wide(planes.largest_index(frame, rows, columns))
+    wide = is_wide(planes.largest_index(frame, windows, weights))
     parameters = _Parameters(
         prod(shape),
         planes.grid(shape, wide),

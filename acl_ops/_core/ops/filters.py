@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 
 from acl_ops._core import dtypes
-from acl_ops._core.geometry import Border, Window, centred
-from acl_ops._core.op import Op, Summary
+from acl_ops._core.geometry import Border, Window, centred, index_dtype_for, is_zero
+from acl_ops._core.op import Backprop, Op, Summary
 from acl_ops._core.operand import Operand
+from acl_ops._core.ops.adjoints import ChoiceAdjoint, SobelAdjoint
+from acl_ops._core.ops.pooling import Pool, Sliding
 from acl_ops._core.statistics import Extreme
 
 
@@ -26,6 +28,16 @@ class Morphology(Summary):
     def check(self, windows: Sequence[Window], outputs: Sequence[Operand]) -> None:
         _check_room(windows)
 
+    def gradient(self) -> Backprop | None:
+        is_pooling = self.footprint == "square" and self.border.value is None
+        return self.as_pooling(self.iterations).gradient() if is_pooling else None
+
+    def as_pooling(self, padding: int) -> Pool:
+        """The square over so much padding, or over none if the border is "valid"."""
+        padding *= self.border.mode != "valid"
+        sliding = (Sliding(2 * self.iterations + 1, padding=(padding, padding)),) * len(self.axes)
+        return Pool(axes=self.axes, statistic=self.statistic, sliding=sliding)
+
     def square(self, windows: Sequence[Window]) -> tuple[Window, ...]:
         """The same results from windows no larger than they need be.
 
@@ -33,7 +45,8 @@ class Morphology(Summary):
         those borders are plain padding.
         """
         return tuple(
-            centred(w.length, min(self.iterations, w.length), self.border) for w in windows
+            w if w.is_symbolic else centred(w.length, min(self.iterations, w.length), self.border)
+            for w in windows
         )
 
     def cross_arms(self, windows: Sequence[Window]) -> list[int]:
@@ -43,11 +56,30 @@ class Morphology(Summary):
         the image, and may double the diamond's radius. A constant border enters in
         the first pass alone; a valid one crops `iterations` cells off the result.
         """
-        goal = min(self.iterations, sum(window.length for window in windows))
+        goal = self.iterations
+        if not any(window.is_symbolic for window in windows):
+            goal = min(goal, sum(window.length for window in windows))
         arms: list[int] = []
         while (radius := sum(arms)) < goal:
             arms.append(min(max(radius, 1), goal - radius))
         return arms
+
+
+class Cross(Summary):
+    """One pass of an iterated cross, where it needs no border: a cell and the four an arm away."""
+
+    statistic: Extreme
+    arm: int
+
+    def result_dtypes(self, *inputs: str) -> Sequence[str]:
+        return [*inputs, *[self.index_dtype] * self.indices]
+
+    def window(self, number: int, length: int) -> Window:
+        return Window(length, 0 if is_zero(length) else length - 2 * self.arm, 3, dilation=self.arm)
+
+    def gradient(self) -> Backprop:
+        dtype = index_dtype_for([Window(1, 1, 3, dilation=self.arm)] * len(self.axes))
+        return Backprop(self.but(indices=True, index_dtype=dtype), ChoiceAdjoint(axes=self.axes))
 
 
 class Sobel(Op):
@@ -60,6 +92,9 @@ class Sobel(Op):
 
     def window(self, number: int, length: int) -> Window:
         return centred(length, 1, self.border)
+
+    def gradient(self) -> Backprop:
+        return Backprop(self, SobelAdjoint(axes=self.axes, border=self.border))
 
     def check(self, windows: Sequence[Window], outputs: Sequence[Operand]) -> None:
         _check_room(windows)

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import ClassVar, Literal
 
 from acl_ops._core import dtypes
-from acl_ops._core.op import Op
+from acl_ops._core.op import Backprop, Op
+from acl_ops._core.ops.adjoints import PolarAdjoint
 
 
 class Floor(Op):
@@ -47,6 +48,10 @@ class Polar(Op):
                 f"fixed_point=True needs gx and gy of dtype int16, got {' and '.join(inputs)}"
             )
         return [magnitude] * (self.norm is not None) + [phase] * self.phase
+
+    def gradient(self) -> Backprop:
+        backward = PolarAdjoint(norm=self.norm, phase=self.phase, degrees=self.degrees)
+        return Backprop(self, backward, reads_inputs=True)
 
 
 def _common_float(inputs: Sequence[str]) -> str:

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple, Self
 
-from acl_ops._core.geometry import Window
-from acl_ops._core.op import Summary
+from acl_ops._core.geometry import Window, index_dtype_for, is_zero
+from acl_ops._core.op import Backprop, Summary
 from acl_ops._core.operand import Operand
+from acl_ops._core.ops import adjoints
+from acl_ops._core.statistics import Extreme, Total
 
 _AXIS_NAMES = ("planes", "rows", "columns")
 
@@ -26,12 +28,38 @@ class Pool(Summary):
     #: One for each axis.
     sliding: tuple[Sliding, ...]
     ceil_mode: bool = False
-    dtype: str
+    #: Of the values; by default the input's.
+    dtype: str | None = None
     #: Whether the caller left `count_padding` to us.
     count_padding_by_default: bool = False
 
     def result_dtypes(self, *inputs: str) -> Sequence[str]:
-        return [self.dtype, *["int64"] * self.indices]
+        return [self.dtype or inputs[0], *[self.index_dtype] * self.indices]
+
+    def gradient(self) -> Backprop | None:
+        # A global window is like any other that overlaps none, but has too many cells for a byte.
+        windows = [Window(1, 1, s.size, s.stride, s.dilation) for s in self.sliding if s.size]
+        statistic = self.statistic
+        if windows and not adjoints.suit_kernels(windows):
+            return None
+        if isinstance(statistic, Extreme):
+            forward = self
+            if not self.indices:
+                dtype = index_dtype_for(windows) if len(windows) == len(self.axes) else "int64"
+                forward = self.but(indices=True, index_dtype=dtype)
+            return Backprop(forward, adjoints.ChoiceAdjoint(axes=self.axes))
+        if isinstance(statistic, Total) and not (statistic.squares or self.omit_nan):
+            backward = adjoints.SumAdjoint(
+                axes=self.axes, divides=statistic.divides, count_padding=self.count_padding
+            )
+            return Backprop(self, backward)
+        return None
+
+    def along(self, number: int) -> Self:
+        """With the windows of one axis only."""
+        alone = [Sliding(1)] * len(self.axes)
+        alone[number] = self.sliding[number]
+        return self.but(sliding=tuple(alone))
 
     def with_missing_cells(self) -> Self:
         changes = self.count_padding and self.count_padding_by_default
@@ -39,7 +67,7 @@ class Pool(Summary):
 
     def window(self, number: int, length: int) -> Window:
         size, stride, dilation, padding = self.sliding[number]
-        if length == 0:
+        if is_zero(length):
             return Window(0, 0, size or 1, stride, dilation)
         if size is None:
             return Window(length, 1, length)
@@ -47,7 +75,7 @@ class Pool(Summary):
         if isinstance(padding, str):
             outputs = (length - 1) // stride + 1
             total = (outputs - 1) * stride + span - length
-            total = total if span >= stride else max(total, 0)
+            total = total if span >= stride else (total + abs(total)) // 2
             before = total // 2 if padding == "same" else total - total // 2
             return Window(length, outputs, size, stride, dilation, before, total - before)
         before, after = padding

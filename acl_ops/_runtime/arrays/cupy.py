@@ -65,7 +65,9 @@ class CupyKind(LibraryKind):
 
         return run
 
-    def compute(self, task: Task[Any], inputs: Arrays, report: Report | None) -> Arrays:
+    def compute(
+        self, task: Task[Any], policy: Policy, inputs: Arrays, report: Report | None
+    ) -> Arrays:
         import array_api_compat.cupy
 
         order = layout.result_order(task, (x.strides for x in inputs))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from acl_ops._backends import cpu, gpu
-from acl_ops._core import layout, overlap
+from acl_ops._core import dtypes, layout, overlap
 from acl_ops._core.layout import Layout
 from acl_ops._core.report import Report
 from acl_ops._core.task import Arrays, Task
@@ -85,7 +85,9 @@ class _Runner:
         if isinstance(x, np.ndarray):
             return x
         operand, strides = self._task.operands[number], self._layouts[number].strides
-        return overlap.Placed(x, operand.shape, strides, operand.itemsize).as_numpy(operand.dtype)
+        return overlap.Placed(x, operand.shape, strides, operand.itemsize).as_numpy(
+            dtypes.for_numpy(operand.dtype)
+        )
 
 
 def check_writable(outs: Arrays) -> None:

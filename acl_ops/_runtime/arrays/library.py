@@ -2,8 +2,9 @@
 else the library's own functions."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 from acl_ops._core import dtypes
 from acl_ops._core.operand import Operand
@@ -11,6 +12,8 @@ from acl_ops._core.report import Report
 from acl_ops._core.task import Arrays, Task
 from acl_ops._runtime.arrays import routing
 from acl_ops._runtime.kind import Policy, Run, TaskKind
+
+MakeResults: TypeAlias = Callable[[Arrays, Report | None], Arrays]
 
 WIDE = frozenset({"int64", "uint64", "float64"})
 
@@ -30,7 +33,9 @@ class LibraryKind(TaskKind):
         """As `prepare`, for arrays whose memory the policy's back end can reach."""
 
     @abstractmethod
-    def compute(self, task: Task[Any], inputs: Arrays, report: Report | None) -> Arrays:
+    def compute(
+        self, task: Task[Any], policy: Policy, inputs: Arrays, report: Report | None
+    ) -> Arrays:
         """Return new results, made by the arrays' own library."""
 
     def waits(self, x: Any) -> bool:
@@ -47,16 +52,8 @@ class LibraryKind(TaskKind):
             dtype = str(x.dtype)  # One that NumPy has no name for; validation refuses it.
         return Operand(tuple(x.shape), dtype)
 
-    def narrowed(self, dtype: str) -> str:
-        return dtype.replace("64", "32") if dtype in self.lacking else dtype
-
     def adjust(self, task: Task[Any], inputs: Arrays) -> Task[Any]:
-        if not any(y.dtype in self.lacking for y in task.outputs):
-            return task
-        outputs = tuple(Operand(shape, self.narrowed(dtype)) for shape, dtype in task.outputs)
-        task = task._replace(outputs=outputs)
-        task.op.check(task.windows, outputs)
-        return task
+        return task.narrowed(self.lacking)
 
     def choose_backend(self, task: Task[Any], arrays: Arrays, forced: str | None) -> str:
         return routing.choose(task, self.memory(arrays), forced, arrays[0])
@@ -64,17 +61,31 @@ class LibraryKind(TaskKind):
     def prepare(self, task: Task[Any], inputs: Arrays, outs: Arrays | None, policy: Policy) -> Run:
         backend = self.choose_backend(task, inputs + (outs or ()), policy.backend)
         if backend == "array_api":
-            return partial(self._run_in_namespace, task)
+            return self.assigning(task, partial(self._run_in_namespace, task, policy))
         return self.prepare_kernels(task, inputs, outs, policy._replace(backend=backend))
 
+    def assigning(self, task: Task[Any], make: MakeResults) -> Run:
+        """A Run that makes new results, and copies them into the outs if there are any."""
+        return partial(self._make_and_assign, task, make)
+
     def _run_in_namespace(
-        self, task: Task[Any], inputs: Arrays, outs: Arrays | None, report: Report | None
+        self, task: Task[Any], policy: Policy, inputs: Arrays, report: Report | None
+    ) -> Arrays:
+        if report and not self.waits(inputs[0]):
+            report.device_seconds = lambda: None
+        return self.compute(task, policy, inputs, report)
+
+    def _make_and_assign(
+        self,
+        task: Task[Any],
+        make: MakeResults,
+        inputs: Arrays,
+        outs: Arrays | None,
+        report: Report | None,
     ) -> Arrays:
         if outs:
             self.check_writable(outs, inputs)
-        results = self.compute(task, inputs, report)
-        if report and not self.waits(inputs[0]):
-            report.device_seconds = lambda: None
+        results = make(inputs, report)
         if outs is None:
             return results
         for out, result in zip(outs, results, strict=True):

@@ -38,7 +38,7 @@ class StandardKind(LibraryKind):
         return inputs
 
     def constant(self, value: NDArray[Any], like: Any) -> Any:
-        dtype = self.space.dtype(self.narrowed(dtypes.name_of(value.dtype)))
+        dtype = self.space.dtype(dtypes.narrowed(dtypes.name_of(value.dtype), self.lacking))
         return self.space.xp.asarray(value.item(), dtype=dtype, device=self.space.device)
 
     def describe(self, x: Any) -> Operand:
@@ -83,7 +83,9 @@ class StandardKind(LibraryKind):
 
         return run
 
-    def compute(self, task: Task[Any], inputs: Arrays, report: Report | None) -> Arrays:
+    def compute(
+        self, task: Task[Any], policy: Policy, inputs: Arrays, report: Report | None
+    ) -> Arrays:
         return array_api.run(self.space, task, inputs, report)
 
     def waits(self, x: Any) -> bool:

@@ -154,7 +154,7 @@ def _spread(task: Task[Any], mask: NDArray[Any], run: Callable[..., Arrays]) -> 
 
 def _any_of(axes: tuple[int, ...], windows: Sequence[Window]) -> Pool:
     sliding = tuple(Sliding(w.size, w.stride, w.dilation, (w.before, w.after)) for w in windows)
-    return Pool(axes=axes, statistic=MAX, sliding=sliding, dtype="bool")
+    return Pool(axes=axes, statistic=MAX, sliding=sliding)
 
 
 KIND = MaskedKind()

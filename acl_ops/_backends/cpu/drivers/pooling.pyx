@@ -1,13 +1,14 @@
 """The window engine: down the rows of a tile into a buffer that stays in cache, then along them."""
 
-from libc.stdint cimport int64_t
 from libcpp.vector cimport vector
 
 from acl_ops._backends.cpu.drivers.averaging cimport Tables, average
 from acl_ops._backends.cpu.drivers.axis cimport Cells, Cores, end_of, reduce_axis, start_of
 from acl_ops._backends.cpu.drivers.program cimport Bounds, Program, Tile, part_of
 from acl_ops._backends.cpu.drivers.scratch cimport claim, claim_rows
-from acl_ops._backends.cpu.drivers.staging cimport Numbering, is_direct, read, repeat, write
+from acl_ops._backends.cpu.drivers.staging cimport (
+    Numbering, is_direct, number_columns, read, repeat, write
+)
 from acl_ops._backends.cpu.drivers.structs cimport (
     BY_PIXEL, FILLER_BYTES, FOR_INPUT, FOR_NEITHER, IN_PASSES, MOST_STREAMS, NOT_AT_ALL,
     PASS_BUFFERS, REDUCED_ROWS, RESULT_ROWS, Averaging, Box, Buffer, BufferSeries, Fetch, Pass,
@@ -71,7 +72,7 @@ cdef class PoolProgram(Program):
                 break
             if state.column != tile.column + 1:
                 state.column = tile.column + 1
-                prepare_strip(plan, strip, tile.box.channels, scratch)
+                prepare_strip(plan, strip, tile.box, scratch)
             rows = targets[stream]
             if plan.across != NOT_AT_ALL and not plan.rows_ready:
                 rows = row_buffer(plan, strip, tile.box, scratch)
@@ -130,26 +131,21 @@ cdef inline void fill(const Pooling* plan, char* scratch, Buffer buffer) noexcep
     repeat(claim(scratch, buffer, buffer.size), plan.filler, FILLER_BYTES, count)
 
 
-cdef void prepare_strip(
-    const Pooling* plan, Strip strip, Py_ssize_t channels, char* scratch
-) noexcept nogil:
-    cdef int64_t* offsets
-    cdef Py_ssize_t column, channel
+cdef void prepare_strip(const Pooling* plan, Strip strip, Box box, char* scratch) noexcept nogil:
     if plan.across == IN_PASSES and not (plan.seamless or plan.rows_ready):
         fill(plan, scratch, plan.buffers.passes[<int>REDUCED_ROWS])
     if plan.constant_border:
         fill(plan, scratch, plan.buffers.constants)
     if plan.indexed:
-        offsets = index_offsets(plan, strip.columns * channels, scratch)
-        for column in range(strip.columns):
-            for channel in range(channels):
-                offsets[column * channels + channel] = (strip.left + column) * plan.column_weight
+        box.columns = strip.columns
+        number_columns(
+            index_offsets(plan, strip, scratch), strip.pixel // box.channels, strip.left, box,
+            plan.column_weight
+        )
 
 
-cdef inline int64_t* index_offsets(
-    const Pooling* plan, Py_ssize_t count, char* scratch
-) noexcept nogil:
-    return <int64_t*>claim(scratch, plan.buffers.offsets, count * sizeof(int64_t))
+cdef inline char* index_offsets(const Pooling* plan, Strip strip, char* scratch) noexcept nogil:
+    return claim(scratch, plan.buffers.offsets, strip.columns * strip.pixel)
 
 
 cdef inline void start_cells(
@@ -188,7 +184,7 @@ cdef inline Block reduce_rows(
     if plan.indexed:
         cells.numbering = &numbering
         numbering.first, numbering.row_step = 0, plan.row_weight
-        numbering.offsets = index_offsets(plan, strip.columns * tile.box.channels, scratch)
+        numbering.offsets = index_offsets(plan, strip, scratch)
 
     source = moved(source, top * source.row)
     cdef Py_ssize_t reach = max(size, plan.vector_bytes)

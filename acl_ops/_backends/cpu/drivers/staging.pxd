@@ -12,7 +12,7 @@ cdef extern from "simd/short_copy.h" nogil:
 cdef struct Numbering:
     int64_t first
     int64_t row_step
-    int64_t* offsets
+    char* offsets
 
 
 cdef void read(
@@ -21,6 +21,9 @@ cdef void read(
 ) noexcept nogil
 cdef void write(
     const Port* port, Block source, Box box, Block target, char* scratch, Buffer spare
+) noexcept nogil
+cdef void number_columns(
+    char* offsets, Py_ssize_t word, Py_ssize_t first, Box box, int64_t weight
 ) noexcept nogil
 cdef void repeat(
     char* target, const void* unit, Py_ssize_t unit_size, Py_ssize_t count

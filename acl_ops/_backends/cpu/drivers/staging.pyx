@@ -1,6 +1,6 @@
 """The one place that deals with strides, byte order and dtype conversion."""
 
-from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from acl_ops._backends.cpu.drivers.scratch cimport claim
@@ -175,6 +175,19 @@ cdef void write(
                 move_row(port, box, cells, port.strides, lanes, packed_strides(port, box))
             elif not port.convert.function:
                 memcpy(cells, lanes, row.length * port.itemsize)
+
+
+cdef void number_columns(
+    char* offsets, Py_ssize_t word, Py_ssize_t first, Box box, int64_t weight
+) noexcept nogil:
+    """Give each element of a row its column's number times `weight`, in 4 bytes or else 8."""
+    cdef Py_ssize_t column, at
+    for column in range(box.columns):
+        for at in range(column * box.channels, (column + 1) * box.channels):
+            if word == 4:
+                (<uint32_t*>offsets)[at] = <uint32_t>((first + column) * weight)
+            else:
+                (<int64_t*>offsets)[at] = (first + column) * weight
 
 
 cdef void repeat(

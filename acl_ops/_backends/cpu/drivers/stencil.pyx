@@ -4,7 +4,9 @@ from libcpp.vector cimport vector
 
 from acl_ops._backends.cpu.drivers.program cimport Program, Tile, part_of
 from acl_ops._backends.cpu.drivers.scratch cimport claim, claim_rows
-from acl_ops._backends.cpu.drivers.staging cimport copy_up_to_32, is_direct, read, repeat, write
+from acl_ops._backends.cpu.drivers.staging cimport (
+    Numbering, copy_up_to_32, is_direct, number_columns, read, repeat, write
+)
 from acl_ops._backends.cpu.drivers.structs cimport (
     CONSTANT, MIRROR, REPLICATE, Box, Buffer, Edge, Port, Stencil
 )
@@ -48,9 +50,14 @@ cdef class StencilProgram(Program):
         cdef size_t count = self.results.size(), i
         cdef const Port* port = &self.ports[0]
         cdef Rows work
+        cdef Numbering numbering
+        if plan.offsets.size:
+            numbering.first, numbering.row_step = top * plan.row_weight, plan.row_weight
+            numbering.offsets = claim(scratch, plan.offsets, box.columns * pixel)
+            number_columns(numbering.offsets, lane, left, box, plan.column_weight)
         read(
             port, part_of(port, tile.arrays[0].origin, top, left), tile.arrays[0].end, box, region,
-            scratch, plan.spare, NULL
+            scratch, plan.spare, &numbering if plan.offsets.size else NULL
         )
         if border == CONSTANT and not tile.follows:
             repeat(constants, plan.constant, lane, plan.pitch // lane)

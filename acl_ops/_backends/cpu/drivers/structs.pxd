@@ -50,6 +50,17 @@ cpdef enum Edge:
     CONSTANT
 
 
+# What a cell gets of the gradient of a window that it looks at.
+cpdef enum Share:
+    # All, if the window's index is the cell's own.
+    IF_CHOSEN
+    WHOLE
+    # All, if it holds the cell. Not every column of a stretched row looks only at such windows.
+    IF_HELD
+    # So much of each source as `weights` says.
+    WEIGHTED
+
+
 # A part of a thread's scratch memory. Vectors may stray into the slack after `size`.
 cdef struct Buffer:
     Py_ssize_t offset
@@ -109,6 +120,7 @@ cdef struct Advance:
 cdef struct ReducedAxis:
     # As in Window.
     Py_ssize_t length
+    Py_ssize_t outputs
     Py_ssize_t size
     Py_ssize_t stride
     Py_ssize_t dilation
@@ -241,5 +253,44 @@ cdef struct Stencil:
     Buffer region
     Buffer other_region
     Buffer constant_row
+    # As in Pooling and its buffers. There are offsets only if cells are ranked.
+    int64_t row_weight
+    int64_t column_weight
+    Buffer offsets
+    # Elements between being gathered and converted.
+    Buffer spare
+
+
+cdef struct Collecting:
+    Kernel collect
+    Kernel copy
+    # Repeats each pixel of a row for its stride. Absent for pixels wider than a vector.
+    Kernel stretch
+    Share share
+    ReducedAxis rows
+    ReducedAxis columns
+    # Whether kernels take a column at a time, so that strided rows need no stretching.
+    bint by_pixel
+    # A cell's own index is the weighted sum of its row and its column, under the mask.
+    int64_t row_weight
+    int64_t column_weight
+    int64_t index_mask
+    # By source, then row tap, then column tap.
+    double weights[<int>MOST_STREAMS * 3 * 3]
+    # Unless CONSTANT, the cells one outside the image are made too, and added to their originals.
+    Edge edge
+    Py_ssize_t vector_bytes
+    # From one row of `padded` to the next, and likewise of `stretched`.
+    Py_ssize_t pitch
+    Py_ssize_t stretched_pitch
+    # The windows that a tile looks at: as lanes, and for each source among zeros and stretched.
+    Buffer dense
+    BufferSeries padded
+    BufferSeries stretched
+    # A row each: what each element's column adds to its index, or a mask for each look back.
+    BufferSeries keys
+    Buffer taps
+    # The tile, unless it goes straight to the result.
+    Buffer sums
     # Elements between being gathered and converted.
     Buffer spare

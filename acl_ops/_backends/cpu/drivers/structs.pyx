@@ -4,8 +4,9 @@ from acl_ops._backends.cpu.drivers.scratch cimport SANITIZED
 from acl_ops._backends.cpu.kernels cimport calls, constants, lookahead
 from acl_ops._backends.cpu.kernels.constants cimport (
     BitFieldConstants, CodesConstants, Constants, CopyConstants, DivideConstants, FoldConstants,
-    GatherConstants, IndexConstants, JointTruthConstants, PickConstants, PolarConstants,
-    RankConstants, ShiftConstants, SquareConstants, TermConstants, TruthConstants
+    GatherConstants, IndexConstants, JointTruthConstants, OrderConstants, PickConstants,
+    PolarConstants, RankConstants, ShiftConstants, SlopesConstants, SquareConstants,
+    StretchConstants, TermConstants, TruthConstants
 )
 
 
@@ -23,6 +24,7 @@ LEAST_PREFETCHED_BYTES = lookahead.LEAST_PREFETCHED_BYTES
 MOST_OPERANDS = calls.MOST_OPERANDS
 OVERREAD_VECTORS = constants.OVERREAD_VECTORS
 PACE_UNIT = lookahead.PACE_UNIT
+TAP_BYTES = sizeof(calls.Tap)
 WIDEST_VECTOR = constants.WIDEST_VECTOR
 # Poisoned bytes between scratch buffers, beyond what their alignment leaves.
 GUARD_BYTES = 1024 if SANITIZED else 0
@@ -35,6 +37,7 @@ FIELDS = {
     "Buffer": tuple(<object>blank[Buffer]()),
     "BufferSeries": tuple(<object>blank[BufferSeries]()),
     "CellCounts": tuple(<object>blank[CellCounts]()),
+    "Collecting": tuple(<object>blank[Collecting]()),
     "Pass": tuple(<object>blank[Pass]()),
     "Pooling": tuple(<object>blank[Pooling]()),
     "PoolingBuffers": tuple(<object>blank[PoolingBuffers]()),
@@ -51,11 +54,14 @@ FIELDS = {
     "IndexConstants": tuple(<object>blank[IndexConstants]()),
     "JointTruthConstants": tuple(<object>blank[JointTruthConstants]()),
     "Kernel": tuple(<object>blank[Kernel]()),
+    "OrderConstants": tuple(<object>blank[OrderConstants]()),
     "PickConstants": tuple(<object>blank[PickConstants]()),
     "PolarConstants": tuple(<object>blank[PolarConstants]()),
     "RankConstants": tuple(<object>blank[RankConstants]()),
     "ShiftConstants": tuple(<object>blank[ShiftConstants]()),
     "SquareConstants": tuple(<object>blank[SquareConstants]()),
+    "SlopesConstants": tuple(<object>blank[SlopesConstants]()),
+    "StretchConstants": tuple(<object>blank[StretchConstants]()),
     "TermConstants": tuple(<object>blank[TermConstants]()),
     "TruthConstants": tuple(<object>blank[TruthConstants]()),
 }

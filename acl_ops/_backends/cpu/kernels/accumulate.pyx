@@ -6,7 +6,7 @@ from acl_ops._backends.cpu.kernels.calls cimport Rows, row_at
 from acl_ops._backends.cpu.kernels.constants cimport Kernel
 from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead, fetch
 from acl_ops._backends.cpu.kernels.vectors cimport (
-    VECTOR_BYTES, Vec, boolean, byte_pair, float16, lanes, load_as, store_as
+    VECTOR_BYTES, Vec, bfloat16, boolean, byte_pair, float16, lanes, load_as, store_as
 )
 
 ctypedef fused Source:
@@ -17,6 +17,7 @@ ctypedef fused Source:
     uint16_t
     int16_t
     float16
+    bfloat16
 
 ctypedef fused Total:
     int16_t
@@ -80,4 +81,5 @@ KERNELS = {
     "uint16 int32": <size_t>accumulate[uint16_t, int32_t],
     "int16 int32": <size_t>accumulate[int16_t, int32_t],
     "float16 float32": <size_t>accumulate[float16, float],
+    "bfloat16 float32": <size_t>accumulate[bfloat16, float],
 }

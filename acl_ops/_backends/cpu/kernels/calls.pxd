@@ -24,9 +24,9 @@ cdef struct Row:
     bint streamed
     # For `gather`: the end of the source's memory.
     char* source_end
-    # For `rank`: a cell's index is the first plus its own offset.
+    # For `rank`: a cell's index is the first plus its own offset, a word of a rank.
     int64_t first_index
-    int64_t* index_offsets
+    char* index_offsets
     char* targets[MOST_OPERANDS]
     char* sources[MOST_OPERANDS]
 
@@ -45,9 +45,36 @@ cdef struct Rows:
     Block sources[MOST_OPERANDS]
 
 
+# Where a target's element finds one of its terms, from its own place in `values` and `keys`.
+cdef struct Tap:
+    Py_ssize_t value
+    Py_ssize_t key
+    double weight
+
+
+# The work of kernels/collect.pyx: `size` bytes of each target row.
+cdef struct Terms:
+    Py_ssize_t planes
+    Py_ssize_t rows
+    Py_ssize_t size
+    Block target
+    Block values
+    Block keys
+    const Tap* taps
+    Py_ssize_t count
+    # An element's own index is the sum of its entry in `index_offsets`, `first_index`, and a step
+    # for each plane and row before it, under the mask.
+    char* index_offsets
+    int64_t first_index
+    int64_t plane_step
+    int64_t row_step
+    int64_t index_mask
+
+
 # Fused kernels have further pointer arguments, which select their types and are never read.
 ctypedef void (*RowFunction)(const Kernel*, const Row*) noexcept nogil
 ctypedef void (*BlockFunction)(const Kernel*, const Rows*) noexcept nogil
+ctypedef void (*TermsFunction)(const Terms*) noexcept nogil
 
 
 cdef inline Block block(char* data, Py_ssize_t row, Py_ssize_t plane) noexcept nogil:

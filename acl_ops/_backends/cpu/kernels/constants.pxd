@@ -63,6 +63,12 @@ cdef struct JointTruthConstants:
     bint both
 
 
+cdef struct OrderConstants:
+    # Added to each integer, with wrapping, which brings the NaNs of both signs to one end.
+    int turn
+    bint back
+
+
 cdef struct PickConstants:
     # The byte shuffle that keeps `target_step` bytes of a vector, taken every `source_step`.
     uint8_t table[WIDEST_VECTOR]
@@ -81,8 +87,26 @@ cdef struct PolarConstants:
     double least_wrapped
 
 
+cdef struct SlopesConstants:
+    # As in CodesConstants, of the results whose gradients are the first sources.
+    bint magnitude
+    bint phase
+    bint l1
+    # The phase's units in a radian.
+    double per_radian
+
+
+cdef struct StretchConstants:
+    # A vector from the source is shuffled by `table`, and stored every `store_step` bytes until
+    # `target_step` are made. The next one is `source_step` on.
+    uint8_t table[WIDEST_VECTOR]
+    Py_ssize_t store_step
+    Py_ssize_t target_step
+    Py_ssize_t source_step
+
+
 cdef struct RankConstants:
-    # Whether a rank is a pair of words.
+    # Whether a rank is a pair of 64-bit words.
     bint paired
     # The bits to flip in each key, so that the wanted extreme is the greatest.
     int64_t flip
@@ -133,11 +157,14 @@ cdef union Constants:
     GatherConstants gather
     IndexConstants index
     JointTruthConstants joint_truth
+    OrderConstants order
     PickConstants pick
     PolarConstants polar
     RankConstants rank
     ShiftConstants shift
+    SlopesConstants slopes
     SquareConstants square
+    StretchConstants stretch
     TermConstants term
     TruthConstants truth
 

@@ -8,8 +8,8 @@ from acl_ops._backends.cpu.kernels.calls cimport Row
 from acl_ops._backends.cpu.kernels.constants cimport GatherConstants, Kernel, TermConstants
 from acl_ops._backends.cpu.kernels.lookahead cimport DISTANCE, prefetch
 from acl_ops._backends.cpu.kernels.vectors cimport (
-    VECTOR_BYTES, Real, Vec, bits_as, boolean, byte_pair, float16, lanes, load, load_as, or_zero,
-    permute, read, splat, store, store_as, write
+    VECTOR_BYTES, Real, Vec, bfloat16, bits_as, boolean, byte_pair, float16, lanes, load, load_as,
+    or_zero, permute, read, splat, store, store_as, write
 )
 
 ctypedef fused Source:
@@ -24,6 +24,7 @@ ctypedef fused Source:
     uint64_t
     int64_t
     float16
+    bfloat16
     float
     double
 
@@ -40,6 +41,7 @@ ctypedef fused Narrow:
     uint16_t
     uint32_t
     float16
+    bfloat16
     float
 
 ctypedef fused Word:
@@ -101,6 +103,36 @@ cdef void term(const Kernel* kernel, const Row* row, Real* source) noexcept nogi
         term_row(row, source, 1, asked.omit_nan)
     else:
         term_row(row, source, 2, asked.omit_nan)
+
+
+cdef inline Vec[int16_t] reordered(
+    int16_t* source, Py_ssize_t count, int16_t turn, bint back
+) noexcept nogil:
+    cdef Vec[int16_t] bits = load_as(source, source, count)
+    if back:
+        bits = bits - turn
+    bits = bits ^ ((bits >> 15) & <int16_t>0x7FFF)
+    return bits if back else bits + turn
+
+
+cdef inline void reorder_row(const Row* row, int16_t turn, bint back) noexcept nogil:
+    cdef int16_t* source = <int16_t*>row.sources[0]
+    cdef int16_t* target = <int16_t*>row.targets[0]
+    cdef Py_ssize_t left = row.length, full = lanes(source)
+    while left >= full:
+        prefetch(<char*>(target if back else source) + DISTANCE)
+        store(target, reordered(source, full, turn, back))
+        source, target, left = source + full, target + full, left - full
+    if left:
+        store_as(target, reordered(source, left, turn, back), left)
+
+
+cdef void order(const Kernel* kernel, const Row* row) noexcept nogil:
+    """16-bit floats to integers in the same order, or back."""
+    if kernel.constants.order.back:
+        reorder_row(row, kernel.constants.order.turn, True)
+    else:
+        reorder_row(row, kernel.constants.order.turn, False)
 
 
 cdef void gather(const Kernel* kernel, const Row* row, Word* unit) noexcept nogil:
@@ -179,6 +211,7 @@ KERNELS = {
     "gather 1": <size_t>gather[uint8_t],
     "gather 4": <size_t>gather[uint32_t],
     "truth 16": <size_t>&truth_of_pairs,
+    "order": <size_t>&order,
     "bit_field": <size_t>&bit_field,
 }
 
@@ -196,7 +229,7 @@ cdef enter_narrowing(str name, Wide* source, Narrow* target):
 
 
 cdef enter_source(str name, Source* source):
-    if Source is not float16 and Source is not float and Source is not double:
+    if not (Source is float16 or Source is bfloat16 or Source is float or Source is double):
         if sizeof(Source) < 2:
             enter_widening(name + " int16", source, <int16_t*>NULL)
         if sizeof(Source) < 4:
@@ -218,6 +251,7 @@ enter_source("int32", <int32_t*>NULL)
 enter_source("uint64", <uint64_t*>NULL)
 enter_source("int64", <int64_t*>NULL)
 enter_source("float16", <float16*>NULL)
+enter_source("bfloat16", <bfloat16*>NULL)
 enter_source("float32", <float*>NULL)
 enter_widening("byte_pair int16", <byte_pair*>NULL, <int16_t*>NULL)
 enter_widening("byte_pair int32", <byte_pair*>NULL, <int32_t*>NULL)
@@ -229,6 +263,7 @@ enter_narrowing("int64 int8", <int64_t*>NULL, <uint8_t*>NULL)
 enter_narrowing("int64 int16", <int64_t*>NULL, <uint16_t*>NULL)
 enter_narrowing("int64 int32", <int64_t*>NULL, <uint32_t*>NULL)
 enter_narrowing("float32 float16", <float*>NULL, <float16*>NULL)
+enter_narrowing("float32 bfloat16", <float*>NULL, <bfloat16*>NULL)
 enter_narrowing("float64 float32", <double*>NULL, <float*>NULL)
 KERNELS["term float32"] = <size_t>term[float]
 KERNELS["term float64"] = <size_t>term[double]

@@ -6,13 +6,14 @@ from acl_ops._backends.cpu.kernels.calls cimport Row
 from acl_ops._backends.cpu.kernels.constants cimport Kernel
 from acl_ops._backends.cpu.kernels.lookahead cimport DISTANCE, prefetch
 from acl_ops._backends.cpu.kernels.vectors cimport (
-    VECTOR_BYTES, Vec, float16, lanes, load_as, or_zero, round_down, smaller, splat, store_as,
-    store_fence, stream
+    VECTOR_BYTES, Vec, bfloat16, float16, lanes, load_as, or_zero, round_down, smaller, splat,
+    store_as, store_fence, stream
 )
 
 ctypedef fused Stored:
     uint8_t
     float16
+    bfloat16
     float
     double
 
@@ -39,7 +40,7 @@ cdef inline Vec[uint8_t] logical(
 cdef inline void apply(
     Form form, Stored* target, Stored* a, Stored* b, Py_ssize_t count, bint streaming
 ) noexcept nogil:
-    if Stored is float16:
+    if Stored is float16 or Stored is bfloat16:
         store_as(target, round_down(load_as(<float*>NULL, a, count)), count)
     elif Stored is uint8_t:
         if streaming:
@@ -58,7 +59,7 @@ cdef inline void map_row(Form form, const Row* row, Stored* a) noexcept nogil:
     cdef Stored* b = <Stored*>row.sources[1 if form == OR or form == AND else 0]
     cdef Py_ssize_t length = row.length, full = lanes(a), at = 0, line
     a = <Stored*>row.sources[0]
-    if Stored is float16:
+    if Stored is float16 or Stored is bfloat16:
         full = lanes(<float*>NULL)
     if length >= 16 * full:
         at = (-<size_t>target // sizeof(Stored)) % full
@@ -114,6 +115,7 @@ BYTES_PER_VECTOR = VECTOR_BYTES
 
 KERNELS = {
     "floor float16": <size_t>floor[float16],
+    "floor bfloat16": <size_t>floor[bfloat16],
     "floor float32": <size_t>floor[float],
     "floor float64": <size_t>floor[double],
     "or": <size_t>&logical_or,

@@ -1,4 +1,7 @@
-foreach name : ['window', 'square', 'accumulate', 'convert', 'divide', 'elementwise', 'polar', 'codes', 'rank', 'sobel']
+foreach name : [
+  'window', 'square', 'accumulate', 'collect', 'convert', 'divide', 'elementwise', 'polar', 'codes',
+  'rank', 'sobel',
+]
   source = custom_target(
     input: name + '.pyx', output: name + '.cpp', depfile: name + '.cpp.dep', command: cython,
   )

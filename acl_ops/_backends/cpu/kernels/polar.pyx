@@ -1,4 +1,4 @@
-"""Magnitude and phase of floats.
+"""Magnitude and phase of floats, and their gradients.
 
 Absolute values are compared as integers, which puts NaN on top and leaves the
 floating-point units to the arithmetic.
@@ -8,7 +8,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 
 from acl_ops._backends.cpu.kernels.calls cimport Row
-from acl_ops._backends.cpu.kernels.constants cimport Kernel, PolarConstants
+from acl_ops._backends.cpu.kernels.constants cimport Kernel, PolarConstants, SlopesConstants
 from acl_ops._backends.cpu.kernels.gradients cimport PolarRow, polar_row
 from acl_ops._backends.cpu.kernels.lookahead cimport DISTANCE, prefetch
 from acl_ops._backends.cpu.kernels.vectors cimport (
@@ -160,6 +160,11 @@ cdef inline Py_ssize_t most_of_row(
     return at
 
 
+cdef inline void fill_limits(Real* real, Vec[Real]* constants) noexcept nogil:
+    constants[<int>SMALLEST] = splat(<Real>(2.0 ** -50 if Real is float else 2.0 ** -480))
+    constants[<int>LARGEST] = splat(<Real>(2.0 ** 63 if Real is float else 2.0 ** 511))
+
+
 cdef void fill_constants(
     Real* real, const PolarConstants* asked, Vec[Real]* constants
 ) noexcept nogil:
@@ -170,8 +175,7 @@ cdef void fill_constants(
         constants[EIGHTH + i] = splat(<Real>(turn / (8 >> i)))
     constants[<int>PERIOD] = splat(<Real>asked.period)
     constants[<int>END] = splat(<Real>asked.least_wrapped)
-    constants[<int>SMALLEST] = splat(<Real>(2.0 ** -50 if Real is float else 2.0 ** -480))
-    constants[<int>LARGEST] = splat(<Real>(2.0 ** 63 if Real is float else 2.0 ** 511))
+    fill_limits(real, constants)
     for i in range(8 if Real is float else 20):
         constants[TERMS + i] = splat(<Real>(terms[i] * per_radian))
 
@@ -199,7 +203,50 @@ cdef void polar(const Kernel* kernel, const Row* given, Real* real, Bits* bits) 
         at += count
 
 
+cdef inline Vec[Real] sign_of(Real* real, Vec[Real] v) noexcept nogil:
+    return or_zero(v > <Real>0, splat(<Real>1)) - or_zero(v < <Real>0, splat(<Real>1))
+
+
+cdef inline void slopes_at(
+    Real* real, Bits* bits, SlopesConstants asked, const Row* row, Py_ssize_t at,
+    Py_ssize_t count, Vec[Real]* constants
+) noexcept nogil:
+    cdef int given = asked.magnitude + asked.phase
+    cdef Vec[Real] x = load_as(real, <Real*>row.sources[given] + at, count)
+    cdef Vec[Real] y = load_as(real, <Real*>row.sources[given + 1] + at, count)
+    cdef Vec[Real] length = length_of(real, bits, absolute(x), absolute(y), constants)
+    cdef Vec[Real] cosine = x / length, sine = y / length, zero = splat(<Real>0)
+    cdef Vec[Real] of_x = zero, of_y = zero, slope
+    if asked.magnitude:
+        slope = load_as(real, <Real*>row.sources[0] + at, count)
+        of_x, of_y = slope * cosine, slope * sine
+        if asked.l1:
+            of_x, of_y = slope * sign_of(real, x), slope * sign_of(real, y)
+    if asked.phase:
+        slope = load_as(real, <Real*>row.sources[given - 1] + at, count)
+        slope = slope * <Real>asked.per_radian / length
+        of_x, of_y = of_x - slope * sine, of_y + slope * cosine
+    store_as(<Real*>row.targets[0] + at, select(length == <Real>0, zero, of_x), count)
+    store_as(<Real*>row.targets[1] + at, select(length == <Real>0, zero, of_y), count)
+
+
+cdef void slopes(const Kernel* kernel, const Row* row, Real* real, Bits* bits) noexcept nogil:
+    """From the gradients of the results, x and y, to the gradients of x and y."""
+    cdef SlopesConstants asked = kernel.constants.slopes
+    cdef Vec[Real] table[<int>TERMS]
+    cdef Vec[Real]* constants = <Vec[Real]*><void*>table
+    cdef Py_ssize_t at = 0, full = lanes(real)
+    fill_limits(real, constants)
+    while at + full <= row.length:
+        slopes_at(real, bits, asked, row, at, full, constants)
+        at += full
+    if at < row.length:
+        slopes_at(real, bits, asked, row, at, row.length - at, constants)
+
+
 KERNELS = {
+    "slopes float32": <size_t>slopes[float, int32_t],
+    "slopes float64": <size_t>slopes[double, int64_t],
     "polar float32": <size_t>polar[float, int32_t],
     "polar float64": <size_t>polar[double, int64_t],
 }

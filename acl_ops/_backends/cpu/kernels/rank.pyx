@@ -1,11 +1,11 @@
 """Kernels that make finding an index a plain maximum.
 
 A cell's rank is its key, an integer that orders as its value should, followed by its
-index reversed, so that the first of equal cells ranks highest. That is one 64-bit word
-if key and index fit 32 bits each, and else a pair. The compiler vectorises these loops.
+index reversed, so that the first of equal cells ranks highest. They take half of a
+word each if they fit, and else a pair of words. The compiler vectorises these loops.
 """
 
-from libc.stdint cimport INT64_MAX, int8_t, int16_t, int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport INT64_MAX, int8_t, int16_t, int32_t, int64_t, uint8_t
 
 from acl_ops._backends.cpu.kernels.calls cimport Row
 from acl_ops._backends.cpu.kernels.constants cimport Kernel, RankConstants
@@ -14,6 +14,11 @@ from acl_ops._backends.cpu.kernels.vectors cimport read, write
 ctypedef fused Bits:
     int8_t
     int16_t
+    int32_t
+    int64_t
+
+
+ctypedef fused Rank:
     int32_t
     int64_t
 
@@ -34,59 +39,68 @@ cdef inline Bits key_of(Kind kind, Bits bits, Bits flip, Bits infinity, Bits nan
 
 
 cdef inline void rank_row(
-    Kind kind, const Kernel* kernel, const Row* row, Bits* source
+    Kind kind, const Kernel* kernel, const Row* row, Bits* source, Rank* target
 ) noexcept nogil:
     cdef const RankConstants* asked = &kernel.constants.rank
     cdef Bits flip = <Bits>asked.flip, infinity = <Bits>asked.infinity, nan = <Bits>asked.nan_key
-    cdef int64_t* target = <int64_t*>row.targets[0]
-    cdef int64_t* offsets = row.index_offsets
-    cdef int64_t first = row.first_index, key
+    cdef Rank* offsets = <Rank*>row.index_offsets
+    cdef Rank unit = <Rank>1 << 4 * sizeof(Rank), first = <Rank>row.first_index, key
     cdef Py_ssize_t i
-    source = <Bits*>row.sources[0]
-    if not asked.paired:
+    source, target = <Bits*>row.sources[0], <Rank*>row.targets[0]
+    if Rank is int32_t or not asked.paired:
         for i in range(row.length):
             key = key_of(kind, read(source + i), flip, infinity, nan)
-            target[i] = (<uint64_t>key << 32) + (0xFFFFFFFFLL - first - offsets[i])
+            target[i] = key * unit + (unit - 1 - first - offsets[i])
     else:
         for i in range(row.length):
             target[2 * i] = INT64_MAX - first - offsets[i]
             target[2 * i + 1] = key_of(kind, read(source + i), flip, infinity, nan)
 
 
-cdef void rank(const Kernel* kernel, const Row* row, Bits* source) noexcept nogil:
+cdef void rank(const Kernel* kernel, const Row* row, Bits* source, Rank* target) noexcept nogil:
     if kernel.constants.rank.is_float:
-        rank_row(FLOAT, kernel, row, source)
+        rank_row(FLOAT, kernel, row, source, target)
     else:
-        rank_row(INTEGER, kernel, row, source)
+        rank_row(INTEGER, kernel, row, source, target)
 
 
-cdef void rank_bool(const Kernel* kernel, const Row* row) noexcept nogil:
-    rank_row(BOOL, kernel, row, <int8_t*>NULL)
+cdef void rank_bool(const Kernel* kernel, const Row* row, Rank* target) noexcept nogil:
+    rank_row(BOOL, kernel, row, <int8_t*>NULL, target)
 
 
 ctypedef fused Index:
+    uint8_t
     int32_t
     int64_t
 
 
-cdef void index_of(const Kernel* kernel, const Row* row, Index* target) noexcept nogil:
-    cdef int64_t* source = <int64_t*>row.sources[0]
-    cdef Py_ssize_t i
-    target = <Index*>row.targets[0]
-    if not kernel.constants.index.paired:
-        for i in range(row.length):
-            write(target + i, <Index><uint32_t>~source[i])
+cdef void index_of(
+    const Kernel* kernel, const Row* row, Rank* source, Index* target
+) noexcept nogil:
+    cdef Rank lower_half = (<Rank>1 << 4 * sizeof(Rank)) - 1
+    cdef Py_ssize_t length = row.length, i
+    source, target = <Rank*>row.sources[0], <Index*>row.targets[0]
+    if Rank is int32_t or not kernel.constants.index.paired:
+        for i in range(length):
+            write(target + i, <Index>(~source[i] & lower_half))
     else:
-        for i in range(row.length):
+        for i in range(length):
             write(target + i, <Index>(INT64_MAX - source[2 * i]))
 
 
 KERNELS = {
-    "rank bool": <size_t>&rank_bool,
-    "rank 1": <size_t>rank[int8_t],
-    "rank 2": <size_t>rank[int16_t],
-    "rank 4": <size_t>rank[int32_t],
-    "rank 8": <size_t>rank[int64_t],
-    "index int32": <size_t>index_of[int32_t],
-    "index int64": <size_t>index_of[int64_t],
+    "rank bool int32": <size_t>rank_bool[int32_t],
+    "rank 1 int32": <size_t>rank[int8_t, int32_t],
+    "rank 2 int32": <size_t>rank[int16_t, int32_t],
+    "rank bool int64": <size_t>rank_bool[int64_t],
+    "rank 1 int64": <size_t>rank[int8_t, int64_t],
+    "rank 2 int64": <size_t>rank[int16_t, int64_t],
+    "rank 4 int64": <size_t>rank[int32_t, int64_t],
+    "rank 8 int64": <size_t>rank[int64_t, int64_t],
+    "index int32 uint8": <size_t>index_of[int32_t, uint8_t],
+    "index int32 int32": <size_t>index_of[int32_t, int32_t],
+    "index int32 int64": <size_t>index_of[int32_t, int64_t],
+    "index int64 uint8": <size_t>index_of[int64_t, uint8_t],
+    "index int64 int32": <size_t>index_of[int64_t, int32_t],
+    "index int64 int64": <size_t>index_of[int64_t, int64_t],
 }

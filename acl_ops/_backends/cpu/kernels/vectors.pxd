@@ -8,6 +8,9 @@ cdef extern from "simd/memory.h" namespace "simd" nogil:
     cdef cppclass float16:
         pass
 
+    cdef cppclass bfloat16:
+        pass
+
     cdef cppclass boolean:
         pass
 
@@ -26,8 +29,10 @@ cdef extern from "simd/memory.h" namespace "simd" nogil:
         Vec[T] operator*(Vec[T])
         Vec[T] operator*(T)
         Vec[T] operator/(Vec[T])
+        Vec[T] operator&(Vec[T])
         Vec[T] operator&(T)
         Vec[T] operator|(Vec[T])
+        Vec[T] operator^(Vec[T])
         Vec[T] operator>>(int)
         Vec[T] operator<<(int)
         Mask[T] operator<(T)

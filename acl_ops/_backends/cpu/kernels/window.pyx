@@ -254,7 +254,7 @@ cdef enter(str name, Reducer* how, Lane* lane):
         KERNELS["halve " + name] = <size_t>typed
         typed = fold
         KERNELS["fold " + name] = <size_t>typed
-    if Reducer is Max or Reducer is Min:
+    if Reducer is Max or Reducer is Min or Reducer is PairMax:
         typed = cross
         KERNELS["cross " + name] = <size_t>typed
 

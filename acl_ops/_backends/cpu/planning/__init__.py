@@ -6,22 +6,22 @@ They reach the drivers as the typed records of ../records.py.
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from acl_ops._backends.cpu import isa
 from acl_ops._backends.cpu.drivers.program import Job
-from acl_ops._backends.cpu.planning import elementwise, pooling, stencils
+from acl_ops._backends.cpu.planning import adjoints, elementwise, pooling, stencils
 from acl_ops._backends.cpu.planning.placement import Array, Step
+from acl_ops._core import dtypes
 from acl_ops._core.layout import Layout, broadcast_strides, byte_range
 from acl_ops._core.op import Op
-from acl_ops._core.ops.filters import Morphology, Sobel
+from acl_ops._core.ops.adjoints import ChoiceAdjoint, PolarAdjoint, SobelAdjoint, SumAdjoint
+from acl_ops._core.ops.filters import Cross, Morphology, Sobel
 from acl_ops._core.ops.pointwise import Floor, Logical, Polar
 from acl_ops._core.ops.pooling import Pool
 from acl_ops._core.task import Task
 
 
 def _morphology(task: Task[Morphology], arrays: Sequence[Array]) -> list[Step]:
-    return (pooling.square if task.op.footprint == "square" else stencils.cross)(task, arrays)
+    return (pooling.square if task.op.footprint == "square" else stencils.diamond)(task, arrays)
 
 
 #: Each takes a task and its arrays, and returns the passes over them.
@@ -31,7 +31,12 @@ PLANNERS: dict[type[Op], Callable[[Any, Sequence[Array]], list[Step]]] = {
     Polar: elementwise.polar,
     Pool: pooling.pool,
     Morphology: _morphology,
+    Cross: stencils.cross,
     Sobel: stencils.sobel,
+    ChoiceAdjoint: adjoints.choice,
+    SumAdjoint: adjoints.total,
+    SobelAdjoint: adjoints.sobel,
+    PolarAdjoint: elementwise.polar_adjoint,
 }
 
 
@@ -51,7 +56,7 @@ def make_job(task: Task[Any], layouts: Sequence[Layout]) -> Job:
         programs=[step.program for step in steps],
         byte_ranges=[byte_range(x.shape, lying.strides, x.itemsize) for x, lying in pairs],
         shape=shape,
-        dtypes=[np.dtype(result.dtype) for result in task.outputs],
+        dtypes=[dtypes.for_numpy(result.dtype) for result in task.outputs],
         strides=[lying.strides for lying in layouts[len(task.inputs) :]],
         kernel=f"{'; '.join(step.kernel for step in steps)} [{isa.current}]",
         copied_bytes=sum(task.operands[n].nbytes for step in steps for n in step.gathered),

@@ -1,9 +1,16 @@
 """What drivers/axis.pyx needs to know of the windows along one axis."""
 
-from acl_ops._backends.cpu.drivers.structs import MOST_LEVELS, MOST_TAPS, QUARTERS
+from acl_ops._backends.cpu.drivers.structs import MOST_LEVELS, MOST_TAPS, QUARTERS, Edge
 from acl_ops._backends.cpu.records import ReducedAxis
 from acl_ops._core.geometry import Window
 
+#: By the mode of a Border. Under "valid" nothing reads or copies a cell outside.
+EDGES = {
+    "replicate": Edge.REPLICATE,
+    "mirror": Edge.MIRROR,
+    "constant": Edge.CONSTANT,
+    "valid": Edge.CONSTANT,
+}
 #: From this overlap on, windows that share their common cells beat reading each whole.
 _SHARING_OVERLAP = 10
 
@@ -11,6 +18,7 @@ _SHARING_OVERLAP = 10
 def reduced_axis(window: Window) -> ReducedAxis:
     return ReducedAxis(
         length=window.length,
+        outputs=window.outputs,
         size=window.size,
         stride=window.stride,
         dilation=window.dilation,

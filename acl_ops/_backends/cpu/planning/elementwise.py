@@ -4,8 +4,6 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from acl_ops._backends.cpu.drivers.mapping import MapProgram
 from acl_ops._backends.cpu.drivers.structs import LEAST_PREFETCHED_BYTES, WIDEST_VECTOR
 from acl_ops._backends.cpu.planning import placement, ports
@@ -17,10 +15,13 @@ from acl_ops._backends.cpu.records import (
     CopyConstants,
     JointTruthConstants,
     Kernel,
+    KernelConstants,
     PolarConstants,
+    SlopesConstants,
     TruthConstants,
 )
 from acl_ops._core import dtypes
+from acl_ops._core.ops.adjoints import PolarAdjoint
 from acl_ops._core.ops.pointwise import Floor, Logical, Polar
 from acl_ops._core.planes import merged
 from acl_ops._core.task import Task
@@ -114,8 +115,8 @@ def _tile(place: Placement, elements: int) -> Box:
 def _simple(name: str, lanes: list[_Lanes]) -> _Work:
     constants = CopyConstants(itemsize=lanes[0].size) if name == "copy" else None
     kernel = ports.kernel("elementwise", name, constants)
-    # A vector of floats narrows to less than a vector of float16, which cannot be streamed.
-    return _Work(name, kernel, lanes, can_stream=name != "floor float16")
+    # A vector of floats narrows to less than a vector of 16-bit ones, which cannot be streamed.
+    return _Work(name, kernel, lanes, can_stream=not name.endswith("float16"))
 
 
 def floor(task: Task[Floor], arrays: Sequence[Array]) -> list[Step]:
@@ -162,12 +163,11 @@ def _polar_work(task: Task[Polar]) -> _Work:
         lanes = [_Lanes(dtypes.ITEMSIZE[x.dtype]) for x in task.operands]
         codes = CodesConstants(magnitude=magnitude, phase=phase, l1=l1, whole_turn=op.signed)
         return _Work("codes", ports.kernel("codes", "codes int16", codes), lanes, slowness=3)
-    lane = "float64" if result == "float64" else "float32"
     turn = 360.0 if op.degrees else math.tau
     period = turn if op.signed else turn / 2
-    end = np.dtype(result).type(period)
-    # A float16 result is rounded later, and must not reach the end then.
-    least_wrapped = float(end) - (result != lane) * float(np.spacing(end)) / 2
+    end = dtypes.nearest(period, result)
+    # A 16-bit result is rounded later, and must not reach the end then.
+    least_wrapped = end - (result in dtypes.SHORT_FLOATS) * dtypes.spacing(end, result) / 2
     constants = PolarConstants(
         magnitude=magnitude,
         phase=phase,
@@ -176,7 +176,24 @@ def _polar_work(task: Task[Polar]) -> _Work:
         period=period,
         least_wrapped=least_wrapped,
     )
-    name = f"polar {lane}"
+    return _in_floats(task, "polar", constants)
+
+
+def polar_adjoint(task: Task[PolarAdjoint], arrays: Sequence[Array]) -> list[Step]:
+    op = task.op
+    constants = SlopesConstants(
+        magnitude=op.norm is not None,
+        phase=op.phase,
+        l1=op.norm == "l1",
+        per_radian=math.degrees(1) if op.degrees else 1,
+    )
+    return _plan(task, arrays, _in_floats(task, "slopes", constants))
+
+
+def _in_floats(task: Task[Any], kernel: str, constants: KernelConstants) -> _Work:
+    result = task.outputs[0].dtype
+    lane = "float64" if result == "float64" else "float32"
+    name = f"{kernel} {lane}"
     conversions = [ports.conversion(x.dtype, lane) for x in task.inputs]
     conversions += [ports.conversion(lane, result)] * len(task.outputs)
     lanes = [_Lanes(dtypes.ITEMSIZE[lane], convert) for convert in conversions]

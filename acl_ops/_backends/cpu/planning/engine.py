@@ -128,7 +128,7 @@ class Engine:
         passes = self.across.passes
         averaging = None
         if self.division:
-            averaging = self.division.averaging(self.reduction, tiles.box, scratch)
+            averaging = self.division.averaging(self.reduction.size, tiles.box, scratch)
         lines = self.rows.length + self.rows.outputs * (1 + len(passes) + self.shares)
         cost = self.place.plane_count * lines * self.columns.length * self.pixel
         cost *= len(self.reduction.streams)

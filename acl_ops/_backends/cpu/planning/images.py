@@ -33,35 +33,47 @@ class Image(NamedTuple):
     #: What a step down and a step along add to an index, or None if no index is wanted.
     weights: Weights | None
 
+    @property
+    def is_one_line(self) -> bool:
+        """Whether each row of the first array goes on from the one before, and its indices too."""
+        place, weights, width = self.place, self.weights, self.columns.length
+        return self.rows.length == 1 or (
+            place.rows.strides[0] == width * place.columns.strides[0]
+            and (weights is None or weights.row == width * weights.column)
+        )
+
+
+def oriented(
+    task: Task[Any], windows: Sequence[Window], arrays: Sequence[Array], weights: Weights | None
+) -> tuple[Image, bool]:
+    """Also says whether rows and columns have changed places."""
+    place, swapped = place_image(task, arrays)
+    if swapped:
+        windows, weights = windows[::-1], weights and Weights(weights.column, weights.row)
+    return Image(place, windows[0], windows[1], weights), swapped
+
 
 def image_of(
     task: Task[Any],
     windows: Sequence[Window],
     arrays: Sequence[Array],
-    indexed: bool = False,
+    weights: Weights | None = None,
     staged: bool = True,
 ) -> Image:
     """`staged` says whether the input needs converting, and so must be taken in pieces."""
-    place, swapped = place_image(task, arrays)
-    rows, columns = windows
-    down, across = columns.length, 1
-    image = Image(place, rows, columns, Weights(down, across) if indexed else None)
-    if swapped:
-        image = Image(place, columns, rows, Weights(across, down) if indexed else None)
-    staged = staged or not arrays[0].native
-    if not (indexed and swapped):
-        image = _reshaped_whole_plane(image, staged)
-    return image if indexed else _channels_as_columns(image)
+    image, _ = oriented(task, windows, arrays, weights)
+    image = _reshaped_whole_plane(image, staged or not arrays[0].native)
+    return image if weights else _channels_as_columns(image)
 
 
 def _reshaped_whole_plane(image: Image, staged: bool) -> Image:
     """A window that is a whole gapless plane may take any shape: choose one that fills vectors."""
     place, rows, columns, weights = image
-    pixel, row = place.columns.strides[0], place.rows.strides[0]
+    pixel = place.columns.strides[0]
     whole = all(
         w == Window(w.length, 1, w.length)._replace(stride=w.stride) for w in (rows, columns)
     )
-    if not whole or (rows.length > 1 and row != pixel * columns.length):
+    if not whole or not image.is_one_line:
         return image
     cells, channels = rows.length * columns.length, place.channels.length
     most = _FOLDED_BYTES // (channels * place.arrays[0].itemsize)

@@ -42,7 +42,7 @@ class Means(NamedTuple):
     rows: Window
     columns: Window
 
-    def averaging(self, sums: Reduction, tile: Box, scratch: Scratch) -> Averaging:
+    def averaging(self, sum_size: int, tile: Box, scratch: Scratch) -> Averaging:
         size = 8 if dtypes.ITEMSIZE[self.lane] == 8 else 4
         uniform = self.divisor is not None
         # With one divisor for all, the driver may divide a whole tile as one row.
@@ -59,7 +59,7 @@ class Means(NamedTuple):
             join_words=self.join_words,
             add_padding=self.add_padding,
             divide=self.divide,
-            sum_size=sums.size,
+            sum_size=sum_size,
             mean_size=dtypes.ITEMSIZE[self.lane],
             divisor_size=size,
             counted=self.counted,
@@ -86,9 +86,8 @@ def plan(
     windows = rows, columns
     cells = rows.size * columns.size
     padless = not any(window.is_padded for window in windows)
-    alike = padless or (count_padding and all(w.reach <= w.length + w.after for w in windows))
     adds_padding = counted and count_padding and not padless
-    divisor = cells if alike else None
+    divisor = _common_divisor(rows, columns, count_padding)
     if not total.divides or counted:
         divisor = None if adds_padding else 1
 
@@ -111,6 +110,29 @@ def plan(
         rows=rows,
         columns=columns,
     )
+
+
+def of_floats(lane: str, rows: Window, columns: Window, count_padding: bool) -> Means:
+    """Plain division, in the dtype of the sums."""
+    ending = DivideConstants(rooted=False, rounded=False)
+    return Means(
+        divide=ports.kernel("divide", f"divide {lane} {lane}", ending),
+        lane=lane,
+        join_words=ABSENT,
+        add_padding=ABSENT,
+        counted=False,
+        divisor=_common_divisor(rows, columns, count_padding),
+        count_padding=count_padding,
+        rows=rows,
+        columns=columns,
+    )
+
+
+def _common_divisor(rows: Window, columns: Window, count_padding: bool) -> int | None:
+    alike = (
+        w.reach <= w.length + w.after if count_padding else not w.is_padded for w in (rows, columns)
+    )
+    return rows.size * columns.size if all(alike) else None
 
 
 def _integer_division(sums: str, size: int, cells: int, divisor: int | None) -> tuple[Kernel, str]:

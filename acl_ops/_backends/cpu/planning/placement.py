@@ -130,9 +130,9 @@ def unit_extent(arrays: Sequence[Array]) -> Extent:
 
 
 def place_image(task: Task[Any], arrays: Sequence[Array]) -> tuple[Placement, bool]:
-    """Follow the memory of the first input. Also say if that swaps rows and columns."""
+    """Follow the memory of arrays[0]. Also say if that swaps rows and columns."""
     strides = [array.strides for array in arrays]
-    order = arrange(task.inputs[0].shape, strides, task.op.axes)
+    order = arrange(task.operands[arrays[0].number].shape, strides, task.op.axes)
     shape, channels = task.outputs[0].shape, order.channels or unit_extent(arrays)
     # An axis of length 1 has no stride of its own. The packed one keeps it on the fast path.
     column_strides = tuple(

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Sequence
 from math import prod
 
-import numpy as np
-
 from acl_ops._backends.cpu.planning import means, ports, reductions
 from acl_ops._backends.cpu.planning.engine import Engine
 from acl_ops._backends.cpu.planning.images import image_of, in_pairs
@@ -20,14 +18,10 @@ def pool(task: Task[Pool], arrays: Sequence[Array]) -> list[Step]:
 
 
 def _extremes(task: Task[Pool], statistic: Extreme, arrays: Sequence[Array]) -> list[Step]:
-    dtype, windows, omit_nan = task.inputs[0].dtype, task.windows, task.op.omit_nan
-    extreme = reductions.extreme(dtype, statistic, omit_nan)
-    steps = [Engine(image_of(task, windows, arrays[:2], staged=extreme.converts), extreme).step()]
-    if task.op.indices:
-        plane = prod(window.length for window in windows)
-        ranks = reductions.ranking(dtype, statistic, omit_nan, plane, arrays[2].dtype)
-        steps.append(Engine(image_of(task, windows, arrays[::2], indexed=True), ranks).step())
-    return steps
+    return [
+        Engine(image_of(task, task.windows, own, weights, how.converts), how).step()
+        for how, own, weights in reductions.values_and_indices(task, statistic, arrays)
+    ]
 
 
 def _sums(task: Task[Pool], total: Total, arrays: Sequence[Array]) -> list[Step]:
@@ -47,8 +41,8 @@ _BY_STATISTIC: dict[type[Statistic], Callable[..., list[Step]]] = {Extreme: _ext
 
 
 def square(task: Task[Morphology], arrays: Sequence[Array]) -> list[Step]:
-    extreme = reductions.extreme(task.inputs[0].dtype, task.op.statistic, omit_nan=False)
-    value = task.op.border.value
-    constant = None if value is None else np.array(value, extreme.lane).tobytes()
+    dtype, statistic, value = task.inputs[0].dtype, task.op.statistic, task.op.border.value
+    extreme = reductions.extreme(dtype, statistic, omit_nan=False)
+    constant = None if value is None else reductions.extreme_constant(value, dtype, statistic)
     image = image_of(task, task.op.square(task.windows), arrays)
     return [Engine(image, extreme, constant=constant).step()]

@@ -1,22 +1,27 @@
 """Chooses the lanes that a window is reduced in, and the conversions on either side."""
 
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from acl_ops._backends.cpu.planning import ports
+from acl_ops._backends.cpu.planning.images import Weights
+from acl_ops._backends.cpu.planning.placement import Array
 from acl_ops._backends.cpu.planning.ports import ABSENT
 from acl_ops._backends.cpu.records import (
     BitFieldConstants,
     IndexConstants,
     Kernel,
+    OrderConstants,
     RankConstants,
     TermConstants,
 )
 from acl_ops._core import dtypes
+from acl_ops._core.geometry import index_weights
 from acl_ops._core.statistics import Extreme, Total
+from acl_ops._core.task import Task
 
-_INT64_MIN = -(1 << 63)
 #: The sum of 128 bytes. It leaves room for what `shift` adds to round.
 _MOST_INT16_SUM = 128 * 255
 
@@ -55,41 +60,69 @@ class Reduction(NamedTuple):
         return dtypes.ITEMSIZE[self.lane] * (1 + self.paired)
 
 
-def extreme_lanes(dtype: str) -> tuple[str, Kernel, Kernel]:
-    """The lane dtype for max and min, and the conversions to and from it."""
-    if dtype == "bool":
-        return "uint8", ABSENT, ports.conversion("bool", "uint8")
-    lane = "float32" if dtype == "float16" else dtype
-    return lane, ports.conversion(dtype, lane), ports.conversion(lane, dtype)
-
-
 def extreme(dtype: str, statistic: Extreme, omit_nan: bool) -> Reduction:
-    lane, reading, writing = extreme_lanes(dtype)
-    identity = np.array(np.nan if omit_nan else statistic.identity(lane), lane).tobytes()
-    return Reduction("nan" * omit_nan + statistic.name, lane, identity, [Stream(reading)], writing)
+    lane, reducer, reading, writing = dtype, "nan" * omit_nan + statistic.name, ABSENT, ABSENT
+    identity = np.nan if omit_nan else statistic.identity(dtype)
+    if dtype == "bool":
+        lane, writing = "uint8", ports.conversion("bool", "uint8")
+    elif dtype in dtypes.SHORT_FLOATS:
+        # As integers they fill twice the lanes of float32, and NaN needs no test.
+        lane, reducer, identity = "int16", statistic.name, statistic.identity("int16")
+        turn = _turn(dtype, nan_on_top=statistic.greatest != omit_nan)
+        reading, writing = (
+            ports.kernel("convert", "order", OrderConstants(turn=turn, back=back))
+            for back in (False, True)
+        )
+    return Reduction(reducer, lane, np.array(identity, lane).tobytes(), [Stream(reading)], writing)
 
 
-def ranking(
-    dtype: str, statistic: Extreme, omit_nan: bool, plane_size: int, index: str
-) -> Reduction:
-    """The maximum of ranks, which gives the index of an extreme: see kernels/rank.pyx."""
+def extreme_constant(value: float, dtype: str, statistic: Extreme) -> bytes:
+    """A border's value as one lane of `extreme`."""
+    bits = dtypes.bits_of(value, dtype)
+    if dtype in dtypes.SHORT_FLOATS:
+        bits = (bits ^ (bits >> 15) * 0x7FFF) + _turn(dtype, statistic.greatest) & 0xFFFF
+    return bits.to_bytes(dtypes.ITEMSIZE[dtype], "little")
+
+
+def _turn(dtype: str, nan_on_top: bool) -> int:
+    nans_of_one_sign = 0x7FFF - dtypes.bits_of(np.inf, dtype)
+    return -nans_of_one_sign if nan_on_top else nans_of_one_sign
+
+
+def ranking(dtype: str, statistic: Extreme, omit_nan: bool, indices: int, index: str) -> Reduction:
+    """The maximum of ranks, which gives the index of an extreme: see kernels/rank.pyx.
+
+    Every index is less than `indices`.
+    """
     size = dtypes.ITEMSIZE[dtype]
-    paired = size == 8 or plane_size >= 1 << 32
+    paired = size == 8 or indices >= 1 << 32
+    lane = "int32" if size <= 2 and indices < 1 << 16 else "int64"
     least = -(1 << 8 * size - 1)
-    flip = (least if dtype in dtypes.UNSIGNED else 0) ^ (0 if statistic.greatest else -1)
-    infinity = int(np.array(np.inf, dtype).view(f"i{size}")) if dtype in dtypes.FLOATS else 0
     constants = RankConstants(
         paired=paired,
-        flip=flip,
+        flip=(least if dtype in dtypes.UNSIGNED else 0) ^ (0 if statistic.greatest else -1),
         is_float=dtype in dtypes.FLOATS,
-        infinity=infinity,
+        infinity=dtypes.bits_of(np.inf, dtype) if dtype in dtypes.FLOATS else 0,
         nan_key=least if omit_nan else ~least,
     )
-    reading = ports.kernel("rank", "rank bool" if dtype == "bool" else f"rank {size}", constants)
-    writing = ports.kernel("rank", f"index {index}", IndexConstants(paired=paired))
-    identity = np.int64(_INT64_MIN).tobytes()
+    reading = ports.kernel("rank", f"rank {'bool' if dtype == 'bool' else size} {lane}", constants)
+    writing = ports.kernel("rank", f"index {lane} {index}", IndexConstants(paired=paired))
+    identity = np.array(dtypes.integer_range(lane)[0], lane).tobytes()
     reducer = "pairmax" if paired else "max"
-    return Reduction(reducer, "int64", identity, [Stream(reading)], writing, paired)
+    return Reduction(reducer, lane, identity, [Stream(reading)], writing, paired)
+
+
+def values_and_indices(
+    task: Task[Any], statistic: Extreme, arrays: Sequence[Array]
+) -> Iterator[tuple[Reduction, Sequence[Array], Weights | None]]:
+    """What to reduce for each result of a Summary, between which arrays."""
+    source, omit_nan = arrays[0], task.op.omit_nan
+    yield extreme(source.dtype, statistic, omit_nan), arrays[:2], None
+    if task.op.indices:
+        weights = Weights(*index_weights(task.windows, arrays[2].dtype))
+        indices = task.windows[0].length * weights.row
+        ranks = ranking(source.dtype, statistic, omit_nan, indices, arrays[2].dtype)
+        yield ranks, arrays[::2], weights
 
 
 def total(dtype: str, statistic: Total, omit_nan: bool, cells: int, result: str) -> Reduction:

@@ -1,28 +1,24 @@
 """Plans Sobel and the cross."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from acl_ops._backends.cpu.drivers.stencil import StencilProgram
 from acl_ops._backends.cpu.drivers.structs import CACHE_LINE, FILLER_BYTES, Edge
 from acl_ops._backends.cpu.planning import ports, reductions
-from acl_ops._backends.cpu.planning.placement import Array, Step, even_step, place_image
+from acl_ops._backends.cpu.planning.axis import EDGES
+from acl_ops._backends.cpu.planning.images import Image, Weights, oriented
+from acl_ops._backends.cpu.planning.placement import Array, Step, even_step
+from acl_ops._backends.cpu.planning.reductions import Reduction
 from acl_ops._backends.cpu.planning.scratch import Scratch, round_up
 from acl_ops._backends.cpu.records import Box, Kernel, Stencil
 from acl_ops._core import dtypes
-from acl_ops._core.geometry import Border, Window
-from acl_ops._core.ops.filters import Morphology, Sobel
+from acl_ops._core.geometry import Window
+from acl_ops._core.ops.filters import Cross, Morphology, Sobel
 from acl_ops._core.task import Task
 
-_BORDERS = {
-    "replicate": Edge.REPLICATE,
-    # No result reads the border, so any will do.
-    "valid": Edge.REPLICATE,
-    "mirror": Edge.MIRROR,
-    "constant": Edge.CONSTANT,
-}
 #: A staged tile with its halo. It may outgrow L1, since a pass needs only three rows at a time.
 _TILE_BYTES = 64 << 10
 #: Whole planes have no halo to spread over more rows, so their tiles stay within L1.
@@ -39,40 +35,57 @@ class _Rule(NamedTuple):
     family: str
     name: str
     arms: list[int]
-    #: The dtype that it works in, and the conversions to and from that.
-    lane: str
+    #: The size of what it works on, and the conversions to and from that.
+    lane_size: int
     reading: Kernel
     writing: Kernel
+    #: A Border's mode, and one lane of its value.
+    border: str
+    constant: bytes = b""
 
 
 def sobel(task: Task[Sobel], arrays: Sequence[Array]) -> list[Step]:
-    source, gx, gy = arrays
-    lane = "float32" if gx.dtype == "float16" else gx.dtype
+    (source, gx, gy), (mode, value) = arrays, task.op.border
+    lane = "float32" if gx.dtype in dtypes.SHORT_FLOATS else gx.dtype
     conversions = ports.conversion(source.dtype, lane), ports.conversion(lane, gx.dtype)
-    rule = _Rule("sobel", f"sobel {lane}", [1], lane, *conversions)
-    _, swapped = place_image(task, arrays)
-    return [_plan(task, [source, gy, gx] if swapped else arrays, rule, task.op.border)]
+    constant = np.array(0 if value is None else value).astype(lane).tobytes()
+    rule = _Rule("sobel", f"sobel {lane}", [1], len(constant), *conversions, mode, constant)
+    image, swapped = oriented(task, task.windows, arrays, None)
+    if swapped:
+        image, _ = oriented(task, task.windows, [source, gy, gx], None)
+    return [_plan(image, rule)]
 
 
-def cross(task: Task[Morphology], arrays: Sequence[Array]) -> list[Step]:
-    op = task.op
-    lane, reading, writing = reductions.extreme_lanes(arrays[0].dtype)
-    name = f"cross {op.statistic.name} {lane}"
-    rule = _Rule("window", name, op.cross_arms(task.windows), lane, reading, writing)
+def diamond(task: Task[Morphology], arrays: Sequence[Array]) -> list[Step]:
+    op, dtype, (mode, value) = task.op, arrays[0].dtype, task.op.border
+    extreme = reductions.extreme(dtype, op.statistic, omit_nan=False)
     # A mirrored cell is one that the window holds already.
-    border = Border("replicate") if op.border.mode == "mirror" else op.border
-    return [_plan(task, arrays, rule, border)]
+    rule = _of_cross(extreme, op.cross_arms(task.windows), mode.replace("mirror", "replicate"))
+    if value is not None:
+        rule = rule._replace(constant=reductions.extreme_constant(value, dtype, op.statistic))
+    return [_plan(oriented(task, task.windows, arrays, None)[0], rule)]
 
 
-def _plan(task: Task[Any], arrays: Sequence[Array], rule: _Rule, border: Border) -> Step:
-    family, name, arms, lane, reading, writing = rule
-    place, swapped = place_image(task, arrays)
-    lane_size = dtypes.ITEMSIZE[lane]
-    all_ports = [
-        ports.port(place, i, lane_size, writing if i else reading) for i in range(len(arrays))
+def cross(task: Task[Cross], arrays: Sequence[Array]) -> list[Step]:
+    return [
+        _plan(oriented(task, task.windows, own, weights)[0], _of_cross(how, [task.op.arm], "valid"))
+        for how, own, weights in reductions.values_and_indices(task, task.op.statistic, arrays)
     ]
 
-    height, width = (window.length for window in task.windows[:: -1 if swapped else 1])
+
+def _of_cross(how: Reduction, arms: list[int], border: str) -> _Rule:
+    reading = how.streams[0].convert
+    return _Rule("window", f"cross {how.name}", arms, how.size, reading, how.writing, border)
+
+
+def _plan(image: Image, rule: _Rule) -> Step:
+    family, name, arms, lane_size, reading, writing, border, constant = rule
+    place, weights = image.place, image.weights or Weights(0, 0)
+    all_ports = [
+        ports.port(place, i, lane_size, writing if i else reading) for i in range(len(place.arrays))
+    ]
+
+    height, width = image.rows.length, image.columns.length
     whole, radius = place.whole, sum(arms)
     pixel = lane_size * whole.channels
     columns = even_step(whole.columns, max(_ROW_BYTES // pixel // radius, _SIDE_IN_RADII * radius))
@@ -84,27 +97,29 @@ def _plan(task: Task[Any], arrays: Sequence[Array], rule: _Rule, border: Border)
 
     scratch = Scratch()
     size = planes * plane_bytes
+    widest = size * -(-max(port["itemsize"] for port in all_ports) // lane_size)
     stencil = Stencil(
         kernel=ports.kernel(family, name),
         height=height,
         width=width,
         radius=radius,
-        crop=radius if border.mode == "valid" else 0,
-        border=_BORDERS[border.mode],
-        constant=np.array(0 if border.value is None else border.value)
-        .astype(lane)
-        .tobytes()
-        .ljust(FILLER_BYTES, b"\0"),
+        crop=radius if border == "valid" else 0,
+        # Passes before the last read the border even under "valid", but no result shows it.
+        border=Edge.REPLICATE if border == "valid" else EDGES[border],
+        constant=constant.ljust(FILLER_BYTES, b"\0"),
         margin=margin,
         pitch=pitch,
         region=scratch.take(size),
         other_region=scratch.take(size * (len(arms) > 1)),
         constant_row=scratch.take(pitch),
-        spare=scratch.take(size * (not all(port["packed"] for port in all_ports))),
+        row_weight=weights.row,
+        column_weight=weights.column,
+        offsets=scratch.take(pitch * (image.weights is not None)),
+        spare=scratch.take(widest * (not all(port["packed"] for port in all_ports))),
     )
     results = [scratch.take(size * (not ports.is_direct(port))) for port in all_ports[1:]]
-    cost = task.inputs[0].size * lane_size * (len(arrays) + 1) * len(arms)
-    halo = 0 if border.mode == "valid" else radius
+    cost = place.plane_count * height * width * pixel * (len(all_ports) + 1) * len(arms)
+    halo = 0 if border == "valid" else radius
     windows = [Window(n, outputs=0, size=2 * radius + 1, before=halo) for n in (height, width)]
     tile = Box(planes, rows, columns, whole.channels)
     made = whole.columns * pixel

@@ -8,6 +8,9 @@ namespace simd {
 // Cython emits every combination of fused types, the senseless and unreferenced ones too.
 [[noreturn]] inline void unused_combination() { __builtin_trap(); }
 
+template <class T>
+constexpr bool IS_SHORT_FLOAT = std::is_same_v<T, float16> || std::is_same_v<T, bfloat16>;
+
 // No access here needs alignment.
 template <class T> SIMD_INLINE T read(const T* from) {
   T value;
@@ -35,6 +38,8 @@ template <class T, class S> SIMD_INLINE Vec<T> widen(Bytes v) {
     return widen<T, uint16_t>(as<uint8_t>((as<uint16_t>(v) & 0xff) + (as<uint16_t>(v) >> 8)));
   } else if constexpr (std::is_same_v<S, float16>) {
     return widen<T, float>(as<uint8_t>(from_float16(v)));
+  } else if constexpr (std::is_same_v<S, bfloat16>) {
+    return widen<T, float>(as<uint8_t>(extend<int32_t, uint16_t>(v) << 16));
   } else if constexpr (IS_FLOAT<T> == IS_FLOAT<S>) {
     if constexpr (sizeof(T) == sizeof(S)) return as<T>(v);
     else return extend<T, S>(v);
@@ -60,18 +65,25 @@ template <class T, class S> SIMD_INLINE Vec<T> converted(T*, Vec<S> v) {
 
 // Loads `count` elements, at most a vector of `T`, and converts them.
 template <class T, class S> SIMD_INLINE Vec<T> load_as(T*, const S* from, ptrdiff_t count) {
-  constexpr bool from_float = IS_FLOAT<S> || std::is_same_v<S, float16>;
+  constexpr bool from_float = IS_FLOAT<S> || IS_SHORT_FLOAT<S>;
   if constexpr (sizeof(S) > sizeof(T) || (from_float && !IS_FLOAT<T>)) unused_combination();
   else if (count != LANES<T>) return widen<T, S>(load_first(from, count * sizeof(S)));
   else if constexpr (sizeof(S) == sizeof(T)) return widen<T, S>(load((const uint8_t*)from));
   else return widen<T, S>(load_low<LANES<T> * sizeof(S)>(from));
 }
 
+// Rounds half to even. That could carry out of a NaN, so those become all ones.
+SIMD_INLINE Bytes to_bfloat16(Vec<float> v) {
+  Vec<int32_t> bits = as<int32_t>(v), rounded = bits + 0x7fff + ((bits >> 16) & 1);
+  return shrink<uint16_t>((rounded >> 16) | as<int32_t>(v != v));
+}
+
 // Converts, and stores the first `count` elements.
 template <class D, class T> SIMD_INLINE void store_as(D* to, Vec<T> v, ptrdiff_t count) {
   Bytes low;
   if constexpr (std::is_same_v<D, float16> && std::is_same_v<T, float>) low = to_float16(v);
-  else if constexpr (std::is_same_v<D, float16> || sizeof(D) > sizeof(T)) unused_combination();
+  else if constexpr (IS_SHORT_FLOAT<D> && std::is_same_v<T, float>) low = to_bfloat16(v);
+  else if constexpr (IS_SHORT_FLOAT<D> || sizeof(D) > sizeof(T)) unused_combination();
   else if constexpr (sizeof(D) == sizeof(T)) low = as<uint8_t>(v);
   else low = shrink<D>(v);
   if (count == LANES<T>) memcpy((char*)to, &low.raw, LANES<T> * sizeof(D));

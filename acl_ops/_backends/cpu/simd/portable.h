@@ -21,6 +21,7 @@ namespace simd {
 
 // Element types that exist in memory only.
 struct float16 { uint16_t bits; };
+struct bfloat16 { uint16_t bits; };
 struct boolean { uint8_t byte; };
 struct byte_pair { uint8_t bytes[2]; };  // Reads as their sum.
 
@@ -68,7 +69,7 @@ template <class T> SIMD_INLINE Vec<T> lane_numbers() {
   template <class T>                                                            \
   SIMD_INLINE Result<T> operator op(Vec<T> a, std::common_type_t<T> b) { return a op splat(b); }
 SIMD_OPERATOR(+, Vec) SIMD_OPERATOR(-, Vec) SIMD_OPERATOR(*, Vec) SIMD_OPERATOR(/, Vec)
-SIMD_OPERATOR(&, Vec) SIMD_OPERATOR(|, Vec)
+SIMD_OPERATOR(&, Vec) SIMD_OPERATOR(|, Vec) SIMD_OPERATOR(^, Vec)
 SIMD_OPERATOR(<, Mask) SIMD_OPERATOR(>, Mask) SIMD_OPERATOR(>=, Mask)
 SIMD_OPERATOR(==, Mask) SIMD_OPERATOR(!=, Mask)
 #undef SIMD_OPERATOR

@@ -3,7 +3,8 @@
 INLINE State cell(GLOBAL const uchar *x, Place at, Index down, Index right, const Parameters *p) {
     at.row = max(min(at.row + down, p->rows.length - 1), (Index)0);
     at.column = max(min(at.column + right, p->columns.length - 1), (Index)0);
-    return lift(ELEMENT(X, x, offset_of(at, p->x)), 0);
+    const Index index = at.row * p->rows.weight + at.column * p->columns.weight;
+    return lift(ELEMENT(X, x, offset_of(at, p->x)), index);
 }
 
 KERNEL(arms) {
@@ -18,4 +19,7 @@ KERNEL(arms) {
     all = merge(all, cell(INPUT(0), centre, 0, -p.arm, &p));
     all = merge(all, cell(INPUT(0), centre, 0, p.arm, &p));
     TARGET(X, OUTPUT(0), offset_of(at, p.y)) = ENCODE(X, all.total);
+#if INDICES
+    TARGET(INDEX, OUTPUT(1), offset_of(at, p.y)) = (BITS(INDEX))all.index;
+#endif
 }

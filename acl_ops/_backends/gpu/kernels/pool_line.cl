@@ -157,7 +157,7 @@ INLINE void write_result(GLOBAL uchar *y, GLOBAL uchar *indices, State state, co
     const Index offset = offset_of(at, p->y);
     TARGET(Y, y, offset) = finish(state, at.row, at.column, p->rows, p->columns);
 #if INDICES
-    TARGET(i64, indices, offset) = state.index;
+    TARGET(INDEX, indices, offset) = (BITS(INDEX))state.index;
 #endif
 }
 

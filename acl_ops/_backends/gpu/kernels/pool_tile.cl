@@ -1,14 +1,6 @@
 // Pooling, dilation and erosion with a small window, in one pass. With CROSS the window is 3 x 3
 // without its corners.
 
-// An axis with what the compiler can know of it filled in.
-INLINE KernelWindow known(KernelWindow axis, const int size, const int stride, const int dilation) {
-    const Divisor one = {1, 0, 0};
-    axis.size = size, axis.stride = stride;
-    if (dilation == 1) axis.dilation = one;
-    return axis;
-}
-
 INLINE State lift_tap(const uint *words, Index row, Index column, const int lane, const int tap,
                       const Parameters *p, const int lanes) {
     const Index cell =
@@ -54,8 +46,9 @@ INLINE void pool_tile(GLOBAL const uchar *x, GLOBAL uchar *y, GLOBAL uchar *indi
         }
         store_lanes(y, first + t * p->y.row, words, SIZE(Y), lanes);
 #if INDICES
-        UNROLLED(lane, LANES) if (lane < lanes) pack(words, lane, 8, windows[t][lane].index);
-        store_lanes(indices, first + t * p->y.row, words, 8, lanes);
+        UNROLLED(lane, LANES) if (lane < lanes)
+            pack(words, lane, SIZE(INDEX), (BITS(INDEX))windows[t][lane].index);
+        store_lanes(indices, first + t * p->y.row, words, SIZE(INDEX), lanes);
 #endif
     }
 }

@@ -22,6 +22,11 @@ typedef struct {
 #endif
 } State;
 
+// The cells outside the image, as eight bytes of them.
+INLINE ULong border_bits(const BorderBits border) {
+    return (ULong)(uint)border.high << 32 | (uint)border.low;
+}
+
 INLINE State lift(BITS(X) bits, Index index) {
     const VALUE(X) value = DECODE(X, bits);
     State state;
@@ -76,19 +81,7 @@ INLINE State merge(State a, State b) {
     return a;
 }
 
-// How many taps of a window that begins at `start` come before `cell`.
-INLINE Index taps_before(Index cell, Index start, const KernelWindow axis) {
-    const Index distance = max(cell - start, (Index)0);
-    return min(divide(distance + axis.dilation.value - 1, axis.dilation), axis.size);
-}
-
 typedef VALUE(AREA) Area;
-
-// How many of an output's taps lie in [from, to).
-INLINE Area taps_among(Index from, Index to, Index output, const KernelWindow axis) {
-    const Index start = output * axis.stride - axis.before;
-    return (Area)(taps_before(to, start, axis) - taps_before(from, start, axis));
-}
 
 #if !EXTREME
 typedef VALUE(QUOTIENT) Quotient;
@@ -112,11 +105,10 @@ INLINE BITS(Y) finish(State state, Index row, Index column, const KernelWindow r
 #elif MODE == SUM
     return ENCODE(Y, to_quotient(state.total));
 #else
-    Area divisor = taps_among(rows.counted_from, rows.counted_to, row, rows) *
-                   taps_among(columns.counted_from, columns.counted_to, column, columns);
+    Area divisor = (Area)counted_taps(row, rows) * (Area)counted_taps(column, columns);
 #if COUNTED
-    divisor -= taps_among(0, rows.length, row, rows) *
-               taps_among(0, columns.length, column, columns) - state.count;
+    divisor -= (Area)taps_among(0, rows.length, row, rows) *
+               (Area)taps_among(0, columns.length, column, columns) - state.count;
     if (state.count == 0) state.total = NAN;
 #endif
 #if ROUNDED_MEAN

@@ -3,6 +3,7 @@
 `Tensor.numpy()` would cost more, and would stop the caller's tensor from ever growing.
 """
 
+import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,7 @@ import torch
 from torch import from_numpy
 from torch.autograd.graph import increment_version
 
-from acl_ops._core import layout
+from acl_ops._core import dtypes, layout
 from acl_ops._core.layout import Layout
 from acl_ops._core.operand import Operand
 from acl_ops._core.overlap import Placed
@@ -22,6 +23,35 @@ from acl_ops._runtime.kind import Policy, Run
 
 if TYPE_CHECKING:
     from acl_ops._runtime.arrays.cuda import Allocate
+
+PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+_DTYPE_NAMES = {getattr(torch, name): name for name in dtypes.ITEMSIZE}
+
+
+def describe(x: Any) -> Operand:
+    """A length that is symbolic is given as it is now, without tying a graph to it."""
+    if type(x) in PLAIN_TYPES and not torch._C._is_tracing():
+        shape = tuple(x.shape)
+    else:
+        shape = tuple(map(example_length, x.shape))
+    return Operand(shape, _DTYPE_NAMES.get(x.dtype) or str(x.dtype))
+
+
+def example_length(length: Any) -> int:
+    if isinstance(length, torch.SymInt) and length.node.hint is not None:
+        return int(length.node.hint)
+    if not isinstance(length, torch.Tensor):
+        return int(length)
+    with warnings.catch_warnings():
+        # It warns that the trace will be for this length alone, but only validation reads it.
+        warnings.simplefilter("ignore", torch.jit.TracerWarning)
+        return int(length)
+
+
+def order_of(task: Task[Any], inputs: Arrays) -> tuple[int, ...]:
+    """The memory order of new results."""
+    strides = ([*map(example_length, x.stride())] for x in inputs)
+    return tuple(layout.result_order(task, strides))
 
 
 def placed(x: Any) -> Placed:
@@ -51,16 +81,25 @@ def prepare(task: Task[Any], tensors: Arrays, policy: Policy) -> Run:
     else:
         on_host = host.prepare(task, layouts, policy.backend, policy.threads)
 
+        wrap = _from_bfloat16 if task.outputs[0].dtype == "bfloat16" else from_numpy
+
         def run(inputs: Arrays, outs: Arrays | None, report: Report | None) -> Arrays:
             if outs:
                 addresses = addresses_of(inputs + outs)
                 return on_host(addresses[:count], addresses[count:], report)
             results = on_host(addresses_of(inputs), None, report)
             if len(results) == 1:
-                return (from_numpy(results[0]),)
-            return tuple(map(from_numpy, results))
+                return (wrap(results[0]),)
+            return tuple(map(wrap, results))
 
     return partial(_run_into, run) if len(tensors) > count else run
+
+
+def _from_bfloat16(result: Any) -> Any:
+    """Also takes the indices that come with such values."""
+    if result.itemsize != 2:
+        return from_numpy(result)
+    return from_numpy(result.view("uint16")).view(torch.bfloat16)
 
 
 def _run_into(run: Run, inputs: Arrays, outs: Any, report: Report | None) -> Any:

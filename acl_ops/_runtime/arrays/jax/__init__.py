@@ -18,6 +18,7 @@ from acl_ops._runtime.kind import Policy, Run
 
 #: JAX adopts host memory without a copy only at a multiple of this.
 _ALIGNMENT = 64
+_HAS_BUFFER_CALLBACKS = jax.__version_info__ >= (0, 7)
 
 # One program a task: outside `jit`, JAX would compile each step on its own.
 _compiled_run: Any = jax.jit(array_api.run, static_argnums=(0, 1))
@@ -53,8 +54,8 @@ class JaxKind(LibraryKind):
             device, *others = x.devices()
             if others:
                 return Memory(obstacle="it is spread over several devices")
-            if device.platform != "cpu" or x.dtype == jax.numpy.bfloat16:
-                return Memory(obstacle=f"there are no kernels for JAX's {x.dtype} on {device}")
+            if device.platform != "cpu":
+                return Memory(obstacle=f"there are no kernels for JAX's arrays on {device}")
         return routing.HOST
 
     def prepare_kernels(
@@ -71,10 +72,16 @@ class JaxKind(LibraryKind):
 
         return run
 
-    def compute(self, task: Task[Any], inputs: Arrays, report: Report | None) -> Arrays:
+    def compute(
+        self, task: Task[Any], policy: Policy, inputs: Arrays, report: Report | None
+    ) -> Arrays:
         space = array_api.Space(jax.numpy, lacking=self.lacking, differentiable=True)
         array_api.describe_run(space, report)
-        return tuple(_compiled_run(space, task, inputs))
+        if policy.backend or not task.windows or task.is_empty or not _HAS_BUFFER_CALLBACKS:
+            return tuple(_compiled_run(space, task, inputs))
+        from acl_ops._runtime.arrays.jax import primitives
+
+        return primitives.run(task, self.lacking, policy.caller, *inputs)
 
 
 def _is_committed(x: Any) -> bool:

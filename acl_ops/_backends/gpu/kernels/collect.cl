@@ -1,0 +1,147 @@
+// The backward half of a window operator. A thread keeps a tile of cells in registers, TILE_ROWS
+// by TILE_COLUMNS by LANES channels, and adds what each gets from the windows that touch the tile.
+// SHARE says what that is. With UNROLL the windows' geometry is known, and tiles are whole strides.
+
+typedef VALUE(X) Real;
+
+// Where a cell lies in one window, along one axis.
+typedef struct {
+    Index cell, distance;
+    bool held;
+} Spot;
+
+INLINE Spot spot_of(Index cell, Index distance, const KernelWindow axis) {
+    Index tap = max(distance, (Index)0);
+    const bool on_tap = split_off(&tap, axis.dilation) == 0;
+    const Spot spot = {cell, distance, (distance >= 0) & on_tap & (tap < axis.size)};
+    return spot;
+}
+
+#if SHARE == SOBEL
+// The weights of a cell in a window's smoothing and difference, with those of the border's copies.
+INLINE void weigh(int *smoothing, int *difference, const Spot at, const KernelWindow axis) {
+    const Index inset = MIRROR && axis.length > 1, start = at.cell - at.distance;
+    const int early = COPIES && (start < 0) & (at.cell == inset);
+    const int late = COPIES && (start + 2 == axis.length) & (at.cell == axis.length - 1 - inset);
+    *smoothing = (at.distance == 1 ? 2 : 1) + early + late;
+    *difference = (int)at.distance - 1 - early + late;
+}
+
+INLINE Real weighted(int weight, Real slope) { return weight ? (Real)weight * slope : 0; }
+#endif
+
+// One window's gradient, and its index or its second gradient.
+typedef struct {
+    Real slope;
+    VALUE(SECOND) second;
+} Offer;
+
+INLINE Real share_of(const Offer offer, const Spot row, const Spot column, const KernelWindow rows,
+                     const KernelWindow columns) {
+#if SHARE == CHOSEN
+    const Index own = row.cell * rows.weight + column.cell * columns.weight;
+    return (Index)offer.second == (SIZE(SECOND) == 1 ? own & 0xff : own) ? offer.slope : 0;
+#elif SHARE == SOBEL
+    int smooth_down, differ_down, smooth_along, differ_along;
+    weigh(&smooth_down, &differ_down, row, rows);
+    weigh(&smooth_along, &differ_along, column, columns);
+    return weighted(smooth_down * differ_along, offer.slope) +
+           weighted(differ_down * smooth_along, offer.second);
+#else
+    return offer.slope;
+#endif
+}
+
+INLINE void load_lanes(uint *words, GLOBAL const uchar *from, Index offset, const int size) {
+    const int bytes = LANES * size, step = bytes < 16 ? bytes : 16;
+    UNROLLED(i, bytes / step) load_pack(words + 4 * i, from + (Long)offset * size + 16 * i, step);
+}
+
+// `down` and `along` are the distances of the tile's first cell from the window's.
+INLINE void add_window(Real sums[TILE_ROWS][TILE_COLUMNS][LANES], GLOBAL const uchar *slopes,
+                       GLOBAL const uchar *seconds, const Place tile, Index row, Index column,
+                       Index down, Index along, const KernelWindow rows,
+                       const KernelWindow columns, const Place strides) {
+    // No load is conditional, so that all of a tile's can be under way at once.
+    const bool exists = within(row, rows.outputs) & within(column, columns.outputs);
+    const Place window = {tile.outer, exists ? row : 0, exists ? column : 0, tile.inner};
+    uint slope_words[4], second_words[2 * LANES];
+    load_lanes(slope_words, slopes, offset_of(window, strides), SIZE(X));
+    if (INPUTS > 1) load_lanes(second_words, seconds, offset_of(window, strides), SIZE(SECOND));
+    UNROLLED(i, WORDS(LANES * SIZE(X))) {
+        if (!exists) slope_words[i] = 0;
+        if (SHARE == SOBEL && !exists) second_words[i] = 0;
+    }
+    const Real divisor = (Real)counted_taps(window.row, rows) *
+                         (Real)counted_taps(window.column, columns);
+
+    UNROLLED(lane, LANES) {
+        Offer offer = {DECODE(X, unpack(slope_words, lane, SIZE(X))), 0};
+        if (INPUTS > 1) offer.second = DECODE(SECOND, unpack(second_words, lane, SIZE(SECOND)));
+        // A 16-bit result cannot show the second rounding.
+        if (SHARE == MEAN)
+            offer.slope = SIZE(X) == 2 ? offer.slope * (1 / divisor) : offer.slope / divisor;
+        UNROLLED(r, TILE_ROWS) UNROLLED(c, TILE_COLUMNS) {
+            const Spot in_rows = spot_of(tile.row + r, down + r, rows);
+            const Spot in_columns = spot_of(tile.column + c, along + c, columns);
+            if (in_rows.held & in_columns.held)
+                sums[r][c][lane] += share_of(offer, in_rows, in_columns, rows, columns);
+        }
+    }
+}
+
+// The windows that touch some cells: the first, and one past the last.
+INLINE Index first_window(Index cell, const KernelWindow axis, const Divisor stride) {
+    const Index clear = cell + axis.before - (axis.size - 1) * axis.dilation.value;
+    return clear > 0 ? divide(clear + stride.value - 1, stride) : 0;
+}
+
+INLINE Index window_stop(Index last_cell, const KernelWindow axis, const Divisor stride) {
+    return min(divide(last_cell + axis.before, stride) + 1, axis.outputs);
+}
+
+KERNEL(collect) {
+    const Index item = GROUP_ID * GROUP + LOCAL_ID;
+    if (item >= p.items) return;
+    Place tile = locate(item, p.grid);
+    tile.row *= TILE_ROWS, tile.column *= TILE_COLUMNS, tile.inner *= LANES;
+    Real sums[TILE_ROWS][TILE_COLUMNS][LANES] = {{{0}}};
+#if INPUTS > 1
+    GLOBAL const uchar *seconds = INPUT(1);
+#else
+    GLOBAL const uchar *seconds = INPUT(0);
+#endif
+
+#if UNROLL
+    const KernelWindow rows = known(p.rows, ROW_SIZE, ROW_STRIDE, 1);
+    const KernelWindow columns = known(p.columns, COLUMN_SIZE, COLUMN_STRIDE, 1);
+    UNROLLED(j, ROW_WINDOWS) UNROLLED(i, COLUMN_WINDOWS) {
+        const int r = FIRST_ROW_WINDOW + j, c = FIRST_COLUMN_WINDOW + i;
+        add_window(sums, INPUT(0), seconds, tile, (Index)((UIndex)tile.row / ROW_STRIDE) + r,
+                   (Index)((UIndex)tile.column / COLUMN_STRIDE) + c, ROW_BEFORE - r * ROW_STRIDE,
+                   COLUMN_BEFORE - c * COLUMN_STRIDE, rows, columns, p.x);
+    }
+#else
+    const Index row_stop = window_stop(tile.row + TILE_ROWS - 1, p.rows, p.row_stride);
+    const Index stop = window_stop(tile.column + TILE_COLUMNS - 1, p.columns, p.column_stride);
+    const Index first = first_window(tile.column, p.columns, p.column_stride);
+    for (Index r = first_window(tile.row, p.rows, p.row_stride); r < row_stop; ++r) {
+        const Index down = tile.row + p.rows.before - r * p.rows.stride;
+        if (TILE_ROWS == 1 && !spot_of(tile.row, down, p.rows).held) continue;
+        for (Index c = first; c < stop; ++c)
+            add_window(sums, INPUT(0), seconds, tile, r, c, down,
+                       tile.column + p.columns.before - c * p.columns.stride, p.rows, p.columns,
+                       p.x);
+    }
+#endif
+
+    // A store takes a pixel's lanes, or with PACKED_COLUMNS a whole row of the tile.
+    const int columns_a_store = PACKED_COLUMNS ? TILE_COLUMNS : 1, count = columns_a_store * LANES;
+    UNROLLED(r, TILE_ROWS) UNROLLED(c, TILE_COLUMNS / columns_a_store) {
+        const Place at = {tile.outer, tile.row + r, tile.column + c, tile.inner};
+        uint words[4];
+        UNROLLED(i, count) pack(words, i, SIZE(X), ENCODE(X, sums[r][c + i / LANES][i % LANES]));
+        if ((at.row < p.rows.length) & (at.column < p.columns.length))
+            store_pack(&TARGET(X, OUTPUT(0), offset_of(at, p.y)), words, count * SIZE(X));
+    }
+}

@@ -1,0 +1,196 @@
+"""Window operators as JAX primitives, which become our kernels on the CPU and XLA's elsewhere.
+
+Only when a program is compiled is it known where it will run, and whether it is to be exported.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+from threading import get_ident
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental.buffer_callback import buffer_callback
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
+
+from acl_ops._backends import array_api, cpu
+from acl_ops._backends.array_api import lax
+from acl_ops._backends.array_api.space import Shortcut
+from acl_ops._core import dtypes
+from acl_ops._core.op import Op
+from acl_ops._core.operand import Operand
+from acl_ops._core.task import Arrays, Task, backward_task, task_of
+from acl_ops._runtime import profiling
+from acl_ops._runtime.arrays import numpy
+from acl_ops._runtime.kind import Policy
+
+#: On fewer elements XLA is done before it could have called us.
+_LEAST_FOR_KERNELS = 4096
+
+#: A task on its inputs. The parameters of both are `task`, `lacking` as in Space, and `caller`.
+_RUN = Primitive("acl_ops")
+#: The tangents of a forward half, given a tangent, the input, and the integer results.
+_TANGENT = Primitive("acl_ops_tangent")
+
+
+def run(task: Task[Any], lacking: frozenset[str], caller: str, *inputs: Any) -> Arrays:
+    return tuple(_RUN.bind(*inputs, task=task, lacking=lacking, caller=caller))
+
+
+def _in_steps(
+    task: Task[Any], lacking: frozenset[str], shortcut: Shortcut | None, *inputs: Any
+) -> Arrays:
+    is_differentiated = shortcut is not lax.shortcut
+    space = array_api.Space(jax.numpy, None, lacking, is_differentiated, shortcut=shortcut)
+    return array_api.run(space, task, inputs)
+
+
+def _floats(task: Task[Any]) -> int:
+    return sum(y.dtype in dtypes.FLOATS for y in task.outputs)
+
+
+def _types(like: Any, *others: Any, task: Task[Any], **_: Any) -> list[Any]:
+    """They take after the first operand in how they are spread over devices."""
+    return [
+        like.update(shape=y.shape, dtype=np.dtype(y.dtype), weak_type=False) for y in task.outputs
+    ]
+
+
+def _tangent_types(*operands: Any, task: Task[Any], **_: Any) -> list[Any]:
+    return _types(*operands, task=task)[: _floats(task)]
+
+
+def _lower_to_xla(context: Any, *inputs: Any, task: Task[Any], lacking: Any, caller: str) -> Any:
+    steps = partial(_in_steps, task, lacking, lax.shortcut)
+    return mlir.lower_fun(steps, multiple_results=True)(context, *inputs)
+
+
+def _lower_for_cpu(context: Any, *inputs: Any, task: Task[Any], lacking: Any, caller: str) -> Any:
+    module = context.module_context
+    # A call back to Python can be neither exported nor divided among devices.
+    if (
+        module.lowering_parameters.for_export
+        or len(module.platforms) > 1
+        or getattr(module.axis_context, "num_devices", None) != 1
+        or max(x.size for x in task.operands) < _LEAST_FOR_KERNELS
+        or cpu.refusal(task)
+    ):
+        return _lower_to_xla(context, *inputs, task=task, lacking=lacking, caller=caller)
+    results = [jax.ShapeDtypeStruct(*y) for y in task.outputs]
+    kernels = buffer_callback(partial(_run_kernels, task, caller, get_ident()), results)
+    return mlir.lower_fun(kernels, multiple_results=True)(context, *inputs)
+
+
+def _run_kernels(
+    task: Task[Any], caller: str, thread: int, context: Any, outs: Any, *inputs: Any
+) -> None:
+    sources, targets = tuple(map(np.asarray, inputs)), tuple(map(np.asarray, outs))
+    work = partial(numpy.KIND.run, task, sources, targets, Policy(None))
+    profiles = profiling.listeners(thread) if profiling.open_profiles else ()
+    profiling.run_recorded(caller, task.operands, work, profiles)
+
+
+def _lower_tangent(context: Any, *operands: Any, task: Task[Any], lacking: Any, **_: Any) -> Any:
+    def tangents(tangent: Any, x: Any, *indices: Any) -> Any:
+        steps = partial(_in_steps, task, lacking, None)
+        return jax.jvp(lambda x: steps(x)[: _floats(task)], (x,), (tangent,))[1]
+
+    return mlir.lower_fun(tangents, multiple_results=True)(context, *operands)
+
+
+def _jvp(
+    inputs: Sequence[Any], tangents: Sequence[Any], *, task: Task[Any], lacking: Any, caller: str
+) -> tuple[Sequence[Any], Sequence[Any]]:
+    floats = _floats(task)
+    if backprop := task.op.gradient():
+        op = backprop.forward
+        forward = task if op == task.op else _task_for(op, inputs[0], lacking)
+        results = run(forward, lacking, caller, *inputs)
+        moved = _TANGENT.bind(
+            *tangents, *inputs, *results[floats:], task=forward, lacking=lacking, caller=caller
+        )
+    else:
+
+        def shortcut(op: Op, x: Any) -> Arrays | None:
+            if op.gradient() is None or type(op) not in array_api.IMPLEMENTATIONS:
+                return None
+            return run(_task_for(op, x, lacking), lacking, caller, x)
+
+        def steps(*varied: Any) -> tuple[Arrays, Arrays]:
+            results = _in_steps(task, lacking, shortcut, *varied, *inputs[len(varied) :])
+            return results[:floats], results[floats:]
+
+        count = sum(x.dtype in dtypes.FLOATS for x in task.inputs)
+        given = tuple(map(ad.instantiate_zeros, tangents[:count]))
+        values, moved, indices = jax.jvp(steps, tuple(inputs[:count]), given, has_aux=True)
+        results = (*values, *indices)
+    results = results[: len(task.outputs)]
+    still = [ad.Zero(jax.typeof(y).to_tangent_aval()) for y in results[floats:]]
+    return results, [*moved, *still]
+
+
+def _task_for(op: Op, x: Any, lacking: frozenset[str]) -> Task[Any]:
+    task = task_of(op, [Operand(x.shape, dtypes.name_of(x.dtype))])
+    return task.narrowed(lacking)
+
+
+def _tangent_jvp(operands: Sequence[Any], tangents: Sequence[Any], **parameters: Any) -> Any:
+    """It is linear in the tangent, and the input only decides which cells count."""
+    second = ad.instantiate_zeros(tangents[0])
+    return [_TANGENT.bind(first, *operands[1:], **parameters) for first in (operands[0], second)]
+
+
+def _transpose(
+    slopes: Sequence[Any], *operands: Any, task: Task[Any], lacking: Any, caller: str
+) -> list[Any]:
+    """Of `_TANGENT`, and of `_RUN` where that is linear."""
+    backprop = task.op.gradient()
+    if backprop is None or backprop.forward != task.op:
+        steps = partial(_in_steps, task, lacking, None)
+        transposed = jax.linear_transpose(steps, *(x.aval for x in operands))
+        return list(transposed(tuple(map(ad.instantiate_zeros, slopes))))
+    given = *map(ad.instantiate_zeros, slopes), *operands[2:]
+    (result,) = run(backward_task(backprop, task), lacking, f"{caller}_backward", *given)
+    return [result.astype(task.inputs[0].dtype), *[None] * len(operands[1:])]
+
+
+def _batch(
+    primitive: Primitive,
+    operands: Sequence[Any],
+    axes: Sequence[Any],
+    *,
+    task: Task[Any],
+    **rest: Any,
+) -> tuple[Sequence[Any], list[int]]:
+    pairs = list(zip(operands, axes, strict=True))
+    size = next(x.shape[axis] for x, axis in pairs if axis is not None)
+    operands = [batching.bdim_at_front(x, axis, size) for x, axis in pairs]
+    inputs, outputs = (
+        tuple(Operand((size, *x.shape), x.dtype) for x in side)
+        for side in (task.inputs, task.outputs)
+    )
+    op = task.op.but(axes=tuple(axis + 1 for axis in task.op.axes))
+    results = primitive.bind(*operands, task=Task(op, inputs, outputs, task.windows), **rest)
+    return results, [0] * len(results)
+
+
+def _register(primitive: Primitive, types: Any, lower: Any, jvp: Any) -> None:
+    primitive.multiple_results = True
+    compiled = jax.jit(primitive.bind, static_argnames=("task", "lacking", "caller"))
+
+    def run_alone(*operands: Any, **parameters: Any) -> Any:
+        with jax.disable_jit(False):  # Or it would call itself for ever.
+            return compiled(*operands, **parameters)
+
+    primitive.def_impl(run_alone)
+    primitive.def_abstract_eval(types)
+    mlir.register_lowering(primitive, lower)
+    ad.primitive_jvps[primitive] = jvp
+    ad.primitive_transposes[primitive] = _transpose
+    batching.primitive_batchers[primitive] = partial(_batch, primitive)
+
+
+_register(_RUN, _types, _lower_to_xla, _jvp)
+_register(_TANGENT, _tangent_types, _lower_tangent, _tangent_jvp)
+mlir.register_lowering(_RUN, _lower_for_cpu, platform="cpu")

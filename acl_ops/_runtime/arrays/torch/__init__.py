@@ -1,0 +1,235 @@
+"""PyTorch tensors."""
+
+from collections.abc import Callable, Hashable, Sequence
+from functools import cache, partial
+from itertools import count
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.autograd import forward_ad
+
+from acl_ops._backends import array_api, cpu
+from acl_ops._backends.array_api import aten
+from acl_ops._backends.array_api.space import Shortcut
+from acl_ops._core import dtypes, layout, overlap
+from acl_ops._core.op import Op
+from acl_ops._core.operand import Operand
+from acl_ops._core.report import Report
+from acl_ops._core.task import Arrays, Task, task_of
+from acl_ops._runtime.arrays import routing
+from acl_ops._runtime.arrays.library import LibraryKind, MakeResults, check_same_device
+from acl_ops._runtime.arrays.routing import Memory
+from acl_ops._runtime.arrays.torch import addresses
+from acl_ops._runtime.arrays.torch.addresses import PLAIN_TYPES
+from acl_ops._runtime.arrays.torch.autograd import Differentiated
+from acl_ops._runtime.kind import Policy, Run, type_name
+
+_is_jit_tracing = torch._C._is_tracing
+is_transforming = torch._C._are_functorch_transforms_active
+_count_dispatch_modes = torch._C._len_torch_dispatch_stack
+
+
+def _is_recording() -> bool:
+    """Whether `torch.func`, a tracer or a dispatch mode has to see every operation."""
+    return bool(is_transforming() or _is_jit_tracing() or _count_dispatch_modes())
+
+
+def _may_have_tangents() -> bool:
+    return forward_ad._current_level >= 0
+
+
+class TorchKind(LibraryKind):
+    def suited_to(self, x: Any) -> "TorchKind":
+        return _WITHOUT_DOUBLES if x.is_mps else self
+
+    def signature(self, arrays: Arrays) -> Hashable:
+        # `_is_recording() or _may_have_tangents()`, at half the cost.
+        if is_transforming() or _is_jit_tracing() or _count_dispatch_modes():
+            return None
+        if forward_ad._current_level >= 0:
+            return None
+        facts: tuple[Any, ...] = ()
+        for x in arrays:
+            if type(x) not in PLAIN_TYPES or x.is_neg():
+                return None
+            needs_grad = x.requires_grad and torch.is_grad_enabled()
+            facts += x.dtype, x.shape, x.stride(), x.device, x.layout, needs_grad
+        return facts
+
+    def accept(self, inputs: Arrays) -> Arrays:
+        for x in inputs:
+            _check_dense("an input", x)
+            check_same_device("another input", x.device, inputs[0].device)
+        # Kernels read memory, where a lazy negation has not happened.
+        return tuple(x.resolve_neg() if x.is_neg() else x for x in inputs)
+
+    def constant(self, value: NDArray[Any], like: Any) -> Any:
+        dtype = getattr(torch, dtypes.narrowed(dtypes.name_of(value.dtype), self.lacking))
+        return torch.full((), value.item(), dtype=dtype, device=like.device)
+
+    def cast(self, x: Any, like: Any) -> Any:
+        return x.to(like.dtype)
+
+    def describe(self, x: Any) -> Operand:
+        return addresses.describe(x)
+
+    def check_out_type(self, out: Any) -> None:
+        if not isinstance(out, Tensor):
+            raise TypeError(f"out must be a torch.Tensor, like the input, got {type_name(out)}")
+        _check_dense("out", out)
+
+    def check_writable(self, outs: Arrays, inputs: Arrays) -> None:
+        for out in outs:
+            check_same_device("out", out.device, inputs[0].device)
+            base = out._base if out._is_view() else out
+            if base.requires_grad and base.is_leaf and torch.is_grad_enabled():
+                raise ValueError(
+                    "out is a leaf that requires grad, or a view of one; "
+                    "write to it under torch.no_grad()"
+                )
+        if _is_recording() or any(type(out) not in PLAIN_TYPES for out in outs):
+            return  # These have no addresses, and `copy_` makes its own checks.
+        addresses.check_unfrozen(outs)
+        if not outs[0].is_meta:
+            overlap.check_separate([*map(addresses.placed, outs)])
+
+    def memory(self, arrays: Arrays) -> Memory:
+        if _is_recording():
+            return Memory(obstacle="it is being traced or transformed")
+        if any(type(x) not in PLAIN_TYPES for x in arrays):
+            return Memory(obstacle="a subclass may change what its memory means")
+        return memory_by_device(arrays)
+
+    def prepare(self, task: Task[Any], inputs: Arrays, outs: Arrays | None, policy: Policy) -> Run:
+        tensors = inputs + (outs or ())
+        backend = self.choose_backend(task, tensors, policy.backend)
+        if backend == "array_api" or not needs_gradient(task, tensors):
+            return super().prepare(task, inputs, outs, policy)
+        if task.op.gradient() and not task.is_empty:
+            return self.assigning(task, self.differentiated(task, inputs, policy))
+        return self.assigning(task, partial(self._run_in_steps, task, policy))
+
+    def choose_backend(self, task: Task[Any], arrays: Arrays, forced: str | None) -> str:
+        memory = self.memory(arrays)
+        if needs_gradient(task, arrays) and not (task.windows or task.op.gradient()):
+            memory = Memory(obstacle="it requires grad")
+        # OpenCL finishes some sums in NumPy, which may not know bfloat16.
+        is_opencl = memory is routing.HOST and (forced == "opencl" or cpu.isa.current == "none")
+        if is_opencl and any(x.dtype == "bfloat16" for x in task.inputs):
+            memory = Memory(obstacle="only the CPU kernels take its bfloat16")
+        return routing.choose(task, memory, forced, arrays[0])
+
+    def prepare_kernels(
+        self, task: Task[Any], inputs: Arrays, outs: Arrays | None, policy: Policy
+    ) -> Run:
+        return addresses.prepare(task, inputs + (outs or ()), policy)
+
+    def differentiated(self, task: Task[Any], inputs: Arrays, policy: Policy) -> MakeResults:
+        return Differentiated(self, task, addresses.order_of(task, inputs), policy).run
+
+    def _run_in_steps(
+        self, task: Task[Any], policy: Policy, inputs: Arrays, report: Report | None
+    ) -> Arrays:
+        """PyTorch differentiates the array-API steps, whose windows are our kernels'."""
+
+        def shortcut(op: Op, x: Any) -> Arrays | None:
+            if op.gradient() is None:
+                return None
+            return self.run(task_of(op, [self.describe(x)]), (x,), None, policy, report)
+
+        # Padding would lose the memory format, unless it is the plain one.
+        order = addresses.order_of(task, inputs)
+        x, back = inputs[0].permute(order), layout.inverse(order)
+        op = task.op.but(axes=tuple(back[axis] for axis in task.op.axes))
+        results = self._compute(task_of(op, [self.describe(x)]), (x,), report, shortcut)
+        return tuple(y.permute(back) for y in results)
+
+    def compute(
+        self, task: Task[Any], policy: Policy, inputs: Arrays, report: Report | None
+    ) -> Arrays:
+        is_native = (_is_jit_tracing() or is_exporting()) and not policy.backend
+        return self._compute(task, inputs, report, aten.shortcut if is_native else None)
+
+    def _compute(
+        self, task: Task[Any], inputs: Arrays, report: Report | None, shortcut: Shortcut | None
+    ) -> Arrays:
+        x, order = inputs[0], addresses.order_of(task, inputs)
+        lengths = [x.shape[axis] for axis in task.op.axes]
+        if not (task.is_empty or all(isinstance(length, int) for length in lengths)):
+            task = task._replace(windows=tuple(map(task.op.window, count(), lengths)))
+        space = array_api.Space(
+            _namespace(),
+            x.device,
+            self.lacking,
+            differentiable=x.requires_grad or _may_have_tangents() or _is_recording(),
+            orders_unsigned=False,
+            shortcut=shortcut,
+        )
+        # Autocast leaves PyTorch's pooling in its input's dtype, and would refuse our padding.
+        with torch._C._DisableAutocast():
+            return tuple(_in_order(order, y) for y in array_api.run(space, task, inputs, report))
+
+    def waits(self, x: Any) -> bool:
+        return bool(x.is_cpu)
+
+    def assign(self, out: Any, result: Any) -> None:
+        out.copy_(result)
+
+
+def _check_dense(name: str, x: Any) -> None:
+    if x.layout is not torch.strided or x.is_nested:
+        kind = "nested" if x.is_nested else x.layout
+        raise TypeError(f"{name} is a {kind} tensor; pass a dense one, such as to_dense() gives")
+
+
+@cache
+def _namespace() -> Any:
+    import array_api_compat.torch
+
+    replacements = {
+        # The wrapper would compare a symbolic length.
+        "arange": torch.arange,
+        # `is_grads_batched` lacks the one, and the legacy ONNX exporter the other.
+        "concat": lambda tensors, axis: torch.cat(tensors, axis),
+        "take_along_axis": lambda x, indices, axis: x.gather(axis, indices),
+    }
+    return SimpleNamespace(**vars(array_api_compat.torch) | replacements)
+
+
+def memory_by_device(tensors: Arrays) -> Memory:
+    """Of tensors that are what they seem."""
+    for x in tensors:
+        if _may_have_tangents() and forward_ad.unpack_dual(x).tangent is not None:
+            return Memory(obstacle="it carries a tangent")
+        if x.is_neg():
+            return Memory(obstacle="out is lazily negated")
+        if x.device.type not in ("cpu", "cuda"):
+            return Memory(obstacle=f"there are no kernels for {x.device}")
+    if tensors[0].device.type == "cpu":
+        return routing.HOST
+    return routing.ROCM if torch.version.hip else routing.CUDA
+
+
+def needs_gradient(task: Task[Any], tensors: Arrays) -> bool:
+    is_wanted = torch.is_grad_enabled() and any(x.requires_grad for x in tensors)
+    return is_wanted and task.outputs[0].dtype in dtypes.FLOATS
+
+
+def is_exporting() -> bool:
+    # Before PyTorch 2.7 nothing tells the two apart, and an exported graph must not need us.
+    asks: Callable[[], bool] = getattr(torch.compiler, "is_exporting", _is_recording)
+    return asks()
+
+
+def _in_order(order: Sequence[int], result: Any) -> Any:
+    """Give a result the memory order of the inputs, channels-last for instance."""
+    if list(order) == sorted(order):
+        return result.contiguous()
+    return result.permute(order).contiguous().permute(layout.inverse(order))
+
+
+KIND = TorchKind()
+_WITHOUT_DOUBLES = TorchKind(frozenset({"float64"}))

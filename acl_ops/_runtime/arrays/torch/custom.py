@@ -1,0 +1,164 @@
+"""Window kernels as PyTorch operators, which is how they get into `torch.compile`'s graphs.
+
+An operator takes its Op as a string. Lengths are not part of it, so a graph serves them all.
+"""
+
+import pickle
+from collections.abc import Sequence
+from functools import lru_cache, partial
+from threading import get_ident, main_thread
+from typing import Any, NamedTuple
+
+import torch
+from torch._subclasses import FakeTensor
+from torch._subclasses.functional_tensor import FunctionalTensor
+
+from acl_ops._core import dtypes
+from acl_ops._core.op import Op
+from acl_ops._core.operand import Operand
+from acl_ops._core.report import Report
+from acl_ops._core.task import Arrays, Task, task_of
+from acl_ops._runtime import profiling
+from acl_ops._runtime.arrays.library import MakeResults
+from acl_ops._runtime.arrays.routing import Memory
+from acl_ops._runtime.arrays.torch import (
+    KIND,
+    TorchKind,
+    addresses,
+    is_exporting,
+    is_transforming,
+    memory_by_device,
+)
+from acl_ops._runtime.arrays.torch.autograd import BackwardPass
+from acl_ops._runtime.kind import Policy, Run
+
+
+class _Packed(NamedTuple):
+    op: Op
+    policy: Policy
+
+    def spelled(self) -> str:
+        return pickle.dumps(self).hex()
+
+
+@lru_cache(1024)
+def _unpacked(spelling: str) -> _Packed:
+    packed: _Packed = pickle.loads(bytes.fromhex(spelling))
+    return packed
+
+
+@lru_cache(1024)
+def _task(spelling: str, shape: Sequence[int], dtype: Any) -> tuple[Task[Any], Policy]:
+    op, policy = _unpacked(spelling)
+    return task_of(op, [Operand(tuple(shape), dtypes.name_of(dtype))]), policy
+
+
+@lru_cache(1024)
+def _backward_pass(spelling: str, shape: Sequence[int], dtype: Any) -> BackwardPass:
+    task, policy = _task(spelling, shape, dtype)
+    return BackwardPass(KIND, task, task.op.order, policy)
+
+
+def _forward(x: Any, spelling: str) -> Arrays:
+    task, policy = _task(spelling, x.shape, x.dtype)
+    if not profiling.open_profiles:
+        return KIND.run(task, (x,), None, policy)
+    work = partial(KIND.run, task, (x,), None, policy)
+    return profiling.run_recorded(policy.caller, task.operands, work, profiling.listeners())
+
+
+def _backward(tensors: list[Any], shape: list[int], spelling: str) -> Any:
+    # A graph does not say which thread ran its forward half.
+    caller = main_thread().ident if tensors[0].is_cuda else get_ident()
+    return _backward_pass(spelling, tuple(shape), tensors[0].dtype).run(tensors, caller or 0)[0]
+
+
+def _fake_forward(x: Any, spelling: str) -> list[Any]:
+    op = _unpacked(spelling).op
+    inputs = [Operand(tuple(x.shape), dtypes.name_of(x.dtype))]
+    return [_empty(op, *y, x.device) for y in op.outputs(inputs, op.windows(inputs))]
+
+
+def _fake_backward(tensors: list[Any], shape: list[int], spelling: str) -> Any:
+    slopes = tensors[0]
+    return _empty(_unpacked(spelling).op, shape, dtypes.name_of(slopes.dtype), slopes.device)
+
+
+def _empty(op: Op, shape: Sequence[int], dtype: str, device: Any) -> Any:
+    assert op.order is not None
+    return torch.empty_permuted(shape, op.order, dtype=getattr(torch, dtype), device=device)
+
+
+def _remember(ctx: Any, inputs: tuple[Any, str], output: list[Any]) -> None:
+    x, ctx.spelling = inputs
+    op, policy = _unpacked(ctx.spelling)
+    if (backprop := op.gradient()) is None:
+        raise NotImplementedError(f"the operator has no gradient for {op}")
+    if backprop.forward != op:
+        # The graph was made for inference. Find out which cells were chosen.
+        ctx.spelling = _Packed(backprop.forward.but(order=op.order), policy).spelled()
+        output = torch.ops.acl_ops.windows(x.detach(), ctx.spelling)
+    ctx.shape, ctx.floats = x.shape, sum(y.is_floating_point() for y in output)
+    ctx.save_for_backward(*output[ctx.floats :])
+
+
+def _differentiate(ctx: Any, slopes: list[Any]) -> tuple[Any, None]:
+    tensors = [*slopes[: ctx.floats], *ctx.saved_tensors]
+    return torch.ops.acl_ops.windows_backward(tensors, ctx.shape, ctx.spelling), None
+
+
+# `torch.library.custom_op` would cost several times as much for each call.
+_LIBRARY = torch.library.Library("acl_ops", "DEF")
+_LIBRARY.define("windows(Tensor x, str op) -> Tensor[]", tags=torch.Tag.pt2_compliant_tag)
+_LIBRARY.define(
+    "windows_backward(Tensor[] tensors, SymInt[] shape, str op) -> Tensor",
+    tags=torch.Tag.pt2_compliant_tag,
+)
+_LIBRARY.impl("windows", _forward, "CompositeExplicitAutograd")
+_LIBRARY.impl("windows_backward", _backward, "CompositeExplicitAutograd")
+torch.library.register_fake("acl_ops::windows", _fake_forward, lib=_LIBRARY)
+torch.library.register_fake("acl_ops::windows_backward", _fake_backward, lib=_LIBRARY)
+torch.library.register_autograd(
+    "acl_ops::windows", _differentiate, setup_context=_remember, lib=_LIBRARY
+)
+
+
+class _CompiledKind(TorchKind):
+    """The stand-ins that the compiler runs a call on, to learn its operations."""
+
+    def memory(self, arrays: Arrays) -> Memory:
+        return memory_by_device(arrays)
+
+    def prepare(self, task: Task[Any], inputs: Arrays, outs: Arrays | None, policy: Policy) -> Run:
+        if task.windows and not task.is_empty:
+            return super().prepare(task, inputs, outs, policy)
+        # The compiler can fuse its own pointwise operations with their neighbours, but not ours.
+        return KIND.prepare(task, inputs, outs, policy)
+
+    def prepare_kernels(
+        self, task: Task[Any], inputs: Arrays, outs: Arrays | None, policy: Policy
+    ) -> Run:
+        return self.assigning(task, partial(_add_to_graph, task.op, task, policy))
+
+    def differentiated(self, task: Task[Any], inputs: Arrays, policy: Policy) -> MakeResults:
+        return partial(_add_to_graph, task.op.gradient().forward, task, policy)
+
+
+def _add_to_graph(
+    op: Op, task: Task[Any], policy: Policy, inputs: Arrays, report: Report | None
+) -> Arrays:
+    # Which back end is the best may differ where the graph runs, so only OpenCL is asked for.
+    policy = policy._replace(backend="opencl" if policy.backend == "opencl" else None)
+    packed = _Packed(op.but(order=addresses.order_of(task, inputs)), policy)
+    return tuple(torch.ops.acl_ops.windows(inputs[0], packed.spelled())[: len(task.outputs)])
+
+
+def kind_for(tensors: Arrays) -> TorchKind | None:
+    """None unless these stand for plain tensors, in a graph that may hold our operators."""
+    are_stand_ins = all(type(x) in (FakeTensor, FunctionalTensor) for x in tensors)
+    if not are_stand_ins or is_exporting() or is_transforming() or tensors[0].device.type == "mps":
+        return None
+    return _COMPILED
+
+
+_COMPILED = _CompiledKind()

@@ -1,0 +1,146 @@
+"""Our kernels under PyTorch's autograd, on the CPU and on a GPU if there is one."""
+
+import copy
+from functools import partial
+
+import numpy as np
+import pytest
+import samples
+from calls import DIFFERENTIABLE
+from targets.libraries import need
+
+import acl_ops
+from acl_ops import pool2d
+
+torch = need("torch")
+F = torch.nn.functional
+each_call = pytest.mark.parametrize("call", DIFFERENTIABLE, ids=lambda call: call.name)
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
+
+
+def leaves(call, shape, device, dtype="float32", style="plain"):
+    arrays = (samples.values(shape, dtype, seed, style) for seed in range(len(call.dtypes)))
+    return [torch.tensor(x, device=device, requires_grad=True) for x in arrays]
+
+
+def floats(results):
+    return [y for y in (results if isinstance(results, tuple) else [results]) if y.requires_grad]
+
+
+def gradients_of(function, inputs):
+    results = floats(function(*inputs))
+    slopes = [torch.tensor(samples.values(y.shape, "f4", 9).round()).to(y) for y in results]
+    return torch.autograd.grad(results, inputs, slopes)
+
+
+@each_call
+def test_first_and_second_gradients_match_finite_differences(torch_device, call):
+    inputs = leaves(call, (2, 7, 8), torch_device, "float64")
+    options = {"fast_mode": True, "check_batched_grad": True}
+    assert torch.autograd.gradcheck(call, inputs, check_forward_ad=True, **options)
+    assert torch.autograd.gradgradcheck(call, inputs, nondet_tol=1e-9, **options)
+
+
+@each_call
+@pytest.mark.parametrize("channels_last", [False, True])
+def test_kernels_give_the_array_apis_gradients_ties_included(torch_device, call, channels_last):
+    style = "holes" if call.options.get("nan_policy") and "mode" not in call.options else "ties"
+    inputs = leaves(call, (2, 12, 13, 20), torch_device, style=style)
+    if call.options.get("nan_policy"):
+        inputs[0].data[:, :, ::3, :7] = np.nan
+    if channels_last:
+        inputs = [x.detach().to(memory_format=torch.channels_last).requires_grad_() for x in inputs]
+    with acl_ops.profile() as events:
+        actual = gradients_of(call, inputs)
+    name = call.function.__name__
+    assert {(e.op, e.backend) for e in events} == {
+        (name, torch_device),
+        (f"{name}_backward", torch_device),
+    }
+    wide = [x.detach().cpu().double().requires_grad_() for x in inputs]
+    expected = gradients_of(partial(call, backend="array_api"), wide)
+    for got, wanted, x in zip(actual, expected, inputs, strict=True):
+        torch.testing.assert_close(got.cpu(), wanted.float(), rtol=1e-5, atol=1e-3)
+        assert np.array_equal(np.argsort(got.stride()), np.argsort(x.stride()))
+    assert all(map(torch.equal, actual, gradients_of(call, inputs)))
+
+
+@each_call
+def test_bfloat16_gives_float32s_gradients_rounded(torch_device, call):
+    inputs = [
+        x.detach().bfloat16().requires_grad_() for x in leaves(call, (2, 9, 16), torch_device)
+    ]
+    expected = gradients_of(call, [x.detach().float().requires_grad_() for x in inputs])
+    for got, wanted in zip(gradients_of(call, inputs), expected, strict=True):
+        torch.testing.assert_close(got.float(), wanted, rtol=2**-7, atol=wanted.abs().max() / 100)
+
+
+@pytest.mark.parametrize(
+    "call", [c for c in DIFFERENTIABLE if c.name != "rms"], ids=lambda call: call.name
+)
+def test_inputs_and_results_may_be_changed_in_place(torch_device, call):
+    inputs = leaves(call, (2, 9, 10), torch_device)
+
+    def meddling(*inputs):
+        inputs = [x * 1 for x in inputs]
+        results = call(*inputs)
+        for x in *inputs, *(results if isinstance(results, tuple) else [results]):
+            x += 1
+        return results
+
+    assert all(map(torch.equal, gradients_of(meddling, inputs), gradients_of(call, inputs)))
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_checkpointing(torch_device, reentrant):
+    from torch.utils.checkpoint import checkpoint
+
+    x = torch.randn(2, 9, 9, device=torch_device, requires_grad=True)
+    checkpoint(lambda x: pool2d(x.sin(), 3, stride=2), x, use_reentrant=reentrant).sum().backward()
+    assert torch.equal(x.grad, *torch.autograd.grad(F.max_pool2d(x.sin(), 3, 2).sum(), x))
+
+
+def test_a_maximum_saves_a_byte_for_each_window_and_a_mean_nothing(torch_device):
+    x, saved = torch.randn(4, 32, 32, device=torch_device, requires_grad=True), []
+    with torch.autograd.graph.saved_tensors_hooks(lambda t: saved.append(t.nbytes), lambda t: t):
+        pool2d(x, 3, stride=2, padding=1), pool2d(x, 3, stride=1, mode="avg")
+    assert saved == [4 * 16 * 16]
+
+
+def test_out_broadcasting_and_other_dtypes_join_the_graph(torch_device):
+    x = torch.tensor([[3.0, 6.0]], device=torch_device, requires_grad=True)
+    y = torch.tensor([[4.0], [0.0]], dtype=torch.float64, device=torch_device, requires_grad=True)
+    out = torch.empty(2, 2, dtype=torch.float64, device=torch_device)
+    pool2d(acl_ops.magnitude(x, y, out=out), 2, mode="sum", dtype="float32").backward()
+    expected = torch.autograd.grad(torch.hypot(x, y).sum(), (x, y))
+    torch.testing.assert_close((x.grad, y.grad), expected)
+
+
+@pytest.mark.parametrize("backend", [None, "array_api"])
+@pytest.mark.parametrize("autocast", [torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float32])
+def test_autocast_leaves_the_dtype_as_pytorchs_pooling_does(torch_device, dtype, autocast, backend):
+    x = torch.randn(1, 2, 8, 8, device=torch_device).to(dtype).requires_grad_()
+    with torch.autocast(torch_device, autocast):
+        for mode, theirs in ("max", F.max_pool2d), ("avg", F.avg_pool2d):
+            ours = pool2d(x, 3, stride=2, padding=1, mode=mode, backend=backend)
+            torch.testing.assert_close(ours, theirs(x, 3, 2, 1))
+            ours.sum().backward()
+
+
+def test_a_resnet_with_swapped_pooling_takes_the_same_steps(torch_device):
+    from resnet import resnet18, swapped
+
+    torch.manual_seed(0)
+    original = resnet18(classes=5, width=8).to(torch_device, torch.float64)
+    models = original, swapped(copy.deepcopy(original))
+    images = torch.randn(4, 3, 64, 64, dtype=torch.float64, device=torch_device)
+    for model in models:
+        optimizer = torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9)
+        with acl_ops.profile() as events:
+            for _ in range(3):
+                optimizer.zero_grad()
+                F.cross_entropy(model(images), torch.arange(4, device=torch_device)).backward()
+                optimizer.step()
+    assert len(events) == 3 * 4
+    torch.testing.assert_close(*(model.state_dict() for model in models))

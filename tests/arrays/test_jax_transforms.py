@@ -1,0 +1,124 @@
+"""Window operators under JAX's transformations."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+import samples
+from calls import DIFFERENTIABLE
+from processes import run_python
+from targets.libraries import need
+
+import acl_ops
+
+jax = need("jax")
+jnp = jax.numpy
+WINDOWS = [call for call in DIFFERENTIABLE if len(call.dtypes) == 1]
+each_call = pytest.mark.parametrize("call", WINDOWS, ids=lambda call: call.name)
+halve = partial(acl_ops.pool2d, kernel_size=3, stride=2, padding=1)
+#: Large enough for the kernels, and too small for them.
+LARGE, SMALL = (3, 40, 50), (2, 13, 14)
+
+
+def values(shape, style="ties"):
+    return jnp.asarray(samples.values(shape, "float32", style=style))
+
+
+def loss(function):
+    def total(x):
+        results = [y for y in jax.tree.leaves(function(x)) if y.dtype == x.dtype]
+        return sum((y * y * jnp.cos(jnp.arange(y.shape[-1]))).sum() for y in results)
+
+    return total
+
+
+def assert_close(actual, expected):
+    for a, b in zip(jax.tree.leaves(actual), jax.tree.leaves(expected), strict=True):
+        np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-3)
+
+
+@each_call
+@pytest.mark.parametrize("shape", [LARGE, SMALL])
+def test_values_and_gradients_are_the_array_apis(call, shape):
+    def both(function):
+        return jax.jit(lambda x: (function(x), jax.grad(loss(function))(x)))(values(shape))
+
+    assert_close(both(call), both(partial(call, backend="array_api")))
+
+
+@pytest.mark.parametrize("name", ["max", "uneven avg", "rms", "sobel"])
+def test_forward_mode_second_derivatives_and_batches(name):
+    def everything(function):
+        def derivatives(x):
+            slopes = jax.grad(loss(function))
+            return (
+                jax.jvp(function, (x,), (jnp.sin(x + 1),))[1],
+                jax.jvp(slopes, (x,), (jnp.sin(x + 1),))[1],
+                jax.grad(lambda x: (slopes(x) ** 2).sum())(x),
+            )
+
+        return jax.jit(jax.vmap(derivatives, in_axes=1))(values((20, 2, 30), "plain") / 10)
+
+    (call,) = (call for call in WINDOWS if call.name == name)
+    assert_close(everything(call), everything(partial(call, backend="array_api")))
+
+
+def test_kernels_run_in_both_directions_on_the_cpu():
+    x = jax.device_put(values(LARGE), jax.devices("cpu")[0])
+    step = jax.jit(jax.grad(loss(halve)))
+    step(x).block_until_ready()
+    with acl_ops.profile() as events:
+        step(x).block_until_ready()
+    assert [(e.op, e.backend) for e in events] == [("pool2d", "cpu"), ("pool2d_backward", "cpu")]
+
+
+def test_without_jit_in_a_scan_and_transposed():
+    x = values(LARGE)
+    expected = jax.grad(loss(partial(halve, backend="array_api")))(x)
+    with jax.disable_jit():
+        assert_close(jax.grad(loss(halve))(x), expected)
+    scanned = jax.grad(lambda x: jax.lax.map(jax.checkpoint(loss(halve)), x[None]).sum())
+    assert_close(scanned(x), expected)
+    sums = partial(halve, mode="sum")
+    assert_close(jax.linear_transpose(sums, x)(sums(x)), jax.vjp(sums, x)[1](sums(x)))
+
+
+def test_bfloat16_under_jit():
+    x = values(LARGE, "plain").astype(jnp.bfloat16)
+    assert (jax.jit(halve)(x) == halve(x.astype(jnp.float32))).all()
+
+
+def test_an_export_needs_no_call_back_and_takes_any_batch():
+    x, function = values(LARGE), jax.jit(jax.value_and_grad(loss(halve)))
+    function(x)
+    shape = jax.export.symbolic_shape("batch, 40, 50")
+    for like in x, jax.ShapeDtypeStruct(shape, x.dtype):
+        program = jax.export.export(function)(like)
+        assert "custom_call @xla" not in program.mlir_module()
+        assert_close(program.call(x), function(x))
+
+
+def test_a_batch_stays_spread_over_its_devices():
+    run_python(
+        """
+        import jax
+        from jax.sharding import AxisType, NamedSharding, PartitionSpec
+        def halve(x):
+            return acl_ops.pool2d(x, 3, stride=2, padding=1)
+        step = jax.jit(jax.grad(lambda x: (halve(x) ** 2).sum()))
+        x = np.random.default_rng(0).random((4, 60, 60), np.float32)
+        expected, batch = step(x), PartitionSpec("batch")
+        mesh = jax.make_mesh((2,), ("batch",), (AxisType.Auto,))
+        spread = jax.device_put(x, NamedSharding(mesh, batch))
+        by_shard = jax.jit(jax.shard_map(step, mesh=mesh, in_specs=batch, out_specs=batch))
+        for slopes in step(spread), by_shard(spread):
+            assert np.allclose(slopes, expected) and slopes.addressable_shards[0].data.shape[0] == 2
+        assert np.allclose(jax.pmap(step)(x.reshape(2, 2, 60, 60)).reshape(x.shape), expected)
+        with jax.set_mesh(jax.make_mesh((2,), ("batch",), (AxisType.Explicit,))):
+            spread = jax.device_put(x, batch)
+            assert np.array_equal(jax.jit(halve)(spread), halve(x))
+            assert np.allclose(step(spread), expected)
+        """,
+        XLA_FLAGS="--xla_force_host_platform_device_count=2",
+        JAX_PLATFORMS="cpu",
+    )
