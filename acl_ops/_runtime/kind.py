@@ -127,7 +127,7 @@ class TaskKind(Kind):
 
     def prepare_call(self, call: Call) -> Prepared:
         _, task, outs, request = self._validate(call)
-        run = self._recall(task, call.inputs, outs, Policy(call.backend, caller=call.operator.name))
+        run = self.recall(task, call.inputs, outs, Policy(call.backend, caller=call.operator.name))
         return Prepared(run, task.operands, is_repeatable=not request.warning)
 
     def run(
@@ -139,11 +139,14 @@ class TaskKind(Kind):
         report: Report | None = None,
     ) -> Arrays:
         """Run a task that needs no validation, as a wrapper does on what it holds."""
+        if report is None:
+            return self.recall(task, inputs, outs, policy)(inputs, outs, None)
         with configuring(report):
-            run = self._recall(task, inputs, outs, policy)
+            run = self.recall(task, inputs, outs, policy)
         return run(inputs, outs, report)
 
-    def _recall(self, task: Task[Any], inputs: Arrays, outs: Arrays | None, policy: Policy) -> Run:
+    def recall(self, task: Task[Any], inputs: Arrays, outs: Arrays | None, policy: Policy) -> Run:
+        """`prepare`, through the cache."""
         facts = self.signature(inputs + (outs or ()))
         slot: list[Run | None]
         slot = cache.slot(facts, task, policy, gpu.inherits_opencl) if facts else [None]

@@ -1,7 +1,9 @@
 """Our kernels under PyTorch's autograd, on the CPU and on a GPU if there is one."""
 
 import copy
+import runpy
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -129,8 +131,8 @@ def test_autocast_leaves_the_dtype_as_pytorchs_pooling_does(torch_device, dtype,
 
 
 def test_a_resnet_with_swapped_pooling_takes_the_same_steps(torch_device):
-    from resnet import resnet18, swapped
-
+    built = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/resnet.py"))
+    resnet18, swapped = built["resnet18"], built["swapped"]
     torch.manual_seed(0)
     original = resnet18(classes=5, width=8).to(torch_device, torch.float64)
     models = original, swapped(copy.deepcopy(original))

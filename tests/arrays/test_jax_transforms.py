@@ -63,6 +63,7 @@ def test_forward_mode_second_derivatives_and_batches(name):
     assert_close(everything(call), everything(partial(call, backend="array_api")))
 
 
+@pytest.mark.skipif(acl_ops.config()["isa"] == "none", reason="needs the CPU kernels")
 def test_kernels_run_in_both_directions_on_the_cpu():
     x = jax.device_put(values(LARGE), jax.devices("cpu")[0])
     step = jax.jit(jax.grad(loss(halve)))
@@ -81,6 +82,16 @@ def test_without_jit_in_a_scan_and_transposed():
     assert_close(scanned(x), expected)
     sums = partial(halve, mode="sum")
     assert_close(jax.linear_transpose(sums, x)(sums(x)), jax.vjp(sums, x)[1](sums(x)))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_a_batch_that_is_large_enough_for_a_gpus_kernels(dtype):
+    x = values((64, 256, 257)).astype(dtype)
+    slopes = [
+        jax.jit(jax.grad(lambda x, backend=backend: halve(x, backend=backend).sum()))(x)
+        for backend in (None, "array_api")
+    ]
+    assert (slopes[0] == slopes[1]).all()
 
 
 def test_bfloat16_under_jit():

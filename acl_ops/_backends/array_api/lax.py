@@ -8,12 +8,17 @@ import numpy as np
 from jax import lax
 from jax import numpy as jnp
 
+from acl_ops._backends import array_api
+from acl_ops._backends.array_api import sums
+from acl_ops._backends.array_api.space import Space, working_float
 from acl_ops._core import dtypes
-from acl_ops._core.geometry import Window
+from acl_ops._core.geometry import Window, index_weights
 from acl_ops._core.op import Op
 from acl_ops._core.operand import Operand, replaced
-from acl_ops._core.ops.pooling import Pool
+from acl_ops._core.ops.adjoints import SumAdjoint
+from acl_ops._core.ops.pooling import Pool, Sliding
 from acl_ops._core.statistics import MAX, MIN, SUM
+from acl_ops._core.task import Arrays, Task, task_of
 
 #: It adds a window's cells in turn. So many stay within our tolerance, and so do two lines.
 _MOST_TERMS, _MOST_TERMS_IN_LINE = 25, 16
@@ -24,16 +29,43 @@ _JOINS = {MAX: lax.max, MIN: lax.min, SUM: lax.add}
 _OVER_AXES = {MAX: jnp.max, MIN: jnp.min, SUM: jnp.sum}
 
 
-def shortcut(op: Op, x: Any) -> Sequence[Any] | None:
+def run(task: Task[Any], lacking: frozenset[str], *inputs: Any) -> Arrays:
+    """Not to be differentiated: XLA would break ties its own way."""
+    space = Space(jnp, lacking=lacking, shortcut=_shortcut)
+    if isinstance(task.op, SumAdjoint) and not any(w.is_global for w in task.windows):
+        return (_spread(space, task, *inputs),)
+    return array_api.run(space, task, inputs)
+
+
+def _spread(space: Space, task: Task[SumAdjoint], slopes: Any) -> Any:
+    """With zeros between the windows' gradients, it is a sum over windows at stride 1."""
+    (shape, dtype), axes = task.outputs[0], task.op.axes
+    x = space.cast(slopes, working_float(dtype))
+    if task.op.divides:
+        x = x / sums.divisors(space, task, working_float(dtype))
+    gaps = [
+        (w.span - 1 - w.before, w.length - w.reach + w.span - 1, w.stride - 1) for w in task.windows
+    ]
+    x = lax.pad(x, np.zeros((), x.dtype), replaced([(0, 0, 0)] * len(shape), axes, gaps))
+    sliding = tuple(Sliding(w.size, dilation=w.dilation) for w in task.windows)
+    summing = task_of(
+        Pool(axes=axes, statistic=SUM, sliding=sliding), [Operand(x.shape, x.dtype.name)]
+    )
+    return space.cast(array_api.run(space, summing, [x])[0], dtype)
+
+
+def _shortcut(op: Op, x: Any) -> Sequence[Any] | None:
     dtype = dtypes.name_of(x.dtype)
-    if not isinstance(op, Pool) or op.indices or op.omit_nan or op.dtype not in (None, dtype):
+    if not isinstance(op, Pool) or op.omit_nan or op.dtype not in (None, dtype):
         return None
     statistic, windows = op.statistic, op.windows([Operand(x.shape, dtype)])
     if statistic not in _JOINS or dtype == "bool" or any(w.is_symbolic for w in windows):
         return None
-    if statistic is SUM and dtypes.ITEMSIZE[dtype] < 4:
+    if (statistic is SUM and dtypes.ITEMSIZE[dtype] < 4) or (
+        op.indices and op.index_dtype != "uint8"
+    ):
         return None
-    if all(window.is_global for window in windows):
+    if all(window.is_global for window in windows) and not op.indices:
         return [_OVER_AXES[statistic](x, op.axes, keepdims=True).astype(dtype)]
     sizes = [window.size for window in windows]
     most_terms = _MOST_TERMS_IN_LINE if min(sizes) == 1 else _MOST_TERMS
@@ -42,13 +74,25 @@ def shortcut(op: Op, x: Any) -> Sequence[Any] | None:
     if math.prod(sizes) > _MOST_REREADS * math.prod(window.stride for window in windows):
         return None
     every = replaced([Window(1, 1)] * x.ndim, op.axes, windows)
-    pooled = lax.reduce_window(
-        x,
-        np.array(statistic.identity(dtype), x.dtype),
-        _JOINS[statistic],
-        window_dimensions=[w.size for w in every],
-        window_strides=[w.stride for w in every],
-        padding=[(w.before, max(w.reach - w.length, 0)) for w in every],
-        window_dilation=[w.dilation for w in every],
+    geometry = {
+        "window_dimensions": [w.size for w in every],
+        "window_strides": [w.stride for w in every],
+        "padding": [(w.before, max(w.reach - w.length, 0)) for w in every],
+        "window_dilation": [w.dilation for w in every],
+    }
+    identity = np.array(statistic.identity(dtype), x.dtype)
+    if not op.indices:
+        return [lax.reduce_window(x, identity, _JOINS[statistic], **geometry)]
+
+    def better(a: tuple[Any, Any], b: tuple[Any, Any]) -> tuple[Any, Any]:
+        further = a[0] > b[0] if statistic is MAX else a[0] < b[0]
+        ties = (a[0] == b[0]) | (jnp.isnan(a[0]) & jnp.isnan(b[0]))
+        wins = jnp.where(ties, a[1] < b[1], further | jnp.isnan(a[0]))
+        return jnp.where(wins, a[0], b[0]), jnp.where(wins, a[1], b[1])
+
+    pairs = zip(op.axes, index_weights(windows, "uint8"), strict=True)
+    places = sum(weight * lax.broadcasted_iota(np.int32, x.shape, axis) for axis, weight in pairs)
+    values, indices = lax.reduce_window(
+        (x, places), (identity, np.int32(2**31 - 1)), better, **geometry
     )
-    return [pooled]
+    return [values, indices.astype(np.uint8)]

@@ -1,32 +1,25 @@
-"""Window operators as JAX primitives, which become our kernels on the CPU and XLA's elsewhere.
+"""Window operators as JAX primitives, which become our kernels or XLA's own operations.
 
 Only when a program is compiled is it known where it will run, and whether it is to be exported.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from threading import get_ident
 from typing import Any
 
 import jax
 import numpy as np
-from jax.experimental.buffer_callback import buffer_callback
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
-from acl_ops._backends import array_api, cpu
+from acl_ops._backends import array_api
 from acl_ops._backends.array_api import lax
 from acl_ops._backends.array_api.space import Shortcut
 from acl_ops._core import dtypes
 from acl_ops._core.op import Op
 from acl_ops._core.operand import Operand
 from acl_ops._core.task import Arrays, Task, backward_task, task_of
-from acl_ops._runtime import profiling
-from acl_ops._runtime.arrays import numpy
-from acl_ops._runtime.kind import Policy
-
-#: On fewer elements XLA is done before it could have called us.
-_LEAST_FOR_KERNELS = 4096
+from acl_ops._runtime.arrays.jax.callbacks import for_cpu, for_cuda
 
 #: A task on its inputs. The parameters of both are `task`, `lacking` as in Space, and `caller`.
 _RUN = Primitive("acl_ops")
@@ -41,8 +34,7 @@ def run(task: Task[Any], lacking: frozenset[str], caller: str, *inputs: Any) -> 
 def _in_steps(
     task: Task[Any], lacking: frozenset[str], shortcut: Shortcut | None, *inputs: Any
 ) -> Arrays:
-    is_differentiated = shortcut is not lax.shortcut
-    space = array_api.Space(jax.numpy, None, lacking, is_differentiated, shortcut=shortcut)
+    space = array_api.Space(jax.numpy, None, lacking, differentiable=True, shortcut=shortcut)
     return array_api.run(space, task, inputs)
 
 
@@ -61,34 +53,25 @@ def _tangent_types(*operands: Any, task: Task[Any], **_: Any) -> list[Any]:
     return _types(*operands, task=task)[: _floats(task)]
 
 
-def _lower_to_xla(context: Any, *inputs: Any, task: Task[Any], lacking: Any, caller: str) -> Any:
-    steps = partial(_in_steps, task, lacking, lax.shortcut)
-    return mlir.lower_fun(steps, multiple_results=True)(context, *inputs)
-
-
-def _lower_for_cpu(context: Any, *inputs: Any, task: Task[Any], lacking: Any, caller: str) -> Any:
+def _lower(
+    choose: Callable[[Task[Any], str], Any] | None,
+    context: Any,
+    *inputs: Any,
+    task: Task[Any],
+    lacking: frozenset[str],
+    caller: str,
+) -> Any:
+    """`choose` gives the platform's kernels for a task, or None."""
     module = context.module_context
     # A call back to Python can be neither exported nor divided among devices.
-    if (
-        module.lowering_parameters.for_export
-        or len(module.platforms) > 1
-        or getattr(module.axis_context, "num_devices", None) != 1
-        or max(x.size for x in task.operands) < _LEAST_FOR_KERNELS
-        or cpu.refusal(task)
-    ):
-        return _lower_to_xla(context, *inputs, task=task, lacking=lacking, caller=caller)
-    results = [jax.ShapeDtypeStruct(*y) for y in task.outputs]
-    kernels = buffer_callback(partial(_run_kernels, task, caller, get_ident()), results)
-    return mlir.lower_fun(kernels, multiple_results=True)(context, *inputs)
-
-
-def _run_kernels(
-    task: Task[Any], caller: str, thread: int, context: Any, outs: Any, *inputs: Any
-) -> None:
-    sources, targets = tuple(map(np.asarray, inputs)), tuple(map(np.asarray, outs))
-    work = partial(numpy.KIND.run, task, sources, targets, Policy(None))
-    profiles = profiling.listeners(thread) if profiling.open_profiles else ()
-    profiling.run_recorded(caller, task.operands, work, profiles)
+    may_call_back = (
+        not module.lowering_parameters.for_export
+        and len(module.platforms) == 1
+        and getattr(module.axis_context, "num_devices", None) == 1
+    )
+    kernels = choose(task, caller) if choose and may_call_back else None
+    function = kernels or partial(lax.run, task, lacking)
+    return mlir.lower_fun(function, multiple_results=True)(context, *inputs)
 
 
 def _lower_tangent(context: Any, *operands: Any, task: Task[Any], lacking: Any, **_: Any) -> Any:
@@ -191,6 +174,7 @@ def _register(primitive: Primitive, types: Any, lower: Any, jvp: Any) -> None:
     batching.primitive_batchers[primitive] = partial(_batch, primitive)
 
 
-_register(_RUN, _types, _lower_to_xla, _jvp)
+_register(_RUN, _types, partial(_lower, None), _jvp)
 _register(_TANGENT, _tangent_types, _lower_tangent, _tangent_jvp)
-mlir.register_lowering(_RUN, _lower_for_cpu, platform="cpu")
+mlir.register_lowering(_RUN, partial(_lower, for_cpu), platform="cpu")
+mlir.register_lowering(_RUN, partial(_lower, for_cuda), platform="cuda")

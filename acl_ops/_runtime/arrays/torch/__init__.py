@@ -128,7 +128,7 @@ class TorchKind(LibraryKind):
         return addresses.prepare(task, inputs + (outs or ()), policy)
 
     def differentiated(self, task: Task[Any], inputs: Arrays, policy: Policy) -> MakeResults:
-        return Differentiated(self, task, addresses.order_of(task, inputs), policy).run
+        return Differentiated(self, task, inputs, policy).run
 
     def _run_in_steps(
         self, task: Task[Any], policy: Policy, inputs: Arrays, report: Report | None

@@ -1,6 +1,6 @@
 """Kernels under PyTorch's autograd."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import partial
 from threading import get_ident
 from typing import Any
@@ -9,11 +9,12 @@ import torch
 
 from acl_ops._core import dtypes, layout
 from acl_ops._core.op import Backprop
-from acl_ops._core.report import Report
+from acl_ops._core.report import Report, configuring
 from acl_ops._core.task import Arrays, Task, backward_task, task_of
 from acl_ops._runtime import profiling
 from acl_ops._runtime.arrays.library import LibraryKind
-from acl_ops._runtime.kind import Policy
+from acl_ops._runtime.arrays.torch.addresses import order_of
+from acl_ops._runtime.kind import Policy, Run
 
 
 class BackwardPass:
@@ -27,26 +28,33 @@ class BackwardPass:
         self._kind, self._task, self._policy = kind, backward_task(backprop, forward), policy
         self._strides = layout.dense_strides(forward.outputs[0].shape, 1, order)
         self._results = len(forward.outputs)
+        #: The signature of the last tensors that kernels took as they were, and what ran them.
+        self._last: tuple[Hashable, Run] | None = None
 
-    def run(self, tensors: Sequence[Any], caller: int) -> Arrays:
+    def run(self, tensors: Arrays, caller: int) -> Arrays:
         """`caller` is the thread of the forward pass. On a GPU this one is another."""
         if not profiling.open_profiles:
             return self._run(tensors, None)
         name, work = f"{self._policy.caller}_backward", partial(self._run, tensors)
         return profiling.run_recorded(name, self._task.operands, work, profiling.listeners(caller))
 
-    def _run(self, tensors: Sequence[Any], report: Report | None) -> Arrays:
-        policy = self._policy
-        is_differentiated = torch.is_grad_enabled() and any(x.requires_grad for x in tensors)
+    def _run(self, tensors: Arrays, report: Report | None) -> Arrays:
+        kind, policy, last = self._kind, self._policy, self._last
         # With `is_grads_batched` a gradient has no memory of its own.
-        if is_differentiated or not all(map(torch._C._has_storage, tensors)):
-            policy = policy._replace(backend="array_api")
-        else:
-            tensors = [*map(self._in_order, tensors[: self._results]), *tensors[self._results :]]
-            # What was forced on the forward pass need not be able to take these.
-            if policy.backend and not self._kind.memory(tuple(tensors)).place:
-                policy = policy._replace(backend=None)
-        return self._kind.run(self._task, tuple(tensors), None, policy, report)
+        has_memory = all(map(torch._C._has_storage, tensors))
+        if has_memory and last and last[0] == kind.signature(tensors):
+            return last[1](tensors, None, report)
+        if not has_memory or (torch.is_grad_enabled() and any(x.requires_grad for x in tensors)):
+            return kind.run(self._task, tensors, None, policy._replace(backend="array_api"), report)
+        tensors = *map(self._in_order, tensors[: self._results]), *tensors[self._results :]
+        # What was forced on the forward pass need not be able to take these.
+        if policy.backend and not kind.memory(tensors).place:
+            policy = policy._replace(backend=None)
+        with configuring(report):
+            run = kind.recall(self._task, tensors, None, policy)
+        if signature := kind.signature(tensors):
+            self._last = signature, run
+        return run(tensors, None, report)
 
     def _in_order(self, x: Any) -> Any:
         """Kernels are quickest if all their arrays lie alike, and a gradient may lie anyhow."""
@@ -63,36 +71,46 @@ def _lie_alike(shape: Sequence[int], a: Sequence[int], b: Sequence[int]) -> bool
 
 
 class Differentiated:
-    """A task whose Op has a gradient."""
+    """A task whose Op has a gradient, for inputs with the signature of those given."""
 
-    def __init__(
-        self, kind: LibraryKind, task: Task[Any], order: tuple[int, ...], policy: Policy
-    ) -> None:
+    def __init__(self, kind: LibraryKind, task: Task[Any], inputs: Arrays, policy: Policy) -> None:
         backprop: Backprop = task.op.gradient()
-        self.forward = task_of(backprop.forward.but(order=order), task.inputs)
-        self.backward = BackwardPass(kind, self.forward, order, policy)
-        self.kind, self.policy, self.reads_inputs = kind, policy, backprop.reads_inputs
+        order = order_of(task, inputs)
+        forward = task_of(backprop.forward.but(order=order), task.inputs)
+        self.reads_inputs = backprop.reads_inputs
+        with torch.no_grad():
+            self.forward = kind.prepare(forward, self._private(inputs), None, policy)
+        self.backward = BackwardPass(kind, forward, order, policy)
         self.wanted = len(task.outputs)
         self.floats = sum(y.dtype in dtypes.FLOATS for y in task.outputs)
 
     def run(self, inputs: Arrays, report: Report | None) -> Arrays:
-        # Nothing that the caller holds is saved, so it may all be changed in place.
-        if self.reads_inputs:
-            inputs = tuple(x.clone() for x in inputs)
-        results: Arrays = _Node.apply(self, report, *inputs)
+        results: Arrays = _apply((self, report), *self._private(inputs))
         return results
 
+    def _private(self, inputs: Arrays) -> Arrays:
+        """Nothing that the caller holds is saved, so all of it may be changed in place."""
+        return tuple([x.clone() for x in inputs]) if self.reads_inputs else inputs
 
-class _Node(torch.autograd.Function):
+
+class AclOps(torch.autograd.Function):
+    """Its name is what users see in a `grad_fn`."""
+
     @staticmethod
-    def forward(ctx: Any, call: Differentiated, report: Report | None, *inputs: Any) -> Arrays:
-        results = call.kind.run(call.forward, inputs, None, call.policy, report)
-        ctx.call, ctx.caller = call, get_ident()
-        ctx.save_for_backward(*results[call.floats :], *inputs * call.reads_inputs)
-        indices = [each.clone() for each in results[call.floats : call.wanted]]
-        return (*results[: call.floats], *indices)
+    def forward(ctx: Any, work: tuple[Differentiated, Report | None], *inputs: Any) -> Arrays:
+        call, report = work
+        results, floats = call.forward(inputs, None, report), call.floats
+        ctx.state = call.backward, floats, get_ident()
+        ctx.save_for_backward(*(inputs if call.reads_inputs else results[floats:]))
+        if call.wanted == floats:
+            return results[:floats]
+        return *results[:floats], *(indices.clone() for indices in results[floats:])
 
     @staticmethod
     def backward(ctx: Any, *slopes: Any) -> Arrays:
-        tensors = slopes[: ctx.call.floats] + ctx.saved_tensors
-        return None, None, *ctx.call.backward.run(tensors, ctx.caller)
+        backward, floats, caller = ctx.state
+        return None, *backward.run(slopes[:floats] + ctx.saved_tensors, caller)
+
+
+# `AclOps.apply` first looks for `torch.func`'s transforms, under which we never get here.
+_apply = super(torch.autograd.Function, AclOps).apply

@@ -18,7 +18,7 @@ from acl_ops._core.op import Op
 from acl_ops._core.operand import Operand
 from acl_ops._core.report import Report
 from acl_ops._core.task import Arrays, Task, task_of
-from acl_ops._runtime import profiling
+from acl_ops._runtime import cache, profiling
 from acl_ops._runtime.arrays.library import MakeResults
 from acl_ops._runtime.arrays.routing import Memory
 from acl_ops._runtime.arrays.torch import (
@@ -41,36 +41,38 @@ class _Packed(NamedTuple):
         return pickle.dumps(self).hex()
 
 
-@lru_cache(1024)
+@lru_cache
 def _unpacked(spelling: str) -> _Packed:
     packed: _Packed = pickle.loads(bytes.fromhex(spelling))
     return packed
 
 
-@lru_cache(1024)
 def _task(spelling: str, shape: Sequence[int], dtype: Any) -> tuple[Task[Any], Policy]:
     op, policy = _unpacked(spelling)
     return task_of(op, [Operand(tuple(shape), dtypes.name_of(dtype))]), policy
 
 
-@lru_cache(1024)
-def _backward_pass(spelling: str, shape: Sequence[int], dtype: Any) -> BackwardPass:
-    task, policy = _task(spelling, shape, dtype)
-    return BackwardPass(KIND, task, task.op.order, policy)
-
-
 def _forward(x: Any, spelling: str) -> Arrays:
-    task, policy = _task(spelling, x.shape, x.dtype)
+    facts = KIND.signature((x,))
+    slot = cache.slot(facts, spelling) if facts else [None]
+    if slot[0] is None:
+        task, policy = _task(spelling, x.shape, x.dtype)
+        slot[0] = KIND.prepare(task, (x,), None, policy), policy.caller, task.operands
+    run: Run = slot[0][0]
     if not profiling.open_profiles:
-        return KIND.run(task, (x,), None, policy)
-    work = partial(KIND.run, task, (x,), None, policy)
-    return profiling.run_recorded(policy.caller, task.operands, work, profiling.listeners())
+        return run((x,), None, None)
+    _, caller, operands = slot[0]
+    return profiling.run_recorded(caller, operands, partial(run, (x,), None), profiling.listeners())
 
 
 def _backward(tensors: list[Any], shape: list[int], spelling: str) -> Any:
+    slopes = tensors[0]
+    slot = cache.slot(tuple(shape), slopes.dtype, spelling)
+    if slot[0] is None:
+        task, policy = _task(spelling, shape, slopes.dtype)
+        slot[0] = BackwardPass(KIND, task, task.op.order, policy)
     # A graph does not say which thread ran its forward half.
-    caller = main_thread().ident if tensors[0].is_cuda else get_ident()
-    return _backward_pass(spelling, tuple(shape), tensors[0].dtype).run(tensors, caller or 0)[0]
+    return slot[0].run(tuple(tensors), main_thread().ident if slopes.is_cuda else get_ident())[0]
 
 
 def _fake_forward(x: Any, spelling: str) -> list[Any]:
@@ -89,22 +91,33 @@ def _empty(op: Op, shape: Sequence[int], dtype: str, device: Any) -> Any:
     return torch.empty_permuted(shape, op.order, dtype=getattr(torch, dtype), device=device)
 
 
-def _remember(ctx: Any, inputs: tuple[Any, str], output: list[Any]) -> None:
-    x, ctx.spelling = inputs
-    op, policy = _unpacked(ctx.spelling)
-    if (backprop := op.gradient()) is None:
-        raise NotImplementedError(f"the operator has no gradient for {op}")
-    if backprop.forward != op:
-        # The graph was made for inference. Find out which cells were chosen.
+def _under_autograd(x: Any, spelling: str) -> Sequence[Any]:
+    """`torch.library.register_autograd` would triple the cost of a call in a compiled graph."""
+    if x.requires_grad and torch.is_grad_enabled():
+        results: Arrays = _InGraph.apply(x, spelling)
+        return results
+    if type(x) is torch.Tensor and KIND.signature((x,)):
+        return _forward(x, spelling)
+    with torch._C._AutoDispatchBelowAutograd():
+        return tuple(torch.ops.acl_ops.windows(x, spelling))
+
+
+class _InGraph(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Any, spelling: str) -> Arrays:
+        op, policy = _unpacked(spelling)
+        if (backprop := op.gradient()) is None:
+            raise NotImplementedError(f"acl_ops::windows has no gradient for {op}")
         ctx.spelling = _Packed(backprop.forward.but(order=op.order), policy).spelled()
-        output = torch.ops.acl_ops.windows(x.detach(), ctx.spelling)
-    ctx.shape, ctx.floats = x.shape, sum(y.is_floating_point() for y in output)
-    ctx.save_for_backward(*output[ctx.floats :])
+        results = tuple(torch.ops.acl_ops.windows(x, ctx.spelling))
+        ctx.shape, ctx.floats = x.shape, sum(y.is_floating_point() for y in results)
+        ctx.save_for_backward(*results[ctx.floats :])
+        return results[: len(op.result_dtypes(dtypes.name_of(x.dtype)))]
 
-
-def _differentiate(ctx: Any, slopes: list[Any]) -> tuple[Any, None]:
-    tensors = [*slopes[: ctx.floats], *ctx.saved_tensors]
-    return torch.ops.acl_ops.windows_backward(tensors, ctx.shape, ctx.spelling), None
+    @staticmethod
+    def backward(ctx: Any, *slopes: Any) -> tuple[Any, None]:
+        tensors = [*slopes[: ctx.floats], *ctx.saved_tensors]
+        return torch.ops.acl_ops.windows_backward(tensors, ctx.shape, ctx.spelling), None
 
 
 # `torch.library.custom_op` would cost several times as much for each call.
@@ -118,9 +131,7 @@ _LIBRARY.impl("windows", _forward, "CompositeExplicitAutograd")
 _LIBRARY.impl("windows_backward", _backward, "CompositeExplicitAutograd")
 torch.library.register_fake("acl_ops::windows", _fake_forward, lib=_LIBRARY)
 torch.library.register_fake("acl_ops::windows_backward", _fake_backward, lib=_LIBRARY)
-torch.library.register_autograd(
-    "acl_ops::windows", _differentiate, setup_context=_remember, lib=_LIBRARY
-)
+_LIBRARY.impl("windows", _under_autograd, "Autograd")
 
 
 class _CompiledKind(TorchKind):
@@ -138,19 +149,17 @@ class _CompiledKind(TorchKind):
     def prepare_kernels(
         self, task: Task[Any], inputs: Arrays, outs: Arrays | None, policy: Policy
     ) -> Run:
-        return self.assigning(task, partial(_add_to_graph, task.op, task, policy))
+        return self.assigning(task, self.differentiated(task, inputs, policy))
 
     def differentiated(self, task: Task[Any], inputs: Arrays, policy: Policy) -> MakeResults:
-        return partial(_add_to_graph, task.op.gradient().forward, task, policy)
+        return partial(_add_to_graph, task, policy)
 
 
-def _add_to_graph(
-    op: Op, task: Task[Any], policy: Policy, inputs: Arrays, report: Report | None
-) -> Arrays:
+def _add_to_graph(task: Task[Any], policy: Policy, inputs: Arrays, report: Report | None) -> Arrays:
     # Which back end is the best may differ where the graph runs, so only OpenCL is asked for.
     policy = policy._replace(backend="opencl" if policy.backend == "opencl" else None)
-    packed = _Packed(op.but(order=addresses.order_of(task, inputs)), policy)
-    return tuple(torch.ops.acl_ops.windows(inputs[0], packed.spelled())[: len(task.outputs)])
+    packed = _Packed(task.op.but(order=addresses.order_of(task, inputs)), policy)
+    return tuple(torch.ops.acl_ops.windows(inputs[0], packed.spelled()))
 
 
 def kind_for(tensors: Arrays) -> TorchKind | None:

@@ -1,0 +1,75 @@
+"""Our kernels as steps of a compiled JAX program, on XLA's own buffers."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from threading import get_ident
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental.buffer_callback import buffer_callback
+
+from acl_ops._backends import cpu, gpu
+from acl_ops._core import layout
+from acl_ops._core.errors import BackendError
+from acl_ops._core.report import Report
+from acl_ops._core.task import Task
+from acl_ops._runtime import profiling
+from acl_ops._runtime.arrays import numpy
+from acl_ops._runtime.kind import Policy
+
+#: On fewer elements XLA is done before it could have called us.
+_LEAST_FOR_CPU, _LEAST_FOR_CUDA = 2**12, 2**22
+_FLOATS = ("float16", "float32", "float64")
+
+
+def for_cpu(task: Task[Any], caller: str) -> Any:
+    if _size(task) < _LEAST_FOR_CPU or cpu.refusal(task):
+        return None
+
+    def run(context: Any, outs: Any, inputs: Any, report: Report | None) -> None:
+        sources, targets = tuple(map(np.asarray, inputs)), tuple(map(np.asarray, outs))
+        numpy.KIND.run(task, sources, targets, Policy(None), report)
+
+    return _callback(task, caller, run)
+
+
+def for_cuda(task: Task[Any], caller: str) -> Any:
+    """Only for the choices of a gradient. Otherwise XLA is as quick, and fuses its neighbours."""
+    # The CUDA array interface has no bfloat16.
+    has_choices = task.inputs[0].dtype in _FLOATS and "uint8" in (x.dtype for x in task.operands)
+    if not has_choices or _size(task) < _LEAST_FOR_CUDA or gpu.cuda_refusal(task):
+        return None
+    from acl_ops._backends.gpu import cuda, schedules
+
+    schedule = schedules.schedule(task, layout.dense_layouts(task.operands))
+    launcher_on = cache(lambda device: cuda.CudaLauncher(cuda.context(device), schedule))
+    try:
+        launcher_on(0)
+    except BackendError:
+        return None  # JAX itself can do without NVRTC.
+
+    def run(context: Any, outs: Any, inputs: Any, report: Report | None) -> None:
+        if report:
+            report.backend = "cuda"
+        addresses = [x.__cuda_array_interface__["data"][0] for x in (*inputs, *outs)]
+        launcher_on(inputs[0].__dlpack_device__()[1]).launch(context.stream, addresses, report)
+
+    return _callback(task, caller, run, schedule.scratch_bytes)
+
+
+def _size(task: Task[Any]) -> int:
+    return max(x.size for x in task.operands)
+
+
+def _callback(task: Task[Any], caller: str, run: Callable[..., None], scratch: Any = ()) -> Any:
+    """`run` takes XLA's context, the results and and `scratch` buffers, the inputs, a Report."""
+    thread = get_ident()
+
+    def called(context: Any, outs: Any, *inputs: Any) -> None:
+        profiles = profiling.listeners(thread) if profiling.open_profiles else ()
+        profiling.run_recorded(caller, task.operands, partial(run, context, outs, inputs), profiles)
+
+    buffers = [*task.outputs, *(((size,), "uint8") for size in scratch)]
+    kernels = buffer_callback(called, [jax.ShapeDtypeStruct(*each) for each in buffers])
+    return lambda *inputs: kernels(*inputs)[: len(task.outputs)]
