@@ -29,10 +29,17 @@ class SmallTiles(InstructionSet):
         self.name += "-tiled"
 
     def open(self):
-        from acl_ops._backends.cpu.planning import elementwise, engine, images, stencils
+        from acl_ops._backends.cpu.planning import (
+            adjoints,
+            elementwise,
+            engine,
+            images,
+            onepass,
+            stencils,
+        )
 
         self.patch = pytest.MonkeyPatch()
-        for module in (elementwise, engine, images, stencils):
+        for module in (adjoints, elementwise, engine, images, onepass, stencils):
             for name, size in vars(module).copy().items():
                 if name.startswith("_") and name.endswith("_BYTES"):
                     self.patch.setattr(module, name, size // 32)

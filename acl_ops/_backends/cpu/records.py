@@ -99,12 +99,6 @@ class StretchConstants(TypedDict):
     source_step: int
 
 
-class SquareConstants(TypedDict):
-    filler: bytes
-    divides: bool
-    divisor: float
-
-
 class TermConstants(TypedDict):
     power: int
     omit_nan: bool
@@ -129,7 +123,6 @@ KernelConstants = (
     | IndexConstants
     | ShiftConstants
     | SlopesConstants
-    | SquareConstants
     | StretchConstants
     | TermConstants
     | TruthConstants
@@ -230,8 +223,6 @@ class PoolingBuffers(TypedDict):
 class Pooling(TypedDict):
     reduce: Kernel
     accumulate: Kernel
-    square: Kernel
-    square_finishes: bool
     rows: ReducedAxis
     columns: ReducedAxis
     across: Across
@@ -288,6 +279,24 @@ class Stencil(TypedDict):
     row_weight: int
     column_weight: int
     offsets: Buffer
+    spare: Buffer
+
+
+class OnePass(TypedDict):
+    kernel: Kernel
+    rows: ReducedAxis
+    columns: ReducedAxis
+    stored_filler: bytes
+    divisor: float
+    overread: int
+    joins_rows: bool
+    lanes_pitch: int
+    mask_pitch: int
+    filler_row: Buffer
+    lanes: Buffer
+    stage: Buffer
+    made: Buffer
+    means: Buffer
     spare: Buffer
 
 

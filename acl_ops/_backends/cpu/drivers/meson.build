@@ -1,6 +1,6 @@
 foreach name : [
-  'acl_ops_pool', 'averaging', 'axis', 'collecting', 'contiguous', 'features', 'mapping', 'pooling',
-  'program', 'staging', 'stencil', 'structs',
+  'acl_ops_pool', 'averaging', 'axis', 'collecting', 'contiguous', 'features', 'mapping', 'onepass',
+  'pooling', 'program', 'staging', 'stencil', 'structs',
 ]
   source = custom_target(
     input: name + '.pyx', output: name + '.cpp', depfile: name + '.cpp.dep', command: cython,

@@ -4,7 +4,7 @@ from libcpp.vector cimport vector
 
 from acl_ops._backends.cpu.drivers.averaging cimport Tables, average
 from acl_ops._backends.cpu.drivers.axis cimport Cells, Cores, end_of, reduce_axis, start_of
-from acl_ops._backends.cpu.drivers.program cimport Bounds, Program, Tile, part_of
+from acl_ops._backends.cpu.drivers.program cimport Program, Tile, last_row, part_of
 from acl_ops._backends.cpu.drivers.scratch cimport claim, claim_rows
 from acl_ops._backends.cpu.drivers.staging cimport (
     Numbering, is_direct, number_columns, read, repeat, write
@@ -62,14 +62,10 @@ cdef class PoolProgram(Program):
         cdef bint averages = self.averaging.divide.function != 0
         cdef Strip strip = strip_of(&plan.columns, tile, self.ports[0].lane_size)
         cdef State* state = <State*>scratch
-        if plan.square_finishes and run_square(plan, &self.ports[0], tile, result):
-            return
         for stream in range(streams):
             targets[stream] = result
             if averages or not is_direct(out):
                 targets[stream] = gapless(scratch, plan.buffers.sums[stream], tile.box, strip.pixel)
-            if plan.square.function and run_square(plan, &self.ports[0], tile, targets[0]):
-                break
             if state.column != tile.column + 1:
                 state.column = tile.column + 1
                 prepare_strip(plan, strip, tile.box, scratch)
@@ -205,36 +201,6 @@ cdef inline Block reduce_rows(
     cdef Cores* cores = &(<State*>scratch).row_cores[stream]
     reduce_axis(axis, &cells, tile.row, stop, target, cores, tile.follows)
     return target
-
-
-cdef inline char* last_row(Block rows, Box box) noexcept nogil:
-    """The row of a box that lies highest in memory."""
-    return rows.data + max(0, (box.planes - 1) * rows.plane) + max(0, (box.rows - 1) * rows.row)
-
-
-cdef bint run_square(
-    const Pooling* plan, const Port* port, const Tile* tile, Block target
-) noexcept nogil:
-    """Declines a tile with a row at either end of the array's memory."""
-    cdef Rows work
-    cdef Block source = part_of(port, tile.arrays[0].origin, tile.row, 0)
-    cdef bint above = tile.row > 0, below = tile.row + tile.box.rows < plan.rows.length
-    cdef Box box = tile.box
-    box.rows += above + below
-    work.step = port.strides.column
-    work.planes, work.rows, work.size = box.planes, tile.box.rows, box.columns * work.step
-    work.targets[0], work.sources[1], work.ahead = target, source, tile.ahead
-    work.sources[0].data = source.data if above else NULL
-    work.sources[2].data = source.data if below else NULL
-    source = moved(source, -source.row if above else 0)
-    cdef char* last = last_row(source, box)
-    cdef char* first = source.data + min(0, (box.planes - 1) * source.plane)
-    first += min(0, (box.rows - 1) * source.row)
-    cdef Bounds array = tile.arrays[0]
-    if first - array.start < work.step or array.end - last < work.size + work.step:
-        return False
-    (<BlockFunction>plan.square.function)(&plan.square, &work)
-    return True
 
 
 cdef inline void run_passes(

@@ -53,3 +53,12 @@ cdef inline Block part_of(
     part.data = origin + row * port.strides.row + column * port.strides.column
     part.row, part.plane = port.strides.row, port.strides.plane
     return part
+
+
+cdef inline char* first_row(Block rows, Box box) noexcept nogil:
+    """The row of a box that lies lowest in memory."""
+    return rows.data + min(0, (box.planes - 1) * rows.plane) + min(0, (box.rows - 1) * rows.row)
+
+
+cdef inline char* last_row(Block rows, Box box) noexcept nogil:
+    return rows.data + max(0, (box.planes - 1) * rows.plane) + max(0, (box.rows - 1) * rows.row)

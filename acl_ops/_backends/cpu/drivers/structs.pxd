@@ -175,10 +175,6 @@ cdef struct Pooling:
     Kernel reduce
     # Unless absent, sums the input where it lies, instead of converting it first.
     Kernel accumulate
-    # Unless absent, does both axes at once, where it cannot read outside the array.
-    Kernel square
-    # Whether `square` divides too, and so makes the finished result.
-    bint square_finishes
     ReducedAxis rows
     ReducedAxis columns
     Across across
@@ -258,6 +254,31 @@ cdef struct Stencil:
     int64_t column_weight
     Buffer offsets
     # Elements between being gathered and converted.
+    Buffer spare
+
+
+cdef struct OnePass:
+    Kernel kernel
+    ReducedAxis rows
+    ReducedAxis columns
+    # What lies outside the image, as the input would hold it.
+    uint8_t stored_filler[<int>FILLER_BYTES]
+    double divisor
+    # The bytes that the kernel may read on either side of a row.
+    Py_ssize_t overread
+    # Whether it needs rows that follow each other without a gap.
+    bint joins_rows
+    # These four are as in Band.
+    Py_ssize_t lanes_pitch
+    Py_ssize_t mask_pitch
+    Buffer filler_row
+    Buffer lanes
+    # The input, where the kernel cannot read it in place.
+    Buffer stage
+    # What it makes, unless that goes straight to the result; then the means of that.
+    Buffer made
+    Buffer means
+    # Elements between being converted and scattered.
     Buffer spare
 
 

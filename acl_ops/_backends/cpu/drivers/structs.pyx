@@ -5,7 +5,7 @@ from acl_ops._backends.cpu.kernels cimport calls, constants, lookahead
 from acl_ops._backends.cpu.kernels.constants cimport (
     BitFieldConstants, CodesConstants, Constants, CopyConstants, DivideConstants, FoldConstants,
     GatherConstants, IndexConstants, JointTruthConstants, OrderConstants, PickConstants,
-    PolarConstants, RankConstants, ShiftConstants, SlopesConstants, SquareConstants,
+    PolarConstants, RankConstants, ShiftConstants, SlopesConstants,
     StretchConstants, TermConstants, TruthConstants
 )
 
@@ -38,6 +38,7 @@ FIELDS = {
     "BufferSeries": tuple(<object>blank[BufferSeries]()),
     "CellCounts": tuple(<object>blank[CellCounts]()),
     "Collecting": tuple(<object>blank[Collecting]()),
+    "OnePass": tuple(<object>blank[OnePass]()),
     "Pass": tuple(<object>blank[Pass]()),
     "Pooling": tuple(<object>blank[Pooling]()),
     "PoolingBuffers": tuple(<object>blank[PoolingBuffers]()),
@@ -59,7 +60,6 @@ FIELDS = {
     "PolarConstants": tuple(<object>blank[PolarConstants]()),
     "RankConstants": tuple(<object>blank[RankConstants]()),
     "ShiftConstants": tuple(<object>blank[ShiftConstants]()),
-    "SquareConstants": tuple(<object>blank[SquareConstants]()),
     "SlopesConstants": tuple(<object>blank[SlopesConstants]()),
     "StretchConstants": tuple(<object>blank[StretchConstants]()),
     "TermConstants": tuple(<object>blank[TermConstants]()),

@@ -1,5 +1,5 @@
 # How drivers call kernels. All strides and steps are in bytes.
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from acl_ops._backends.cpu.kernels.constants cimport Kernel
 from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead
@@ -45,6 +45,48 @@ cdef struct Rows:
     Block sources[MOST_OPERANDS]
 
 
+# A vector of a flat plane that holds results: where it starts, and how many it has.
+cdef struct Pick:
+    int32_t first
+    int32_t count
+
+
+# The work of a one-pass kernel, which makes whole rows. Lengths count elements, and a pixel has
+# `channels` of them. Up to OVERREAD_VECTORS of lanes may be read on either side of each row.
+cdef struct Band:
+    Py_ssize_t planes
+    Py_ssize_t channels
+    # Row 0 is the first window's first. Those from `top` up to `bottom` are the image's.
+    Block source
+    Py_ssize_t top
+    Py_ssize_t bottom
+    Py_ssize_t width
+    # Gapless.
+    Block target
+    Py_ssize_t rows
+    Py_ssize_t length
+    # A window's taps and the pixels between them, down and along, and the padding on the left.
+    Py_ssize_t row_taps
+    Py_ssize_t row_dilation
+    Py_ssize_t column_taps
+    Py_ssize_t column_dilation
+    Py_ssize_t left
+    # What lies outside the image: a vector of lanes, and a row of the source's dtype.
+    uint8_t* filler
+    char* filler_row
+    double divisor
+    # For the source, then for the target.
+    Lookahead* ahead
+    # For `flat`: its buffer, with the bytes of a plane there; a row of masks for each column tap,
+    # `mask_pitch` apart; and unless every cell is a result, the picks and a shuffle for each.
+    char* lanes
+    Py_ssize_t lanes_pitch
+    uint8_t* masks
+    Py_ssize_t mask_pitch
+    const Pick* picks
+    uint8_t* shuffles
+
+
 # Where a target's element finds one of its terms, from its own place in `values` and `keys`.
 cdef struct Tap:
     Py_ssize_t value
@@ -74,6 +116,7 @@ cdef struct Terms:
 # Fused kernels have further pointer arguments, which select their types and are never read.
 ctypedef void (*RowFunction)(const Kernel*, const Row*) noexcept nogil
 ctypedef void (*BlockFunction)(const Kernel*, const Rows*) noexcept nogil
+ctypedef void (*BandFunction)(const Band*) noexcept nogil
 ctypedef void (*TermsFunction)(const Terms*) noexcept nogil
 
 

@@ -126,14 +126,6 @@ cdef struct ShiftConstants:
     int bits
 
 
-cdef struct SquareConstants:
-    # A vector of what lies outside the image.
-    uint8_t filler[WIDEST_VECTOR]
-    # What divides each sum, if anything `divides` it.
-    bint divides
-    double divisor
-
-
 cdef struct TermConstants:
     # 0, 1 or 2.
     int power
@@ -163,7 +155,6 @@ cdef union Constants:
     RankConstants rank
     ShiftConstants shift
     SlopesConstants slopes
-    SquareConstants square
     StretchConstants stretch
     TermConstants term
     TruthConstants truth

@@ -9,7 +9,7 @@ from acl_ops._backends.cpu.kernels.constants cimport GatherConstants, Kernel, Te
 from acl_ops._backends.cpu.kernels.lookahead cimport DISTANCE, prefetch
 from acl_ops._backends.cpu.kernels.vectors cimport (
     VECTOR_BYTES, Real, Vec, bfloat16, bits_as, boolean, byte_pair, float16, lanes, load, load_as,
-    or_zero, permute, read, splat, store, store_as, write
+    or_zero, ordered, permute, read, splat, store, store_as, unordered, write
 )
 
 ctypedef fused Source:
@@ -109,10 +109,7 @@ cdef inline Vec[int16_t] reordered(
     int16_t* source, Py_ssize_t count, int16_t turn, bint back
 ) noexcept nogil:
     cdef Vec[int16_t] bits = load_as(source, source, count)
-    if back:
-        bits = bits - turn
-    bits = bits ^ ((bits >> 15) & <int16_t>0x7FFF)
-    return bits if back else bits + turn
+    return unordered(bits, turn) if back else ordered(bits, turn)
 
 
 cdef inline void reorder_row(const Row* row, int16_t turn, bint back) noexcept nogil:

@@ -1,5 +1,5 @@
 foreach name : [
-  'window', 'square', 'accumulate', 'collect', 'convert', 'divide', 'elementwise', 'polar', 'codes',
+  'window', 'onepass', 'accumulate', 'collect', 'convert', 'divide', 'elementwise', 'polar', 'codes',
   'rank', 'sobel',
 ]
   source = custom_target(

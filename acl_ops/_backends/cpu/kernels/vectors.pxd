@@ -1,5 +1,5 @@
 # The vector operations of ../simd, as Cython sees them.
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int16_t, int64_t, uint8_t
 
 
 cdef extern from "simd/memory.h" namespace "simd" nogil:
@@ -41,6 +41,7 @@ cdef extern from "simd/memory.h" namespace "simd" nogil:
         Mask[T] operator>=(Vec[T])
         Mask[T] operator==(Vec[T])
         Mask[T] operator==(T)
+        Mask[T] operator!=(Vec[T])
 
     Py_ssize_t lanes[T](T* lane)
     T rounder[T](T* lane)
@@ -51,6 +52,7 @@ cdef extern from "simd/memory.h" namespace "simd" nogil:
     Vec[T] select[T](Mask[T] mask, Vec[T] yes, Vec[T] no)
     Vec[T] or_zero[T](Mask[T] mask, Vec[T] v)
     bint all_of[T](Mask[T] mask)
+    bint any_of[T](Mask[T] mask)
 
     Vec[T] absolute[T](Vec[T] v)
     Vec[T] root[T](Vec[T] v)
@@ -68,6 +70,10 @@ cdef extern from "simd/memory.h" namespace "simd" nogil:
     Vec[T] evens[T](Vec[T] a, Vec[T] b)
     Vec[T] odds[T](Vec[T] a, Vec[T] b)
     Vec[T] in_order[T](Vec[T] v)
+    Vec[T] second_part[T](Vec[T] v, Py_ssize_t size)
+    T first_lane[T](Vec[T] v)
+    Vec[int16_t] ordered(Vec[int16_t] v, int16_t turn)
+    Vec[int16_t] unordered(Vec[int16_t] v, int16_t turn)
 
     T read[T](const T* source)
     void write[T](T* target, T value)

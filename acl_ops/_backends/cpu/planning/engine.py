@@ -1,12 +1,10 @@
 """Sets up drivers/pooling.pyx for one reduction: its kernels, its tiles and its buffers."""
 
-from collections import Counter
 from typing import NamedTuple
 
 from acl_ops._backends.cpu import isa
 from acl_ops._backends.cpu.drivers.pooling import PoolProgram
 from acl_ops._backends.cpu.drivers.structs import (
-    CACHE_LINE,
     FILLER_BYTES,
     MOST_STREAMS,
     MOST_TAPS,
@@ -27,10 +25,8 @@ from acl_ops._backends.cpu.planning.scratch import Scratch, round_up
 from acl_ops._backends.cpu.records import (
     Advance,
     Box,
-    Kernel,
     Pooling,
     PoolingBuffers,
-    SquareConstants,
 )
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import Window
@@ -60,15 +56,6 @@ _SHORT_PITCH = 512
 #: folds read the input in place and so need no room at all.
 _UNSTAGED_STAGES, _FOLDED_STAGES = 4, 16
 
-#: The heights that `square` may walk down, best first: each reads two rows more than it makes.
-_SQUARE_HEIGHTS = (24, 12, 6, 4)
-#: All but the lowest of them must keep their input within so many tiles.
-_SQUARE_TILES = 3
-#: Addresses a page apart share one of L1's sets.
-_CACHE_SETS = 64
-_PAGE = _CACHE_SETS * CACHE_LINE
-#: The input rows that may share a set, which leaves ways for the result and for fetching ahead.
-_ROWS_PER_SET, _LONG_ROWS_PER_SET = 4, 2
 #: No result has wider elements.
 _WIDEST_ITEM = 8
 
@@ -117,10 +104,6 @@ class Engine:
         self.staged = self.accumulate is ABSENT and not all(map(ports.is_direct, self.ports))
         self.result_size = dtypes.ITEMSIZE[division.lane] if division else reduction.size
         self.ports.append(ports.port(place, -1, self.result_size, reduction.writing))
-        # `square` can divide as it stores, if that is into the result itself.
-        direct = ports.is_direct(self.ports[-1])
-        self.square_divisor = division.divisor if division and direct else None
-        self.square = self._square()
 
     def step(self) -> Step:
         tiles, scratch = self._tiles(), Scratch()
@@ -135,38 +118,7 @@ class Engine:
         tiling = self.place.tiling(self.ports, tiles.box, scratch, cost, self._advance())
         program = PoolProgram(tiling, plan=plan, averaging=averaging, passes=passes)
         kernels = ["shared rows" if self.shares else "rows", *self.across.kernels]
-        name = "+".join(kernels) if self.square is ABSENT else "square"
-        return self.place.step(program, f"{name} {self.reduction.name}", self.ports)
-
-    def _square(self) -> Kernel:
-        vector, name = isa.vector_bytes(), f"square {self.reduction.name}"
-        windows = self.rows, self.columns
-        if (
-            all(w == Window(w.length, w.length, size=3, before=1, after=1) for w in windows)
-            and ports.is_direct(self.ports[0])
-            and self.pixel <= vector <= self.columns.length * self.pixel <= _ROW_BYTES
-            and isa.has("square", name)
-            and self._square_rows()
-        ):
-            divisor = self.square_divisor
-            constants = SquareConstants(
-                filler=self.filler, divides=divisor is not None, divisor=divisor or 1
-            )
-            return ports.kernel("square", name, constants)
-        return ABSENT
-
-    def _square_rows(self) -> int:
-        """How far to walk down a column before its rows evict each other from a cache set.
-        0 if even the lowest height would."""
-        pitch = self.place.rows.strides[0]
-        most_per_set = _ROWS_PER_SET if abs(pitch) < _PAGE else _LONG_ROWS_PER_SET
-        for rows in _SQUARE_HEIGHTS:
-            sets = Counter(row * pitch // CACHE_LINE % _CACHE_SETS for row in range(rows + 2))
-            fits = rows == _SQUARE_HEIGHTS[-1] or rows * abs(pitch) <= _SQUARE_TILES * _TILE_BYTES
-            if fits and max(sets.values()) <= most_per_set:
-                return rows
-        # Rows that share a line share its set too, but evict nothing.
-        return _SQUARE_HEIGHTS[0] if abs(pitch) < CACHE_LINE else 0
+        return self.place.step(program, f"{'+'.join(kernels)} {self.reduction.name}", self.ports)
 
     def _tiles(self) -> _Tiles:
         """Small enough to stay in cache, large enough that halos are a small part of them."""
@@ -188,9 +140,7 @@ class Engine:
             least = min(_HEIGHT_IN_HALOS * _halo(rows), _MOST_ROWS_FOR_HALO)
             height = max(_STAGE_BYTES // pitch - _halo(rows), least)
             height = min(height // rows.stride, _MOST_STAGE_BYTES // _STAGE_PER_TILE // pitch)
-        height = even_step(
-            whole.rows, height if self.square is ABSENT else max(height, self._square_rows())
-        )
+        height = even_step(whole.rows, height)
 
         source_rows = min(_reach(rows, height), rows.length)
         rows_read = height * min(rows.size, rows.stride, MOST_TAPS)
@@ -217,8 +167,6 @@ class Engine:
         return Pooling(
             reduce=ports.kernel("window", f"reduce {self.reduction.name}"),
             accumulate=self.accumulate,
-            square=self.square,
-            square_finishes=self.square is not ABSENT and self.square_divisor is not None,
             rows=axis.reduced_axis(self.rows),
             columns=axis.reduced_axis(self.columns),
             across=self.across.way,
@@ -266,8 +214,7 @@ class Engine:
         for_input: float = self.columns.length * self.pixel * rows_made
         if passes and not self.division:
             passes[-1]["fetches"], made = Fetch.FOR_RESULT, made[:-1]
-        if self.square is ABSENT:
-            for_input += outputs * sum(made)
+        for_input += outputs * sum(made)
         return self.place.advance(self.rows, self.columns, for_input or 1, for_result)
 
 
