@@ -1,12 +1,14 @@
 """What only large arrays reach: several tiles, stores that bypass the cache, 64-bit indices."""
 
+from itertools import product
+
 import internals
 import numpy as np
 import pytest
 import reference
 import samples
 from calls import CALLS
-from compare import assert_equal, assert_matches_reference
+from compare import assert_equal, assert_matches_reference, assert_pooled
 from numpy.lib.stride_tricks import sliding_window_view
 
 import acl_ops
@@ -32,7 +34,7 @@ def kernel_and_result(function, *inputs, **options):
 @pytest.mark.parametrize("call", CALLS, ids=lambda call: call.name)
 @pytest.mark.parametrize(
     ("shape", "layout"),
-    [((2, 900, 41), "c"), ((2, 4, 9000), "c"), ((5, 30, 201), "strided")],
+    [((2, 900, 41), "c"), ((2, 4, 9000), "c"), ((7, 30, 201), "strided")],
     ids=str,
 )
 def test_tiles_meet_without_a_seam(cpu_target, call, shape, layout):
@@ -84,3 +86,115 @@ def test_indices_on_both_sides_of_2_to_the_32(cpu_target, dtype, mode, side, pai
     expected, places = reference.pool2d(x[np.ix_(held, held)], **options)
     assert_equal(values, expected)
     assert_equal(indices, held[places // 9] * side + held[places % 9])
+
+
+SAME = {"stride": 1, "padding": "same"}
+HALVING = {"kernel_size": 3, "stride": 2, "padding": 1}
+CHANNELS_LAST = {"axes": (1, 2)}
+INDICES = {"return_indices": True}
+ROUNDED = {"kernel_size": 2, "mode": "avg"}
+
+
+def widths(*others, before=(2, 7), after=()):
+    return [(*before, width, *after) for width in others]
+
+
+@pytest.mark.parametrize(
+    ("kernel", "dtypes", "shapes", "options"),
+    [
+        ("halving", "uint8 int16 float16 float64", widths(67, 128, 129, 255), HALVING),
+        (
+            "halving",
+            "int8 float32",
+            widths(66, 67, 129),
+            {"kernel_size": 3, "stride": 2, "mode": "min"},
+        ),
+        ("halving", "uint8 float16 float32", widths(66, 67), ROUNDED | {"ceil_mode": True}),
+        ("sliding", "uint16 float16 float32", widths(97, 130), SAME | {"kernel_size": 5}),
+        ("sliding", "uint8 float64", widths(70, 99), SAME | {"kernel_size": 3, "mode": "avg"}),
+        (
+            "sliding",
+            "int32",
+            widths(33, after=[3]),
+            {"kernel_size": 5, "stride": 1, **CHANNELS_LAST},
+        ),
+        ("flat", "uint8 float16 float32", widths(2, 3, before=(9, 900)), HALVING),
+        (
+            "flat",
+            "uint16 float32",
+            widths(3, 4, before=(70, 5)),
+            SAME | {"kernel_size": (7, 4), "mode": "avg"},
+        ),
+        ("rounding", "uint8", widths(2, 130, 257), ROUNDED | {"dtype": "uint8"}),
+        (
+            "rounding",
+            "uint16",
+            widths(45, after=[3]),
+            ROUNDED | {"dtype": "uint16", **CHANNELS_LAST},
+        ),
+        ("with indices", "float16 float32 float64", widths(3, 64, 131), HALVING | INDICES),
+        (
+            "with indices",
+            "float16 float64",
+            widths(6, 65),
+            {"kernel_size": 2, "ceil_mode": True, **INDICES},
+        ),
+        (
+            "with indices",
+            "float16 float32",
+            widths(9, after=[37]),
+            HALVING | INDICES | CHANNELS_LAST,
+        ),
+        (
+            "shared rows",
+            "uint8 float32",
+            [(2, 151, 20)],
+            {"kernel_size": (15, 2), "dilation": (4, 1), **SAME},
+        ),
+        (
+            "shared rows",
+            "float32",
+            [(400, 40)],
+            {
+                "kernel_size": (31, 1),
+                "dilation": (6, 1),
+                "stride": (4, 1),
+                "padding": (7, 0),
+                "mode": "avg",
+            },
+        ),
+        (
+            "reduce",
+            "int16 float32",
+            widths(2, before=[3000]),
+            {"kernel_size": (101, 1), "mode": "avg", **SAME},
+        ),
+    ],
+)
+def test_each_way_through_small_and_odd_windows(cpu_target, kernel, dtypes, shapes, options):
+    styles = ["plain"] if options.get("mode") == "avg" else ["ties", "holes"]
+    for dtype, shape, style in product(dtypes.split(), shapes, styles):
+        x = samples.values(shape, dtype, style=style)
+        name, result = kernel_and_result(acl_ops.pool2d, x, **options)
+        assert kernel in name or "tiled" in cpu_target.name
+        assert_pooled(cpu_target, result, reference.pool2d(x, **options))
+
+
+@pytest.mark.parametrize("dtype", samples.REAL)
+@pytest.mark.parametrize("layout", ["c", "cropped", "swapped"])
+@pytest.mark.parametrize("shape", [(2, 1, 70001), (2, 131, 557), (1, 30011, 3)], ids=str)
+def test_a_long_plane_is_merged_from_chunks(cpu_target, dtype, layout, shape):
+    for options in [
+        {"mode": "min", **INDICES},
+        {"nan_policy": "omit", **INDICES},
+        {"mode": "avg", "nan_policy": "omit"},
+        {"mode": "rms"},
+        {"mode": "sum"},
+    ]:
+        x = samples.values(shape, dtype)
+        if x.dtype.kind == "f" and options.get("mode") != "rms":
+            x[0, -1, -2:] = np.nan
+        x = samples.LAYOUTS[layout](x)
+        name, result = kernel_and_result(acl_ops.pool2d, x, "global", **options)
+        assert name.startswith("chunks")
+        assert_pooled(cpu_target, result, reference.pool2d(x, "global", **options))

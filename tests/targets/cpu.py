@@ -1,5 +1,7 @@
 """The Cython kernels, on each instruction set that this machine has."""
 
+from importlib import import_module
+
 import pytest
 
 from acl_ops._backends.cpu import isa
@@ -29,17 +31,17 @@ class SmallTiles(InstructionSet):
         self.name += "-tiled"
 
     def open(self):
-        from acl_ops._backends.cpu.planning import (
-            adjoints,
-            elementwise,
-            engine,
-            images,
-            onepass,
-            stencils,
-        )
-
         self.patch = pytest.MonkeyPatch()
-        for module in (adjoints, elementwise, engine, images, onepass, stencils):
+        for planner in (
+            "adjoints",
+            "elementwise",
+            "engine",
+            "images",
+            "onepass",
+            "stencils",
+            "whole",
+        ):
+            module = import_module(f"acl_ops._backends.cpu.planning.{planner}")
             for name, size in vars(module).copy().items():
                 if name.startswith("_") and name.endswith("_BYTES"):
                     self.patch.setattr(module, name, size // 32)

@@ -288,6 +288,8 @@ class OnePass(TypedDict):
     columns: ReducedAxis
     stored_filler: bytes
     divisor: float
+    row_weight: int
+    column_weight: int
     overread: int
     joins_rows: bool
     lanes_pitch: int
@@ -297,6 +299,21 @@ class OnePass(TypedDict):
     stage: Buffer
     made: Buffer
     means: Buffer
+    spare: Buffer
+
+
+class WholePlanes(TypedDict):
+    reduce: Kernel
+    merge: Kernel
+    find: Kernel
+    lane_size: int
+    streams: int
+    plane: dict[str, int]
+    chunk: dict[str, int]
+    stage: Buffer
+    totals: BufferSeries
+    means: Buffer
+    indices: Buffer
     spare: Buffer
 
 
@@ -329,8 +346,9 @@ class Tiling(TypedDict):
     """The arguments of every Program."""
 
     ports: list[Port]
-    #: The number of the job's array behind each port.
+    #: The number of the job's array behind each port, and where in that the port begins.
     arrays: list[int]
+    offsets: list[int]
     #: What repeats the result's `whole` box, from fastest to slowest.
     outer: list[Extent]
     whole: Box

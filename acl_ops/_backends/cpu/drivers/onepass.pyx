@@ -15,7 +15,7 @@ cdef struct State:
 
 
 cdef class OnePassProgram(Program):
-    """The ports are the input and the result. The tables are those of a Band."""
+    """The ports are the input, the values and any indices. The tables are those of a Band."""
 
     cdef OnePass plan
     cdef Averaging averaging
@@ -38,6 +38,9 @@ cdef class OnePassProgram(Program):
         band.row_taps, band.row_dilation = self.plan.rows.size, self.plan.rows.dilation
         band.column_taps, band.column_dilation = self.plan.columns.size, self.plan.columns.dilation
         band.left, band.filler = self.plan.columns.before, self.filler
+        band.row_stride, band.column_stride = self.plan.rows.stride, self.plan.columns.stride
+        band.row_weight, band.column_weight = self.plan.row_weight, self.plan.column_weight
+        band.index_size = self.ports.back().itemsize
         band.divisor = self.plan.divisor
         band.lanes_pitch, band.mask_pitch = self.plan.lanes_pitch, self.plan.mask_pitch
 
@@ -67,6 +70,9 @@ cdef class OnePassProgram(Program):
         band.target = block(result.data, size, band.rows * size)
         if plan.made.size:
             band.target = claim_rows(scratch, plan.made, band.planes, band.rows, size)
+        if self.ports.size() > 2:
+            band.indices = part_of(&self.ports[2], tile.arrays[2].origin, tile.row, 0).data
+            band.first_index = start * band.row_weight
         (<BandFunction>plan.kernel.function)(&band)
         made = band.target
         if averages:

@@ -28,6 +28,7 @@ cdef struct Tile:
 cdef class Program:
     cdef vector[Port] ports
     cdef vector[int] arrays
+    cdef vector[Py_ssize_t] offsets
     cdef vector[Py_ssize_t] outer_lengths
     cdef vector[vector[Py_ssize_t]] outer_strides
     cdef Box whole

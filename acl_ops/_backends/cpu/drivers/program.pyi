@@ -14,6 +14,7 @@ class Job:
         *,
         programs: list[Program],
         byte_ranges: Sequence[tuple[int, int]],
+        temporary_bytes: int,
         shape: Sequence[int],
         dtypes: list[np.dtype[Any]],
         strides: Sequence[Sequence[int]],

@@ -47,8 +47,8 @@ cdef class Program:
     """One pass over some arrays. A subclass makes the tiles. The arguments are a Tiling."""
 
     def __init__(
-        self, *, ports, arrays, outer, whole, step, rows_first, advance, cost, scratch_bytes,
-        reachable
+        self, *, ports, arrays, offsets, outer, whole, step, rows_first, advance, cost,
+        scratch_bytes, reachable
     ):
         if not 0 < len(ports) == len(arrays) <= MOST_OPERANDS:
             raise ValueError(
@@ -57,6 +57,7 @@ cdef class Program:
             )
         self.ports = ports
         self.arrays = arrays
+        self.offsets = offsets
         self.outer_lengths = [dimension.length for dimension in outer]
         self.outer_strides = [dimension.strides for dimension in outer]
         self.whole = whole._asdict()
@@ -113,7 +114,7 @@ cdef void locate(Program program, const Run* run, Py_ssize_t number, Tile* tile)
     tile.box.channels = whole.channels
     for port in range(program.ports.size()):
         tile.arrays[port] = run.arrays[program.arrays[port]]
-        tile.arrays[port].origin += plane * program.ports[port].strides.plane
+        tile.arrays[port].origin += program.offsets[port] + plane * program.ports[port].strides.plane
     for axis in range(program.outer_lengths.size()):
         place = next_digit(&number, program.outer_lengths[axis])
         for port in range(program.ports.size()):
@@ -202,12 +203,13 @@ cdef class Job:
 
     Its arrays are numbered: first the inputs, then a result for each of `dtypes`. Each has
     one of `byte_ranges`, and comes as a NumPy array or as the address of its first element.
-    `shape` and `strides` are those of the results.
+    `shape` and `strides` are those of the results. Last comes a temporary that threads share.
     """
 
     cdef list programs
     cdef Py_ssize_t inputs
     cdef vector[ByteRange] byte_ranges
+    cdef Py_ssize_t temporary_bytes
     cdef list dtypes
     cdef vector[cnp.npy_intp] shape
     cdef vector[vector[cnp.npy_intp]] strides
@@ -215,19 +217,23 @@ cdef class Job:
     cdef readonly Py_ssize_t copied_bytes
     cdef readonly Py_ssize_t tiles
 
-    def __init__(self, *, programs, byte_ranges, shape, dtypes, strides, kernel, copied_bytes):
+    def __init__(
+        self, *, programs, byte_ranges, temporary_bytes, shape, dtypes, strides, kernel,
+        copied_bytes
+    ):
         cdef Program program
         cdef Py_ssize_t operands = len(byte_ranges)
-        if operands > MOST_OPERANDS:
-            raise ValueError(f"a job takes at most {MOST_OPERANDS} arrays, got {operands}")
+        if operands >= MOST_OPERANDS:
+            raise ValueError(f"a job takes fewer than {MOST_OPERANDS} arrays, got {operands}")
         for program in programs:
             self.tiles += program.tiles
             for number in program.arrays:
-                if not 0 <= number < operands:
+                if not 0 <= number < operands + (temporary_bytes > 0):
                     raise ValueError(f"a program uses array {number} of a job with {operands}")
         self.programs = programs
         self.inputs = operands - len(dtypes)
         self.byte_ranges = [{"low": low, "high": high} for low, high in byte_ranges]
+        self.temporary_bytes = temporary_bytes
         self.shape = shape
         self.dtypes = dtypes
         self.strides = strides
@@ -309,10 +315,14 @@ cdef class Job:
             threads = max(threads, threads_for(program.cost, program.tiles, most_threads))
             run.scratch_bytes = max(run.scratch_bytes, program.scratch_bytes)
         run.scratch_bytes = pieces(run.scratch_bytes, PAGE) * PAGE
-        cdef char* memory = <char*>PyMem_RawMalloc(threads * run.scratch_bytes + PAGE)
+        cdef Py_ssize_t size = PAGE + threads * run.scratch_bytes + self.temporary_bytes
+        cdef char* memory = <char*>PyMem_RawMalloc(size)
         if not memory:
-            raise MemoryError(f"no room for {threads} x {run.scratch_bytes} bytes of work space")
+            raise MemoryError(f"no room for {size} bytes of work space")
         run.scratch = memory + (-<size_t>memory & (PAGE - 1))
+        cdef Bounds* temporary = &run.arrays[self.byte_ranges.size()]
+        temporary.origin = temporary.start = run.scratch + threads * run.scratch_bytes
+        temporary.end = temporary.start + self.temporary_bytes
         for program in self.programs:
             run.program = <PyObject*>program
             if SANITIZED:

@@ -264,6 +264,9 @@ cdef struct OnePass:
     # What lies outside the image, as the input would hold it.
     uint8_t stored_filler[<int>FILLER_BYTES]
     double divisor
+    # As in Pooling, if there are indices.
+    int64_t row_weight
+    int64_t column_weight
     # The bytes that the kernel may read on either side of a row.
     Py_ssize_t overread
     # Whether it needs rows that follow each other without a gap.
@@ -279,6 +282,28 @@ cdef struct OnePass:
     Buffer made
     Buffer means
     # Elements between being converted and scattered.
+    Buffer spare
+
+
+cdef struct WholePlanes:
+    # Reduces a chunk as its port gives it, and reduces the results of that.
+    Kernel reduce
+    Kernel merge
+    # Absent unless indices are wanted.
+    Kernel find
+    # Of what those two kernels make.
+    Py_ssize_t lane_size
+    int streams
+    # A plane's cells, and those of each of its chunks but the last. Chunks go in row-major order.
+    Box plane
+    Box chunk
+    # A chunk of each of a tile's planes, where it cannot be reduced in place.
+    Buffer stage
+    # A number for each of those planes: for each stream, then the means and the indices.
+    BufferSeries totals
+    Buffer means
+    Buffer indices
+    # Elements between being gathered and converted.
     Buffer spare
 
 

@@ -21,6 +21,7 @@ CACHE_LINE = lookahead.CACHE_LINE
 FOLD_MADE_BYTES = constants.FOLD_MADE_BYTES
 FOLD_SHORT_VECTORS = constants.FOLD_SHORT_VECTORS
 LEAST_PREFETCHED_BYTES = lookahead.LEAST_PREFETCHED_BYTES
+MOST_FLAT_TAPS = constants.MOST_FLAT_TAPS
 MOST_OPERANDS = calls.MOST_OPERANDS
 OVERREAD_VECTORS = constants.OVERREAD_VECTORS
 PACE_UNIT = lookahead.PACE_UNIT
@@ -46,6 +47,7 @@ FIELDS = {
     "ReducedAxis": tuple(<object>blank[ReducedAxis]()),
     "Stencil": tuple(<object>blank[Stencil]()),
     "Strides": tuple(<object>blank[Strides]()),
+    "WholePlanes": tuple(<object>blank[WholePlanes]()),
     "BitFieldConstants": tuple(<object>blank[BitFieldConstants]()),
     "CodesConstants": tuple(<object>blank[CodesConstants]()),
     "CopyConstants": tuple(<object>blank[CopyConstants]()),

@@ -75,6 +75,15 @@ cdef struct Band:
     uint8_t* filler
     char* filler_row
     double divisor
+    # For kernels/choosing.pyx: gapless indices of `index_size` bytes, which are the weighted
+    # sums of a cell's row and column, plus the first; and the windows' strides.
+    char* indices
+    Py_ssize_t index_size
+    int64_t first_index
+    int64_t row_weight
+    int64_t column_weight
+    Py_ssize_t row_stride
+    Py_ssize_t column_stride
     # For the source, then for the target.
     Lookahead* ahead
     # For `flat`: its buffer, with the bytes of a plane there; a row of masks for each column tap,

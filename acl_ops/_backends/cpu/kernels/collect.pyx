@@ -95,7 +95,7 @@ cdef void chosen(const Terms* work, Real* real, Bits* bits) noexcept nogil:
     collect(CHOSEN, real, bits, work)
 
 
-cdef void whole(const Terms* work, Real* real, Bits* bits) noexcept nogil:
+cdef void plain(const Terms* work, Real* real, Bits* bits) noexcept nogil:
     collect(WHOLE, real, bits, work)
 
 
@@ -136,8 +136,8 @@ cdef void stretch(const Kernel* kernel, const Rows* work) noexcept nogil:
 KERNELS = {
     "chosen float32": <size_t>chosen[float, int32_t],
     "chosen float64": <size_t>chosen[double, int64_t],
-    "whole float32": <size_t>whole[float, int32_t],
-    "whole float64": <size_t>whole[double, int64_t],
+    "plain float32": <size_t>plain[float, int32_t],
+    "plain float64": <size_t>plain[double, int64_t],
     "masked float32": <size_t>masked[float, int32_t],
     "masked float64": <size_t>masked[double, int64_t],
     "weighted float32": <size_t>weighted[float, int32_t],

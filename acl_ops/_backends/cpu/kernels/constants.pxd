@@ -8,6 +8,8 @@ cdef enum:
     OVERREAD_VECTORS = 3
     # `fold` reads nothing past a window of more vectors than this.
     FOLD_SHORT_VECTORS = 17
+    # Added in turn along each axis, so many keep a sum within its tolerance.
+    MOST_FLAT_TAPS = 16
     # What `fold` counts as made for each window, in fetching ahead.
     FOLD_MADE_BYTES = 128
 
@@ -157,7 +159,9 @@ cdef union Constants:
     SlopesConstants slopes
     StretchConstants stretch
     TermConstants term
+    TermConstants terms
     TruthConstants truth
+    FoldConstants whole
 
 
 cdef struct Kernel:

@@ -3,6 +3,7 @@
 from libc.stdint cimport uint8_t, uint16_t
 
 from acl_ops._backends.cpu.kernels.calls cimport Band, row_at
+from acl_ops._backends.cpu.kernels.constants cimport MOST_FLAT_TAPS
 from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead, fetch
 from acl_ops._backends.cpu.kernels.recipes cimport (
     MaxBfloat16, MaxFloat16, MaxFloat32, MaxFloat64, MaxInt16, MaxInt32, MaxInt8, MaxUint16,
@@ -220,28 +221,42 @@ cdef void sliding(const Band* band, Recipe* how) noexcept nogil:
 # ---- Narrow planes
 
 
-cdef inline Vec[uint8_t] flat_at(
-    Recipe* how, Py_ssize_t taps, char* source, Py_ssize_t step, uint8_t* masks,
-    Py_ssize_t mask_pitch, Vec[uint8_t] filler
+cdef inline Vec[uint8_t] masked_taps(
+    Recipe* how, Py_ssize_t taps, char* source, Py_ssize_t step, Vec[uint8_t]* inside,
+    Vec[uint8_t] filler
 ) noexcept nogil:
-    """With `masks` the source is the input, and without them lanes."""
-    cdef Vec[uint8_t] cells[2]
-    cdef Vec[uint8_t] total = filler
-    cdef Py_ssize_t tap = 0, count, i
-    while tap < taps:
-        count = 2 if tap and tap + 1 < taps else 1
-        for i in range(2):
-            if i < count and masks:
-                cells[i] = take(how, source + (tap + i) * step)
-                cells[i] = blend(load(masks + (tap + i) * mask_pitch), cells[i], filler)
-            elif i < count:
-                cells[i] = load(<uint8_t*>source + (tap + i) * step)
-        if count == 2:
-            total = joined3(how, cells[0], cells[1], total)
-        else:
-            total = joined(how, total, cells[0]) if tap else cells[0]
-        tap += count
-    return total
+    cdef Vec[uint8_t] total = blend(inside[0], take(how, source), filler)
+    cdef Py_ssize_t tap
+    for tap in range(2, taps, 2):
+        source += 2 * step
+        total = joined3(
+            how, blend(inside[tap - 1], take(how, source - step), filler),
+            blend(inside[tap], take(how, source), filler), total
+        )
+    if taps & 1:
+        return total
+    return joined(how, total, blend(inside[taps - 1], take(how, source + step), filler))
+
+
+cdef inline Vec[uint8_t] lane_taps(
+    Recipe* how, Py_ssize_t taps, uint8_t* source, Py_ssize_t step
+) noexcept nogil:
+    cdef Vec[uint8_t] total = load(source)
+    cdef Py_ssize_t _pair
+    for _pair in range((taps - 1) >> 1):
+        source += 2 * step
+        total = joined3(how, load(source - step), load(source), total)
+    return total if taps & 1 else joined(how, total, load(source + step))
+
+
+cdef inline void fill(const Band* band, Py_ssize_t at, Py_ssize_t stop) noexcept nogil:
+    """A part of each plane of `lanes`, and up to a vector more."""
+    cdef Vec[uint8_t] filler = load(<uint8_t*>band.filler)
+    cdef Py_ssize_t plane
+    while at < stop:
+        for plane in range(band.planes):
+            store(<uint8_t*>band.lanes + plane * band.lanes_pitch + at, filler)
+        at += VECTOR_BYTES
 
 
 cdef inline void flat_along(Recipe* how, Py_ssize_t taps, const Band* given) noexcept nogil:
@@ -251,28 +266,25 @@ cdef inline void flat_along(Recipe* how, Py_ssize_t taps, const Band* given) noe
     cdef Py_ssize_t full = cells_in_vector(how), lane = VECTOR_BYTES // full
     cdef Py_ssize_t first = band.top * band.width * lane, stop = band.bottom * band.width * lane
     cdef Py_ssize_t step = band.column_dilation * band.channels * source_size(how)
-    cdef Py_ssize_t plane, at, phase, advance = full % band.width
+    cdef Py_ssize_t plane, tap, at = first, phase = 0, advance = full % band.width
     cdef Vec[uint8_t] filler = load(<uint8_t*>band.filler)
-    cdef char* source
-    cdef uint8_t* target
-    for plane in range(band.planes):
-        source = row_at(band.source, plane, band.top) - band.left * band.channels * source_size(how)
-        target, at, phase = <uint8_t*>band.lanes + plane * band.lanes_pitch, 0, 0
-        while at < first:
-            store(target + at, filler)
-            at += VECTOR_BYTES
-        at = first
-        while at < stop:
+    cdef Vec[uint8_t] inside[MOST_FLAT_TAPS]
+    cdef uint8_t* lanes = <uint8_t*>band.lanes
+    cdef char* source = row_at(band.source, 0, band.top)
+    source -= band.left * band.channels * source_size(how)
+    fill(&band, 0, first)
+    # All planes take the same masks at the same place.
+    while at < stop:
+        for tap in range(taps):
+            inside[tap] = load(band.masks + phase * lane + tap * band.mask_pitch)
+        for plane in range(band.planes):
             fetch(&reading, VECTOR_BYTES)
-            store(target + at, flat_at(
-                how, taps, source, step, band.masks + phase * lane, band.mask_pitch, filler
+            store(lanes + plane * band.lanes_pitch + at, masked_taps(
+                how, taps, source + plane * band.source.plane, step, inside, filler
             ))
-            at, source, phase = at + VECTOR_BYTES, source + full * source_size(how), phase + advance
-            phase -= band.width if phase >= band.width else 0
-        at = stop
-        while at < band.lanes_pitch:
-            store(target + at, filler)
-            at += VECTOR_BYTES
+        at, source, phase = at + VECTOR_BYTES, source + full * source_size(how), phase + advance
+        phase -= band.width if phase >= band.width else 0
+    fill(&band, stop, band.lanes_pitch - VECTOR_BYTES)
 
 
 cdef inline void flat_down(Recipe* how, Py_ssize_t taps, const Band* given) noexcept nogil:
@@ -281,23 +293,23 @@ cdef inline void flat_down(Recipe* how, Py_ssize_t taps, const Band* given) noex
     cdef Py_ssize_t full = cells_in_vector(how), lane = VECTOR_BYTES // full
     cdef Py_ssize_t step = band.row_dilation * band.width * lane, plane, number
     cdef char* end = row_at(band.target, band.planes - 1, band.rows)
-    cdef char* source
+    cdef uint8_t* source
     cdef char* target
     cdef char* stop
-    cdef Vec[uint8_t] cells = load(band.filler)
+    cdef Vec[uint8_t] cells
     for plane in range(band.planes):
-        source, number = band.lanes + plane * band.lanes_pitch, 0
+        source, number = <uint8_t*>band.lanes + plane * band.lanes_pitch, 0
         target, stop = row_at(band.target, plane, 0), row_at(band.target, plane, band.rows)
-        while target < stop and not band.picks:
-            fetch(&writing, VECTOR_BYTES)
-            cells = flat_at(how, taps, source, step, NULL, 0, cells)
-            put_spilling(how, target, end, cells, band.divisor)
-            source, target = source + VECTOR_BYTES, target + full * target_size(how)
+        if band.picks:
+            while target < stop:
+                cells = lane_taps(how, taps, source + band.picks[number].first * lane, step)
+                cells = picked_cells(how, cells, load(band.shuffles + number * VECTOR_BYTES))
+                put_spilling(how, target, end, cells, band.divisor)
+                target, number = target + band.picks[number].count * target_size(how), number + 1
         while target < stop:
-            cells = flat_at(how, taps, source + band.picks[number].first * lane, step, NULL, 0, cells)
-            cells = picked_cells(how, cells, load(band.shuffles + number * VECTOR_BYTES))
-            put_spilling(how, target, end, cells, band.divisor)
-            target, number = target + band.picks[number].count * target_size(how), number + 1
+            fetch(&writing, VECTOR_BYTES)
+            put_spilling(how, target, end, lane_taps(how, taps, source, step), band.divisor)
+            source, target = source + VECTOR_BYTES, target + full * target_size(how)
 
 
 cdef void flat(const Band* band, Recipe* how) noexcept nogil:

@@ -1,5 +1,5 @@
 # simd/recipes.h, as Cython sees it.
-from libc.stdint cimport uint8_t
+from libc.stdint cimport int64_t, uint8_t
 
 from acl_ops._backends.cpu.kernels.vectors cimport Vec
 
@@ -45,6 +45,17 @@ cdef extern from "simd/recipes.h" namespace "simd" nogil:
     Vec[uint8_t] cells_before[R](R* how, Vec[uint8_t] earlier, Vec[uint8_t] v)
     Vec[uint8_t] cells_between[R](R* how, Py_ssize_t first, Py_ssize_t stop)
     Vec[uint8_t] blend(Vec[uint8_t] mask, Vec[uint8_t] yes, Vec[uint8_t] no)
+
+    cdef cppclass Best:
+        Vec[uint8_t] stored
+
+    Vec[uint8_t] offsets_of[R](R* how, int64_t offset)
+    Best candidate[R](R* how, Vec[uint8_t] stored, Vec[uint8_t] offsets)
+    Best better[R](R* how, Best earlier, Best later)
+    void put_indices[R](
+        R* how, char* target, Py_ssize_t size, Best best, Py_ssize_t count, int64_t first,
+        int64_t step
+    )
 
 
 ctypedef fused Recipe:

@@ -55,9 +55,12 @@ def make_job(task: Task[Any], layouts: Sequence[Layout]) -> Job:
     return Job(
         programs=[step.program for step in steps],
         byte_ranges=[byte_range(x.shape, lying.strides, x.itemsize) for x, lying in pairs],
+        temporary_bytes=max(step.temporary_bytes for step in steps),
         shape=shape,
         dtypes=[dtypes.for_numpy(result.dtype) for result in task.outputs],
         strides=[lying.strides for lying in layouts[len(task.inputs) :]],
-        kernel=f"{'; '.join(step.kernel for step in steps)} [{isa.current}]",
-        copied_bytes=sum(task.operands[n].nbytes for step in steps for n in step.gathered),
+        kernel=f"{'; '.join(dict.fromkeys(step.kernel for step in steps))} [{isa.current}]",
+        copied_bytes=sum(
+            task.operands[n].nbytes for n in set().union(*(s.gathered for s in steps))
+        ),
     )

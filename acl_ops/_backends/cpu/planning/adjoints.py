@@ -29,7 +29,7 @@ _MOST_PHASES = 4
 
 _KERNELS = {
     Share.IF_CHOSEN: "chosen",
-    Share.WHOLE: "whole",
+    Share.WHOLE: "plain",
     Share.IF_HELD: "masked",
     Share.WEIGHTED: "weighted",
 }

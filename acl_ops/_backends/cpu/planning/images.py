@@ -9,10 +9,11 @@ from acl_ops._core.geometry import Window
 from acl_ops._core.planes import Extent
 from acl_ops._core.task import Task
 
-#: The longest row that a whole plane is reshaped to: its running results stay in L1.
-_FOLDED_BYTES = 4 << 10
+#: The longest row that a whole plane is reshaped to: a kernel reads 16 such rows side by side, and
+#: if they were a page apart they would evict each other.
+_FOLDED_BYTES = 1 << 10
 #: A pixel of so many vectors needs no neighbours beside it to keep a kernel busy.
-_WIDE_PIXEL_VECTORS = 4
+_WIDE_PIXEL_VECTORS = 16
 #: A reshaped plane keeps so many rows, so that most of the work goes down them.
 _LEAST_FOLDED_ROWS = 8
 #: A width that divides the plane is sought down to this fraction of the longest.
@@ -58,15 +59,13 @@ def image_of(
     windows: Sequence[Window],
     arrays: Sequence[Array],
     weights: Weights | None = None,
-    staged: bool = True,
 ) -> Image:
-    """`staged` says whether the input needs converting, and so must be taken in pieces."""
     image, _ = oriented(task, windows, arrays, weights)
-    image = _reshaped_whole_plane(image, staged or not arrays[0].native)
-    return image if weights else _channels_as_columns(image)
+    image = _reshaped_whole_plane(image)
+    return image if weights else _rows_as_columns(_channels_as_columns(image))
 
 
-def _reshaped_whole_plane(image: Image, staged: bool) -> Image:
+def _reshaped_whole_plane(image: Image) -> Image:
     """A window that is a whole gapless plane may take any shape: choose one that fills vectors."""
     place, rows, columns, weights = image
     pixel = place.columns.strides[0]
@@ -79,7 +78,7 @@ def _reshaped_whole_plane(image: Image, staged: bool) -> Image:
     most = _FOLDED_BYTES // (channels * place.arrays[0].itemsize)
     if channels * place.arrays[0].itemsize >= _WIDE_PIXEL_VECTORS * isa.vector_bytes():
         width = 1
-    elif channels == 1 and (cells <= most or (pixel == place.arrays[0].itemsize and not staged)):
+    elif channels == 1 and cells <= most:
         width = cells
     else:
         most = min(most, max(cells // _LEAST_FOLDED_ROWS, 1))
@@ -102,6 +101,29 @@ def _channels_as_columns(image: Image) -> Image:
     length = place.channels.length
     place = place._replace(columns=place.channels, channels=unit_extent(place.arrays))
     return image._replace(place=place, columns=Window(length, length))
+
+
+def _rows_as_columns(image: Image) -> Image:
+    """Where nothing is reduced along short gapless rows, each is a pixel of one long row."""
+    place, rows, columns, _ = image
+    length = columns.length * place.channels.length
+    is_gapless = all(
+        (row, column) == (length * x.itemsize, place.channels.length * x.itemsize)
+        and (channel == x.itemsize or place.channels.length == 1)
+        for x, row, column, channel in zip(
+            place.arrays,
+            place.rows.strides,
+            place.columns.strides,
+            place.channels.strides,
+            strict=True,
+        )
+    )
+    is_short = length * place.arrays[0].itemsize <= isa.vector_bytes()
+    if columns != Window(columns.length, columns.length) or not (is_short and is_gapless):
+        return image
+    unit = unit_extent(place.arrays)
+    place = place._replace(rows=unit, columns=place.rows, channels=unit._replace(length=length))
+    return Image(place, Window(1, 1), rows, None)
 
 
 def in_pairs(image: Image) -> Image | None:

@@ -11,7 +11,7 @@ from acl_ops._backends.cpu.drivers.onepass import OnePassProgram
 from acl_ops._backends.cpu.drivers.structs import (
     CACHE_LINE,
     FILLER_BYTES,
-    MOST_TAPS,
+    MOST_FLAT_TAPS,
     OVERREAD_VECTORS,
     WIDEST_VECTOR,
 )
@@ -31,9 +31,13 @@ _TILE_BYTES = 32 << 10
 _FLAT_BYTES = 8 << 10
 #: Kernels take whole rows. Longer ones than this are the engine's, which cuts them.
 _ROW_BYTES = 32 << 10
+#: With indices the engine is so much slower that rows may be this many times as long.
+_LONGER_WITH_INDICES = 4
+#: `pixels` reads every tap of every window. Up to 3 x 3 at stride 1, that beats ranking cells.
+_MOST_REREADS = 9
 #: Rows of up to so many vectors leave enough lanes idle for `flat`'s second pass to pay. With
 #: strides it computes every cell and keeps few, so it needs shorter rows.
-_FLAT_VECTORS, _STRIDED_FLAT_VECTORS = 2.5, 0.9
+_FLAT_VECTORS, _STRIDED_FLAT_VECTORS = 1.5, 0.9
 
 #: The heights that `sliding` may walk down, best first: each reads some rows more than it makes.
 _HEIGHTS = (24, 12, 6, 4)
@@ -98,6 +102,48 @@ def plan(image: Image, recipe: Recipe) -> Step | None:
     return choice and _step(image, recipe, choice, name)
 
 
+def plan_with_indices(image: Image, recipe: Recipe) -> Step | None:
+    """For kernels/choosing.pyx. The arrays are the input, the values and the indices."""
+    place, rows, columns, weights = image
+    assert weights
+    source, _, indices = place.arrays
+    name, pixel = f"{recipe.reducer} {source.dtype}", place.channels.length * source.itemsize
+    row_bytes = columns.length * pixel
+    # Taps compete in memory order, and what they add to an index has to fit a lane.
+    furthest = (rows.size - 1) * weights.row + columns.size * weights.column
+    if (
+        not isa.has("choosing", f"halving {name}")
+        or weights.row < weights.column
+        or furthest >> 8 * source.itemsize - 1
+        or indices.dtype not in ("uint8", "int64")
+        or min(rows.before, columns.before) < 0
+        or row_bytes > _ROW_BYTES * _LONGER_WITH_INDICES
+    ):
+        return None
+    choice = _halving(image, row_bytes)
+    rereads = rows.size * columns.size / (rows.stride * columns.stride)
+    if (
+        pixel >= isa.vector_bytes()
+        and rereads <= _MOST_REREADS
+        and rows.dilation == columns.dilation == 1
+    ):
+        choice = _Choice("pixels", _TILE_BYTES // (rows.stride * row_bytes))
+    if choice is None or rows.size > MOST_FLAT_TAPS or not _is_gapless(image, 2, place.whole):
+        return None
+    return _step(image, recipe, choice, name, family="choosing")
+
+
+def _is_gapless(image: Image, number: int, tile: Box) -> bool:
+    """Whether a tile of that result is one run of native elements."""
+    place = image.place
+    row = tile.columns * tile.channels * place.arrays[number].itemsize
+    return (
+        ports.port(place, number, 0)["packed"]
+        and (tile.rows == 1 or place.rows.strides[number] == row)
+        and (tile.planes == 1 or place.planes.strides[number] == tile.rows * row)
+    )
+
+
 def _is(window: Window, size: int, stride: int) -> bool:
     return (window.size, window.stride, window.dilation) == (size, stride, 1)
 
@@ -145,7 +191,7 @@ def _flat(image: Image, lane_size: int) -> _Choice | None:
     reaches = columns.before, columns.span - 1 - columns.before
     if (
         width > lanes * (_STRIDED_FLAT_VECTORS if is_strided else _FLAT_VECTORS)
-        or max(rows.span, columns.span) > MOST_TAPS
+        or max(rows.span, columns.span) > MOST_FLAT_TAPS
         or max(reaches) * channels > (OVERREAD_VECTORS - 1) * lanes
         # Each window is computed at the cell that it would begin with if nothing were padded.
         or (columns.outputs - 1) * columns.stride >= columns.length
@@ -162,7 +208,10 @@ def _flat(image: Image, lane_size: int) -> _Choice | None:
         picks, shuffles = _tables(
             (starts[..., None] * channels + np.arange(channels)).ravel(), lane_size
         )
-    lanes_pitch = round_up(((height - 1) * rows.stride + rows.span) * width * lane_size, vector)
+    # The last stores of a plane may run a vector past it.
+    lanes_pitch = (
+        round_up(((height - 1) * rows.stride + rows.span) * width * lane_size, vector) + vector
+    )
     return _Choice("flat", height, masks.tobytes(), picks, shuffles, lanes_pitch)
 
 
@@ -180,15 +229,19 @@ def _tables(wanted: NDArray[np.int64], size: int) -> tuple[bytes, bytes]:
     return np.array(picks, np.int32).tobytes(), b"".join(shuffles)
 
 
-def _step(image: Image, recipe: Recipe, choice: _Choice, name: str) -> Step:
-    place, rows, columns, _ = image
-    (source, result), whole = place.arrays, place.whole
+def _step(
+    image: Image, recipe: Recipe, choice: _Choice, name: str, family: str = "onepass"
+) -> Step:
+    place, rows, columns, weights = image
+    (source, result, *indices), whole = place.arrays, place.whole
     division = recipe.division if recipe.division and not recipe.division.divisor else None
     writing = ports.conversion("bool", "uint8") if result.dtype == "bool" else ports.ABSENT
     all_ports = [
         ports.port(place, 0, source.itemsize),
         ports.port(place, 1, result.itemsize, writing),
     ]
+
+    all_ports += [ports.port(place, 2, y.itemsize) for y in indices]
 
     height = even_step(whole.rows, choice.height)
     row_bytes = columns.length * whole.channels * source.itemsize
@@ -200,30 +253,32 @@ def _step(image: Image, recipe: Recipe, choice: _Choice, name: str) -> Step:
         whole.columns * whole.channels,
     )
     made_row = length * result.itemsize
-    is_gapless = (height == 1 or place.rows.strides[1] == made_row) and (
-        planes == 1 or place.planes.strides[1] == height * made_row
-    )
     is_direct, made = ports.is_direct(all_ports[1]), planes * height * made_row
 
     filler, stored, lane_size = recipe.filler, recipe.stored_filler, len(recipe.filler)
     scratch, overread = Scratch(), OVERREAD_VECTORS * isa.vector_bytes()
+    overread *= choice.kernel != "pixels"
     plan = OnePass(
-        kernel=ports.kernel("onepass", f"{choice.kernel} {name}"),
+        kernel=ports.kernel(family, f"{choice.kernel} {name}"),
         rows=reduced_axis(rows),
         columns=reduced_axis(columns),
         stored_filler=stored * (FILLER_BYTES // len(stored)),
         divisor=(recipe.division and recipe.division.divisor) or 1,
+        row_weight=weights.row if weights else 0,
+        column_weight=weights.column if weights else 0,
         overread=overread,
         joins_rows=choice.kernel == "flat",
         lanes_pitch=choice.lanes_pitch,
         mask_pitch=len(choice.masks) // columns.size,
         filler_row=scratch.take(
             round_up(row_bytes + 2 * overread, FILLER_BYTES)
-            * (choice.kernel == "halving" and rows.is_padded)
+            * (choice.kernel == "halving" and (rows.is_padded or bool(indices)))
         ),
         lanes=scratch.take(planes * choice.lanes_pitch + overread * bool(choice.lanes_pitch)),
         stage=scratch.take(planes * plane_bytes + 2 * overread),
-        made=scratch.take(made * (bool(division) or not (is_direct and is_gapless))),
+        made=scratch.take(
+            made * (bool(division) or not (is_direct and _is_gapless(image, 1, tile)))
+        ),
         means=scratch.take(made * (bool(division) and not is_direct)),
         spare=scratch.take(made * (not all_ports[1]["packed"])),
     )
@@ -242,4 +297,4 @@ def _step(image: Image, recipe: Recipe, choice: _Choice, name: str) -> Step:
         picks=choice.picks,
         shuffles=choice.shuffles,
     )
-    return place.step(program, f"{choice.kernel} {name}", all_ports)
+    return place.step(program, f"{choice.kernel} {name}{' with indices' * len(indices)}", all_ports)

@@ -32,6 +32,8 @@ class Array(NamedTuple):
     dtype: str
     strides: tuple[int, ...]
     native: bool
+    #: From the job's array to the first element of the part that is meant.
+    offset: int = 0
 
     @property
     def itemsize(self) -> int:
@@ -44,6 +46,8 @@ class Step(NamedTuple):
     program: Program
     kernel: str
     gathered: set[int]
+    #: Of the array that is numbered after the job's last, if it uses one.
+    temporary_bytes: int = 0
 
 
 class Placement(NamedTuple):
@@ -77,6 +81,7 @@ class Placement(NamedTuple):
         return Tiling(
             ports=ports,
             arrays=[array.number for array in self.arrays],
+            offsets=[array.offset for array in self.arrays],
             outer=self.outer,
             whole=self.whole,
             step=step,

@@ -3,11 +3,16 @@
 from collections.abc import Callable, Sequence
 from math import prod
 
-from acl_ops._backends.cpu.planning import means, onepass, ports, reductions
+from acl_ops._backends.cpu import isa
+from acl_ops._backends.cpu.planning import means, onepass, ports, reductions, whole
 from acl_ops._backends.cpu.planning.engine import Engine
-from acl_ops._backends.cpu.planning.images import image_of, in_pairs
+from acl_ops._backends.cpu.planning.images import Image, Weights, image_of, in_pairs, oriented
+from acl_ops._backends.cpu.planning.phases import undilated
 from acl_ops._backends.cpu.planning.placement import Array, Step
+from acl_ops._backends.cpu.planning.reductions import Reduction, Stream
+from acl_ops._backends.cpu.records import TermConstants
 from acl_ops._core import dtypes
+from acl_ops._core.geometry import index_weights
 from acl_ops._core.ops.filters import Morphology
 from acl_ops._core.ops.pooling import Pool
 from acl_ops._core.statistics import Extreme, Statistic, Total
@@ -15,15 +20,26 @@ from acl_ops._core.task import Task
 
 
 def pool(task: Task[Pool], arrays: Sequence[Array]) -> list[Step]:
+    if phases := undilated(task, arrays):
+        return [step for phase in phases for step in pool(*phase)]
     return _BY_STATISTIC[type(task.op.statistic)](task, task.op.statistic, arrays)
 
 
 def _extremes(task: Task[Pool], statistic: Extreme, arrays: Sequence[Array]) -> list[Step]:
+    source, omit_nan = arrays[0].dtype, task.op.omit_nan
+    weights = Weights(*index_weights(task.windows, arrays[2].dtype)) if task.op.indices else None
+    image, _ = oriented(task, task.windows, arrays, weights)
+    # The search finds the first cell in memory, and counts the cells before it.
+    if whole.suits(image) and image.weights in (None, (image.columns.length, 1)):
+        find = reductions.comparable if weights else reductions.extreme
+        return whole.plan(image, find(source, statistic, omit_nan), None)
+    recipe = _extreme_recipe(source, statistic, statistic.identity(source))
+    if weights and not omit_nan and (step := onepass.plan_with_indices(image, recipe)):
+        return [step]
     steps = []
     for how, own, weights in reductions.values_and_indices(task, statistic, arrays):
-        image = image_of(task, task.windows, own, weights, how.converts)
-        is_plain = not (weights or task.op.omit_nan)
-        recipe = _extreme_recipe(own[0].dtype, statistic, statistic.identity(own[0].dtype))
+        image = image_of(task, task.windows, own, weights)
+        is_plain = not (weights or omit_nan)
         steps.append((is_plain and onepass.plan(image, recipe)) or Engine(image, how).step())
     return steps
 
@@ -39,7 +55,10 @@ def _sums(task: Task[Pool], total: Total, arrays: Sequence[Array]) -> list[Step]
     cells = prod(min(window.size, window.length) for window in task.windows)
     sums = reductions.total(source.dtype, total, task.op.omit_nan, cells, result.dtype)
     streams = [source] * len(sums.streams)
-    image = image_of(task, task.windows, [*streams, result], staged=sums.converts)
+    image, _ = oriented(task, task.windows, [*streams, result], None)
+    if whole.suits(image):
+        return _whole_sums(task, total, image, sums)
+    image = image_of(task, task.windows, [*streams, result])
     division = means.plan(task, total, sums, image.rows, image.columns)
     if not (total.squares or task.op.omit_nan) and len(streams) == 1:
         lane = "float64" if result.dtype == "float64" else "float32"
@@ -53,6 +72,20 @@ def _sums(task: Task[Pool], total: Total, arrays: Sequence[Array]) -> list[Step]
     if sums.lane in ("int16", "int32") and (paired := in_pairs(image)):
         image, sums = paired, reductions.of_byte_pairs(sums)
     return [Engine(image, sums, division=division).step()]
+
+
+def _whole_sums(task: Task[Pool], total: Total, image: Image, sums: Reduction) -> list[Step]:
+    source, in_place = task.inputs[0].dtype, None
+    if sums.lane in dtypes.INTEGERS and len(sums.streams) == 1:
+        sums = Reduction("sum", "int64", bytes(8), [Stream(ports.conversion(source, "int64"))])
+        if isa.has("whole", f"widening {source}"):
+            in_place = ports.kernel("whole", f"widening {source}")
+    elif sums.lane == "float32" and sums.converts and not task.op.omit_nan and source != "bool":
+        power = TermConstants(power=1 + total.squares, omit_nan=False)
+        in_place = ports.kernel("whole", f"terms {source}", power)
+    division = means.plan(task, total, sums, image.rows, image.columns)
+    writing = ports.conversion((division or sums).lane, task.outputs[0].dtype)
+    return whole.plan(image, sums._replace(writing=writing), division, in_place)
 
 
 _BY_STATISTIC: dict[type[Statistic], Callable[..., list[Step]]] = {Extreme: _extremes, Total: _sums}

@@ -76,6 +76,14 @@ def extreme(dtype: str, statistic: Extreme, omit_nan: bool) -> Reduction:
     return Reduction(reducer, lane, np.array(identity, lane).tobytes(), [Stream(reading)], writing)
 
 
+def comparable(dtype: str, statistic: Extreme, omit_nan: bool) -> Reduction:
+    """As `extreme`, in lanes that are equal just where the cells are, as 0.0 and -0.0 are."""
+    lane = "uint8" if dtype == "bool" else "float32" if dtype in dtypes.SHORT_FLOATS else dtype
+    streams = [Stream(ports.conversion(dtype, lane))]
+    writing = ABSENT if dtype == "bool" else ports.conversion(lane, dtype)
+    return extreme(lane, statistic, omit_nan)._replace(streams=streams, writing=writing)
+
+
 def extreme_constant(value: float, dtype: str, statistic: Extreme) -> bytes:
     """A border's value as one lane of `extreme`."""
     bits = dtypes.bits_of(value, dtype)

@@ -24,6 +24,18 @@ template <bool Greatest, class Stored> struct Extremes {
   static SIMD_INLINE Vec<Lane> join3(Vec<Lane> a, Vec<Lane> b, Vec<Lane> c) {
     return Greatest ? maximum3(a, b, c) : minimum3(a, b, c);
   }
+  // What `beats` compares. Floats that are equal must be so here, and so must all NaNs.
+  static SIMD_INLINE Vec<Lane> key(Vec<Lane> stored) {
+    if constexpr (!IS_SHORT) return stored;
+    else {
+      Vec<Lane> size = stored & 0x7fff, sign = stored >> 15;
+      return select(size > 0x7fff - NANS, splat<Lane>(Greatest ? 0x7fff : -0x7fff), (size ^ sign) - sign);
+    }
+  }
+  static SIMD_INLINE Mask<Lane> beats(Vec<Lane> a, Vec<Lane> b) {
+    if constexpr (!IS_FLOAT<Lane>) return Greatest ? a > b : a < b;
+    else return {~(Greatest ? b >= a : a >= b).raw & (b == b).raw};
+  }
   static SIMD_INLINE void put(char* to, Vec<Lane> v, ptrdiff_t count, double) {
     if constexpr (IS_SHORT) v = unordered(v, TURN);
     store_as((Lane*)to, v, count);
@@ -74,6 +86,31 @@ RECIPE Bytes cells_between(R*, ptrdiff_t first, ptrdiff_t stop) {
   };
   return {below(stop).raw & ~below(first).raw};
 }
+
+// The best cell so far as it is stored, its key, and what its tap adds to the window's index.
+struct Best { Bytes stored, key, offset; };
+#define OFFSET Signed<sizeof(typename R::Lane)>
+RECIPE Bytes offsets_of(R*, int64_t offset) { return as<uint8_t>(splat(OFFSET(offset))); }
+RECIPE Best candidate(R*, Bytes stored, Bytes offset) {
+  return {stored, as<uint8_t>(R::key(TYPED(stored))), offset};
+}
+RECIPE Best better(R*, Best earlier, Best later) {
+  auto wins = R::beats(TYPED(later.key), TYPED(earlier.key));
+  auto take = [&](Bytes a, Bytes b) { return as<uint8_t>(select(wins, TYPED(a), TYPED(b))); };
+  return {take(later.stored, earlier.stored), take(later.key, earlier.key), take(later.offset, earlier.offset)};
+}
+// Lane `i` belongs to a window whose first tap has the index `first + i * step`.
+RECIPE void put_indices(R*, char* to, ptrdiff_t size, Best best, ptrdiff_t count, int64_t first, int64_t step) {
+  Vec<OFFSET> offsets = as<OFFSET>(best.offset);
+  if (size == 1) return store_as((uint8_t*)to, offsets + lane_numbers<OFFSET>() * OFFSET(step) + OFFSET(first), count);
+  OFFSET each[LANES<OFFSET>];
+  store(each, offsets);
+  for (ptrdiff_t i = 0; i < count; i += LANES<int64_t>) {
+    Vec<int64_t> indices = load_as((int64_t*)nullptr, each + i, LANES<int64_t>) + (first + i * step);
+    store_as((int64_t*)to + i, indices + lane_numbers<int64_t>() * step, count - i < LANES<int64_t> ? count - i : LANES<int64_t>);
+  }
+}
+#undef OFFSET
 #undef TYPED
 #undef RECIPE
 

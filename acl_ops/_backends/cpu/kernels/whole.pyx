@@ -1,0 +1,244 @@
+"""Kernels that reduce each row of sources[0] to one number of the target, or search it.
+
+A row has `taps` elements, and nothing past them is read.
+"""
+
+from libc.stdint cimport (
+    int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+)
+
+from acl_ops._backends.cpu.kernels.calls cimport Rows, copy_work, row_at
+from acl_ops._backends.cpu.kernels.constants cimport WIDEST_VECTOR, Kernel
+from acl_ops._backends.cpu.kernels.lookahead cimport DISTANCE, prefetch
+from acl_ops._backends.cpu.kernels.reductions cimport (
+    Lane, Max, Min, NanMax, NanMin, Reducer, Sum, join, join3
+)
+from acl_ops._backends.cpu.kernels.vectors cimport (
+    VECTOR_BYTES, Mask, Vec, any_of, bfloat16, bits_as, first_lane, first_lanes, float16, lanes,
+    load, load_as, multiply_add, read, second_part, select, splat, store, write
+)
+
+
+cdef enum:
+    # Independent totals, which hide the time that an addition takes.
+    CHAINS = 4
+    # A float total takes so many vectors in turn. Halving keeps the error logarithmic in the rest.
+    MOST_IN_TURN = 128
+    # So many pairs of bytes add up within 16 bits.
+    MOST_PAIRS = 128
+
+
+cdef inline Lane across_lanes(Reducer* how, Lane* lane, Vec[Lane] v) noexcept nogil:
+    cdef Py_ssize_t halving
+    for halving in range(1, 7):
+        if VECTOR_BYTES >> halving >= <Py_ssize_t>sizeof(Lane):
+            v = join(how, lane, v, second_part(v, VECTOR_BYTES >> halving))
+    return first_lane(v)
+
+
+cdef Vec[Lane] many_vectors(Reducer* how, Lane* source, Py_ssize_t vectors) noexcept nogil:
+    """Of at least CHAINS."""
+    cdef Py_ssize_t full = lanes(source), half = (vectors >> 1) & -2 * CHAINS, chain
+    cdef Vec[Lane] totals[CHAINS]
+    if Reducer is Sum and (Lane is float or Lane is double) and vectors > MOST_IN_TURN:
+        totals[0] = many_vectors(how, source, half)
+        return totals[0] + many_vectors(how, source + half * full, vectors - half)
+    for chain in range(CHAINS):
+        totals[chain] = load(source + chain * full)
+    source, vectors = source + CHAINS * full, vectors - CHAINS
+    while vectors >= 2 * CHAINS:
+        for chain in range(CHAINS):
+            totals[chain] = join3(how, source, load(source), load(source + full), totals[chain])
+            source += 2 * full
+        vectors -= 2 * CHAINS
+    for chain in range(vectors):
+        totals[0] = join(how, source, totals[0], load(source + chain * full))
+    return join3(how, source, totals[0], totals[1], join(how, source, totals[2], totals[3]))
+
+
+cdef void whole(const Kernel* kernel, const Rows* given, Reducer* how, Lane* lane) noexcept nogil:
+    cdef Rows work
+    copy_work(&work, given, 1, 1)
+    cdef Py_ssize_t full = lanes(lane), vectors = (work.taps - 1) // full, row, i
+    cdef Py_ssize_t rest = work.taps - vectors * full
+    cdef Vec[Lane] identity = load(<Lane*>kernel.constants.whole.identity), total
+    # The last vector overlaps the one before, if there is one.
+    cdef Mask[Lane] inside = first_lanes(lane, rest), counted = first_lanes(lane, full - rest)
+    cdef Lane* source
+    for row in range(work.rows):
+        source = <Lane*>row_at(work.sources[0], 0, row)
+        if vectors:
+            total = select(counted, identity, load(source + work.taps - full))
+        else:
+            total = select(inside, load_as(lane, source, rest), identity)
+        if vectors >= 2 * CHAINS:
+            total = join(how, lane, total, many_vectors(how, source, vectors))
+        else:
+            for i in range(vectors):
+                total = join(how, lane, total, load(source + i * full))
+        write(<Lane*>row_at(work.targets[0], 0, row), across_lanes(how, lane, total))
+
+
+ctypedef fused Narrow:
+    uint8_t
+    int8_t
+    uint16_t
+    int16_t
+
+
+cdef inline Vec[int32_t] word_sums(Narrow* source, Py_ssize_t vectors) noexcept nogil:
+    """Of up to MOST_PAIRS vectors. Neighbours are added where they lie, with no shuffle."""
+    cdef Vec[uint16_t] pairs = splat(<uint16_t>0), unsigned_bytes
+    cdef Vec[int16_t] signed_pairs = splat(<int16_t>0), signed_bytes
+    cdef Vec[int32_t] words = splat(<int32_t>0)
+    cdef Py_ssize_t i
+    for i in range(vectors):
+        prefetch(<char*>source + i * VECTOR_BYTES + DISTANCE)
+        if Narrow is uint8_t:
+            unsigned_bytes = load(<uint16_t*>(source + i * lanes(source)))
+            pairs = pairs + ((unsigned_bytes & <uint16_t>0xFF) + (unsigned_bytes >> 8))
+        elif Narrow is int8_t:
+            signed_bytes = load(<int16_t*>(source + i * lanes(source)))
+            signed_pairs = signed_pairs + (((signed_bytes << 8) >> 8) + (signed_bytes >> 8))
+        else:
+            words = words + halves_added(source, load(<int32_t*>(source + i * lanes(source))))
+    if Narrow is uint8_t:
+        return halves_added(<uint16_t*>NULL, bits_as(<int32_t*>NULL, pairs))
+    elif Narrow is int8_t:
+        return halves_added(<int16_t*>NULL, bits_as(<int32_t*>NULL, signed_pairs))
+    else:
+        return words
+
+
+cdef inline Vec[int32_t] halves_added(Narrow* half, Vec[int32_t] words) noexcept nogil:
+    if Narrow is int16_t:
+        return ((words << 16) >> 16) + (words >> 16)
+    else:
+        return (words & <int32_t>0xFFFF) + ((words >> 16) & <int32_t>0xFFFF)
+
+
+cdef void widening(const Kernel* kernel, const Rows* work, Narrow* source) noexcept nogil:
+    """Exact sums, as int64."""
+    cdef Py_ssize_t full = lanes(source), row, left, count
+    cdef Narrow rest[WIDEST_VECTOR]
+    cdef int64_t total
+    for row in range(work.rows):
+        source, left, total = <Narrow*>row_at(work.sources[0], 0, row), work.taps, 0
+        while left >= full:
+            count = min(left // full, <Py_ssize_t>MOST_PAIRS)
+            total += across_lanes(<Sum*>NULL, <int32_t*>NULL, word_sums(source, count))
+            source, left = source + count * full, left - count * full
+        if left:
+            store(&rest[0], load_as(source, source, left))
+            total += across_lanes(<Sum*>NULL, <int32_t*>NULL, word_sums(&rest[0], 1))
+        write(<int64_t*>row_at(work.targets[0], 0, row), total)
+
+
+ctypedef fused Short:
+    uint8_t
+    int8_t
+    uint16_t
+    int16_t
+    float16
+    bfloat16
+    float
+
+
+cdef Vec[float] terms_of(Short* source, Py_ssize_t count, bint squares) noexcept nogil:
+    cdef float* lane = NULL
+    cdef Py_ssize_t full = lanes(lane), half = (count >> 1) & -CHAINS * full, chain
+    cdef Vec[float] totals[CHAINS]
+    cdef Vec[float] term, one = splat(<float>1)
+    if count > MOST_IN_TURN * full:
+        term = terms_of(source, half, squares)
+        return term + terms_of(source + half, count - half, squares)
+    for chain in range(CHAINS):
+        totals[chain] = splat(<float>0)
+    while count >= CHAINS * full:
+        for chain in range(CHAINS):
+            term = load_as(lane, source + chain * full, full)
+            totals[chain] = multiply_add(term, term if squares else one, totals[chain])
+        source, count = source + CHAINS * full, count - CHAINS * full
+    while count > 0:
+        term = load_as(lane, source, min(count, full))
+        totals[0] = multiply_add(term, term if squares else one, totals[0])
+        source, count = source + full, count - full
+    return (totals[0] + totals[1]) + (totals[2] + totals[3])
+
+
+cdef void terms(const Kernel* kernel, const Rows* work, Short* source) noexcept nogil:
+    """Sums of the values or their squares, as float32."""
+    cdef Py_ssize_t row
+    cdef Vec[float] total
+    for row in range(work.rows):
+        source = <Short*>row_at(work.sources[0], 0, row)
+        total = terms_of(source, work.taps, kernel.constants.terms.power == 2)
+        write(<float*>row_at(work.targets[0], 0, row), across_lanes(<Sum*>NULL, <float*>NULL, total))
+
+
+cdef inline Mask[Lane] is_sought(Lane* lane, Vec[Lane] cells, Lane value) noexcept nogil:
+    return cells == value if value == value else cells != cells
+
+
+cdef void find(const Kernel* kernel, const Rows* work, Lane* lane) noexcept nogil:
+    """The place, as int64, of the first element that is the row's number in sources[1]."""
+    cdef Py_ssize_t full = lanes(lane), row, at
+    cdef Lane* source
+    cdef Lane value, cell
+    for row in range(work.rows):
+        source, at = <Lane*>row_at(work.sources[0], 0, row), 0
+        value = read(<Lane*>row_at(work.sources[1], 0, row))
+        while at + full <= work.taps and not any_of(is_sought(lane, load(source + at), value)):
+            at += full
+        while at + 1 < work.taps:
+            cell = read(source + at)
+            if cell == value or (cell != cell and value != value):
+                break
+            at += 1
+        write(<int64_t*>row_at(work.targets[0], 0, row), <int64_t>at)
+
+
+KERNELS = {
+    "widening uint8": <size_t>widening[uint8_t],
+    "widening int8": <size_t>widening[int8_t],
+    "widening uint16": <size_t>widening[uint16_t],
+    "widening int16": <size_t>widening[int16_t],
+    "terms uint8": <size_t>terms[uint8_t],
+    "terms int8": <size_t>terms[int8_t],
+    "terms uint16": <size_t>terms[uint16_t],
+    "terms int16": <size_t>terms[int16_t],
+    "terms float16": <size_t>terms[float16],
+    "terms bfloat16": <size_t>terms[bfloat16],
+    "terms float32": <size_t>terms[float],
+}
+
+
+cdef enter(str name, Reducer* how, Lane* lane):
+    cdef void (*typed)(const Kernel*, const Rows*, Reducer*, Lane*) noexcept nogil
+    typed = whole
+    KERNELS["whole " + name] = <size_t>typed
+
+
+cdef enter_lane(str name, Lane* lane):
+    cdef void (*typed)(const Kernel*, const Rows*, Lane*) noexcept nogil
+    typed = find
+    KERNELS["find " + name] = <size_t>typed
+    enter("max " + name, <Max*>NULL, lane)
+    enter("min " + name, <Min*>NULL, lane)
+    if Lane is float or Lane is double:
+        enter("nanmax " + name, <NanMax*>NULL, lane)
+        enter("nanmin " + name, <NanMin*>NULL, lane)
+    if Lane is float or Lane is double or Lane is int64_t:
+        enter("sum " + name, <Sum*>NULL, lane)
+
+
+enter_lane("uint8", <uint8_t*>NULL)
+enter_lane("int8", <int8_t*>NULL)
+enter_lane("uint16", <uint16_t*>NULL)
+enter_lane("int16", <int16_t*>NULL)
+enter_lane("uint32", <uint32_t*>NULL)
+enter_lane("int32", <int32_t*>NULL)
+enter_lane("uint64", <uint64_t*>NULL)
+enter_lane("int64", <int64_t*>NULL)
+enter_lane("float32", <float*>NULL)
+enter_lane("float64", <double*>NULL)
