@@ -3,6 +3,7 @@
 import argparse
 import json
 from pathlib import Path
+from statistics import geometric_mean
 
 from cpu_cases import CASES
 from cpu_peers import use_threads
@@ -44,6 +45,7 @@ def main() -> None:
         if any(word in case.name for word in arguments.words or [""]):
             rows.append(measure(case, arguments.rounds, seconds=0.01))
             print(table_row(rows[-1]), flush=True)
+    print(f"\nGeometric mean of peer / ours: {geometric_mean(row.ratio for row in rows):.2f}")
     if arguments.json:
         records = [row._asdict() | {"ratio": row.ratio, "verdict": row.verdict} for row in rows]
         arguments.json.write_text(json.dumps(records, indent=1, ensure_ascii=False), "utf-8")

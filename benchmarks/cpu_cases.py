@@ -49,8 +49,9 @@ def pooling(
     if geometry == "global":
         options["kernel_size"] = geometry
     else:
-        numbers = map(int, geometry.split("/"))
-        options |= zip(("kernel_size", "stride", "padding"), numbers, strict=False)
+        size, *others = geometry.split("/")
+        options["kernel_size"] = tuple(map(int, size.split("×"))) if "×" in size else int(size)
+        options |= zip(("stride", "padding"), map(int, others), strict=False)
     return Case(name, acl_ops.pool2d, dtype, [shape], {"mode": mode, **options}, target)
 
 
@@ -63,34 +64,64 @@ def operator_case(
 HD, UHD, STEM = (1080, 1920), (2160, 3840), (1, 64, 112, 112)
 
 CASES = [
-    pooling("max 3/2/1, 1×64×112×112", STEM, 2),
-    pooling("max 3/2/1, 16×64×112×112", (16, 64, 112, 112), 2),
-    pooling("max 3/2/1, 1×112×112×64 NHWC", (1, 112, 112, 64), 2, axes=(1, 2)),
-    pooling("max 3/2/1, 1×64×112×112, indices", STEM, 5, return_indices=True),
-    pooling("max 2/2, 1×64×224×224", (1, 64, 224, 224), 3),
-    pooling("avg 2/2, 8×128×56×56", (8, 128, 56, 56), 3),
-    pooling("avg 3/1/1, 8×192×35×35", (8, 192, 35, 35), 3),
-    pooling("max 5/1/2, 8×256×20×20", (8, 256, 20, 20), 2),
-    pooling("max 13/1/6, 1×512×20×20", (1, 512, 20, 20), 3),
+    pooling("max 3/2/1, 1×64×112×112", STEM, 3),
+    pooling("max 3/2/1, 16×64×112×112", (16, 64, 112, 112), 2.5),
+    pooling("max 3/2/1, 1×112×112×64 NHWC", (1, 112, 112, 64), 3.5, axes=(1, 2)),
+    pooling("max 3/2/1, 1×64×112×112, indices", STEM, 20, return_indices=True),
+    pooling("max 2/2, 1×64×224×224", (1, 64, 224, 224), 4),
+    pooling("avg 2/2, 8×128×56×56", (8, 128, 56, 56), 4),
+    pooling("avg 3/1/1, 8×192×35×35", (8, 192, 35, 35), 4),
+    pooling("max 5/1/2, 8×256×20×20", (8, 256, 20, 20), 3),
+    pooling("max 13/1/6, 1×512×20×20", (1, 512, 20, 20), 5),
     pooling("avg global, 8×2048×7×7", (8, 2048, 7, 7), 1.5),
-    pooling("avg 2/2, 2160×3840×3 uint8", (*UHD, 3), 1.5, "uint8", axes=(0, 1), dtype="uint8"),
+    pooling("avg 2/2, 2160×3840×3 uint8", (*UHD, 3), 2, "uint8", axes=(0, 1), dtype="uint8"),
     pooling("avg 4/4, 4096×4096", (4096, 4096), 2),
-    pooling("avg 4/4, 4096×4096, NaN omitted", (4096, 4096), 20, nan_policy="omit"),
-    operator_case("dilate, 1080×1920 uint8", "dilate3x3", "uint8", [HD], 1.5),
-    operator_case("dilate, 2160×3840 uint8", "dilate3x3", "uint8", [UHD], 1.5),
-    operator_case("dilate, 1080×1920×3 uint8", "dilate3x3", "uint8", [(*HD, 3)], 1.5, axes=(0, 1)),
-    operator_case("dilate, 1080×1920 float32", "dilate3x3", "float32", [HD], 1.2),
-    operator_case("dilate ×10, 1080×1920 uint8", "dilate3x3", "uint8", [HD], 2, iterations=10),
+    pooling("avg 4/4, 4096×4096, NaN omitted", (4096, 4096), 50, nan_policy="omit"),
+    operator_case("dilate, 1080×1920 uint8", "dilate3x3", "uint8", [HD], 2),
+    operator_case("dilate, 2160×3840 uint8", "dilate3x3", "uint8", [UHD], 2),
+    operator_case("dilate, 1080×1920×3 uint8", "dilate3x3", "uint8", [(*HD, 3)], 2, axes=(0, 1)),
+    operator_case("dilate, 1080×1920 float32", "dilate3x3", "float32", [HD], 2),
+    operator_case("dilate ×10, 1080×1920 uint8", "dilate3x3", "uint8", [HD], 2.5, iterations=10),
     operator_case("dilate, 64×64 uint8", "dilate3x3", "uint8", [(64, 64)], 1.5),
-    operator_case("Sobel, 1080×1920 uint8", "sobel3x3", "uint8", [HD], 1.5),
+    operator_case("Sobel, 1080×1920 uint8", "sobel3x3", "uint8", [HD], 2.2),
     operator_case(
-        "polar, 1080×1920 fixed point", "magnitude_phase", "int16", [HD, HD], 1.5, fixed_point=True
+        "polar, 1080×1920 fixed point", "magnitude_phase", "int16", [HD, HD], 3, fixed_point=True
     ),
-    operator_case("polar, 1080×1920 int16 to float32", "magnitude_phase", "int16", [HD, HD], 1.2),
+    operator_case("polar, 1080×1920 int16 to float32", "magnitude_phase", "int16", [HD, HD], 1.5),
     operator_case("polar, 1080×1920 float32", "magnitude_phase", "float32", [HD, HD], 1),
     operator_case("floor, 16 float32", "floor", "float32", [(16,)], 1),
     operator_case("floor, 1080×1920 float32", "floor", "float32", [HD], 1),
     operator_case("floor, 1080×1920 float16", "floor", "float16", [HD], 1),
     operator_case("or, 1080×1920 bool", "logical_or", "bool", [HD, HD], 1),
-    operator_case("or, 1080×1920×3 with ×1", "logical_or", "bool", [(*HD, 3), (*HD, 1)], 10),
+    operator_case("or, 1080×1920×3 with ×1", "logical_or", "bool", [(*HD, 3), (*HD, 1)], 20),
+]
+
+#: Kinds of case that need a kernel or a plan of their own. The sweep times them.
+SPECIAL = [
+    pooling("max global, 1080×1920 uint8, indices", HD, 1.5, "uint8", return_indices=True),
+    pooling("max global, 1080×1920, indices", HD, 1.5, return_indices=True),
+    pooling("avg global, 4000×5000 uint8", (4000, 5000), 1.5, "uint8"),
+    pooling("rms global, 4000×5000 uint8", (4000, 5000), 1.5, "uint8"),
+    pooling("avg global, 1×20,000,003 uint8", (1, 20_000_003), 1.5, "uint8"),
+    pooling("avg global, 3 columns of 500,000×8", (500_000, 8), 1.5)._replace(
+        view=lambda x: x[:, :3]
+    ),
+    pooling("avg 31/1/15, 1080×1920 uint8", HD, 1.5, "uint8", dtype="uint8"),
+    pooling("avg 301/1/150, 1080×1920 uint8", HD, 1.5, "uint8", dtype="uint8"),
+    pooling("avg 101/1/50, 1080×1920 float64", HD, 1.5, "float64"),
+    pooling("avg 101×1/1, 1,000,000×2", (10**6, 2), 1.5),
+    pooling("max 31/1, 512×512, dilation 4", (512, 512), 1.5, dilation=4),
+    pooling("avg 2/2, 2048×2048 uint16", (2048, 2048), 1.5, "uint16", dtype="uint16"),
+    pooling(
+        "max 2/2, 1×180×180×64 NHWC float64, indices",
+        (1, 180, 180, 64),
+        1.5,
+        "float64",
+        axes=(1, 2),
+        return_indices=True,
+    ),
+    operator_case("Sobel, 400,000×5 uint8", "sobel3x3", "uint8", [(400_000, 5)], 1.2),
+    operator_case(
+        "polar, 1080×1920 with a column", "magnitude_phase", "float32", [HD, (HD[0], 1)], 1.2
+    ),
 ]

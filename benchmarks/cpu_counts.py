@@ -16,10 +16,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from cpu_cases import CASES
+import cpu_cases
 
 import acl_ops
 
+CASES = cpu_cases.CASES + cpu_cases.SPECIAL
 BASELINE = Path(__file__).with_name("cpu_counts.json")
 MOST_GROWTH = 1.1
 #: A kernel that turned scalar keeps next to none of its vector instructions.

@@ -15,6 +15,7 @@ import skimage.measure
 import torch
 from cpu_cases import Case
 from numpy.typing import NDArray
+from scipy import ndimage
 
 import acl_ops
 
@@ -83,6 +84,7 @@ def _pooling(
     return_indices: bool = False,
     nan_policy: str = "propagate",
     dtype: str | None = None,
+    dilation: int = 1,
 ) -> Iterator[Peer]:
     if nan_policy == "omit":
         blocks = [kernel_size if axis >= x.ndim - 2 else 1 for axis in range(x.ndim)]
@@ -96,43 +98,93 @@ def _pooling(
         whole = x[: size[1] * stride, : size[0] * stride]
         resize = partial(cv2.resize, whole, size, interpolation=cv2.INTER_AREA)
         yield Peer("OpenCV", resize, tolerance=x.dtype.kind != "f")
+    if x.ndim == 2 and x.flags.c_contiguous and x.dtype.name in _OPENCV_DTYPES:
+        yield from _opencv_pooling(x, kernel_size, mode, stride, padding, return_indices, dtype)
+    if isinstance(kernel_size, tuple):
+        # It makes the windows that reach outside too.
+        kept = slice(kernel_size[0] // 2, -(kernel_size[0] // 2))
+        yield Peer(
+            "SciPy", lambda: ndimage.uniform_filter1d(x, kernel_size[0], 0)[kept], tolerance=0.01
+        )
     if dtype is not None:
         return
     batch = x.reshape((1,) * (4 - x.ndim) + x.shape)
     if min(x.strides) >= 0:
-        yield from _torch_pooling(batch, kernel_size, mode, stride, padding, axes, return_indices)
-    if axes is None and x.dtype == np.float32 and mode in ("max", "avg") and not return_indices:
+        yield from _torch_pooling(
+            batch, kernel_size, mode, stride, padding, dilation, axes, return_indices
+        )
+    is_plain = dilation == 1 and not (return_indices or isinstance(kernel_size, tuple))
+    if axes is None and x.dtype == np.float32 and mode in ("max", "avg") and is_plain:
         model = _onnx_model(batch, kernel_size, mode, stride, padding)
         yield _onnx_runtime(model, batch)
         if find_spec("openvino"):
             yield _openvino(model, batch)
 
 
+def _opencv_pooling(
+    x: Array, size: Any, mode: str, stride: int, padding: int, indices: bool, dtype: str | None
+) -> Iterator[Peer]:
+    def first_greatest() -> Any:
+        _, value, _, (column, row) = cv2.minMaxLoc(x)
+        return value, row * x.shape[1] + column
+
+    whole = {"avg": lambda: cv2.mean(x)[0], "rms": lambda: cv2.norm(x) / x.size**0.5}
+    whole |= {"max": first_greatest} if indices else {}
+    if size == "global" and mode in whole:
+        yield Peer("OpenCV", whole[mode])
+    elif (
+        mode == "avg" and (size, stride) == (2 * padding + 1, 1) and (dtype or x.dtype.kind == "f")
+    ):
+        blur = partial(cv2.blur, x, (size, size), borderType=cv2.BORDER_CONSTANT)
+        yield Peer("OpenCV", blur, tolerance=x.dtype.kind != "f")
+
+
 def _torch_pooling(
-    batch: Array, size: Any, mode: str, stride: int, padding: int, axes: Any, indices: bool
+    batch: Array,
+    size: Any,
+    mode: str,
+    stride: int,
+    padding: int,
+    dilation: int,
+    axes: Any,
+    indices: bool,
 ) -> Iterator[Peer]:
     layers = torch.nn.functional
     tensor = torch.from_numpy(batch)
     tensor = tensor.permute(0, 3, 1, 2) if axes else tensor
     window = {"kernel_size": size, "stride": stride, "padding": padding}
 
+    flip = torch.neg if tensor.is_floating_point() else torch.bitwise_not
+    # Its channels-last maximum refuses planes with more cells than their dtype can count.
+    is_extreme = mode in ("max", "min") and size != "global"
+    if axes and is_extreme and batch[0, ..., 0].size >> 8 * batch.itemsize - 1:
+        tensor = tensor if tensor.is_floating_point() else tensor.contiguous()
+
     def floats() -> torch.Tensor:
         return tensor if tensor.is_floating_point() else tensor.float()
 
     if size == "global":
         runs = {
-            "max": lambda: tensor.amax((2, 3), keepdim=True),
+            "max": (lambda: tuple(tensor.flatten(2).max(2)))
+            if indices
+            else lambda: tensor.amax((2, 3), keepdim=True),
+            "rms": lambda: floats().square().mean((2, 3), keepdim=True).sqrt(),
             "avg": lambda: floats().mean((2, 3), keepdim=True),
         }
     else:
         runs = {
-            "max": partial(layers.max_pool2d, tensor, **window, return_indices=indices),
-            "min": lambda: -layers.max_pool2d(-tensor, **window),
+            "max": partial(
+                layers.max_pool2d, tensor, **window, dilation=dilation, return_indices=indices
+            ),
+            "min": lambda: flip(layers.max_pool2d(flip(tensor), **window)),
             "avg": lambda: layers.avg_pool2d(floats(), **window),
             "sum": lambda: layers.avg_pool2d(floats(), **window, divisor_override=1),
             "rms": lambda: layers.avg_pool2d(floats().square(), **window).sqrt(),
         }
-    yield Peer("PyTorch", runs[mode], partial(np.moveaxis, source=1, destination=3 if axes else 1))
+    is_moved = axes and not (indices and size == "global")
+    yield Peer(
+        "PyTorch", runs[mode], partial(np.moveaxis, source=1, destination=3 if is_moved else 1)
+    )
 
 
 def _onnx_model(batch: Array, size: Any, mode: str, stride: int, padding: int) -> bytes:
@@ -196,6 +248,8 @@ def _polar(gx: Array, gy: Array, fixed_point: bool = False) -> Iterator[Peer]:
     real = np.result_type(gx, np.float32)
 
     def run() -> Any:
-        return cv2.cartToPolar(gx.astype(real, copy=False), gy.astype(real, copy=False))
+        return cv2.cartToPolar(
+            *(np.ascontiguousarray(g, real) for g in np.broadcast_arrays(gx, gy))
+        )
 
     yield Peer("OpenCV", run, tolerance=0.51 if fixed_point else 1e-3)

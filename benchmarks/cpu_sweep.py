@@ -1,13 +1,16 @@
 """Look for cliffs: time many shapes, windows, dtypes and layouts beside the fastest peer."""
 
 import argparse
+import random
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from cpu_cases import HD, Case, operator_case, pooling
+from cpu_cases import HD, SPECIAL, Case, operator_case, pooling
 from cpu_peers import use_threads
 from cpu_timing import HEADER, Measured, measure, table_row
+from numpy.typing import NDArray
 
 #: About this many elements in every input.
 ELEMENTS = 1 << 20
@@ -103,9 +106,48 @@ def all_series() -> Iterator[tuple[str, Series]]:
         ((n, other("logical_or", "bool", HD, s)) for n, s in partners.items()),
     )
     yield "polar by dtype", ((d, other("magnitude_phase", d, HD, HD)) for d in ("uint8", "float64"))
+    yield "special kinds", enumerate(SPECIAL)
     yield "max 3/2/1 by layout", by_view(pool("max 3/2/1", batch))
     yield "dilate3x3 by layout", by_view(other("dilate3x3", "uint8", HD))
     yield "floor by layout", by_view(other("floor", "float32", HD))
+
+
+def at_random(count: int, seed: int) -> Series:
+    """Poolings that PyTorch can do too."""
+    rng = random.Random(seed)
+    for number in range(count):
+        mode, dtype = (
+            rng.choice(["max", "max", "min", "avg", "avg", "sum", "rms"]),
+            rng.choice(DTYPES),
+        )
+        size, channels = rng.choice(WINDOWS[:8]), rng.choice(CHANNELS)
+        height, width = (round(size * 2 ** rng.uniform(0, 8)) for _ in range(2))
+        channels = min(channels, max(2 * ELEMENTS // (height * width), 1))
+        batch = max(ELEMENTS // (channels * height * width), 1)
+        window = f"{size}/{rng.choice([1, 2, 3, size])}/{rng.choice([0, size // 2])}"
+        window = "global" if mode in ("max", "avg") and rng.random() < 0.15 else window
+        options: dict[str, object] = (
+            {"return_indices": True} if mode == "max" and rng.random() < 0.2 else {}
+        )
+        if rng.random() < 0.35:
+            case = pool(
+                f"{mode} {window}", (batch, height, width, channels), dtype, axes=(1, 2), **options
+            )
+        else:
+            case = pool(f"{mode} {window}", (batch, channels, height, width), dtype, **options)
+            if rng.random() < 0.2:
+                case = case._replace(name=f"{case.name} transposed", view=_transposed_in_memory)
+        yield number, case
+
+
+def _transposed_in_memory(x: NDArray[Any]) -> NDArray[Any]:
+    return x.swapaxes(-1, -2).copy().swapaxes(-1, -2)
+
+
+def print_worst(rows: list[Measured]) -> None:
+    for title, badness in [("a peer", lambda r: -r.ratio), ("a copy", lambda r: r.ours / r.copy)]:
+        print(f"\nThe ten worst beside {title}:", HEADER, sep="\n\n")
+        print(*map(table_row, sorted(rows, key=badness, reverse=True)[:10]), sep="\n")
 
 
 def draw(series: dict[str, dict[str, Measured]], path: Path) -> None:
@@ -131,9 +173,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", help="run only the series whose title has one of these")
     parser.add_argument("--chart", type=Path, help="plot the time a byte here")
+    parser.add_argument(
+        "--random", type=int, metavar="N", help="time so many random poolings instead"
+    )
+    parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
 
     use_threads(1)
+    if arguments.random:
+        cases = at_random(arguments.random, arguments.seed)
+        return print_worst([measure(case, 3, seconds=0.003) for _, case in cases])
     print("Points short of their target:", HEADER, sep="\n\n")
     results: dict[str, dict[str, Measured]] = {}
     for title, series in all_series():

@@ -12,6 +12,7 @@ import acl_ops
 
 ROOM = 64 * mmap.PAGESIZE
 
+SAME = {"stride": 1, "padding": "same"}
 MORE_CALLS = [
     *(
         Call(f"{mode} {size}/{stride} {dtype}", acl_ops.pool2d, (dtype,), options)
@@ -19,6 +20,12 @@ MORE_CALLS = [
         for mode in ("max", "avg")
         for size, stride in [(2, 2), ((1, 3), 3), (3, 1), ("global", 1)]
         for options in [{"kernel_size": size, "stride": stride, "mode": mode}]
+    ),
+    Call("running", acl_ops.pool2d, ("uint8",), {"kernel_size": 9, "mode": "avg", **SAME}),
+    Call("5/1", acl_ops.pool2d, ("float16",), {"kernel_size": 5, **SAME}),
+    Call("global sum", acl_ops.pool2d, ("int16",), {"kernel_size": "global", "mode": "sum"}),
+    Call(
+        "global index", acl_ops.pool2d, ("int8",), {"kernel_size": "global", "return_indices": True}
     ),
     Call("floor float16", acl_ops.floor, ("float16",), {}),
     Call("polar int16", acl_ops.magnitude_phase, ("int16", "uint8"), {}),

@@ -109,7 +109,20 @@ def widths(*others, before=(2, 7), after=()):
             widths(66, 67, 129),
             {"kernel_size": 3, "stride": 2, "mode": "min"},
         ),
-        ("halving", "uint8 float16 float32", widths(66, 67), ROUNDED | {"ceil_mode": True}),
+        ("halving", "uint8 float32", widths(66, 67), ROUNDED | {"ceil_mode": True}),
+        ("halving", "float16", widths(66, 67), ROUNDED),
+        (
+            "running",
+            "uint8 int16",
+            [(2, 60, 97), (300, 40)],
+            SAME | {"kernel_size": (31, 12), "mode": "avg"},
+        ),
+        (
+            "running",
+            "uint8 uint16",
+            [(90, 130)],
+            {"kernel_size": 21, "stride": 1, "padding": (0, 20), "mode": "sum"},
+        ),
         ("sliding", "uint16 float16 float32", widths(97, 130), SAME | {"kernel_size": 5}),
         ("sliding", "uint8 float64", widths(70, 99), SAME | {"kernel_size": 3, "mode": "avg"}),
         (
@@ -148,7 +161,7 @@ def widths(*others, before=(2, 7), after=()):
         (
             "shared rows",
             "uint8 float32",
-            [(2, 151, 20)],
+            [(2, 151, 110)],
             {"kernel_size": (15, 2), "dilation": (4, 1), **SAME},
         ),
         (

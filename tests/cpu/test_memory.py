@@ -36,17 +36,28 @@ def test_a_call_needs_at_most_a_megabyte_a_thread_beyond_its_result(call, layout
     assert peak - kept <= events[0].threads << 20
 
 
+@pytest.mark.parametrize("mode", ["avg", "rms", "max"])
+def test_so_does_a_whole_plane_whose_length_has_no_divisor(mode):
+    x = np.ones((1, 40_000_003), np.uint8)
+    tracemalloc.start()
+    result = acl_ops.pool2d(x, "global", mode=mode)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert result == 1 and peak < acl_ops.get_num_threads() + 1 << 20
+
+
 @linux_only
 def test_a_failed_allocation_is_a_memory_error_that_leaks_nothing():
     run_python(
         MEASURE
         + """
 import gc, sys, tracemalloc
-row, out = np.ones((1, 10**7 + 19), np.uint8), np.full((1, 1), 7, np.uint64)
+row = np.ones((1, 10**7), np.uint8)
+square, out = row.reshape(2500, 4000), np.empty((2500, 4000), np.uint8)
 calls = [
     lambda: acl_ops.floor(row),
     lambda: acl_ops.sobel3x3(row),
-    lambda: acl_ops.pool2d(row, "global", mode="sum", out=out),  # Fails for work space.
+    lambda: acl_ops.erode3x3(square, footprint="cross", iterations=500, out=out),  # For work space.
 ]
 for call in calls * 2:
     call()
@@ -67,7 +78,7 @@ for _ in range(300):
     fail_all()
 gc.collect()  # Empties Python's lists of spare tuples.
 assert tracemalloc.get_traced_memory()[0] - before < 5000
-assert out == 7 and sys.getrefcount(row) == references
+assert out.min() == 7 and sys.getrefcount(row) == references
 """,
         MALLOC_MMAP_THRESHOLD_="1000000",
     )

@@ -32,6 +32,17 @@ def restored_threads():
     acl_ops.set_num_threads(before)
 
 
+@pytest.mark.parametrize("options", [{"mode": "avg"}, {"return_indices": True}])
+def test_one_plane_is_shared_among_threads(options):
+    x, results = np.random.default_rng(0).random((1, 3_000_017), np.float32).round(2), []
+    for count in (1, 3):
+        acl_ops.set_num_threads(count)
+        with acl_ops.profile() as events:
+            results.append(acl_ops.pool2d(x, "global", **options))
+        assert events[0].threads == count
+    np.testing.assert_equal(*results)
+
+
 @pytest.mark.parametrize("call", CALLS, ids=lambda call: call.name)
 def test_results_never_depend_on_the_thread_count(call):
     inputs = call.inputs((3, 701, 1003))

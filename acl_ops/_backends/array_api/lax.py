@@ -26,7 +26,7 @@ _MOST_TERMS, _MOST_TERMS_IN_LINE = 25, 16
 _MOST_REREADS = 49
 
 _JOINS = {MAX: lax.max, MIN: lax.min, SUM: lax.add}
-_OVER_AXES = {MAX: jnp.max, MIN: jnp.min, SUM: jnp.sum}
+_OVER_AXES: dict[Any, Any] = {MAX: jnp.max, MIN: jnp.min, SUM: jnp.sum}
 
 
 def run(task: Task[Any], lacking: frozenset[str], *inputs: Any) -> Arrays:
@@ -74,7 +74,7 @@ def _shortcut(op: Op, x: Any) -> Sequence[Any] | None:
     if math.prod(sizes) > _MOST_REREADS * math.prod(window.stride for window in windows):
         return None
     every = replaced([Window(1, 1)] * x.ndim, op.axes, windows)
-    geometry = {
+    geometry: dict[str, Any] = {
         "window_dimensions": [w.size for w in every],
         "window_strides": [w.stride for w in every],
         "padding": [(w.before, max(w.reach - w.length, 0)) for w in every],

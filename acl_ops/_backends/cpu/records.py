@@ -288,6 +288,8 @@ class OnePass(TypedDict):
     columns: ReducedAxis
     stored_filler: bytes
     divisor: float
+    edge: Edge
+    made_size: int
     row_weight: int
     column_weight: int
     overread: int

@@ -298,7 +298,7 @@ cdef void collect(
 ) noexcept nogil:
     """A kernel call makes the rows of one phase, or if `by_pixel` their columns of one phase."""
     cdef Py_ssize_t down = plan.rows.stride, along = plan.columns.stride
-    cdef Py_ssize_t row, column, plane, offset, lines
+    cdef Py_ssize_t row, column, _plane, offset, lines
     cdef Terms work
     work.taps, work.index_mask = <Tap*>(scratch + plan.taps.offset), plan.index_mask
     work.index_offsets = scratch + plan.keys.first.offset
@@ -332,7 +332,7 @@ cdef void collect(
             work.target = block(work.target.data, along * pixel, work.target.row)
             work.values = block(work.values.data, pixel, work.values.row)
             work.keys = block(work.keys.data, pixel, work.keys.row)
-            for plane in range(planes):
+            for _plane in range(planes):
                 (<TermsFunction>plan.collect.function)(&work)
                 work.target.data += sums.plane
                 work.values.data += sources[0].plane

@@ -5,7 +5,9 @@ from acl_ops._backends.cpu.drivers.axis cimport end_of, start_of
 from acl_ops._backends.cpu.drivers.program cimport Program, Tile, first_row, last_row, part_of
 from acl_ops._backends.cpu.drivers.scratch cimport claim, claim_rows
 from acl_ops._backends.cpu.drivers.staging cimport is_direct, read, repeat, write
-from acl_ops._backends.cpu.drivers.structs cimport FILLER_BYTES, Averaging, Box, OnePass, Port
+from acl_ops._backends.cpu.drivers.structs cimport (
+    FILLER_BYTES, MIRROR, REPLICATE, Averaging, Box, OnePass, Port
+)
 from acl_ops._backends.cpu.kernels.calls cimport Band, BandFunction, Block, Pick, block, moved
 
 
@@ -15,7 +17,7 @@ cdef struct State:
 
 
 cdef class OnePassProgram(Program):
-    """The ports are the input, the values and any indices. The tables are those of a Band."""
+    """The ports are the input, and one or two results. The tables are those of a Band."""
 
     cdef OnePass plan
     cdef Averaging averaging
@@ -41,6 +43,7 @@ cdef class OnePassProgram(Program):
         band.row_stride, band.column_stride = self.plan.rows.stride, self.plan.columns.stride
         band.row_weight, band.column_weight = self.plan.row_weight, self.plan.column_weight
         band.index_size = self.ports.back().itemsize
+        band.replicates, band.mirrors = self.plan.edge == REPLICATE, self.plan.edge == MIRROR
         band.divisor = self.plan.divisor
         band.lanes_pitch, band.mask_pitch = self.plan.lanes_pitch, self.plan.mask_pitch
 
@@ -50,9 +53,10 @@ cdef class OnePassProgram(Program):
         cdef State* state = <State*>scratch
         cdef Band band = self.band
         cdef Block result = part_of(out, tile.arrays[1].origin, tile.row, 0), made
-        cdef Py_ssize_t start = start_of(&plan.rows, tile.row), size = band.length * out.lane_size
+        cdef Py_ssize_t start = start_of(&plan.rows, tile.row), size = band.length * plan.made_size
         cdef bint averages = self.averaging.divide.function != 0
         band.planes, band.rows, band.ahead = tile.box.planes, tile.box.rows, tile.ahead
+        band.follows = tile.follows
         band.top = max(-start, 0)
         band.bottom = min(end_of(&plan.rows, tile.row + band.rows - 1), plan.rows.length) - start
         band.source = rows_to_read(plan, &self.ports[0], tile, start + band.top, &band, scratch)
@@ -71,13 +75,14 @@ cdef class OnePassProgram(Program):
         if plan.made.size:
             band.target = claim_rows(scratch, plan.made, band.planes, band.rows, size)
         if self.ports.size() > 2:
-            band.indices = part_of(&self.ports[2], tile.arrays[2].origin, tile.row, 0).data
+            band.second = part_of(&self.ports[2], tile.arrays[2].origin, tile.row, 0).data
             band.first_index = start * band.row_weight
         (<BandFunction>plan.kernel.function)(&band)
         made = band.target
         if averages:
             made = result
             if not is_direct(out):
+                size = band.length * out.lane_size
                 made = claim_rows(scratch, plan.means, band.planes, band.rows, size)
             average(&self.averaging, tile, scratch, &state.tables, band.target, band.target, made)
         if made.data != result.data:

@@ -114,7 +114,8 @@ cdef void locate(Program program, const Run* run, Py_ssize_t number, Tile* tile)
     tile.box.channels = whole.channels
     for port in range(program.ports.size()):
         tile.arrays[port] = run.arrays[program.arrays[port]]
-        tile.arrays[port].origin += program.offsets[port] + plane * program.ports[port].strides.plane
+        tile.arrays[port].origin += program.offsets[port]
+        tile.arrays[port].origin += plane * program.ports[port].strides.plane
     for axis in range(program.outer_lengths.size()):
         place = next_digit(&number, program.outer_lengths[axis])
         for port in range(program.ports.size()):

@@ -264,6 +264,9 @@ cdef struct OnePass:
     # What lies outside the image, as the input would hold it.
     uint8_t stored_filler[<int>FILLER_BYTES]
     double divisor
+    Edge edge
+    # Of each element that the kernel makes.
+    Py_ssize_t made_size
     # As in Pooling, if there are indices.
     int64_t row_weight
     int64_t column_weight
@@ -295,6 +298,7 @@ cdef struct WholePlanes:
     Py_ssize_t lane_size
     int streams
     # A plane's cells, and those of each of its chunks but the last. Chunks go in row-major order.
+    # Short rows with gaps between them are the pixels of one row, which a shuffle can gather.
     Box plane
     Box chunk
     # A chunk of each of a tile's planes, where it cannot be reduced in place.

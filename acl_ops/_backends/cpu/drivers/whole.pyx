@@ -129,13 +129,15 @@ cdef Py_ssize_t take_chunk(
     cdef Box box = tile.box
     box.rows = min(plan.chunk.rows, plan.plane.rows - row)
     box.columns = min(plan.chunk.columns, plan.plane.columns - column)
+    box.channels = plan.plane.channels
+    cdef Py_ssize_t length = box.columns * box.channels
     if plan.stage.size:
-        stage = claim_rows(scratch, plan.stage, box.planes, box.rows, box.columns * port.lane_size)
+        stage = claim_rows(scratch, plan.stage, box.planes, box.rows, length * port.lane_size)
         read(port, source, tile.arrays[stream].end, box, stage, scratch, plan.spare, NULL)
         source = stage
-    work.rows, work.taps = box.planes, box.rows * box.columns
+    work.rows, work.taps = box.planes, box.rows * length
     work.sources[0] = block(source.data, source.plane, 0)
-    return row * plan.plane.columns + column
+    return (row * plan.plane.columns + column) * box.channels
 
 
 cdef void find_in_chunk(

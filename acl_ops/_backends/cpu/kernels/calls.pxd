@@ -75,9 +75,15 @@ cdef struct Band:
     uint8_t* filler
     char* filler_row
     double divisor
-    # For kernels/choosing.pyx: gapless indices of `index_size` bytes, which are the weighted
-    # sums of a cell's row and column, plus the first; and the windows' strides.
-    char* indices
+    # A second gapless result, if there is one.
+    char* second
+    # For Sobel: whether the border copies the edge, or the cell next to it. Else it is the filler.
+    bint replicates
+    bint mirrors
+    # For `running`: whether `lanes` is as the band above left it.
+    bint follows
+    # For kernels/choosing.pyx: indices have `index_size` bytes, and are the weighted sums of a
+    # cell's row and column, plus the first. Then the windows' strides.
     Py_ssize_t index_size
     int64_t first_index
     int64_t row_weight

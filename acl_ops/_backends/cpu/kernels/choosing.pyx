@@ -29,7 +29,7 @@ cdef inline void put_best(
     """`at` counts the elements of the band's results."""
     cdef Py_ssize_t size = source_size(how)
     store_as(<uint8_t*>band.target.data + at * size, best.stored, count * size)
-    put_indices(how, band.indices + at * band.index_size, band.index_size, best, count, first, step)
+    put_indices(how, band.second + at * band.index_size, band.index_size, best, count, first, step)
 
 
 cdef inline Best best_of_pixels(

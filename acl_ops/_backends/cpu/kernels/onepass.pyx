@@ -196,7 +196,8 @@ cdef inline void slide(Recipe* how, int taps, const Band* given) noexcept nogil:
     cdef Vec[uint8_t] inside[5]
     for plane in range(band.planes):
         at = 0
-        following = full - (<size_t>row_at(band.target, plane, 0) & misalignment) // target_size(how)
+        following = <size_t>row_at(band.target, plane, 0) & misalignment
+        following = full - following // target_size(how)
         while at < band.length:
             at = min(at, last)
             first = at - band.left * band.channels
@@ -269,7 +270,7 @@ cdef inline void flat_along(Recipe* how, Py_ssize_t taps, const Band* given) noe
     cdef Py_ssize_t plane, tap, at = first, phase = 0, advance = full % band.width
     cdef Vec[uint8_t] filler = load(<uint8_t*>band.filler)
     cdef Vec[uint8_t] inside[MOST_FLAT_TAPS]
-    cdef uint8_t* lanes = <uint8_t*>band.lanes
+    cdef uint8_t* target = <uint8_t*>band.lanes
     cdef char* source = row_at(band.source, 0, band.top)
     source -= band.left * band.channels * source_size(how)
     fill(&band, 0, first)
@@ -279,7 +280,7 @@ cdef inline void flat_along(Recipe* how, Py_ssize_t taps, const Band* given) noe
             inside[tap] = load(band.masks + phase * lane + tap * band.mask_pitch)
         for plane in range(band.planes):
             fetch(&reading, VECTOR_BYTES)
-            store(lanes + plane * band.lanes_pitch + at, masked_taps(
+            store(target + plane * band.lanes_pitch + at, masked_taps(
                 how, taps, source + plane * band.source.plane, step, inside, filler
             ))
         at, source, phase = at + VECTOR_BYTES, source + full * source_size(how), phase + advance

@@ -1,12 +1,12 @@
-"""The Sobel kernel."""
+"""The Sobel kernels: one for staged tiles, and one that widens bytes as it loads them."""
 
-from libc.stdint cimport int16_t
+from libc.stdint cimport int8_t, int16_t, uint8_t
 
-from acl_ops._backends.cpu.kernels.calls cimport Block, Rows, row_at
+from acl_ops._backends.cpu.kernels.calls cimport Band, Block, Rows, row_at
 from acl_ops._backends.cpu.kernels.constants cimport Kernel
 from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead, fetch, prefetch
 from acl_ops._backends.cpu.kernels.vectors cimport (
-    VECTOR_BYTES, Vec, lanes, load, misalignment_for, store_as
+    VECTOR_BYTES, Mask, Vec, first_lanes, lanes, load, load_as, misalignment_for, select, store_as
 )
 
 ctypedef fused Lane:
@@ -70,7 +70,83 @@ cdef void sobel(const Kernel* kernel, const Rows* work, Lane* lane) noexcept nog
             sobel_lines(lane, work, plane, work.rows - 1, 1)
 
 
+ctypedef fused Byte:
+    uint8_t
+    int8_t
+
+
+cdef inline Byte* neighbour(
+    const Band* band, Byte* centre, Py_ssize_t plane, Py_ssize_t row, Py_ssize_t opposite
+) noexcept nogil:
+    if band.top <= row < band.bottom:
+        return <Byte*>row_at(band.source, plane, row)
+    if band.mirrors and band.top <= opposite < band.bottom:
+        return <Byte*>row_at(band.source, plane, opposite)
+    return centre if band.mirrors or band.replicates else <Byte*>band.filler_row
+
+
+cdef inline void derive_at(
+    const Band* band, Byte* above, Byte* centre, Byte* below, Py_ssize_t at, bint at_edge,
+    int16_t* gx, int16_t* gy, Py_ssize_t count
+) noexcept nogil:
+    cdef Py_ssize_t full = lanes(gx), i
+    cdef Vec[int16_t] left[3]
+    cdef Vec[int16_t] middle[3]
+    cdef Vec[int16_t] right[3]
+    cdef Vec[int16_t] across, down, for_left, for_right
+    cdef Mask[int16_t] no_left = first_lanes(gx, at == 0)
+    cdef Mask[int16_t] has_right = first_lanes(gx, min(band.width - 1 - at, full))
+    cdef Byte* source
+    for i in range(3):
+        source = at + (above if i == 0 else centre if i == 1 else below)
+        left[i], right[i] = load_as(gx, source - 1, full), load_as(gx, source + 1, full)
+        middle[i] = load_as(gx, source, full)
+        if at_edge:
+            for_left = for_right = load(<int16_t*>band.filler)
+            if band.mirrors and band.width > 1:
+                for_left, for_right = right[i], left[i]
+            elif band.mirrors or band.replicates:
+                for_left = for_right = middle[i]
+            left[i] = select(no_left, for_left, left[i])
+            right[i] = select(has_right, right[i], for_right)
+    across, down = right[1] - left[1], middle[2] - middle[0]
+    store_as(gx, (right[0] - left[0]) + (right[2] - left[2]) + (across + across), count)
+    store_as(gy, (left[2] - left[0]) + (right[2] - right[0]) + (down + down), count)
+
+
+cdef void deriving(const Band* given, Byte* source) noexcept nogil:
+    """Of one channel. Lanes that are no results land on later ones, which have yet to be made."""
+    cdef Band band = given[0]
+    cdef Lookahead reading = band.ahead[0], writing = band.ahead[1]
+    cdef int16_t* gx = <int16_t*>band.target.data
+    cdef int16_t* gy = <int16_t*>band.second
+    cdef Py_ssize_t full = lanes(gx), apart = band.second - band.target.data, plane, row, at
+    cdef Py_ssize_t skip = 1 - band.left, remaining = band.planes * band.rows * band.length
+    cdef Byte* above
+    cdef Byte* below
+    for plane in range(band.planes):
+        for row in range(band.rows):
+            source, at = <Byte*>row_at(band.source, plane, row + 1), 0
+            above = neighbour(&band, source, plane, row, row + 2)
+            below = neighbour(&band, source, plane, row + 2, row)
+            while at < band.length:
+                while 0 < at < band.length - full:
+                    fetch(&reading, VECTOR_BYTES)
+                    prefetch(writing.next + apart)
+                    fetch(&writing, VECTOR_BYTES)
+                    derive_at(&band, above, source, below, at + skip, False, gx + at, gy + at, full)
+                    at += full
+                derive_at(
+                    &band, above, source, below, at + skip, True, gx + at, gy + at,
+                    min(remaining - at, full)
+                )
+                at += full
+            gx, gy, remaining = gx + band.length, gy + band.length, remaining - band.length
+
+
 KERNELS = {
+    "deriving uint8": <size_t>deriving[uint8_t],
+    "deriving int8": <size_t>deriving[int8_t],
     "sobel int16": <size_t>sobel[int16_t],
     "sobel float32": <size_t>sobel[float],
     "sobel float64": <size_t>sobel[double],

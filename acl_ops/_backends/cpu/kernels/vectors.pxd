@@ -1,5 +1,5 @@
 # The vector operations of ../simd, as Cython sees them.
-from libc.stdint cimport int16_t, int64_t, uint8_t
+from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t
 
 
 cdef extern from "simd/memory.h" namespace "simd" nogil:
@@ -71,6 +71,8 @@ cdef extern from "simd/memory.h" namespace "simd" nogil:
     Vec[T] odds[T](Vec[T] a, Vec[T] b)
     Vec[T] in_order[T](Vec[T] v)
     Vec[T] second_part[T](Vec[T] v, Py_ssize_t size)
+    Vec[int32_t] running_sums(Vec[int32_t] v)
+    Vec[T] last_in_all[T](Vec[T] v)
     T first_lane[T](Vec[T] v)
     Vec[int16_t] ordered(Vec[int16_t] v, int16_t turn)
     Vec[int16_t] unordered(Vec[int16_t] v, int16_t turn)

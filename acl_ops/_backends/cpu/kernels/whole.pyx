@@ -170,10 +170,12 @@ cdef void terms(const Kernel* kernel, const Rows* work, Short* source) noexcept 
     """Sums of the values or their squares, as float32."""
     cdef Py_ssize_t row
     cdef Vec[float] total
+    cdef float* target
     for row in range(work.rows):
         source = <Short*>row_at(work.sources[0], 0, row)
         total = terms_of(source, work.taps, kernel.constants.terms.power == 2)
-        write(<float*>row_at(work.targets[0], 0, row), across_lanes(<Sum*>NULL, <float*>NULL, total))
+        target = <float*>row_at(work.targets[0], 0, row)
+        write(target, across_lanes(<Sum*>NULL, target, total))
 
 
 cdef inline Mask[Lane] is_sought(Lane* lane, Vec[Lane] cells, Lane value) noexcept nogil:

@@ -1,4 +1,4 @@
-"""Plans the windows that kernels/onepass.pyx can take, and leaves the others to the engine."""
+"""Plans the windows that one-pass kernels can take, and leaves the others to the engine."""
 
 from collections import Counter
 from typing import NamedTuple
@@ -14,12 +14,14 @@ from acl_ops._backends.cpu.drivers.structs import (
     MOST_FLAT_TAPS,
     OVERREAD_VECTORS,
     WIDEST_VECTOR,
+    Edge,
 )
 from acl_ops._backends.cpu.planning import ports
 from acl_ops._backends.cpu.planning.axis import reduced_axis
 from acl_ops._backends.cpu.planning.images import Image
 from acl_ops._backends.cpu.planning.means import Means
 from acl_ops._backends.cpu.planning.placement import Step, even_step
+from acl_ops._backends.cpu.planning.reductions import Reduction
 from acl_ops._backends.cpu.planning.scratch import Scratch, round_up
 from acl_ops._backends.cpu.records import Box, OnePass
 from acl_ops._core import dtypes
@@ -35,6 +37,8 @@ _ROW_BYTES = 32 << 10
 _LONGER_WITH_INDICES = 4
 #: `pixels` reads every tap of every window. Up to 3 x 3 at stride 1, that beats ranking cells.
 _MOST_REREADS = 9
+#: Rows and columns of a box, together, from which running sums take less than adding the taps.
+_LEAST_RUNNING_TAPS = 18
 #: Rows of up to so many vectors leave enough lanes idle for `flat`'s second pass to pay. With
 #: strides it computes every cell and keeps few, so it needs shorter rows.
 _FLAT_VECTORS, _STRIDED_FLAT_VECTORS = 1.5, 0.9
@@ -53,12 +57,15 @@ _ROWS_PER_SET, _LONG_ROWS_PER_SET = 4, 2
 class Recipe(NamedTuple):
     """What is taken of the windows: see simd/recipes.h."""
 
-    #: "max", "min" or "sum", of every cell as it is.
+    #: "max", "min", "sum" or "sobel".
     reducer: str
     #: What lies outside the image: as a lane, and as the input would hold it.
     filler: bytes
     stored_filler: bytes
     division: Means | None = None
+    edge: Edge = Edge.CONSTANT
+    #: Where the kernel makes sums, which are to be converted after any division.
+    sums: Reduction | None = None
 
 
 class _Choice(NamedTuple):
@@ -131,6 +138,41 @@ def plan_with_indices(image: Image, recipe: Recipe) -> Step | None:
     if choice is None or rows.size > MOST_FLAT_TAPS or not _is_gapless(image, 2, place.whole):
         return None
     return _step(image, recipe, choice, name, family="choosing")
+
+
+def plan_sobel(image: Image, recipe: Recipe) -> Step | None:
+    """The arrays are the input, and the differences along its rows and down its columns."""
+    place, dtype, width = image.place, image.place.arrays[0].dtype, image.columns.length
+    # Wider cells and pixels gain more from the staged kernel, which shares loads between rows.
+    if not isa.has("sobel", f"deriving {dtype}") or place.channels.length > 1:
+        return None
+    if width > _ROW_BYTES or not _is_gapless(image, 2, place.whole):
+        return None
+    choice = _Choice("deriving", max(_TILE_BYTES // width, _HEIGHTS[-1]))
+    return _step(image, recipe, choice, dtype, family="sobel")
+
+
+def plan_running(image: Image, sums: Reduction, division: Means | None) -> Step | None:
+    """For kernels/running.pyx. `sums` are int32."""
+    place, rows, columns, _ = image
+    source, lanes = place.arrays[0], isa.vector_bytes() // sums.size
+    padded = columns.outputs + columns.size
+    if (
+        not isa.has("running", f"running {source.dtype}")
+        or not all(_is(w, w.size, 1) and w.before >= 0 for w in (rows, columns))
+        or rows.size + columns.size < _LEAST_RUNNING_TAPS
+        or place.channels.length > 1
+        or not (lanes <= columns.length <= padded <= _ROW_BYTES)
+        # Each band would be copied with all the rows of its windows.
+        or not ports.port(place, 0, source.itemsize)["packed"]
+    ):
+        return None
+    lanes_pitch = (columns.length + padded + 2 * lanes + columns.before) * sums.size
+    choice = _Choice(
+        "running", _FLAT_BYTES // (columns.outputs * sums.size), lanes_pitch=lanes_pitch
+    )
+    zeros = bytes(sums.size), bytes(source.itemsize)
+    return _step(image, Recipe("sum", *zeros, division, sums=sums), choice, source.dtype, "running")
 
 
 def _is_gapless(image: Image, number: int, tile: Box) -> bool:
@@ -233,37 +275,46 @@ def _step(
     image: Image, recipe: Recipe, choice: _Choice, name: str, family: str = "onepass"
 ) -> Step:
     place, rows, columns, weights = image
-    (source, result, *indices), whole = place.arrays, place.whole
-    division = recipe.division if recipe.division and not recipe.division.divisor else None
+    (source, result, *second), whole = place.arrays, place.whole
+    # Kernels that make the result itself can divide by a number that is the same throughout.
+    division, sums = recipe.division, recipe.sums
+    division = None if division and division.divisor and not sums else division
+    made_size = written_size = sums.size if sums else result.itemsize
     writing = ports.conversion("bool", "uint8") if result.dtype == "bool" else ports.ABSENT
+    if sums:
+        written_size = dtypes.ITEMSIZE[(division or sums).lane]
+        writing = ports.conversion((division or sums).lane, result.dtype)
     all_ports = [
         ports.port(place, 0, source.itemsize),
-        ports.port(place, 1, result.itemsize, writing),
+        ports.port(place, 1, written_size, writing),
     ]
 
-    all_ports += [ports.port(place, 2, y.itemsize) for y in indices]
+    all_ports += [ports.port(place, 2, y.itemsize) for y in second]
 
     height = even_step(whole.rows, choice.height)
     row_bytes = columns.length * whole.channels * source.itemsize
     plane_bytes = min((height - 1) * rows.stride + rows.span, rows.length) * row_bytes
     most = _FLAT_BYTES // choice.lanes_pitch if choice.lanes_pitch else _TILE_BYTES // plane_bytes
-    planes = even_step(whole.planes, most if height == whole.rows else 1)
+    planes = even_step(whole.planes, most if height == whole.rows and not sums else 1)
     tile, length = (
         Box(planes, height, whole.columns, whole.channels),
         whole.columns * whole.channels,
     )
-    made_row = length * result.itemsize
+    made_row = length * max(made_size, written_size, result.itemsize)
     is_direct, made = ports.is_direct(all_ports[1]), planes * height * made_row
 
     filler, stored, lane_size = recipe.filler, recipe.stored_filler, len(recipe.filler)
     scratch, overread = Scratch(), OVERREAD_VECTORS * isa.vector_bytes()
-    overread *= choice.kernel != "pixels"
+    overread *= choice.kernel not in ("pixels", "running")
+    may_stage = bool(overread) or not all_ports[0]["packed"]
     plan = OnePass(
         kernel=ports.kernel(family, f"{choice.kernel} {name}"),
         rows=reduced_axis(rows),
         columns=reduced_axis(columns),
         stored_filler=stored * (FILLER_BYTES // len(stored)),
         divisor=(recipe.division and recipe.division.divisor) or 1,
+        edge=recipe.edge,
+        made_size=made_size,
         row_weight=weights.row if weights else 0,
         column_weight=weights.column if weights else 0,
         overread=overread,
@@ -272,10 +323,10 @@ def _step(
         mask_pitch=len(choice.masks) // columns.size,
         filler_row=scratch.take(
             round_up(row_bytes + 2 * overread, FILLER_BYTES)
-            * (choice.kernel == "halving" and (rows.is_padded or bool(indices)))
+            * (choice.kernel in ("halving", "deriving"))
         ),
         lanes=scratch.take(planes * choice.lanes_pitch + overread * bool(choice.lanes_pitch)),
-        stage=scratch.take(planes * plane_bytes + 2 * overread),
+        stage=scratch.take((planes * plane_bytes + 2 * overread) * may_stage),
         made=scratch.take(
             made * (bool(division) or not (is_direct and _is_gapless(image, 1, tile)))
         ),
@@ -285,7 +336,8 @@ def _step(
     averaging = division and division.averaging(lane_size, tile, scratch)
     # Each vector of the result fetches one line of it, and its own share of the input.
     per_row = length * lane_size
-    reads = {"flat": columns.length * whole.channels * lane_size * rows.stride, "sliding": per_row}
+    reads = {"flat": columns.length * whole.channels * lane_size * rows.stride}
+    reads |= dict.fromkeys(["sliding", "deriving", "running"], per_row)
     advance = place.advance(rows, columns, reads.get(choice.kernel, 4 * per_row), per_row)
     cost = place.plane_count * (rows.length * row_bytes + whole.rows * made_row)
     program = OnePassProgram(
@@ -297,4 +349,6 @@ def _step(
         picks=choice.picks,
         shuffles=choice.shuffles,
     )
-    return place.step(program, f"{choice.kernel} {name}{' with indices' * len(indices)}", all_ports)
+    return place.step(
+        program, f"{choice.kernel} {name}{' with indices' * bool(weights)}", all_ports
+    )

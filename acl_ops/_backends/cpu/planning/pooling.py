@@ -68,6 +68,11 @@ def _sums(task: Task[Pool], total: Total, arrays: Sequence[Array]) -> list[Step]
             image, onepass.Recipe("sum", *zeros, plain if total.divides else None)
         ):
             return [step]
+    if sums.lane in ("int16", "int32"):
+        wide = Reduction("sum", "int32", bytes(4), sums.streams)
+        dividing = means.plan(task, total, wide, image.rows, image.columns)
+        if step := onepass.plan_running(image, wide, dividing):
+            return [step]
     sums = sums._replace(writing=ports.conversion((division or sums).lane, result.dtype))
     if sums.lane in ("int16", "int32") and (paired := in_pairs(image)):
         image, sums = paired, reductions.of_byte_pairs(sums)

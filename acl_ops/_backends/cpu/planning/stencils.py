@@ -7,7 +7,7 @@ import numpy as np
 
 from acl_ops._backends.cpu.drivers.stencil import StencilProgram
 from acl_ops._backends.cpu.drivers.structs import CACHE_LINE, FILLER_BYTES, Edge
-from acl_ops._backends.cpu.planning import ports, reductions
+from acl_ops._backends.cpu.planning import onepass, ports, reductions
 from acl_ops._backends.cpu.planning.axis import EDGES
 from acl_ops._backends.cpu.planning.images import Image, Weights, oriented
 from acl_ops._backends.cpu.planning.placement import Array, Step, even_step
@@ -53,7 +53,11 @@ def sobel(task: Task[Sobel], arrays: Sequence[Array]) -> list[Step]:
     image, swapped = oriented(task, task.windows, arrays, None)
     if swapped:
         image, _ = oriented(task, task.windows, [source, gy, gx], None)
-    return [_plan(image, rule)]
+    stored = dtypes.bits_of(0 if value is None else value, source.dtype).to_bytes(
+        source.itemsize, "little"
+    )
+    recipe = onepass.Recipe("sobel", constant, stored, edge=EDGES[mode])
+    return [onepass.plan_sobel(image, recipe) or _plan(image, rule)]
 
 
 def diamond(task: Task[Morphology], arrays: Sequence[Array]) -> list[Step]:

@@ -43,14 +43,17 @@ def plan(
     """
     place, streams = image.place, len(how.streams)
     source, results = place.arrays[0], place.arrays[streams:]
-    plane = Box(1, image.rows.length, image.columns.length, 1)
+    plane, seen = Box(1, image.rows.length, image.columns.length, 1), place
     if image.is_one_line:
         plane = Box(1, 1, plane.rows * plane.columns, 1)
+    elif plane.columns * source.itemsize <= isa.vector_bytes() // 2:
+        plane = Box(1, 1, plane.rows, plane.columns)
+        seen = place._replace(
+            columns=place.rows, channels=place.columns._replace(length=plane.channels)
+        )
     merge = ports.kernel("whole", f"whole {how.name}", _identity(how))
     readers = [
-        ports.port(place, i, source.itemsize)
-        if in_place
-        else ports.port(place, i, how.size, *stream)
+        ports.port(seen, i, source.itemsize) if in_place else ports.port(seen, i, how.size, *stream)
         for i, stream in enumerate(how.streams)
     ]
     row_bytes = plane.columns * readers[0]["lane_size"]
@@ -58,8 +61,8 @@ def plan(
         plane.rows > 1 and row_bytes < _LONG_ROW_BYTES
     )
     most = (_STAGE_BYTES if is_staged else _CHUNK_BYTES) // readers[0]["lane_size"]
-    height = min(plane.rows, most // plane.columns) if is_staged else 1
-    chunk = Box(1, max(height, 1), min(plane.columns, most), 1)
+    height = min(plane.rows, most // (plane.columns * plane.channels)) if is_staged else 1
+    chunk = Box(1, max(height, 1), min(plane.columns, most // plane.channels), plane.channels)
     chunks = -(-plane.rows // chunk.rows) * -(-plane.columns // chunk.columns)
     planes = even_step(place.planes.length, most // prod(chunk) if chunks == 1 else 1)
 

@@ -104,22 +104,41 @@ template <class T> SIMD_INLINE Vec<T> in_order(Vec<T> v) {
 }
 
 template <int Shift, int... I>
-SIMD_INLINE Vec<uint32_t> words_from(Vec<uint32_t> a, Vec<uint32_t> b, std::integer_sequence<int, I...>) {
+SIMD_INLINE Vec<uint32_t> words_from(Vec<uint32_t> a, Vec<uint32_t> b,
+                                     std::integer_sequence<int, I...>) {
   return {__builtin_shufflevector(a.raw, b.raw, (I + Shift)...)};
 }
-// A vector's worth of `a` and then `b`, from byte `Start` on. Every instruction set shuffles words well.
+// A vector's worth of `a` and then `b`, from byte `Start` on. Every instruction set shuffles words
+// well.
 template <int Start, class T> SIMD_INLINE Vec<T> bytes_from(Vec<T> a, Vec<T> b) {
   constexpr auto words = std::make_integer_sequence<int, LANES<uint32_t>>();
   constexpr int bits = Start % 4 * 8;
   Vec<uint32_t> low = words_from<Start / 4>(as<uint32_t>(a), as<uint32_t>(b), words);
-  if constexpr (bits == 0) return as<T>(low);
-  else return as<T>(low >> bits | words_from<Start / 4 + 1>(as<uint32_t>(a), as<uint32_t>(b), words) << (32 - bits));
+  if constexpr (bits == 0)
+    return as<T>(low);
+  else
+    return as<T>(low >> bits | words_from<Start / 4 + 1>(as<uint32_t>(a), as<uint32_t>(b), words)
+                                   << (32 - bits));
 }
 // Brings the second of two parts of `size` bytes, a constant, to the place of the first.
-template <class T, int Size = VECTOR_BYTES / 2> SIMD_INLINE Vec<T> second_part(Vec<T> v, ptrdiff_t size) {
-  if constexpr (Size > 1) if (size < Size) return second_part<T, Size / 2>(v, size);
-  if constexpr (Size < 4) return as<T>(as<uint32_t>(v) >> 8 * Size);
-  else return bytes_from<Size>(v, v);
+template <class T, int Size = VECTOR_BYTES / 2>
+SIMD_INLINE Vec<T> second_part(Vec<T> v, ptrdiff_t size) {
+  if constexpr (Size > 1)
+    if (size < Size) return second_part<T, Size / 2>(v, size);
+  if constexpr (Size < 4)
+    return as<T>(as<uint32_t>(v) >> 8 * Size);
+  else
+    return bytes_from<Size>(v, v);
+}
+// Each lane becomes the sum of those up to it.
+template <int Gap = 4> SIMD_INLINE Vec<int32_t> running_sums(Vec<int32_t> v) {
+  if constexpr (Gap == VECTOR_BYTES)
+    return v;
+  else
+    return running_sums<2 * Gap>(v + bytes_from<VECTOR_BYTES - Gap>(Vec<int32_t>{}, v));
+}
+template <class T> SIMD_INLINE Vec<T> last_in_all(Vec<T> v) {
+  return splat(T(v.raw[LANES<T> - 1]));
 }
 template <class T> SIMD_INLINE T first_lane(Vec<T> v) { return v.raw[0]; }
 template <class T> SIMD_INLINE bool any_of(Mask<T> mask) {
@@ -127,7 +146,9 @@ template <class T> SIMD_INLINE bool any_of(Mask<T> mask) {
 }
 
 // 16-bit floats as integers in the same order, and back. `turn` brings all NaNs to one end.
-SIMD_INLINE Vec<int16_t> ordered(Vec<int16_t> v, int16_t turn) { return (v ^ ((v >> 15) & 0x7fff)) + turn; }
+SIMD_INLINE Vec<int16_t> ordered(Vec<int16_t> v, int16_t turn) {
+  return (v ^ ((v >> 15) & 0x7fff)) + turn;
+}
 SIMD_INLINE Vec<int16_t> unordered(Vec<int16_t> v, int16_t turn) { return ordered(v - turn, 0); }
 
 // The larger of each two-lane number, whose odd lane is the more significant.

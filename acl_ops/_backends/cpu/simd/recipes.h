@@ -15,8 +15,10 @@ template <bool Greatest, class Stored> struct Extremes {
   static constexpr int16_t TURN = Greatest ? -NANS : NANS;
 
   static SIMD_INLINE Vec<Lane> take(const char* from) {
-    if constexpr (IS_SHORT) return ordered(load((const Lane*)from), TURN);
-    else return load((const Lane*)from);
+    if constexpr (IS_SHORT)
+      return ordered(load((const Lane*)from), TURN);
+    else
+      return load((const Lane*)from);
   }
   static SIMD_INLINE Vec<Lane> join(Vec<Lane> a, Vec<Lane> b) {
     return Greatest ? maximum(a, b) : minimum(a, b);
@@ -26,15 +28,19 @@ template <bool Greatest, class Stored> struct Extremes {
   }
   // What `beats` compares. Floats that are equal must be so here, and so must all NaNs.
   static SIMD_INLINE Vec<Lane> key(Vec<Lane> stored) {
-    if constexpr (!IS_SHORT) return stored;
+    if constexpr (!IS_SHORT)
+      return stored;
     else {
       Vec<Lane> size = stored & 0x7fff, sign = stored >> 15;
-      return select(size > 0x7fff - NANS, splat<Lane>(Greatest ? 0x7fff : -0x7fff), (size ^ sign) - sign);
+      return select(size > 0x7fff - NANS, splat<Lane>(Greatest ? 0x7fff : -0x7fff),
+                    (size ^ sign) - sign);
     }
   }
   static SIMD_INLINE Mask<Lane> beats(Vec<Lane> a, Vec<Lane> b) {
-    if constexpr (!IS_FLOAT<Lane>) return Greatest ? a > b : a < b;
-    else return {~(Greatest ? b >= a : a >= b).raw & (b == b).raw};
+    if constexpr (!IS_FLOAT<Lane>)
+      return Greatest ? a > b : a < b;
+    else
+      return {~(Greatest ? b >= a : a >= b).raw & (b == b).raw};
   }
   static SIMD_INLINE void put(char* to, Vec<Lane> v, ptrdiff_t count, double) {
     if constexpr (IS_SHORT) v = unordered(v, TURN);
@@ -73,7 +79,9 @@ RECIPE Bytes joined3(R*, Bytes a, Bytes b, Bytes c) {
 }
 RECIPE Bytes even_cells(R*, Bytes a, Bytes b) { return as<uint8_t>(evens(TYPED(a), TYPED(b))); }
 RECIPE Bytes odd_cells(R*, Bytes a, Bytes b) { return as<uint8_t>(odds(TYPED(a), TYPED(b))); }
-RECIPE Bytes picked_cells(R*, Bytes v, Bytes table) { return as<uint8_t>(permute(TYPED(v), table)); }
+RECIPE Bytes picked_cells(R*, Bytes v, Bytes table) {
+  return as<uint8_t>(permute(TYPED(v), table));
+}
 // The last cell of `earlier`, and all but the last of `v`.
 RECIPE Bytes cells_before(R*, Bytes earlier, Bytes v) {
   return bytes_from<VECTOR_BYTES - sizeof(typename R::Lane)>(earlier, v);
@@ -88,7 +96,9 @@ RECIPE Bytes cells_between(R*, ptrdiff_t first, ptrdiff_t stop) {
 }
 
 // The best cell so far as it is stored, its key, and what its tap adds to the window's index.
-struct Best { Bytes stored, key, offset; };
+struct Best {
+  Bytes stored, key, offset;
+};
 #define OFFSET Signed<sizeof(typename R::Lane)>
 RECIPE Bytes offsets_of(R*, int64_t offset) { return as<uint8_t>(splat(OFFSET(offset))); }
 RECIPE Best candidate(R*, Bytes stored, Bytes offset) {
@@ -97,17 +107,23 @@ RECIPE Best candidate(R*, Bytes stored, Bytes offset) {
 RECIPE Best better(R*, Best earlier, Best later) {
   auto wins = R::beats(TYPED(later.key), TYPED(earlier.key));
   auto take = [&](Bytes a, Bytes b) { return as<uint8_t>(select(wins, TYPED(a), TYPED(b))); };
-  return {take(later.stored, earlier.stored), take(later.key, earlier.key), take(later.offset, earlier.offset)};
+  return {take(later.stored, earlier.stored), take(later.key, earlier.key),
+          take(later.offset, earlier.offset)};
 }
 // Lane `i` belongs to a window whose first tap has the index `first + i * step`.
-RECIPE void put_indices(R*, char* to, ptrdiff_t size, Best best, ptrdiff_t count, int64_t first, int64_t step) {
+RECIPE void put_indices(R*, char* to, ptrdiff_t size, Best best, ptrdiff_t count, int64_t first,
+                        int64_t step) {
   Vec<OFFSET> offsets = as<OFFSET>(best.offset);
-  if (size == 1) return store_as((uint8_t*)to, offsets + lane_numbers<OFFSET>() * OFFSET(step) + OFFSET(first), count);
+  if (size == 1)
+    return store_as((uint8_t*)to, offsets + lane_numbers<OFFSET>() * OFFSET(step) + OFFSET(first),
+                    count);
   OFFSET each[LANES<OFFSET>];
   store(each, offsets);
   for (ptrdiff_t i = 0; i < count; i += LANES<int64_t>) {
-    Vec<int64_t> indices = load_as((int64_t*)nullptr, each + i, LANES<int64_t>) + (first + i * step);
-    store_as((int64_t*)to + i, indices + lane_numbers<int64_t>() * step, count - i < LANES<int64_t> ? count - i : LANES<int64_t>);
+    Vec<int64_t> indices =
+        load_as((int64_t*)nullptr, each + i, LANES<int64_t>) + (first + i * step);
+    store_as((int64_t*)to + i, indices + lane_numbers<int64_t>() * step,
+             count - i < LANES<int64_t> ? count - i : LANES<int64_t>);
   }
 }
 #undef OFFSET

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import from_numpy
 from torch.autograd.graph import increment_version
+from torch.jit._trace import TracerWarning
 
 from acl_ops._core import dtypes, layout
 from acl_ops._core.layout import Layout
@@ -44,7 +45,7 @@ def example_length(length: Any) -> int:
         return int(length)
     with warnings.catch_warnings():
         # It warns that the trace will be for this length alone, but only validation reads it.
-        warnings.simplefilter("ignore", torch.jit.TracerWarning)
+        warnings.simplefilter("ignore", TracerWarning)
         return int(length)
 
 

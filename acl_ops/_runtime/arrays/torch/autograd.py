@@ -1,6 +1,6 @@
 """Kernels under PyTorch's autograd."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from threading import get_ident
 from typing import Any
@@ -85,8 +85,7 @@ class Differentiated:
         self.floats = sum(y.dtype in dtypes.FLOATS for y in task.outputs)
 
     def run(self, inputs: Arrays, report: Report | None) -> Arrays:
-        results: Arrays = _apply((self, report), *self._private(inputs))
-        return results
+        return _apply((self, report), *self._private(inputs))
 
     def _private(self, inputs: Arrays) -> Arrays:
         """Nothing that the caller holds is saved, so all of it may be changed in place."""
@@ -113,4 +112,4 @@ class AclOps(torch.autograd.Function):
 
 
 # `AclOps.apply` first looks for `torch.func`'s transforms, under which we never get here.
-_apply = super(torch.autograd.Function, AclOps).apply
+_apply: Callable[..., Arrays] = super(torch.autograd.Function, AclOps).apply

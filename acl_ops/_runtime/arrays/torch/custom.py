@@ -54,7 +54,7 @@ def _task(spelling: str, shape: Sequence[int], dtype: Any) -> tuple[Task[Any], P
 
 def _forward(x: Any, spelling: str) -> Arrays:
     facts = KIND.signature((x,))
-    slot = cache.slot(facts, spelling) if facts else [None]
+    slot: list[Any] = cache.slot(facts, spelling) if facts else [None]
     if slot[0] is None:
         task, policy = _task(spelling, x.shape, x.dtype)
         slot[0] = KIND.prepare(task, (x,), None, policy), policy.caller, task.operands
@@ -94,7 +94,7 @@ def _empty(op: Op, shape: Sequence[int], dtype: str, device: Any) -> Any:
 def _under_autograd(x: Any, spelling: str) -> Sequence[Any]:
     """`torch.library.register_autograd` would triple the cost of a call in a compiled graph."""
     if x.requires_grad and torch.is_grad_enabled():
-        results: Arrays = _InGraph.apply(x, spelling)
+        results: Arrays = _InGraph.apply(x, spelling)  # type: ignore[no-untyped-call]
         return results
     if type(x) is torch.Tensor and KIND.signature((x,)):
         return _forward(x, spelling)
