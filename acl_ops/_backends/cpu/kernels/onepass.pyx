@@ -35,14 +35,18 @@ cdef inline char* source_row(const Band* band, Py_ssize_t plane, Py_ssize_t row)
 # ---- Stride 2
 
 
-cdef inline Vec[uint8_t] down_at(Recipe* how, int taps, char** rows, Py_ssize_t cell) noexcept nogil:
+cdef inline Vec[uint8_t] down_at(
+    Recipe* how, int taps, char** rows, Py_ssize_t cell
+) noexcept nogil:
     cdef Py_ssize_t at = cell * source_size(how)
     if taps == 2:
         return joined(how, take(how, rows[0] + at), take(how, rows[1] + at))
     return joined3(how, take(how, rows[0] + at), take(how, rows[1] + at), take(how, rows[2] + at))
 
 
-cdef inline Vec[uint8_t] halved(Recipe* how, int taps, Vec[uint8_t] a, Vec[uint8_t] b, Vec[uint8_t] carry) noexcept nogil:
+cdef inline Vec[uint8_t] halved(
+    Recipe* how, int taps, Vec[uint8_t] a, Vec[uint8_t] b, Vec[uint8_t] carry
+) noexcept nogil:
     """A third tap is the odd cell before. `carry` ends in the cell before `a`."""
     cdef Vec[uint8_t] even = even_cells(how, a, b), odd = odd_cells(how, a, b)
     if taps == 2:
@@ -148,7 +152,8 @@ cdef inline Vec[uint8_t] join_all(Recipe* how, int taps, Vec[uint8_t]* cells) no
 
 
 cdef inline Vec[uint8_t] along_at(
-    Recipe* how, int taps, char* source, Py_ssize_t step, bint masked, Vec[uint8_t]* inside, Vec[uint8_t] filler
+    Recipe* how, int taps, char* source, Py_ssize_t step, bint masked, Vec[uint8_t]* inside,
+    Vec[uint8_t] filler
 ) noexcept nogil:
     cdef Vec[uint8_t] cells[5]
     cdef Py_ssize_t tap
