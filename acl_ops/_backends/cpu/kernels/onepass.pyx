@@ -159,9 +159,20 @@ cdef inline Vec[uint8_t] along_at(
     cdef Py_ssize_t tap
     for tap in range(taps):
         cells[tap] = take(how, source + tap * step)
-        if masked:
+        # The middle tap is always in the image.
+        if masked and tap != taps // 2:
             cells[tap] = blend(inside[tap], cells[tap], filler)
     return join_all(how, taps, cells)
+
+
+cdef inline void move_down(
+    Recipe* how, int taps, Vec[uint8_t]* held, Vec[uint8_t] row, char* target, double divisor
+) noexcept nogil:
+    cdef Py_ssize_t tap
+    for tap in range(taps - 1):
+        held[tap] = held[tap + 1]
+    held[taps - 1] = row
+    put(how, target, join_all(how, taps, held), cells_in_vector(how), divisor)
 
 
 cdef inline void walk_down(
@@ -169,9 +180,9 @@ cdef inline void walk_down(
     Vec[uint8_t]* inside, Lookahead* reading, Lookahead* writing
 ) noexcept nogil:
     """One column of vectors. A row's result stays in a register for all windows that hold it."""
-    cdef Py_ssize_t step = band.channels * source_size(how), row, tap
-    cdef Py_ssize_t stop = band.rows + taps - 1
-    cdef Vec[uint8_t] filler = load(<uint8_t*>band.filler)
+    cdef Py_ssize_t step = band.channels * source_size(how), pitch = band.source.row
+    cdef Py_ssize_t down = band.target.row, real = max(band.bottom - (taps - 1), 0), row, _turn
+    cdef Vec[uint8_t] filler = load(<uint8_t*>band.filler), cells
     cdef Vec[uint8_t] held[5]
     cdef char* source = row_at(band.source, plane, 0) + at * source_size(how) - band.left * step
     cdef char* target = row_at(band.target, plane, 0) + at * target_size(how)
@@ -179,17 +190,23 @@ cdef inline void walk_down(
         held[row + 1] = filler
         if band.top <= row < band.bottom:
             held[row + 1] = along_at(how, taps, source, step, masked, inside, filler)
-        source += band.source.row
-    for row in range(taps - 1, stop):
-        for tap in range(taps - 1):
-            held[tap] = held[tap + 1]
-        held[taps - 1] = filler
-        if row < band.bottom:
-            held[taps - 1] = along_at(how, taps, source, step, masked, inside, filler)
-        fetch(reading, VECTOR_BYTES)
-        fetch(writing, VECTOR_BYTES)
-        put(how, target, join_all(how, taps, held), cells_in_vector(how), band.divisor)
-        source, target = source + band.source.row, target + band.target.row
+        source += pitch
+    # Two rows a turn halve the cost of the loop, and of moving the others between registers.
+    for _turn in range(real >> 1):
+        if reading.pace:
+            fetch(reading, 2 * VECTOR_BYTES)
+            fetch(writing, 2 * VECTOR_BYTES)
+        for row in range(2):
+            cells = along_at(how, taps, source, step, masked, inside, filler)
+            move_down(how, taps, held, cells, target, band.divisor)
+            source, target = source + pitch, target + down
+    if real & 1:
+        cells = along_at(how, taps, source, step, masked, inside, filler)
+        move_down(how, taps, held, cells, target, band.divisor)
+        target += down
+    for _turn in range(band.rows - real):
+        move_down(how, taps, held, filler, target, band.divisor)
+        target += down
 
 
 cdef inline void slide(Recipe* how, int taps, const Band* given) noexcept nogil:

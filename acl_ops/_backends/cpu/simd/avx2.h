@@ -17,6 +17,10 @@ namespace simd {
 AVX2_FLOAT(float, ps, 0xff)
 AVX2_FLOAT(double, pd, 0xf)
 
+template <> SIMD_INLINE Bytes blend(Bytes mask, Bytes yes, Bytes no) {
+  return as<uint8_t>(_mm256_blendv_epi8(whole(no), whole(yes), whole(mask)));
+}
+
 template <> SIMD_INLINE void store_past_cache(void* to, Bytes v) {
   _mm256_stream_si256((__m256i*)to, whole(v));
 }

@@ -102,6 +102,11 @@ template <class T> SIMD_INLINE T rounder(T*) { return ROUNDER<T>; }
 
 // ---- Primitives
 
+// Each byte of the mask has all its bits or none.
+template <class = void> SIMD_INLINE Bytes blend(Bytes mask, Bytes yes, Bytes no) {
+  return {(mask.raw & yes.raw) | (~mask.raw & no.raw)};
+}
+
 // These two give `b` where either is NaN.
 template <class T> SIMD_INLINE Vec<T> larger(Vec<T> a, Vec<T> b) {
   return {a.raw > b.raw ? a.raw : b.raw};

@@ -130,8 +130,4 @@ RECIPE void put_indices(R*, char* to, ptrdiff_t size, Best best, ptrdiff_t count
 #undef TYPED
 #undef RECIPE
 
-SIMD_INLINE Bytes blend(Bytes mask, Bytes yes, Bytes no) {
-  return {(mask.raw & yes.raw) | (~mask.raw & no.raw)};
-}
-
 }  // namespace simd
