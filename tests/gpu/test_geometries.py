@@ -1,4 +1,4 @@
-"""Random windows where the shared suite seldom looks: aligned arrays, and very long windows."""
+"""Random windows where the shared suite seldom looks: rows of many packs, and long windows."""
 
 import numpy as np
 import pytest
@@ -29,8 +29,16 @@ def aligned_image(rng, dtype):
     return samples.values(shape, dtype, rng.integers(2**16), pick(rng, "plain", "ties", "holes"))
 
 
+def cropped_image(rng, dtype):
+    rows, left, columns = rng.integers((1, 0, 90), (30, 17, 200))
+    style = pick(rng, "plain", "ties", "holes")
+    shape = (2, rows, left + columns, pick(rng, 1, 1, 1, 3))
+    return samples.values(shape, dtype, rng.integers(2**16), style)[:, :, left:]
+
+
+@pytest.mark.parametrize("image", [aligned_image, cropped_image], ids=["aligned", "cropped"])
 @pytest.mark.parametrize("dtype", samples.REAL)
-def test_small_windows_on_aligned_arrays(gpu_target, dtype):
+def test_small_windows_on_long_rows(gpu_target, dtype, image):
     rng = np.random.default_rng(gpu_target.seed)
     for _ in range(gpu_target.examples):
         sizes, mode = rng.integers(1, 6, 2).tolist(), pick(rng, "max", "min", "sum", "avg", "rms")
@@ -38,7 +46,7 @@ def test_small_windows_on_aligned_arrays(gpu_target, dtype):
         check(
             gpu_target,
             acl_ops.pool2d,
-            aligned_image(rng, dtype),
+            image(rng, dtype),
             kernel_size=sizes,
             stride=strides,
             dilation=pick(rng, 1, 1, 2),
@@ -54,7 +62,7 @@ def test_small_windows_on_aligned_arrays(gpu_target, dtype):
         if function is not acl_ops.sobel3x3:
             options["iterations"] = pick(rng, 1, 1, 2, 4, 8)
             options["footprint"] = pick(rng, "square", "square", "cross")
-        check(gpu_target, function, aligned_image(rng, dtype), axes=(1, 2), **options)
+        check(gpu_target, function, image(rng, dtype), axes=(1, 2), **options)
 
 
 @pytest.mark.parametrize(
@@ -86,3 +94,30 @@ def test_long_windows(gpu_target, dtype, options):
             axes=axes,
             **options,
         )
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int64", "float32"])
+def test_wide_windows_on_both_axes(gpu_target, dtype):
+    rng = np.random.default_rng(gpu_target.seed)
+    for _ in range(gpu_target.examples):
+        sizes, mode = rng.integers(14, 36, 2).tolist(), pick(rng, "max", "min", "sum", "avg")
+        shape = (2, *rng.integers(40, 100, 2).tolist(), pick(rng, 1, 1, 1, 3, 8))
+        check(
+            gpu_target,
+            acl_ops.pool2d,
+            samples.values(shape, dtype, rng.integers(2**16), pick(rng, "plain", "ties")),
+            kernel_size=sizes,
+            stride=pick(rng, 1, 1, 2, (3, 1), sizes),
+            dilation=pick(rng, 1, 1, 1, 2),
+            padding="same",
+            mode=mode,
+            return_indices=mode == "min",
+            axes=pick(rng, (1, 2), (2, 1)),
+        )
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, 1e30])
+def test_a_wild_cell_reaches_only_its_own_wide_windows(gpu_target, value):
+    x = samples.values((70, 90), "float32")
+    x[33, 41] = value
+    check(gpu_target, acl_ops.pool2d, x, kernel_size=(17, 31), stride=1, padding=8, mode="avg")

@@ -30,6 +30,20 @@ def test_64_bit_indices(gpu_target, case, replanned, monkeypatch):
     assert set(wide) == {True}
 
 
+@pytest.mark.unthinned
+@pytest.mark.parametrize("dtype", ["uint8", "int16"])
+@pytest.mark.parametrize("start", range(4))
+def test_a_crop_is_read_and_written_where_it_lies(gpu_target, dtype, start):
+    x = samples.values((2, 21, 75), dtype)[:, :, start : start + 70]
+    expected = np.full((2, 21, 77), 7, dtype)
+    whole = gpu_target.to_array(expected)
+    with acl_ops.profile() as events:
+        gpu_target.apply(acl_ops.dilate3x3, gpu_target.to_array(x), out=whole[:, :, 3:73])
+    expected[:, :, 3:73] = reference.dilate3x3(x)
+    assert_equal(gpu_target.to_numpy(whole), expected)
+    assert "shifted" in events[0].kernel
+
+
 def test_axes_that_do_not_merge_are_staged(gpu_target):
     x = samples.values((3, 3, 3, 3, 5, 6), "float32")[::2, ::2, ::2, ::2]
     options = {"kernel_size": 3, "stride": 2, "padding": 1}

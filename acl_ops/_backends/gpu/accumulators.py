@@ -28,6 +28,11 @@ class Accumulator(NamedTuple):
     def is_extreme(self) -> bool:
         return isinstance(self.statistic, Extreme)
 
+    @property
+    def is_plain_extreme(self) -> bool:
+        """Whether its state is just one of the cells."""
+        return self.is_extreme and not self.indices
+
     def neutral(self) -> int:
         """The bits of a cell that changes no result."""
         value = nan if self.omit_nan else self.statistic.identity(self.source)
@@ -66,7 +71,7 @@ class Accumulator(NamedTuple):
 
     def stored_size(self, wide: bool) -> int:
         """The size of `Stored` in kernels/pool_line.cl."""
-        if self.is_extreme and not self.indices:
+        if self.is_plain_extreme:
             return dtypes.ITEMSIZE[self.source]
         if (total := self._total(small=False)) is None:
             return 16

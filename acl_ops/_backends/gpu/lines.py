@@ -1,9 +1,9 @@
-"""Launches for windows of any size, one axis after the other: see kernels/pool_line.cl."""
+"""Launches for windows of any size: see kernels/pool_line.cl, sliding.cl and patches.cl."""
 
 from math import prod
 from typing import NamedTuple
 
-from acl_ops._backends.gpu import planes
+from acl_ops._backends.gpu import planes, runs
 from acl_ops._backends.gpu.accumulators import Accumulator
 from acl_ops._backends.gpu.launches import Builder, Divisor, divisor, is_wide
 from acl_ops._backends.gpu.planes import (
@@ -25,6 +25,8 @@ _BATCH = 8
 _SHARE = 16
 #: A pyramid pays where windows would read each cell more often than this,
 _MOST_REREADS = 32
+#: or runs of them would, which is where the two take equally long on an H200,
+_MOST_RUN_REREADS = 8
 #: or where fewer threads than fill a GPU would each walk more taps than this.
 _BUSY_THREADS = 2**17
 _LONGEST_WALK = 64
@@ -33,8 +35,11 @@ _BLOCK_SHARE = 32
 #: Packs of local memory for each thread of kernels/short_planes.cl.
 _STAGED_PACKS = 4
 
+_FILES = ("planes.h", "reduction.h", "pool_line.cl", "sliding.cl", "patches.cl", "short_planes.cl")
+
 
 class _Parameters(NamedTuple):
+    #: The outputs; for kernels/sliding.cl, the lines.
     items: int
     grid: Grid
     x: Place
@@ -49,6 +54,9 @@ class _Parameters(NamedTuple):
     levels: int
     radix_shift: int
     team_shift: int
+    #: A team of kernels/patches.cl has this many members across its window, as a logarithm.
+    strips_shift: int
+    runs: runs.Runs
     reads_cells: bool
     writes_results: bool
     #: The whole pooling, for indices and divisors.
@@ -76,7 +84,22 @@ def pool(
         cells = rows.length * columns.length
         frame = frame._replace(x=x._replace(shape=x.shape._replace(row=1, column=cells)))
         rows, columns = Window(1, 1), Window(cells, 1, cells)
-    _Passes(builder, accumulator, frame, (rows, columns), weights).run()
+    # A run's last windows may lie past the line's end, by less than one window.
+    overruns = (2 * w.reach for w in (rows, columns) if w.outputs > 1)
+    wide = is_wide(max([planes.largest_index(frame, (rows, columns), weights), *overruns]))
+    _Passes(builder, accumulator, frame, (rows, columns), weights, wide).run()
+
+
+def _is_short_walk(taps: int, threads: int) -> bool:
+    return taps <= _LONGEST_WALK or threads >= _BUSY_THREADS
+
+
+class _Crew(NamedTuple):
+    """A kernel, and the threads that it has for each window."""
+
+    kernel: str
+    team: int = 1
+    strips: int = 1
 
 
 class _Passes:
@@ -87,10 +110,12 @@ class _Passes:
         frame: Frame,
         windows: tuple[Window, Window],
         weights: tuple[int, int],
+        wide: bool,
     ) -> None:
         self.builder, self.accumulator, self.frame = builder, accumulator, frame
         self.windows = dict(zip((ROWS, COLUMNS), windows, strict=True))
-        self.wide = is_wide(planes.largest_index(frame, windows, weights))
+        self.weights, self.wide = weights, wide
+        self.state_size = accumulator.stored_size(wide)
         self.axes = {
             along: planes.kernel_window(
                 window, self.wide, weights[along - ROWS], accumulator.count_padding
@@ -99,6 +124,23 @@ class _Passes:
         }
 
     def run(self) -> None:
+        if crew := self._patch_crew():
+            self._launch(COLUMNS, self.windows[COLUMNS], self.frame.x, self.frame.outputs, crew)
+        elif self._turns():
+            self._run_turning()
+        else:
+            self._run_in_place()
+
+    def _run_turning(self) -> None:
+        """The first pass writes its states transposed, so that both go down the rows."""
+        rows, columns = self.windows.values()
+        states = self._states(self.frame.x.shape._replace(row=rows.outputs).transposed())
+        self._reduce(ROWS, self.frame.x, (states.transposed(),))
+        frame, weights = self.frame.flipped(), self.weights[::-1]
+        second = _Passes(self.builder, self.accumulator, frame, (columns, rows), weights, self.wide)
+        second._reduce(ROWS, states, frame.outputs)
+
+    def _run_in_place(self) -> None:
         # The smaller of the two possible intermediates is no larger than the input or the output.
         # Rows win a tie, as neighbouring threads then read neighbouring cells.
         rows, columns = self.windows.values()
@@ -115,21 +157,53 @@ class _Passes:
             source = states
         self._reduce(order[-1] if order else COLUMNS, source, self.frame.outputs)
 
+    def _turns(self) -> bool:
+        """Not if the states would be over twice as many as with the columns first."""
+        rows, columns = self.windows.values()
+        is_small = rows.outputs * columns.length <= 2 * rows.length * columns.outputs
+        both_slide = all(runs.suit(window, self.state_size) for window in (rows, columns))
+        return both_slide and is_small and not self.frame.channels
+
+    def _patch_crew(self) -> _Crew | None:
+        """None unless the windows suit kernels/patches.cl."""
+        x, (rows, columns) = self.frame.x, self.windows.values()
+        pack = PACK // x.itemsize
+        packed = x.has_packs(COLUMNS, pack) and not any(
+            n % pack for n in (columns.length, columns.size, columns.stride, columns.before)
+        )
+        strips = 1 << (columns.size // (pack if packed else 1) - 1).bit_length()
+        # With one batch of rows for each member, the last groups leave the GPU idle least.
+        parts = min(1 << (rows.size // _BATCH).bit_length() >> 1, self.builder.group // strips)
+        threads = prod(self.frame.outputs[0].shape) * strips * parts
+        suitable = (
+            not self.frame.channels
+            and all(w.dilation == 1 and w.size <= w.stride for w in (rows, columns))
+            and parts > 0
+            and _is_short_walk(rows.size // parts, threads)
+        )
+        kernel = "packed_patches" if packed else "patches"
+        return _Crew(kernel, strips * parts, strips) if suitable else None
+
     def _states(self, shape: Place) -> Planes:
-        size = self.accumulator.stored_size(self.wide)
-        return planes.scratch(self.builder, shape, size, self.frame.channels)
+        return planes.scratch(self.builder, shape, self.state_size, self.frame.channels)
 
     def _reduce(self, along: int, source: Planes, targets: tuple[Planes, ...]) -> None:
         window = self.windows[along]
         in_line = -(-window.length // window.dilation)
         taps = min(window.size, in_line)
-        team = self._team(source, along, window)
-        if taps * window.outputs > _MOST_REREADS * max(window.length, window.outputs):
+        if along == COLUMNS and (team := self._staging_team(source, targets)):
+            self._launch(along, window, source, targets, _Crew("short_planes", team))
+            return
+        crew, rereads = _Crew("line", self._team(source, along, window)), _MOST_REREADS
+        if runs.suit(window, self.state_size):
+            crew = _Crew("sliding")
+            rereads = _MOST_RUN_REREADS * runs.length(window, self.state_size)
+        if taps * window.outputs > rereads * max(window.length, window.outputs):
             shift = 3
-        elif taps > team * _LONGEST_WALK and prod(targets[0].shape) * team < _BUSY_THREADS:
-            shift = (team * _BLOCK_SHARE).bit_length() - 1
+        elif not _is_short_walk(-(-taps // crew.team), prod(targets[0].shape) * crew.team):
+            shift = (crew.team * _BLOCK_SHARE).bit_length() - 1
         else:
-            self._launch(along, window, source, targets)
+            self._launch(along, window, source, targets, crew)
             return
 
         levels = max(1, (taps.bit_length() - 2) // shift)
@@ -142,9 +216,10 @@ class _Passes:
             blocks = Window(
                 finer.shape[along], length, block, block * window.dilation, window.dilation
             )
-            self._launch(along, blocks, finer, (level,), makes_blocks=True)
+            builders = _Crew("line", self._team(finer, along, blocks))
+            self._launch(along, blocks, finer, (level,), builders, makes_blocks=True)
             finer, offset = level, offset + length * pyramid.strides[along] * pyramid.itemsize
-        self._launch(along, window, source, targets, pyramid, levels, shift)
+        self._launch(along, window, source, targets, crew, pyramid, levels, shift)
 
     def _team(self, source: Planes, along: int, window: Window) -> int:
         """Threads share a window where its taps lie closer together than the windows do."""
@@ -168,47 +243,63 @@ class _Passes:
         )
         return team if suitable else 0
 
+    def _deal(self, along: int, target: Planes) -> runs.Runs:
+        inner = target.shape.inner if self.frame.channels else 1
+        neighbours = min(inner * (target.shape.column if along == ROWS else 1), self.builder.group)
+        writes_along = target.strides[along] == 1
+        return runs.deal(self.windows[along], self.state_size, neighbours, writes_along, self.wide)
+
     def _launch(
         self,
         along: int,
         window: Window,
         source: Planes,
         targets: tuple[Planes, ...],
+        crew: _Crew,
         pyramid: Planes | None = None,
         levels: int = 0,
         radix_shift: int = 0,
         makes_blocks: bool = False,
     ) -> None:
-        shape, wide, accumulator = targets[0].shape, self.wide, self.accumulator
-        kernel, team = "line", self._team(source, along, window)
-        if along == COLUMNS and (staging_team := self._staging_team(source, targets)):
-            kernel, team = "short_planes", staging_team
+        wide, accumulator, axes = self.wide, self.accumulator, [*self.axes.values()]
+        shape = targets[0].shape
+        strides = [each.strides for each in (source, pyramid or source, targets[0])]
+        dealt, threads = runs.UNUSED, prod(shape) * crew.team
+        if crew.kernel == "sliding":
+            dealt, shape = self._deal(along, targets[0]), shape.with_axis(along, 1)
+            threads = dealt.threads(prod(shape))
+            if along == COLUMNS:  # This kernel knows only rows.
+                shape, strides = shape.transposed(), [each.transposed() for each in strides]
+                axes.reverse()
         parameters = _Parameters(
             items=prod(shape),
             grid=planes.grid(shape, wide),
-            x=source.strides,
-            pyramid=(pyramid or source).strides,
-            y=targets[0].strides,
+            x=strides[0],
+            pyramid=strides[1],
+            y=strides[2],
             along_rows=along == ROWS,
             window=planes.kernel_window(window, wide, self.axes[along].weight),
             phases=divisor(window.dilation if makes_blocks else 1, wide),
             taps_in_line=-(-window.length // window.dilation),
             levels=levels,
             radix_shift=radix_shift,
-            team_shift=team.bit_length() - 1,
+            team_shift=crew.team.bit_length() - 1,
+            strips_shift=crew.strips.bit_length() - 1,
+            runs=dealt,
             reads_cells=source is self.frame.x,
             writes_results=targets is self.frame.outputs,
-            rows=self.axes[ROWS],
-            columns=self.axes[COLUMNS],
+            rows=axes[0],
+            columns=axes[1],
             border=accumulator.border(),
         )
         self.builder.launch(
             accumulator.statistic.name,
-            ("planes.h", "reduction.h", "pool_line.cl", "short_planes.cl"),
+            _FILES,
             accumulator.defines(small=False)
-            | {"CHANNELS": self.frame.channels, "BATCH": _BATCH, "STAGED_PACKS": _STAGED_PACKS},
-            kernel,
-            parameters.items * team,
+            | {"CHANNELS": self.frame.channels, "BATCH": _BATCH, "STAGED_PACKS": _STAGED_PACKS}
+            | runs.defines(self.windows[along], self.state_size),
+            crew.kernel,
+            threads,
             [source.start, (pyramid or source).start],
             [target.start for target in targets],
             parameters,

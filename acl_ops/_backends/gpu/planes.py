@@ -26,6 +26,9 @@ class Place(NamedTuple):
     def with_axis(self, axis: int, value: int) -> "Place":
         return self._replace(**{self._fields[axis]: value})
 
+    def transposed(self) -> "Place":
+        return self._replace(row=self.column, column=self.row)
+
 
 class Grid(NamedTuple):
     rows: Divisor
@@ -73,6 +76,9 @@ class Planes(NamedTuple):
         reach = sum((n - 1) * abs(step) for n, step in zip(self.shape, self.strides, strict=True))
         return max(reach, prod(self.shape))
 
+    def transposed(self) -> "Planes":
+        return self._replace(shape=self.shape.transposed(), strides=self.strides.transposed())
+
     def has_packs(self, axis: int, elements: int) -> bool:
         """Whether each line along `axis` is gapless, and aligned to `elements` of them."""
         others = (step for i, step in enumerate(self.strides) if i != axis and self.shape[i] > 1)
@@ -96,6 +102,11 @@ class Frame(NamedTuple):
     def ordered(self, for_rows: T, for_columns: T) -> tuple[T, T]:
         """A pair that speaks of the caller's rows and columns, for this frame's."""
         return (for_columns, for_rows) if self.transposed else (for_rows, for_columns)
+
+    def flipped(self) -> "Frame":
+        """The same arrays with rows for columns."""
+        outputs = tuple(y.transposed() for y in self.outputs)
+        return Frame(self.x.transposed(), outputs, self.channels, not self.transposed)
 
 
 def memory_order(x: View, axes: Sequence[int]) -> list[int]:

@@ -1,9 +1,9 @@
 """Launches of pooling: which kernel takes which window."""
 
-from acl_ops._backends.gpu import lines, tiles
+from acl_ops._backends.gpu import lines, planes, tiles
 from acl_ops._backends.gpu.accumulators import Accumulator
 from acl_ops._backends.gpu.launches import Builder
-from acl_ops._backends.gpu.planes import Frame
+from acl_ops._backends.gpu.planes import Frame, Planes
 from acl_ops._core.errors import BackendError
 from acl_ops._core.geometry import Window, index_weights
 from acl_ops._core.ops.pooling import Pool
@@ -30,6 +30,10 @@ def pool(builder: Builder, task: Task[Pool], frame: Frame) -> None:
     weights = frame.ordered(*index_weights(task.windows, op.index_dtype))
     if tiles.fits(*windows) and not (rows.is_global and columns.is_global):
         in_tiles(builder, accumulator, frame, windows, weights)
+    elif accumulator.is_plain_extreme and all(map(_slides_in_tiles, windows)):
+        shape = frame.x.shape._replace(row=windows[0].outputs)
+        between = planes.scratch(builder, shape, frame.x.itemsize, frame.channels)
+        in_two_passes(builder, accumulator, frame, windows, between)
     else:
         lines.pool(builder, accumulator, frame, windows, weights)
 
@@ -43,15 +47,15 @@ def in_tiles(
     cross: bool = False,
 ) -> None:
     name = "cross" if cross else "x".join(str(window.size) for window in windows)
-    is_plain_extreme = accumulator.is_extreme and not accumulator.indices
-    if is_plain_extreme and windows[1].stride == 1 and _has_few_channels(frame):
+    if accumulator.is_plain_extreme and windows[1].stride == 1 and _has_few_channels(frame):
         frame, windows = _as_one_channel(frame, windows)
-    files = ["reduction.h", "pool_tile.cl"]
+    files = ["reduction.h", "slide.h", "pool_tile.cl"]
     defines = accumulator.defines(small=True) | {"CROSS": cross, "FILL": True, "MIRROR": False}
     defines["PACKED_TILE"] = "pool_tile"
     neighbours = frame.channels or windows[1].stride == 1
-    if frame.x.itemsize == 1 and is_plain_extreme and neighbours:
-        files.insert(1, "byte_tile.cl")
+    pairs_lanes = frame.x.itemsize == 1 and accumulator.is_plain_extreme and neighbours
+    if pairs_lanes:
+        files.insert(-1, "byte_tile.cl")
         defines |= {"PACKED_TILE": "byte_tile", "BOOL": accumulator.source == "bool"}
         defines["SIGN_BITS"] = "0x80808080u" if accumulator.source == "int8" else 0
     tiles.launch(
@@ -64,7 +68,34 @@ def in_tiles(
         accumulator.border(),
         weights,
         accumulator.count_padding,
+        pairs_lanes,
     )
+
+
+def in_two_passes(
+    builder: Builder,
+    accumulator: Accumulator,
+    frame: Frame,
+    windows: tuple[Window, Window],
+    between: Planes,
+) -> None:
+    """An extreme without indices, down the rows into `between` and then along them."""
+    rows, columns = windows
+    between = between._replace(shape=frame.x.shape._replace(row=rows.outputs))
+    each_column, each_row = (Window(n, n) for n in (columns.length, rows.outputs))
+    in_tiles(builder, accumulator, frame._replace(outputs=(between,)), (rows, each_column))
+    frame = frame._replace(x=between)
+    if frame.channels and not _has_few_channels(frame):
+        # With lanes along the channels, only a tile's rows share cells.
+        in_tiles(builder, accumulator, frame.flipped(), (columns, each_row))
+    else:
+        in_tiles(builder, accumulator, frame, (each_row, columns))
+
+
+def _slides_in_tiles(window: Window) -> bool:
+    """With more outputs than cells, what lies between the passes could outgrow both arrays."""
+    fits = tiles.fits(window, span=tiles.LONGEST_LONE_SPAN)
+    return fits and window.stride == 1 and 1 < window.outputs <= window.length and window.size > 1
 
 
 def _has_few_channels(frame: Frame) -> bool:

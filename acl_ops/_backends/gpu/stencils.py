@@ -13,10 +13,10 @@ from acl_ops._core.geometry import Window, index_weights
 from acl_ops._core.ops.filters import Cross, Morphology, Sobel
 from acl_ops._core.task import Task
 
-#: Passes of a 7 x 7 square each take little longer than a copy, so this many of them still beat
-#: the kernel for windows of any size.
-_PASS_RADIUS = 3
-_MOST_SQUARE_PASSES = 12
+_STEP_RADIUS = tiles.LONGEST_LONE_SPAN // 2
+#: A step takes two passes of little more than a copy each. The kernels for windows of any size cost
+#: about as much as one step on elements of 4 bytes, and no less on narrower ones.
+_MOST_STEPS_ON_BYTES = 4
 
 
 class CrossParameters(NamedTuple):
@@ -40,7 +40,7 @@ def morphology(builder: Builder, task: Task[Morphology], frame: Frame) -> None:
         _iterated_cross(builder, accumulator, frame, task.op.cross_arms(task.windows), crop)
     elif tiles.fits(*(square := _square(frame, task.op.iterations))):
         pooling.in_tiles(builder, accumulator, frame, square, cross=task.op.footprint == "cross")
-    elif task.op.iterations <= _MOST_SQUARE_PASSES * _PASS_RADIUS:
+    elif task.op.iterations <= _STEP_RADIUS * max(_MOST_STEPS_ON_BYTES // frame.x.itemsize, 1):
         _iterated_square(builder, accumulator, frame, task.op.iterations, bool(crop))
     else:
         windows = frame.ordered(*task.op.square(task.windows))
@@ -76,17 +76,16 @@ def _turns(builder: Builder, frame: Frame, count: int) -> list[Planes]:
 def _iterated_square(
     builder: Builder, accumulator: Accumulator, frame: Frame, iterations: int, crops: bool
 ) -> None:
-    turns = _turns(builder, frame, 2)
+    steps = -(-iterations // _STEP_RADIUS)
+    between, *others = _turns(builder, frame, min(steps, 2))
     source = frame.x
-    for done in range(0, iterations, _PASS_RADIUS):
-        radius = min(iterations - done, _PASS_RADIUS)
+    for number in range(steps):
+        radius = (iterations + number) // steps
         outer, rows, columns, inner = source.shape
         shape = Place(outer, rows - 2 * radius * crops, columns - 2 * radius * crops, inner)
-        target = turns[done // _PASS_RADIUS % 2]._replace(shape=shape)
+        target = frame.outputs[0] if number == steps - 1 else others[0]._replace(shape=shape)
         step = frame._replace(x=source, outputs=(target,))
-        if done + radius == iterations:
-            step = step._replace(outputs=frame.outputs)
-        pooling.in_tiles(builder, accumulator, step, _square(step, radius))
+        pooling.in_two_passes(builder, accumulator, step, _square(step, radius), between)
         source = target
 
 

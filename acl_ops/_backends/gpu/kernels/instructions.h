@@ -46,6 +46,16 @@ INLINE float max_or_nan(float a, float b) { return b > a || b != b ? b : a; }
 INLINE float min_or_nan(float a, float b) { return b < a || b != b ? b : a; }
 #endif
 
+// The high bytes of two words' halves, interleaved.
+INLINE uint high_bytes(uint even, uint odd) {
+#if PTX
+    asm("prmt.b32 %0, %0, %1, 0x7351;" : "+r"(even) : "r"(odd));
+    return even;
+#else
+    return (even >> 8 & 0x00ff00ffu) | (odd & 0xff00ff00u);
+#endif
+}
+
 // Of both 16-bit halves at once. The preludes have these for other devices.
 #if PTX >= 90
 INLINE uint max_shorts(uint a, uint b) {

@@ -85,22 +85,19 @@ INLINE void add_states(Running *running, GLOBAL const Stored *states, Index step
     }
 }
 
-// One team member's share of the window of the output `at`.
-INLINE State reduce(GLOBAL const uchar *x, GLOBAL const uchar *pyramid, Place at, int member,
+// One team member's share of the taps of `axis` from the cell `start` on, in the line through `at`.
+INLINE State reduce(GLOBAL const uchar *x, GLOBAL const uchar *pyramid, Place at, Index start,
+                    const KernelWindow axis, bool along_rows, int team_shift, int member,
                     const Parameters *p) {
-    const KernelWindow axis = p->window;
-    const Index dilation = axis.dilation.value, team = (Index)1 << p->team_shift;
-    Index output = p->along_rows ? at.row : at.column;
-    const Index phase_of_output = split_off(&output, p->phases);
-    const Index start = output * axis.stride + phase_of_output - axis.before;
+    const Index dilation = axis.dilation.value, team = (Index)1 << team_shift;
     const Index skipped = taps_before(0, start, axis);
     const Index taps = taps_before(axis.length, start, axis) - skipped;
 
     // From here on `at` is the line's first cell, and [low, high) counts in taps of one phase.
-    Index low = start + skipped * dilation;
+    Index low = max(start + skipped * dilation, (Index)0);
     const Index phase = split_off(&low, axis.dilation);
     Index high = low + taps;
-    if (p->along_rows) at.row = 0;
+    if (along_rows) at.row = 0;
     else at.column = 0;
     const Index line_index = at.row * p->rows.weight + at.column * p->columns.weight;
 
@@ -110,7 +107,7 @@ INLINE State reduce(GLOBAL const uchar *x, GLOBAL const uchar *pyramid, Place at
 #endif
 
     GLOBAL const uchar *source = x;
-    Index line = offset_of(at, p->x), step = p->along_rows ? p->x.row : p->x.column;
+    Index line = offset_of(at, p->x), step = along_rows ? p->x.row : p->x.column;
     Index level_taps = p->taps_in_line;
     // Each level has two turns: the taps before its whole blocks, then those after.
 #pragma unroll 1
@@ -120,7 +117,7 @@ INLINE State reduce(GLOBAL const uchar *x, GLOBAL const uchar *pyramid, Place at
         const bool top = turn == 2 * p->levels || blocks_from >= blocks_to;
         const Index from = (turn & 1 ? blocks_to : low) + member;
         const Index to = top || turn & 1 ? high : blocks_from;
-        const Index count = (to - from + team - 1) >> p->team_shift;
+        const Index count = (to - from + team - 1) >> team_shift;
         const Index cell = phase + from * dilation, stride = team * dilation;
         if (p->reads_cells && turn < 2) {
             add_cells(&running, &ELEMENT(X, source, line + cell * step), stride * step, count,
@@ -131,7 +128,7 @@ INLINE State reduce(GLOBAL const uchar *x, GLOBAL const uchar *pyramid, Place at
         }
         if (top) break;
         if (turn & 1) {
-            step = p->along_rows ? p->pyramid.row : p->pyramid.column;
+            step = along_rows ? p->pyramid.row : p->pyramid.column;
             line = turn == 1 ? offset_of(at, p->pyramid) : line + level_taps * dilation * step;
             source = pyramid;
             level_taps >>= p->radix_shift;
@@ -166,7 +163,12 @@ KERNEL(line) {
     const int team = 1 << p.team_shift, member = LOCAL_ID & (team - 1);
     const Index item = GROUP_ID * (GROUP >> p.team_shift) + (LOCAL_ID >> p.team_shift);
     const Place at = locate(min(item, p.items - 1), p.grid);
-    const State state = merge_team(reduce(INPUT(0), INPUT(1), at, member, &p), shares, team);
+    Index output = p.along_rows ? at.row : at.column;
+    const Index phase = split_off(&output, p.phases);
+    const Index start = output * p.window.stride + phase - p.window.before;
+    const State share =
+        reduce(INPUT(0), INPUT(1), at, start, p.window, p.along_rows, p.team_shift, member, &p);
+    const State state = merge_team(share, shares, team);
     if (member != 0 || item >= p.items) return;
     if (p.writes_results) write_result(OUTPUT(0), SECOND_OUTPUT, state, at, &p);
     else ((GLOBAL Stored *)OUTPUT(0))[offset_of(at, p.y)] = to_stored(state);

@@ -6,41 +6,41 @@ INLINE Number weighted(Number first, Number middle, Number last) {
     return (first + last) + (middle + middle);
 }
 
-INLINE void sobel_tile(GLOBAL const uchar *x, GLOBAL uchar *along, GLOBAL uchar *down,
-                       const Parameters *p, Index item, const int lanes) {
-    if (item >= p->items) return;
-    const Place at = locate_tile(item, p->grid, lanes);
+INLINE void sobel_tile(Results *results, const Source source, const Place at, const Parameters *p,
+                       const int way) {
+    const int lanes = LANES_OF(way);
     Number cells[INPUT_ROWS][LANES][3];
 
-    UNROLLED(r, INPUT_ROWS) {
+    UNROLLED(r, INPUT_ROWS) if (r < ROWS_UNDER(ROWS_OF(way))) {
         uint words[ROW_WORDS];
-        load_row(words, x, at, at.row - p->rows.before + r, p, lanes);
+        load_row(words, source, at, at.row - p->rows.before + r, p, way);
         UNROLLED(lane, LANES) UNROLLED(tap, 3) if (lane < lanes)
-            cells[r][lane][tap] = (Number)DECODE(X, cell_at(words, lane, tap, lanes));
-        // A run is loaded as it lies, so the border at its two ends is still to be made.
-        if (IS_RUN(lanes) && LEFT > 0 && !FILL) {
+            cells[r][lane][tap] = (Number)DECODE(X, cell_at(words, lane, tap, way));
+        // A run is loaded as it lies, so the border at the row's two ends is still to be made.
+        if (IS_RUN(way) && LEFT > 0 && !FILL) {
             if (at.column == 0) cells[r][0][0] = cells[r][0][1 + MIRROR];
-            if (at.column + LANES == p->columns.length)
-                cells[r][LANES - 1][2] = cells[r][LANES - 1][1 - MIRROR];
+            UNROLLED(lane, LANES) if (IS_SHIFTED(way) ? lane < lanes : lane == lanes - 1) {
+                Number *taps = cells[r][lane];
+                taps[2] = at.column + lane == p->columns.length - 1 ? taps[1 - MIRROR] : taps[2];
+            }
         }
     }
 
-    const Index first = offset_of(at, p->y);
-    UNROLLED(t, TILE_ROWS) if (has_row(at, t, p, lanes)) {
-        uint along_words[8], down_words[8];
+    UNROLLED(t, TILE_ROWS) if (t < ROWS_OF(way)) {
         UNROLLED(lane, LANES) if (lane < lanes) {
             const Number *above = cells[t][lane], *here = cells[t + 1][lane];
             const Number *below = cells[t + 2][lane];
             const Number gx = weighted(above[2] - above[0], here[2] - here[0], below[2] - below[0]);
             const Number gy =
                 weighted(below[0] - above[0], below[1] - above[1], below[2] - above[2]);
-            pack(along_words, lane, SIZE(Y), ENCODE(Y, gx));
-            pack(down_words, lane, SIZE(Y), ENCODE(Y, gy));
+            pack(results->words[0][t], lane, SIZE(Y), ENCODE(Y, gx));
+            pack(results->words[1][t], lane, SIZE(Y), ENCODE(Y, gy));
         }
-        store_lanes(along, first + t * p->y.row, along_words, SIZE(Y), lanes);
-        store_lanes(down, first + t * p->y.row, down_words, SIZE(Y), lanes);
     }
 }
 
-TILE_KERNEL(packed, sobel_tile, LANES)
-TILE_KERNEL(strided, sobel_tile, 1)
+TILE_KERNEL(packed, sobel_tile, Y, PACKED)
+TILE_KERNEL(strided, sobel_tile, Y, STRIDED)
+#if SHIFTS
+SHIFTED_KERNEL(shifted, sobel_tile, Y)
+#endif

@@ -1,32 +1,51 @@
-// Small windows. A thread keeps a tile of outputs in registers: some rows of `lanes` neighbours
-// in memory, which are channels with CHANNELS and columns without. Each kernel comes with LANES
-// lanes and PACKED_ROWS rows for aligned arrays, and with one lane and TILE_ROWS rows for any.
+// Small windows. A thread keeps a tile of outputs in registers: some rows of neighbours in memory,
+// its lanes, which are channels with CHANNELS and columns without. Each kernel comes in three ways:
+#define PACKED 0   // LANES lanes, for aligned arrays.
+#define SHIFTED 1  // SHIFTED_LANES, for gapless rows that begin and end anywhere.
+#define STRIDED 2  // One lane, for any array.
+// Most shifted tiles have rows of the image above and below theirs, and need fewer checks.
+#define INLAND 3
+
+#define IS_SHIFTED(way) ((way) == SHIFTED || (way) == INLAND)
+#define LANES_OF(way) ((way) == PACKED ? LANES : IS_SHIFTED(way) ? SHIFTED_LANES : 1)
+#define ROWS_OF(way) \
+    ((way) == PACKED ? PACKED_ROWS : IS_SHIFTED(way) ? SHIFTED_ROWS : STRIDED_ROWS)
+#define IS_RUN(way) (!CHANNELS && LANES_OF(way) > 1)
 
 #define ROW_SPAN ((ROW_SIZE - 1) * ROW_DILATION + 1)
 #define COLUMN_SPAN ((COLUMN_SIZE - 1) * COLUMN_DILATION + 1)
-#define INPUT_ROWS ((TILE_ROWS - 1) * ROW_STRIDE + ROW_SPAN)
+#define ROWS_UNDER(rows) (((rows) - 1) * ROW_STRIDE + ROW_SPAN)
+#define INPUT_ROWS ROWS_UNDER(TILE_ROWS)
 
-// Lanes along a row share one run of cells: a body of whole packs, with words before and after.
+// Lanes along a row share one run of cells. Packed, it is a body of whole packs between two halos,
+// which are loaded HALO_BYTES at a time. Shifted, it is the SHIFTED_WORDS that windows hold.
+#define HALO_WORDS(cells) (((cells) * SIZE(X) + HALO_BYTES - 1) / HALO_BYTES * (HALO_BYTES / 4))
 #define BODY_BYTES (LANES * COLUMN_STRIDE * SIZE(X))
 #define BODY_WORDS (BODY_BYTES / 4)
-#define LEAD_WORDS WORDS(LEFT * SIZE(X))
+#define LEAD_WORDS HALO_WORDS(LEFT)
 #define TRAIL_CELLS (COLUMN_SPAN - COLUMN_STRIDE - LEFT)
-#define TRAIL_WORDS (TRAIL_CELLS > 0 ? WORDS(TRAIL_CELLS * SIZE(X)) : 0)
+#define TRAIL_WORDS (TRAIL_CELLS > 0 ? HALO_WORDS(TRAIL_CELLS) : 0)
 #define RUN_WORDS (LEAD_WORDS + BODY_WORDS + TRAIL_WORDS)
 
 // Otherwise each tap has words of its own.
 #define TAP_WORDS (CHANNELS ? WORDS(LANES * SIZE(X)) : WORDS(SIZE(X)))
 #define ROW_WORDS (RUN_WORDS > COLUMN_SIZE * TAP_WORDS ? RUN_WORDS : COLUMN_SIZE * TAP_WORDS)
 
-#define IS_RUN(lanes) (!CHANNELS && (lanes) > 1)
-#define ROWS_OF(lanes) ((lanes) > 1 ? PACKED_ROWS : TILE_ROWS)
+typedef struct {
+    GLOBAL const uchar *x;
+    // Only for the way SHIFTED.
+    Ragged ragged;
+} Source;
+
+// The elements of each row of a tile, for each output. They may take two packs.
+typedef struct { uint words[OUTPUTS][TILE_ROWS][8]; } Results;
 
 // The first output of a thread's tile.
-INLINE Place locate_tile(Index item, const Grid grid, const int lanes) {
+INLINE Place locate_tile(Index item, const Grid grid, const int way) {
     Place at = locate(item, grid);
-    at.row *= ROWS_OF(lanes);
-    if (CHANNELS) at.inner *= lanes;
-    else at.column *= lanes;
+    at.row *= ROWS_OF(way);
+    if (CHANNELS) at.inner *= LANES_OF(way);
+    else at.column *= LANES_OF(way);
     return at;
 }
 
@@ -36,69 +55,123 @@ INLINE Index nearest_cell(Index cell, Index length) {
     return max(min(cell, length - 1), (Index)0);
 }
 
+// A mask of a word's first `cells` cells, which may be none or more than all.
+INLINE uint first_cells(Index cells) {
+    const int bits = (int)max(min(cells, (Index)WORD_CELLS), (Index)0) * 8 * SIZE(X);
+    return (uint)(((ULong)1 << bits) - 1);
+}
+
 // Loads what a tile needs of one input row. With FILL, cells outside the image hold the border.
-// No load is conditional, so all of a tile's can be under way at once.
-INLINE void load_row(uint *words, GLOBAL const uchar *x, const Place at, Index row,
-                     const Parameters *p, const int lanes) {
-    const Place start = {at.outer, nearest_cell(row, p->rows.length), 0, at.inner};
+// A load is at most predicated, so all of a tile's can be under way at once.
+INLINE void load_row(uint *words, const Source source, const Place at, Index row,
+                     const Parameters *p, const int way) {
+    GLOBAL const uchar *x = source.x;
+    const bool row_inside = way == INLAND || within(row, p->rows.length);
+    if (way != INLAND) row = nearest_cell(row, p->rows.length);
+    const Place start = {at.outer, row, 0, at.inner};
     const Index line = offset_of(start, p->x), first = at.column * COLUMN_STRIDE;
-    const bool row_inside = within(row, p->rows.length);
+    const bool loads = row_inside || !FILL;
     const uint border[2] = {(uint)p->border.low, (uint)p->border.high};
 
-    if (IS_RUN(lanes)) {
-        GLOBAL const uint *body = (GLOBAL const uint *)&ELEMENT(X, x, line + first);
-        UNROLLED(i, BODY_BYTES / PACK_BYTES) {
-            const int word = i * PACK_BYTES / 4;
-            load_pack(words + LEAD_WORDS + word, body + word, PACK_BYTES);
+    if (IS_SHIFTED(way)) {
+        load_shifted(words, x, source.ragged, line + first - LEFT, p->bounds, way == INLAND);
+        if (FILL) UNROLLED(i, SHIFTED_WORDS) {
+            const Index column = first - LEFT + i * WORD_CELLS;
+            uint inside = first_cells(p->columns.length - column);
+            if (i * WORD_CELLS < LEFT) inside &= ~first_cells(-column);
+            words[i] = row_inside ? (words[i] & inside) | (border[0] & ~inside) : border[0];
         }
+        return;
+    }
+    UNROLLED(i, ROW_WORDS) words[i] = border[SIZE(X) == 8 ? i & 1 : 0];
+    if (IS_RUN(way)) {
+        GLOBAL const uint *body = (GLOBAL const uint *)&ELEMENT(X, x, line + first);
         UNROLLED(i, RUN_WORDS) {
             const int word = i - LEAD_WORDS;
-            bool inside = true;
-            if (word < 0 || word >= BODY_WORDS) {
-                const int cell = SIZE(X) == 8 ? word >> 1 : word * (4 / SIZE(X));
-                inside = within(first + cell, p->columns.length);
-                words[i] = body[inside ? word : 0];
-            }
-            if (FILL && !(inside & row_inside)) words[i] = border[SIZE(X) == 8 ? i & 1 : 0];
+            const bool in_body = word >= 0 && word < BODY_WORDS;
+            const int bytes = in_body ? PACK_BYTES : HALO_BYTES;
+            const bool inside = in_body || within(first + word * 4 / SIZE(X), p->columns.length);
+            if (word * 4 % bytes == 0 && (loads & inside)) load_pack(words + i, body + word, bytes);
         }
         return;
     }
     UNROLLED(tap, COLUMN_SIZE) {
         const Index column = first - LEFT + tap * COLUMN_DILATION;
-        const Index offset = line + nearest_cell(column, p->columns.length) * p->x.column;
-        load_pack(words + tap * TAP_WORDS, &ELEMENT(X, x, offset), lanes * SIZE(X));
-        UNROLLED(i, TAP_WORDS) if (FILL && !(within(column, p->columns.length) & row_inside))
-            words[tap * TAP_WORDS + i] = border[SIZE(X) == 8 ? i & 1 : 0];
+        const Index nearest = FILL ? column : nearest_cell(column, p->columns.length);
+        GLOBAL const BITS(X) *cell = &ELEMENT(X, x, line + nearest * p->x.column);
+        // One address then serves all taps.
+        if (GAPLESS && FILL) cell = &ELEMENT(X, x, line + first) + (tap * COLUMN_DILATION - LEFT);
+        if (!FILL || (row_inside & within(column, p->columns.length)))
+            load_pack(words + tap * TAP_WORDS, cell, LANES_OF(way) * SIZE(X));
     }
 }
 
 // Where the cell under one tap of one lane's window is among those that `load_row` gave.
-INLINE int position_of(const int lane, const int tap, const int lanes) {
-    if (!IS_RUN(lanes)) return tap * TAP_WORDS * 4 / SIZE(X) + lane;
-    return LEAD_WORDS * 4 / SIZE(X) - LEFT + lane * COLUMN_STRIDE + tap * COLUMN_DILATION;
+INLINE int position_of(const int lane, const int tap, const int way) {
+    if (!IS_RUN(way)) return tap * TAP_WORDS * 4 / SIZE(X) + lane;
+    const int unused = way == PACKED ? LEAD_WORDS * 4 / SIZE(X) - LEFT : 0;
+    return unused + lane * COLUMN_STRIDE + tap * COLUMN_DILATION;
 }
 
-INLINE BITS(X) cell_at(const uint *words, const int lane, const int tap, const int lanes) {
-    return (BITS(X))unpack(words, position_of(lane, tap, lanes), SIZE(X));
+INLINE BITS(X) cell_at(const uint *words, const int lane, const int tap, const int way) {
+    return (BITS(X))unpack(words, position_of(lane, tap, way), SIZE(X));
 }
 
-// Whether a window holds the row that is `down` from its first.
-INLINE bool is_tap_row(const int down) {
-    return down >= 0 && down < ROW_SPAN && down % ROW_DILATION == 0;
+// Stores a tile's rows of one output, whose elements have `size` bytes.
+INLINE void store_tile(GLOBAL uchar *y, const Results *results, const int output, const int size,
+                       const Place at, const Parameters *p, const int way) {
+    const int bytes = LANES_OF(way) * size;
+    UNROLLED(t, TILE_ROWS) if (t == 0 || (t < ROWS_OF(way) && at.row + t < p->rows.outputs)) {
+        GLOBAL uchar *to = y + (Long)(offset_of(at, p->y) + t * p->y.row) * size;
+        const uint *words = results->words[output][t];
+        store_pack(to, words, bytes > 16 ? 16 : bytes);
+        if (bytes > 16) store_pack(to + 16, words + 4, 16);
+    }
 }
 
-// Whether a tile's row `t` is one to store. The compiler drops the work for those that never are.
-INLINE bool has_row(const Place at, const int t, const Parameters *p, const int lanes) {
-    return t == 0 || (t < ROWS_OF(lanes) && at.row + t < p->rows.outputs);
+// `compute` fills the Results. The second output, if there is one, has the dtype `second`.
+#define TILE_KERNEL(name, compute, second, way)                                          \
+    KERNEL(name) {                                                                       \
+        const Index item = GROUP_ID * GROUP + LOCAL_ID;                                  \
+        if (item >= p.items) return;                                                     \
+        const Place at = locate_tile(item, p.grid, way);                                 \
+        Results results;                                                                 \
+        const Source source = {INPUT(0)};                                                \
+        compute(&results, source, at, &p, way);                                          \
+        store_tile(OUTPUT(0), &results, 0, SIZE(Y), at, &p, way);                        \
+        if (OUTPUTS > 1)                                                                 \
+            store_tile(SECOND_OUTPUT, &results, OUTPUTS - 1, SIZE(second), at, &p, way); \
+    }
+
+INLINE void store_shifted_tile(GLOBAL uchar *y, const Results *results, const int output,
+                               const int size, const Place at, Index rows, const Parameters *p,
+                               SHARED uint *passed) {
+    UNROLLED(t, SHIFTED_ROWS) {
+        GLOBAL uchar *to = y + (Long)(offset_of(at, p->y) + t * p->y.row) * size;
+        const uint *words = results->words[output][t];
+        store_shifted(to, words, size, at.column, p->columns.outputs, t < rows, passed);
+    }
 }
 
-// Stores `lanes` elements of `size` bytes, which may take two packs.
-INLINE void store_lanes(GLOBAL uchar *y, Index offset, const uint *words, const int size,
-                        const int lanes) {
-    GLOBAL uchar *to = y + (Long)offset * size;
-    store_pack(to, words, lanes * size > 16 ? 16 : lanes * size);
-    if (lanes * size > 16) store_pack(to + 16, words + 4, 16);
-}
-
-#define TILE_KERNEL(name, tile, lanes) \
-    KERNEL(name) { tile(INPUT(0), OUTPUT(0), SECOND_OUTPUT, &p, GROUP_ID * GROUP + LOCAL_ID, lanes); }
+// The first thread of a relay repeats the last tile of the relay before, only to pass it on.
+#define SHIFTED_KERNEL(name, compute, second)                                                    \
+    KERNEL(name) {                                                                               \
+        LOCAL uint passed[PASSED_WORDS];                                                         \
+        const Index thread = GROUP_ID * GROUP + LOCAL_ID;                                        \
+        const Index item = thread - (Index)((UIndex)thread / RELAY) - 1;                         \
+        const Place at = locate_tile(max(min(item, p.items - 1), (Index)0), p.grid, SHIFTED);    \
+        const Index top = at.row * ROW_STRIDE - p.rows.before;                                   \
+        Results results;                                                                         \
+        Source source = {INPUT(0)};                                                              \
+        if (for_whole_relay(top > 0 && top + ROWS_UNDER(SHIFTED_ROWS) < p.rows.length)) {        \
+            compute(&results, source, at, &p, INLAND);                                           \
+        } else {                                                                                 \
+            source.ragged = load_ragged(source.x, p.bounds);                                     \
+            compute(&results, source, at, &p, SHIFTED);                                          \
+        }                                                                                        \
+        const Index rows = LOCAL_ID % RELAY && item < p.items ? p.rows.outputs - at.row : 0;     \
+        store_shifted_tile(OUTPUT(0), &results, 0, SIZE(Y), at, rows, &p, passed);               \
+        if (OUTPUTS > 1)                                                                         \
+            store_shifted_tile(SECOND_OUTPUT, &results, OUTPUTS - 1, SIZE(second), at, rows, &p, \
+                               passed);                                                          \
+    }

@@ -1,0 +1,99 @@
+// Runs of cells at any address, moved by aligned loads and stores and shifted in registers.
+
+#define WORD_CELLS (SIZE(X) < 4 ? 4 / SIZE(X) : 1)
+#define WORD_SHIFT (WORD_CELLS / 2)  // Its logarithm.
+#define SHIFTED_WORDS \
+    WORDS(((SHIFTED_LANES - 1) * COLUMN_STRIDE + (COLUMN_SIZE - 1) * COLUMN_DILATION + 1) * SIZE(X))
+
+// The two words that the input's first and last cells may fill only in part. To load those whole
+// would leave the array.
+typedef struct { uint first, last; } Ragged;
+
+INLINE Ragged load_ragged(GLOBAL const uchar *x, const Bounds bounds) {
+    const Index after = bounds.aligned + bounds.words * WORD_CELLS;
+    Ragged ragged = {0, 0};
+    UNROLLED(i, WORD_CELLS - 1) {
+        const uint early = ELEMENT(X, x, max(bounds.aligned - 1 - i, bounds.lowest));
+        const uint late = ELEMENT(X, x, min(after + i, bounds.highest));
+        ragged.first |= early << (WORD_CELLS - 1 - i) * 8 * SIZE(X) % 32;
+        ragged.last |= late << i * 8 * SIZE(X) % 32;
+    }
+    return ragged;
+}
+
+// Loads SHIFTED_WORDS from the cell at `offset` on. Cells beyond the array hold anything; `is_safe`
+// says that no word comes near its ends.
+INLINE void load_shifted(uint *words, GLOBAL const uchar *x, const Ragged ragged, Index offset,
+                         const Bounds bounds, const bool is_safe) {
+    const Index cell = offset - bounds.aligned, word = cell >> WORD_SHIFT;
+    GLOBAL const uint *run = (GLOBAL const uint *)&ELEMENT(X, x, bounds.aligned) + word;
+    const uint beyond = cell < 0 ? ragged.first : ragged.last;
+    uint loaded[SHIFTED_WORDS + 1];
+    UNROLLED(i, SHIFTED_WORDS + 1)
+        loaded[i] = is_safe || within(word + i, bounds.words) ? run[i] : beyond;
+    const int bits = (int)(cell & (WORD_CELLS - 1)) * 8 * SIZE(X);
+    UNROLLED(i, SHIFTED_WORDS) words[i] = (uint)(unpack(loaded + i, 0, 8) >> bits);
+}
+
+// True only if `holds` is. A warp whose threads disagreed would take both sides of a branch.
+INLINE bool for_whole_relay(bool holds) {
+    uint all = holds;
+#if PTX
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %0, 0;"
+                 "vote.sync.all.pred p, p, -1; selp.u32 %0, 1, 0, p; }" : "+r"(all));
+#endif
+    return all;
+}
+
+// Gives each thread but the first of a relay `count` words of the thread before it, at most four.
+// Every thread of the work group must call this.
+#if PTX
+#define PASSED_WORDS 1
+INLINE void pass_on(uint *taken, const uint *given, const int count, SHARED uint *unused) {
+    UNROLLED(i, 4) if (i < count)
+        asm volatile("shfl.sync.up.b32 %0, %1, 1, 0, -1;" : "=r"(taken[i]) : "r"(given[i]));
+}
+#else
+#define PASSED_WORDS (4 * GROUP)
+INLINE void pass_on(uint *taken, const uint *given, const int count, SHARED uint *passed) {
+    BARRIER();
+    UNROLLED(i, 4) if (i < count) passed[i * GROUP + LOCAL_ID] = given[i];
+    BARRIER();
+    UNROLLED(i, 4) if (i < count) taken[i] = passed[i * GROUP + max(LOCAL_ID - 1, 0)];
+}
+#endif
+
+// `words` has a tile's lanes, of `size` bytes each. They belong at `to`, which is `column` in a row
+// of `length`. A thread stores as many from the aligned address before: it takes the first of them
+// from the thread before, and leaves its own last to the next. Only a row's ends go by elements.
+INLINE void store_shifted(GLOBAL uchar *to, const uint *words, const int size, Index column,
+                          Index length, bool is_stored, SHARED uint *passed) {
+    const int bytes = SHIFTED_LANES * size, pack_bytes = bytes > 16 ? 16 : bytes;
+    const int early = (int)((size_t)to & (pack_bytes - size));
+    // The earlier thread's last pack ends at word 4, where this thread's own begin.
+    uint joined[12] = {0};
+    pass_on(joined + 4 - pack_bytes / 4, words + (bytes - pack_bytes) / 4, pack_bytes / 4, passed);
+    UNROLLED(i, 8) if (i < bytes / 4) joined[4 + i] = words[i];
+    // Registers take no index but a constant, so each bit of the distance is a step of its own.
+    UNROLLED(i, 10) joined[11 - i] = early & 8 ? joined[9 - i] : joined[11 - i];
+    UNROLLED(i, 9) joined[11 - i] = early & 4 ? joined[10 - i] : joined[11 - i];
+    UNROLLED(i, 8) joined[11 - i] = (uint)(unpack(joined + 10 - i, 0, 8) << (early & 3) * 8 >> 32);
+
+    UNROLLED(k, 2) if (16 * k < bytes && is_stored) {
+        const Index first = column + (16 * k) / size - (int)((uint)early / size);
+        GLOBAL uchar *target = to + (16 * k - early);
+        const uint *own = joined + 4 + 4 * k;
+        if (first >= 0 && first + pack_bytes / size <= length) {
+            store_pack(target, own, pack_bytes);
+        } else {
+            const int from = (int)max(-first, (Index)0);
+            const int end = (int)max(min(length - first, (Index)SHIFTED_LANES), (Index)0);
+            const uint inside = ((1u << end) - 1) >> from << from;
+            UNROLLED(i, SHIFTED_LANES) if (i * size < pack_bytes && inside >> i & 1) {
+                const ULong bits = unpack(own, i, size);
+                const uint element[2] = {(uint)bits, (uint)(bits >> 32)};
+                store_pack(target + i * size, element, size);
+            }
+        }
+    }
+}
