@@ -25,7 +25,7 @@ _BATCH = 8
 _SHARE = 16
 #: A pyramid pays where windows would read each cell more often than this,
 _MOST_REREADS = 32
-#: or runs of them would, which is where the two take equally long on an H200,
+#: or runs of them would (on an H200 it loses at 6 reads and wins at 19),
 _MOST_RUN_REREADS = 8
 #: or where fewer threads than fill a GPU would each walk more taps than this.
 _BUSY_THREADS = 2**17
@@ -54,8 +54,6 @@ class _Parameters(NamedTuple):
     levels: int
     radix_shift: int
     team_shift: int
-    #: A team of kernels/patches.cl has this many members across its window, as a logarithm.
-    strips_shift: int
     runs: runs.Runs
     reads_cells: bool
     writes_results: bool
@@ -99,7 +97,6 @@ class _Crew(NamedTuple):
 
     kernel: str
     team: int = 1
-    strips: int = 1
 
 
 class _Passes:
@@ -171,18 +168,16 @@ class _Passes:
         packed = x.has_packs(COLUMNS, pack) and not any(
             n % pack for n in (columns.length, columns.size, columns.stride, columns.before)
         )
-        strips = 1 << (columns.size // (pack if packed else 1) - 1).bit_length()
-        # With one batch of rows for each member, the last groups leave the GPU idle least.
-        parts = min(1 << (rows.size // _BATCH).bit_length() >> 1, self.builder.group // strips)
-        threads = prod(self.frame.outputs[0].shape) * strips * parts
+        team = 1 << (columns.size // (pack if packed else 1) - 1).bit_length()
         suitable = (
             not self.frame.channels
             and all(w.dilation == 1 and w.size <= w.stride for w in (rows, columns))
-            and parts > 0
-            and _is_short_walk(rows.size // parts, threads)
+            # Fewer rows would leave most of a batch empty.
+            and rows.size >= _BATCH
+            and team <= self.builder.group
+            and _is_short_walk(rows.size, prod(self.frame.outputs[0].shape) * team)
         )
-        kernel = "packed_patches" if packed else "patches"
-        return _Crew(kernel, strips * parts, strips) if suitable else None
+        return _Crew("packed_patches" if packed else "patches", team) if suitable else None
 
     def _states(self, shape: Place) -> Planes:
         return planes.scratch(self.builder, shape, self.state_size, self.frame.channels)
@@ -284,7 +279,6 @@ class _Passes:
             levels=levels,
             radix_shift=radix_shift,
             team_shift=crew.team.bit_length() - 1,
-            strips_shift=crew.strips.bit_length() - 1,
             runs=dealt,
             reads_cells=source is self.frame.x,
             writes_results=targets is self.frame.outputs,

@@ -1,5 +1,5 @@
-// Wide windows that lie side by side, in one pass. A team takes a window: each member takes some
-// rows of one strip, which is a pack wide where the array is aligned and otherwise one cell.
+// Wide windows that lie side by side, in one pass. A team takes a window: each member walks down a
+// strip of it, which is a pack wide where the array is aligned and otherwise one cell.
 
 #define PACK_CELLS (16 / SIZE(X))
 
@@ -15,16 +15,14 @@ INLINE State merge_pack(const uint *words, Index index, const Parameters *p, con
 
 INLINE State reduce_strip(GLOBAL const uchar *x, Place at, int member, const Parameters *p,
                           const int cells) {
-    const int strip = member & ((1 << p->strips_shift) - 1), part = member >> p->strips_shift;
-    const int parts = 1 << (p->team_shift - p->strips_shift);
     const Index top = at.row * p->rows.stride - p->rows.before;
     const Index end = min(top + p->rows.size, p->rows.length);
-    at.column = at.column * p->columns.stride - p->columns.before + strip * cells;
-    if (strip * cells >= p->columns.size || !within(at.column, p->columns.length)) return nothing();
+    at.column = at.column * p->columns.stride - p->columns.before + member * cells;
+    if (member * cells >= p->columns.size || !within(at.column, p->columns.length)) return nothing();
 
     Running running = start_running();
 #pragma unroll 1
-    for (at.row = max(top, (Index)0) + part * BATCH; at.row < end; at.row += parts * BATCH) {
+    for (at.row = max(top, (Index)0); at.row < end; at.row += BATCH) {
         const Index first = offset_of(at, p->x), last = end - 1 - at.row;
         uint words[BATCH][4];
         State batch[2 * BATCH];
