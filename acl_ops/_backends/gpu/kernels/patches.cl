@@ -18,7 +18,8 @@ INLINE State reduce_strip(GLOBAL const uchar *x, Place at, int member, const Par
     const Index top = at.row * p->rows.stride - p->rows.before;
     const Index end = min(top + p->rows.size, p->rows.length);
     at.column = at.column * p->columns.stride - p->columns.before + member * cells;
-    if (member * cells >= p->columns.size || !within(at.column, p->columns.length)) return nothing();
+    if (member * cells >= p->columns.size || !within(at.column, p->columns.length))
+        return nothing();
 
     Running running = start_running();
 #pragma unroll 1
