@@ -151,6 +151,9 @@ class TorchKind(LibraryKind):
         self, task: Task[Any], policy: Policy, inputs: Arrays, report: Report | None
     ) -> Arrays:
         is_native = (_is_jit_tracing() or is_exporting()) and not policy.backend
+        # Before 2.13, exporting PyTorch's own pooling ties a length to its remainder by the stride.
+        if is_native and any(isinstance(inputs[0].shape[a], torch.SymInt) for a in task.op.axes):
+            is_native = torch.__version__ >= "2.13"
         return self._compute(task, inputs, report, aten.shortcut if is_native else None)
 
     def _compute(
