@@ -181,7 +181,8 @@ cdef inline void walk_down(
 ) noexcept nogil:
     """One column of vectors. A row's result stays in a register for all windows that hold it."""
     cdef Py_ssize_t step = band.channels * source_size(how), pitch = band.source.row
-    cdef Py_ssize_t down = band.target.row, real = max(band.bottom - (taps - 1), 0), row, _turn
+    cdef Py_ssize_t down = band.target.row, real = max(band.bottom - (taps - 1), 0), row
+    cdef Py_ssize_t _turn, _row
     cdef Vec[uint8_t] filler = load(<uint8_t*>band.filler), cells
     cdef Vec[uint8_t] held[5]
     cdef char* source = row_at(band.source, plane, 0) + at * source_size(how) - band.left * step
@@ -196,7 +197,7 @@ cdef inline void walk_down(
         if reading.pace:
             fetch(reading, 2 * VECTOR_BYTES)
             fetch(writing, 2 * VECTOR_BYTES)
-        for row in range(2):
+        for _row in range(2):
             cells = along_at(how, taps, source, step, masked, inside, filler)
             move_down(how, taps, held, cells, target, band.divisor)
             source, target = source + pitch, target + down
