@@ -34,6 +34,11 @@ class Task(NamedTuple, Generic[OpT]):
     def is_empty(self) -> bool:
         return 0 in self.outputs[0].shape
 
+    @property
+    def is_piece(self) -> bool:
+        """Whether its windows are not what its Op says, so that no other Op can stand for it."""
+        return self.windows != self.op.windows(self.inputs)
+
     def narrowed(self, lacking: frozenset[str]) -> "Task[OpT]":
         """For a device without those 64-bit dtypes."""
         if not any(y.dtype in lacking for y in self.outputs):

@@ -77,7 +77,8 @@ class JaxKind(LibraryKind):
     ) -> Arrays:
         space = array_api.Space(jax.numpy, lacking=self.lacking, differentiable=True)
         array_api.describe_run(space, report)
-        if policy.backend or not task.windows or task.is_empty or not _HAS_BUFFER_CALLBACKS:
+        is_whole = task.windows and not (task.is_empty or task.is_piece)
+        if policy.backend or not (is_whole and _HAS_BUFFER_CALLBACKS):
             return tuple(_compiled_run(space, task, inputs))
         from acl_ops._runtime.arrays.jax import primitives
 

@@ -113,8 +113,10 @@ class TorchKind(LibraryKind):
         return self.assigning(task, partial(self._run_in_steps, task, policy))
 
     def choose_backend(self, task: Task[Any], arrays: Arrays, forced: str | None) -> str:
+        if forced == "array_api":
+            return forced
         memory = self.memory(arrays)
-        if needs_gradient(task, arrays) and not (task.windows or task.op.gradient()):
+        if memory.place and needs_gradient(task, arrays) and not _has_backward_kernels(task):
             memory = Memory(obstacle="it requires grad")
         # OpenCL finishes some sums in NumPy, which may not know bfloat16.
         is_opencl = memory is routing.HOST and (forced == "opencl" or cpu.isa.current == "none")
@@ -219,6 +221,11 @@ def memory_by_device(tensors: Arrays) -> Memory:
 def needs_gradient(task: Task[Any], tensors: Arrays) -> bool:
     is_wanted = torch.is_grad_enabled() and any(x.requires_grad for x in tensors)
     return is_wanted and task.outputs[0].dtype in dtypes.FLOATS
+
+
+def _has_backward_kernels(task: Task[Any]) -> bool:
+    """Its own, or those of the steps that it is made of."""
+    return not task.is_piece if task.windows else task.op.gradient() is not None
 
 
 def is_exporting() -> bool:
