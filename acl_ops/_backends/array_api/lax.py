@@ -32,9 +32,15 @@ _OVER_AXES: dict[Any, Any] = {MAX: jnp.max, MIN: jnp.min, SUM: jnp.sum}
 def run(task: Task[Any], lacking: frozenset[str], *inputs: Any) -> Arrays:
     """Not to be differentiated: XLA would break ties its own way."""
     space = Space(jnp, lacking=lacking, shortcut=_shortcut)
-    if isinstance(task.op, SumAdjoint) and not any(w.is_global for w in task.windows):
+    is_global = any(window.is_global for window in task.windows)
+    if isinstance(task.op, SumAdjoint) and _are_modest(task.windows) and not is_global:
         return (_spread(space, task, *inputs),)
     return array_api.run(space, task, inputs)
+
+
+def _are_modest(windows: Sequence[Window]) -> bool:
+    """XLA walks through padding as through cells, however much more of it there is."""
+    return all(window.span <= 2 * window.length for window in windows)
 
 
 def _spread(space: Space, task: Task[SumAdjoint], slopes: Any) -> Any:
@@ -67,6 +73,8 @@ def _shortcut(op: Op, x: Any) -> Sequence[Any] | None:
         return None
     if all(window.is_global for window in windows) and not op.indices:
         return [_OVER_AXES[statistic](x, op.axes, keepdims=True).astype(dtype)]
+    if not _are_modest(windows):
+        return None
     sizes = [window.size for window in windows]
     most_terms = _MOST_TERMS_IN_LINE if min(sizes) == 1 else _MOST_TERMS
     if statistic is SUM and dtype in dtypes.FLOATS and math.prod(sizes) > most_terms:
