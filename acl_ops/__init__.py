@@ -13,8 +13,8 @@ from acl_ops._core.errors import BackendError
 from acl_ops._core.spec import Spec
 from acl_ops._ops.elementwise import floor, logical_and, logical_not, logical_or
 from acl_ops._ops.gradient import magnitude, magnitude_phase, phase, sobel3x3
-from acl_ops._ops.morphology import dilate3x3, erode3x3
-from acl_ops._ops.pooling import pool2d
+from acl_ops._ops.morphology import closing, dilate, dilate3x3, erode, erode3x3, opening
+from acl_ops._ops.pooling import pool1d, pool2d, pool3d
 from acl_ops._runtime.plans import Plan, plan
 from acl_ops._runtime.profiling import profile
 from acl_ops._runtime.settings import config, get_num_threads, set_num_threads
@@ -24,8 +24,11 @@ __all__ = [
     "Plan",
     "Spec",
     "__version__",
+    "closing",
     "config",
+    "dilate",
     "dilate3x3",
+    "erode",
     "erode3x3",
     "floor",
     "get_num_threads",
@@ -34,9 +37,12 @@ __all__ = [
     "logical_or",
     "magnitude",
     "magnitude_phase",
+    "opening",
     "phase",
     "plan",
+    "pool1d",
     "pool2d",
+    "pool3d",
     "profile",
     "set_num_threads",
     "sobel3x3",

@@ -21,7 +21,18 @@ from numpy.typing import NDArray
 from acl_ops._core.errors import BackendError
 from acl_ops._core.results import Gradient, MagnitudePhase, ValuesIndices
 from acl_ops._core.spec import Spec
-from acl_ops._ops.hints import Backend, BorderMode, Constant, KernelSize, Mode, Padding, Pair
+from acl_ops._ops.hints import (
+    Axes,
+    Backend,
+    BorderMode,
+    Cells,
+    Constant,
+    Integers,
+    KernelSize,
+    Mode,
+    Padding,
+    PoolingBorder,
+)
 from acl_ops._runtime.plans import Plan, plan
 from acl_ops._runtime.profiling import profile
 from acl_ops._runtime.settings import config, get_num_threads, set_num_threads
@@ -31,8 +42,11 @@ __all__ = [
     "Plan",
     "Spec",
     "__version__",
+    "closing",
     "config",
+    "dilate",
     "dilate3x3",
+    "erode",
     "erode3x3",
     "floor",
     "get_num_threads",
@@ -41,9 +55,12 @@ __all__ = [
     "logical_or",
     "magnitude",
     "magnitude_phase",
+    "opening",
     "phase",
     "plan",
+    "pool1d",
     "pool2d",
+    "pool3d",
     "profile",
     "set_num_threads",
     "sobel3x3",
@@ -74,23 +91,38 @@ class _Common(TypedDict, total=False):
 
 class _Pooling(_Common, total=False):
     mode: Mode
-    stride: SupportsIndex | Pair | None
+    stride: SupportsIndex | Integers | None
     padding: Padding
-    dilation: SupportsIndex | Pair
+    dilation: SupportsIndex | Integers
     ceil_mode: bool
     count_include_pad: bool | None
     nan_policy: Literal["propagate", "omit"]
-    axes: Pair | None
+    border: PoolingBorder
+    cval: Constant
+    nodata: Constant
+    min_count: SupportsIndex | None
+    keep_missing: bool
+    axes: SupportsIndex | str | Axes | None
     dtype: Any
 
 class _Bordered(_Common, total=False):
     border: BorderMode
     cval: Constant
-    axes: Pair | None
+    nodata: Constant
+    axes: Axes | None
 
 class _Morphology(_Bordered, total=False):
     iterations: SupportsIndex
     footprint: Literal["square", "cross"]
+    keep_missing: bool
+
+class _Footprinted(_Common, total=False):
+    iterations: SupportsIndex
+    border: BorderMode | None
+    cval: Constant
+    nodata: Constant
+    keep_missing: bool
+    axes: SupportsIndex | str | Axes | None
 
 class _Codes(_Common, total=False):
     fixed_point: bool
@@ -162,6 +194,12 @@ def dilate3x3(x: _A, /, **options: Unpack[_Morphology]) -> _A: ...
 @overload
 def dilate3x3(x: _Plain, /, **options: Unpack[_Morphology]) -> Any: ...
 @overload
+def dilate(x: _N, /, footprint: Cells, **options: Unpack[_Footprinted]) -> _N: ...
+@overload
+def dilate(x: _A, /, footprint: Cells, **options: Unpack[_Footprinted]) -> _A: ...
+@overload
+def dilate(x: _Plain, /, footprint: Cells, **options: Unpack[_Footprinted]) -> Any: ...
+@overload
 def sobel3x3(x: _N, /, **options: Unpack[_Bordered]) -> Gradient[_N]: ...
 @overload
 def sobel3x3(x: _A, /, **options: Unpack[_Bordered]) -> Gradient[_A]: ...
@@ -193,3 +231,8 @@ def phase(gx: _Plain, gy: object, /, **options: Unpack[_Phase]) -> Any: ...
 logical_not = floor
 logical_and = logical_or
 erode3x3 = dilate3x3
+pool1d = pool2d
+pool3d = pool2d
+erode = dilate
+opening = dilate
+closing = dilate

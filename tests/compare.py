@@ -30,7 +30,11 @@ def assert_pooled(target, actual, expected):
     if isinstance(expected, reference.Approximate):
         dtype = target.result_dtype(expected.dtype)
         steps = 2 if dtype.itemsize == 2 else 16
-        tolerance = steps * np.finfo(dtype).eps * expected.scale + _least(target, dtype)
+        tolerance = steps * np.finfo(dtype).eps * expected.scale
+        if expected.spread == "var":
+            tolerance = tolerance * (2 * np.sqrt(expected.value) + tolerance)
+        tolerance = tolerance + _least(target, dtype) * (not expected.spread or expected.scale > 0)
+        assert not (expected.spread and (actual < 0).any())
         _assert_within(actual, expected.value, dtype, tolerance)
     elif isinstance(expected, tuple):
         for pair in zip(actual, expected, strict=True):

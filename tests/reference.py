@@ -3,6 +3,7 @@
 Float results come back in extended precision, with the dtype that they should have.
 """
 
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,8 @@ class Approximate(NamedTuple):
     value: np.ndarray
     scale: np.ndarray
     dtype: np.dtype
+    #: For "var" and "std": that mode. The scale is then that of the deviation.
+    spread: str = ""
 
 
 def clean(x):
@@ -54,23 +57,41 @@ def placement(length, size, stride, dilation, padding, ceil_mode):
     return outputs, before, after
 
 
-def _cells(length, size, stride, dilation, padding, ceil_mode):
+_PAD_MODES = {"replicate": "edge", "mirror": "reflect", "reflect": "symmetric", "wrap": "wrap"}
+
+
+def _each(value, count):
+    return tuple(value) if isinstance(value, tuple | list) else (value,) * count
+
+
+def _cells(length, size, stride, dilation, padding, ceil_mode, border):
     """Each window's cells along an axis, which are input, and which are input or padding."""
     outputs, before, after = placement(length, size, stride, dilation, padding, ceil_mode)
     cells = np.arange(max(outputs, 0))[:, None] * stride - before + np.arange(size) * dilation
-    inside = (cells >= 0) & (cells < length)
+    inside, padded = (cells >= 0) & (cells < length), cells < length + after
     if outputs < 1 or not inside.any(axis=1).all():
         raise ValueError("a window holds no input")
-    return cells.clip(0, length - 1), inside, cells < length + after
+    if border not in _PAD_MODES:
+        return cells.clip(0, length - 1), inside, padded
+    originals = np.pad(np.arange(length), (before, after), _PAD_MODES[border])
+    return originals.take(cells + before, mode="clip"), inside, padded
 
 
-def _grid(combine, rows, columns):
-    """Join (outputs, taps) of both axes into (output rows, output columns, cells)."""
-    joined = combine(rows[:, None, :, None], columns[None, :, None, :])
-    return joined.reshape(len(rows), len(columns), -1)
+def _grid(combine, lines):
+    """Join each axis's (outputs, taps) into (outputs of each axis..., cells)."""
+    count = len(lines)
+    others = [set(range(2 * count)) - {axis, count + axis} for axis in range(count)]
+    joined = reduce(combine, map(np.expand_dims, lines, map(tuple, others)))
+    return joined.reshape(*joined.shape[:count], -1)
 
 
-def pool2d(
+def missing_cells(x, nodata, omit=False):
+    missing = (x != x) & (omit or nodata is not None)
+    return missing if nodata is None else missing | (x == np.array(nodata, x.dtype))
+
+
+def pool(
+    count,
     x,
     kernel_size,
     *,
@@ -82,44 +103,128 @@ def pool2d(
     count_include_pad=None,
     nan_policy="propagate",
     return_indices=False,
-    axes=(-2, -1),
+    border=None,
+    cval=None,
+    nodata=None,
+    min_count=None,
+    keep_missing=False,
+    axes=None,
     dtype=None,
+    mask=None,
 ):
-    x = np.moveaxis(clean(x), axes, (-2, -1))
-    *planes, height, width = x.shape
-    if kernel_size == "global":
-        kernel_size, stride = (height, width), 1
-    options = kernel_size, kernel_size if stride is None else stride, dilation, padding
-    rows, columns = (
-        _cells(length, *(_pair(option)[axis] for option in options), ceil_mode)
-        for axis, length in enumerate((height, width))
+    """Over `count` axes. Given x's `mask`, it returns the result and the result's mask."""
+    last = tuple(range(-count, 0))
+    axes, has_mask, omit = (
+        _each(axes, count) if axes is not None else last,
+        mask is not None,
+        nan_policy == "omit",
     )
-    index = _grid(lambda row, column: row * width + column, rows[0], columns[0])
-    cells = x.reshape(*planes, height * width)[..., index]
-    inside = _grid(np.logical_and, rows[1], columns[1])
-    used = inside & ((cells == cells) | (nan_policy != "omit"))
+    x = np.moveaxis(clean(x), axes, last)
+    mask = np.moveaxis(clean(mask), axes, last) if has_mask else np.zeros(x.shape, bool)
+    planes, lengths = x.shape[:-count], x.shape[-count:]
+    if isinstance(kernel_size, str):
+        kernel_size, stride = lengths, 1
+    options = kernel_size, kernel_size if stride is None else stride, dilation, padding
+    lines = [
+        _cells(length, *(_each(option, count)[axis] for option in options), ceil_mode, border)
+        for axis, length in enumerate(lengths)
+    ]
+    index = _grid(
+        np.add, [line[0] * np.prod(lengths[i + 1 :], dtype=int) for i, line in enumerate(lines)]
+    )
+    inside, padded = (_grid(np.logical_and, [line[i] for line in lines]) for i in (1, 2))
+    cells, masked = (a.reshape(*planes, -1)[..., index] for a in (x, mask))
+    if border == "constant":
+        cells, masked = np.where(inside, cells, np.array(cval, x.dtype)), masked & inside
+    unmasked = (padded if border else inside) & ~masked
+    used = unmasked & ~missing_cells(cells, nodata, omit)
+
+    says_more = nodata is not None or min_count is not None or keep_missing
+    least = 0 if mode == "count" or (mode == "sum" and omit and not says_more) else min_count or 1
+    missing = result_mask = used.sum(-1) < least
+    if keep_missing:
+        missing = result_mask = missing | mask | missing_cells(x, nodata, omit)
+    # Omitting NaN masks no result, unless one of those options is given.
+    if not says_more and mode != "count":
+        result_mask = ~unmasked.any(-1)
+    if count_include_pad is None:
+        count_include_pad = not (omit or says_more or has_mask or isinstance(padding, str))
 
     def restore(result):
-        return np.moveaxis(result, (-2, -1), axes)
+        return np.moveaxis(result, last, axes)
 
+    indices = None
     if mode in ("max", "min"):
-        winner = _first_extreme(cells, used, inside, mode)[..., None]
-        values, indices = (
-            restore(np.take_along_axis(np.broadcast_to(a, cells.shape), winner, -1)[..., 0])
+        fallback = np.where(result_mask[..., None], inside, unmasked)
+        winner = _first_extreme(cells, used & ~missing[..., None], fallback, mode)[..., None]
+        result, indices = (
+            np.take_along_axis(np.broadcast_to(a, cells.shape), winner, -1)[..., 0]
             for a in (cells, index)
         )
-        return (values, indices) if return_indices else values
+    elif mode == "count":
+        result = used.sum(-1).astype(dtype or np.int64)
+    elif mode in ("median", "majority"):
+        result = _ranked(cells, used, mode, dtype)
+    elif mode in ("var", "std"):
+        result = _spread(cells, used, mode, np.dtype(dtype or float_for(x.dtype)))
+    else:
+        divisor = used.sum(-1) + (padded & ~inside).sum(-1) * (count_include_pad and not border)
+        terms = np.where(used, cells, x.dtype.type(0))
+        result = _statistic(terms, np.maximum(divisor, 1), mode, dtype)
 
-    if count_include_pad is None:
-        count_include_pad = nan_policy != "omit" and not isinstance(padding, str)
-    divisor = used.sum(-1)
-    if count_include_pad:
-        padding_cells = (_grid(np.logical_and, rows[2], columns[2]) & ~inside).sum(-1)
-        divisor = np.where(divisor > 0, divisor + padding_cells, 0)
-    result = _statistic(np.where(used, cells, x.dtype.type(0)), divisor, mode, dtype)
+    filler, is_float = np.nan, result.dtype.kind == "f"
+    is_like_a_cell = mode in ("max", "min", "avg", "median", "majority") and result.dtype == x.dtype
+    if nodata is not None and mode != "count" and (is_like_a_cell or not is_float):
+        filler = np.array(nodata, x.dtype).astype(result.dtype)
+    elif not is_float:
+        filler = result.dtype.type(0)
     if isinstance(result, Approximate):
-        return Approximate(restore(result.value), restore(result.scale), result.dtype)
-    return restore(result)
+        value, scale = np.where(missing, filler, result.value), np.where(missing, 0, result.scale)
+        result = result._replace(value=restore(value), scale=restore(scale))
+    else:
+        result = restore(np.where(missing, filler, result))
+    result = (result, restore(indices)) if return_indices else result
+    return (result, restore(result_mask)) if has_mask else result
+
+
+pool1d, pool2d, pool3d = (partial(pool, count) for count in (1, 2, 3))
+
+
+def _ranked(cells, used, mode, dtype):
+    order = np.lexsort((cells, ~used))
+    cells, count = np.take_along_axis(cells, order, -1), used.sum(-1, keepdims=True)
+    places = np.arange(cells.shape[-1])
+    has_nan = ((cells != cells) & (places < count)).any(-1)
+
+    def at(place):
+        value = np.take_along_axis(cells, np.maximum(place, 0), -1)[..., 0]
+        return np.where(has_nan, np.nan, value) if cells.dtype.kind == "f" else value
+
+    if mode == "majority":
+        run_starts = np.maximum.accumulate(places * (cells != np.roll(cells, 1, -1)), -1)
+        return at(((places - run_starts) * (places < count)).argmax(-1, keepdims=True))
+    low, high, dtype = at((count - 1) // 2), at(count // 2), np.dtype(dtype or cells.dtype)
+    if dtype.kind != "f":
+        total = low.astype(object) + high.astype(object)
+        return (total // 2 + (total % 4 == 3)).astype(dtype)
+    with np.errstate(all="ignore"):
+        if cells.dtype.kind != "f":
+            middle = (low.astype(WIDE) + high.astype(WIDE)) / 2
+        else:
+            middle = np.where(low == high, low, low.astype(WIDE) / 2 + high.astype(WIDE) / 2)
+        return Approximate(middle, np.where(low == high, 0, abs(middle) / 8), dtype)
+
+
+def _spread(cells, used, mode, dtype):
+    with np.errstate(all="ignore"):
+        cells, count = cells.astype(WIDE), used.sum(-1, keepdims=True)
+        first = np.take_along_axis(cells, used.argmax(-1, keepdims=True), -1)
+        shifted = np.where(used, cells - first, 0)
+        shift = shifted.sum(-1, keepdims=True) / count
+        variance = (np.where(used, shifted - shift, 0) ** 2).sum(-1) / count[..., 0]
+        # Equal cells must give exactly 0.
+        scale = np.where(variance == 0, 0, np.sqrt(variance) + abs(first + shift)[..., 0] / 4)
+        return Approximate(variance if mode == "var" else np.sqrt(variance), scale, dtype, mode)
 
 
 def _first_extreme(cells, used, inside, mode):
@@ -133,8 +238,9 @@ def _first_extreme(cells, used, inside, mode):
 
 def _statistic(cells, divisor, mode, dtype):
     kind = cells.dtype.kind
-    if dtype is None and mode == "sum" and kind != "f":
-        return cells.sum(-1, dtype=np.uint64 if kind == "u" else np.int64)
+    if mode == "sum" and kind != "f" and (dtype is None or np.dtype(dtype).kind != "f"):
+        total = cells.sum(-1, dtype=np.uint64 if kind == "u" else np.int64)
+        return total.astype(dtype or total.dtype)
     dtype = np.dtype(dtype or float_for(cells.dtype))
     if dtype.kind != "f":
         floor, rest = np.divmod(cells.sum(-1, dtype=np.int64), divisor)
@@ -150,49 +256,98 @@ def _statistic(cells, divisor, mode, dtype):
         return Approximate(of(cells.astype(WIDE)), of(abs(cells.astype(WIDE))), dtype)
 
 
-def _neighbours(x, border, cval):
-    """The nine shifted copies of an image, by (row, column) from 0 to 2."""
+def _neighbours(x, before, after, border, cval):
+    """The shifted copies of an array, by their place in a box over its last axes."""
     if border != "valid":
-        widths = [(0, 0)] * (x.ndim - 2) + [(1, 1)] * 2
-        inner, x = x, np.pad(x, widths, "reflect" if border == "mirror" else "edge")
-        if border == "constant":
-            x[...] = cval
-            x[..., 1:-1, 1:-1] = inner
-    height, width = x.shape[-2] - 2, x.shape[-1] - 2
-    if min(height, width) < 1:
+        widths = [(0, 0)] * (x.ndim - len(before)) + [*zip(before, after, strict=True)]
+        if border in _PAD_MODES:
+            x = np.pad(x, widths, _PAD_MODES[border])
+        else:
+            inner, x = x, np.full(np.pad(x, widths).shape, cval, x.dtype)
+            x[tuple(slice(a, a + n) for (a, _), n in zip(widths, inner.shape, strict=True))] = inner
+    sides = np.add(before, after) + 1
+    if (x.shape[-len(sides) :] < sides).any():
         raise ValueError("the image is too small")
-    return {(r, c): x[..., r : r + height, c : c + width] for r in range(3) for c in range(3)}
+    return np.lib.stride_tricks.sliding_window_view(x, sides, range(-len(sides), 0))
 
 
 def _morphology(
-    extreme, x, iterations=1, footprint="square", border="replicate", cval=None, axes=(-2, -1)
+    extremes,
+    x,
+    footprint,
+    *,
+    iterations=1,
+    border=None,
+    cval=None,
+    nodata=None,
+    keep_missing=False,
+    axes=None,
+    mask=None,
 ):
-    x = np.moveaxis(clean(x), axes, (-2, -1))
-    for _ in range(iterations):
-        cells = _neighbours(x, border, cval)
-        x = extreme([v for place, v in cells.items() if footprint == "square" or 1 in place], 0)
-    return np.moveaxis(x, (-2, -1), axes)
+    """Given x's `mask`, it returns the result and the result's mask."""
+    footprint = (
+        np.ones((footprint,) * 2, bool) if np.ndim(footprint) == 0 else np.array(footprint, bool)
+    )
+    last, has_mask = tuple(range(-footprint.ndim, 0)), mask is not None
+    axes = last if axes is None else _each(axes, len(last))
+    x = np.moveaxis(clean(x), axes, last)
+    missing = np.moveaxis(clean(mask), axes, last) if has_mask else np.zeros(x.shape, bool)
+    if iterations:
+        missing = missing | missing_cells(x, nodata)
+    at_first, shape = missing, np.array(footprint.shape)
+    is_outside_missing = border is None or (
+        border == "constant" and missing_cells(np.array(cval, x.dtype), nodata)
+    )
+    for extreme in (each for each in extremes for _ in range(iterations)):
+        reach, taps = (shape // 2, (shape - 1) // 2), footprint
+        if extreme is np.max:
+            reach, taps = reach[::-1], np.flip(footprint)
+        cells = _neighbours(x, *reach, border, cval or 0)[..., taps]
+        absent = _neighbours(missing, *reach, border, is_outside_missing)[..., taps]
+        x = extreme(np.where(absent, _extremes(x.dtype)[int(extreme is np.min)], cells), -1)
+        missing = absent.all(-1) & (has_mask or nodata is not None)
+    if keep_missing:
+        if x.shape != at_first.shape:
+            raise ValueError("the result has another shape")
+        missing = missing | at_first
+    if nodata is not None and iterations:
+        x = np.where(missing, np.array(nodata, x.dtype), x)
+    x, missing = (np.moveaxis(a, last, axes) for a in (x, missing))
+    return (x, missing) if has_mask else x
 
 
-def dilate3x3(x, **options):
-    return _morphology(np.max, x, **options)
+def _extremes(dtype):
+    if dtype.kind in "iu":
+        return np.array([np.iinfo(dtype).min, np.iinfo(dtype).max], dtype)
+    return np.array([0, 1] if dtype.kind == "b" else [-np.inf, np.inf], dtype)
 
 
-def erode3x3(x, **options):
-    return _morphology(np.min, x, **options)
+dilate, erode = partial(_morphology, [np.max]), partial(_morphology, [np.min])
+opening, closing = partial(_morphology, [np.min, np.max]), partial(_morphology, [np.max, np.min])
+_FOOTPRINTS = {"square": 3, "cross": [[0, 1, 0], [1, 1, 1], [0, 1, 0]]}
 
 
-def sobel3x3(x, *, border="replicate", cval=None, axes=(-2, -1), widest=np.float64):
+def dilate3x3(x, *, footprint="square", border="replicate", **options):
+    return dilate(x, _FOOTPRINTS[footprint], border=border, **options)
+
+
+def erode3x3(x, *, footprint="square", border="replicate", **options):
+    return erode(x, _FOOTPRINTS[footprint], border=border, **options)
+
+
+def sobel3x3(x, *, border="replicate", cval=None, nodata=None, axes=(-2, -1), widest=np.float64):
     """Exact for every dtype, since the order of the additions is fixed."""
     x = np.moveaxis(clean(x), axes, (-2, -1))
-    dtype = np.dtype(np.int16) if x.itemsize == 1 else float_for(x.dtype)
+    dtype = np.dtype(np.int16) if x.itemsize == 1 and nodata is None else float_for(x.dtype)
     dtype = np.dtype(widest) if dtype == np.float64 else dtype
-    work = np.float32 if dtype == np.float16 else dtype
-    cell = {place: v.astype(work) for place, v in _neighbours(x, border, cval).items()}
+    boxes = _neighbours(x, (1, 1), (1, 1), border, cval)
+    cell = boxes.astype(np.float32 if dtype == np.float16 else dtype)
     with np.errstate(all="ignore"):
-        across = [cell[i, 2] - cell[i, 0] for i in range(3)]
-        down = [cell[2, i] - cell[0, i] for i in range(3)]
+        across = [cell[..., i, 2] - cell[..., i, 0] for i in range(3)]
+        down = [cell[..., 2, i] - cell[..., 0, i] for i in range(3)]
         sums = [((first + last) + 2 * mid).astype(dtype) for first, mid, last in (across, down)]
+    if nodata is not None:
+        sums = [np.where(missing_cells(boxes, nodata).any((-2, -1)), np.nan, g) for g in sums]
     return tuple(np.moveaxis(g, (-2, -1), axes) for g in sums)
 
 

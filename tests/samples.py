@@ -107,23 +107,26 @@ def arrays(draw, target, shape, dtype, styles=("plain", "ties", "holes", "extrem
 
 
 @st.composite
-def image_shapes(draw):
-    """A shape and its (row, column) axes, narrower and wider than a vector."""
+def image_shapes(draw, count=2):
+    """A shape and `count` axes for windows, narrower and wider than a vector."""
     rows = draw(st.integers(1, 12) | st.integers(1, 40))
     columns = draw(st.integers(1, 12) | st.integers(1, 150))
     planes = draw(st.lists(st.integers(1, 3), max_size=2))
     channels = draw(st.sampled_from([(), (), (), (1,), (2,), (3,), (4,), (5,), (19,), (70,)]))
     if channels and channels[0] > 5:
         planes, columns = planes[:1], columns % 20 + 1
-    axes = (len(planes), len(planes) + 1)
-    return (*planes, rows, columns, *channels), draw(st.sampled_from([axes, axes, axes[::-1]]))
+    lengths = [rows, columns][-count:]
+    if count == 3:
+        planes, lengths = planes[:1], [draw(st.integers(1, 6)), rows % 9 + 1, columns]
+    axes = tuple(range(len(planes), len(planes) + count))
+    return (*planes, *lengths, *channels), draw(st.just(axes) | st.permutations(axes).map(tuple))
 
 
 @st.composite
-def _axis_geometry(draw, length):
+def _axis_geometry(draw, length, most):
     """(size, stride, dilation, padding) that mostly fit the axis."""
     dilation = draw(st.sampled_from([1, 1, 1, 2, 3]))
-    size = draw(st.integers(1, 4) | st.integers(1, min(length + 2, 24)))
+    size = draw(st.integers(1, 4) | st.integers(1, min(length + 2, most)))
     stride = draw(st.sampled_from([1, 1, 2, 2, 3, 5, size]))
     span = dilation * (size - 1) + 1
     before = draw(st.integers(0, span - 1)) if span > length or draw(st.booleans()) else 0
@@ -132,12 +135,13 @@ def _axis_geometry(draw, length):
 
 
 @st.composite
-def poolings(draw):
-    shape, axes = draw(image_shapes())
+def poolings(draw, count=2, most=24):
+    """Windows have at most so many cells along an axis."""
+    shape, axes = draw(image_shapes(count))
     options = {"axes": axes, "nan_policy": draw(st.sampled_from(["propagate", "omit"]))}
     if draw(st.integers(0, 7)) == 7:
         return shape, options | {"kernel_size": "global"}
-    both = zip(*(draw(_axis_geometry(shape[axis])) for axis in axes), strict=True)
+    both = zip(*(draw(_axis_geometry(shape[axis], most)) for axis in axes), strict=True)
     options |= zip(("kernel_size", "stride", "dilation", "padding"), both, strict=True)
     options["padding"] = draw(st.sampled_from([options["padding"]] * 4 + ["same", "same_lower"]))
     return shape, options | {"ceil_mode": draw(st.booleans())}
@@ -183,8 +187,71 @@ def examples(target, times=1):
 @st.composite
 def borders(draw, dtype):
     """The options `border` and `cval`."""
-    border = draw(st.sampled_from(["replicate", "constant", "mirror", "valid"]))
+    border = draw(st.sampled_from(["replicate", "constant", "mirror", "reflect", "wrap", "valid"]))
     if border != "constant":
         return {"border": border}
     constants = reference.clean(values((8,), dtype, style="holes")).tolist()
     return {"border": border, "cval": draw(st.sampled_from([0, *constants]))}
+
+
+@st.composite
+def nodata_for(draw, x):
+    """Mostly a value that `x` has."""
+    cells = reference.clean(x).ravel()[:3].tolist()
+    return draw(st.sampled_from([*cells, 0, *[np.nan] * (x.dtype.kind == "f")]))
+
+
+@st.composite
+def raster_poolings(draw, target, dtype, mode, styles=("plain", "ties", "holes")):
+    """An input, how many axes to pool, and options with borders and missing cells."""
+    count = draw(st.sampled_from([1, 2, 2, 3]))
+    shape, options = draw(poolings(count, most=[0, 40, 9, 4][count]))
+    x, options = draw(arrays(target, shape, dtype, styles)), options | {"mode": mode}
+    is_filter = draw(st.integers(0, 2)) == 0 and options["kernel_size"] != "global"
+    if is_filter:
+        options |= {"stride": 1, "dilation": 1, "padding": "same"}
+    padding = options.get("padding", [()])
+    if (isinstance(padding, str) or any(map(any, padding))) and draw(st.booleans()):
+        options |= draw(borders(dtype).filter(lambda drawn: drawn["border"] != "valid"))
+    elif mode in ("max", "min"):
+        options["return_indices"] = draw(st.booleans())
+    elif mode in ("avg", "rms"):
+        options["count_include_pad"] = draw(st.sampled_from([None, True, False]))
+    if draw(st.booleans()):
+        options["nodata"] = draw(nodata_for(x))
+    if mode != "count":
+        options["keep_missing"] = is_filter and draw(st.booleans())
+        if "nodata" in options or dtype in FLOATS or mode in ("var", "std", "rms"):
+            options["min_count"] = draw(st.sampled_from([None, None, 1, 2, 5]))
+    if mode not in ("max", "min", "count", "majority"):
+        own = [dtype] * (mode == "avg" and dtype in INTEGERS and "64" not in dtype)
+        floats = ["float32", *["float64"] * target.has_64_bits]
+        options["dtype"] = draw(st.sampled_from([None, None, *floats, *own * 3]))
+    return x, count, options
+
+
+@st.composite
+def footprints(draw, count):
+    kind = draw(st.sampled_from(["scattered", "dense", "box", "round"]))
+    shape = draw(st.lists(st.integers(1, [0, 20, 9, 4][count]), min_size=count, max_size=count))
+    if kind == "round":
+        radius = draw(st.integers(1, 2 if count == 3 else 4))
+        return ((np.indices([2 * radius + 1] * count) - radius) ** 2).sum(0) <= radius**2
+    rng = np.random.default_rng(draw(st.integers(0, 2**16)))
+    cells = rng.random(shape) < {"scattered": 0.2, "dense": 0.85, "box": 1}[kind]
+    cells.flat[rng.integers(cells.size)] = True
+    return cells
+
+
+@st.composite
+def morphologies(draw, target, dtype):
+    """An input, and the options of `dilate`."""
+    count = draw(st.sampled_from([1, 2, 2, 2, 3]))
+    shape, axes = draw(image_shapes(count))
+    x = draw(arrays(target, shape, dtype))
+    options = {"footprint": draw(footprints(count)), "axes": axes}
+    options["iterations"] = draw(st.sampled_from([1, 1, 1, 0, 2, 5]))
+    options |= draw(st.just({}) | borders(dtype))
+    if draw(st.booleans()):
+        options["nodata"] = draw(nodata_for(x))
+    return x, options | {"keep_missing": options.get("border") != "valid" and draw(st.booleans())}

@@ -9,11 +9,28 @@ from numpy.typing import NDArray
 
 
 class Border(NamedTuple):
-    """How cells outside the input get values. With "valid" no window reaches any."""
+    """How cells outside the input get values.
+
+    With "valid" no window reaches any. "absent" gives them none: it is morphology's None.
+    """
 
     mode: str
     #: For "constant": a number that the input's dtype holds exactly.
     value: float | None = None
+
+    @property
+    def copies(self) -> bool:
+        return self.mode in ("replicate", "mirror", "reflect", "wrap")
+
+    def originals(self, cells: NDArray[np.int64], length: int) -> NDArray[np.int64]:
+        """The input cell that each of these is or copies, however far outside it lies."""
+        if self.mode == "wrap":
+            return cells % length
+        if self.mode == "replicate" or length == 1:
+            return np.clip(cells, 0, length - 1)
+        repeats_edge = self.mode == "reflect"
+        period = 2 * (length - 1 + repeats_edge)
+        return np.minimum(cells % period, period - repeats_edge - cells % period)
 
 
 class Window(NamedTuple):

@@ -1,12 +1,14 @@
 """An operator with its options, which tells the layers above all that they need to know of it."""
 
+import math
 from collections.abc import Sequence
 from enum import Enum
 from typing import Any, ClassVar, NamedTuple, Self, dataclass_transform
 
+from acl_ops._core import dtypes
 from acl_ops._core.geometry import Border, Window
 from acl_ops._core.operand import Operand, broadcast_shape, replaced
-from acl_ops._core.statistics import Statistic
+from acl_ops._core.statistics import COUNT, SUM, Statistic
 
 
 class Missing(Enum):
@@ -14,8 +16,21 @@ class Missing(Enum):
 
     #: Every result whose window holds it is missing too.
     SPREADS = 1
-    #: Windows leave it out, and a result is missing only if its window has no other cell.
+    #: Windows leave it out, and a result is missing only if its window has too few other cells.
     SKIPPED = 2
+
+
+class Holes(NamedTuple):
+    """What a caller said of missing cells, besides masking them or omitting NaN."""
+
+    #: Cells that equal it are missing. The input's dtype holds it, and it is not NaN.
+    nodata: float | None = None
+    #: A result is missing if its window has fewer valid cells. None only if nothing was said.
+    min_count: int | None = None
+    #: Whether it is also missing if the input's cell of the same index is.
+    keep: bool = False
+    #: What it then holds. An integer holds 0 rather than NaN, under its mask.
+    filler: float = math.nan
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True)
@@ -87,12 +102,26 @@ class Op(_Options):
         """Whether `pieces.cut` gives tasks whose results join up to the whole's."""
         return True
 
+    @property
+    def is_basic(self) -> bool:
+        """Whether it asks for nothing beyond the tuned kernels for one or two axes."""
+        return True
+
+    def as_basic(self) -> Self | None:
+        """A basic Op with the same results and windows, if there is one. Gradients may differ."""
+        return self if self.is_basic else None
+
+    def with_first_axis(self) -> Self:
+        """For arrays with one more axis, of length 1, which comes first and has a window too."""
+        order = self.order and (0, *(axis + 1 for axis in self.order))
+        return self.but(axes=(0, *(axis + 1 for axis in self.axes)), order=order)
+
     def gradient(self) -> "Backprop | None":
         """None leaves it to the array's library, which differentiates the array-API steps."""
         return None
 
     def with_missing_cells(self) -> Self:
-        """With the defaults for an input that may have missing cells."""
+        """For an input of a kind that can be masked."""
         return self
 
     def windows(self, inputs: Sequence[Operand]) -> tuple[Window, ...]:
@@ -117,11 +146,19 @@ class Backprop(NamedTuple):
 
 
 class Summary(Op):
-    """An Op that takes a Statistic of the cells in each window of one input."""
+    """An Op that takes a Statistic of the valid cells in each window of one input.
+
+    A cell is missing if it is masked, is `holes.nodata`, or is NaN under `omit_nan`. A border's
+    copy of such a cell is missing too, and so is a constant that would be.
+    """
 
     statistic: Statistic
+    #: Only ever for floats.
     omit_nan: bool = False
-    #: Whether padding counts in a divisor.
+    holes: Holes = Holes()
+    #: For a back end: a second input is the mask, and a last result says which are missing.
+    masked: bool = False
+    #: Whether padding counts in a divisor. Never with a border, whose cells count like any other.
     count_padding: bool = False
     #: Whether a second result has the index of the cell that the statistic chose.
     indices: bool = False
@@ -131,9 +168,52 @@ class Summary(Op):
     missing: ClassVar[Missing] = Missing.SKIPPED
 
     @property
+    def has_missing_cells(self) -> bool:
+        return self.masked or self.omit_nan or self.holes.nodata is not None
+
+    @property
+    def least_count(self) -> int:
+        """A result with fewer valid cells is missing. It is 0 where none can be."""
+        if self.statistic is COUNT:
+            return 0
+        if self.holes.min_count is not None:
+            return self.holes.min_count if self.has_missing_cells or self.holes.min_count > 1 else 0
+        return int(self.has_missing_cells and not (self.statistic is SUM and self.omit_nan))
+
+    def is_missing(self, value: float) -> bool:
+        return value == self.holes.nodata or (self.omit_nan and math.isnan(value))
+
+    def filler(self, dtype: str) -> float:
+        """What a missing result of this dtype holds."""
+        filler = self.holes.filler
+        return 0 if math.isnan(filler) and dtype not in dtypes.FLOATS else filler
+
+    @property
+    def is_basic(self) -> bool:
+        is_whole = not self.masked and self.holes.min_count is None
+        return is_whole and len(self.axes) <= 2 and self.statistic.is_basic
+
+    @property
     def index_results(self) -> tuple[int, ...]:
         return (1,) * self.indices
 
     @property
     def can_be_cut(self) -> bool:
         return self.index_dtype != "uint8"
+
+    def with_missing_cells(self) -> Self:
+        return self if self.masked else self.but(masked=True)
+
+    def check(self, windows: Sequence[Window], outputs: Sequence[Operand]) -> None:
+        if self.holes.keep and any(window.outputs != window.length for window in windows):
+            raise ValueError(
+                "keep_missing=True needs a result of x's shape, but the windows take lengths "
+                f"{[w.length for w in windows]} to {[w.outputs for w in windows]}; "
+                "use stride=1 and padding='same', or a border other than 'valid'"
+            )
+        can_mark = self.masked or outputs[0].dtype in dtypes.FLOATS or self.holes.nodata is not None
+        if self.least_count > 1 and not can_mark:
+            raise ValueError(
+                f"min_count={self.least_count} can leave a result missing, which "
+                f"{outputs[0].dtype} cannot show; give nodata, pass a masked array, or use floats"
+            )

@@ -49,7 +49,10 @@ class Sample(Protocol):
 
 
 class Statistic(ABC):
-    """Each so far is separable: it can be taken along one axis after another."""
+    #: Whether the tuned kernels have it. Those statistics can also count padding.
+    is_basic = False
+    #: Whether its result is like a cell, in the same units, so that `nodata` can stand for it.
+    is_like_a_cell = True
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -63,6 +66,16 @@ class Statistic(ABC):
     @abstractmethod
     def result_dtypes(self, source: str) -> list[str]:
         """Those that a caller may ask for, the default first."""
+
+    def result_range(self, source: str, cells: int) -> tuple[int, int] | None:
+        """If it has one, any integer dtype that holds it may be asked for too."""
+        return None
+
+
+class Mergeable(Statistic):
+    """It can be taken of parts of a window, such as along one axis after another."""
+
+    is_basic = True
 
     @abstractmethod
     def identity(self, dtype: str) -> float:
@@ -80,7 +93,7 @@ class Statistic(ABC):
         """The results, with `padding` more cells in each divisor."""
 
 
-class Extreme(Statistic):
+class Extreme(Mergeable):
     """The first of equal cells wins, and NaN beats a number unless it is omitted."""
 
     def __init__(self, name: str, *, greatest: bool) -> None:
@@ -121,19 +134,26 @@ class Extreme(Statistic):
         return (partial.value,) if partial.detail is None else (partial.value, partial.detail)
 
 
-class Total(Statistic):
+class Total(Mergeable):
     """A sum, or with `divides` a mean, which rounds half to even if it is an integer. With
     `squares` it is that of the squares, and its root is the result."""
 
     def __init__(self, name: str, *, divides: bool, squares: bool = False) -> None:
         super().__init__(name)
         self.divides, self.squares = divides, squares
+        self.is_like_a_cell = divides and not squares
 
     def result_dtypes(self, source: str) -> list[str]:
         if not self.divides and source not in dtypes.FLOATS:
             return [_widest_integer(source), "float32", "float64"]
         rounds = not self.squares and source in dtypes.INTEGERS and dtypes.ITEMSIZE[source] <= 4
         return [dtypes.float_for(source), "float32", "float64", *[source] * rounds]
+
+    def result_range(self, source: str, cells: int) -> tuple[int, int] | None:
+        if self.divides or source in dtypes.FLOATS:
+            return None
+        least, greatest = dtypes.integer_range(source)
+        return cells * least, cells * greatest
 
     def identity(self, dtype: str) -> float:
         return 0
@@ -176,6 +196,47 @@ class Total(Statistic):
         return (result,)
 
 
+class Count(Statistic):
+    is_like_a_cell = False
+
+    def result_dtypes(self, source: str) -> list[str]:
+        return ["int64"]
+
+    def result_range(self, source: str, cells: int) -> tuple[int, int] | None:
+        return 0, cells
+
+
+class Spread(Statistic):
+    """The variance about the window's own mean, or its root. An infinity makes it NaN."""
+
+    is_like_a_cell = False
+
+    def __init__(self, name: str, *, rooted: bool) -> None:
+        super().__init__(name)
+        self.rooted = rooted
+
+    def result_dtypes(self, source: str) -> list[str]:
+        return [dtypes.float_for(source), "float32", "float64"]
+
+
+class Ranked(Statistic):
+    """It needs all of a window's cells at once. NaN among them makes it NaN."""
+
+
+class Median(Ranked):
+    """The mean of the two middle cells, which as an integer or bool rounds half to even."""
+
+    def result_dtypes(self, source: str) -> list[str]:
+        return [source, "float32", "float64"]
+
+
+class Majority(Ranked):
+    """The least of the most frequent values."""
+
+    def result_dtypes(self, source: str) -> list[str]:
+        return [source]
+
+
 def _widest_integer(source: str) -> str:
     return "uint64" if source in dtypes.UNSIGNED else "int64"
 
@@ -185,3 +246,9 @@ MIN = Extreme("min", greatest=False)
 SUM = Total("sum", divides=False)
 AVG = Total("avg", divides=True)
 RMS = Total("rms", divides=True, squares=True)
+COUNT = Count("count")
+VAR = Spread("var", rooted=False)
+STD = Spread("std", rooted=True)
+MEDIAN = Median("median")
+MAJORITY = Majority("majority")
+BY_NAME = {each.name: each for each in (MAX, MIN, SUM, AVG, RMS, COUNT, VAR, STD, MEDIAN, MAJORITY)}

@@ -39,6 +39,19 @@ class Task(NamedTuple, Generic[OpT]):
         """Whether its windows are not what its Op says, so that no other Op can stand for it."""
         return self.windows != self.op.windows(self.inputs)
 
+    def with_first_axis(self) -> "Task[OpT]":
+        """The same task, as `Op.with_first_axis` has it. Kernels for planes can then take lines."""
+        inputs, outputs = (
+            tuple(Operand((1, *x.shape), x.dtype) for x in side)
+            for side in (self.inputs, self.outputs)
+        )
+        return Task(self.op.with_first_axis(), inputs, outputs, (Window(1, 1), *self.windows))
+
+    def with_mask(self) -> "Task[OpT]":
+        """The task that a back end runs, if the Op is a masked Summary."""
+        masks = (Operand(side[0].shape, "bool") for side in (self.inputs, self.outputs))
+        return self._replace(inputs=(*self.inputs, next(masks)), outputs=(*self.outputs, *masks))
+
     def narrowed(self, lacking: frozenset[str]) -> "Task[OpT]":
         """For a device without those 64-bit dtypes."""
         if not any(y.dtype in lacking for y in self.outputs):

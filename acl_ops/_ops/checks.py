@@ -9,10 +9,13 @@ import numpy as np
 
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import Border
+from acl_ops._core.op import Holes
 from acl_ops._runtime.operators import Request
 
 OPTION_LIMIT = 2**31
-_BORDERS = ("replicate", "constant", "mirror", "valid")
+BORDERS = ("replicate", "constant", "mirror", "reflect", "wrap", "valid")
+_SEQUENCES = {1: "a sequence of one", 2: "a pair", 3: "three of them"}
+_AXES = {1: "one axis", 2: "a pair (row axis, column axis)", 3: "three axes"}
 _LARGEST = {"float16": 65504.0, "bfloat16": 3.3895313892515355e38, "float32": 3.4028235e38}
 
 
@@ -45,73 +48,88 @@ def is_sequence(value: Any) -> bool:
     return getattr(value, "ndim", 0) > 0
 
 
-def pair(name: str, value: Any, wanted: str = "an integer or a pair") -> tuple[Any, Any]:
-    """The two items of a sequence, or any other value twice."""
+def each(name: str, value: Any, count: int, wanted: str = "") -> list[Any]:
+    """The items of a sequence of so many, or any other value as often."""
     if not is_sequence(value):
-        return value, value
+        return [value] * count
     # Arrays need have no `len`, and a labelled one's `[0]` need not be its first item.
-    if (len(value) if isinstance(value, Sequence) else value.shape[0]) != 2:
+    if (len(value) if isinstance(value, Sequence) else value.shape[0]) != count:
+        wanted = wanted or f"an integer or {_SEQUENCES[count]}"
         raise ValueError(f"{name} must be {wanted}, got {value!r}")
-    first, second = value if getattr(value, "ndim", 1) == 1 else (value[0, ...], value[1, ...])
-    return first, second
+    return list(value) if getattr(value, "ndim", 1) == 1 else [value[i, ...] for i in range(count)]
 
 
-def integer_pair(name: str, value: Any, least: int) -> tuple[int, int]:
-    first, second = pair(name, value)
-    return integer(name, first, least), integer(name, second, least)
+def integers(name: str, value: Any, count: int, least: int) -> tuple[int, ...]:
+    return tuple(integer(name, item, least) for item in each(name, value, count))
 
 
-def image_axes(request: Request, axes: Any) -> tuple[int, int]:
-    """Check the image of a window operator, and return its (row, column) axes."""
+def window_axes(request: Request, axes: Any, count: int = 2) -> tuple[int, ...]:
+    """Check the input of a window operator, and return the axes that its windows lie along."""
     (x,) = request.inputs
     dtypes.require("x", x.dtype)
     ndim = len(x.shape)
-    if ndim < 2:
-        raise ValueError(
-            f"x must have 2 or more dimensions, got shape {x.shape}; a single row is x[None, :]"
-        )
+    if ndim < count:
+        advice = "a single row is x[None, :]" if count == 2 else "add one with x[None]"
+        raise ValueError(f"x must have {count} or more dimensions, got shape {x.shape}; {advice}")
     if axes is None:
-        if ndim > 2 and 1 <= x.shape[-1] <= 4 and min(x.shape[-3:-1]) >= 16:
+        if ndim > count == 2 and 1 <= x.shape[-1] <= 4 and min(x.shape[-3:-1]) >= 16:
             request.warning = (
                 f"x has shape {x.shape}, which looks channels-last, but its last two axes are "
                 "taken as rows and columns. Pass axes=(-3, -2) for channels-last data, or "
                 "axes=(-2, -1) to keep this and silence the warning."
             )
-        return ndim - 2, ndim - 1
-    wanted = "a pair (row axis, column axis)"
-    if not is_sequence(axes):
-        raise TypeError(f"axes must be {wanted}, got {axes!r}")
-    rows, columns = (integer("axes", a, -ndim, ndim) % ndim for a in pair("axes", axes, wanted))
-    if rows == columns:
-        raise ValueError(f"axes must be two different axes, got {axes!r}")
-    return rows, columns
+        return tuple(range(ndim - count, ndim))
+    if count > 1 and not is_sequence(axes):
+        raise TypeError(f"axes must be {_AXES[count]}, got {axes!r}")
+    given = each("axes", axes, count, _AXES[count])
+    numbers = tuple(integer("axes", axis, -ndim, ndim) % ndim for axis in given)
+    if len(set(numbers)) < count:
+        how_many = "two" if count == 2 else "three"
+        raise ValueError(f"axes must be {how_many} different axes, got {axes!r}")
+    return numbers
 
 
 def border(value: Any, cval: Any, dtype: str) -> Border:
-    name = choice("border", value, _BORDERS)
-    if name == "constant":
-        return Border(name, _constant(cval, dtype))
-    if cval is not None:
-        raise ValueError(f"cval={cval!r} needs border='constant', got border={name!r}")
-    return Border(name)
-
-
-def _constant(cval: Any, dtype: str) -> float:
+    name = choice("border", value, BORDERS)
+    if name != "constant":
+        check_no_cval(name, cval)
+        return Border(name)
     if cval is None:
         raise ValueError("border='constant' needs a cval, such as cval=0; got cval=None")
-    number = cval
-    if getattr(cval, "shape", None) == ():
-        number = (cval if hasattr(cval, "item") else np.asarray(cval)).item()
+    return Border(name, cell_value("cval", cval, dtype))
+
+
+def check_no_cval(border: str | None, cval: Any) -> None:
+    if cval is not None:
+        raise ValueError(f"cval={cval!r} needs border='constant', got border={border!r}")
+
+
+def holes(nodata: Any, min_count: Any, keep_missing: Any, dtype: str) -> Holes:
+    """For results that are like the input's cells."""
+    keep = flag("keep_missing", keep_missing)
+    if nodata is None and min_count is None and not keep:
+        return Holes()
+    least = 1 if min_count is None else integer("min_count", min_count, 1, 2**63)
+    value = math.nan if nodata is None else cell_value("nodata", nodata, dtype)
+    return Holes(None if math.isnan(value) else value, least, keep, filler=value)
+
+
+def cell_value(name: str, value: Any, dtype: str) -> float:
+    """A number as a cell of this dtype holds it."""
+    number = value
+    if getattr(value, "shape", None) == ():
+        number = (value if hasattr(value, "item") else np.asarray(value)).item()
     if not isinstance(number, int | float):
-        raise TypeError(f"cval must be a real number, got {cval!r}")
+        raise TypeError(f"{name} must be a real number, got {value!r}")
     if dtype not in dtypes.FLOATS:
         least, greatest = dtypes.integer_range(dtype)
         if not least <= number <= greatest or number != int(number):
             raise ValueError(
-                f"cval must be a whole number from {least} to {greatest} for {dtype}, got {cval!r}"
+                f"{name} must be a whole number from {least} to {greatest} for {dtype}, "
+                f"got {value!r}"
             )
         return int(number)
     largest = _LARGEST.get(dtype, float(np.finfo(np.float64).max))
     if largest < abs(number) != math.inf:
-        raise ValueError(f"cval must be infinite or within ±{largest} for {dtype}, got {cval!r}")
+        raise ValueError(f"{name} must be infinite or within ±{largest} for {dtype}, got {value!r}")
     return dtypes.nearest(float(number), dtype)

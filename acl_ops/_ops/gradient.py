@@ -10,7 +10,7 @@ from acl_ops._core.ops.filters import Sobel
 from acl_ops._core.ops.pointwise import Polar
 from acl_ops._core.results import Gradient, MagnitudePhase
 from acl_ops._ops import checks
-from acl_ops._ops.hints import Backend, BorderMode, Constant, Pair
+from acl_ops._ops.hints import Axes, Backend, BorderMode, Constant
 from acl_ops._runtime.entry import call
 from acl_ops._runtime.operators import Operator, Request
 
@@ -21,7 +21,8 @@ def sobel3x3(
     *,
     border: BorderMode = "replicate",
     cval: Constant = None,
-    axes: Pair | None = None,
+    nodata: Constant = None,
+    axes: Axes | None = None,
     out: Any = None,
     backend: Backend = None,
 ) -> Any:
@@ -33,6 +34,9 @@ def sobel3x3(
         Of any real dtype, with two or more dimensions.
     border, cval, axes, backend
         As for `dilate3x3`.
+    nodata : number, optional
+        Both results are NaN where any of the nine cells is this, or is NaN. bool and
+        8-bit integers then give float32.
     out : pair of arrays, optional
         Receives the result.
 
@@ -48,7 +52,7 @@ def sobel3x3(
     >>> sobel3x3(np.array([[0, 0, 10, 10]], dtype=np.uint8)).gx
     array([[ 0, 40, 40,  0]], dtype=int16)
     """
-    return call(_SOBEL, (x,), (border, cval, axes), out, backend)
+    return call(_SOBEL, (x,), (border, cval, nodata, axes), out, backend)
 
 
 def magnitude_phase(
@@ -140,9 +144,14 @@ def phase(
     return call(_PHASE, (gx, gy), (signed, degrees, fixed_point), out, backend)
 
 
-def _sobel(request: Request, border: Any, cval: Any, axes: Any) -> Sobel:
-    axes = checks.image_axes(request, axes)
-    return Sobel(axes=axes, border=checks.border(border, cval, request.inputs[0].dtype))
+def _sobel(request: Request, border: Any, cval: Any, nodata: Any, axes: Any) -> Sobel:
+    axes, dtype = checks.window_axes(request, axes), request.inputs[0].dtype
+    border = checks.border(border, cval, dtype)
+    return Sobel(
+        axes=axes,
+        border=border._replace(mode="replicate") if border.mode == "reflect" else border,
+        nodata=None if nodata is None else checks.cell_value("nodata", nodata, dtype),
+    )
 
 
 def _polar(request: Request, norm: Any, signed: Any, degrees: Any, fixed_point: Any) -> Polar:

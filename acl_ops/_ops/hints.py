@@ -4,12 +4,20 @@ from collections.abc import Sequence
 from typing import Any, Literal, SupportsIndex, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Backend: TypeAlias = Literal["cpu", "opencl", "cuda", "array_api"] | None
-BorderMode: TypeAlias = Literal["replicate", "constant", "mirror", "valid"]
+BorderMode: TypeAlias = Literal["replicate", "constant", "mirror", "reflect", "wrap", "valid"]
+PoolingBorder: TypeAlias = Literal["replicate", "constant", "mirror", "reflect", "wrap"] | None
 Constant: TypeAlias = float | np.integer[Any] | np.floating[Any] | np.bool_ | None
-Pair: TypeAlias = Sequence[SupportsIndex] | NDArray[np.integer[Any]]
-KernelSize: TypeAlias = SupportsIndex | Pair | Literal["global"]
-Mode: TypeAlias = Literal["max", "min", "sum", "avg", "rms"]
-Padding: TypeAlias = SupportsIndex | Pair | Sequence[Pair] | Literal["valid", "same", "same_lower"]
+#: One for each axis.
+Integers: TypeAlias = Sequence[SupportsIndex] | NDArray[np.integer[Any]]
+Axes: TypeAlias = Integers | Sequence[SupportsIndex | str]
+Cells: TypeAlias = SupportsIndex | ArrayLike
+KernelSize: TypeAlias = SupportsIndex | Integers | Literal["global"]
+Mode: TypeAlias = Literal[
+    "max", "min", "sum", "avg", "rms", "count", "var", "std", "median", "majority"
+]
+Padding: TypeAlias = (
+    SupportsIndex | Integers | Sequence[Integers] | Literal["valid", "same", "same_lower"]
+)

@@ -1,15 +1,13 @@
-"""dilate3x3 and erode3x3."""
+"""Dilation, erosion, opening and closing."""
 
 from functools import partial
 from typing import Any, Literal, SupportsIndex
 
-from acl_ops._core.geometry import Border
-from acl_ops._core.ops.filters import Morphology
-from acl_ops._core.statistics import MAX, MIN, Extreme
-from acl_ops._ops import checks
-from acl_ops._ops.hints import Backend, BorderMode, Constant, Pair
+from acl_ops._core.statistics import MAX, MIN
+from acl_ops._ops.hints import Axes, Backend, BorderMode, Cells, Constant
+from acl_ops._ops.morphology_options import build_3x3, build_morphology
 from acl_ops._runtime.entry import call
-from acl_ops._runtime.operators import Operator, Request
+from acl_ops._runtime.operators import Operator
 
 
 def dilate3x3(
@@ -20,7 +18,9 @@ def dilate3x3(
     footprint: Literal["square", "cross"] = "square",
     border: BorderMode = "replicate",
     cval: Constant = None,
-    axes: Pair | None = None,
+    nodata: Constant = None,
+    keep_missing: bool = False,
+    axes: Axes | None = None,
     out: Any = None,
     backend: Backend = None,
 ) -> Any:
@@ -34,12 +34,17 @@ def dilate3x3(
         The result is that of so many calls, in far less time. 0 copies.
     footprint : {"square", "cross"}
         All nine cells, or the pixel and the four that share an edge with it.
-    border : {"replicate", "constant", "mirror", "valid"}
-        What lies outside: the edge pixel, `cval`, or the image reflected about the
-        edge pixel. "valid" keeps only fully covered pixels, so each iteration takes
-        2 off both axes.
+    border : {"replicate", "constant", "mirror", "reflect", "wrap", "valid"}
+        What lies outside: the edge pixel, `cval`, the image reflected about the edge pixel
+        or about its edge, or the image's other end. "valid" keeps only fully covered pixels,
+        so each iteration takes 2 off both axes.
     cval : number, optional
         Required by "constant" and refused otherwise. It must fit `x`'s dtype.
+    nodata : number, optional
+        Cells that equal it are missing, like masked ones, and so is NaN. Windows leave them
+        out, so each iteration fills the rim of a hole. What stays missing is `nodata`.
+    keep_missing : bool
+        The result is missing wherever `x` is.
     axes : (row axis, column axis), optional
         By default the last two. A colour image needs ``(0, 1)``.
     out : array, optional
@@ -58,7 +63,8 @@ def dilate3x3(
     array([[0, 5, 0, 0],
            [5, 5, 5, 0]])
     """
-    return call(_DILATE, (x,), (iterations, footprint, border, cval, axes), out, backend)
+    options = iterations, footprint, border, cval, nodata, keep_missing, axes
+    return call(_DILATE_3X3, (x,), options, out, backend)
 
 
 def erode3x3(
@@ -69,7 +75,9 @@ def erode3x3(
     footprint: Literal["square", "cross"] = "square",
     border: BorderMode = "replicate",
     cval: Constant = None,
-    axes: Pair | None = None,
+    nodata: Constant = None,
+    keep_missing: bool = False,
+    axes: Axes | None = None,
     out: Any = None,
     backend: Backend = None,
 ) -> Any:
@@ -83,28 +91,142 @@ def erode3x3(
     array([[9, 9, 1, 1],
            [9, 9, 1, 1]])
     """
-    return call(_ERODE, (x,), (iterations, footprint, border, cval, axes), out, backend)
+    options = iterations, footprint, border, cval, nodata, keep_missing, axes
+    return call(_ERODE_3X3, (x,), options, out, backend)
 
 
-def _morphology(
-    statistic: Extreme,
-    request: Request,
-    iterations: Any,
-    footprint: Any,
-    border: Any,
-    cval: Any,
-    axes: Any,
-) -> Morphology:
-    axes = checks.image_axes(request, axes)
-    iterations = checks.integer("iterations", iterations, 0)
-    footprint = checks.choice("footprint", footprint, ("square", "cross"))
-    border = checks.border(border, cval, request.inputs[0].dtype)
-    if iterations == 0:
-        footprint, border = "square", Border("replicate")
-    return Morphology(
-        axes=axes, border=border, statistic=statistic, iterations=iterations, footprint=footprint
-    )
+def dilate(
+    x: Any,
+    /,
+    footprint: Cells,
+    *,
+    iterations: SupportsIndex = 1,
+    border: BorderMode | None = None,
+    cval: Constant = None,
+    nodata: Constant = None,
+    keep_missing: bool = False,
+    axes: SupportsIndex | str | Axes | None = None,
+    out: Any = None,
+    backend: Backend = None,
+) -> Any:
+    """Replace each cell with the maximum under a footprint, as SciPy's `grey_dilation` does.
+
+    Parameters
+    ----------
+    x : array
+        Of any real dtype. NaN propagates.
+    footprint : int or array-like
+        `n` is the n by n square. An array of bool, or of 0 and 1, is in host memory and
+        has one to three dimensions, each of at most 1025 cells. Dilation reflects it.
+    iterations : int
+        The result is that of so many calls. At most 1024, unless the footprint is a box
+        with odd sides or the 3x3 cross, whose iterations take far less than a pass each.
+    border : str, optional
+        As for `dilate3x3`. By default what lies outside never wins. "valid" takes
+        ``side - 1`` off an axis in each pass.
+    cval, nodata, keep_missing, out, backend
+        As for `dilate3x3`.
+    axes : sequence of int, optional
+        One for each dimension of the footprint; by default the last.
+
+    Returns
+    -------
+    array
+        Of `x`'s dtype.
+
+    Examples
+    --------
+    >>> dilate(np.array([0, 0, 5, 0, 0, 0]), [1, 0, 1])
+    array([0, 5, 0, 5, 0, 0])
+    """
+    options = footprint, iterations, border, cval, nodata, keep_missing, axes
+    return call(_DILATE, (x,), options, out, backend)
 
 
-_DILATE = Operator(dilate3x3, partial(_morphology, MAX))
-_ERODE = Operator(erode3x3, partial(_morphology, MIN))
+def erode(
+    x: Any,
+    /,
+    footprint: Cells,
+    *,
+    iterations: SupportsIndex = 1,
+    border: BorderMode | None = None,
+    cval: Constant = None,
+    nodata: Constant = None,
+    keep_missing: bool = False,
+    axes: SupportsIndex | str | Axes | None = None,
+    out: Any = None,
+    backend: Backend = None,
+) -> Any:
+    """Replace each cell with the minimum under a footprint, as SciPy's `grey_erosion` does.
+
+    The parameters and the result are those of `dilate`.
+
+    Examples
+    --------
+    >>> erode(np.array([9, 9, 1, 9, 9]), [1, 1, 1])
+    array([9, 1, 1, 1, 9])
+    """
+    options = footprint, iterations, border, cval, nodata, keep_missing, axes
+    return call(_ERODE, (x,), options, out, backend)
+
+
+def opening(
+    x: Any,
+    /,
+    footprint: Cells,
+    *,
+    iterations: SupportsIndex = 1,
+    border: BorderMode | None = None,
+    cval: Constant = None,
+    nodata: Constant = None,
+    keep_missing: bool = False,
+    axes: SupportsIndex | str | Axes | None = None,
+    out: Any = None,
+    backend: Backend = None,
+) -> Any:
+    """Erode and then dilate, which removes peaks that the footprint does not fit into.
+
+    The parameters and the result are those of `dilate`. Each half has its `iterations`.
+
+    Examples
+    --------
+    >>> opening(np.array([0, 7, 0, 4, 5, 4]), [1, 1, 1])
+    array([0, 0, 0, 4, 4, 4])
+    """
+    options = footprint, iterations, border, cval, nodata, keep_missing, axes
+    return call(_OPENING, (x,), options, out, backend)
+
+
+def closing(
+    x: Any,
+    /,
+    footprint: Cells,
+    *,
+    iterations: SupportsIndex = 1,
+    border: BorderMode | None = None,
+    cval: Constant = None,
+    nodata: Constant = None,
+    keep_missing: bool = False,
+    axes: SupportsIndex | str | Axes | None = None,
+    out: Any = None,
+    backend: Backend = None,
+) -> Any:
+    """Dilate and then erode, which fills pits that the footprint does not fit into.
+
+    The parameters and the result are those of `opening`.
+
+    Examples
+    --------
+    >>> closing(np.array([5, 0, 5, 1, 1, 1]), [1, 1, 1])
+    array([5, 5, 5, 1, 1, 1])
+    """
+    options = footprint, iterations, border, cval, nodata, keep_missing, axes
+    return call(_CLOSING, (x,), options, out, backend)
+
+
+_DILATE_3X3 = Operator(dilate3x3, partial(build_3x3, MAX))
+_ERODE_3X3 = Operator(erode3x3, partial(build_3x3, MIN))
+_DILATE = Operator(dilate, partial(build_morphology, MAX, None))
+_ERODE = Operator(erode, partial(build_morphology, MIN, None))
+_OPENING = Operator(opening, partial(build_morphology, MIN, MAX))
+_CLOSING = Operator(closing, partial(build_morphology, MAX, MIN))

@@ -1,17 +1,22 @@
-"""pool2d."""
+"""pool1d, pool2d and pool3d."""
 
+from functools import partial
 from typing import Any, Literal, SupportsIndex
 
-from acl_ops._core import dtypes
-from acl_ops._core.ops.pooling import Pool, Sliding
 from acl_ops._core.results import ValuesIndices
-from acl_ops._core.statistics import AVG, MAX, MIN, RMS, SUM, Extreme, Statistic
-from acl_ops._ops import checks
-from acl_ops._ops.hints import Backend, KernelSize, Mode, Padding, Pair
+from acl_ops._ops.hints import (
+    Axes,
+    Backend,
+    Constant,
+    Integers,
+    KernelSize,
+    Mode,
+    Padding,
+    PoolingBorder,
+)
+from acl_ops._ops.pooling_options import build_pool
 from acl_ops._runtime.entry import call
-from acl_ops._runtime.operators import Operator, Request
-
-_STATISTICS = {statistic.name: statistic for statistic in (MAX, MIN, SUM, AVG, RMS)}
+from acl_ops._runtime.operators import Operator
 
 
 def pool2d(
@@ -20,14 +25,19 @@ def pool2d(
     kernel_size: KernelSize,
     *,
     mode: Mode = "max",
-    stride: SupportsIndex | Pair | None = None,
+    stride: SupportsIndex | Integers | None = None,
     padding: Padding = 0,
-    dilation: SupportsIndex | Pair = 1,
+    dilation: SupportsIndex | Integers = 1,
     ceil_mode: bool = False,
     count_include_pad: bool | None = None,
     nan_policy: Literal["propagate", "omit"] = "propagate",
     return_indices: bool = False,
-    axes: Pair | None = None,
+    border: PoolingBorder = None,
+    cval: Constant = None,
+    nodata: Constant = None,
+    min_count: SupportsIndex | None = None,
+    keep_missing: bool = False,
+    axes: Axes | None = None,
     dtype: Any = None,
     out: Any = None,
     backend: Backend = None,
@@ -41,34 +51,52 @@ def pool2d(
     kernel_size : int, (rows, columns) or "global"
         The cells in a window. "global" is the whole plane; it ignores `stride` and
         refuses `padding` and `dilation`.
-    mode : {"max", "min", "sum", "avg", "rms"}
-        "rms" is the root of the mean square, Compute Library's L2 pooling.
+    mode : {"max", "min", "sum", "avg", "rms", "count", "var", "std", "median", "majority"}
+        "rms" is the root of the mean square, Compute Library's L2 pooling. "count" counts
+        the valid cells, and "var" and "std" divide by that. A median of an even number is
+        the mean of the middle two. "majority" is the least of the most frequent values.
     stride : int or (rows, columns), optional
         The step between windows; by default `kernel_size`.
     padding : int, (rows, columns), ((top, bottom), (left, right)) or str
         "valid" is 0. "same" and "same_lower" give ``ceil(n / stride)`` outputs, with
-        the odd cell at the end and at the start. Padding is never a value: it wins
-        no maximum and adds nothing to a sum. Every window must hold an input cell.
+        the odd cell at the end and at the start. Without a `border`, padding is
+        never a value: it wins no maximum and adds nothing to a sum. Every window must
+        hold an input cell.
     dilation : int or (rows, columns)
         The step between the cells of a window.
     ceil_mode : bool
         Keep a last window that hangs over the edge, if it starts inside the input.
     count_include_pad : bool, optional
         Whether padding counts in the divisor of "avg" and "rms". By default it does,
-        except for "same" and "same_lower", under "omit" and for masked arrays. Cells
-        that only `ceil_mode` adds never count.
+        except for "same" and "same_lower", under "omit", for masked arrays, and with
+        `nodata`, `min_count` or `keep_missing`. Cells that only `ceil_mode` adds never count.
     nan_policy : {"propagate", "omit"}
         "omit" leaves NaN out, of the divisor too. A window of nothing else gives NaN,
         or 0 for "sum".
     return_indices : bool
         For "max" and "min", also return ``row * width + column`` of the first extreme
         cell in row-major order, or of the first NaN where the value is NaN.
+    border : {"replicate", "constant", "mirror", "reflect", "wrap"}, optional
+        Fills the padding with values, as for `dilate3x3`. A filter that keeps the image's
+        size has ``stride=1, padding="same"``.
+    cval : number, optional
+        Required by "constant" and refused otherwise. It must fit `x`'s dtype.
+    nodata : number, optional
+        Cells that equal it are missing, like masked ones, and so is NaN. Windows leave them
+        out. A missing result is `nodata` for an integer sum, and for "max", "min", "avg",
+        "median" and "majority" in `x`'s own dtype; any other is NaN.
+    min_count : int, optional
+        A result is missing if its window has fewer valid cells than this; by default 1.
+    keep_missing : bool
+        A result is also missing where `x` is. It needs a result of `x`'s shape.
     axes : (row axis, column axis), optional
         By default the last two. Channels-last data needs ``(-3, -2)``.
     dtype : dtype, optional
-        The result's dtype; by default `out`'s, else as below. "sum", "avg" and "rms"
-        also take float32 and float64. "avg" of integers up to 32 bits also takes
-        their own dtype, and rounds the exact mean half to even.
+        The result's dtype; by default `out`'s, else as below. "sum", "avg", "rms",
+        "var", "std" and "median" also take float32 and float64. "avg" of integers up to
+        32 bits also takes their own dtype, and rounds the exact mean half to even, as an
+        integer median does. Counts and sums of integers take any integer dtype that holds
+        all that a window could give.
     out : array or pair of arrays, optional
         Receives the result, and is returned.
     backend : {"cpu", "opencl", "cuda", "array_api"}, optional
@@ -77,9 +105,9 @@ def pool2d(
     Returns
     -------
     array, or the named pair (values, indices)
-        Maxima, minima and all results of floats keep `x`'s dtype. Other sums are int64,
-        or uint64 for unsigned input. Other averages are float32 for input of up to 16
-        bits, else float64. Indices are int64.
+        Counts and indices are int64. Maxima, minima, medians, majorities and all other
+        results of floats keep `x`'s dtype. Other sums are int64, or uint64 for unsigned
+        input. The rest are float32 for input of up to 16 bits, else float64.
 
     Examples
     --------
@@ -89,109 +117,98 @@ def pool2d(
            [13, 15]], dtype=uint8)
     >>> pool2d(x, "global", mode="avg")
     array([[7.5]], dtype=float32)
+    >>> pool2d(x, 2, mode="median", nodata=0)
+    array([[ 4,  4],
+           [10, 12]], dtype=uint8)
     """
     options = (
-        kernel_size,
-        mode,
-        stride,
-        padding,
-        dilation,
-        ceil_mode,
-        count_include_pad,
-        nan_policy,
-        return_indices,
-        axes,
-        dtype,
-    )
-    return call(_POOL, (x,), options, out, backend)
+        kernel_size, mode, stride, padding, dilation, ceil_mode, count_include_pad, nan_policy,
+        return_indices, border, cval, nodata, min_count, keep_missing, axes, dtype,
+    )  # fmt: skip
+    return call(_POOL_2D, (x,), options, out, backend)
 
 
-def _pool(
-    request: Request,
-    kernel_size: Any,
-    mode: Any,
-    stride: Any,
-    padding: Any,
-    dilation: Any,
-    ceil_mode: Any,
-    count_include_pad: Any,
-    nan_policy: Any,
-    return_indices: Any,
-    axes: Any,
-    dtype: Any,
-) -> Pool:
-    axes = checks.image_axes(request, axes)
-    source = request.inputs[0].dtype
-    statistic = _statistic(mode)
-    omit = checks.choice("nan_policy", nan_policy, ("propagate", "omit")) == "omit"
-    indices = checks.flag("return_indices", return_indices)
-    if indices and not isinstance(statistic, Extreme):
-        raise ValueError(f"return_indices=True needs mode 'max' or 'min', got mode={mode!r}")
-    if count_include_pad is None:
-        count_padding = not omit and not isinstance(padding, str)
-    else:
-        count_padding = checks.flag("count_include_pad", count_include_pad)
-    return Pool(
-        axes=axes,
-        statistic=statistic,
-        sliding=_sliding(kernel_size, stride, padding, dilation),
-        ceil_mode=checks.flag("ceil_mode", ceil_mode),
-        dtype=_result_dtype(source, statistic, dtype, request.out_dtype),
-        omit_nan=omit and source in dtypes.FLOATS,
-        indices=indices,
-        count_padding=count_padding,
-        count_padding_by_default=count_include_pad is None,
-    )
+def pool1d(
+    x: Any,
+    /,
+    kernel_size: KernelSize,
+    *,
+    mode: Mode = "max",
+    stride: SupportsIndex | Integers | None = None,
+    padding: Padding = 0,
+    dilation: SupportsIndex | Integers = 1,
+    ceil_mode: bool = False,
+    count_include_pad: bool | None = None,
+    nan_policy: Literal["propagate", "omit"] = "propagate",
+    return_indices: bool = False,
+    border: PoolingBorder = None,
+    cval: Constant = None,
+    nodata: Constant = None,
+    min_count: SupportsIndex | None = None,
+    keep_missing: bool = False,
+    axes: SupportsIndex | str | Axes | None = None,
+    dtype: Any = None,
+    out: Any = None,
+    backend: Backend = None,
+) -> Any:
+    """Reduce each window along one axis to one value.
+
+    The parameters and the result are those of `pool2d`. An option is one number or a
+    sequence of one entry, so uneven padding is ``[(before, after)]``. `axes` is by default
+    the last.
+
+    Examples
+    --------
+    >>> pool1d(np.array([1, 9, 2, 3, 4]), 3, mode="median", stride=1)
+    array([2, 3, 3])
+    """
+    options = (
+        kernel_size, mode, stride, padding, dilation, ceil_mode, count_include_pad, nan_policy,
+        return_indices, border, cval, nodata, min_count, keep_missing, axes, dtype,
+    )  # fmt: skip
+    return call(_POOL_1D, (x,), options, out, backend)
 
 
-def _statistic(mode: Any) -> Statistic:
-    if isinstance(mode, str) and mode == "l2":
-        raise ValueError(
-            "mode='l2' is ambiguous. Use mode='rms', sqrt(sum of squares / divisor), for the L2 "
-            "pooling of Compute Library and TFLite. PyTorch's and ONNX's does not divide: "
-            "multiply 'rms' by the root of the window's area for that."
-        )
-    return _STATISTICS[checks.choice("mode", mode, [*_STATISTICS])]
+def pool3d(
+    x: Any,
+    /,
+    kernel_size: KernelSize,
+    *,
+    mode: Mode = "max",
+    stride: SupportsIndex | Integers | None = None,
+    padding: Padding = 0,
+    dilation: SupportsIndex | Integers = 1,
+    ceil_mode: bool = False,
+    count_include_pad: bool | None = None,
+    nan_policy: Literal["propagate", "omit"] = "propagate",
+    return_indices: bool = False,
+    border: PoolingBorder = None,
+    cval: Constant = None,
+    nodata: Constant = None,
+    min_count: SupportsIndex | None = None,
+    keep_missing: bool = False,
+    axes: Axes | None = None,
+    dtype: Any = None,
+    out: Any = None,
+    backend: Backend = None,
+) -> Any:
+    """Reduce each window of a volume, or of a batch of them, to one value.
+
+    The parameters and the result are those of `pool2d`, with three entries where that has
+    two. `axes` are by default the last three, and indices are row-major over them.
+
+    Examples
+    --------
+    >>> pool3d(np.arange(16).reshape(2, 2, 4), 2, mode="sum")
+    array([[[52, 68]]])
+    """
+    options = (
+        kernel_size, mode, stride, padding, dilation, ceil_mode, count_include_pad, nan_policy,
+        return_indices, border, cval, nodata, min_count, keep_missing, axes, dtype,
+    )  # fmt: skip
+    return call(_POOL_3D, (x,), options, out, backend)
 
 
-def _sliding(kernel_size: Any, stride: Any, padding: Any, dilation: Any) -> tuple[Sliding, ...]:
-    paddings = _paddings(padding)
-    dilations = checks.integer_pair("dilation", dilation, 1)
-    if isinstance(kernel_size, str):
-        if kernel_size != "global":
-            raise ValueError(
-                f"kernel_size must be an integer, a pair or 'global', got {kernel_size!r}"
-            )
-        if paddings != [(0, 0), (0, 0)] or dilations != (1, 1):
-            raise ValueError(
-                "kernel_size='global' needs padding=0 and dilation=1, "
-                f"got padding={padding!r} and dilation={dilation!r}"
-            )
-        return (Sliding(None),) * 2
-    sizes = checks.integer_pair("kernel_size", kernel_size, 1)
-    strides = sizes if stride is None else checks.integer_pair("stride", stride, 1)
-    return tuple(map(Sliding, sizes, strides, dilations, paddings))
-
-
-def _paddings(padding: Any) -> list[str | tuple[int, int]]:
-    if not isinstance(padding, str):
-        return [checks.integer_pair("padding", ends, 0) for ends in checks.pair("padding", padding)]
-    name = checks.choice("padding", padding, ("valid", "same", "same_lower"))
-    return [(0, 0) if name == "valid" else name] * 2
-
-
-def _result_dtype(source: str, statistic: Statistic, dtype: Any, out_dtype: str | None) -> str:
-    allowed = statistic.result_dtypes(source)
-    try:
-        wanted = (out_dtype or allowed[0]) if dtype is None else dtypes.name_of(dtype)
-    except (TypeError, ValueError):
-        wanted = repr(dtype)
-    if wanted not in allowed:
-        raise TypeError(
-            f"{'out has dtype' if dtype is None else 'dtype is'} {wanted}, but "
-            f"mode={statistic.name!r} of {source} gives {' or '.join(dict.fromkeys(allowed))}"
-        )
-    return wanted
-
-
-_POOL = Operator(pool2d, _pool, results=ValuesIndices)
+_POOL_1D = Operator(pool1d, partial(build_pool, 1), results=ValuesIndices)
+_POOL_2D = Operator(pool2d, partial(build_pool, 2), results=ValuesIndices)
+_POOL_3D = Operator(pool3d, partial(build_pool, 3), results=ValuesIndices)

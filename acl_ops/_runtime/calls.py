@@ -5,6 +5,8 @@ from operator import is_not
 from time import perf_counter
 from typing import Any
 
+import numpy as np
+
 from acl_ops._backends import gpu
 from acl_ops._core.task import Arrays
 from acl_ops._runtime import cache, profiling
@@ -15,6 +17,9 @@ from acl_ops._runtime.profiling import open_profiles
 from acl_ops._runtime.selection import gather, kind_of
 
 BACKENDS = ("cpu", "opencl", "cuda", "array_api")
+#: An array among the options, such as a footprint, is looked up as tuples up to this size.
+#: Beyond it, validating the call anew is quicker.
+_MOST_LISTED = 128
 
 
 def run(
@@ -30,7 +35,7 @@ def run(
             slot = cache.slot(facts, operator, options, form, backend, gpu.inherits_opencl)
     except (AttributeError, RuntimeError, TypeError):
         # The arrays are of several kinds, or an option cannot be hashed.
-        if list in map(type, options):
+        if any(map(_is_list, options)):
             return run(operator, inputs, _without_lists(options), out, backend)
 
     if slot and (known := slot[0]) and are_identical(options, known[0]):
@@ -52,7 +57,14 @@ def run(
     return results[0] if len(results) == 1 else tuple.__new__(operator.results, results)
 
 
+def _is_list(option: Any) -> bool:
+    is_array = type(option) is np.ndarray and option.ndim and option.dtype.kind in "biuf"
+    return type(option) is list or bool(is_array and 0 < option.size <= _MOST_LISTED)
+
+
 def _without_lists(option: Any) -> Any:
+    if type(option) is np.ndarray and _is_list(option):
+        option = option.tolist()
     return tuple(map(_without_lists, option)) if type(option) in (list, tuple) else option
 
 

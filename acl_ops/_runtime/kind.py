@@ -102,8 +102,11 @@ class Kind(ABC):
 class TaskKind(Kind):
     """A kind whose shapes and dtypes say what a call means, so that the call is a Task."""
 
+    def is_masked(self, inputs: Arrays) -> bool:
+        return False
+
     def adjust(self, task: Task[Any], inputs: Arrays) -> Task[Any]:
-        """Change the defaults that differ for this kind of array."""
+        """Change what differs for this kind of array."""
         return task
 
     @abstractmethod
@@ -159,7 +162,8 @@ class TaskKind(Kind):
             self.check_out_type(call.out)
             request.out_dtype = self.describe(call.out).dtype
         op = call.operator.build(request, *call.options)
-        task = self.adjust(task_of(op, request.inputs), call.inputs)
+        meant = op.with_missing_cells() if self.is_masked(call.inputs) else op
+        task = self.adjust(task_of(meant, request.inputs), call.inputs)
         request.warn()
         return op, task, None if call.out is None else self._checked_outs(call, task), request
 

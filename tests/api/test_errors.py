@@ -60,7 +60,7 @@ CALLS = [
     (dilate3x3, (X,), {"iterations": -1}, ValueError, "iterations"),
     (dilate3x3, (X,), {"iterations": 1.0}, TypeError, "iterations"),
     (dilate3x3, (X,), {"footprint": "disk"}, ValueError, "cross"),
-    (dilate3x3, (X,), {"border": "wrap"}, ValueError, "replicate"),
+    (dilate3x3, (X,), {"border": "nearest"}, ValueError, "replicate"),
     (dilate3x3, (X,), {"border": "constant"}, ValueError, "cval"),
     (dilate3x3, (X,), {"cval": 0}, ValueError, "constant"),
     (dilate3x3, (X,), {"border": "constant", "cval": 1e39}, ValueError, "cval"),

@@ -1,12 +1,23 @@
-"""Released names and signatures keep working. Extend this list; never change what it holds."""
+"""Released names and signatures keep working. Add names and keywords; change nothing else."""
 
 import inspect
 import pkgutil
 
 import acl_ops
 
-_BORDER = "border='replicate', cval=None, axes=None, out=None, backend=None)"
-_MORPHOLOGY = f"(x, /, *, iterations=1, footprint='square', {_BORDER}"
+_LAST = "axes=None, out=None, backend=None)"
+_BORDER = "border='replicate', cval=None, nodata=None"
+_MORPHOLOGY = f"(x, /, *, iterations=1, footprint='square', {_BORDER}, keep_missing=False, {_LAST}"
+_FOOTPRINTED = (
+    "(x, /, footprint, *, iterations=1, border=None, cval=None, nodata=None, "
+    f"keep_missing=False, {_LAST}"
+)
+_POOLING = (
+    "(x, /, kernel_size, *, mode='max', stride=None, padding=0, dilation=1, ceil_mode=False, "
+    "count_include_pad=None, nan_policy='propagate', return_indices=False, border=None, "
+    "cval=None, nodata=None, min_count=None, keep_missing=False, axes=None, dtype=None, "
+    "out=None, backend=None)"
+)
 _CODES = "fixed_point=False, out=None, backend=None)"
 
 SIGNATURES = {
@@ -14,12 +25,11 @@ SIGNATURES = {
     "logical_or": "(x1, x2, /, out=None, *, backend=None)",
     "logical_and": "(x1, x2, /, out=None, *, backend=None)",
     "logical_not": "(x, /, out=None, *, backend=None)",
-    "pool2d": "(x, /, kernel_size, *, mode='max', stride=None, padding=0, dilation=1, "
-    "ceil_mode=False, count_include_pad=None, nan_policy='propagate', return_indices=False, "
-    "axes=None, dtype=None, out=None, backend=None)",
+    **dict.fromkeys(["pool1d", "pool2d", "pool3d"], _POOLING),
+    **dict.fromkeys(["dilate", "erode", "opening", "closing"], _FOOTPRINTED),
     "dilate3x3": _MORPHOLOGY,
     "erode3x3": _MORPHOLOGY,
-    "sobel3x3": f"(x, /, *, {_BORDER}",
+    "sobel3x3": f"(x, /, *, {_BORDER}, {_LAST}",
     "magnitude_phase": f"(gx, gy, /, *, norm='l2', signed=True, degrees=False, {_CODES}",
     "magnitude": f"(gx, gy, /, *, norm='l2', {_CODES}",
     "phase": f"(gx, gy, /, *, signed=True, degrees=False, {_CODES}",

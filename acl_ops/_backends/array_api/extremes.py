@@ -6,6 +6,7 @@ from acl_ops._backends.array_api import windows
 from acl_ops._backends.array_api.space import Array, Space
 from acl_ops._backends.array_api.windows import Bundle
 from acl_ops._core import dtypes
+from acl_ops._core.footprints import SQUARE
 from acl_ops._core.geometry import Window, index_weights
 from acl_ops._core.ops.filters import Cross, Morphology
 from acl_ops._core.ops.pooling import Pool
@@ -96,7 +97,7 @@ def pool(space: Space, task: Task[Pool], x: Array) -> list[Array]:
 
 def morphology(space: Space, task: Task[Morphology], x: Array) -> list[Array]:
     contest = Contest(space, task.inputs[0].dtype, task.op.statistic)
-    shape = _square if task.op.footprint == "square" else _diamond
+    shape = _square if task.op.footprint == SQUARE else _diamond
     return [contest.leave(shape(contest, task, contest.enter(x)))]
 
 

@@ -69,7 +69,7 @@ _PLANNERS: dict[type[Op], _Planner] = {
 
 
 def refusal(task: Task[Any]) -> str | None:
-    if type(task.op) in _PLANNERS:
+    if type(task.op) in _PLANNERS and task.op.is_basic and len(task.windows) != 1:
         return None
     return f"there are no GPU kernels for {type(task.op).__name__}; use backend='array_api'"
 

@@ -9,6 +9,7 @@ from acl_ops._backends.gpu.launches import Builder, is_wide
 from acl_ops._backends.gpu.planes import Frame, Grid, KernelWindow, Place, Planes
 from acl_ops._backends.gpu.programs import TAGS, Defines
 from acl_ops._core.dtypes import bits_of
+from acl_ops._core.footprints import CROSS
 from acl_ops._core.geometry import Window, index_weights
 from acl_ops._core.ops.filters import Cross, Morphology, Sobel
 from acl_ops._core.task import Task
@@ -36,10 +37,10 @@ def morphology(builder: Builder, task: Task[Morphology], frame: Frame) -> None:
     dtype = task.inputs[0].dtype
     accumulator = Accumulator(task.op.statistic, dtype, dtype, cval=task.op.border.value)
     crop = task.op.iterations if task.op.border.mode == "valid" else 0
-    if task.op.footprint == "cross" and task.op.iterations > 1:
+    if task.op.footprint == CROSS and task.op.iterations > 1:
         _iterated_cross(builder, accumulator, frame, task.op.cross_arms(task.windows), crop)
     elif tiles.fits(*(square := _square(frame, task.op.iterations))):
-        pooling.in_tiles(builder, accumulator, frame, square, cross=task.op.footprint == "cross")
+        pooling.in_tiles(builder, accumulator, frame, square, cross=task.op.footprint == CROSS)
     elif task.op.iterations <= _STEP_RADIUS * max(_MOST_STEPS_ON_BYTES // frame.x.itemsize, 1):
         _iterated_square(builder, accumulator, frame, task.op.iterations, bool(crop))
     else:

@@ -1,36 +1,126 @@
-"""The 3x3 filters: dilation, erosion and Sobel."""
+"""Morphology and Sobel."""
 
 from collections.abc import Sequence
+from typing import Self
 
 from acl_ops._core import dtypes
+from acl_ops._core.footprints import CROSS, SQUARE, Footprint
 from acl_ops._core.geometry import Border, Window, centred, index_dtype_for, is_zero
 from acl_ops._core.op import Backprop, Op, Summary
 from acl_ops._core.operand import Operand
 from acl_ops._core.ops.adjoints import ChoiceAdjoint, SobelAdjoint
 from acl_ops._core.ops.pooling import Pool, Sliding
-from acl_ops._core.statistics import Extreme
+from acl_ops._core.statistics import MAX, Extreme
+
+_REPLICATE = Border("replicate")
 
 
 class Morphology(Summary):
-    """Dilation or erosion. Its windows are the square that all iterations cover together."""
+    """Dilation, erosion, or one and then the other. Its windows cover all passes together."""
 
     statistic: Extreme
+    #: The opposite extreme, of an opening or a closing.
+    then: Extreme | None = None
     border: Border
+    #: Of each extreme.
     iterations: int
-    footprint: str
+    #: As erosion has it. Dilation reflects it.
+    footprint: Footprint
+
+    @property
+    def extremes(self) -> list[Extreme]:
+        return [self.statistic, self.then] if self.then else [self.statistic]
+
+    @property
+    def is_odd_box(self) -> bool:
+        return all(side % 2 for side in self.footprint.shape) and self.footprint.is_box
+
+    @property
+    def is_basic(self) -> bool:
+        is_3x3 = self.footprint in (SQUARE, CROSS) and self.then is None
+        has_border = self.border.mode in ("replicate", "mirror", "constant", "valid")
+        return is_3x3 and has_border and super().is_basic
+
+    def as_basic(self) -> Self | None:
+        if self.border.mode in ("absent", "reflect"):
+            return self.but(border=_REPLICATE).as_basic()
+        return super().as_basic()
+
+    def with_first_axis(self) -> Self:
+        footprint = self.footprint._replace(shape=(1, *self.footprint.shape))
+        return super().with_first_axis().but(footprint=footprint)
 
     def result_dtypes(self, *inputs: str) -> Sequence[str]:
-        return inputs
+        return inputs[:1]
 
     def window(self, number: int, length: int) -> Window:
-        return centred(length, self.iterations, self.border)
+        reaches = [_reach(self.footprint.shape[number], extreme) for extreme in self.extremes]
+        before, after = (self.iterations * sum(each) for each in zip(*reaches, strict=True))
+        if self.border.mode == "valid":
+            outputs = 0 if is_zero(length) else length - before - after
+            return Window(length, outputs, before + 1 + after)
+        return Window(length, length, before + 1 + after, before=before, after=after)
 
     def check(self, windows: Sequence[Window], outputs: Sequence[Operand]) -> None:
         _check_room(windows)
+        super().check(windows, outputs)
 
     def gradient(self) -> Backprop | None:
-        is_pooling = self.footprint == "square" and self.border.value is None
+        is_pooling = self.is_basic and self.footprint == SQUARE and self.border.value is None
         return self.as_pooling(self.iterations).gradient() if is_pooling else None
+
+    def passes(self, windows: Sequence[Window]) -> list[Pool]:
+        """Poolings that give the result, each run on that of the last and on its mask.
+
+        `holes.keep` is left to do after them. Their windows need no checking, and may fail it.
+        """
+        return [each for extreme in self.extremes for each in self._passes_of(extreme, windows)]
+
+    def _passes_of(self, extreme: Extreme, windows: Sequence[Window]) -> list[Pool]:
+        mode, shape = self.border.mode, self.footprint.shape
+        border = None if mode in ("absent", "valid") else self.border
+
+        def needed(distance: int, window: Window) -> int:
+            """Any further, and it would meet only the same cells again."""
+            is_exact = mode == "valid" or window.is_symbolic
+            return distance if is_exact else min(distance, max(window.length, 1))
+
+        def pooling(reaches: list[tuple[int, int]], steps: list[int], **options: object) -> Pool:
+            sliding = tuple(
+                Sliding(a + 1 + b, 1, step, (0, 0) if mode == "valid" else (a * step, b * step))
+                for (a, b), step in zip(reaches, steps, strict=True)
+            )
+            return Pool(
+                axes=self.axes,
+                statistic=extreme,
+                sliding=sliding,
+                omit_nan=self.omit_nan,
+                holes=self.holes._replace(keep=False),
+                masked=self.masked,
+            ).but(**options)
+
+        ones = [1] * len(shape)
+        if self.is_odd_box:
+            radii = map(needed, (side // 2 * self.iterations for side in shape), windows)
+            # Such a window holds the originals of all other borders.
+            kept = border if mode in ("constant", "wrap") else None
+            return [pooling([(radius, radius) for radius in radii], ones, border=kept)]
+        if self.footprint == CROSS:
+            passes = []
+            for arm in self.cross_arms(windows):
+                steps = [needed(arm, window) for window in windows]
+                if mode == "wrap":
+                    steps = [arm if w.is_symbolic else arm % w.length or w.length for w in windows]
+                elif passes and mode != "valid":
+                    border = _REPLICATE
+                passes.append(pooling([(1, 1)] * 2, steps, border=border, footprint=CROSS))
+            return passes
+        footprint = self.footprint.reflected() if extreme is MAX else self.footprint
+        reaches = [_reach(side, extreme) for side in shape]
+        one = pooling(
+            reaches, ones, border=border, footprint=None if footprint.is_box else footprint
+        )
+        return [one] * self.iterations
 
     def as_pooling(self, padding: int) -> Pool:
         """The square over so much padding, or over none if the border is "valid"."""
@@ -57,12 +147,18 @@ class Morphology(Summary):
         the first pass alone; a valid one crops `iterations` cells off the result.
         """
         goal = self.iterations
-        if not any(window.is_symbolic for window in windows):
+        if self.border.mode != "valid" and not any(window.is_symbolic for window in windows):
             goal = min(goal, sum(window.length for window in windows))
         arms: list[int] = []
         while (radius := sum(arms)) < goal:
             arms.append(min(max(radius, 1), goal - radius))
         return arms
+
+
+def _reach(side: int, extreme: Extreme) -> tuple[int, int]:
+    """How far a footprint reaches before its own cell, and after it."""
+    more, less = side // 2, (side - 1) // 2
+    return (less, more) if extreme is MAX else (more, less)
 
 
 class Cross(Summary):
@@ -85,16 +181,25 @@ class Cross(Summary):
 class Sobel(Op):
     """The results are gx and gy. Three differences add up as `(first + last) + 2 * middle`."""
 
+    #: Never "reflect", which one cell out is "replicate".
     border: Border
+    #: Unless None, both results are NaN where any of the nine cells is this, or is NaN.
+    nodata: float | None = None
+
+    @property
+    def is_basic(self) -> bool:
+        return self.nodata is None and self.border.mode != "wrap"
 
     def result_dtypes(self, *inputs: str) -> Sequence[str]:
-        return ["int16" if dtypes.ITEMSIZE[inputs[0]] == 1 else dtypes.float_for(inputs[0])] * 2
+        is_short = dtypes.ITEMSIZE[inputs[0]] == 1 and self.nodata is None
+        return ["int16" if is_short else dtypes.float_for(inputs[0])] * 2
 
     def window(self, number: int, length: int) -> Window:
         return centred(length, 1, self.border)
 
-    def gradient(self) -> Backprop:
-        return Backprop(self, SobelAdjoint(axes=self.axes, border=self.border))
+    def gradient(self) -> Backprop | None:
+        backward = SobelAdjoint(axes=self.axes, border=self.border)
+        return Backprop(self, backward) if self.is_basic else None
 
     def check(self, windows: Sequence[Window], outputs: Sequence[Operand]) -> None:
         _check_room(windows)
@@ -102,7 +207,9 @@ class Sobel(Op):
 
 def _check_room(windows: Sequence[Window]) -> None:
     if any(window.length and window.outputs < 1 for window in windows):
+        needed = " by ".join(str(window.size) for window in windows)
+        given = " by ".join(str(window.length) for window in windows)
         raise ValueError(
-            f"border='valid' needs {windows[0].size} or more rows and columns here, but x has "
-            f"{' by '.join(str(w.length) for w in windows)}; use another border or a larger image"
+            f"border='valid' needs {needed} or more cells here, but x has {given}; "
+            "use another border or a larger image"
         )

@@ -4,13 +4,18 @@ from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple, Self
 
+from acl_ops._core.footprints import Footprint
 from acl_ops._core.geometry import Window, index_dtype_for, is_zero
 from acl_ops._core.op import Backprop, Summary
 from acl_ops._core.operand import Operand
 from acl_ops._core.ops import adjoints
-from acl_ops._core.statistics import Extreme, Total
+from acl_ops._core.statistics import Extreme, Ranked, Total
 
-_AXIS_NAMES = ("planes", "rows", "columns")
+_AXIS_NAMES = {1: ["cells"], 2: ["rows", "columns"], 3: ["planes", "rows", "columns"]}
+#: A border may always be so wide, and else as wide as the axis is long.
+_WIDEST_BORDER = 1024
+#: Of a window that shares cells with others, and has to be ranked by itself all the same.
+_MOST_RANKED_CELLS = 1 << 16
 
 
 class Sliding(NamedTuple):
@@ -25,9 +30,14 @@ class Sliding(NamedTuple):
 
 
 class Pool(Summary):
+    """A border fills the padding, but not the cells beyond it that `ceil_mode` adds."""
+
     #: One for each axis.
     sliding: tuple[Sliding, ...]
     ceil_mode: bool = False
+    #: The taps that count, unless all do. Only for extremes at stride 1, without indices. Where
+    #: they all miss the input, and no result can be missing, it is the statistic's identity.
+    footprint: Footprint | None = None
     #: Of the values; by default the input's.
     dtype: str | None = None
     #: Whether the caller left `count_padding` to us.
@@ -36,7 +46,36 @@ class Pool(Summary):
     def result_dtypes(self, *inputs: str) -> Sequence[str]:
         return [self.dtype or inputs[0], *[self.index_dtype] * self.indices]
 
+    @property
+    def is_basic(self) -> bool:
+        return super().is_basic and self.border is None and self.footprint is None
+
+    def as_basic(self) -> Self | None:
+        if self.border and isinstance(self.statistic, Extreme) and self._holds_its_copies():
+            return self.but(border=None).as_basic()
+        return super().as_basic()
+
+    def _holds_its_copies(self) -> bool:
+        """Whether each window holds the originals of all that its border copies."""
+        if any(sliding.dilation > 1 for sliding in self.sliding) or self.border is None:
+            return False
+        return self.border.mode == "replicate" or (
+            self.border.mode in ("mirror", "reflect")
+            and not self.ceil_mode
+            and all(
+                size and (size % 2 if isinstance(padding, str) else 2 * max(padding) < size)
+                for size, _, _, padding in self.sliding
+            )
+        )
+
+    def with_first_axis(self) -> Self:
+        lifted = super().with_first_axis().but(sliding=(Sliding(1), *self.sliding))
+        footprint = self.footprint and self.footprint._replace(shape=(1, *self.footprint.shape))
+        return lifted.but(footprint=footprint)
+
     def gradient(self) -> Backprop | None:
+        if not self.is_basic:
+            return None
         # A global window is like any other that overlaps none, but has too many cells for a byte.
         windows = [Window(1, 1, s.size, s.stride, s.dilation) for s in self.sliding if s.size]
         statistic = self.statistic
@@ -62,8 +101,9 @@ class Pool(Summary):
         return self.but(sliding=tuple(alone))
 
     def with_missing_cells(self) -> Self:
+        masked = super().with_missing_cells()
         changes = self.count_padding and self.count_padding_by_default
-        return self.but(count_padding=False) if changes else self
+        return masked.but(count_padding=False) if changes else masked
 
     def window(self, number: int, length: int) -> Window:
         size, stride, dilation, padding = self.sliding[number]
@@ -87,9 +127,14 @@ class Pool(Summary):
         return Window(length, outputs, size, stride, dilation, before, after)
 
     def check(self, windows: Sequence[Window], outputs: Sequence[Operand]) -> None:
-        for name, window in zip(_AXIS_NAMES[-len(windows) :], windows, strict=True):
+        for name, window in zip(_AXIS_NAMES[len(windows)], windows, strict=True):
             if window.length:
                 _check_window(name, window)
+                if self.border:
+                    _check_border(name, window)
+        super().check(windows, outputs)
+        if isinstance(self.statistic, Ranked):
+            _check_ranked(self.statistic, windows)
         lengths = [window.length for window in windows]
         if self.indices and outputs[1].dtype == "int32" and prod(lengths) > 2**31:
             raise ValueError(
@@ -97,6 +142,24 @@ class Pool(Summary):
                 f"{' by '.join(map(str, lengths))}; enable them, or pool planes of at most "
                 "2**31 cells"
             )
+
+
+def _check_border(name: str, window: Window) -> None:
+    if max(window.before, window.after) > max(_WIDEST_BORDER, window.length):
+        raise ValueError(
+            f"padding with a border must be at most {_WIDEST_BORDER}, or x's {window.length} "
+            f"{name} if that is more, got ({window.before}, {window.after})"
+        )
+
+
+def _check_ranked(statistic: Ranked, windows: Sequence[Window]) -> None:
+    cells = prod(window.size for window in windows)
+    if cells > _MOST_RANKED_CELLS and any(w.stride < w.span and w.outputs > 1 for w in windows):
+        raise ValueError(
+            f"mode={statistic.name!r} takes overlapping windows of at most {_MOST_RANKED_CELLS} "
+            f"cells, but kernel_size {tuple(w.size for w in windows)} has {cells}; "
+            "use a smaller window, or a stride as long as it"
+        )
 
 
 def _check_window(name: str, window: Window) -> None:

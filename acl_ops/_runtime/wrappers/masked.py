@@ -28,6 +28,9 @@ class MaskedKind(numpy.NumpyKind):
     def accept(self, inputs: Arrays) -> Arrays:
         return tuple(map(np.asanyarray, inputs))
 
+    def is_masked(self, inputs: Arrays) -> bool:
+        return True
+
     def adjust(self, task: Task[Any], inputs: Arrays) -> Task[Any]:
         return task._replace(op=task.op.with_missing_cells())
 
@@ -111,6 +114,8 @@ def _data_and_mask(
     def run(step: Task[Any], *arrays: NDArray[Any]) -> Arrays:
         return tuple(map(np.asarray, numpy.KIND.run(step, arrays, None, policy, report)))
 
+    if task.op.missing is Missing.SKIPPED:
+        task = task._replace(op=task.op.but(masked=False))
     data = tuple(map(np.asarray, inputs))
     masks = [mask for mask in map(mask_of, inputs) if mask is not None]
     if not masks or task.is_empty:

@@ -11,6 +11,7 @@ from acl_ops._backends.cpu.drivers.program import Job
 from acl_ops._backends.cpu.planning import adjoints, elementwise, pooling, stencils
 from acl_ops._backends.cpu.planning.placement import Array, Step
 from acl_ops._core import dtypes
+from acl_ops._core.footprints import SQUARE
 from acl_ops._core.layout import Layout, broadcast_strides, byte_range
 from acl_ops._core.op import Op
 from acl_ops._core.ops.adjoints import ChoiceAdjoint, PolarAdjoint, SobelAdjoint, SumAdjoint
@@ -21,7 +22,7 @@ from acl_ops._core.task import Task
 
 
 def _morphology(task: Task[Morphology], arrays: Sequence[Array]) -> list[Step]:
-    return (pooling.square if task.op.footprint == "square" else stencils.diamond)(task, arrays)
+    return (pooling.square if task.op.footprint == SQUARE else stencils.diamond)(task, arrays)
 
 
 #: Each takes a task and its arrays, and returns the passes over them.

@@ -43,10 +43,9 @@ class DaskKind(TaskKind):
             "use the result, or write it with dask.array.store"
         )
 
-    def adjust(self, task: Task[Any], inputs: Arrays) -> Task[Any]:
+    def is_masked(self, inputs: Arrays) -> bool:
         # Here too, since an array that computes to a masked one may have plain chunks.
-        is_masked = any(np.ma.isMaskedArray(x._meta) for x in inputs)
-        return task._replace(op=task.op.with_missing_cells()) if is_masked else task
+        return any(np.ma.isMaskedArray(x._meta) for x in inputs)
 
     def choose_backend(self, task: Task[Any], arrays: Arrays, forced: str | None) -> str:
         metas = tuple(x._meta for x in arrays)

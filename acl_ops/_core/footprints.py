@@ -1,0 +1,50 @@
+"""Which cells of a box a window holds."""
+
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Stripe(NamedTuple):
+    """Neighbours along the last axis."""
+
+    first: tuple[int, ...]
+    length: int
+
+
+class Footprint(NamedTuple):
+    shape: tuple[int, ...]
+    #: A bit for each cell, in row-major order. Unlike an array, this hashes and prints whole.
+    bits: bytes
+
+    @property
+    def cells(self) -> NDArray[np.bool_]:
+        bits = np.unpackbits(np.frombuffer(self.bits, np.uint8), count=prod(self.shape))
+        return bits.view(np.bool_).reshape(self.shape)
+
+    @property
+    def is_box(self) -> bool:
+        return self == box(self.shape)
+
+    def reflected(self) -> "Footprint":
+        return footprint_of(np.flip(self.cells))
+
+    def stripes(self) -> list[Stripe]:
+        """In row-major order."""
+        edges = np.argwhere(np.diff(self.cells, prepend=False, append=False)).tolist()
+        pairs = zip(edges[::2], edges[1::2], strict=True)
+        return [Stripe(tuple(first), stop[-1] - first[-1]) for first, stop in pairs]
+
+
+def footprint_of(cells: NDArray[Any]) -> Footprint:
+    return Footprint(cells.shape, np.packbits(cells != 0, axis=None).tobytes())
+
+
+def box(shape: tuple[int, ...]) -> Footprint:
+    return footprint_of(np.ones(shape, np.bool_))
+
+
+SQUARE = Footprint((3, 3), bytes([0b111_111_11, 0b1_0000000]))
+CROSS = Footprint((3, 3), bytes([0b010_111_01, 0b0_0000000]))

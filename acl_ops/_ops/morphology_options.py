@@ -1,0 +1,94 @@
+"""Validates the options of morphology."""
+
+from typing import Any
+
+import numpy as np
+
+from acl_ops._core import dtypes
+from acl_ops._core.footprints import CROSS, SQUARE, Footprint, box, footprint_of
+from acl_ops._core.geometry import Border
+from acl_ops._core.op import Holes
+from acl_ops._core.ops.filters import Morphology
+from acl_ops._core.statistics import Extreme
+from acl_ops._ops import checks
+from acl_ops._runtime.kind import type_name
+from acl_ops._runtime.operators import Request
+
+_FOOTPRINTS = {"square": SQUARE, "cross": CROSS}
+_LONGEST_SIDE = 1025
+#: Of a footprint whose iterations take a pass each.
+_MOST_ITERATIONS = 1024
+_DLPACK_CPU = 1
+
+
+def build_3x3(
+    statistic: Extreme, request: Request, iterations: Any, name: Any, border: Any, *others: Any
+) -> Morphology:
+    footprint = _FOOTPRINTS[checks.choice("footprint", name, [*_FOOTPRINTS])]
+    checks.choice("border", border, checks.BORDERS)
+    return build_morphology(statistic, None, request, footprint, iterations, border, *others)
+
+
+def build_morphology(
+    statistic: Extreme,
+    then: Extreme | None,
+    request: Request,
+    footprint: Any,
+    iterations: Any,
+    border: Any,
+    cval: Any,
+    nodata: Any,
+    keep_missing: Any,
+    axes: Any,
+) -> Morphology:
+    footprint = _footprint(footprint)
+    axes = checks.window_axes(request, axes, len(footprint.shape))
+    iterations, dtype = checks.integer("iterations", iterations, 0), request.inputs[0].dtype
+    if border is None:
+        checks.check_no_cval(border, cval)
+    border = Border("absent") if border is None else checks.border(border, cval, dtype)
+    holes = checks.holes(nodata, None, keep_missing, dtype)
+    if iterations == 0:
+        then, footprint, border = None, box((3,) * len(axes)), Border("replicate")
+        nodata, holes = None, Holes()
+    op = Morphology(
+        axes=axes,
+        statistic=statistic,
+        then=then,
+        footprint=footprint,
+        iterations=iterations,
+        border=border,
+        omit_nan=nodata is not None and dtype in dtypes.FLOATS,
+        holes=holes,
+    )
+    if iterations > _MOST_ITERATIONS and not (footprint == CROSS or op.is_odd_box):
+        raise ValueError(
+            f"iterations must be at most {_MOST_ITERATIONS}, unless the footprint is a box with "
+            f"odd sides or the 3x3 cross, got {iterations}"
+        )
+    return op
+
+
+def _footprint(value: Any) -> Footprint:
+    if isinstance(value, Footprint):
+        return value
+    if not checks.is_sequence(value):
+        return box((checks.integer("footprint", value, 1, _LONGEST_SIDE + 1),) * 2)
+    if hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] != _DLPACK_CPU:
+        raise TypeError(f"footprint must be in host memory, got a {type_name(value)} on a device")
+    try:
+        cells = np.asarray(value)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise ValueError(f"footprint must be an array of bool, or of 0 and 1: {error}") from None
+    if cells.ndim > 3 or max(cells.shape) > _LONGEST_SIDE:
+        raise ValueError(
+            f"footprint must have one to three dimensions of at most {_LONGEST_SIDE} cells, "
+            f"got shape {cells.shape}"
+        )
+    if cells.dtype.kind not in "biuf":
+        raise TypeError(f"footprint must be of bool, or of 0 and 1, got dtype {cells.dtype}")
+    if (others := cells[(cells != 0) & (cells != 1)]).size:
+        raise ValueError(f"footprint must hold only 0 and 1, got {others[0]}; pass footprint != 0")
+    if not cells.any():
+        raise ValueError(f"footprint must have a true cell, got none in shape {cells.shape}")
+    return footprint_of(cells)

@@ -1,0 +1,182 @@
+"""Validates the options of pooling."""
+
+import math
+from typing import Any
+
+from acl_ops._core import dtypes, statistics
+from acl_ops._core.geometry import Border
+from acl_ops._core.op import Holes
+from acl_ops._core.ops.pooling import Pool, Sliding
+from acl_ops._core.statistics import COUNT, SUM, Extreme, Statistic
+from acl_ops._ops import checks
+from acl_ops._runtime.operators import Request
+
+_FILTER = "a filter that keeps x's shape wants stride=1, padding='same'"
+
+
+def build_pool(
+    count: int,
+    request: Request,
+    kernel_size: Any,
+    mode: Any,
+    stride: Any,
+    padding: Any,
+    dilation: Any,
+    ceil_mode: Any,
+    count_include_pad: Any,
+    nan_policy: Any,
+    return_indices: Any,
+    border: Any,
+    cval: Any,
+    nodata: Any,
+    min_count: Any,
+    keep_missing: Any,
+    axes: Any,
+    dtype: Any,
+) -> Pool:
+    """Over `count` axes."""
+    axes = checks.window_axes(request, axes, count)
+    shape, source = request.inputs[0]
+    statistic = _statistic(mode)
+    omit = checks.choice("nan_policy", nan_policy, ("propagate", "omit")) == "omit"
+    indices = checks.flag("return_indices", return_indices)
+    if indices and not isinstance(statistic, Extreme):
+        raise ValueError(f"return_indices=True needs mode 'max' or 'min', got mode={mode!r}")
+    sliding = _sliding(count, kernel_size, stride, padding, dilation)
+    border = _border(border, cval, source, padding, sliding, indices, count_include_pad)
+    sizes = [each.size or shape[axis] for each, axis in zip(sliding, axes, strict=True)]
+    result = _result_dtype(source, statistic, sizes, dtype, request.out_dtype)
+    holes = _holes(checks.holes(nodata, min_count, keep_missing, source), statistic, source, result)
+
+    if count_include_pad is None:
+        count_padding = statistic.is_basic and not (
+            omit or border or holes.min_count or isinstance(padding, str)
+        )
+    elif (count_padding := checks.flag("count_include_pad", count_include_pad)) and (
+        not statistic.is_basic
+    ):
+        raise ValueError(
+            f"count_include_pad=True cannot be used with mode={mode!r}, where padding is never "
+            "a value; to count zeros there, pass border='constant', cval=0"
+        )
+    if statistic is COUNT and (min_count is not None or holes.keep):
+        option = "keep_missing=True" if min_count is None else f"min_count={min_count!r}"
+        raise ValueError(f"{option} cannot be used with mode='count', which is never missing")
+    return Pool(
+        axes=axes,
+        statistic=statistic,
+        sliding=sliding,
+        ceil_mode=checks.flag("ceil_mode", ceil_mode),
+        border=border,
+        dtype=result,
+        omit_nan=(omit or nodata is not None) and source in dtypes.FLOATS,
+        holes=holes,
+        indices=indices,
+        count_padding=count_padding,
+        count_padding_by_default=count_include_pad is None,
+    )
+
+
+def _statistic(mode: Any) -> Statistic:
+    if isinstance(mode, str) and mode == "l2":
+        raise ValueError(
+            "mode='l2' is ambiguous. Use mode='rms', sqrt(sum of squares / divisor), for the L2 "
+            "pooling of Compute Library and TFLite. PyTorch's and ONNX's does not divide: "
+            "multiply 'rms' by the root of the window's area for that."
+        )
+    return statistics.BY_NAME[checks.choice("mode", mode, [*statistics.BY_NAME])]
+
+
+def _sliding(
+    count: int, kernel_size: Any, stride: Any, padding: Any, dilation: Any
+) -> tuple[Sliding, ...]:
+    paddings = _paddings(count, padding)
+    dilations = checks.integers("dilation", dilation, count, 1)
+    if isinstance(kernel_size, str):
+        if kernel_size != "global":
+            raise ValueError(
+                "kernel_size must be an integer, one for each axis, or 'global', "
+                f"got {kernel_size!r}"
+            )
+        if set(paddings) != {(0, 0)} or set(dilations) != {1}:
+            raise ValueError(
+                "kernel_size='global' needs padding=0 and dilation=1, "
+                f"got padding={padding!r} and dilation={dilation!r}"
+            )
+        return (Sliding(None),) * count
+    sizes = checks.integers("kernel_size", kernel_size, count, 1)
+    strides = sizes if stride is None else checks.integers("stride", stride, count, 1)
+    return tuple(map(Sliding, sizes, strides, dilations, paddings))
+
+
+def _paddings(count: int, padding: Any) -> list[Any]:
+    if isinstance(padding, str):
+        name = checks.choice("padding", padding, ("valid", "same", "same_lower"))
+        return [(0, 0) if name == "valid" else name] * count
+    wanted = "an integer, or a sequence of one such as [(before, after)]" if count == 1 else ""
+    entries = checks.each("padding", padding, count, wanted)
+    return [checks.integers("padding", ends, 2, 0) for ends in entries]
+
+
+def _border(
+    name: Any,
+    cval: Any,
+    source: str,
+    padding: Any,
+    sliding: tuple[Sliding, ...],
+    indices: bool,
+    count_include_pad: Any,
+) -> Border | None:
+    if name is None:
+        checks.check_no_cval(name, cval)
+        return None
+    border = checks.border(name, cval, source)
+    if border.mode == "valid":
+        raise ValueError("border='valid' is not for pooling; leave border=None and padding=0")
+    if all(each.padding == (0, 0) for each in sliding):
+        raise ValueError(f"border={name!r} fills the padding, but padding={padding!r}; {_FILTER}")
+    if indices:
+        raise ValueError(
+            f"return_indices=True needs border=None, got border={name!r}: its cells have no index"
+        )
+    if count_include_pad is not None:
+        raise ValueError(
+            f"count_include_pad={count_include_pad!r} needs border=None, got border={name!r}, "
+            "whose cells always count"
+        )
+    return border
+
+
+def _holes(holes: Holes, statistic: Statistic, source: str, result: str) -> Holes:
+    """With the filler for this result."""
+    if holes.nodata is None or (statistic.is_like_a_cell and result == source):
+        return holes
+    if statistic is not SUM or result in dtypes.FLOATS:
+        return holes._replace(filler=math.nan)
+    least, greatest = dtypes.integer_range(result)
+    if not least <= holes.nodata <= greatest:
+        raise ValueError(
+            f"nodata={holes.nodata} marks a missing sum, but dtype {result} cannot hold it; "
+            "use another dtype"
+        )
+    return holes
+
+
+def _result_dtype(
+    source: str, statistic: Statistic, sizes: list[int], dtype: Any, out_dtype: str | None
+) -> str:
+    allowed = statistic.result_dtypes(source)
+    try:
+        wanted = (out_dtype or allowed[0]) if dtype is None else dtypes.name_of(dtype)
+    except (TypeError, ValueError):
+        wanted = repr(dtype)
+    if wanted not in allowed and (needed := statistic.result_range(source, math.prod(sizes))):
+        for name in dtypes.INTEGERS:
+            least, greatest = dtypes.integer_range(name)
+            allowed += [name] * (least <= needed[0] and needed[1] <= greatest)
+    if wanted not in allowed:
+        raise TypeError(
+            f"{'out has dtype' if dtype is None else 'dtype is'} {wanted}, but "
+            f"mode={statistic.name!r} of {source} gives {' or '.join(dict.fromkeys(allowed))}"
+        )
+    return wanted

@@ -1,0 +1,54 @@
+"""Missing cells, borders, one to three axes, footprints and all modes, against the reference."""
+
+import hypothesis
+import pytest
+import reference
+import samples
+from compare import assert_pooled
+
+import acl_ops
+
+MODES = ["max", "min", "sum", "avg", "rms", "count", "var", "std", "median", "majority"]
+
+
+def assert_as_the_reference(target, name, x, **options):
+    """Skips the example if the reference refuses it, once we are seen to refuse it too."""
+    function = getattr(acl_ops, name)
+    try:
+        expected = getattr(reference, name)(x, **options)
+    except ValueError:
+        with pytest.raises(ValueError, match=r"padding|kernel_size|valid"):
+            target.call(function, x, **options)
+        hypothesis.reject()
+    assert_pooled(target, target.call(function, x, **options), expected)
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("dtype", samples.REAL)
+def test_pooling(target, dtype, mode):
+    @samples.examples(target)
+    def check(data):
+        x, count, options = data.draw(samples.raster_poolings(target, dtype, mode))
+        assert_as_the_reference(target, f"pool{count}d", x, **options)
+
+
+@pytest.mark.parametrize("name", ["dilate", "erode", "opening", "closing"])
+@pytest.mark.parametrize("dtype", samples.REAL)
+def test_morphology(target, dtype, name):
+    @samples.examples(target)
+    def check(data):
+        x, options = data.draw(samples.morphologies(target, dtype))
+        assert_as_the_reference(target, name, x, **options)
+
+
+@pytest.mark.parametrize("dtype", samples.REAL)
+def test_sobel_with_nodata(target, dtype):
+    @samples.examples(target)
+    def check(data):
+        shape, axes = data.draw(samples.image_shapes())
+        x = data.draw(samples.arrays(target, shape, dtype, ("plain", "ties", "holes")))
+        options = data.draw(samples.borders(dtype)) | {"nodata": data.draw(samples.nodata_for(x))}
+        hypothesis.assume(options["border"] != "valid" or min(shape[a] for a in axes) > 2)
+        widest = "float64" if target.has_64_bits else "float32"
+        actual = target.call(acl_ops.sobel3x3, x, axes=axes, **options)
+        assert_pooled(target, actual, reference.sobel3x3(x, axes=axes, widest=widest, **options))
