@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from acl_ops._backends.array_api import adjoints, elementwise, extremes, polar, sobel, sums
+from acl_ops._backends.array_api import adjoints, elementwise, polar, pooling, sobel
 from acl_ops._backends.array_api.space import Array, Space
 from acl_ops._core.errors import BackendError
 from acl_ops._core.op import Op
@@ -19,20 +19,17 @@ from acl_ops._core.ops.filters import Morphology, Sobel
 from acl_ops._core.ops.pointwise import Floor, Logical, Polar
 from acl_ops._core.ops.pooling import Pool
 from acl_ops._core.report import Report
-from acl_ops._core.statistics import Extreme, Total
 from acl_ops._core.task import Arrays, Task
 
 __all__ = ["IMPLEMENTATIONS", "Space", "describe_run", "run", "run_on_host_arrays"]
-
-_POOLINGS: dict[type, Callable[..., Sequence[Array]]] = {Extreme: extremes.pool, Total: sums.pool}
 
 #: Each takes a Space, a task and its inputs, and returns the results in any dtype.
 IMPLEMENTATIONS: dict[type[Op], Callable[..., Sequence[Array]]] = {
     Floor: elementwise.floor,
     Logical: elementwise.logical,
     Polar: polar.polar,
-    Pool: lambda space, task, x: _POOLINGS[type(task.op.statistic)](space, task, x),
-    Morphology: extremes.morphology,
+    Pool: pooling.pool,
+    Morphology: pooling.morphology,
     Sobel: sobel.sobel,
     ChoiceAdjoint: adjoints.choice,
     SumAdjoint: adjoints.total,

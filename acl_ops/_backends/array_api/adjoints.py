@@ -7,7 +7,7 @@ from operator import add
 
 import numpy as np
 
-from acl_ops._backends.array_api import polar, sums
+from acl_ops._backends.array_api import counts, polar
 from acl_ops._backends.array_api.space import Array, Space, working_float
 from acl_ops._core.geometry import Window, index_weights
 from acl_ops._core.ops.adjoints import ChoiceAdjoint, PolarAdjoint, SobelAdjoint, SumAdjoint
@@ -57,7 +57,7 @@ def total(space: Space, task: Task[SumAdjoint], slopes: Array) -> list[Array]:
     work = working_float(task.inputs[0].dtype)
     x = space.cast(slopes, work)
     if task.op.divides:
-        x = x / sums.divisors(space, task, work)
+        x = x / counts.cells(space, task, task.op.count_padding, work)
     for axis, window in zip(task.op.axes, task.windows, strict=True):
         x = reduce(add, _holders(space, x, axis, window))
     return [x]

@@ -21,7 +21,9 @@ _DTYPES = (torch.float32, torch.float16)
 
 
 def shortcut(op: Op, x: Any) -> Sequence[Any] | None:
-    if not isinstance(op, Pool) or op.indices or op.omit_nan or op.ceil_mode:
+    if not isinstance(op, Pool) or not op.is_plain or op.indices or op.ceil_mode:
+        return None
+    if len(op.axes) != 2:
         return None
     if x.dtype not in _DTYPES or op.dtype not in (None, dtypes.name_of(x.dtype)):
         return None

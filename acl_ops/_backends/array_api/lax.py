@@ -9,7 +9,7 @@ from jax import lax
 from jax import numpy as jnp
 
 from acl_ops._backends import array_api
-from acl_ops._backends.array_api import sums
+from acl_ops._backends.array_api import counts
 from acl_ops._backends.array_api.space import Space, working_float
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import Window, index_weights
@@ -48,7 +48,7 @@ def _spread(space: Space, task: Task[SumAdjoint], slopes: Any) -> Any:
     (shape, dtype), axes = task.outputs[0], task.op.axes
     x = space.cast(slopes, working_float(dtype))
     if task.op.divides:
-        x = x / sums.divisors(space, task, working_float(dtype))
+        x = x / counts.cells(space, task, task.op.count_padding, working_float(dtype))
     gaps = [
         (w.span - 1 - w.before, w.length - w.reach + w.span - 1, w.stride - 1) for w in task.windows
     ]
@@ -62,7 +62,7 @@ def _spread(space: Space, task: Task[SumAdjoint], slopes: Any) -> Any:
 
 def _shortcut(op: Op, x: Any) -> Sequence[Any] | None:
     dtype = dtypes.name_of(x.dtype)
-    if not isinstance(op, Pool) or op.omit_nan or op.dtype not in (None, dtype):
+    if not isinstance(op, Pool) or not op.is_plain or op.dtype not in (None, dtype):
         return None
     statistic, windows = op.statistic, op.windows([Operand(x.shape, dtype)])
     if statistic not in _JOINS or dtype == "bool" or any(w.is_symbolic for w in windows):

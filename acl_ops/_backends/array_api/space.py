@@ -80,15 +80,6 @@ class Space(NamedTuple):
         )
         return self.xp.concat([first, x, last], axis=axis)
 
-    def pad_with_edges(self, x: Array, axis: int, length: int, count: int, inset: int = 0) -> Array:
-        """`count` copies on each side, of the cell that is `inset` from that edge."""
-        shape = (*x.shape[:axis], count, *x.shape[axis + 1 :])
-        first, last = (
-            self.xp.broadcast_to(self.cells(x, axis, cell, 1), shape)
-            for cell in (inset % length, (length - 1 - inset) % length)
-        )
-        return self.xp.concat([first, x, last], axis=axis)
-
 
 def working_float(*dtypes: str) -> str:
     """The float to compute in: 16-bit types are widened."""

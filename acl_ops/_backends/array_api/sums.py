@@ -1,125 +1,62 @@
-"""Sum, average and RMS pooling."""
+"""Count, sum, average and RMS pooling."""
 
-import math
-from functools import partial, reduce
-from operator import mul
-from typing import Any
-
-from acl_ops._backends.array_api import integers, windows
+from acl_ops._backends.array_api import counts, integers
+from acl_ops._backends.array_api.sample import ArraySample
 from acl_ops._backends.array_api.space import Array, Space, working_float
-from acl_ops._backends.array_api.windows import Bundle
 from acl_ops._core import dtypes
-from acl_ops._core.geometry import Window
-from acl_ops._core.ops.pooling import Pool
-from acl_ops._core.statistics import SUM, Total
-from acl_ops._core.task import Task
-
-#: Taken as the most cells of a whole plane whose size is symbolic: a terabyte of bytes.
-_MOST_CELLS_OF_ANY_PLANE = 2**40
+from acl_ops._core.operand import replaced
+from acl_ops._core.statistics import Total
 
 
-def pool(space: Space, task: Task[Pool], x: Array) -> list[Array]:
-    source, result = task.inputs[0].dtype, task.outputs[0].dtype
-    statistic = task.op.statistic
+def count(sample: ArraySample) -> Array:
+    task = sample.task
+    shape = replaced(sample.x.shape, task.op.axes, [window.outputs for window in task.windows])
+    return sample.space.xp.broadcast_to(sample.counts, shape)
+
+
+def pool(sample: ArraySample) -> Array:
+    space, task = sample.space, sample.task
+    source, result, statistic = task.inputs[0].dtype, task.outputs[0].dtype, task.op.statistic
     assert isinstance(statistic, Total)
-    total = partial(_window_sums, space, task)
     if result in dtypes.INTEGERS:
         if not statistic.divides:
-            return [total(space.cast(x, space.widest_integer))]
-        return [_rounded_mean(space, task, x)]
+            return sample.sums(sample.filled(0, space.cast(sample.x, space.widest_integer)))
+        digits = _integer_sums(sample, counts.most_cells(task, task.op.count_padding))
+        return integers.divide_to_nearest(space, digits, _divisors(sample, digits.dtype))
 
     # The squares of wide integers would overflow float32.
     wide = "float32" if "float64" in space.lacking else dtypes.float_for(source)
     work = working_float(wide, result)
-    present = None
     if source in dtypes.FLOATS or statistic.squares:
-        x = space.cast(x, work)
-        if task.op.omit_nan:
-            present = ~space.xp.isnan(x)
-            x = space.put(~present, 0, x)
-        sums = total(x * x if statistic.squares else x)
+        x = sample.filled(0, space.cast(sample.x, work))
+        sums = sample.sums(x * x if statistic.squares else x)
     else:
-        digits = integers.split(space, x, source, _most_cells(task))
-        sums = integers.to_float(space, digits.summed(total), work)
+        sums = integers.to_float(space, _integer_sums(sample), work)
     if not statistic.divides:
-        return [sums]
-
-    if present is None:
-        mean = sums / divisors(space, task, work)
-    else:
-        counts = total(space.cast(present, integers.counting_dtype(space, _most_cells(task))))
-        empty, divisor = counts == 0, space.cast(counts, work)
-        if task.op.count_padding:
-            divisor = divisor + _padding_area(space, task, work)
-        mean = sums / space.put(empty, 1, divisor)
-    if statistic.squares:
-        # The root's slope at 0 is infinite, and would reach the gradient as NaN.
-        zero = mean == 0
-        mean = space.put(zero, 0, space.xp.sqrt(space.put(zero, 1, mean)))
-    return [mean if present is None else space.put(empty, math.nan, mean)]
-
-
-def _window_sums(space: Space, task: Task[Pool], x: Array) -> Array:
-    plain = task.op.but(statistic=SUM, dtype=None, omit_nan=False)
-    if (sums := windows.by_shortcut(space, plain, x)) is not None:
         return sums
-    for axis, window in zip(task.op.axes, task.windows, strict=True):
-        if isinstance(window.size, int):
-            (x,) = windows.reduce(space, (x,), axis, window, _add, idempotent=False)
-        else:
-            x = space.xp.sum(x, axis=axis, dtype=x.dtype, keepdims=True)
-    return x
+    mean = sums / _divisors(sample, work)
+    return root(space, mean) if statistic.squares else mean
 
 
-def _add(earlier: Bundle, later: Bundle) -> Bundle:
-    return (earlier[0] + later[0],)
+def root(space: Space, x: Array) -> Array:
+    """Its slope at 0 is 0. An infinite one would reach the gradient as NaN."""
+    zero = x == 0
+    return space.put(zero, 0, space.xp.sqrt(space.put(zero, 1, x)))
 
 
-def _rounded_mean(space: Space, task: Task[Pool], x: Array) -> Array:
-    largest = _most_cells(task, with_padding=task.op.count_padding)
-    digits = integers.split(space, x, task.inputs[0].dtype, _most_cells(task), largest)
-    sums = digits.summed(partial(_window_sums, space, task))
-    return integers.divide_to_nearest(space, sums, divisors(space, task, digits.dtype))
+def _integer_sums(sample: ArraySample, divisor: int = 1) -> integers.Digits:
+    task = sample.task
+    terms = counts.most_cells(task)
+    digits = integers.split(sample.space, sample.x, task.inputs[0].dtype, terms, divisor)
+    return digits.summed(lambda digit: sample.sums(sample.filled(0, digit)))
 
 
-def _most_cells(task: Task[Pool], with_padding: bool = False) -> int:
-    if not all(isinstance(window.size, int) for window in task.windows):
-        return _MOST_CELLS_OF_ANY_PLANE
-    return math.prod(
-        w.size if with_padding or w.is_symbolic else min(w.size, w.length) for w in task.windows
-    )
-
-
-def divisors(space: Space, task: Task[Any], dtype: str) -> Array:
-    """For a task whose Op has `count_padding`."""
-    return reduce(mul, _counts(space, task, task.op.count_padding, dtype))
-
-
-def _padding_area(space: Space, task: Task[Pool], dtype: str) -> Array:
-    """Added up from its parts, since the difference of two large areas would cancel."""
-    inside: Array = 1
-    padding: Array = 0
-    lines = (_counts(space, task, padded, space.widest_integer) for padded in (False, True))
-    for within, whole in zip(*lines, strict=True):
-        within, beyond = space.cast(within, dtype), space.cast(whole - within, dtype)
-        inside, padding = within * inside, (within + beyond) * padding + beyond * inside
-    return padding
-
-
-def _counts(space: Space, task: Task[Any], padded: bool, dtype: str) -> list[Array]:
-    """For each axis, how many cells its windows have, ready to broadcast."""
-    return [
-        space.along(_count_cells(space, window, padded, dtype), axis, len(task.inputs[0].shape))
-        for axis, window in zip(task.op.axes, task.windows, strict=True)
-    ]
-
-
-def _count_cells(space: Space, window: Window, padded: bool, dtype: str) -> Array:
-    low, high = (-window.before, window.length + window.after) if padded else (0, window.length)
-    if not window.is_symbolic:
-        counts = window.taps_between(low, high)[1]
-        return space.table(counts[:1] if counts.min() == counts.max() else counts, dtype)
-    starts = space.arange(window.outputs) * window.stride - window.before
-    cells = starts[:, None] + space.arange(window.size) * window.dilation
-    counted = space.cast((cells >= low) & (cells < high), space.widest_integer)
-    return space.cast(space.xp.sum(counted, axis=1), dtype)
+def _divisors(sample: ArraySample, dtype: str) -> Array:
+    """Never 0."""
+    space, task = sample.space, sample.task
+    if sample.missing is None:
+        return counts.cells(space, task, task.op.count_padding, dtype)
+    divisors = space.cast(sample.counts, dtype)
+    if task.op.count_padding:
+        divisors = divisors + counts.padding(space, task, dtype)
+    return space.put(sample.counts == 0, 1, divisors)

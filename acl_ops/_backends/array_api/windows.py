@@ -7,9 +7,11 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from acl_ops._backends.array_api import borders
 from acl_ops._backends.array_api.space import Array, Space
 from acl_ops._core.geometry import Window
 from acl_ops._core.ops.pooling import Pool
+from acl_ops._core.task import Task
 
 #: Arrays that are reduced together, such as values and their indices.
 Bundle: TypeAlias = tuple[Array, ...]
@@ -18,16 +20,27 @@ Combine: TypeAlias = Callable[[Bundle, Bundle], Bundle]
 
 
 def by_shortcut(space: Space, op: Pool, x: Array) -> Array | None:
-    """Pool through the space's shortcut: at once, or else one axis after the other."""
+    """Pool through the space's shortcut: at once, or else the later axes before the first."""
     if space.shortcut is None:
         return None
     if results := space.shortcut(op, x):
         return results[0]
-    for number in reversed(range(len(op.axes))):
-        if not (results := space.shortcut(op.along(number), x)):
-            return None
-        x = results[0]
-    return x
+    if len(op.axes) == 1:
+        return None
+    x = by_shortcut(space, op.over(slice(1, None)), x)
+    return None if x is None else by_shortcut(space, op.over(slice(1)), x)
+
+
+def reduce_all(
+    space: Space, task: Task[Pool], bundle: Bundle, along: Callable[[Bundle, int, Window], Bundle]
+) -> Bundle:
+    """The last axis goes first, so that cells are combined in row-major order."""
+    border = task.op.border
+    for axis, window in zip(task.op.axes[::-1], task.windows[::-1], strict=True):
+        if border:
+            bundle = tuple(borders.extend(space, x, axis, window, border) for x in bundle)
+        bundle = along(bundle, axis, borders.inside(window) if border else window)
+    return bundle
 
 
 def reduce(

@@ -111,7 +111,7 @@ class Morphology(Summary):
                 steps = [needed(arm, window) for window in windows]
                 if mode == "wrap":
                     steps = [arm if w.is_symbolic else arm % w.length or w.length for w in windows]
-                elif passes and mode != "valid":
+                elif mode == "mirror" or (passes and mode != "valid"):
                     border = _REPLICATE
                 passes.append(pooling([(1, 1)] * 2, steps, border=border, footprint=CROSS))
             return passes

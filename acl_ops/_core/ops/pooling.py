@@ -9,7 +9,7 @@ from acl_ops._core.geometry import Window, index_dtype_for, is_zero
 from acl_ops._core.op import Backprop, Summary
 from acl_ops._core.operand import Operand
 from acl_ops._core.ops import adjoints
-from acl_ops._core.statistics import Extreme, Ranked, Total
+from acl_ops._core.statistics import Extreme, Ranked, Statistic, Total
 
 _AXIS_NAMES = {1: ["cells"], 2: ["rows", "columns"], 3: ["planes", "rows", "columns"]}
 #: A border may always be so wide, and else as wide as the axis is long.
@@ -93,6 +93,21 @@ class Pool(Summary):
             )
             return Backprop(self, backward)
         return None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it takes all the input cells of each window and no others, and misses none."""
+        return not (self.border or self.footprint or self.has_missing_cells or self.least_count)
+
+    def plain(self, statistic: Statistic) -> "Pool":
+        """Of the same windows, in the input's dtype."""
+        return Pool(
+            axes=self.axes, statistic=statistic, sliding=self.sliding, ceil_mode=self.ceil_mode
+        )
+
+    def over(self, chosen: slice) -> Self:
+        """Over some of its axes only."""
+        return self.but(axes=self.axes[chosen], sliding=self.sliding[chosen])
 
     def along(self, number: int) -> Self:
         """With the windows of one axis only."""

@@ -1,0 +1,46 @@
+"""Reducing the cells under a footprint, in two steps for each of its stripes."""
+
+from acl_ops._backends.array_api.space import Array, Space
+from acl_ops._backends.array_api.windows import Bundle, Combine
+from acl_ops._core.geometry import Window
+from acl_ops._core.ops.pooling import Pool
+from acl_ops._core.task import Task
+
+
+def pad(space: Space, task: Task[Pool], x: Array, value: float) -> Array:
+    for axis, window in zip(task.op.axes, task.windows, strict=True):
+        x = space.pad(x, axis, *padding(window), value)
+    return x
+
+
+def padding(window: Window) -> tuple[int, int]:
+    after = window.after if window.is_symbolic else max(window.reach - window.length, 0)
+    return max(window.before, 0), after
+
+
+def reduce(space: Space, task: Task[Pool], bundle: Bundle, combine: Combine) -> Bundle:
+    """Of what `pad` returned, in row-major order. Repeating a cell must be harmless."""
+    footprint, axes, windows = task.op.footprint, task.op.axes, task.windows
+    assert footprint
+    stripes, last = footprint.stripes(), windows[-1]
+
+    def cut(bundle: Bundle, axis: int, first: int, count: int) -> Bundle:
+        return tuple(space.cells(x, axis, first, count) for x in bundle)
+
+    # Those of level `n` cover 2**n neighbouring taps.
+    levels, length = [bundle], last.length + sum(padding(last))
+    for level in range(max(stripe.length for stripe in stripes).bit_length() - 1):
+        gap = last.dilation << level
+        length = length - gap
+        levels.append(combine(*(cut(levels[-1], axes[-1], at, length) for at in (0, gap))))
+
+    best: Bundle = ()
+    for (*others, first), taps in stripes:
+        level = taps.bit_length() - 1
+        for start in dict.fromkeys([first, first + taps - (1 << level)]):
+            part = levels[level]
+            for axis, window, tap in zip(axes, windows, [*others, start], strict=True):
+                at = tap * window.dilation - min(window.before, 0)
+                part = cut(part, axis, at, window.outputs)
+            best = combine(best, part) if best else part
+    return best

@@ -1,0 +1,161 @@
+"""Median and majority, by sorting each window's cells."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from acl_ops._backends.array_api.sample import ArraySample
+from acl_ops._backends.array_api.space import Array, Space, working_float
+from acl_ops._core import dtypes
+from acl_ops._core.geometry import Window
+from acl_ops._core.operand import replaced
+from acl_ops._core.statistics import MEDIAN, MIN
+
+#: Windows are sorted in batches of about so many cells.
+_MOST_CELLS = 1 << 24
+
+
+class _Lineup(NamedTuple):
+    """Each window's cells along a last axis, which the methods keep with length 1."""
+
+    space: Space
+    #: In row-major order. Those that are not valid have the greatest value.
+    cells: Array
+    ranked: Array
+    valid: Array
+    count: Array
+    #: Whether it matters which of equal cells is taken.
+    has_gradient: bool
+
+    def at(self, rank: Array) -> Array:
+        """The cell of this rank in stable order."""
+        space, xp = self.space, self.space.xp
+        value = _pick(space, self.ranked, rank)
+        if not self.has_gradient:
+            return value
+        equals_before = rank - _count(space, self.cells < value)
+        equals = space.cast(self.valid & (self.cells == value), space.widest_integer)
+        is_reached = xp.cumulative_sum(equals, axis=-1) > equals_before
+        return _pick(space, self.cells, _first_greatest(space, space.cast(is_reached, "int32")))
+
+    def commonest(self) -> Array:
+        """The rank of the first cell of the first longest run of equal ones."""
+        space, xp = self.space, self.space.xp
+        ranks = space.arange(self.ranked.shape[-1])
+        previous = xp.take(self.ranked, space.put(ranks == 0, 0, ranks - 1), axis=-1)
+        is_start = ((self.ranked != previous) | (ranks == 0)) & (ranks < self.count)
+        starts = xp.sort(xp.where(is_start, ranks, self.count), axis=-1, stable=False)
+        count = xp.broadcast_to(self.count, (*starts.shape[:-1], 1))
+        lengths = xp.concat([starts[..., 1:], count], axis=-1) - starts
+        return _pick(space, starts, _first_greatest(space, lengths))
+
+
+def pool(sample: ArraySample) -> Array:
+    return _in_batches(sample, sample.order.enter(sample.x), sample.task.windows)
+
+
+def _in_batches(sample: ArraySample, x: Array, windows: Sequence[Window]) -> Array:
+    axes = sample.task.op.axes
+    if any(window.is_symbolic for window in windows):
+        return _of_windows(sample, x, windows)
+    lengths = [w.outputs * min(w.size, w.length) for w in windows]
+    cells = math.prod(n for n in replaced(x.shape, axes, lengths) if isinstance(n, int))
+    number = max(range(len(axes)), key=lambda number: windows[number].outputs)
+    whole = windows[number]
+    if cells <= _MOST_CELLS or whole.outputs == 1:
+        return _of_windows(sample, x, windows)
+    half = whole.outputs // 2
+    later = whole._replace(outputs=whole.outputs - half, before=-whole.start(half))
+    halves = [
+        _in_batches(sample, x, replaced(windows, [number], [part]))
+        for part in (whole._replace(outputs=half), later)
+    ]
+    return sample.space.xp.concat(halves, axis=axes[number])
+
+
+def _of_windows(sample: ArraySample, x: Array, windows: Sequence[Window]) -> Array:
+    space, xp, task, order = sample.space, sample.space.xp, sample.task, sample.order
+    cells, valid = _gather(sample, x, windows)
+    is_float, has_nan = order.dtype in dtypes.FLOATS, None
+    left_out = ~valid
+    if is_float and not task.op.omit_nan:
+        # Libraries do not agree where NaN sorts.
+        has_nan = xp.any(xp.isnan(cells) & valid, axis=-1, keepdims=True)
+        left_out = left_out | xp.isnan(cells)
+    cells = space.put(left_out, order.enter_number(MIN.identity(order.dtype)), cells)
+    ranked, count = xp.sort(cells, axis=-1, stable=False), _count(space, valid)
+    lineup = _Lineup(space, cells, ranked, valid, count, is_float and space.differentiable)
+    if task.op.statistic is MEDIAN:
+        low, high = lineup.at(space.put(count == 0, 0, (count - 1) // 2)), lineup.at(count // 2)
+        result = _midpoint(sample, low, high)
+    else:
+        result = order.leave(lineup.at(lineup.commonest()))
+    return (result if has_nan is None else space.put(has_nan, math.nan, result))[..., 0]
+
+
+def _gather(sample: ArraySample, x: Array, windows: Sequence[Window]) -> tuple[Array, Array]:
+    """Each window's cells along a new last axis, and which are valid, ready to broadcast."""
+    space, xp, axes, ndim = sample.space, sample.space.xp, sample.task.op.axes, x.ndim
+    taps = [_taps(space, window) for window in windows]
+
+    def laid_out(table: Array, number: int) -> Array:
+        places = axes[number], ndim + number
+        return xp.reshape(table, replaced([1] * (ndim + len(axes)), places, table.shape))
+
+    def gathered(x: Array) -> Array:
+        for axis, (cells, _) in zip(axes, taps, strict=True):
+            x = xp.take(x, xp.reshape(cells, (-1,)), axis=axis)
+            x = xp.reshape(x, (*x.shape[:axis], *cells.shape, *x.shape[axis + 1 :]))
+            others = [other for other in range(x.ndim) if other != axis + 1]
+            x = xp.permute_dims(x, (*others, axis + 1))
+        return x
+
+    def flattened(x: Array) -> Array:
+        return xp.reshape(x, (*x.shape[:ndim], -1))
+
+    valid = None if sample.missing is None else gathered(~sample.missing)
+    for number, (_, is_input) in enumerate(taps):
+        valid = laid_out(is_input, number) if valid is None else valid & laid_out(is_input, number)
+    return flattened(gathered(x)), flattened(valid)
+
+
+def _taps(space: Space, window: Window) -> tuple[Array, Array]:
+    """A row of cells for each output, and which of them are its window's input."""
+    if window.is_symbolic:
+        starts = space.arange(window.outputs) * window.stride - window.before
+        cells = starts[:, None] + space.arange(window.size) * window.dilation
+        is_input = (cells >= 0) & (cells < window.length)
+    else:
+        firsts, counts = window.taps_between(0, window.length)
+        taps = space.arange(max(int(counts.max()), 1))
+        cells = space.table(firsts, space.widest_integer)[:, None] + taps * window.dilation
+        is_input = taps < space.table(counts, space.widest_integer)[:, None]
+    return space.put(~is_input, 0, cells), is_input
+
+
+def _midpoint(sample: ArraySample, low: Array, high: Array) -> Array:
+    space, xp, order = sample.space, sample.space.xp, sample.order
+    result = sample.task.outputs[0].dtype
+    work = working_float(order.dtype, result)
+    if order.dtype in dtypes.FLOATS:
+        low, high = space.cast(low, work), space.cast(high, work)
+        overflows = xp.isinf(low + high) & xp.isfinite(low) & xp.isfinite(high)
+        return xp.where(overflows, low + (high - low) / 2, (low + high) / 2)
+    floor, has_half = (low & high) + ((low ^ high) >> 1), (low ^ high) & 1
+    if result in dtypes.FLOATS:
+        return space.cast(order.leave(floor), work) + space.cast(has_half, work) / 2
+    return order.leave(floor + (floor & has_half))
+
+
+def _count(space: Space, truths: Array) -> Array:
+    dtype = space.dtype(space.widest_integer)
+    return space.xp.sum(space.cast(truths, "uint8"), axis=-1, dtype=dtype, keepdims=True)
+
+
+def _first_greatest(space: Space, x: Array) -> Array:
+    return space.xp.argmax(x, axis=-1, keepdims=True)
+
+
+def _pick(space: Space, x: Array, places: Array) -> Array:
+    places = space.xp.broadcast_to(places, (*x.shape[:-1], 1))
+    return space.xp.take_along_axis(x, places, axis=x.ndim - 1)

@@ -1,0 +1,65 @@
+"""The input of a pooling, and which of its cells are missing."""
+
+from functools import cached_property, reduce
+from operator import or_
+
+from acl_ops._backends.array_api import counts, integers, windows
+from acl_ops._backends.array_api.order import Order
+from acl_ops._backends.array_api.space import Array, Space
+from acl_ops._backends.array_api.windows import Bundle
+from acl_ops._core.geometry import Window
+from acl_ops._core.ops.pooling import Pool
+from acl_ops._core.statistics import SUM
+from acl_ops._core.task import Task
+
+
+def missing_cells(
+    order: Order, x: Array, nodata: float | None, omit_nan: bool, mask: Array | None = None
+) -> Array | None:
+    """None if no cell can be."""
+    reasons = [] if mask is None else [mask]
+    if nodata is not None:
+        reasons.append(order.equal(x, nodata))
+    if omit_nan:
+        reasons.append(order.space.xp.isnan(x))
+    return reduce(or_, reasons) if reasons else None
+
+
+class ArraySample:
+    """If the task still has a border, `x` is as `borders.with_constant` leaves it."""
+
+    def __init__(self, space: Space, task: Task[Pool], x: Array, mask: Array | None) -> None:
+        self.space, self.task, self.x = space, task, x
+        self.order = Order(space, task.inputs[0].dtype)
+        self.missing = missing_cells(self.order, x, task.op.holes.nodata, task.op.omit_nan, mask)
+
+    def filled(self, value: float, x: Array) -> Array:
+        """An array like the input, with this value in the missing cells, and no gradient there."""
+        return x if self.missing is None else self.space.put(self.missing, value, x)
+
+    def sums(self, x: Array) -> Array:
+        """Over the same windows of an array like the input, in its dtype."""
+        plain = self.task.op.plain(SUM)
+        if (sums := windows.by_shortcut(self.space, plain, x)) is not None:
+            return sums
+        return windows.reduce_all(self.space, self.task, (x,), self._add_along)[0]
+
+    @property
+    def counting_dtype(self) -> str:
+        return integers.counting_dtype(self.space, counts.most_cells(self.task))
+
+    @cached_property
+    def counts(self) -> Array:
+        """The valid cells of each window, ready to broadcast."""
+        if self.missing is None:
+            return counts.cells(self.space, self.task, False, self.counting_dtype)
+        return self.sums(self.space.cast(~self.missing, self.counting_dtype))
+
+    def _add_along(self, bundle: Bundle, axis: int, window: Window) -> Bundle:
+        if isinstance(window.size, int):
+            return windows.reduce(self.space, bundle, axis, window, _add, idempotent=False)
+        return (self.space.xp.sum(bundle[0], axis=axis, dtype=bundle[0].dtype, keepdims=True),)
+
+
+def _add(earlier: Bundle, later: Bundle) -> Bundle:
+    return (earlier[0] + later[0],)
