@@ -2,10 +2,30 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+import reference
 import samples
-from compare import assert_matches_reference
+from compare import assert_equal, assert_matches_reference, assert_pooled
+from internals import task_for
 
-from acl_ops import dilate3x3, erode3x3, floor, logical_or, magnitude_phase, pool2d, sobel3x3
+from acl_ops import (
+    closing,
+    dilate,
+    dilate3x3,
+    erode,
+    erode3x3,
+    floor,
+    logical_or,
+    magnitude_phase,
+    opening,
+    pool1d,
+    pool2d,
+    pool3d,
+    sobel3x3,
+)
+from acl_ops._core.task import task_of
+from acl_ops._runtime.kind import Policy
+from acl_ops._runtime.selection import select
 
 WIDE_KERNELS = ("line", "short_planes", "sliding", "patches", "packed_patches")
 
@@ -19,7 +39,8 @@ class Case(NamedTuple):
     options: dict[str, Any]
 
     def __str__(self):
-        words = [self.function.__name__, self.dtype, *self.shapes, *self.options.values()]
+        options = (getattr(value, "shape", value) for value in self.options.values())
+        words = [self.function.__name__, self.dtype, *self.shapes, *options]
         return "-".join(map(str, words)).replace(" ", "")
 
     def inputs(self):
@@ -36,6 +57,43 @@ class Case(NamedTuple):
         assert_matches_reference(target, actual, self.function, *inputs, **options)
 
 
+class RasterCase(Case):
+    """Its input has clusters and lone cells of `nodata`, and for a majority few values."""
+
+    def inputs(self):
+        (shape,), rng = self.shapes, np.random.default_rng(1)
+        x = samples.values(shape, self.dtype)
+        if self.options.get("mode") == "majority":
+            x = rng.choice(x.ravel()[:6], shape)
+        if "nodata" in self.options:
+            x[holes_for(shape, rng)] = self.options["nodata"]
+        return [x]
+
+
+def holes_for(shape, rng):
+    holes = rng.random(shape) < 0.2
+    holes[tuple(slice((n + 1) // 2) for n in shape)] = True
+    return holes
+
+
+def masked_task(function, x, **options):
+    """What a back end gets for a masked array."""
+    task = task_for(function, x, **options)
+    return task_of(task.op.with_missing_cells(), task.inputs).with_mask()
+
+
+def check_masked(target, function, x, mask, **options):
+    expected, expected_mask = getattr(reference, function.__name__)(x, mask=mask, **options)
+    arrays = target.to_array(x), target.to_array(mask)
+    task = masked_task(function, x, **options)
+    results = select(arrays).run(task, arrays, None, Policy(target.backend))
+    values, *indices, missing = map(target.to_numpy, results)
+    assert_equal(missing, expected_mask)
+    if "footprint" in options:  # Its reference has no filler.
+        values, expected = values[~missing], expected[~missing]
+    assert_pooled(target, (values, *indices) if indices else values, expected)
+
+
 def case(kernel, function, dtype, /, *shapes, **options):
     return Case(kernel, function, dtype, list(shapes), options)
 
@@ -46,6 +104,17 @@ def pool(kernel, dtype, /, shape, size, stride=None, padding=0, **options):
     )
 
 
+def raster(kernel, function, dtype, /, shape, window, **options):
+    name = "kernel_size" if function in (pool1d, pool2d, pool3d) else "footprint"
+    return RasterCase(kernel, function, dtype, [shape], {name: window} | options)
+
+
+def ball(radius, axes=2):
+    return ((np.indices([2 * radius + 1] * axes) - radius) ** 2).sum(0) <= radius**2
+
+
+FILTER = {"stride": 1, "padding": "same"}
+KEEP = {"keep_missing": True}
 NHWC = {"axes": (1, 2)}
 OMIT = {"nan_policy": "omit"}
 INDICES = {"return_indices": True}
@@ -124,4 +193,52 @@ CASES = [
     pool("sliding", "float32", (2, 330), (1, 300), 1, (0, 100), mode="avg"),
     pool("sliding", "float32", (250, 2), (70, 2), (2, 1), (60, 0), dilation=(3, 1), **INDICES),
     case("sliding", erode3x3, "float32", (50, 40), iterations=17, border="constant", cval=1),
+]
+
+#: The general kernels, for borders, missing cells, one to three axes and the other statistics.
+RASTER_CASES = [
+    # Small windows in one pass.
+    raster("box", pool2d, "uint16", (2, 19, 22), 2, mode="avg", dtype="uint16", nodata=0),
+    raster(
+        "box", pool3d, "float32", (2, 5, 11, 9), 3, stride=2, padding=1, nodata=np.nan, **INDICES
+    ),
+    raster(
+        "box", pool2d, "float32", (9, 11, 3), 7, mode="std", border="mirror", axes=(0, 1), **FILTER
+    ),
+    # Wide ones axis by axis: alone, over a pyramid, and by teams.
+    raster("axis", pool2d, "float32", (19, 23), 15, mode="std", nodata=-1, **FILTER, **KEEP),
+    raster(
+        "axis", pool1d, "int64", (2, 330), 140, mode="avg", border="constant", cval=-5, **FILTER
+    ),
+    raster("axis", pool3d, "float32", (2, 70, 150), "global", nodata=np.nan, **INDICES),
+    # Medians and majorities: by a network, by search, and by sorting.
+    raster("network", pool2d, "float16", (9, 14), 5, mode="median", border="reflect", **FILTER),
+    raster("network", pool2d, "uint8", (9, 15), 2, mode="majority", nodata=255, ceil_mode=True),
+    raster("search", pool2d, "int16", (9, 14), 7, mode="median", nodata=7, min_count=20, **FILTER),
+    raster("search", pool3d, "float32", (8, 9, 14), 4, mode="majority", padding=1, border="wrap"),
+    raster("sorted", pool2d, "int64", (40, 36), (20, 18), mode="median", nodata=3),
+    raster("sorted", pool2d, "uint8", (2, 45, 50), "global", mode="majority", nodata=9),
+    # Footprints: from the cells, from tables, in more than one launch, and pass by pass.
+    raster("stripes", dilate, "uint8", (2, 13, 21), ball(2)),
+    raster("stripes", erode, "int16", (22, 37), ball(15), border="wrap", nodata=-1),
+    raster("stripes", dilate, "uint8", (4, 6, 7), ball(5, 3), border="constant", cval=200),
+    raster("keep", opening, "int16", (13, 17), ball(2), iterations=2, nodata=0, **KEEP),
+    raster("box", closing, "float32", (6, 7, 9), np.ones((3, 2, 3)), nodata=np.nan),
+    RasterCase("holes", sobel3x3, "uint8", [(2, 9, 14)], {"border": "wrap", "nodata": 0}),
+]
+#: One for each file of kernels, to be run with a mask. The ball takes a table.
+MASKED_CASES = [
+    raster("box", pool2d, "float32", (2, 9, 14), 3, stride=2, padding=1, **INDICES),
+    raster("axis", pool2d, "uint8", (9, 80), (3, 40), mode="avg", border="wrap", **FILTER, **KEEP),
+    raster("network", pool2d, "int32", (9, 14), 3, mode="median", nodata=4, **FILTER),
+    raster("search", pool1d, "uint8", (3, 100), 30, mode="majority"),
+    raster("sorted", pool2d, "float32", (36, 40), 18, mode="median"),
+    raster("keep", closing, "uint8", (20, 25), ball(7), **KEEP),
+]
+
+CASES += [
+    *RASTER_CASES,
+    # What the tuned kernels take of these: one axis, narrow sums, and the passes of a box.
+    raster("packed", pool1d, "int8", (5, 32), 2, mode="sum", dtype="int16"),
+    raster("packed", opening, "uint8", (9, 48), 3),
 ]

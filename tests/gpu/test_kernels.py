@@ -6,9 +6,11 @@ import pytest
 import reference
 import samples
 from compare import assert_equal, assert_pooled
-from gpu.cases import CASES
+from gpu.cases import CASES, MASKED_CASES, check_masked, holes_for, masked_task
 
 import acl_ops
+from acl_ops._backends.gpu import schedules
+from acl_ops._core.layout import dense_layouts
 
 # One for each kernel and file.
 FAMILIES = list({(case.function, case.kernel): case for case in CASES}.values())
@@ -28,6 +30,17 @@ def test_64_bit_indices(gpu_target, case, replanned, monkeypatch):
     wide = internals.force_64_bit_indices(monkeypatch)
     case.check(gpu_target)
     assert set(wide) == {True}
+
+
+@pytest.mark.unthinned
+@pytest.mark.parametrize("case", MASKED_CASES, ids=str)
+def test_each_general_kernel_reads_and_writes_a_mask(gpu_target, case):
+    (x,) = case.inputs()
+    # Any byte but 0 is true, and the mask need not lie as x does.
+    mask = np.asfortranarray(holes_for(x.shape, np.random.default_rng(2)) * np.uint8(130))
+    check_masked(gpu_target, case.function, x, mask.view(bool), **case.options)
+    task = masked_task(case.function, x, **case.options)
+    assert schedules.schedule(task, dense_layouts(task.operands)).name.endswith(case.kernel)
 
 
 @pytest.mark.unthinned

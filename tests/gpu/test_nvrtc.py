@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from calls import DIFFERENTIABLE
-from gpu.cases import CASES
+from gpu.cases import CASES, MASKED_CASES, masked_task
 from internals import gradient_tasks, task_for
 from targets.base import missing
 
@@ -31,6 +31,13 @@ def launches_of(function, *inputs, **options):
     return schedules.schedule(task, dense_layouts(task.operands)).launches
 
 
+def assert_compile(planned, capability):
+    for program in {launch.program for launch in planned}:
+        code = cuda.compile_program(program, capability).code
+        for launch in planned:
+            assert launch.program != program or f".text.{launch.kernel}".encode() in code
+
+
 # The oldest architecture and the newest differ in every choice of instructions.
 @pytest.mark.parametrize(("capability", "wide"), [(90, False), (75, True)])
 @pytest.mark.parametrize("case", CASES, ids=str)
@@ -38,9 +45,14 @@ def test_each_kernel_compiles(case, capability, wide, monkeypatch):
     if wide:
         monkeypatch.setattr(launches, "LARGEST_NARROW_INDEX", 0)
     planned = launches_of(case.function, *case.inputs(), **case.options)
-    for program, kernel in {(launch.program, launch.kernel) for launch in planned}:
-        assert program.wide == wide
-        assert f".text.{kernel}".encode() in cuda.compile_program(program, capability).code
+    assert {launch.program.wide for launch in planned} == {wide}
+    assert_compile(planned, capability)
+
+
+@pytest.mark.parametrize("case", MASKED_CASES, ids=str)
+def test_each_kernel_compiles_with_a_mask(case):
+    task = masked_task(case.function, *case.inputs(), **case.options)
+    assert_compile(schedules.schedule(task, dense_layouts(task.operands)).launches, 90)
 
 
 @pytest.mark.parametrize("order", [(0, 1, 2, 3), (0, 2, 3, 1)], ids=["first", "last"])

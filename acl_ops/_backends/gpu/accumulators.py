@@ -7,10 +7,11 @@ from acl_ops._backends.gpu import planes
 from acl_ops._backends.gpu.programs import TAGS, Defines
 from acl_ops._core import dtypes
 from acl_ops._core.dtypes import bits_of
-from acl_ops._core.statistics import AVG, MAX, MIN, RMS, SUM, Extreme, Statistic
+from acl_ops._core.errors import BackendError
+from acl_ops._core.statistics import AVG, COUNT, MAX, MIN, RMS, STD, SUM, VAR, Extreme, Statistic
 
-#: What the kernels call each statistic that they have.
-_MODES = {MAX: "MAX", MIN: "MIN", SUM: "SUM", AVG: "AVG", RMS: "RMS"}
+#: The statistics that merge. The last three need kernels/tally.h.
+_MODES = (MAX, MIN, SUM, AVG, RMS, COUNT, VAR, STD)
 
 
 class Accumulator(NamedTuple):
@@ -35,8 +36,8 @@ class Accumulator(NamedTuple):
 
     def neutral(self) -> int:
         """The bits of a cell that changes no result."""
-        value = nan if self.omit_nan else self.statistic.identity(self.source)
-        return bits_of(value, self.source)
+        value = self.statistic.identity(self.source) if isinstance(self.statistic, Extreme) else 0
+        return bits_of(nan if self.omit_nan else value, self.source)
 
     def border(self) -> planes.BorderBits:
         bits = self.neutral() if self.cval is None else bits_of(self.cval, self.source)
@@ -52,9 +53,9 @@ class Accumulator(NamedTuple):
             quotient = "float64" if "float64" in (total, self.result) else "float32"
         else:
             quotient = self.result
-        defines: Defines = {name: number for number, name in enumerate(_MODES.values())}
+        defines: Defines = {mode.name.upper(): number for number, mode in enumerate(_MODES)}
         return defines | {
-            "MODE": _MODES[self.statistic],
+            "MODE": self.statistic.name.upper(),
             "X": TAGS[self.source],
             "Y": TAGS[self.result],
             "TOTAL": TAGS[total or "uint64"],
@@ -78,12 +79,29 @@ class Accumulator(NamedTuple):
         size = max(dtypes.ITEMSIZE[total], 4)
         return 2 * max(size, 8 if wide else 4) if self.indices or self.omit_nan else size
 
+    def tally_size(self, wide: bool) -> int:
+        """The size of `Tally` in kernels/tally.h. Each field takes as much room as the widest."""
+        total = self._total(small=False)
+        widest = 8 if wide or total is None else max(dtypes.ITEMSIZE[total], 4)
+        fields = 2 + (total is None) + bool(self.indices) + 2 * (self.statistic in (VAR, STD))
+        return fields * widest
+
+    def check_cells(self, cells: int) -> None:
+        """Refuse windows whose total could overflow."""
+        if self.statistic is AVG and self.result in ("int32", "uint32") and cells >= 2**32:
+            raise BackendError(
+                f"on a GPU, an average of dtype {self.result} takes windows of under 2**32 cells, "
+                f"got {cells}; use dtype='float64'"
+            )
+
     def _total(self, small: bool) -> str | None:
         """The dtype of a running total; None for an integer of 128 bits."""
         size = dtypes.ITEMSIZE[self.source]
         if self.is_extreme:
             return self.source
-        if self.source in dtypes.FLOATS or self.statistic is RMS:
+        if self.statistic is COUNT:
+            return "int32"
+        if self.source in dtypes.FLOATS or self.statistic in (RMS, VAR, STD):
             return "float64" if size == 8 or self.result == "float64" else "float32"
         if small and size <= 2:
             return "int32"

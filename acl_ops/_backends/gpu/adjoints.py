@@ -99,7 +99,7 @@ def _launch(
     )
     builder.launch(
         str(share["SHARE"]).lower(),
-        ("planes.h", "collect.cl"),
+        ("windows.h", "planes.h", "collect.cl"),
         defines,
         "collect",
         parameters.items,

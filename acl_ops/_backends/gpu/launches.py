@@ -1,12 +1,13 @@
 """What to launch for a task. OpenCL and CUDA only carry this out."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from math import prod
 from typing import Any, NamedTuple
 
 from acl_ops._backends.gpu.programs import Defines, Specialisation, declare
-from acl_ops._backends.gpu.views import View
-from acl_ops._core import dtypes, layout
+from acl_ops._backends.gpu.views import View, dense_view
+from acl_ops._core import dtypes
 
 #: Threads in a work group, where the device allows as many.
 GROUP = 256
@@ -58,17 +59,28 @@ class Builder:
         self._launches: list[Launch] = []
         self._scratch_bytes: list[int] = []
         self._names: list[str] = []
+        #: How many of the scratch buffers are in use.
+        self._held = 0
 
     def scratch(self, nbytes: int) -> int:
         """Reserve a buffer and return its slot."""
-        self._scratch_bytes.append(nbytes)
-        return self._operands + len(self._scratch_bytes) - 1
+        number = self._held
+        self._held += 1
+        if number == len(self._scratch_bytes):
+            self._scratch_bytes.append(0)
+        self._scratch_bytes[number] = max(self._scratch_bytes[number], nbytes)
+        return self._operands + number
+
+    @contextmanager
+    def borrowing(self) -> Iterator[None]:
+        """Later launches may reuse the scratch that is reserved inside."""
+        held = self._held
+        yield
+        self._held = held
 
     def dense(self, shape: tuple[int, ...], dtype: str, order: Sequence[int]) -> View:
         """Reserve a gapless array whose axes lie in `order`, slowest first."""
-        itemsize = dtypes.ITEMSIZE[dtype]
-        strides = layout.dense_strides(shape, itemsize, order)
-        return View(self.scratch(prod(shape) * itemsize), shape, strides, dtype)
+        return dense_view(self.scratch(prod(shape) * dtypes.ITEMSIZE[dtype]), shape, dtype, order)
 
     def launch(
         self,

@@ -35,7 +35,15 @@ _BLOCK_SHARE = 32
 #: Packs of local memory for each thread of kernels/short_planes.cl.
 _STAGED_PACKS = 4
 
-_FILES = ("planes.h", "reduction.h", "pool_line.cl", "sliding.cl", "patches.cl", "short_planes.cl")
+_FILES = (
+    "windows.h",
+    "planes.h",
+    "reduction.h",
+    "pool_line.cl",
+    "sliding.cl",
+    "patches.cl",
+    "short_planes.cl",
+)
 
 
 class _Parameters(NamedTuple):

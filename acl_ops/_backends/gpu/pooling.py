@@ -4,10 +4,8 @@ from acl_ops._backends.gpu import lines, planes, tiles
 from acl_ops._backends.gpu.accumulators import Accumulator
 from acl_ops._backends.gpu.launches import Builder
 from acl_ops._backends.gpu.planes import Frame, Planes
-from acl_ops._core.errors import BackendError
 from acl_ops._core.geometry import Window, index_weights
 from acl_ops._core.ops.pooling import Pool
-from acl_ops._core.statistics import AVG
 from acl_ops._core.task import Task
 
 #: Colour images have no more channels than this.
@@ -20,12 +18,7 @@ def pool(builder: Builder, task: Task[Pool], frame: Frame) -> None:
     indices = op.index_dtype if op.indices else None
     accumulator = Accumulator(op.statistic, source, result, op.omit_nan, indices, op.count_padding)
     rows, columns = (w if w.size > 1 else w._replace(dilation=1) for w in task.windows)
-    cells = min(rows.size, rows.length) * min(columns.size, columns.length)
-    if op.statistic is AVG and result in ("int32", "uint32") and cells >= 2**32:
-        raise BackendError(
-            f"on a GPU, an average of dtype {result} takes windows of under 2**32 cells, "
-            f"got {cells}; use dtype='float64'"
-        )
+    accumulator.check_cells(min(rows.size, rows.length) * min(columns.size, columns.length))
     windows = frame.ordered(rows, columns)
     weights = frame.ordered(*index_weights(task.windows, op.index_dtype))
     if tiles.fits(*windows) and not (rows.is_global and columns.is_global):

@@ -1,13 +1,15 @@
 """From a task and its operands' layouts to launches, staging what kernels cannot take as it is."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from math import prod
-from typing import Any, TypeAlias
+from typing import Any
 
-from acl_ops._backends.gpu import adjoints, elementwise, planes, pooling, stencils
+from acl_ops._backends.gpu import adjoints, elementwise, planes, pooling, rasters, stencils, volumes
 from acl_ops._backends.gpu.launches import GROUP, Builder, Schedule
 from acl_ops._backends.gpu.planes import Frame
-from acl_ops._backends.gpu.views import View
+from acl_ops._backends.gpu.rasters import Planner
+from acl_ops._backends.gpu.views import View, dense_view
 from acl_ops._core.errors import BackendError
 from acl_ops._core.layout import Layout
 from acl_ops._core.op import Op
@@ -23,9 +25,6 @@ from acl_ops._core.ops.pointwise import Floor, Logical, Polar
 from acl_ops._core.ops.pooling import Pool
 from acl_ops._core.task import Task
 
-#: Adds the launches for a task, given its inputs and outputs.
-_Planner: TypeAlias = Callable[[Builder, Any, list[View], list[View]], None]
-
 
 def _image_and_others(
     task: Task[Any], inputs: list[View], outputs: list[View]
@@ -34,7 +33,7 @@ def _image_and_others(
     return (outputs, inputs) if isinstance(task.op, Adjoint) else (inputs, outputs)
 
 
-def _framed(plan: Callable[[Builder, Task[Any], Frame], None]) -> _Planner:
+def _framed(plan: Callable[[Builder, Task[Any], Frame], None]) -> Planner:
     def planner(builder: Builder, task: Task[Any], inputs: list[View], outputs: list[View]) -> None:
         (image,), others = _image_and_others(task, inputs, outputs)
         frame = planes.frame(image, others, task.op.axes)
@@ -53,7 +52,7 @@ def _morphology(
         elementwise.copy(builder, inputs[0], outputs[0])
 
 
-_PLANNERS: dict[type[Op], _Planner] = {
+_PLANNERS: dict[type[Op], Planner] = {
     Floor: elementwise.floor,
     Logical: elementwise.logical,
     Polar: elementwise.polar,
@@ -69,9 +68,11 @@ _PLANNERS: dict[type[Op], _Planner] = {
 
 
 def refusal(task: Task[Any]) -> str | None:
-    if type(task.op) in _PLANNERS and task.op.is_basic and len(task.windows) != 1:
+    op = task.op
+    is_tuned = op.is_basic and len(op.axes) <= 2
+    if type(op) in (_PLANNERS if is_tuned else _GENERAL_PLANNERS):
         return None
-    return f"there are no GPU kernels for {type(task.op).__name__}; use backend='array_api'"
+    return f"there are no GPU kernels for {type(op).__name__}; use backend='array_api'"
 
 
 def schedule(
@@ -85,39 +86,96 @@ def schedule(
         raise BackendError(refused)
     builder = Builder(len(layouts), group)
     given = [
-        View(slot, shape, lying.strides, dtype, lying.misalignment)
+        View(slot, shape, lying.strides, dtype, lying.misalignment, byte_swapped=lying.byte_swapped)
         for slot, ((shape, dtype), lying) in enumerate(zip(task.operands, layouts, strict=True))
     ]
-    count, axes, plan = len(task.inputs), task.op.axes, _PLANNERS[type(task.op)]
+    _plan(builder, task, given[: len(task.inputs)], given[len(task.inputs) :], clobbers)
+    return builder.finish()
+
+
+def _plan(
+    builder: Builder,
+    task: Task[Any],
+    inputs: list[View],
+    outputs: list[View],
+    clobbers: bool = False,
+) -> None:
+    if basic := task.op.as_basic():
+        task = task._replace(op=basic)
+        if len(task.windows) == 1:
+            task = task.with_first_axis()
+            inputs, outputs = ([x.with_first_axis() for x in side] for side in (inputs, outputs))
+    staged = (_staged_for_frame if basic else _staged_for_stack)(
+        builder, task, inputs, outputs, clobbers
+    )
+    for x in inputs:
+        if x.slot in staged:
+            _transfer(builder, x, staged[x.slot])
+    used = ([staged.get(x.slot, x) for x in side] for side in (inputs, outputs))
+    (_PLANNERS if basic else _GENERAL_PLANNERS)[type(task.op)](builder, task, *used)
+    for y in outputs:
+        if y.slot in staged:
+            _transfer(builder, staged[y.slot], y)
+
+
+_GENERAL_PLANNERS: dict[type[Op], Planner] = {
+    Pool: rasters.pool,
+    Morphology: partial(rasters.morphology, _plan),
+    Sobel: rasters.sobel,
+}
+
+
+def _staged_for_frame(
+    builder: Builder, task: Task[Any], inputs: list[View], outputs: list[View], clobbers: bool
+) -> dict[int, View]:
+    """By slot, what stands in for the operands that the tuned kernels cannot take."""
+    axes = task.op.axes
 
     def takes(x: View, outputs: list[View]) -> bool:
         return not axes or planes.frame(x, outputs, axes) is not None
 
-    def is_odd(view: View) -> bool:
-        return layouts[view.slot].byte_swapped or not view.is_aligned()
-
-    def stage(view: View, like: View) -> View:
-        order = planes.memory_order(like, axes)
-        builder.copied_bytes += prod(view.shape) * view.itemsize
-        return builder.dense(view.shape, view.dtype, order)
-
-    images, others = _image_and_others(task, given[:count], given[count:])
-    staged = {x.slot: stage(x, x) for x in images if is_odd(x) or not takes(x, [x])}
+    images, others = _image_and_others(task, inputs, outputs)
+    staged = {
+        x.slot: _stage(builder, x, x, axes) for x in images if _is_odd(x) or not takes(x, [x])
+    }
     image = staged.get(images[0].slot, images[0])
-    if clobbers or any(map(is_odd, others)) or not takes(image, others):
-        staged |= {y.slot: stage(y, image if axes else y) for y in others}
-    used = [staged.get(view.slot, view) for view in given]
-    for slot in range(count):
-        if slot in staged:
-            _transfer(builder, given[slot], used[slot], layouts[slot].byte_swapped)
-    plan(builder, task, used[:count], used[count:])
-    for slot in range(count, len(given)):
-        if slot in staged:
-            _transfer(builder, used[slot], given[slot], layouts[slot].byte_swapped)
-    return builder.finish()
+    if clobbers or any(map(_is_odd, others)) or not takes(image, others):
+        staged |= {y.slot: _stage(builder, y, image if axes else y, axes) for y in others}
+    return staged
 
 
-def _transfer(builder: Builder, source: View, target: View, swap: bool) -> None:
+def _staged_for_stack(
+    builder: Builder, task: Task[Any], inputs: list[View], outputs: list[View], clobbers: bool
+) -> dict[int, View]:
+    """Likewise for the general kernels. With all operands staged, their axes always merge."""
+    x, *mask = inputs
+    needed = [*filter(_is_odd, inputs)]
+    needed += outputs * (clobbers or any(map(_is_odd, outputs)))
+    order = planes.memory_order(x, task.op.axes)
+
+    def suffices(views: list[View]) -> bool:
+        tried = (
+            [dense_view(v.slot, v.shape, v.dtype, order) if v in views else v for v in side]
+            for side in (inputs, outputs)
+        )
+        return volumes.stack(task, *tried) is not None
+
+    choices = (needed + more for more in ([], mask, outputs, inputs, inputs + outputs))
+    chosen = {view.slot: view for view in next(filter(suffices, choices))}
+    return {slot: _stage(builder, view, x, task.op.axes) for slot, view in chosen.items()}
+
+
+def _is_odd(view: View) -> bool:
+    return view.byte_swapped or not view.is_aligned()
+
+
+def _stage(builder: Builder, view: View, like: View, axes: Sequence[int]) -> View:
+    builder.copied_bytes += prod(view.shape) * view.itemsize
+    return builder.dense(view.shape, view.dtype, planes.memory_order(like, axes))
+
+
+def _transfer(builder: Builder, source: View, target: View) -> None:
+    swap = source.byte_swapped or target.byte_swapped
     # Complex numbers come here only to be tested for zero, so their parts may change places.
     if swap or not (source.is_aligned() and target.is_aligned()):
         source, target = source.as_bytes(swap), target.as_bytes()

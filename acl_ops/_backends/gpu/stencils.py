@@ -134,7 +134,7 @@ def _cross_pass(
     )
     builder.launch(
         accumulator.statistic.name,
-        ("planes.h", "reduction.h", "cross.cl"),
+        ("windows.h", "planes.h", "reduction.h", "cross.cl"),
         accumulator.defines(small=True) | {"CHANNELS": frame.channels},
         "arms",
         parameters.items,

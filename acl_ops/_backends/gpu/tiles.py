@@ -131,7 +131,7 @@ def launch(
     )
     builder.launch(
         name,
-        ("planes.h", "shifts.h", "tile.h", *files),
+        ("windows.h", "planes.h", "shifts.h", "tile.h", *files),
         defines | geometry,
         way.kernel,
         threads,

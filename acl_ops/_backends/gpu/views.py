@@ -1,5 +1,6 @@
 """Strided arrays in device memory, as far as a launch needs to know them."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from acl_ops._core import dtypes, layout
@@ -17,6 +18,7 @@ class View(NamedTuple):
     dtype: str
     misalignment: int = 0
     offset: int = 0
+    byte_swapped: bool = False
 
     @property
     def itemsize(self) -> int:
@@ -44,6 +46,10 @@ class View(NamedTuple):
             if length > 1
         )
 
+    def with_first_axis(self) -> "View":
+        """The same memory with one more axis, of length 1."""
+        return self._replace(shape=(1, *self.shape), strides=(0, *self.strides))
+
     def as_bytes(self, swap: bool = False) -> "View":
         """The same memory with one more axis, along each element's bytes."""
         return self._replace(
@@ -52,3 +58,8 @@ class View(NamedTuple):
             dtype="uint8",
             offset=self.offset + (self.itemsize - 1) * swap,
         )
+
+
+def dense_view(slot: int, shape: tuple[int, ...], dtype: str, order: Sequence[int]) -> View:
+    """A gapless array whose axes lie in `order`, slowest first."""
+    return View(slot, shape, layout.dense_strides(shape, dtypes.ITEMSIZE[dtype], order), dtype)

@@ -103,7 +103,7 @@ INLINE State reduce(GLOBAL const uchar *x, GLOBAL const uchar *pyramid, Place at
 
     Running running = start_running();
 #if EXTREME && !INDICES
-    if (taps < axis.size) running.state = lift((BITS(X))border_bits(p->border), 0);
+    if (taps < axis.size) running.state = lift((BITS(X))BORDER_BITS(p->border), 0);
 #endif
 
     GLOBAL const uchar *source = x;

@@ -22,11 +22,6 @@ typedef struct {
 #endif
 } State;
 
-// The cells outside the image, as eight bytes of them.
-INLINE ULong border_bits(const BorderBits border) {
-    return (ULong)(uint)border.high << 32 | (uint)border.low;
-}
-
 INLINE State lift(BITS(X) bits, Index index) {
     const VALUE(X) value = DECODE(X, bits);
     State state;
@@ -97,6 +92,20 @@ INLINE Quotient to_quotient(Total total) {
     return (Quotient)total;
 #endif
 }
+
+INLINE BITS(Y) mean_of(Total total, Quotient divisor) {
+#if ROUNDED_MEAN
+    const bool negative = !(total > 0);
+    const Quotient size = (Quotient)(negative ? -total : total);
+    const Quotient whole = size / divisor, rest = size - whole * divisor;
+    const Quotient rounded = whole + (rest + (whole & 1) > divisor - rest);
+    return ENCODE(Y, negative ? -rounded : rounded);
+#elif MODE == RMS || MODE == STD
+    return ENCODE(Y, sqrt(to_quotient(total) / divisor));
+#else
+    return ENCODE(Y, to_quotient(total) / divisor);
+#endif
+}
 #endif
 
 INLINE BITS(Y) finish(State state, Index row, Index column, const KernelWindow rows, const KernelWindow columns) {
@@ -111,16 +120,6 @@ INLINE BITS(Y) finish(State state, Index row, Index column, const KernelWindow r
                (Area)taps_among(0, columns.length, column, columns) - state.count;
     if (state.count == 0) state.total = NAN;
 #endif
-#if ROUNDED_MEAN
-    const bool negative = !(state.total > 0);
-    const Quotient size = (Quotient)(negative ? -state.total : state.total);
-    const Quotient whole = size / (Quotient)divisor, rest = size - whole * (Quotient)divisor;
-    const Quotient rounded = whole + (rest + (whole & 1) > (Quotient)divisor - rest);
-    return ENCODE(Y, negative ? -rounded : rounded);
-#elif MODE == RMS
-    return ENCODE(Y, sqrt(to_quotient(state.total) / (Quotient)divisor));
-#else
-    return ENCODE(Y, to_quotient(state.total) / (Quotient)divisor);
-#endif
+    return mean_of(state.total, (Quotient)divisor);
 #endif
 }

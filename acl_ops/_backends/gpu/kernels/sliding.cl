@@ -25,7 +25,7 @@ INLINE State cell_state(GLOBAL const uchar *x, Index line, Index line_index, Ind
                         const Parameters *p, const bool reads_cells) {
     const Index offset = line + cell * p->x.row;
     const bool inside = within(cell, p->window.length);
-    const BITS(X) border = (BITS(X))border_bits(p->border);
+    const BITS(X) border = (BITS(X))BORDER_BITS(p->border);
     if (reads_cells) {
         const Index index = inside ? line_index + cell * p->window.weight : NO_INDEX;
         return lift(inside ? ELEMENT(X, x, offset) : border, index);

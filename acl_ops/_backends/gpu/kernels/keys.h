@@ -1,0 +1,53 @@
+// Medians and majorities compare keys: unsigned integers in the cells' order, with NaN last.
+
+typedef VALUE(KEY) Key;
+#define LAST_KEY ((Key)(BITS(X))~(ULong)0)
+#define SIGN_BIT (LAST_KEY ^ LAST_KEY >> 1)
+#define PADDED(s) ((s)->rule.border != NO_BORDER)
+
+INLINE Key key_of(BITS(X) bits) {
+#if FLOAT_CELLS
+    const VALUE(X) value = DECODE(X, bits);
+    if (value != value) return LAST_KEY;
+    if (!MEDIAN && bits == SIGN_BIT) return SIGN_BIT;  // Both zeros are one value.
+    return bits & SIGN_BIT ? bits ^ LAST_KEY : bits | SIGN_BIT;
+#elif SIGNED_CELLS
+    return bits ^ SIGN_BIT;
+#else
+    return (Key)DECODE(X, bits);
+#endif
+}
+
+INLINE VALUE(X) value_of(Key key) {
+    if (FLOAT_CELLS) return DECODE(X, key & SIGN_BIT ? key ^ SIGN_BIT : ~key);
+    return DECODE(X, SIGNED_CELLS ? key ^ SIGN_BIT : key);
+}
+
+INLINE bool is_nan_key(Key key) { return FLOAT_CELLS && key == LAST_KEY; }
+
+// The mean of two cells, of which `low` is not the greater.
+INLINE BITS(Y) middle_of(Key low, Key high) {
+    typedef VALUE(MEAN) Mean;
+#if FLOAT_CELLS
+    const Mean a = value_of(low), b = value_of(high), sum = a + b;
+    return ENCODE(Y, low == high ? a : fabs(sum) < INFINITY ? sum * 0.5f : a * 0.5f + b * 0.5f);
+#else
+    const Key below = low + ((high - low) >> 1), is_halfway = (high - low) & 1;
+    if (FLOAT_RESULT) return ENCODE(Y, (Mean)value_of(below) + (Mean)is_halfway / 2);
+    return ENCODE(Y, value_of(below + (is_halfway & below)));
+#endif
+}
+
+// What is found of a window: its two middle keys, or twice its most frequent one.
+typedef struct {
+    Key low, high;
+    Index count;
+    bool has_nan;
+} Found;
+
+INLINE void store_found(const Targets targets, const Source source, const Site at, Found found,
+                        const Scene *s) {
+    if (found.has_nan) found.low = found.high = LAST_KEY;
+    const bool missing = is_missing(found.count, source, at, s);
+    store(targets, at, middle_of(found.low, found.high), missing, s);
+}

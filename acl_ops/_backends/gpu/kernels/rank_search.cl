@@ -1,0 +1,67 @@
+// The median or majority of a window that one thread reads again and again, storing nothing.
+
+// What one reading says of the valid keys about a pivot.
+typedef struct {
+    // How many are not above it, and the greatest of those.
+    Index count;
+    Key below;
+    // The least that is above it, and the least of all.
+    Key above, least;
+} Census;
+
+INLINE Census take_census(Key pivot, const Source source, const Cursor corner, const Taps *taps,
+                          const Scene *s) {
+    Census census = {0, 0, LAST_KEY, LAST_KEY};
+    for (Index i = 0; i < taps[0].count; ++i) {
+        const Cursor plane = moved_to_tap(corner, taps[0], i, 0, s);
+        for (Index j = 0; j < taps[1].count; ++j) {
+            const Cursor row = moved_to_tap(plane, taps[1], j, 1, s);
+            for (Index k = 0; k < taps[2].count; ++k) {
+                const Cell cell = cell_at(source, moved_to_tap(row, taps[2], k, 2, s), s);
+                if (!cell.is_valid) continue;
+                const Key key = key_of(cell.bits);
+                if (key <= pivot) ++census.count, census.below = max(census.below, key);
+                else census.above = min(census.above, key);
+                census.least = min(census.least, key);
+            }
+        }
+    }
+    return census;
+}
+
+KERNEL(search) {
+    const Scene *s = &p.scene;
+    if (ITEM >= s->items) return;
+    const Source source = SOURCE;
+    const Targets targets = TARGETS;
+    const Site at = locate(s->first_item + ITEM, s);
+    const Cursor corner = cursor_at(at, s);
+    Taps taps[3];
+    UNROLLED(k, 3) taps[k] = taps_of(at.cells[k], s->axes[k].window, PADDED(s));
+
+    const Census all = take_census(LAST_KEY, source, corner, taps, s);
+    Found found = {all.least, all.least, all.count, is_nan_key(all.below)};
+#if MEDIAN
+    // Bisection between two keys that the window holds. It takes a reading for each bit at most,
+    // and ends as soon as a pivot falls in the gap above the lower middle.
+    const Index wanted = (all.count + 1) / 2;
+    Census upper = all;
+    while (!found.has_nan && found.low < upper.below && upper.count > wanted) {
+        const Key pivot = found.low + ((upper.below - found.low) >> 1);
+        const Census census = take_census(pivot, source, corner, taps, s);
+        if (census.count >= wanted) upper = census;
+        else found.low = census.above;
+    }
+    found.low = upper.below;
+    found.high = upper.count > all.count / 2 ? upper.below : upper.above;
+#else
+    // A reading for each value in rising order, until too few cells are left to win.
+    Key value = all.least;
+    for (Index seen = 0, most = 0; !found.has_nan && all.count - seen > most;) {
+        const Census census = take_census(value, source, corner, taps, s);
+        if (census.count - seen > most) most = census.count - seen, found.low = found.high = value;
+        seen = census.count, value = census.above;
+    }
+#endif
+    store_found(targets, source, at, found, s);
+}

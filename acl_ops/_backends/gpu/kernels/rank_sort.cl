@@ -1,0 +1,112 @@
+// The median or majority of large windows. A batch of them is copied out, each to 2^shift keys with
+// the absent ones last, and sorted by Batcher's bitonic network. Input 2 has the number of valid
+// cells of every window.
+
+#define BLOCK (1 << BLOCK_SHIFT)
+#define EACH_OF_GROUP(i, count) for (int i = LOCAL_ID; i < (count); i += GROUP)
+
+typedef BITS(X) StoredKey;
+
+INLINE StoredKey gather(Index place, const Source source, const Parameters *p) {
+    const Scene *s = &p->scene;
+    const Index window = place >> p->shift;
+    if (window >= s->items) return (StoredKey)LAST_KEY;
+    const Site at = locate(s->first_item + window, s);
+    Index taps[3];
+    taps[0] = place - (window << p->shift);
+    taps[2] = split_off(&taps[0], p->columns);
+    taps[1] = split_off(&taps[0], p->rows);
+    Cursor cursor = cursor_at(at, s);
+    UNROLLED(k, 3) {
+        const Taps own = taps_of(at.cells[k], s->axes[k].window, PADDED(s));
+        if (taps[k] >= own.count) return (StoredKey)LAST_KEY;
+        cursor = moved_to_tap(cursor, own, taps[k], k, s);
+    }
+    const Cell cell = cell_at(source, cursor, s);
+    return (StoredKey)(cell.is_valid ? key_of(cell.bits) : LAST_KEY);
+}
+
+// The first place of a pair whose keys lie 2^gap_shift apart.
+INLINE Index first_of_pair(Index pair, int gap_shift) {
+    return pair + (pair >> gap_shift << gap_shift);
+}
+
+// A stage sorts runs of 2^stage keys, up and down in turn. The last sorts them all up.
+INLINE bool is_out_of_order(StoredKey a, StoredKey b, Index place, int stage, const Parameters *p) {
+    return (a > b) != (stage < p->shift && (place >> stage & 1));
+}
+
+// Those steps of some stages whose pairs lie within a block. The first stage reads the cells.
+KERNEL(sort_blocks) {
+    LOCAL StoredKey block[BLOCK];
+    GLOBAL StoredKey *keys = (GLOBAL StoredKey *)OUTPUT(0);
+    const Source source = SOURCE;
+    const Index start = GROUP_ID << BLOCK_SHIFT;
+    EACH_OF_GROUP(i, BLOCK)
+        block[i] = p.stage == 1 ? gather(start + i, source, &p) : keys[start + i];
+    int stage = (int)p.stage, gap_shift = min(stage, BLOCK_SHIFT) - 1;
+    for (int done = 0; done < p.steps; ++done) {
+        BARRIER();
+        EACH_OF_GROUP(pair, BLOCK / 2) {
+            const Index first = first_of_pair(pair, gap_shift), second = first + (1 << gap_shift);
+            const StoredKey a = block[first], b = block[second];
+            if (is_out_of_order(a, b, start + first, stage, &p))
+                block[first] = b, block[second] = a;
+        }
+        if (--gap_shift < 0) gap_shift = stage++;
+    }
+    BARRIER();
+    EACH_OF_GROUP(i, BLOCK) keys[start + i] = block[i];
+}
+
+// One step whose pairs lie in different blocks.
+KERNEL(sort_across) {
+    GLOBAL StoredKey *keys = (GLOBAL StoredKey *)OUTPUT(0);
+    const Index first = first_of_pair(ITEM, (int)p.gap_shift);
+    const Index second = first + ((Index)1 << p.gap_shift);
+    const StoredKey a = keys[first], b = keys[second];
+    if (is_out_of_order(a, b, first, (int)p.stage, &p)) keys[first] = b, keys[second] = a;
+}
+
+INLINE Index count_at(GLOBAL const uchar *counts, const Site at, const Parameters *p) {
+    return (Index)ELEMENT(i64, counts, offset_of(at, p->counts));
+}
+
+// From here on input 3 has the sorted keys.
+
+#if !MEDIAN
+// How often each valid key occurs, at the first place that has it. The other places get 0.
+KERNEL(measure_runs) {
+    const Scene *s = &p.scene;
+    const Index window = ITEM >> p.shift, place = ITEM - (window << p.shift);
+    if (window >= s->items) return;
+    GLOBAL const StoredKey *keys = (GLOBAL const StoredKey *)INPUT(3) + (window << p.shift);
+    Index end = place;
+    if (place == 0 || keys[place - 1] != keys[place]) {
+        Index limit = count_at(INPUT(2), locate(s->first_item + window, s), &p);
+        while (end < limit) {
+            const Index middle = end + (limit - end) / 2;
+            if (keys[middle] == keys[place]) end = middle + 1;
+            else limit = middle;
+        }
+    }
+    ((GLOBAL Index *)OUTPUT(0))[ITEM] = end - place;
+}
+#endif
+
+// For a majority, input 4 has the place of each window's first longest run.
+KERNEL(sorted) {
+    const Scene *s = &p.scene;
+    if (ITEM >= s->items) return;
+    const Source source = SOURCE;
+    const Targets targets = TARGETS;
+    const Site at = locate(s->first_item + ITEM, s);
+    GLOBAL const StoredKey *keys = (GLOBAL const StoredKey *)INPUT(3) + (ITEM << p.shift);
+    Found found;
+    found.count = count_at(INPUT(2), at, &p);
+    const Index last = max(found.count - 1, (Index)0);
+    found.has_nan = is_nan_key(keys[last]);
+    found.low = keys[MEDIAN ? last / 2 : (Index)ELEMENT(i64, INPUT(4), ITEM)];
+    found.high = MEDIAN ? keys[found.count / 2] : found.low;
+    store_found(targets, source, at, found, s);
+}

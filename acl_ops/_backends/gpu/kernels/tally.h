@@ -1,0 +1,141 @@
+// A Tally is the State of some valid cells, with their number. For a spread, the State's total is
+// the sum of their squared distances from their mean, which no merge subtracts from.
+//
+// A constant border is left out of the tallies, and joins each window's at the end.
+
+#define SPREAD (MODE == VAR || MODE == STD)
+#define COPIES(s) ((s)->rule.border > CONSTANT)
+
+typedef struct {
+    State state;
+    Index count;
+#if SPREAD
+    // The mean is their sum. Alone, the first would stop moving once the steps are too small.
+    Total mean, residue;
+#endif
+} Tally;
+
+INLINE Tally no_cells(void) {
+    Tally tally;
+    tally.state = lift((BITS(X))NEUTRAL, NO_INDEX);
+    tally.count = 0;
+#if SPREAD
+    tally.mean = tally.residue = 0;
+#endif
+    return tally;
+}
+
+INLINE Tally tally_of(const Cell cell, Index index) {
+    Tally tally = no_cells();
+    if (!cell.is_valid) return tally;
+    tally.count = 1;
+#if SPREAD
+    tally.mean = lift(cell.bits, index).total;
+    tally.state.total = tally.mean - tally.mean;  // NaN for an infinity.
+#elif MODE != COUNT
+    tally.state = lift(cell.bits, index);
+#endif
+    return tally;
+}
+
+// Of an input cell or a copy of one.
+INLINE Tally tally_at(const Source source, const Cursor cursor, const Scene *s) {
+    return tally_of(stored_cell(source, cursor.offset, cursor.mask_offset, s), cursor.index);
+}
+
+INLINE Tally join(Tally a, Tally b) {
+    const Index count = a.count + b.count;
+    const State state = merge(a.state, b.state);
+#if SPREAD
+    // Chan, Golub and LeVeque's update. The larger side's mean has less far to move.
+    if (a.count < b.count) {
+        const Tally smaller = a;
+        a = b, b = smaller;
+    }
+    if (b.count == 0) {
+        a.state = state;
+        return a;
+    }
+    const Total gap = (b.mean - a.mean) + (b.residue - a.residue);
+    const Total share = sizeof(Total) == 4 ? (Total)b.count * rough_reciprocal((float)count)
+                                           : (Total)b.count / (Total)count;
+    const Total move = gap * share + a.residue, mean = a.mean + move;
+    a.residue = move - (mean - a.mean), a.mean = mean;
+    a.state.total = state.total + gap * share * gap * (Total)a.count;
+#else
+    a.state = state;
+#endif
+    a.count = count;
+    return a;
+}
+
+// Of so many copies of the constant border's cell.
+INLINE Tally constants(Index count, const Scene *s) {
+    const Cell cell = {(BITS(X))BORDER_BITS(s->rule.cval), true};
+    Tally tally = tally_of(cell, 0);
+    tally.count = count;
+#if LONG_TOTAL
+    const Total one = tally.state.total;
+    tally.state.total.low = one.low * (ULong)count;
+    tally.state.total.high = one.high * (ULong)count + mul_hi(one.low, (ULong)count);
+#elif !EXTREME
+    tally.state.total *= (Total)count;
+#endif
+    return tally;
+}
+
+// How many of a window's cells are padding, modulo 2^64.
+INLINE ULong padding_in(const Site at, const Scene *s) {
+    ULong padded = 1, inside = 1;
+    UNROLLED(k, 3) {
+        padded *= (ULong)taps_of(at.cells[k], s->axes[k].window, true).count;
+        inside *= (ULong)taps_of(at.cells[k], s->axes[k].window, false).count;
+    }
+    return padded - inside;
+}
+
+#if MODE == AVG || MODE == RMS
+INLINE Quotient divisor_of(Index count, const Site at, const Scene *s) {
+    if (!s->rule.counts_padding) return (Quotient)max(count, (Index)1);
+    Quotient area = 1;
+    float rough_area = 1;
+    UNROLLED(k, 3) {
+        const Index taps = counted_taps(at.cells[k], s->axes[k].window);
+        area *= (Quotient)taps, rough_area *= (float)taps;
+    }
+    // Three axes of padding can outgrow 64 bits. Missing cells are then too few to matter.
+    if (rough_area > 0x1p63f) return ROUNDED_MEAN ? (Quotient)~(ULong)0 : area;
+    return (Quotient)max((ULong)count + padding_in(at, s), (ULong)1);
+}
+#endif
+
+INLINE void store_tally(const Targets targets, const Source source, const Site at, Tally tally,
+                        const Scene *s) {
+    if (s->rule.border == CONSTANT) {
+        const Index count = (Index)padding_in(at, s);
+        if (count > 0) tally = join(tally, constants(count, s));
+    }
+#if EXTREME
+    const BITS(Y) bits = ENCODE(Y, tally.state.total);
+#elif MODE == COUNT
+    const BITS(Y) bits = ENCODE(Y, tally.count);
+#elif MODE == SUM
+    const BITS(Y) bits = ENCODE(Y, to_quotient(tally.state.total));
+#elif SPREAD
+    const BITS(Y) bits = mean_of(tally.state.total, (Quotient)tally.count);
+#else
+    const BITS(Y) bits = mean_of(tally.state.total, divisor_of(tally.count, at, s));
+#endif
+    const bool missing = is_missing(tally.count, source, at, s);
+    store(targets, at, bits, missing, s);
+#if INDICES
+    if (missing) {
+        tally.state.index = 0;
+        UNROLLED(k, 3) {
+            const KernelWindow axis = s->axes[k].window;
+            tally.state.index += taps_of(at.cells[k], axis, false).first * axis.weight;
+        }
+    }
+    TARGET(INDEX, targets.second, offset_of(at, s->y)) = (BITS(INDEX))tally.state.index;
+#endif
+}

@@ -1,0 +1,121 @@
+// Any array seen as (outer, three axes with windows, inner), with its border and its missing cells.
+// The inputs begin with x and its mask. The outputs are the values, a second result and their mask.
+// An array that a call lacks is given as another of them, and never touched.
+
+#define ITEM (GROUP_ID * GROUP + LOCAL_ID)
+#define SOURCE {INPUT(0), INPUT(1)}
+#define TARGETS {OUTPUT(0), OUTPUT(1), OUTPUT(2)}
+
+typedef struct { GLOBAL const uchar *values, *mask; } Source;
+typedef struct { GLOBAL uchar *values, *second, *mask; } Targets;
+
+// Neighbouring items are neighbours in memory, whatever the order of the axes.
+INLINE Site locate(Index item, const Scene *s) {
+    Site at;
+    at.inner = 0;
+    if (s->channels) at.inner = split_off(&item, s->inner);
+    const Index fast = split_off(&item, s->lengths[0]), middle = split_off(&item, s->lengths[1]);
+    const Index slow = split_off(&item, s->lengths[2]);
+    if (!s->channels) at.inner = split_off(&item, s->inner);
+    at.outer = item;
+    UNROLLED(k, 3) at.cells[k] = s->axes[k].rank == 0 ? fast : s->axes[k].rank == 1 ? middle : slow;
+    return at;
+}
+
+INLINE Index batch_offset(const Site at, const Site strides) {
+    return at.outer * strides.outer + at.inner * strides.inner;
+}
+
+INLINE Index offset_of(const Site at, const Site strides) {
+    Index offset = batch_offset(at, strides);
+    UNROLLED(k, 3) offset += at.cells[k] * strides.cells[k];
+    return offset;
+}
+
+// Some of a window's taps along one axis: the cell of the first, and how many they are.
+typedef struct { Index first, count; } Taps;
+
+// Those that lie in the input, or with `padded` in the input and its padding.
+INLINE Taps taps_of(Index output, const KernelWindow axis, bool padded) {
+    const Index start = output * axis.stride - axis.before;
+    const Index skipped = taps_before(padded ? axis.counted_from : 0, start, axis);
+    Taps taps;
+    taps.first = start + skipped * axis.dilation.value;
+    taps.count = taps_before(padded ? axis.counted_to : axis.length, start, axis) - skipped;
+    return taps;
+}
+
+// The input cell that a cell along axis `k` is or copies, or -1 if there is none.
+INLINE Index original(Index cell, const int k, const Scene *s) {
+    const Index length = s->axes[k].window.length, period = s->axes[k].period.value;
+    if (within(cell, length)) return cell;
+    if (s->rule.border <= CONSTANT) return -1;
+    if (s->rule.border == REPLICATE) return cell < 0 ? 0 : length - 1;
+    Index periods = cell < 0 ? ~cell : cell;
+    Index rest = split_off(&periods, s->axes[k].period);
+    if (cell < 0) rest = period - 1 - rest;
+    return rest < length ? rest : period - (s->rule.border == REFLECT) - rest;
+}
+
+// The way to a cell, which takes a move along each axis. It never leaves the arrays.
+typedef struct {
+    Index offset, mask_offset, index;
+    bool is_outside;
+} Cursor;
+
+INLINE Cursor cursor_at(const Site at, const Scene *s) {
+    const Cursor cursor = {batch_offset(at, s->x), batch_offset(at, s->x_mask), 0, false};
+    return cursor;
+}
+
+INLINE Cursor moved(Cursor cursor, Index cell, const int k, const Scene *s) {
+    cell = original(cell, k, s);
+    cursor.is_outside |= cell < 0;
+    cell = max(cell, (Index)0);
+    cursor.offset += cell * s->x.cells[k];
+    cursor.mask_offset += cell * s->x_mask.cells[k];
+    cursor.index += cell * s->axes[k].window.weight;
+    return cursor;
+}
+
+INLINE Cursor moved_to_tap(Cursor cursor, const Taps taps, Index tap, const int k, const Scene *s) {
+    return moved(cursor, taps.first + tap * s->axes[k].window.dilation.value, k, s);
+}
+
+typedef struct {
+    BITS(X) bits;
+    bool is_valid;
+} Cell;
+
+INLINE Cell stored_cell(const Source source, Index offset, Index mask_offset, const Scene *s) {
+    Cell cell;
+    cell.bits = ELEMENT(X, source.values, offset);
+    const VALUE(X) value = DECODE(X, cell.bits), nodata = DECODE(X, BORDER_BITS(s->rule.nodata));
+    cell.is_valid = !((s->rule.has_nodata != 0) & (value == nodata));
+    cell.is_valid &= !((s->rule.omits_nan != 0) & (value != value));
+    if (MASKED) cell.is_valid &= source.mask[mask_offset] == 0;
+    return cell;
+}
+
+INLINE Cell cell_at(const Source source, const Cursor cursor, const Scene *s) {
+    Cell cell = stored_cell(source, cursor.offset, cursor.mask_offset, s);
+    if (cursor.is_outside) {
+        cell.bits = (BITS(X))BORDER_BITS(s->rule.cval);
+        cell.is_valid = s->rule.border == CONSTANT;
+    }
+    return cell;
+}
+
+// Of the result at `at`, whose window has so many valid cells.
+INLINE bool is_missing(Index count, const Source source, const Site at, const Scene *s) {
+    if (count < s->rule.least_count) return true;
+    if (!s->rule.keeps_missing) return false;
+    return !stored_cell(source, offset_of(at, s->x), offset_of(at, s->x_mask), s).is_valid;
+}
+
+INLINE void store(const Targets targets, const Site at, BITS(Y) bits, bool missing,
+                  const Scene *s) {
+    if (missing) bits = (BITS(Y))BORDER_BITS(s->rule.filler);
+    TARGET(Y, targets.values, offset_of(at, s->y)) = bits;
+    if (MASKED) targets.mask[offset_of(at, s->y_mask)] = missing;
+}

@@ -1,0 +1,195 @@
+"""What every general kernel is told of its arrays, border and holes: see kernels/volumes.h."""
+
+from collections.abc import Iterator, Sequence
+from math import prod
+from typing import Any, NamedTuple
+
+from acl_ops._backends.gpu import planes
+from acl_ops._backends.gpu.launches import Builder, Divisor, Start, divisor, is_wide
+from acl_ops._backends.gpu.planes import BorderBits, KernelWindow
+from acl_ops._backends.gpu.programs import Defines
+from acl_ops._backends.gpu.volumes import Site, Stack
+from acl_ops._core.dtypes import bits_of
+from acl_ops._core.geometry import Window
+from acl_ops._core.op import Summary
+
+#: Results for each thread of the kernels that have runs. They share the search for their place,
+#: which takes about as many instructions as a 3 x 3 window, and still leave registers to spare.
+RUN = 4
+#: Those that copy cells come last.
+_BORDERS = ("no_border", "constant", "replicate", "reflect", "mirror", "wrap")
+
+
+class CellRule(NamedTuple):
+    """Which cells and results are valid. None of it is compiled in."""
+
+    #: Its place in `_BORDERS`. A constant that is missing is no border.
+    border: int
+    cval: BorderBits
+    has_nodata: bool
+    nodata: BorderBits
+    omits_nan: bool
+    counts_padding: bool
+    least_count: int
+    keeps_missing: bool
+    filler: BorderBits
+
+    @property
+    def pads(self) -> bool:
+        """Whether padding has values."""
+        return self.border > 0
+
+    @property
+    def copies(self) -> bool:
+        return self.border >= _BORDERS.index("replicate")
+
+
+class KernelAxis(NamedTuple):
+    #: Its counted cells are the input and the padding.
+    window: KernelWindow
+    #: After how many cells a border that copies repeats itself.
+    period: Divisor
+    rank: int
+
+
+class Scene(NamedTuple):
+    #: The launch's share of the items, which are results or runs of them.
+    first_item: int
+    items: int
+    #: The results in a run along the middle axis.
+    run: int
+    #: The items along the window axes, from the fastest to the slowest, and along `inner`.
+    lengths: list[Divisor]
+    inner: Divisor
+    channels: bool
+    axes: list[KernelAxis]
+    x: Site
+    x_mask: Site
+    y: Site
+    y_mask: Site
+    rule: CellRule
+
+    def shares(self, most: int) -> Iterator["Scene"]:
+        """The same work in launches of at most so many items."""
+        for first in range(0, self.items, most):
+            yield self._replace(first_item=first, items=min(most, self.items - first))
+
+
+class Alone(NamedTuple):
+    """The parameters of a kernel that needs no others."""
+
+    scene: Scene
+
+
+class Program(NamedTuple):
+    """For the profiler a name, and for the compiler what goes with kernels/volumes.h."""
+
+    name: str
+    files: tuple[str, ...]
+    defines: Defines
+    wide: bool
+
+
+def rule_of(op: Summary, source: str, result: str) -> CellRule:
+    def bits(value: float | None, dtype: str) -> BorderBits:
+        return planes.border(bits_of(0 if value is None else value, dtype), dtype)
+
+    mode, cval = op.border or ("", None)
+    is_border = mode in _BORDERS and not (cval is not None and op.is_missing(cval))
+    return CellRule(
+        border=_BORDERS.index(mode) if is_border else 0,
+        cval=bits(cval, source),
+        has_nodata=op.holes.nodata is not None,
+        nodata=bits(op.holes.nodata, source),
+        omits_nan=op.omit_nan,
+        counts_padding=op.count_padding,
+        least_count=op.least_count,
+        keeps_missing=op.holes.keep and op.has_missing_cells,
+        filler=bits(op.filler(result), result),
+    )
+
+
+def cells_of(window: Window, padded: bool) -> range:
+    """The input, or that and its padding."""
+    return range(-window.before, window.length + window.after) if padded else range(window.length)
+
+
+def most_taps(window: Window, padded: bool) -> int:
+    """How many of one window's taps can lie among those cells."""
+    return min(window.size, -(-len(cells_of(window, padded)) // window.dilation))
+
+
+def needs_wide(stack: Stack, rule: CellRule, *others: int) -> bool:
+    """Whether an offset, coordinate or count can outgrow 32 bits, in any pass over these arrays."""
+    lengths = (max(len(cells_of(w, rule.pads)), w.length, w.outputs) for w in stack.windows)
+    coordinates = (
+        abs(w.before) + max(w.length * (1 + rule.copies) + w.after, w.reach) + w.dilation + w.stride
+        for w in stack.windows
+    )
+    extents = (volume.extent for volume in (*stack.x, *stack.y) if volume)
+    indices = (axis.window.length * axis.weight for axis in stack.axes)
+    elements = stack.outer * stack.inner * prod(lengths)
+    return is_wide(max(elements, *coordinates, *extents, *indices, *others))
+
+
+def scene(
+    stack: Stack, rule: CellRule, wide: bool, run: int = 1, lengths: Sequence[int] | None = None
+) -> Scene:
+    """Of all the results, or of an array with other `lengths` along the window axes."""
+    items = [*(lengths or (window.outputs for window in stack.windows))]
+    items[1] = -(-items[1] // run)
+    by_rank = sorted(range(3), key=lambda k: stack.axes[k].rank)
+    axes = [
+        KernelAxis(
+            planes.kernel_window(window, wide, weight, count_padding=True),
+            divisor(_period(rule, window.length), wide),
+            rank,
+        )
+        for window, _, rank, weight in stack.axes
+    ]
+    most_cells = prod(most_taps(window, rule.pads) for window in stack.windows)
+    return Scene(
+        first_item=0,
+        items=stack.outer * stack.inner * prod(items),
+        run=run,
+        lengths=[divisor(items[k], wide) for k in by_rank],
+        inner=divisor(stack.inner, wide),
+        channels=stack.channels,
+        axes=axes,
+        x=stack.x.values.strides,
+        x_mask=(stack.x.mask or stack.x.values).strides,
+        y=stack.y.values.strides,
+        y_mask=(stack.y.mask or stack.y.values).strides,
+        rule=rule._replace(least_count=min(rule.least_count, most_cells + 1)),
+    )
+
+
+def launch(
+    builder: Builder,
+    program: Program,
+    kernel: str,
+    stack: Stack,
+    parameters: Any,
+    threads: int | None = None,
+    more_inputs: Sequence[Start] = (),
+) -> None:
+    """By default there is a thread for each item of `parameters.scene`."""
+    defines: Defines = {name.upper(): number for number, name in enumerate(_BORDERS)}
+    defines |= {"MASKED": stack.x.mask is not None, "RUN": RUN}
+    x, y = stack.x, stack.y
+    builder.launch(
+        program.name,
+        ("windows.h", "volumes.h", *program.files),
+        defines | program.defines,
+        kernel,
+        threads or parameters.scene.items,
+        [x.values.start, (x.mask or x.values).start, *more_inputs],
+        [(volume or y.values).start for volume in (y.values, stack.second, y.mask)],
+        parameters,
+        program.wide,
+    )
+
+
+def _period(rule: CellRule, length: int) -> int:
+    periods = {"wrap": length, "reflect": 2 * length, "mirror": max(2 * length - 2, 1)}
+    return periods.get(_BORDERS[rule.border], 1)

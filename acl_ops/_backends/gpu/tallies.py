@@ -1,0 +1,172 @@
+"""Launches of the statistics that merge, with any border, holes and axes: see kernels/tally.h."""
+
+from math import prod
+from typing import NamedTuple
+
+from acl_ops._backends.gpu import scenes
+from acl_ops._backends.gpu.accumulators import Accumulator
+from acl_ops._backends.gpu.launches import Builder
+from acl_ops._backends.gpu.scenes import RUN, Alone, CellRule, Program, Scene
+from acl_ops._backends.gpu.volumes import Raster, Site, Stack, Volume, ending_with
+from acl_ops._core.geometry import Window
+
+#: The sides of a window in one pass, added up. So many additions in turn stay within 16 eps.
+_LONGEST_SIDES = 28
+#: One pass may read each cell this often, which admits 13 x 13 and 5 x 5 x 5. Passes along each
+#: axis read less, but write and read tallies of 8 bytes or more.
+_MOST_BOX_REREADS = 64
+#: As in lines.py, a pyramid pays where windows would read each cell more often than this.
+_MOST_REREADS = 32
+#: Overlapping windows read up to two blocks' worth of each level, so blocks are short.
+_SLIDING_SHIFT = 3
+#: A team grows until each member has no more taps than this, as in lines.py.
+_SHARE = 16
+#: A thread with more taps than this leaves them to a pyramid, which has many threads.
+_LONGEST_WALK = 64
+#: The taps that a thread then has of each block.
+_BLOCK_SHARE = 32
+
+
+class _Parameters(NamedTuple):
+    scene: Scene
+    #: The strides of an earlier pass's results, and of the pyramid.
+    tallies: Site
+    pyramid: Site
+    #: The line's first cell, its length, and that over the dilation, rounded up.
+    lowest: int
+    cells: int
+    taps_in_line: int
+    levels: int
+    radix_shift: int
+    team_shift: int
+    reads_cells: bool
+    #: Whether its outputs are the blocks of a pyramid's level, rather than windows.
+    makes_blocks: bool
+    writes_results: bool
+
+
+def pool(builder: Builder, accumulator: Accumulator, stack: Stack, rule: CellRule) -> None:
+    windows, rows = stack.windows, stack.windows[1]
+    accumulator.check_cells(prod(scenes.most_taps(window, rule.pads) for window in windows))
+    run = RUN if rows.dilation == 1 and rows.stride <= rows.size else 1
+    rows_read = (rows.size + (run - 1) * rows.stride) / run
+    rereads = rows_read * prod(w.size for w in windows[::2]) / prod(w.stride for w in windows)
+    is_box = sum(w.size for w in windows) <= _LONGEST_SIDES and rereads <= _MOST_BOX_REREADS
+    program = Program(
+        accumulator.statistic.name,
+        ("reduction.h", "tally.h", "tally_box.cl" if is_box else "tally_line.cl"),
+        accumulator.defines(small=is_box),
+        scenes.needs_wide(stack, rule),
+    )
+    if is_box:
+        scene = scenes.scene(stack, rule, program.wide, run)
+        scenes.launch(builder, program, "box", stack, Alone(scene))
+    else:
+        _Passes(builder, program, rule, accumulator.tally_size(program.wide)).run(stack)
+
+
+class _Line(NamedTuple):
+    """The work of one launch, along the last axis of its stack."""
+
+    stack: Stack
+    #: What it reads, unless that is x.
+    tallies: Volume | None
+    #: What it writes, unless that is the results.
+    target: Volume | None
+    #: The lengths of what it writes.
+    lengths: list[int]
+
+
+class _Passes(NamedTuple):
+    builder: Builder
+    program: Program
+    rule: CellRule
+    tally_size: int
+
+    def run(self, stack: Stack) -> None:
+        # Shrinking the most first keeps all tallies as few as the cells or the results. Slow axes
+        # win a tie, as neighbouring threads then read neighbouring cells.
+        windows = stack.windows
+        order = [k for k, w in enumerate(windows) if w != Window(w.length, w.length)]
+        order.sort(key=lambda k: windows[k].outputs / windows[k].length)
+        lengths = [window.length for window in windows]
+        tallies = None
+        for k in order:
+            lengths[k], turn = windows[k].outputs, ending_with(k)
+            target = (
+                None if k == order[-1] else stack.scratch(self.builder, lengths, self.tally_size)
+            )
+            source, sink = (volume and volume.reordered(turn) for volume in (tallies, target))
+            with self.builder.borrowing():
+                self._reduce(_Line(stack.reordered(turn), source, sink, [lengths[i] for i in turn]))
+            tallies = target
+
+    def _reduce(self, line: _Line) -> None:
+        window = line.stack.windows[2]
+        cells = len(scenes.cells_of(window, self.rule.copies))
+        taps = scenes.most_taps(window, self.rule.copies)
+        team = self._team(line.stack, min(taps, window.stride) if window.outputs > 1 else taps)
+        if taps * window.outputs > _MOST_REREADS * max(cells, window.outputs):
+            shift = _SLIDING_SHIFT
+        elif taps > _LONGEST_WALK * team:
+            shift = (team * _BLOCK_SHARE).bit_length() - 1
+        else:
+            self._launch(line, team)
+            return
+        levels = max(1, (taps.bit_length() - 2) // shift)
+        self._launch(line, team, shift, self._pyramid(line, levels, shift), levels)
+
+    def _pyramid(self, line: _Line, levels: int, shift: int) -> Volume:
+        stack, tallies, _, (*others, _) = line
+        window = stack.windows[2]
+        in_line = -(-len(scenes.cells_of(window, self.rule.copies)) // window.dilation)
+        lengths = [(in_line >> shift * (level + 1)) * window.dilation for level in range(levels)]
+        level = pyramid = stack.scratch(self.builder, [*others, sum(lengths)], self.tally_size)
+        for length in lengths:
+            blocks = _Line(stack, tallies, level, [*others, length])
+            self._launch(blocks, self._team(stack, 1 << shift), shift, makes_blocks=True)
+            finer = Window(length, 1, dilation=window.dilation)
+            stack, tallies = stack.with_windows([*stack.windows[:2], finer]), level
+            offset = level.start.offset + length * level.strides.cells[2] * self.tally_size
+            level = level._replace(start=level.start._replace(offset=offset))
+        return pyramid
+
+    def _team(self, stack: Stack, own_taps: int) -> int:
+        """Threads share a window where its taps lie closer together than the windows do."""
+        if not stack.is_fastest(2) or stack.windows[2].dilation > 1:
+            return 1
+        return min(1 << ((own_taps - 1) // _SHARE).bit_length(), self.builder.group)
+
+    def _launch(
+        self,
+        line: _Line,
+        team: int,
+        radix_shift: int = 0,
+        pyramid: Volume | None = None,
+        levels: int = 0,
+        makes_blocks: bool = False,
+    ) -> None:
+        stack = line.stack
+        if line.target:
+            stack = stack._replace(y=Raster(line.target), second=None)
+        cells = scenes.cells_of(stack.windows[2], self.rule.copies)
+        scene = scenes.scene(stack, self.rule, self.program.wide, lengths=line.lengths)
+        unused = stack.x.values._replace(strides=Site(0, [0, 0, 0], 0))
+        tallies, pyramid = line.tallies or unused, pyramid or unused
+        parameters = _Parameters(
+            scene=scene,
+            tallies=tallies.strides,
+            pyramid=pyramid.strides,
+            lowest=cells.start,
+            cells=len(cells),
+            taps_in_line=-(-len(cells) // stack.windows[2].dilation),
+            levels=levels,
+            radix_shift=radix_shift,
+            team_shift=team.bit_length() - 1,
+            reads_cells=line.tallies is None,
+            makes_blocks=makes_blocks,
+            writes_results=line.target is None,
+        )
+        more_inputs = tallies.start, pyramid.start
+        threads = scene.items * team
+        scenes.launch(self.builder, self.program, "axis", stack, parameters, threads, more_inputs)

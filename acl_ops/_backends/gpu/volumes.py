@@ -1,0 +1,149 @@
+"""Any array as (outer, three axes with windows, inner), the form that the general kernels know."""
+
+from collections.abc import Sequence
+from math import inf, prod
+from typing import Any, NamedTuple
+
+from acl_ops._backends.gpu.launches import Builder, Start
+from acl_ops._backends.gpu.views import View
+from acl_ops._core import layout
+from acl_ops._core.geometry import Window, index_weights
+from acl_ops._core.op import Summary
+from acl_ops._core.planes import Extent, merged
+from acl_ops._core.task import Task
+
+
+class Site(NamedTuple):
+    """A number for each of the five axes: here a stride in elements, in kernels also a position."""
+
+    outer: int
+    cells: list[int]
+    inner: int
+
+
+class Volume(NamedTuple):
+    start: Start
+    strides: Site
+    #: How many elements lie from its lowest address to its highest.
+    extent: int
+
+    def reordered(self, order: Sequence[int]) -> "Volume":
+        cells = [self.strides.cells[k] for k in order]
+        return self._replace(strides=self.strides._replace(cells=cells))
+
+
+class Raster(NamedTuple):
+    values: Volume
+    mask: Volume | None = None
+
+    def reordered(self, order: Sequence[int]) -> "Raster":
+        return Raster(self.values.reordered(order), self.mask and self.mask.reordered(order))
+
+
+class WindowAxis(NamedTuple):
+    window: Window
+    #: Its place among the Op's axes; None if it only makes up the three.
+    number: int | None
+    #: 0 for the fastest in memory, 2 for the slowest.
+    rank: int
+    #: What a step along it adds to a returned index.
+    weight: int
+
+
+class Stack(NamedTuple):
+    """An operator's input and results. At first its axes go from the slowest to the fastest."""
+
+    outer: int
+    axes: tuple[WindowAxis, ...]
+    inner: int
+    #: Whether `inner` is the fastest axis, rather than one more slow one.
+    channels: bool
+    x: Raster
+    y: Raster
+    #: Indices or a second gradient, with the strides of `y`.
+    second: Volume | None
+
+    @property
+    def windows(self) -> list[Window]:
+        return [axis.window for axis in self.axes]
+
+    @property
+    def results(self) -> int:
+        return self.outer * self.inner * prod(window.outputs for window in self.windows)
+
+    def is_fastest(self, k: int) -> bool:
+        """Whether neighbouring threads are neighbours along axis `k`."""
+        return self.axes[k].rank == 0 and not self.channels
+
+    def reordered(self, order: Sequence[int]) -> "Stack":
+        return self._replace(
+            axes=tuple(self.axes[k] for k in order),
+            x=self.x.reordered(order),
+            y=self.y.reordered(order),
+            second=self.second and self.second.reordered(order),
+        )
+
+    def with_windows(self, windows: Sequence[Window]) -> "Stack":
+        pairs = zip(self.axes, windows, strict=True)
+        return self._replace(axes=tuple(axis._replace(window=window) for axis, window in pairs))
+
+    def scratch(self, builder: Builder, lengths: Sequence[int], itemsize: int) -> Volume:
+        """A gapless array with these lengths along the window axes, in the input's order."""
+        shape = (self.outer, *lengths, self.inner)
+        middle = sorted((1, 2, 3), key=lambda k: -self.axes[k - 1].rank)
+        order = (0, *middle, 4) if self.channels else (0, 4, *middle)
+        outer, *cells, inner = layout.dense_strides(shape, 1, order)
+        start = Start(builder.scratch(prod(shape) * itemsize), 0)
+        return Volume(start, Site(outer, cells, inner), prod(shape))
+
+
+def ending_with(k: int) -> list[int]:
+    """The order of the three axes that moves only axis `k`, to the end."""
+    return sorted(range(3), key=k.__eq__)
+
+
+def stack(task: Task[Any], inputs: Sequence[View], outputs: Sequence[View]) -> Stack | None:
+    """None if the other axes do not merge into two, or the results proper lie differently."""
+    op, shape = task.op, inputs[0].shape
+    is_masked = isinstance(op, Summary) and op.masked
+    views = [*inputs, *outputs]
+    steps = [view.steps(len(shape)) for view in views]
+    results = steps[len(inputs) : len(views) - is_masked]
+
+    def pace(number: int) -> tuple[float, bool]:
+        """How far apart x's cells lie. A repeated one counts as far, a lone one further."""
+        return abs(steps[0][op.axes[number]]) or inf, shape[op.axes[number]] == 1
+
+    numbers = sorted(range(len(op.axes)), key=pace, reverse=True)
+    others = (axis for axis in range(len(shape)) if axis not in op.axes)
+    # The values set the order: a mask may be broadcast.
+    batch = merged(shape, [*steps, results[0]], others)
+    batch.sort(key=lambda extent: abs(extent.strides[0]) or inf)
+    if len(batch) > 2 or results[0] != results[-1]:
+        return None
+    inner, outer = [*batch, *[Extent(1, (0,) * len(views))] * 2][:2]
+    channels = 0 < abs(inner.strides[0]) < pace(numbers[-1])[0]
+
+    unused = 3 - len(numbers)
+    has_indices = isinstance(op, Summary) and op.indices
+    weights = index_weights(task.windows, op.index_dtype) if has_indices else [0] * len(numbers)
+    axes = [WindowAxis(Window(1, 1), None, 2 - k, 0) for k in range(unused)]
+    axes += (
+        WindowAxis(task.windows[n], n, 2 - k, weights[n]) for k, n in enumerate(numbers, unused)
+    )
+    volumes = [
+        Volume(
+            Start(view.slot, view.offset),
+            Site(
+                outer.strides[i],
+                [0] * unused + [steps[i][op.axes[n]] for n in numbers],
+                inner.strides[i],
+            ),
+            view.extent,
+        )
+        for i, view in enumerate(views)
+    ]
+    x = Raster(*volumes[: len(inputs)])
+    y = Raster(volumes[len(inputs)], volumes[-1] if is_masked else None)
+    second = volumes[len(inputs) + 1] if len(results) > 1 else None
+    return Stack(outer.length, tuple(axes), inner.length, channels, x, y, second)

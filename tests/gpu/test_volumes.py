@@ -1,0 +1,222 @@
+"""The general kernels where the shared suite seldom looks: large windows, masks and extremes."""
+
+import hypothesis
+import numpy as np
+import pytest
+import reference
+import samples
+from compare import assert_equal, assert_pooled
+from gpu.cases import FILTER, KEEP, RASTER_CASES, ball, check_masked, holes_for, masked_task
+from gpu.test_geometries import check, pick
+from internals import force_64_bit_indices, task_for
+
+import acl_ops
+from acl_ops._backends.gpu import ranks, schedules, sorting
+from acl_ops._core.layout import dense_layouts
+
+BORDERS = [{"border": name} for name in ("replicate", "mirror", "reflect", "wrap")]
+BORDERS += [{}, {"border": "constant", "cval": 3}, {"border": "constant", "cval": 7}]
+HUGE = 2**31 - 1
+
+
+def with_holes(rng, shape, dtype, style="plain"):
+    """Its `nodata` is 7."""
+    x = samples.values(shape, dtype, rng.integers(2**16), style)
+    x[holes_for(shape, rng)] = 7
+    return x
+
+
+def schedule_of(task):
+    return schedules.schedule(task, dense_layouts(task.operands))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "options"),
+    [
+        ("int16", {"return_indices": True}),
+        ("int64", {"mode": "avg"}),
+        ("float32", {"mode": "sum"}),
+        ("float32", {"mode": "std"}),
+        ("int16", {"mode": "median"}),
+        ("uint8", {"mode": "majority"}),
+    ],
+)
+def test_long_windows(gpu_target, dtype, options):
+    """Neither geometry nor border is part of a program, so examples are cheap."""
+    rng = np.random.default_rng(gpu_target.seed)
+    for _ in range(10 * gpu_target.examples):
+        length, dilation = int(rng.integers(1, 700)), pick(rng, 1, 1, 2, 7)
+        size = int(rng.integers(30, 40 + 2 * length // dilation))
+        axes = rng.permutation(3).tolist()
+        x = with_holes(rng, (2, 3, length, pick(rng, 1, 1, 2)), dtype, pick(rng, "plain", "ties"))
+        check(
+            gpu_target,
+            acl_ops.pool3d,
+            x.transpose(*np.argsort(axes), 3).copy(),
+            kernel_size=(pick(rng, 1, 2), pick(rng, 1, 1, 2), size),
+            stride=(1, 1, pick(rng, 7, 40, size)),
+            dilation=(1, 1, dilation),
+            padding=(0, 0, rng.integers(1, min((size - 1) * dilation, 1024), 2).tolist()),
+            ceil_mode=pick(rng, False, True),
+            nodata=7,
+            min_count=pick(rng, None, size // 2),
+            axes=axes,
+            **options,
+            **({} if "return_indices" in options else pick(rng, *BORDERS)),
+        )
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+def test_large_footprints(gpu_target, dtype):
+    rng = np.random.default_rng(gpu_target.seed)
+    for _ in range(4 * gpu_target.examples):
+        sides = pick(rng, (3, 150), (90, 2), (21, 20), (2, 3, 40), (300,))
+        shape = rng.integers(1, np.add(sides, 9)).tolist()
+        check(
+            gpu_target,
+            acl_ops.erode,
+            samples.LAYOUTS[pick(rng, "c", "fortran")](with_holes(rng, (2, *shape), dtype)),
+            footprint=rng.random(sides) < pick(rng, 0.5, 0.9, 0.99),
+            nodata=pick(rng, None, 7),
+            **pick(rng, {"border": "valid"}, *BORDERS),
+        )
+
+
+@pytest.mark.parametrize("mode", ["max", "sum", "avg", "count", "var", "median", "majority"])
+@pytest.mark.parametrize("dtype", ["bool", "int16", "float32"])
+def test_pooling_with_a_mask(gpu_target, dtype, mode):
+    @samples.examples(gpu_target)
+    def each(data):
+        x, count, options = data.draw(samples.raster_poolings(gpu_target, dtype, mode))
+        shape = x.shape[data.draw(hypothesis.strategies.integers(0, 1)) :]
+        mask = data.draw(samples.arrays(gpu_target, shape, "bool"))
+        function = getattr(acl_ops, f"pool{count}d")
+        # A result that omits all its cells is NaN, which the wrapper of masked arrays sees to.
+        options["nan_policy"] = "propagate"
+        try:
+            masked_task(function, x, **options)
+        except ValueError:
+            hypothesis.reject()
+        check_masked(gpu_target, function, x, np.broadcast_to(mask, x.shape), **options)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "float32"])
+def test_morphology_with_a_mask(gpu_target, dtype):
+    @samples.examples(gpu_target)
+    def each(data):
+        x, options = data.draw(samples.morphologies(gpu_target, dtype))
+        mask = data.draw(samples.arrays(gpu_target, x.shape, "bool"))
+        try:
+            masked_task(acl_ops.opening, x, **options)
+        except ValueError:
+            hypothesis.reject()
+        check_masked(gpu_target, acl_ops.opening, x, mask, **options)
+
+
+@pytest.mark.parametrize("size", [25, 64, 1000, "global"])
+def test_a_deviation_does_not_cancel(gpu_target, size):
+    """Heights with noise, a step and a ramp of a few ulp, a wild first cell, and equal cells."""
+    noise, cells = np.random.default_rng(0).normal(0, 0.3, 40_000), np.arange(40_000)
+    ulp = np.spacing(np.float32(3000))
+    wild = np.where(cells == 0, -9999, cells / 40_000 - 0.25)
+    lines = [3000 + noise, 3000 + 30 * ulp * (cells % 64 > 31), 3000 + ulp * (cells // 2), wild]
+    x = np.float32([*lines, np.full(40_000, 0.1)])
+    check(gpu_target, acl_ops.pool1d, x, kernel_size=size, mode="std")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"mode": "avg", "count_include_pad": True},
+        {"mode": "avg", "count_include_pad": True, "dtype": "int16"},
+        {"mode": "max"},
+        {"mode": "median"},
+    ],
+    ids=str,
+)
+def test_a_window_of_2_to_the_93_cells(gpu_target, options):
+    x = with_holes(np.random.default_rng(0), (3, 4, 5), "int16")
+    actual = gpu_target.call(
+        acl_ops.pool3d, x, kernel_size=HUGE, padding=HUGE // 2, nodata=7, **options
+    )
+    expected = reference.pool3d(x, "global", nodata=7, **options)
+    if "dtype" in options:
+        expected = expected * 0
+    elif options["mode"] == "avg":
+        share = (x != 7).sum() / float(HUGE) ** 3
+        expected = expected._replace(value=expected.value * share, scale=expected.scale * share)
+    assert_pooled(gpu_target, actual, expected)
+
+
+def test_huge_strides_dilations_and_counts(gpu_target):
+    x = with_holes(np.random.default_rng(0), (3, 4, 5), "int16")
+    far = {"kernel_size": 2, "stride": (1, HUGE), "dilation": (HUGE, 1), "nodata": 7}
+    for mode in "max", "median":
+        check(gpu_target, acl_ops.pool2d, x, padding=((HUGE, 0), 0), mode=mode, **far)
+        check(gpu_target, acl_ops.pool2d, x, kernel_size=2, mode=mode, nodata=7, min_count=2**62)
+
+
+@pytest.mark.parametrize("footprint", ["square", "cross"])
+def test_huge_iterations(gpu_target, footprint):
+    x = with_holes(np.random.default_rng(0), (9, 14), "int16")
+    options = {"footprint": footprint, "border": "wrap", "nodata": 7, **KEEP}
+    actual = gpu_target.call(acl_ops.erode3x3, x, iterations=HUGE, **options)
+    assert_equal(actual, reference.erode3x3(x, iterations=23, **options))
+
+
+@pytest.mark.parametrize("mode", ["median", "majority"])
+@pytest.mark.parametrize(("size", "kernel"), [(7, "search"), (17, "sorted")])
+def test_ranks_in_batches(gpu_target, replanned, monkeypatch, mode, size, kernel):
+    monkeypatch.setattr(ranks, "_MOST_READS", 1)
+    monkeypatch.setattr(ranks, "_FEWEST_SEARCHERS", 300 if size == 7 else 10**6)
+    monkeypatch.setattr(sorting, "_BATCH_KEYS", 300 * 512)
+    x = with_holes(np.random.default_rng(0), (20, 35), "int16", "ties")
+    options = {"kernel_size": size, "mode": mode, "nodata": 7, **FILTER}
+    check(gpu_target, acl_ops.pool2d, x, **options)
+    launches = schedule_of(task_for(acl_ops.pool2d, x, **options)).launches
+    assert [launch.kernel for launch in launches].count(kernel) == 3
+
+
+@pytest.mark.parametrize("mode", ["max", "std", "median", "majority"])
+def test_bfloat16(mode, queue):
+    bfloat16 = pytest.importorskip("ml_dtypes").bfloat16
+    x = with_holes(np.random.default_rng(0), (9, 14), "float32").astype(bfloat16)
+    options = {"mode": mode, "nodata": 7, "border": "constant", "cval": -2.5, **FILTER, **KEEP}
+    actual = acl_ops.pool2d(x, 3, backend="opencl", **options)
+    expected = reference.pool2d(x.astype(np.float32), 3, **options)
+    assert actual.dtype == bfloat16
+    expected = np.float32(getattr(expected, "value", expected))
+    np.testing.assert_allclose(actual.astype(np.float32), expected, rtol=2**-8)
+
+
+@pytest.mark.parametrize(
+    ("function", "options"),
+    [
+        (acl_ops.pool2d, {"kernel_size": 2, "mode": "avg"}),
+        (acl_ops.pool2d, {"kernel_size": 13, "mode": "std", "border": "wrap", **FILTER, **KEEP}),
+        (acl_ops.pool2d, {"kernel_size": 15, "mode": "median", **FILTER}),
+        (acl_ops.pool3d, {"kernel_size": 5, **FILTER}),
+        (acl_ops.dilate, {"footprint": ball(3)}),
+    ],
+)
+def test_ordinary_windows_take_one_launch_and_no_scratch(function, options):
+    x = np.empty((20, 100, 100), np.uint16)
+    for make in task_for, masked_task:
+        schedule = schedule_of(make(function, x, nodata=0, **options))
+        assert (len(schedule.launches), schedule.scratch_bytes) == (1, ())
+
+
+def test_passes_share_their_scratch():
+    x = np.empty((500, 500), np.uint8)
+    schedule = schedule_of(task_for(acl_ops.opening, x, footprint=ball(15), iterations=20))
+    assert sum(schedule.scratch_bytes) < 5 * x.nbytes
+
+
+def test_parameters_fit_what_opencl_promises(monkeypatch):
+    for _ in ("narrow", "wide"):
+        for case in RASTER_CASES:
+            for launch in schedule_of(
+                task_for(case.function, *case.inputs(), **case.options)
+            ).launches:
+                assert len(launch.parameters) + 16 * len(launch.arrays) <= 1024
+        force_64_bit_indices(monkeypatch)
