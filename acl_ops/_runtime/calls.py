@@ -49,7 +49,7 @@ def run(
         if slot and prepared.is_repeatable and cache.is_immutable(options):
             slot[0] = options, prepared
 
-    if started:
+    if started and prepared.operands:
         work, profiles = partial(prepared.run, inputs, outs), profiling.listeners()
         results = profiling.run_recorded(operator.name, prepared.operands, work, profiles, started)
     else:

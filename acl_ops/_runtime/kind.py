@@ -48,11 +48,13 @@ class Outline(NamedTuple):
     op: Op
     outputs: tuple[Operand, ...]
     backend: str
+    #: The names of the input's axes, if the options refer to any by name.
+    dims: tuple[Hashable, ...] | None = None
 
 
 class Prepared(NamedTuple):
     run: Run
-    #: For the profiler.
+    #: For the profiler. There are none where `run` makes another call, which has its own event.
     operands: tuple[Operand, ...]
     #: Whether an equal call may skip validation, which it may not if that warned.
     is_repeatable: bool

@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from copy import copy
 from types import FrameType
 from typing import Any
@@ -20,9 +20,16 @@ BY_KEY: dict[str, "Operator"] = {}
 class Request:
     """What an Op's builder is told besides the options, and its way to warn the caller."""
 
-    def __init__(self, inputs: tuple[Operand, ...], out_dtype: str | None = None) -> None:
+    def __init__(
+        self,
+        inputs: tuple[Operand, ...],
+        out_dtype: str | None = None,
+        dims: tuple[Hashable, ...] | None = None,
+    ) -> None:
         self.inputs = inputs
         self.out_dtype = out_dtype
+        #: The names of the axes, where the inputs have them.
+        self.dims = dims
         self.warning: str | None = None
 
     def warn(self) -> None:
@@ -60,10 +67,22 @@ class Operator:
         self.ufunc = ufunc
         #: Whether `build` takes inputs of one shape only, so that a compiled graph must too.
         self.is_planned = False
+        code = function.__code__
+        names = code.co_varnames[
+            code.co_posonlyargcount : code.co_argcount + code.co_kwonlyargcount
+        ]
+        #: Where `axes` is among the options, which end before `out` and `backend`.
+        self.axes_option = names.index("axes") if "axes" in names else None
         BY_KEY[self.key] = self
+
+    def with_builder(self, build: Callable[..., Op]) -> "Operator":
+        """The same operator, with other options."""
+        twin = copy(self)
+        twin.build, twin.axes_option = build, None
+        return twin
 
     def planned(self, build: Callable[..., Op]) -> "Operator":
         """The same operator, with a builder that takes a plan instead of the options."""
-        twin = copy(self)
-        twin.key, twin.build, twin.is_planned = f"plan of {self.name}", build, True
+        twin = self.with_builder(build)
+        twin.key, twin.is_planned = f"plan of {self.name}", True
         return BY_KEY.setdefault(twin.key, twin)

@@ -33,7 +33,7 @@ class Plan:
 
     _operator: Operator
     _arity: int
-    #: The pickled Op and inputs: a string hashes once, and `torch.compile` takes it as it is.
+    #: The pickled Op, inputs and dims: a string hashes once, and `torch.compile` takes it as it is.
     _options: tuple[str]
     _forced: str | None
     backend: str
@@ -62,8 +62,10 @@ class Plan:
 
 
 def _planned_op(request: Request, pickled: str) -> Op:
-    planning: tuple[Op, list[Operand]] = pickle.loads(bytes.fromhex(pickled))
-    op, inputs = planning
+    planning: tuple[Op, list[Operand], Any] = pickle.loads(bytes.fromhex(pickled))
+    op, inputs, dims = planning
+    if dims and request.dims and request.dims != dims:
+        raise ValueError(f"x must have the dimensions {dims}, as planned, got {request.dims}")
     for number, (given, planned) in enumerate(zip(request.inputs, inputs, strict=True)):
         if given != planned:
             error = ValueError if given.dtype == planned.dtype else TypeError
@@ -121,10 +123,10 @@ def plan(function: Callable[..., Any], /, *inputs: Any, **options: Any) -> Plan:
 
     arrays = tuple(map(_stand_in, values[:arity]))
     kind, accepted = calls.accept(operator, arrays, values[arity:], out, backend)
-    op, outputs, chosen = kind.outline(accepted)
+    op, outputs, chosen, dims = kind.outline(accepted)
     fields = {
         "_arity": arity,
-        "_options": (pickle.dumps((op, [*map(kind.describe, accepted.inputs)])).hex(),),
+        "_options": (pickle.dumps((op, [*map(kind.describe, accepted.inputs)], dims)).hex(),),
         "_forced": backend,
         "backend": chosen,
         "outputs": tuple(

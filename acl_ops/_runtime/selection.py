@@ -43,6 +43,8 @@ def _module_for(cls: type) -> str:
     if issubclass(cls, np.ndarray):
         is_bare = ufuncs in (None, np.ndarray.__array_ufunc__)
         return "wrappers.subclass" if is_bare else "wrappers.labelled"
+    if ufuncs and any(library_of(base) == "xarray" for base in cls.__mro__):
+        return "wrappers.xarray"
     if hasattr(cls, "__array_namespace__"):
         return "arrays.standard"
     return "arrays.numpy" if ufuncs is None else "wrappers.labelled"

@@ -2,6 +2,7 @@
 
 import array
 import itertools
+import re
 import subprocess
 import sys
 
@@ -29,12 +30,13 @@ class Metres(np.ndarray):
 LABELLED = {
     "frame": lambda: pd.DataFrame(X, columns=list("abcdef")),
     "series": lambda: pd.Series(X[0], name="height"),
-    "data_array": lambda: xr.DataArray(X, dims=("y", "x")),
+    "variable": lambda: xr.Variable(("y", "x"), X),
     "dataset": lambda: xr.Dataset({"height": (("y", "x"), X)}),
     "pint": lambda: X * UNITS.metre,
     "subclass": lambda: X.view(Metres),
 }
 PLAIN = {
+    "data_array": lambda: xr.DataArray(X, dims=("y", "x")),
     "torch": lambda: need("torch").from_numpy(X),
     "jax": lambda: need("jax").numpy.asarray(X),
     "strict": lambda: xp.asarray(X),
@@ -77,8 +79,16 @@ def test_labels_align_as_their_library_has_it():
     pd.testing.assert_frame_equal(floor(table), np.floor(table))
 
 
-def test_a_chunked_data_array_stays_lazy():
-    assert floor(LABELLED["data_array"]().chunk(2)).chunks == ((2, 2), (2, 2, 2))
+def test_the_advice_for_an_array_with_a_mask_of_its_own_works():
+    class Masked(Metres):
+        """As astropy's."""
+
+        unmasked, mask = X, X > 0
+
+    with pytest.raises(TypeError) as caught:
+        pool2d(x := X.view(Masked), 2)
+    advice = re.search("; pass (.*) and wrap", str(caught.value))[1]
+    assert pool2d(eval(advice, {"np": np, "x": x}), "global") == X[X <= 0].max()
 
 
 class Tagged(np.ndarray):
@@ -108,7 +118,7 @@ def test_lists_images_buffers_and_memory_maps_give_numpy_arrays(tmp_path):
     assert_equal(out, dilate3x3(pixels))
 
 
-KINDS = PLAIN | {name: LABELLED[name] for name in ("frame", "data_array")}
+KINDS = PLAIN | {"frame": LABELLED["frame"]}
 
 
 @pytest.mark.parametrize(("first", "second"), list(itertools.permutations(KINDS, 2)))
@@ -157,6 +167,7 @@ def test_an_infinity_beats_a_signalling_nan_in_the_namespace():
 def test_numpy_calls_import_no_other_array_library():
     script = (
         "import sys, numpy, acl_ops; acl_ops.pool2d([[1.0]], 1, backend='array_api');"
-        "print(*{'array_api_compat', 'torch', 'jax', 'dask', 'numpy.ma'} & set(sys.modules))"
+        "print(*{'array_api_compat', 'torch', 'jax', 'dask', 'xarray', 'numpy.ma'} "
+        "& set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-P", "-c", script], text=True).split() == []

@@ -1,4 +1,4 @@
-"""pandas and xarray objects, arrays with units, and all else that has `__array_ufunc__`.
+"""pandas objects, xarray's Dataset, arrays with units, and all else that has `__array_ufunc__`.
 
 Only their own library knows how to align labels and convert units, so it gets the call.
 """
@@ -20,7 +20,7 @@ from acl_ops._runtime.operators import Request
 
 _UNWRAPPING = {
     "pandas": "x.to_numpy()",
-    "xarray": "x.data, which stays lazy if it is,",
+    "xarray": "x.data",
     "pint": "x.magnitude",
     "astropy": "x.value",
 }
@@ -104,6 +104,10 @@ def _labelled(inputs: Arrays) -> Any:
 
 
 def _unwrapping(x: Any) -> str:
+    if hasattr(type(x), "data_vars"):
+        return "x[name], one DataArray at a time,"
+    if hasattr(type(x), "unmasked"):  # astropy's Masked, whose values may have units too.
+        return "np.ma.MaskedArray(np.asarray(x.unmasked), x.mask)"
     return _UNWRAPPING.get(_owner(x), "np.asarray(x)")
 
 

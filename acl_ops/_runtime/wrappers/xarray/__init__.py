@@ -1,0 +1,195 @@
+"""xarray's DataArray: a call on its data, and labels for the results."""
+
+import pickle
+from collections.abc import Callable, Hashable
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from acl_ops._core import dtypes
+from acl_ops._core.op import Op, Summary
+from acl_ops._core.report import Report
+from acl_ops._core.task import Arrays
+from acl_ops._runtime import calls, selection
+from acl_ops._runtime.kind import Call, Outline, Prepared
+from acl_ops._runtime.operators import Operator, Request
+from acl_ops._runtime.wrappers.labelled import LabelledKind
+from acl_ops._runtime.wrappers.xarray import coordinates, dimensions
+
+
+class XarrayKind(LabelledKind):
+    """It leaves a Dataset, a Variable and all that only ufuncs can do to its base."""
+
+    def signature(self, arrays: Arrays) -> Hashable:
+        # The call on the data is looked up in its turn, so their kind and layout are not here.
+        facts: tuple[Any, ...] = ()
+        for x in arrays:
+            if not isinstance(x, xr.DataArray):
+                return None
+            facts += type(x), x.dims, x.shape, x.dtype
+        return facts
+
+    def constant(self, value: NDArray[Any], like: Any) -> Any:
+        return value if isinstance(like, xr.DataArray) else super().constant(value, like)
+
+    def outline(self, call: Call) -> Outline:
+        if not self._unwraps(call):
+            return super().outline(call)
+        op, request = self._build(call)
+        found: list[Outline] = []
+
+        def stand_ins(*data: Any) -> Arrays:
+            operator, options = _fixed(call.operator), (pickle.dumps(op).hex(),)
+            kind, inner = calls.accept(operator, data, options, _data_of(call.out), call.backend)
+            found.append(kind.outline(inner))
+            return tuple(np.broadcast_to(False, y.shape) for y in found[0].outputs)
+
+        inputs = tuple(map(_unloaded, call.inputs))
+        if len(inputs) == 1:
+            stand_ins(inputs[0].data)
+        else:
+            _aligned(stand_ins, inputs, _result_count(op, request), keep_attrs=False)
+        return found[0]._replace(op=op, dims=request.dims if dimensions.are_named(call) else None)
+
+    def prepare_call(self, call: Call) -> Prepared:
+        if not self._unwraps(call):
+            return super().prepare_call(call)
+        op, request = self._build(call)
+        runner = _Runner(call, op, request)
+        return Prepared(runner.run, operands=(), is_repeatable=not request.warning)
+
+    def _unwraps(self, call: Call) -> bool:
+        if not all(isinstance(x, xr.DataArray | np.ndarray) for x in call.inputs):
+            return False
+        # A ufunc also takes objects, and casts into any NumPy array.
+        return call.operator.ufunc is None or (
+            not isinstance(call.out, np.ndarray)
+            and all(self.describe(x).dtype in dtypes.ITEMSIZE for x in call.inputs)
+        )
+
+    def _build(self, call: Call) -> tuple[Op, Request]:
+        dims = dimensions.of_result(call.inputs)
+        request = Request(tuple(map(self.describe, call.inputs)), dims=dims)
+        if hasattr(call.out, "dtype"):
+            request.out_dtype = self.describe(call.out).dtype
+        op = call.operator.build(request, *dimensions.numbered_options(call, dims))
+        for out in call.out if isinstance(call.out, tuple | list) else (call.out,):
+            if isinstance(out, xr.DataArray) and out.dims != dims:
+                raise ValueError(f"out must have the dimensions {dims}, got {out.dims}")
+        request.warn()
+        return op, request
+
+
+class _Runner:
+    def __init__(self, call: Call, op: Op, request: Request) -> None:
+        self._operator, self._backend = _fixed(call.operator), call.backend
+        self._op, self._options = op, (pickle.dumps(op).hex(),)
+        self._count, self._windows = _result_count(op, request), op.windows(request.inputs)
+        self._has_one_out = not isinstance(call.out, tuple | list)
+
+    def run(self, inputs: Arrays, outs: Arrays | None, report: Report | None) -> Arrays:
+        out = outs[0] if outs and self._has_one_out else outs
+        on_data = partial(self._on_data, _data_of(out))
+        if len(inputs) == 1:
+            results = self._labelled(inputs[0], on_data(inputs[0].data))
+        else:
+            results = _aligned(on_data, inputs, self._count, self._keeps_attrs(0))
+        return tuple(map(_received, outs, results)) if outs else results
+
+    def _on_data(self, out: Any, *data: Any) -> Arrays:
+        if self._operator.ufunc and out is None and not self._backend and not _can_mix(data):
+            return (self._operator.ufunc(*data),)
+        results = calls.run(self._operator, data, self._options, out, self._backend)
+        return results if self._count > 1 else (results,)
+
+    def _labelled(self, x: Any, results: Arrays) -> Arrays:
+        windows = {x.dims[axis]: w for axis, w in zip(self._op.axes, self._windows, strict=True)}
+        labelled = []
+        for number, y in enumerate(results):
+            attrs = x.attrs if self._keeps_attrs(number) else None
+            variable = xr.Variable(x.dims, y, attrs, _encoding(x))
+            coords, indexes = coordinates.of_windows(x, windows)
+            # The usual constructor would check and copy the coordinates, at several times the cost.
+            labelled.append(type(x)(variable, coords, name=x.name, indexes=indexes, fastpath=True))
+        return tuple(labelled)
+
+    def _keeps_attrs(self, result: int) -> bool:
+        if self._operator.ufunc:
+            return xr.get_options()["keep_attrs"] is not False
+        is_like_a_cell = isinstance(self._op, Summary) and self._op.statistic.is_like_a_cell
+        return is_like_a_cell and result not in self._op.index_results
+
+
+def _aligned(
+    function: Callable[..., Arrays], inputs: Arrays, count: int, keep_attrs: bool
+) -> Arrays:
+    """Call a pointwise function as xarray calls a ufunc."""
+
+    def on_aligned(*data: Any) -> Any:
+        # A scalar can join any kind of array, unlike an array of no dimensions.
+        results = function(*(x[()] if type(x) is np.ndarray and not x.ndim else x for x in data))
+        return results if count > 1 else results[0]
+
+    results = xr.apply_ufunc(
+        on_aligned,
+        *inputs,
+        output_core_dims=[()] * count,
+        join=xr.get_options()["arithmetic_join"],
+        dask="allowed",
+        keep_attrs=True,  # Else the coordinates would lose theirs too.
+    )
+    results = results if count > 1 else (results,)
+    first = next(x for x in inputs if isinstance(x, xr.DataArray))
+    for result in results:
+        result.attrs, result.encoding = result.attrs if keep_attrs else {}, _encoding(first)
+    return tuple(results)
+
+
+def _encoding(x: Any) -> dict[str, Any]:
+    """Where the map projection is. The rest says how the input was stored, which may not suit."""
+    return {"grid_mapping": x.encoding["grid_mapping"]} if "grid_mapping" in x.encoding else {}
+
+
+def _received(out: Any, result: Any) -> Any:
+    if not isinstance(out, xr.DataArray):
+        return result
+    out.data = result.data  # Those of a file may have been read into a temporary.
+    out.coords.update(result.coords)
+    return out
+
+
+def _data_of(out: Any) -> Any:
+    if isinstance(out, tuple | list):
+        return tuple(map(_data_of, out))
+    return out.data if isinstance(out, xr.DataArray) else out
+
+
+def _unloaded(x: Any) -> Any:
+    """With a stand-in for NumPy data, which may still be in their file."""
+    if isinstance(x, xr.DataArray) and x.ndim and type(x.variable[:0].data) is np.ndarray:
+        return x.copy(deep=False, data=np.broadcast_to(np.empty((), x.dtype), x.shape))
+    return x
+
+
+def _can_mix(data: Arrays) -> bool:
+    try:
+        selection.select([x for x in data if not isinstance(x, np.generic)])
+    except TypeError:
+        return False
+    return True
+
+
+def _result_count(op: Op, request: Request) -> int:
+    return len(op.result_dtypes(*(x.dtype for x in request.inputs)))
+
+
+@cache
+def _fixed(operator: Operator) -> Operator:
+    """The same operator, whose one option is its pickled Op."""
+    return operator.with_builder(lambda _, pickled: pickle.loads(bytes.fromhex(pickled)))
+
+
+KIND = XarrayKind()

@@ -1,0 +1,63 @@
+"""Axes by name."""
+
+from collections.abc import Hashable
+from typing import Any, Self, SupportsIndex
+
+import numpy as np
+
+from acl_ops._core.task import Arrays
+from acl_ops._runtime.kind import Call
+
+
+class _NamedAxis(int):
+    """An axis's number, which errors show as the caller spelt it."""
+
+    name: Hashable
+
+    def __new__(cls, number: int, name: Hashable) -> Self:
+        axis = super().__new__(cls, number)
+        axis.name = name
+        return axis
+
+    def __repr__(self) -> str:
+        return repr(self.name)
+
+
+def of_result(inputs: Arrays) -> tuple[Hashable, ...]:
+    """In the order that xarray broadcasts them to."""
+    return tuple(dict.fromkeys(dim for x in inputs for dim in getattr(x, "dims", ())))
+
+
+def are_named(call: Call) -> bool:
+    place = call.operator.axes_option
+    return place is not None and any(map(_is_name, _items(call.options[place])))
+
+
+def numbered_options(call: Call, dims: tuple[Hashable, ...]) -> tuple[Any, ...]:
+    """The call's options, with numbers for the names in `axes`."""
+    place = call.operator.axes_option
+    if place is None or not are_named(call):
+        return call.options
+    axes = call.options[place]
+    numbers = tuple(_number(axis, dims) if _is_name(axis) else axis for axis in _items(axes))
+    axes = numbers if _is_sequence(axes) else numbers[0]
+    return (*call.options[:place], axes, *call.options[place + 1 :])
+
+
+def _is_sequence(axes: Any) -> bool:
+    return isinstance(axes, tuple | list) or (isinstance(axes, np.ndarray) and axes.ndim == 1)
+
+
+def _items(axes: Any) -> list[Any]:
+    return list(axes) if _is_sequence(axes) else [axes]
+
+
+def _is_name(axis: Any) -> bool:
+    return axis is not None and isinstance(axis, Hashable) and not isinstance(axis, SupportsIndex)
+
+
+def _number(name: Hashable, dims: tuple[Hashable, ...]) -> int:
+    if name not in dims:
+        error = TypeError if isinstance(name, float) else ValueError
+        raise error(f"axes must be integers or among x's dimensions {dims}, got {name!r}")
+    return _NamedAxis(dims.index(name), name)
