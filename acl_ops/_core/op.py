@@ -77,6 +77,8 @@ class Op(_Options):
     border: Border | None = None
     #: The axes of new results from slowest to fastest, unless they follow those of the inputs.
     order: tuple[int, ...] | None = None
+    #: Only where missing cells spread. Cells that equal it are missing, and so is NaN.
+    nodata: float | None = None
 
     #: The inputs, as errors name them.
     names: ClassVar[tuple[str, ...]] = ("x",)
