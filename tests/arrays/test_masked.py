@@ -1,5 +1,7 @@
 """Masked arrays, against windows taken one at a time with NumPy's own masked reductions."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 import samples
@@ -166,9 +168,87 @@ def test_results_keep_the_fill_value(dtype, mode, chunks):
     assert (result.compute() if chunks else result).filled().tolist() == [[-999]]
 
 
+def test_a_call_stores_no_default_fill_value_in_its_input():
+    x = np.ma.MaskedArray(np.ones((2, 2), np.int16), mask=True)
+    pool2d(x, 2)
+    assert x[:1].fill_value == np.ma.default_fill_value(x)
+
+
 def test_results_keep_the_subclass_and_a_hard_mask():
     class Raster(np.ma.MaskedArray):
         pass
 
     result = acl_ops.dilate3x3(Raster(np.ones((2, 2)), mask=True, hard_mask=True))
     assert (type(result), result.hardmask) == (Raster, True)
+
+
+FILTER = {"stride": 1, "padding": "same"}
+DISK = np.hypot(*np.indices((5, 5)) - 2) <= 2
+LARGE = {
+    "mean": ("uint8", lambda x, **out: pool2d(x, 3, mode="avg", dtype="uint8", **FILTER, **out)),
+    "indices": ("int16", lambda x, **out: pool2d(x, 3, return_indices=True, **FILTER, **out)),
+    "omit": ("float32", lambda x, **out: pool2d(x, 2, mode="avg", nan_policy="omit", **out)),
+    "global": ("float32", lambda x, **out: pool2d(x, "global", mode="std", **out)),
+    "median": ("uint8", lambda x, **out: pool2d(x, 2, mode="median", **out)),
+    "square": ("uint8", dilate3x3),
+    "disk": ("uint8", lambda x, **out: acl_ops.erode(x, DISK, keep_missing=True, **out)),
+    "sobel": ("uint8", acl_ops.sobel3x3),
+    "holed sobel": ("int16", lambda x, **out: acl_ops.sobel3x3(x, nodata=0, border="wrap", **out)),
+    "polar": ("float32", lambda x, **out: acl_ops.magnitude_phase(x, x, **out)),
+}
+
+
+@pytest.mark.uninstrumented
+@pytest.mark.skipif(acl_ops.config()["isa"] == "none", reason="needs the CPU kernels")
+@pytest.mark.parametrize("name", LARGE)
+def test_a_mask_costs_at_most_a_megabyte_a_thread(name):
+    dtype, call = LARGE[name]
+    x, limit = sample((1080, 1920), dtype, "plain"), acl_ops.get_num_threads()
+    acl_ops.set_num_threads(1)
+    try:
+        for options in {}, {"out": call(x)}:
+            tracemalloc.start()
+            results = call(x, **options)
+            kept, peak = tracemalloc.get_traced_memory()
+            tracemalloc.stop()
+            assert peak - kept <= 1 << 20
+            del results
+    finally:
+        acl_ops.set_num_threads(limit)
+
+
+@pytest.mark.parametrize("name", LARGE)
+def test_out_may_share_the_inputs_memory_or_lie_otherwise(name):
+    dtype, call = LARGE[name]
+    expected = call(sample((12, 12), dtype, "plain", hidden=0.3))
+    is_pair = isinstance(expected, tuple)
+    first, *others = expected if is_pair else (expected,)
+    for shared in "nothing", "mask", "both":
+        x = sample((12, 12), dtype, "plain", hidden=0.3)
+        corner = x.T[: first.shape[0], : first.shape[1]]
+        out = np.ma.zeros(first.shape, first.dtype, order="F")
+        if shared != "nothing":
+            data = corner.data if shared == "both" and first.dtype == x.dtype else out.data
+            out = np.ma.MaskedArray(data, corner.mask)
+            assert np.shares_memory(out.mask, x.mask)
+        outs = (out, *(np.ma.masked_all_like(other) for other in others))
+        call(x, out=outs if is_pair else out)
+        for pair in zip(outs, (first, *others), strict=True):
+            assert_masked_equal(*pair)
+
+
+def test_an_input_without_a_mask_gets_one_only_where_options_can_need_it():
+    x, out = np.ma.MaskedArray(np.int16([[1, 2, 0]])), np.ma.masked_all((1, 3), np.int16)
+    assert pool2d(x, (1, 3), mode="median").mask is dilate3x3(x).mask is np.ma.nomask
+    assert dilate3x3(x, out=out).tolist() == [[2, 2, 2]]
+    assert acl_ops.pool1d(x, 3, min_count=3, **FILTER).tolist() == [[None, 2, None]]
+    assert acl_ops.pool1d(x, 1, nodata=0).tolist() == [[1, 2, None]]
+    assert acl_ops.erode(x, [1, 0, 0]).tolist() == [[None, 1, 2]]
+    assert acl_ops.sobel3x3(x, nodata=0).gx.tolist() == [[4, None, None]]
+
+
+def test_a_refused_call_leaves_the_mask_of_out_alone():
+    x, outs = sample((4, 4), "float32"), tuple(np.ma.zeros((4, 4), np.float32) for _ in "xy")
+    with pytest.raises(acl_ops.BackendError):
+        acl_ops.sobel3x3(x, out=outs, backend="cuda")
+    assert outs[0].mask is outs[1].mask is np.ma.nomask

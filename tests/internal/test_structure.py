@@ -44,10 +44,8 @@ def test_imports_point_down_the_layers():
 def test_only_the_back_ends_and_its_own_function_know_an_operator():
     knowing = {a for a in GRAPH for b in GRAPH[a] if b.startswith("acl_ops._core.ops")}
     homes = ("acl_ops._ops.", "acl_ops._backends.", "acl_ops._core.ops.")
-    # It makes a pooling of its own, to spread a mask.
-    assert {name for name in knowing if not name.startswith(homes)} == {
-        "acl_ops._runtime.wrappers.masked"
-    }
+    # It makes poolings of its own, of a mask.
+    assert {name for name in knowing if not name.startswith(homes)} == {"acl_ops._core.masks"}
 
 
 def test_no_two_shared_classes_have_one_name():

@@ -5,6 +5,7 @@ import importlib
 import zlib
 from functools import partial
 
+import hypothesis
 import numpy as np
 
 from targets.base import Target, missing
@@ -151,21 +152,33 @@ class Dask(Library):
 
 
 class Masked(Library):
-    """A mask that hides nothing, which must change nothing but the divisor's default."""
+    """A mask that hides nothing, which must change nothing but the divisor's default.
+
+    Results that options make missing are masked, over what a plain result would hold.
+    """
 
     def to_array(self, x):
         return np.ma.MaskedArray(x, np.zeros(x.shape, bool))
 
     def to_numpy(self, x):
         assert isinstance(x, np.ma.MaskedArray)
-        assert not x.mask.any()
         return x.data
 
     def apply(self, function, *arrays, **options):
-        if function.__name__ == "pool2d" and options.get("count_include_pad") is None:
+        given = {name for name, value in options.items() if value is not None}
+        has_holes = given & {"nodata", "min_count"} or options.get("keep_missing")
+        if options.get("mode") in ("avg", "rms") and not (
+            has_holes or given & {"border", "count_include_pad"}
+        ):
             is_named = isinstance(options.get("padding"), str)
             options["count_include_pad"] = not is_named and options.get("nan_policy") != "omit"
-        return function(*arrays, **options)
+        if np.ndim(footprint := options.get("footprint")) and not given & {"border", "nodata"}:
+            # Without its centre a footprint can lie all outside, which a mask makes missing.
+            hypothesis.assume(np.asarray(footprint)[tuple(n // 2 for n in np.shape(footprint))])
+        results = function(*arrays, **options)
+        for result in results if isinstance(results, tuple) else (results,):
+            assert has_holes or not result.mask.any()
+        return results
 
 
 TARGETS = [

@@ -1,25 +1,19 @@
-"""NumPy's masked arrays, as tasks on their data and on their masks."""
+"""NumPy's masked arrays, as tasks on their data and their masks."""
 
-from collections.abc import Callable, Sequence
 from functools import lru_cache, partial, reduce
+from itertools import combinations, product
+from math import prod
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from acl_ops._core import partials
-from acl_ops._core.geometry import Window
+from acl_ops._core import layout, masks
 from acl_ops._core.op import Missing
-from acl_ops._core.operand import Operand, replaced
-from acl_ops._core.ops.pooling import Pool, Sliding
 from acl_ops._core.report import Report
-from acl_ops._core.statistics import MAX
 from acl_ops._core.task import Arrays, Task
 from acl_ops._runtime.arrays import host, numpy
 from acl_ops._runtime.kind import Policy, Run, type_name
-
-#: `np.pad`'s names for the borders that copy cells.
-_PAD_MODES: dict[str, Any] = {"replicate": "edge", "mirror": "reflect"}
 
 
 class MaskedKind(numpy.NumpyKind):
@@ -41,14 +35,21 @@ class MaskedKind(numpy.NumpyKind):
             )
 
     def check_writable(self, outs: Arrays, inputs: Arrays) -> None:
-        host.check_writable(tuple(map(np.asarray, outs)))
+        host.check_writable(_data_of(outs))
         for out in outs:
             if out.hardmask:
                 raise ValueError("out has a hard mask, which cannot be replaced; soften it first")
             if (mask := mask_of(out)) is not None and not mask.flags.writeable:
                 raise ValueError("out has a read-only mask; pass an array whose mask is writable")
 
+    def choose_backend(self, task: Task[Any], arrays: Arrays, forced: str | None) -> str:
+        if task.op.missing is Missing.SKIPPED:
+            task = _on_data_alone(task, arrays) or task.with_mask()
+        return super().choose_backend(task, arrays, forced)
+
     def prepare(self, task: Task[Any], inputs: Arrays, outs: Arrays | None, policy: Policy) -> Run:
+        # A back end must refuse before a mask is written.
+        self.choose_backend(task, inputs, policy.backend)
         return partial(self._run, task, policy)
 
     def _run(
@@ -59,19 +60,42 @@ class MaskedKind(numpy.NumpyKind):
         outs: Arrays | None,
         report: Report | None,
     ) -> Arrays:
-        if outs:
-            self.check_writable(outs, inputs)
-        results, mask = _data_and_mask(task, inputs, policy, report)
         if outs is None:
             source = next(x for x in inputs if isinstance(x, np.ma.MaskedArray))
-            return tuple(wrap(result, mask, source) for result in results)
-        mask = mask.copy()  # It may be an input's, and that input an out.
-        for out, result in zip(outs, results, strict=True):
-            np.copyto(np.asarray(out), result)
-            out.mask = mask
-            if report:
-                report.copied_bytes += result.nbytes
+            pairs = new_results(task, inputs, policy, report)
+            return tuple(wrap(data, mask, source) for data, mask in pairs)
+        self.check_writable(outs, inputs)
+        if plain := _on_data_alone(task, inputs):
+            numpy.KIND.run(plain, _data_of(inputs), _data_of(outs), policy, report)
+            for mask in _masks_of(outs):
+                mask[...] = False
+        elif _are_entangled(task, inputs, outs):
+            pairs = new_results(task, inputs, policy, report)
+            for out, (data, mask) in zip(outs, pairs, strict=True):
+                np.copyto(np.asarray(out), data)
+                np.copyto(_writable_mask(out), mask)
+                if report:
+                    report.copied_bytes += data.nbytes
+        else:
+            given = _masks_of(inputs)  # Before an out that is also an input gets one.
+            out_masks = tuple(map(_writable_mask, outs))
+            _fill(task, _data_of(inputs), given, _data_of(outs), out_masks, policy, report)
         return outs
+
+
+def new_results(
+    task: Task[Any], inputs: Arrays, policy: Policy, report: Report | None = None
+) -> list[tuple[NDArray[Any], Any]]:
+    """The data and the mask of each."""
+    data = _data_of(inputs)
+    if plain := _on_data_alone(task, inputs):
+        results = numpy.KIND.run(plain, data, None, policy, report)
+        return [(np.asarray(result), np.ma.nomask) for result in results]
+    # Their memory order is to follow the data's, whatever that of the masks is.
+    results = layout.empty_results(task, [*map(layout.layout_of, data)])
+    result_masks = tuple(np.empty_like(result, bool) for result in results)
+    _fill(task, data, _masks_of(inputs), results, result_masks, policy, report)
+    return [*zip(results, result_masks, strict=True)]
 
 
 def mask_of(x: Any) -> NDArray[Any] | None:
@@ -80,14 +104,15 @@ def mask_of(x: Any) -> NDArray[Any] | None:
 
 
 def wrap(data: NDArray[Any], mask: Any, source: Any) -> Any:
-    """A masked array that takes after `source`."""
+    """A masked array of these very arrays, which takes after `source`."""
     if not data.shape and mask:
         return np.ma.masked
-    result = np.ma.MaskedArray(data, mask if mask is np.ma.nomask else mask.copy(order="K"))
+    result = np.ma.MaskedArray(data, mask)
     if source is np.ma.masked:
         return result
-    # NumPy's defaults need not fit the dtype, so only a chosen value is passed on.
-    fill = source.fill_value
+    # NumPy's defaults need not fit the dtype, so only a chosen value is passed on. Asking
+    # `source` itself would store its default, which its later slices would then cast.
+    fill = source.view().fill_value
     if fill != _default_fill(source.dtype) and _holds(data.dtype, fill):
         result.fill_value = fill
     if source.hardmask:
@@ -108,58 +133,91 @@ def _holds(dtype: np.dtype[Any], value: Any) -> bool:
     return bool(held == value.item() or held != held)
 
 
-def _data_and_mask(
-    task: Task[Any], inputs: Arrays, policy: Policy, report: Report | None
-) -> tuple[Arrays, Any]:
-    def run(step: Task[Any], *arrays: NDArray[Any]) -> Arrays:
-        return tuple(map(np.asarray, numpy.KIND.run(step, arrays, None, policy, report)))
+def _data_of(arrays: Arrays) -> Arrays:
+    return tuple(map(np.asarray, arrays))
 
+
+def _masks_of(arrays: Arrays) -> Arrays:
+    return tuple(mask for mask in map(mask_of, arrays) if mask is not None)
+
+
+def _writable_mask(out: Any) -> NDArray[Any]:
+    if mask_of(out) is None:
+        out.mask = False
+    return np.asarray(out.mask)
+
+
+def _on_data_alone(task: Task[Any], inputs: Arrays) -> Task[Any] | None:
+    """The task without masks, if no input has one and no result can need one."""
+    if task.is_empty or not (_masks_of(inputs) or masks.can_mask_by_itself(task.op)):
+        return masks.without_mask(task)
+    return None
+
+
+def _are_entangled(task: Task[Any], inputs: Arrays, outs: Arrays) -> bool:
+    """Whether a mask may share memory in a way that `_fill` cannot take."""
+    given, written = _masks_of(inputs), _masks_of(outs)
+    pairs = [
+        *product(_data_of(inputs + outs), written),
+        *product(given, _data_of(outs) + (written if task.windows else ())),
+        *combinations(written, 2),
+    ]
+    return any(np.may_share_memory(*pair) for pair in pairs)
+
+
+def _fill(
+    task: Task[Any],
+    data: Arrays,
+    given: Arrays,
+    results: Arrays,
+    result_masks: Arrays,
+    policy: Policy,
+    report: Report | None,
+) -> None:
+    """`given` are the masks of those inputs that have one."""
+    *others, last = result_masks
     if task.op.missing is Missing.SKIPPED:
-        task = task._replace(op=task.op.but(masked=False))
-    data = tuple(map(np.asarray, inputs))
-    masks = [mask for mask in map(mask_of, inputs) if mask is not None]
-    if not masks or task.is_empty:
-        return run(task, *data), np.ma.nomask
-    mask = reduce(np.logical_or, masks)
-    if task.op.missing is Missing.SPREADS:
-        spread = _spread(task, mask, run)
-        return run(task, *data), spread
-    if report:
-        report.copied_bytes += data[0].nbytes
-    found = task.op.statistic.measure(partials.TaskSample(task, data[0], mask, run))
-    return partials.finish(task, found), ~found.present
+        mask = given[0] if given else np.broadcast_to(False, data[0].shape)
+        numpy.KIND.run(task.with_mask(), (*data, mask), (*results, last), policy, report)
+        if masks.leaves_nan_unmasked(task.op):
+            _unmask_nan(task, mask, results, last, policy)
+    else:
+        _spread(task, data, given, result_masks, policy)
+        numpy.KIND.run(task, data, results, policy, report)
+    for other in others:
+        np.copyto(other, last)
 
 
-def _spread(task: Task[Any], mask: NDArray[Any], run: Callable[..., Arrays]) -> Any:
-    """Where a window holds a masked cell, or a border's copy of one."""
-    shape, axes, border, windows = task.outputs[0].shape, task.op.axes, task.op.border, task.windows
-    if not windows:
-        return np.broadcast_to(mask, shape)
-    # Centred windows hold every cell that their border copies.
-    is_centred = all(
-        w.dilation == 1 and w.before == w.after == w.size // 2 and w.size % 2 for w in windows
-    )
-    if border and border.mode in _PAD_MODES and not is_centred:
-        widths = replaced([(0, 0)] * mask.ndim, axes, [(w.before, w.after) for w in windows])
-        mask = np.pad(mask, widths, _PAD_MODES[border.mode])
-        lengths = (mask.shape[axis] for axis in axes)
-        windows = tuple(
-            w._replace(length=n, before=0, after=0) for w, n in zip(windows, lengths, strict=True)
-        )
-    return run(
-        Task(
-            _any_of(axes, windows),
-            (Operand(mask.shape, "bool"),),
-            (Operand(shape, "bool"),),
-            windows,
-        ),
-        mask,
-    )[0]
+def _unmask_nan(
+    task: Task[Any], mask: NDArray[Any], results: Arrays, missing: NDArray[Any], policy: Policy
+) -> None:
+    """Of a back end's missing results, keep only those whose windows are all masked."""
+    count = np.count_nonzero(missing)
+    if task.op.least_count and not count:
+        return
+    numpy.KIND.run(masks.all_masked(task), (mask,), (missing,), policy)
+    if task.op.indices and np.count_nonzero(missing) < count:
+        # The index of such a NaN is that of the first unmasked cell.
+        finding = masks.all_masked(task, task.outputs[1].dtype)
+        _, first = numpy.KIND.run(finding, (mask,), None, policy)
+        np.copyto(results[1], first, where=np.isnan(results[0]))
 
 
-def _any_of(axes: tuple[int, ...], windows: Sequence[Window]) -> Pool:
-    sliding = tuple(Sliding(w.size, w.stride, w.dilation, (w.before, w.after)) for w in windows)
-    return Pool(axes=axes, statistic=MAX, sliding=sliding)
+def _spread(
+    task: Task[Any], data: Arrays, given: Arrays, result_masks: Arrays, policy: Policy
+) -> None:
+    """Mark in the last of these masks where a window holds a missing cell."""
+    last = result_masks[-1]
+    if task.op.nodata is not None:
+        counts = result_masks[0].view(np.uint8)
+        unused = (last if result_masks[1:] else np.empty_like(last),) * len(given)
+        counting = masks.valid_cells(task, masked=bool(given))
+        numpy.KIND.run(counting, data + given, (counts, *unused), policy)
+        np.less(counts, prod(window.size for window in task.windows), out=last)
+    elif task.windows:
+        numpy.KIND.run(masks.any_masked(task), (reduce(np.logical_or, given),), (last,), policy)
+    else:
+        np.logical_or(reduce(np.logical_or, given[:-1] or given), given[-1], out=last)
 
 
 KIND = MaskedKind()

@@ -1,0 +1,87 @@
+"""The tasks that a masked array needs besides `Task.with_mask`."""
+
+import math
+from typing import Any
+
+from acl_ops._core import dtypes
+from acl_ops._core.geometry import Border
+from acl_ops._core.op import Holes, Op, Summary
+from acl_ops._core.operand import Operand
+from acl_ops._core.ops.pooling import Pool, Sliding
+from acl_ops._core.statistics import COUNT, MAX, MIN, Statistic
+from acl_ops._core.task import Task
+
+
+def can_mask_by_itself(op: Op) -> bool:
+    """Whether a result may be masked though no input cell is."""
+    if not isinstance(op, Summary):
+        return op.nodata is not None
+    # A footprint without its centre can lie wholly outside.
+    may_find_nothing = op.border == Border("absent") and not _unmasked(op).as_basic()
+    return may_find_nothing or op.holes.min_count is not None
+
+
+def without_mask(task: Task[Any]) -> Task[Any]:
+    """For an input with `nomask`. Its divisor stays that of a masked array."""
+    return task._replace(op=_unmasked(task.op)) if isinstance(task.op, Summary) else task
+
+
+def _unmasked(op: Summary) -> Summary:
+    return op.but(masked=False)
+
+
+def leaves_nan_unmasked(op: Summary) -> bool:
+    """Whether a window of only unmasked NaN stays unmasked, as under "omit" with nothing else."""
+    return op.omit_nan and op.holes.min_count is None and op.statistic is not COUNT
+
+
+def any_masked(task: Task[Any]) -> Task[Pool]:
+    """Takes a mask, and gives the windows that hold a masked cell or a border's copy of one."""
+    border = task.op.border
+    return _pooling(task, MAX, "bool", ["bool"], border if border and border.copies else None)
+
+
+def all_masked(task: Task[Any], *indices: str) -> Task[Pool]:
+    """Takes a mask, and gives the windows that hold nothing else.
+
+    Given a dtype, it also gives the index of the first unmasked cell, or else of the first cell.
+    """
+    border = task.op.border
+    if border and border.value is not None:
+        border = border._replace(value=0)
+    return _pooling(task, MIN, "bool", ["bool", *indices], border, indices=bool(indices))
+
+
+def valid_cells(task: Task[Any], *, masked: bool) -> Task[Pool]:
+    """Takes the input of an Op with `nodata`, and its mask if `masked`. Counts them in bytes."""
+    source, nodata = task.inputs[0].dtype, task.op.nodata
+    holes = Holes(None if math.isnan(nodata) else nodata, min_count=1)
+    options = {"holes": holes, "omit_nan": source in dtypes.FLOATS, "masked": masked}
+    counting = _pooling(task, COUNT, source, ["uint8"], task.op.border, **options)
+    return counting.with_mask() if masked else counting
+
+
+def _pooling(
+    task: Task[Any],
+    statistic: Statistic,
+    source: str,
+    results: list[str],
+    border: Border | None,
+    **options: Any,
+) -> Task[Pool]:
+    """Over the same windows."""
+    op = Pool(
+        axes=task.op.axes,
+        statistic=statistic,
+        sliding=tuple(
+            Sliding(w.size, w.stride, w.dilation, (w.before, w.after)) for w in task.windows
+        ),
+        ceil_mode=any(w.reach > w.length + w.after for w in task.windows),
+        border=None if border and border.mode == "valid" else border,
+        dtype=results[0],
+        **options,
+    )
+    outputs = tuple(Operand(task.outputs[0].shape, dtype) for dtype in results)
+    return Task(
+        op.as_basic() or op, (Operand(task.inputs[0].shape, source),), outputs, task.windows
+    )
