@@ -82,8 +82,11 @@ class Window(NamedTuple):
     def cells(self, outputs: range, border: Border | None = None) -> range:
         """The input cells that some outputs need, with those that their border repeats."""
         low, high = self.start(outputs[0]), self.start(outputs[-1]) + self.span
-        if border and border.mode == "mirror":
-            low, high = min(low, 2 * self.length - 1 - high), max(high, 1 - low)
+        if border and border.mode in ("mirror", "reflect"):
+            # Passes with an even footprint can get one cell further than a single window.
+            low, high = min(low, 2 * self.length - 2 - high), max(high, 2 - low)
+        elif border and border.mode == "wrap" and (low < 0 or high > self.length):
+            return range(self.length)
         return range(max(low, 0), min(high, self.length))
 
     def taps_between(self, low: int, high: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from acl_ops._core.geometry import Border, Window
+from acl_ops._core.op import Op, Summary
 from acl_ops._core.operand import Operand, Shape, broadcast_shape, replaced
 from acl_ops._core.task import Arrays, Task
 
@@ -12,12 +13,27 @@ class Stretch(NamedTuple):
     """Some outputs along one axis, and the input cells that are at hand for them."""
 
     outputs: range
+    #: Those of an unrolled stretch go on past an end of the axis, with the cells of the other.
     cells: range
 
 
-def with_halo(window: Window, border: Border | None, outputs: range) -> Stretch:
-    """Some outputs with all the cells that they need."""
-    cells = window.cells(outputs, border)
+def with_halo(
+    window: Window, border: Border | None, outputs: range, *, unrolled: bool = False
+) -> Stretch:
+    """Some outputs with all the cells that they need.
+
+    Those that wrap round need the whole axis, unless the caller can gather it `unrolled`.
+    """
+    length, cells = window.length, window.cells(outputs, border)
+    if unrolled and border and border.mode == "wrap":
+        stop = min(window.start(outputs[-1]) + window.span, length + window.after)
+        cells = min(cells, range(window.start(outputs[0]), stop), key=len)
+    elif window.outputs == length:
+        # A result may go with the input cell of its own index, so the piece needs a window for
+        # each cell. Those must be in step, and their taps must not stride over the whole piece.
+        least = length if window.stride > 1 else min(window.dilation, length)
+        start = min(cells.start, length - least)
+        cells = range(start, max(cells.stop, start + least))
     if border:
         # The piece keeps the whole's padding, so its windows must stay in step with those.
         cells = range(min(cells.start // window.stride, outputs.start) * window.stride, cells.stop)
@@ -43,13 +59,13 @@ class Piece(NamedTuple):
 
     def share(self, results: Arrays) -> Arrays:
         """Its share of the whole's results, given its own."""
-        op = self.task.op
-        if op.border:
-            results = tuple(crop(result, op.axes, self.kept) for result in results)
         return tuple(
-            self.whole_indices(result) if number in op.index_results else result
-            for number, result in enumerate(results)
+            self.whole_indices(result) if number in self.task.op.index_results else result
+            for number, result in enumerate(map(self.without_margin, results))
         )
+
+    def without_margin(self, result: Any) -> Any:
+        return crop(result, self.task.op.axes, self.kept) if _has_margin(self.task.op) else result
 
     def whole_indices(self, indices: Any) -> Any:
         """Turn row-major indices into its own cells into those of the whole."""
@@ -68,7 +84,7 @@ class Piece(NamedTuple):
 def cut(task: Task[Any], stretches: Sequence[Stretch], shapes: Sequence[Shape]) -> Piece:
     """The piece whose inputs have these shapes, and hold these cells along the Op's axes."""
     op = task.op
-    local = [_local(w, op.border, s) for w, s in zip(task.windows, stretches, strict=True)]
+    local = [*map(_with_margin if _has_margin(op) else _exact, task.windows, stretches)]
     windows = tuple(window for window, _ in local)
     shape = replaced(broadcast_shape(op.names, shapes), op.axes, [w.outputs for w in windows])
     inputs = tuple(Operand(tuple(s), x.dtype) for s, x in zip(shapes, task.inputs, strict=True))
@@ -77,18 +93,31 @@ def cut(task: Task[Any], stretches: Sequence[Stretch], shapes: Sequence[Shape]) 
     return Piece(Task(op, inputs, outputs, windows), task, tuple(stretches), kept)
 
 
-def _local(whole: Window, border: Border | None, stretch: Stretch) -> tuple[Window, range]:
-    """The windows among a stretch's cells alone, and which of them are its outputs."""
+def _has_margin(op: Op) -> bool:
+    """Kernels make a border on every side, and `keep` needs a result for every cell."""
+    return op.border is not None or (isinstance(op, Summary) and op.holes.keep)
+
+
+def _exact(whole: Window, stretch: Stretch) -> tuple[Window, range]:
+    """The windows of a stretch's outputs among its cells alone, all of which are kept."""
     outputs, cells = stretch
-    if border is None:
-        after = whole.after if cells.stop == whole.length else 0
-        before = cells.start - whole.start(outputs.start)
-        window = whole._replace(length=len(cells), outputs=len(outputs), before=before, after=after)
-        return window, range(len(outputs))
-    # Kernels make a border on every side. Where that is false, it spoils only the margin.
-    skipped = cells.start // whole.stride
-    count = (whole.before + len(cells) + whole.after - whole.span) // whole.stride + 1
-    window = whole._replace(length=len(cells), outputs=count)
+    after = whole.after if cells.stop == whole.length else 0
+    before = cells.start - whole.start(outputs.start)
+    window = whole._replace(length=len(cells), outputs=len(outputs), before=before, after=after)
+    return window, range(len(outputs))
+
+
+def _with_margin(whole: Window, stretch: Stretch) -> tuple[Window, range]:
+    """Windows with the whole's padding, and those that it does not spoil where it is false."""
+    outputs, cells = stretch
+    if cells == range(whole.length):
+        return whole, outputs
+    skipped, after, end = cells.start // whole.stride, whole.after, whole.length + whole.after
+    if whole.start(outputs[-1]) + whole.span > end:
+        after = min(after, end - cells.stop)  # What only `ceil_mode` adds stays nothing.
+    last_start = whole.before + len(cells) + min(after - whole.span, -1)
+    count = max(last_start // whole.stride + 1, outputs.stop - skipped)
+    window = whole._replace(length=len(cells), outputs=count, after=after)
     return window, range(outputs.start - skipped, outputs.stop - skipped)
 
 
