@@ -1,88 +1,54 @@
-"""A Summary where some cells of a window are absent: masked, or in other pieces of the array."""
+"""A Summary of windows whose cells lie in several pieces of the array."""
 
+import math
 from collections.abc import Callable, Sequence
-from math import prod
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from acl_ops._core import dtypes
-from acl_ops._core.op import Missing, Summary
+from acl_ops._core import masks
+from acl_ops._core.geometry import index_weights
+from acl_ops._core.op import Holes, Summary
 from acl_ops._core.operand import Operand, replaced
 from acl_ops._core.pieces import Piece, crop
-from acl_ops._core.statistics import MAX, SUM, Partial, Statistic
+from acl_ops._core.statistics import COUNT, Mergeable, Partial, Statistic
 from acl_ops._core.task import Arrays, Task
 
 _Array: TypeAlias = NDArray[Any]
-#: Runs a task on one NumPy array.
-RunTask: TypeAlias = Callable[[Task[Summary], _Array], Arrays]
+#: Runs a task on NumPy arrays, which follow it as arguments.
+RunTask: TypeAlias = Callable[..., Arrays]
 
 
-class TaskSample:
-    """The `Sample` that a task takes of a NumPy array."""
+class _TaskSample:
+    """The `Sample` that a back end takes of a NumPy array."""
 
     def __init__(
-        self,
-        task: Task[Summary],
-        x: _Array,
-        mask: _Array | None,
-        run: RunTask,
-        *,
-        to_merge: bool = False,
-        widest_float: str = "float64",
+        self, task: Task[Any], x: _Array, mask: _Array | None, run: RunTask, widest_float: str
     ) -> None:
-        self.x, self.mask, self.omit_nan = x, mask, task.op.omit_nan
-        self.results = [y.dtype for y in task.outputs]
-        self.to_merge, self.widest_float = to_merge, widest_float
-        self._task, self._run, self._shape = task, run, task.outputs[0].shape
+        op, nodata = task.op, task.op.holes.nodata
+        self.source, self.widest_float = task.inputs[0].dtype, widest_float
+        self.results = [y.dtype for y in task.outputs[: 1 + op.indices]]
+        self._task, self._run, self._arrays = task, run, (x,) if mask is None else (x, mask)
+        # Only the whole window can have too few cells.
+        holes = Holes() if nodata is None else Holes(nodata, min_count=1)
+        self._op = op.but(holes=holes, masked=mask is not None, count_padding=False)
+        if self._op.has_missing_cells:
+            (self.counts,) = self._take(COUNT, "int64")
+        else:
+            counts = _area(task, [window.input_counts() for window in task.windows])
+            self.counts = np.broadcast_to(counts, task.outputs[0].shape)
 
-    def filled(self, value: float) -> _Array:
-        if self.mask is None:
-            return self.x
-        result = self.x.copy(order="K")
-        np.copyto(result, np.array(value, self.x.dtype), where=self.mask)
-        return result
+    def reduce(self, statistic: Statistic, *results: str) -> Arrays:
+        values, *indices = self._take(statistic, *results)
+        values[self.counts == 0] = 0
+        return values, *indices
 
-    def reduce(self, cells: _Array, statistic: Statistic, *results: str, **changes: Any) -> Arrays:
-        op, source = self._task.op, Operand(cells.shape, dtypes.name_of(cells.dtype))
-        changes |= {"statistic": statistic, "indices": len(results) > 1}
-        changes["omit_nan"] = op.omit_nan and source.dtype in dtypes.FLOATS
-        if any(getattr(op, name) != value for name, value in changes.items()):
-            op = op.but(**changes)
-        outputs = tuple(Operand(self._shape, dtype) for dtype in results)
-        return self._run(Task(op, (source,), outputs, self._task.windows), cells)
-
-    def present(self, *indices: str) -> Arrays:
-        if self.mask is None:
-            return (np.broadcast_to(True, self._shape),)
-        return self._of_valid_cells(self.mask, MAX, "bool", *indices)
-
-    def counts(self) -> _Array:
-        mask = self.mask
-        if self.omit_nan:
-            mask = np.isnan(self.x) if mask is None else np.isnan(self.x) | mask
-        if mask is None:
-            counts = _area(self._task, [window.input_counts() for window in self._task.windows])
-            return np.broadcast_to(counts, self._shape)
-        counted: _Array = self._of_valid_cells(mask, SUM, "int64")[0]
-        return counted
-
-    def _of_valid_cells(self, mask: _Array, statistic: Statistic, *results: str) -> Arrays:
-        border = self._task.op.border
-        if border and border.value is not None:
-            border = border._replace(value=1)  # A constant border is never missing.
-        return self.reduce(~mask, statistic, *results, border=border)
-
-
-def finish(task: Task[Summary], partial: Partial) -> Arrays:
-    """The task's results. They mean nothing where no cell is present."""
-    padding = 0
-    if task.op.count_padding:
-        inside = [window.input_counts() for window in task.windows]
-        padded = [n + w.padding_counts() for n, w in zip(inside, task.windows, strict=True)]
-        padding = _area(task, padded) - _area(task, inside)
-    return task.op.statistic.finish(partial, task.outputs[0].dtype, padding)
+    def _take(self, statistic: Statistic, *results: str) -> Arrays:
+        op = self._op.but(statistic=statistic, dtype=results[0], indices=len(results) > 1)
+        outputs = tuple(Operand(self._task.outputs[0].shape, dtype) for dtype in results)
+        step = Task(op, self._task.inputs[:1], outputs, self._task.windows)
+        return self._run(step.with_mask() if op.masked else step, *self._arrays)[: len(results)]
 
 
 class Patch(NamedTuple):
@@ -102,19 +68,31 @@ class Patch(NamedTuple):
 
 def can_merge(task: Task[Any]) -> bool:
     """Whether it can be put together from pieces without halos."""
-    is_undilated = all(window.span == window.size for window in task.windows)
-    return task.op.missing is Missing.SKIPPED and task.op.border is None and is_undilated
+    op = task.op
+    return (
+        isinstance(op, Summary)
+        and isinstance(op.statistic, Mergeable)
+        and not (op.border or op.holes.keep)
+        and all(window.span == window.size for window in task.windows)
+    )
 
 
 def measure(
     piece: Piece, x: _Array, mask: _Array | None, run: RunTask, widest_float: str = "float64"
 ) -> Patch:
     """Reduce the cells of one piece, which need not hold whole windows."""
-    sample = TaskSample(piece.task, x, mask, run, to_merge=True, widest_float=widest_float)
-    partial = piece.task.op.statistic.measure(sample)
-    if piece.task.op.indices:
-        partial = partial._replace(detail=piece.whole_indices(partial.detail))
-    return Patch(partial, tuple(stretch.outputs for stretch in piece.stretches))
+    task, op = piece.task, piece.task.op
+    sample = _TaskSample(task, x, mask, run, widest_float)
+    with np.errstate(all="ignore"):
+        value, detail = op.statistic.measure(sample)
+    present = np.broadcast_to(True, value.shape)
+    if mask is not None and masks.leaves_nan_unmasked(op):
+        hidden, *first = run(masks.all_masked(task, *sample.results[1:]), mask)
+        present = ~hidden
+        detail = np.where(sample.counts == 0, first[0], detail) if first else detail
+    detail = piece.whole_indices(detail) if op.indices else detail
+    outputs = tuple(stretch.outputs for stretch in piece.stretches)
+    return Patch(Partial(sample.counts, value, detail, present), outputs)
 
 
 def merge(op: Summary, number: int, patches: Sequence[Patch]) -> Patch:
@@ -131,7 +109,7 @@ def merge(op: Summary, number: int, patches: Sequence[Patch]) -> Patch:
     shared = part(a, second.start, first.stop), part(b, second.start, first.stop)
     runs: Any = (
         part(a, first.start, second.start),
-        op.statistic.merge(*shared, op.omit_nan),
+        _joined(op.statistic, *shared),
         part(b, first.stop, second.stop),
     )
     arrays: Any = (
@@ -141,8 +119,40 @@ def merge(op: Summary, number: int, patches: Sequence[Patch]) -> Patch:
     return Patch(Partial(*arrays), replaced(a.outputs, [number], [range(first.start, second.stop)]))
 
 
-def _area(task: Task[Summary], counts: Sequence[_Array]) -> Any:
-    """The outer product of a count for each window, laid along the task's axes."""
+def _joined(statistic: Statistic, a: Partial, b: Partial) -> Partial:
+    assert isinstance(statistic, Mergeable)
+    with np.errstate(all="ignore"):
+        return Partial(a.cells + b.cells, *statistic.merge(a, b), a.present | b.present)
+
+
+def finish(task: Task[Any], partial: Partial) -> Arrays:
+    """The results as a back end has them, for a task on all the cells that indices count."""
+    op, dtype, padding = task.op, task.outputs[0].dtype, 0
+    if op.count_padding:
+        inside = [window.input_counts() for window in task.windows]
+        padded = [n + w.padding_counts() for n, w in zip(inside, task.windows, strict=True)]
+        padding = _area(task, padded) - _area(task, inside)
+    with np.errstate(all="ignore"):
+        results = [op.statistic.finish(partial, dtype, padding)]
+    missing = partial.cells < op.least_count
+    if missing.any():
+        results[0] = np.where(missing, np.array(op.filler(dtype), results[0].dtype), results[0])
+    if masks.leaves_nan_unmasked(op):
+        missing = ~partial.present
+    if op.indices:
+        assert partial.detail is not None
+        pairs = zip(task.windows, index_weights(task.windows, "int64"), strict=True)
+        firsts = [window.taps_between(0, window.length)[0] * weight for window, weight in pairs]
+        results.append(np.where(missing, sum(_along_axes(task, firsts)), partial.detail))
+    return (*results, missing) if op.masked else tuple(results)
+
+
+def _area(task: Task[Any], counts: Sequence[_Array]) -> Any:
+    """The outer product of a count for each window."""
+    return math.prod(_along_axes(task, counts))
+
+
+def _along_axes(task: Task[Any], lines: Sequence[_Array]) -> list[Any]:
     ones = [1] * len(task.outputs[0].shape)
-    pairs = zip(counts, task.op.axes, strict=True)
-    return prod(line.reshape(replaced(ones, [axis], [-1])) for line, axis in pairs)
+    pairs = zip(lines, task.op.axes, strict=True)
+    return [line.reshape(replaced(ones, [axis], [-1])) for line, axis in pairs]

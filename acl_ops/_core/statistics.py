@@ -9,43 +9,36 @@ from numpy.typing import NDArray
 from acl_ops._core import dtypes
 
 _Array: TypeAlias = NDArray[Any]
+#: A Partial's value and detail.
+_Findings: TypeAlias = tuple[_Array, _Array | None]
 
 
 class Partial(NamedTuple):
-    """What is known of each window so far. All three arrays have the result's shape."""
+    """What is known of each window so far. All arrays have the result's shape."""
 
-    #: The extreme, the sum, or the sum of squares.
+    #: How many are valid.
+    cells: _Array
+    #: The extreme, the sum, the sum of squares, or the variance.
     value: _Array
-    #: The extreme's index, or how many cells the sum has. None where no result needs it.
+    #: The extreme's index or the variance's mean. None where no result needs it.
     detail: _Array | None
     #: Whether the window has a cell that is not masked, even a NaN that is omitted.
     present: _Array
 
 
 class Sample(Protocol):
-    """Some cells of a task's windows, and the means to reduce arrays like theirs."""
+    """Some cells of a task's windows."""
 
-    x: _Array
-    mask: _Array | None
-    omit_nan: bool
-    #: The dtypes of the task's results.
+    #: The dtypes of the task's input and results.
+    source: str
     results: list[str]
     #: The float that the back end can add in.
     widest_float: str
-    #: Whether the Partial will be merged with others.
-    to_merge: bool
+    #: How many cells of each window are valid.
+    counts: _Array
 
-    def filled(self, value: float) -> _Array:
-        """`x` with this value in its masked cells."""
-
-    def reduce(self, cells: _Array, statistic: "Statistic", *results: str) -> tuple[_Array, ...]:
-        """Take a statistic of the same windows of other cells."""
-
-    def present(self, *indices: str) -> tuple[_Array, ...]:
-        """`Partial.present`, and if given a dtype, the index of the first such cell."""
-
-    def counts(self) -> _Array:
-        """How many cells of each window are neither masked nor omitted."""
+    def reduce(self, statistic: "Statistic", *results: str) -> tuple[_Array, ...]:
+        """Take a statistic of the valid cells. It is 0 in a window that has none."""
 
 
 class Statistic(ABC):
@@ -73,7 +66,22 @@ class Statistic(ABC):
 
 
 class Mergeable(Statistic):
-    """It can be taken of parts of a window, such as along one axis after another."""
+    """It can be put together from what parts of a window say."""
+
+    @abstractmethod
+    def measure(self, sample: Sample) -> _Findings: ...
+
+    @abstractmethod
+    def merge(self, a: Partial, b: Partial) -> _Findings:
+        """Join what two separate sets of cells say of the same windows."""
+
+    def finish(self, partial: Partial, dtype: str, padding: Any) -> _Array:
+        """The values, with `padding` more cells in each divisor. A missing one can be any."""
+        return partial.value.astype(dtype)
+
+
+class Separable(Mergeable):
+    """It can be taken along one axis after another."""
 
     is_basic = True
 
@@ -81,19 +89,8 @@ class Mergeable(Statistic):
     def identity(self, dtype: str) -> float:
         """The value of a cell that changes nothing."""
 
-    @abstractmethod
-    def measure(self, sample: Sample) -> Partial: ...
 
-    @abstractmethod
-    def merge(self, a: Partial, b: Partial, omit_nan: bool) -> Partial:
-        """Join what two separate sets of cells say of the same windows."""
-
-    @abstractmethod
-    def finish(self, partial: Partial, dtype: str, padding: Any) -> tuple[_Array, ...]:
-        """The results, with `padding` more cells in each divisor."""
-
-
-class Extreme(Mergeable):
+class Extreme(Separable):
     """The first of equal cells wins, and NaN beats a number unless it is omitted."""
 
     def __init__(self, name: str, *, greatest: bool) -> None:
@@ -106,35 +103,29 @@ class Extreme(Mergeable):
     def identity(self, dtype: str) -> float:
         return dtypes.extremes(dtype)[not self.greatest]
 
-    def measure(self, sample: Sample) -> Partial:
-        filler = np.nan if sample.omit_nan else self.identity(sample.results[0])
-        values, *indices = sample.reduce(sample.filled(filler), self, *sample.results)
-        if sample.mask is None or not indices:
-            return Partial(values, indices[0] if indices else None, sample.present()[0])
-        present, first_present = sample.present(sample.results[1])
-        # Where the filler won, it tied with every unmasked cell.
-        tied = np.isnan(values) if sample.omit_nan else values == np.array(filler, values.dtype)
-        np.copyto(indices[0], first_present, where=tied)
-        return Partial(values, indices[0], present)
+    def measure(self, sample: Sample) -> _Findings:
+        values, *indices = sample.reduce(self, *sample.results)
+        return values, indices[0] if indices else None
 
-    def merge(self, a: Partial, b: Partial, omit_nan: bool) -> Partial:
+    def merge(self, a: Partial, b: Partial) -> _Findings:
         def beats(one: Partial, other: Partial) -> Any:
             x, y = one.value, other.value
-            by_nan = (y != y) & (x == x) if omit_nan else (x != x) & (y == y)
-            return one.present & (~other.present | by_nan | (x > y if self.greatest else x < y))
+            by_value = ((x != x) & (y == y)) | (x > y if self.greatest else x < y)
+            by_cells = (one.cells > 0) & ((other.cells == 0) | by_value)
+            return by_cells | (one.present & ~other.present)
 
         later = beats(b, a)
         indices = None
         if a.detail is not None and b.detail is not None:
             later |= ~beats(a, b) & (b.detail < a.detail)
             indices = np.where(later, b.detail, a.detail)
-        return Partial(np.where(later, b.value, a.value), indices, a.present | b.present)
+        return np.where(later, b.value, a.value), indices
 
-    def finish(self, partial: Partial, dtype: str, padding: Any) -> tuple[_Array, ...]:
-        return (partial.value,) if partial.detail is None else (partial.value, partial.detail)
+    def finish(self, partial: Partial, dtype: str, padding: Any) -> _Array:
+        return partial.value
 
 
-class Total(Mergeable):
+class Total(Separable):
     """A sum, or with `divides` a mean, which rounds half to even if it is an integer. With
     `squares` it is that of the squares, and its root is the result."""
 
@@ -158,45 +149,38 @@ class Total(Mergeable):
     def identity(self, dtype: str) -> float:
         return 0
 
-    def measure(self, sample: Sample) -> Partial:
-        terms, source = sample.filled(0), dtypes.name_of(sample.x.dtype)
-        is_narrow = source not in dtypes.FLOATS and dtypes.ITEMSIZE[source] <= 4
+    def measure(self, sample: Sample) -> _Findings:
+        source, widest = sample.source, sample.widest_float
         if self.squares:
-            with np.errstate(all="ignore"):
-                terms = np.square(terms, dtype=sample.widest_float)
-            (total,) = sample.reduce(terms, SUM, sample.widest_float)
-        elif is_narrow or sample.results[0] in dtypes.INTEGERS:
-            (total,) = sample.reduce(terms, SUM, _widest_integer(source))
-        elif sample.to_merge and source in dtypes.INTEGERS:
-            # Python's integers hold these exactly, and windows that need merging are few.
-            words = (terms >> 32).astype(np.int64), (terms & 0xFFFFFFFF).astype(np.int64)
-            high, low = (sample.reduce(word, SUM, "int64")[0].astype(object) for word in words)
-            total = high * 2**32 + low
-        else:
-            (total,) = sample.reduce(terms, SUM, sample.widest_float)
-        return Partial(total, sample.counts() if self.divides else None, sample.present()[0])
+            return np.square(sample.reduce(self, widest)[0]) * sample.counts, None
+        if source in dtypes.FLOATS:
+            return sample.reduce(SUM, widest)[0], None
+        (total,) = sample.reduce(SUM, _widest_integer(source))
+        if dtypes.ITEMSIZE[source] <= 4 or sample.results[0] in dtypes.INTEGERS:
+            return total, None
+        # A float sum tells how often that wrapped. Windows that need merging are few enough
+        # for Python's integers.
+        wraps = np.rint((sample.reduce(SUM, widest)[0] - total) / 2.0**64).astype(np.int64)
+        return total.astype(object) + wraps.astype(object) * 2**64, None
 
-    def merge(self, a: Partial, b: Partial, omit_nan: bool) -> Partial:
-        counts = None if a.detail is None or b.detail is None else a.detail + b.detail
-        with np.errstate(all="ignore"):
-            return Partial(a.value + b.value, counts, a.present | b.present)
+    def merge(self, a: Partial, b: Partial) -> _Findings:
+        return a.value + b.value, None
 
-    def finish(self, partial: Partial, dtype: str, padding: Any) -> tuple[_Array, ...]:
-        value, counts = partial.value, partial.detail
+    def finish(self, partial: Partial, dtype: str, padding: Any) -> _Array:
+        value, divisor = partial.value, np.maximum(partial.cells + padding, 1)
         result = np.empty_like(value, dtype)
         value = value.astype(np.float64) if value.dtype == object else value
-        with np.errstate(all="ignore"):
-            if counts is not None and dtype in dtypes.INTEGERS:
-                divisor = np.maximum(counts + padding, 1).astype(value.dtype)
-                value, remainder = np.divmod(value, divisor)
-                value = value + (remainder + (value & 1) > divisor - remainder)
-            elif counts is not None:
-                value = np.where(counts == 0, np.nan, value / (counts + padding))
-            result[...] = np.sqrt(value) if self.squares else value
-        return (result,)
+        if self.divides and dtype in dtypes.INTEGERS:
+            divisor = divisor.astype(value.dtype)
+            value, remainder = np.divmod(value, divisor)
+            value = value + (remainder + (value & 1) > divisor - remainder)
+        elif self.divides:
+            value = value / divisor
+        result[...] = np.sqrt(value) if self.squares else value
+        return result
 
 
-class Count(Statistic):
+class Count(Mergeable):
     is_like_a_cell = False
 
     def result_dtypes(self, source: str) -> list[str]:
@@ -205,8 +189,14 @@ class Count(Statistic):
     def result_range(self, source: str, cells: int) -> tuple[int, int] | None:
         return 0, cells
 
+    def measure(self, sample: Sample) -> _Findings:
+        return sample.counts, None
 
-class Spread(Statistic):
+    def merge(self, a: Partial, b: Partial) -> _Findings:
+        return a.value + b.value, None
+
+
+class Spread(Mergeable):
     """The variance about the window's own mean, or its root. An infinity makes it NaN."""
 
     is_like_a_cell = False
@@ -217,6 +207,25 @@ class Spread(Statistic):
 
     def result_dtypes(self, source: str) -> list[str]:
         return [dtypes.float_for(source), "float32", "float64"]
+
+    def measure(self, sample: Sample) -> _Findings:
+        (variance,), (mean,) = (sample.reduce(each, sample.widest_float) for each in (VAR, AVG))
+        # Equal cells need equal means in every part, which rounded sums would not give.
+        if (are_equal := (variance == 0) & (sample.counts > 1)).any():
+            mean = np.where(
+                are_equal, sample.reduce(MAX, sample.source)[0].astype(mean.dtype), mean
+            )
+        return variance, mean
+
+    def merge(self, a: Partial, b: Partial) -> _Findings:
+        """By Chan's formula, all of whose terms are positive."""
+        assert a.detail is not None and b.detail is not None
+        count, gap = np.maximum(a.cells + b.cells, 1), b.detail - a.detail
+        of_a, of_b = a.cells / count, b.cells / count
+        return of_a * a.value + of_b * b.value + (of_a * gap) * (of_b * gap), a.detail + of_b * gap
+
+    def finish(self, partial: Partial, dtype: str, padding: Any) -> _Array:
+        return (np.sqrt(partial.value) if self.rooted else partial.value).astype(dtype)
 
 
 class Ranked(Statistic):

@@ -9,6 +9,7 @@ import samples
 from calls import CALLS
 from compare import assert_equal
 from internals import forget_prepared_calls
+from processes import run_python
 from targets.libraries import need
 
 import acl_ops
@@ -120,10 +121,53 @@ def test_aligned_pooling_needs_no_neighbours():
     assert len(bytes_by_task(pool2d(x, 4, ceil_mode=True))) == x.npartitions
 
 
+@pytest.mark.parametrize("mode", ["avg", "count", "std"])
 @pytest.mark.parametrize("kernel_size", ["global", 250])
-def test_wide_windows_are_never_gathered(kernel_size):
-    sizes = bytes_by_task(pool2d(da.ones((500, 500), chunks=100), kernel_size, mode="avg"))
+def test_wide_windows_are_never_gathered(kernel_size, mode):
+    x = da.ones((500, 500), chunks=100)
+    sizes = bytes_by_task(pool2d(x, kernel_size, mode=mode, nodata=0))
     assert max(sizes.values()) < 100 * 100 * 8 / 10
+
+
+def test_a_wrapped_border_takes_only_a_halo_from_the_other_edge():
+    sizes = bytes_by_task(dilate3x3(da.ones((300, 300), chunks=100), border="wrap"))
+    assert max(sizes.values()) == 102 * 102 * 8
+
+
+@pytest.mark.parametrize(("dtype", "level"), [("float32", 3000), ("float64", 1e12)])
+def test_variances_of_chunks_merge_without_cancelling(dtype, level):
+    x = (level + np.random.default_rng(0).normal(0, 0.3, (40, 50))).astype(dtype)
+    expected, eps = (x - level).std(dtype=float), np.finfo(dtype).eps
+    result = pool2d(da.from_array(x, 7), "global", mode="std").compute()
+    assert abs(result - expected) <= 16 * eps * expected + 4 * eps * level
+    assert pool2d(da.full(x.shape, x[0, 0], chunks=7), "global", mode="var").compute() == 0
+
+
+@pytest.mark.parametrize("kernel_size", [3, 25])
+def test_a_call_on_ten_thousand_chunks_lists_no_tasks(kernel_size):
+    x = da.ones((1000, 1000), chunks=10)
+    graph = pool2d(x, kernel_size).dask
+    ours = [layer for name, layer in graph.layers.items() if "acl_ops" in name]
+    assert ours and not any(layer.is_materialized() for layer in ours)
+
+
+def test_under_query_planning():
+    code = """
+        import dask.array as da
+        assert hasattr(da.Array, "expr")
+        cells = np.random.default_rng(0).random((12, 14))
+        for call in [
+            acl_ops.floor,
+            lambda x: acl_ops.magnitude_phase(x, cells[:1]).phase,
+            lambda x: acl_ops.pool2d(x, 5, ceil_mode=True),
+            lambda x: acl_ops.pool2d(x, "global", return_indices=True).indices,
+            lambda x: acl_ops.pool2d(acl_ops.sobel3x3(x + 1, border="wrap").gy, 2)[1:],
+            lambda x: acl_ops.dilate3x3(x[:0]),
+        ]:
+            result = call(da.from_array(cells, 7).rechunk(5)).compute(scheduler="synchronous")
+            np.testing.assert_array_equal(result, call(cells), strict=True)
+    """
+    run_python(code, DASK_ARRAY__QUERY_PLANNING="True")
 
 
 def test_each_chunk_runs_on_one_thread(monkeypatch):
@@ -187,6 +231,21 @@ def test_plain_and_masked_chunks_in_one_array_give_what_the_computed_array_does(
     plain = np.full((3, 3), 4.0)
     x = da.concatenate([da.from_array(plain), da.from_array(np.ma.MaskedArray(plain, False))])
     assert (pool2d(x, 3, stride=1, padding=1, mode="avg").compute() == 4).all()
+
+
+@pytest.mark.parametrize("kernel_size", [1, 2, "global"])
+def test_plain_chunks_take_the_fill_value_of_the_masked_ones(kernel_size):
+    cells = np.ones((3, 4), np.int16)
+    hidden = np.ma.MaskedArray(cells, True, fill_value=-999)
+    x = da.concatenate([da.from_array(cells), da.from_array(hidden)])
+    assert pool2d(x, kernel_size, mode="avg").compute().fill_value == -999
+
+
+@pytest.mark.parametrize("kernel_size", [3, "global"])
+def test_blocks_joined_from_masked_chunks_take_after_them(kernel_size):
+    x = np.ma.MaskedArray(np.ones((3, 3), np.int16), np.eye(3), hard_mask=True)
+    result = pool2d(da.from_array(x, 2, name=False), kernel_size, mode="avg").compute()
+    assert result.hardmask and result.fill_value == np.ma.ones(1, np.float32).fill_value
 
 
 def test_an_empty_chunk_does_not_broadcast():

@@ -15,7 +15,7 @@ from acl_ops._core.operand import Operand
 from acl_ops._core.report import Report
 from acl_ops._core.task import Arrays, Task
 from acl_ops._runtime.kind import Policy, Run, TaskKind
-from acl_ops._runtime.wrappers.dask import blocks, halos, wide
+from acl_ops._runtime.wrappers.dask import blocks, chunks, halos, wide
 
 
 class DaskKind(TaskKind):
@@ -98,13 +98,10 @@ def _pointwise(name: str, task: Task[Any], inputs: Arrays, policy: Policy, meta:
     def from_the_last(ndim: int) -> tuple[int, ...]:
         return tuple(reversed(range(ndim)))
 
-    def ready_to_broadcast(x: Any) -> Any:
-        """Dask would repeat a lone cell for each empty chunk beside it."""
-        return x.rechunk({axis: 1 for axis, length in enumerate(x.shape) if length == 1})
-
-    arguments = [item for x in inputs for item in (ready_to_broadcast(x), from_the_last(x.ndim))]
-    function = partial(blocks.run, task, (), policy)
-    return da.blockwise(function, from_the_last(meta.ndim), *arguments, name=name, meta=meta)
+    arguments = [item for x in chunks.aligned(inputs) for item in (x, from_the_last(x.ndim))]
+    function = partial(blocks.run, task, (), policy, tuple(x._meta for x in inputs))
+    # Given a whole `name`, the planner would not notice when it has replaced an input.
+    return da.blockwise(function, from_the_last(meta.ndim), *arguments, token=name, meta=meta)
 
 
 KIND = DaskKind()

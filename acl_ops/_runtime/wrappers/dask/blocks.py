@@ -1,13 +1,17 @@
 """What runs on a worker for one block of any operator."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from acl_ops._core import dtypes, pieces
 from acl_ops._core.pieces import Piece, Stretch
 from acl_ops._core.task import Arrays, Task
 from acl_ops._runtime import selection
 from acl_ops._runtime.kind import Policy, TaskKind
+from acl_ops._runtime.wrappers import masked
 
 
 def kind_of(chunks: Arrays) -> TaskKind:
@@ -37,11 +41,29 @@ def piece_for(task: Task[Any], stretches: Sequence[Stretch], chunks: Arrays) -> 
     return pieces.cut(task, stretches, [tuple(chunk.shape) for chunk in chunks])
 
 
-def run(task: Task[Any], stretches: Sequence[Stretch], policy: Policy, *chunks: Any) -> Any:
+def run(
+    task: Task[Any], stretches: Sequence[Stretch], policy: Policy, metas: Arrays, *chunks: Any
+) -> Any:
     """The block's result, or a tuple of several."""
-    piece, kind = piece_for(task, stretches, chunks), kind_of(chunks)
+    piece = piece_for(task, stretches, chunks)
+    chunks = tuple(map(like_its_array, chunks, metas))
+    kind = kind_of(chunks)
     chunks = kind.accept(chunks)
-    return packed(piece.share(kind.run(kind.adjust(piece.task, chunks), chunks, None, policy)))
+    local = kind.adjust(piece.task, chunks)
+    if kind is not masked.KIND:
+        return packed(piece.share(kind.run(local, chunks, None, policy)))
+    # Masked arithmetic would leave the indices under a mask as they are.
+    data, masks = zip(*masked.new_results(local, chunks, policy), strict=True)
+    masks = tuple(mask if mask is np.ma.nomask else piece.without_margin(mask) for mask in masks)
+    source = next(chunk for chunk in chunks if np.ma.isMaskedArray(chunk))
+    return packed(tuple(map(partial(masked.wrap, source=source), piece.share(data), masks)))
+
+
+def like_its_array(chunk: Any, meta: Any) -> Any:
+    """An array that computes to a masked one may have plain chunks too."""
+    if np.ma.isMaskedArray(meta) and not np.ma.isMaskedArray(chunk):
+        return masked.wrap(np.asarray(chunk), np.ma.nomask, meta)
+    return chunk
 
 
 def packed(results: Arrays) -> Any:

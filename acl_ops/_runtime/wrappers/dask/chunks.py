@@ -1,12 +1,33 @@
-"""How one axis of a window operator divides among chunks."""
+"""How the axes of an operator divide among chunks."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
+from typing import Any
+
+from dask.array.core import common_blockdim
 
 from acl_ops._core import pieces
 from acl_ops._core.geometry import Border, Window
 from acl_ops._core.pieces import Stretch
+from acl_ops._core.task import Arrays
+
+
+def aligned(arrays: Arrays) -> Arrays:
+    """Rechunked so that their blocks broadcast.
+
+    Dask would repeat a lone cell for each empty chunk beside it, and its planner aligns nothing.
+    """
+
+    def along(axis: int) -> tuple[int, ...]:
+        lines = {x.chunks[axis] for x in arrays if x.ndim >= -axis and x.shape[axis] != 1}
+        return tuple(common_blockdim(lines))
+
+    def rechunked(x: Any) -> Any:
+        wanted = tuple((1,) if n == 1 else along(axis) for axis, n in enumerate(x.shape, -x.ndim))
+        return x if wanted == x.chunks else x.rechunk(wanted)
+
+    return tuple(map(rechunked, arrays))
 
 
 def spans(lengths: Sequence[int]) -> list[range]:
@@ -28,7 +49,7 @@ def with_halos(window: Window, border: Border | None, chunks: Sequence[range]) -
     stretches = []
     for chunk in chunks:
         if outputs := range(first_output(chunk.start), first_output(chunk.stop)):
-            cells = pieces.with_halo(window, border, outputs).cells
+            cells = pieces.with_halo(window, border, outputs, unrolled=True).cells
             # Cutting off a chunk's unread end would only cost a task.
             stretches.append(Stretch(outputs, range(cells.start, max(cells.stop, chunk.stop))))
     return stretches
@@ -42,4 +63,15 @@ def overlaps(ranges: Sequence[range], wanted: range) -> list[tuple[int, range]]:
         (number, range(max(wanted.start - each.start, 0), min(wanted.stop, each.stop) - each.start))
         for number, each in enumerate(ranges[first:end], first)
         if each
+    ]
+
+
+def holding(chunks: Sequence[range], cells: range) -> list[tuple[int, range]]:
+    """As `overlaps`, for cells that may go on past an end of the axis and wrap round."""
+    length = chunks[-1].stop
+    turns = range(cells.start // length * length, cells.stop, length)
+    return [
+        part
+        for turn in turns
+        for part in overlaps(chunks, range(cells.start - turn, cells.stop - turn))
     ]

@@ -6,14 +6,17 @@ from itertools import product
 from typing import Any
 
 import dask.array as da
+import numpy as np
 from dask.array.core import concatenate_axes
-from dask.highlevelgraph import HighLevelGraph
+from dask.core import flatten
+from dask.utils import deepmap
 
 from acl_ops._core.operand import replaced
 from acl_ops._core.pieces import Stretch, crop
 from acl_ops._core.task import Arrays, Task
 from acl_ops._runtime.kind import Policy
-from acl_ops._runtime.wrappers.dask import blocks, chunks
+from acl_ops._runtime.wrappers import masked
+from acl_ops._runtime.wrappers.dask import blocks, chunks, graphs
 
 
 def apply(name: str, task: Task[Any], inputs: Arrays, policy: Policy, meta: Any) -> Any:
@@ -28,7 +31,7 @@ def apply(name: str, task: Task[Any], inputs: Arrays, policy: Policy, meta: Any)
         inputs = tuple(_regrouped(f"halo{i}_{name}", x, axes, cells) for i, x in enumerate(inputs))
     lengths = [tuple(len(stretch.outputs) for stretch in line) for line in grid]
     return da.map_blocks(
-        partial(_run_block, task, grid, policy),
+        partial(_run_block, task, grid, policy, tuple(x._meta for x in inputs)),
         *inputs,
         name=name,
         chunks=replaced(first.chunks, axes, lengths),
@@ -40,21 +43,29 @@ def _run_block(
     task: Task[Any],
     grid: list[list[Stretch]],
     policy: Policy,
+    metas: Arrays,
     *chunks: Any,
     block_id: Sequence[int],
 ) -> Any:
     stretches = [line[block_id[axis]] for line, axis in zip(grid, task.op.axes, strict=True)]
-    return blocks.run(task, stretches, policy, *chunks)
+    return blocks.run(task, stretches, policy, metas, *chunks)
 
 
 def _regrouped(name: str, x: Any, axes: Sequence[int], cells: list[list[range]]) -> Any:
     """An array whose blocks hold these cells of `x`, which may overlap."""
     axes, cells = map(list, zip(*sorted(zip(axes, cells, strict=True)), strict=True))
-    parts = [
-        [chunks.overlaps(spans, wanted) for wanted in line]
-        for spans, line in zip((chunks.spans(x.chunks[a]) for a in axes), cells, strict=True)
-    ]
     lengths = replaced(x.chunks, axes, [tuple(map(len, line)) for line in cells])
+    return graphs.array(name, partial(_regrouping, x.chunks, axes, cells), (x,), lengths, x._meta)
+
+
+def _regrouping(
+    given: Any, axes: Sequence[int], cells: list[list[range]], name: str, sources: Sequence[str]
+) -> dict[Any, Any]:
+    (source,) = sources
+    parts = [
+        [chunks.holding(spans, wanted) for wanted in line]
+        for spans, line in zip((chunks.spans(given[a]) for a in axes), cells, strict=True)
+    ]
     graph: dict[Any, Any] = {}
 
     def keys(index: tuple[int, ...], kept: tuple[range, ...]) -> Any:
@@ -63,16 +74,16 @@ def _regrouped(name: str, x: Any, axes: Sequence[int], cells: list[list[range]])
             axis = axes[len(kept)]
             line = parts[len(kept)][index[axis]]
             return [keys(replaced(index, [axis], [n]), (*kept, part)) for n, part in line]
-        if all(len(part) == x.chunks[a][index[a]] for part, a in zip(kept, axes, strict=True)):
-            return x.name, *index
+        if all(len(part) == given[a][index[a]] for part, a in zip(kept, axes, strict=True)):
+            return source, *index
         # Cutting is a task of its own, so that only the cut travels between workers.
         key = (f"cut_{name}", *index, *(end for part in kept for end in (part.start, part.stop)))
-        graph[key] = (partial(_cut, axes, kept), (x.name, *index))
+        graph[key] = (partial(_cut, axes, kept), (source, *index))
         return key
 
-    for index in product(*(range(len(line)) for line in lengths)):
+    for index in product(*(range(len(line)) for line in replaced(given, axes, cells))):
         graph[name, *index] = (partial(_join, axes), keys(index, ()))
-    return da.Array(HighLevelGraph.from_collections(name, graph, [x]), name, lengths, meta=x._meta)
+    return graph
 
 
 def _cut(axes: Sequence[int], kept: Sequence[range], chunk: Any) -> Any:
@@ -85,4 +96,13 @@ def _join(axes: Sequence[int], parts: Any) -> Any:
     only = parts
     while isinstance(only, list) and len(only) == 1:
         (only,) = only
-    return concatenate_axes(parts, axes) if isinstance(only, list) else only
+    if not isinstance(only, list):
+        return only
+    source = next(filter(np.ma.isMaskedArray, flatten(parts)), None)
+    if source is None:
+        return concatenate_axes(parts, axes)
+    # Dask's way would lose a hard mask, and cast a default fill value that does not fit.
+    data, mask = (
+        concatenate_axes(deepmap(of, parts), axes) for of in (np.asarray, np.ma.getmaskarray)
+    )
+    return masked.wrap(data, mask if mask.any() else np.ma.nomask, source)

@@ -9,10 +9,8 @@ from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
-import dask.array as da
 import numpy as np
 from dask.core import flatten
-from dask.highlevelgraph import HighLevelGraph
 
 from acl_ops._core import partials, pieces
 from acl_ops._core.op import Summary
@@ -23,7 +21,7 @@ from acl_ops._core.task import Arrays, Task
 from acl_ops._runtime.arrays import numpy
 from acl_ops._runtime.kind import Policy
 from acl_ops._runtime.wrappers import masked
-from acl_ops._runtime.wrappers.dask import blocks, chunks
+from acl_ops._runtime.wrappers.dask import blocks, chunks, graphs
 
 
 class _Measured(NamedTuple):
@@ -47,17 +45,33 @@ def suits(task: Task[Any], x: Any) -> bool:
 
 def apply(name: str, task: Task[Summary], inputs: Arrays, policy: Policy, meta: Any) -> Any:
     (x,), axes = inputs, task.op.axes
-    # Along each axis: what each chunk touches, what each block of the result has, and from where.
-    touched, owned, sources = [], [], []
-    for window, axis in zip(task.windows, axes, strict=True):
-        spans = chunks.spans(x.chunks[axis])
-        touched.append([pieces.without_halo(window, chunk) for chunk in spans])
-        owned.append(chunks.with_halos(window, None, spans))
+    spans = [chunks.spans(x.chunks[axis]) for axis in axes]
+    owned = [chunks.with_halos(w, None, line) for w, line in zip(task.windows, spans, strict=True)]
+    lengths = replaced(x.chunks, axes, [tuple(len(s.outputs) for s in line) for line in owned])
+    tasks = partial(_tasks, task, policy, x._meta, spans, owned, lengths)
+    return graphs.array(name, tasks, inputs, lengths, meta)
+
+
+def _tasks(
+    task: Task[Summary],
+    policy: Policy,
+    meta: Any,
+    spans: list[list[range]],
+    owned: list[list[Stretch]],
+    lengths: Any,
+    name: str,
+    inputs: Sequence[str],
+) -> dict[Any, Any]:
+    """Along each axis, `spans` are the input's chunks and `owned` the result's."""
+    axes = task.op.axes
+    # Along each axis: what each chunk touches, and which chunks each block of the result needs.
+    touched, sources = [], []
+    for window, given, wanted in zip(task.windows, spans, owned, strict=True):
+        touched.append([pieces.without_halo(window, chunk) for chunk in given])
         numbers = [number for number, stretch in enumerate(touched[-1]) if stretch.outputs]
         covered = [touched[-1][number].outputs for number in numbers]
-        meeting = (chunks.overlaps(covered, stretch.outputs) for stretch in owned[-1])
+        meeting = (chunks.overlaps(covered, stretch.outputs) for stretch in wanted)
         sources.append([[numbers[i] for i, _ in parts] for parts in meeting])
-    lengths = replaced(x.chunks, axes, [tuple(len(s.outputs) for s in line) for line in owned])
     graph: dict[Any, Any] = {}
 
     def at(lines: list[list[Stretch]], index: Sequence[int]) -> list[Stretch]:
@@ -69,21 +83,24 @@ def apply(name: str, task: Task[Summary], inputs: Arrays, policy: Policy, meta: 
             line = sources[number][index[axes[number]]]
             return [keys(replaced(index, [axes[number]], [n]), number + 1) for n in line]
         key = (f"partial_{name}", *index)
-        graph[key] = (partial(_measure, task, at(touched, index), policy), (x.name, *index))
+        graph[key] = (
+            partial(_measure, task, at(touched, index), policy, meta),
+            (inputs[0], *index),
+        )
         return key
 
     for index in product(*(range(len(line)) for line in lengths)):
         graph[name, *index] = (partial(_finish, task, at(owned, index)), keys(index, 0))
-    return da.Array(HighLevelGraph.from_collections(name, graph, [x]), name, lengths, meta=meta)
+    return graph
 
 
 def _measure(
-    task: Task[Summary], stretches: list[Stretch], policy: Policy, chunk: Any
+    task: Task[Summary], stretches: list[Stretch], policy: Policy, meta: Any, chunk: Any
 ) -> _Measured:
-    def run(step: Task[Summary], x: Any) -> Arrays:
-        return numpy.KIND.run(step, (x,), None, policy)
+    def run(step: Task[Summary], *arrays: Any) -> Arrays:
+        return numpy.KIND.run(step, arrays, None, policy)
 
-    piece = blocks.piece_for(task, stretches, (chunk,))
+    piece, chunk = blocks.piece_for(task, stretches, (chunk,)), blocks.like_its_array(chunk, meta)
     patch = partials.measure(piece, np.asarray(chunk), masked.mask_of(chunk), run)
     return _Measured(patch, chunk[:0].copy() if np.ma.isMaskedArray(chunk) else None)
 
@@ -95,10 +112,14 @@ def _finish(task: Task[Summary], stretches: list[Stretch], grid: list[Any]) -> A
         return partials.merge(task.op, number, [merged(each, number + 1) for each in nested])
 
     found = merged(grid, 0).part(task.op, [stretch.outputs for stretch in stretches]).partial
+    # Indices count the cells of the whole.
+    stretches = [
+        s._replace(cells=range(w.length)) for s, w in zip(stretches, task.windows, strict=True)
+    ]
     shape = replaced(found.value.shape, task.op.axes, [len(s.cells) for s in stretches])
     local = pieces.cut(task, stretches, [shape]).task
     model = next((each.model for each in flatten(grid) if each.model is not None), None)
     if model is None:
         return blocks.packed(partials.finish(local, found))
-    results = partials.finish(local._replace(op=task.op.with_missing_cells()), found)
-    return blocks.packed(tuple(masked.wrap(result, ~found.present, model) for result in results))
+    *results, mask = partials.finish(local._replace(op=task.op.with_missing_cells()), found)
+    return blocks.packed(tuple(masked.wrap(result, mask.copy(), model) for result in results))
