@@ -125,3 +125,62 @@ SPECIAL = [
         "polar, 1080×1920 with a column", "magnitude_phase", "float32", [HD, (HD[0], 1)], 1.2
     ),
 ]
+
+
+def _with_zeros(x: NDArray[Any]) -> NDArray[Any]:
+    """In a tenth of its cells."""
+    return x * (np.random.default_rng(1).random(x.shape, np.float32) > 0.1)
+
+
+def _masked(x: NDArray[Any]) -> NDArray[Any]:
+    return np.ma.masked_equal(_with_zeros(x), 0)
+
+
+def _without_ties(x: NDArray[Any]) -> NDArray[Any]:
+    """Three cells of each 2x2 block agree, since libraries break ties differently."""
+    x[1::2, ::2] = x[1::2, 1::2] = x[::2, 1::2]
+    return x
+
+
+def _disk(radius: int) -> NDArray[np.bool_]:
+    return np.hypot(*np.indices([2 * radius + 1] * 2) - radius) <= radius
+
+
+def _holed(case: Case) -> Case:
+    return case._replace(options=case.options | {"nodata": 0}, view=_with_zeros)
+
+
+def _volume(case: Case) -> Case:
+    return case._replace(function=acl_ops.pool3d)
+
+
+SCENE = (2048, 2048)
+#: Holes or a border should take at most twice the time of the plain call, which is then the peer.
+HALF = 0.5
+
+RASTERS = [
+    _holed(pooling("avg 2/2, 2048×2048 uint16, nodata", SCENE, 2, "uint16", dtype="uint16")),
+    pooling("avg 2/2, 2048×2048 uint16, masked", SCENE, 2, "uint16", dtype="uint16")._replace(
+        view=_masked
+    ),
+    _volume(pooling("avg 2/2, 48×512×512 uint16", (48, 512, 512), 1.5, "uint16", dtype="uint16")),
+    _volume(pooling("max 3/2/1, 16 volumes of 32×56×56", (16, 32, 56, 56), 20)),
+    pooling("majority 2/2, 2048×2048 uint8", SCENE, 2, "uint8")._replace(view=_without_ties),
+    *(
+        pooling(f"median {k}/1/{k // 2}, 1080×1920 {dtype}", HD, 1.2, dtype, border="replicate")
+        for k, dtype in [(3, "uint8"), (5, "uint16"), (5, "float32"), (15, "uint8")]
+    ),
+    pooling("std 25/1/12, 2048×2048 uint8", SCENE, 4, "uint8", border="reflect"),
+    pooling("std 7/1/3, 2048×2048", SCENE, 2, border="reflect"),
+    operator_case(
+        "disk of 15, 2048×2048 uint8", "dilate", "uint8", [SCENE], 4, footprint=_disk(15)
+    ),
+    operator_case("disk of 2, 1080×1920 uint8", "dilate", "uint8", [HD], 1.5, footprint=_disk(2)),
+    _holed(pooling("avg 4/4, 2048×2048, nodata", SCENE, HALF)),
+    _holed(pooling("avg 3/1/1, 2048×2048, nodata", SCENE, HALF)),
+    _holed(pooling("avg global, 2048×2048, nodata", SCENE, HALF)),
+    _holed(pooling("max 2/2, 2048×2048 int16, nodata", SCENE, HALF, "int16")),
+    pooling("avg 3/1/1, 2048×2048, reflected", SCENE, HALF, border="reflect"),
+    _holed(operator_case("dilate, 2048×2048 int16, nodata", "dilate3x3", "int16", [SCENE], HALF)),
+    _holed(operator_case("Sobel, 2048×2048, nodata", "sobel3x3", "float32", [SCENE], HALF)),
+]

@@ -20,7 +20,7 @@ import cpu_cases
 
 import acl_ops
 
-CASES = cpu_cases.CASES + cpu_cases.SPECIAL
+CASES = cpu_cases.CASES + cpu_cases.SPECIAL + cpu_cases.RASTERS
 BASELINE = Path(__file__).with_name("cpu_counts.json")
 MOST_GROWTH = 1.1
 #: A kernel that turned scalar keeps next to none of its vector instructions.

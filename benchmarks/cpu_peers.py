@@ -35,6 +35,8 @@ class Peer(NamedTuple):
     restore: Callable[[Array], Array] = np.asarray
     #: How far its results may be from ours, besides float rounding.
     tolerance: float = 0
+    #: False for a yardstick that computes something else.
+    is_equivalent: bool = True
 
 
 def use_threads(count: int) -> None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from cpu_cases import Case
-from cpu_peers import check_agreement, peers_of
+from cpu_peers import Peer, check_agreement, peers_of
 
 import acl_ops
 
@@ -37,7 +37,7 @@ class Measured(NamedTuple):
     def verdict(self) -> str:
         if self.ratio >= self.target:
             return "met"
-        if self.ratio < 1:
+        if self.ratio < 1 <= self.target:
             return "LOST"
         return "met (copy)" if self.ours <= COPY_LIMIT * self.copy else "missed"
 
@@ -55,13 +55,19 @@ def interleaved(runs: list[Callable[[], Any]], rounds: int, seconds: float) -> l
     return [median(taken) for taken in times]
 
 
-def measure(case: Case, rounds: int, seconds: float) -> Measured:
+def measure(
+    case: Case,
+    rounds: int,
+    seconds: float,
+    find_peers: Callable[[Case, list[Any]], list[Peer]] = peers_of,
+) -> Measured:
     inputs = case.inputs()
-    ours, peers = case.call(inputs), peers_of(case, inputs)
+    ours, peers = case.call(inputs), find_peers(case, inputs)
     with acl_ops.profile() as events:
         result = ours()
     for peer in peers:
-        check_agreement(case, result, peer)
+        if peer.is_equivalent:
+            check_agreement(case, result, peer)
     del result
     source, target = np.ones((2, events[0].bytes // 2), np.uint8)
     runs = [ours, partial(np.copyto, target, source), *(peer.run for peer in peers)]

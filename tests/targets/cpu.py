@@ -34,6 +34,7 @@ class SmallTiles(InstructionSet):
         self.patch = pytest.MonkeyPatch()
         for planner in (
             "adjoints",
+            "cuts",
             "elementwise",
             "engine",
             "images",

@@ -6,8 +6,12 @@ module fails unless both sides have the same fields.
 
 from typing import NamedTuple, TypedDict
 
-from acl_ops._backends.cpu.drivers.structs import FIELDS, Across, Edge, Fetch, Share
+from acl_ops._backends.cpu.drivers.structs import FIELDS, Across, Edge, Fetch, Share, Supply
 from acl_ops._core.planes import Extent
+
+
+class AddConstants(TypedDict):
+    factor: float
 
 
 class BitFieldConstants(TypedDict):
@@ -31,6 +35,10 @@ class DivideConstants(TypedDict):
     rounded: bool
 
 
+class EnoughConstants(TypedDict):
+    least: int
+
+
 class FoldConstants(TypedDict):
     identity: bytes
     source_step: int
@@ -47,6 +55,18 @@ class GatherConstants(TypedDict):
 class JointTruthConstants(TypedDict):
     bits: int
     both: bool
+
+
+class MarkConstants(TypedDict):
+    filler: int
+
+
+class MeanConstants(TypedDict):
+    divisor: float
+    rooted: bool
+    rounded: bool
+    least: float
+    filler: float
 
 
 class OrderConstants(TypedDict):
@@ -85,6 +105,16 @@ class ShiftConstants(TypedDict):
     bits: int
 
 
+class SiftConstants(TypedDict):
+    compared: int
+    nodata: int
+    size: int
+    infinity: int
+    masked: bool
+    fills: bool
+    filler: int
+
+
 class SlopesConstants(TypedDict):
     magnitude: bool
     phase: bool
@@ -108,24 +138,35 @@ class TruthConstants(TypedDict):
     bits: int
 
 
+class ValidConstants(TypedDict):
+    nodata: float
+    omit_nan: bool
+
+
 KernelConstants = (
-    BitFieldConstants
+    AddConstants
+    | BitFieldConstants
     | CodesConstants
     | CopyConstants
     | DivideConstants
+    | EnoughConstants
     | FoldConstants
     | GatherConstants
     | JointTruthConstants
+    | MarkConstants
+    | MeanConstants
     | OrderConstants
     | PickConstants
     | PolarConstants
     | RankConstants
     | IndexConstants
     | ShiftConstants
+    | SiftConstants
     | SlopesConstants
     | StretchConstants
     | TermConstants
     | TruthConstants
+    | ValidConstants
 )
 
 
@@ -342,6 +383,53 @@ class Collecting(TypedDict):
     taps: Buffer
     sums: Buffer
     spare: Buffer
+
+
+class Sampled(TypedDict):
+    kernel: Kernel
+    sources: int
+    run: int
+    run_step: int
+    has_nans: bool
+    spare: Buffer
+
+
+class FedAxis(TypedDict):
+    whole_window: ReducedAxis
+    window: ReducedAxis
+    first: int
+    outputs: int
+    tiles: int
+    places: int
+    taps: int
+    chunks: int
+
+
+class Chained(TypedDict):
+    axes: list[FedAxis]
+    edge: Edge
+    inner: Buffer
+
+
+class Link(TypedDict):
+    buffer: Buffer
+    port: int
+    offset: int
+    per_output: Strides
+    per_chunk: Strides
+
+
+class Feed(TypedDict):
+    supply: Supply
+    source: int
+    link: int
+    port: Port
+    cell: Strides
+    place: Strides
+    border: int
+    nothing: int
+    counts_input: bool
+    counts_padding: bool
 
 
 class Tiling(TypedDict):

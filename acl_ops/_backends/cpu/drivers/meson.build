@@ -1,6 +1,6 @@
 foreach name : [
-  'acl_ops_pool', 'averaging', 'axis', 'collecting', 'contiguous', 'features', 'mapping', 'onepass',
-  'pooling', 'program', 'staging', 'stencil', 'structs', 'whole',
+  'acl_ops_pool', 'averaging', 'axis', 'chain', 'collecting', 'contiguous', 'features', 'feeding',
+  'mapping', 'onepass', 'pooling', 'program', 'sampling', 'staging', 'stencil', 'structs', 'whole',
 ]
   source = custom_target(
     input: name + '.pyx', output: name + '.cpp', depfile: name + '.cpp.dep', command: cython,

@@ -38,13 +38,18 @@ cdef class Program:
     cdef Py_ssize_t tiles
     cdef Advance advance
     cdef Py_ssize_t cost
-    cdef Py_ssize_t scratch_bytes
+    cdef readonly Py_ssize_t scratch_bytes
     # What a subclass keeps from tile to tile at the start of scratch memory. It starts as zeros.
     cdef Py_ssize_t state_bytes
     # Filled in sanitized builds only.
     cdef vector[Buffer] reachable
 
     cdef void run_tile(self, const Tile* tile, char* scratch) noexcept nogil
+
+
+cdef void run_within(
+    Program program, const Bounds* arrays, char* scratch, Py_ssize_t size
+) noexcept nogil
 
 
 cdef inline Block part_of(

@@ -6,7 +6,10 @@ from numpy.typing import NDArray
 
 _Arrays: TypeAlias = tuple[NDArray[Any] | int, ...]
 
-class Program: ...
+class Program:
+    @property
+    def scratch_bytes(self) -> int: ...
+    def renumber(self, numbers: Sequence[int]) -> None: ...
 
 class Job:
     def __init__(

@@ -75,6 +75,10 @@ cdef class Program:
         for length in self.outer_lengths:
             self.tiles *= length
 
+    def renumber(self, numbers):
+        """Its array `n` is to be array `numbers[n]` of the job or chain that runs it."""
+        self.arrays = [numbers[number] for number in self.arrays]
+
     cdef void run_tile(self, const Tile* tile, char* scratch) noexcept nogil:
         pass
 
@@ -98,7 +102,9 @@ cdef inline Py_ssize_t next_digit(Py_ssize_t* number, Py_ssize_t base) noexcept 
     return digit
 
 
-cdef void locate(Program program, const Run* run, Py_ssize_t number, Tile* tile) noexcept nogil:
+cdef void locate(
+    Program program, const Bounds* arrays, Py_ssize_t number, Tile* tile
+) noexcept nogil:
     cdef Box whole = program.whole, step = program.step
     cdef Py_ssize_t plane, place
     cdef size_t axis, port
@@ -113,7 +119,7 @@ cdef void locate(Program program, const Run* run, Py_ssize_t number, Tile* tile)
     tile.box.columns = min(step.columns, whole.columns - tile.column)
     tile.box.channels = whole.channels
     for port in range(program.ports.size()):
-        tile.arrays[port] = run.arrays[program.arrays[port]]
+        tile.arrays[port] = arrays[program.arrays[port]]
         tile.arrays[port].origin += program.offsets[port]
         tile.arrays[port].origin += plane * program.ports[port].strides.plane
     for axis in range(program.outer_lengths.size()):
@@ -145,7 +151,7 @@ cdef inline void look_ahead(Program program, const Tile* tile) noexcept nogil:
 
 
 cdef void run_range(
-    Program program, const Run* run, char* scratch, Py_ssize_t first, Py_ssize_t stop
+    Program program, const Bounds* arrays, char* scratch, Py_ssize_t first, Py_ssize_t stop
 ) noexcept nogil:
     cdef Tile tile
     cdef Lookahead ahead[<int>FOR_NEITHER + 1]
@@ -164,7 +170,7 @@ cdef void run_range(
             tile.row += tile.box.rows
             tile.box.rows = min(tile.box.rows, program.whole.rows - tile.row)
         else:
-            locate(program, run, number, &tile)
+            locate(program, arrays, number, &tile)
         look_ahead(program, &tile)
         program.run_tile(&tile, scratch)
 
@@ -172,20 +178,26 @@ cdef void run_range(
 cdef void run_tiles(void* context, int seat, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
     cdef Run* run = <Run*>context
     cdef char* scratch = run.scratch + seat * run.scratch_bytes
-    run_range(<Program>run.program, run, scratch, first, stop)
+    run_range(<Program>run.program, run.arrays, scratch, first, stop)
 
 
-cdef void fence_buffers(Program program, const Run* run, int threads) noexcept:
-    """Leave each thread only its state and its buffers."""
-    cdef char* scratch
-    cdef int seat
+cdef void run_within(
+    Program program, const Bounds* arrays, char* scratch, Py_ssize_t size
+) noexcept nogil:
+    """All of a program, as part of another's tile."""
+    if SANITIZED:
+        fence(program, scratch, size)
+    run_range(program, arrays, scratch, 0, program.tiles)
+
+
+cdef void fence(Program program, char* scratch, Py_ssize_t size) noexcept nogil:
+    """Leave a thread only its state and its buffers."""
+    cdef size_t i
     require_room(program.state_bytes, STATE_BYTES)
-    poison(run.scratch, threads * run.scratch_bytes)
-    for seat in range(threads):
-        scratch = run.scratch + seat * run.scratch_bytes
-        unpoison(scratch, program.state_bytes)
-        for buffer in program.reachable:
-            unpoison(scratch + buffer.offset, buffer.size)
+    poison(scratch, size)
+    unpoison(scratch, program.state_bytes)
+    for i in range(program.reachable.size()):
+        unpoison(scratch + program.reachable[i].offset, program.reachable[i].size)
 
 
 cdef inline bint overlap(Bounds a, Bounds b) noexcept:
@@ -309,7 +321,7 @@ cdef class Job:
         """Returns the number of threads used."""
         cdef Run run
         cdef Program program
-        cdef int threads = 1, used = 1, wanted
+        cdef int threads = 1, used = 1, wanted, seat
         self.note_arrays(run.arrays, inputs, results)
         run.scratch_bytes = 0
         for program in self.programs:
@@ -327,7 +339,8 @@ cdef class Job:
         for program in self.programs:
             run.program = <PyObject*>program
             if SANITIZED:
-                fence_buffers(program, &run, threads)
+                for seat in range(threads):
+                    fence(program, run.scratch + seat * run.scratch_bytes, run.scratch_bytes)
             wanted = threads_for(program.cost, program.tiles, threads)
             if program.cost < LEAST_COST_WITHOUT_GIL:
                 share(run_tiles, &run, program.tiles, 1)

@@ -1,6 +1,6 @@
 # What planning tells the drivers. ../records.py has the same records for Python, and
 # checks them against these. All sizes and strides are in bytes.
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t, uint8_t, uint64_t
 
 from acl_ops._backends.cpu.kernels.constants cimport Kernel
 
@@ -17,6 +17,10 @@ cpdef enum:
     STATE_BYTES = 2048
     # Holds a whole number of any lane.
     FILLER_BYTES = 16
+    # Those of a Box.
+    AXES = 4
+    # The arrays inside a chain. The most so far are a masked footprint's, at about 30.
+    MOST_LINKS = 64
 
 
 # The rows that passes read and write. Numbers below PASS_BUFFERS are buffers.
@@ -48,6 +52,19 @@ cpdef enum Edge:
     REPLICATE
     MIRROR
     CONSTANT
+    # Only chains make these.
+    REFLECT
+    WRAP
+    ABSENT
+
+
+# What a Feed puts where a window has input.
+cpdef enum Supply:
+    CELLS
+    INDICES
+    ZEROS
+    # A double for each output instead: how many cells its window has.
+    COUNTS
 
 
 # What a cell gets of the gradient of a window that it looks at.
@@ -344,3 +361,64 @@ cdef struct Collecting:
     Buffer sums
     # Elements between being gathered and converted.
     Buffer spare
+
+
+# The rest of a Sampling.
+cdef struct Sampled:
+    Kernel kernel
+    int sources
+    Py_ssize_t run
+    Py_ssize_t run_step
+    bint has_nans
+    Buffer spare
+
+
+# One axis of a chain's tiles.
+cdef struct FedAxis:
+    # With and without the taps that no window has in the input.
+    ReducedAxis whole_window
+    ReducedAxis window
+    # There are `tiles` of so many outputs, from the `first` on.
+    Py_ssize_t first
+    Py_ssize_t outputs
+    Py_ssize_t tiles
+    # A buffer has so many places. They are the cells from the first window's start on, unless
+    # there are `taps`: then each window has so many of its own, in each of its `chunks`.
+    Py_ssize_t places
+    Py_ssize_t taps
+    Py_ssize_t chunks
+
+
+cdef struct Chained:
+    FedAxis axes[<int>AXES]
+    Edge edge
+    # The scratch memory of the inner programs.
+    Buffer inner
+
+
+# An array inside a chain: a buffer, or if that has no size, part of the array behind a port.
+cdef struct Link:
+    Buffer buffer
+    int port
+    # Its first element, and how far that moves with the tile and with the chunk.
+    Py_ssize_t offset
+    Strides per_output
+    Strides per_chunk
+
+
+# Fills the link of that number from the array behind the chain's port `source`.
+cdef struct Feed:
+    Supply supply
+    int source
+    int link
+    # Its strides go from place to place. For INDICES, these and `cell` count indices.
+    Port port
+    # From cell to cell of the source, and from place to place of the link.
+    Strides cell
+    Strides place
+    # The bits of a constant border, and of a place that has no cell.
+    uint64_t border
+    uint64_t nothing
+    # For COUNTS.
+    bint counts_input
+    bint counts_padding

@@ -3,10 +3,11 @@
 from acl_ops._backends.cpu.drivers.scratch cimport SANITIZED
 from acl_ops._backends.cpu.kernels cimport calls, constants, lookahead
 from acl_ops._backends.cpu.kernels.constants cimport (
-    BitFieldConstants, CodesConstants, Constants, CopyConstants, DivideConstants, FoldConstants,
-    GatherConstants, IndexConstants, JointTruthConstants, OrderConstants, PickConstants,
-    PolarConstants, RankConstants, ShiftConstants, SlopesConstants,
-    StretchConstants, TermConstants, TruthConstants
+    AddConstants, BitFieldConstants, CodesConstants, Constants, CopyConstants, DivideConstants,
+    EnoughConstants, FoldConstants, GatherConstants, IndexConstants, JointTruthConstants,
+    MarkConstants, MeanConstants, OrderConstants, PickConstants, PolarConstants, RankConstants,
+    ShiftConstants, SiftConstants, SlopesConstants, StretchConstants, TermConstants, TruthConstants,
+    ValidConstants
 )
 
 
@@ -17,6 +18,7 @@ cdef extern from *:
     T blank[T]()
 
 
+BINS = constants.BINS
 CACHE_LINE = lookahead.CACHE_LINE
 FOLD_MADE_BYTES = constants.FOLD_MADE_BYTES
 FOLD_SHORT_VECTORS = constants.FOLD_SHORT_VECTORS
@@ -25,6 +27,7 @@ MOST_FLAT_TAPS = constants.MOST_FLAT_TAPS
 MOST_OPERANDS = calls.MOST_OPERANDS
 OVERREAD_VECTORS = constants.OVERREAD_VECTORS
 PACE_UNIT = lookahead.PACE_UNIT
+SWEPT_COLUMNS = constants.SWEPT_COLUMNS
 TAP_BYTES = sizeof(calls.Tap)
 WIDEST_VECTOR = constants.WIDEST_VECTOR
 # Poisoned bytes between scratch buffers, beyond what their alignment leaves.
@@ -38,33 +41,44 @@ FIELDS = {
     "Buffer": tuple(<object>blank[Buffer]()),
     "BufferSeries": tuple(<object>blank[BufferSeries]()),
     "CellCounts": tuple(<object>blank[CellCounts]()),
+    "Chained": tuple(<object>blank[Chained]()),
     "Collecting": tuple(<object>blank[Collecting]()),
+    "FedAxis": tuple(<object>blank[FedAxis]()),
+    "Feed": tuple(<object>blank[Feed]()),
+    "Link": tuple(<object>blank[Link]()),
     "OnePass": tuple(<object>blank[OnePass]()),
     "Pass": tuple(<object>blank[Pass]()),
     "Pooling": tuple(<object>blank[Pooling]()),
     "PoolingBuffers": tuple(<object>blank[PoolingBuffers]()),
     "Port": tuple(<object>blank[Port]()),
     "ReducedAxis": tuple(<object>blank[ReducedAxis]()),
+    "Sampled": tuple(<object>blank[Sampled]()),
     "Stencil": tuple(<object>blank[Stencil]()),
     "Strides": tuple(<object>blank[Strides]()),
     "WholePlanes": tuple(<object>blank[WholePlanes]()),
+    "AddConstants": tuple(<object>blank[AddConstants]()),
     "BitFieldConstants": tuple(<object>blank[BitFieldConstants]()),
     "CodesConstants": tuple(<object>blank[CodesConstants]()),
     "CopyConstants": tuple(<object>blank[CopyConstants]()),
     "DivideConstants": tuple(<object>blank[DivideConstants]()),
+    "EnoughConstants": tuple(<object>blank[EnoughConstants]()),
     "FoldConstants": tuple(<object>blank[FoldConstants]()),
     "GatherConstants": tuple(<object>blank[GatherConstants]()),
     "IndexConstants": tuple(<object>blank[IndexConstants]()),
     "JointTruthConstants": tuple(<object>blank[JointTruthConstants]()),
     "Kernel": tuple(<object>blank[Kernel]()),
+    "MarkConstants": tuple(<object>blank[MarkConstants]()),
+    "MeanConstants": tuple(<object>blank[MeanConstants]()),
     "OrderConstants": tuple(<object>blank[OrderConstants]()),
     "PickConstants": tuple(<object>blank[PickConstants]()),
     "PolarConstants": tuple(<object>blank[PolarConstants]()),
     "RankConstants": tuple(<object>blank[RankConstants]()),
     "ShiftConstants": tuple(<object>blank[ShiftConstants]()),
+    "SiftConstants": tuple(<object>blank[SiftConstants]()),
     "SlopesConstants": tuple(<object>blank[SlopesConstants]()),
     "StretchConstants": tuple(<object>blank[StretchConstants]()),
     "TermConstants": tuple(<object>blank[TermConstants]()),
     "TruthConstants": tuple(<object>blank[TruthConstants]()),
+    "ValidConstants": tuple(<object>blank[ValidConstants]()),
 }
 KERNELS_WITH_CONSTANTS = frozenset(<object>blank[Constants]()) - {"none"}

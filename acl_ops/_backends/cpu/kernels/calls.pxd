@@ -8,6 +8,8 @@ from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead
 cdef enum:
     # Of a job, and so of a kernel. Only those in use are ever touched, so room costs no time.
     MOST_OPERANDS = 16
+    # Sources or targets of a Sampling.
+    MOST_SAMPLED = 3
 
 
 cdef struct Block:
@@ -128,10 +130,34 @@ cdef struct Terms:
     int64_t index_mask
 
 
+# The work of a kernel that finds a window's taps in a table: `length` elements of each target row.
+# The windows hold no padding, and a vector may be read past any row.
+cdef struct Sampling:
+    const Kernel* kernel
+    Py_ssize_t rows
+    Py_ssize_t length
+    Py_ssize_t channels
+    Py_ssize_t itemsize
+    # From a window's first cell to each tap, or to each run of so many taps, `run_step` apart.
+    const Py_ssize_t* offsets
+    Py_ssize_t taps
+    Py_ssize_t run
+    Py_ssize_t run_step
+    # From one pixel's window to the next. Kernels that take a vector of windows need them gapless.
+    Py_ssize_t window_step
+    # Whether the greatest key is NaN.
+    bint has_nans
+    # Room for a window's cells, if the kernel gathers them.
+    char* spare
+    Block sources[MOST_SAMPLED]
+    Block targets[MOST_SAMPLED]
+
+
 # Fused kernels have further pointer arguments, which select their types and are never read.
 ctypedef void (*RowFunction)(const Kernel*, const Row*) noexcept nogil
 ctypedef void (*BlockFunction)(const Kernel*, const Rows*) noexcept nogil
 ctypedef void (*BandFunction)(const Band*) noexcept nogil
+ctypedef void (*SamplingFunction)(const Sampling*) noexcept nogil
 ctypedef void (*TermsFunction)(const Terms*) noexcept nogil
 
 

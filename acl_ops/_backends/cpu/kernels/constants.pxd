@@ -12,6 +12,14 @@ cdef enum:
     MOST_FLAT_TAPS = 16
     # What `fold` counts as made for each window, in fetching ahead.
     FOLD_MADE_BYTES = 128
+    # Of a histogram of bytes.
+    BINS = 256
+    # `sweeping` takes so many windows side by side, whose histograms fill half of a small L2.
+    SWEPT_COLUMNS = 256
+
+
+cdef struct AddConstants:
+    double factor
 
 
 cdef struct BitFieldConstants:
@@ -40,6 +48,10 @@ cdef struct DivideConstants:
     bint rounded
 
 
+cdef struct EnoughConstants:
+    int64_t least
+
+
 cdef struct FoldConstants:
     # A vector of the reduction's identity.
     uint8_t identity[WIDEST_VECTOR]
@@ -63,6 +75,22 @@ cdef struct JointTruthConstants:
     int64_t bits
     # Whether both sources must be true, rather than either.
     bint both
+
+
+cdef struct MarkConstants:
+    # The bits of a missing result.
+    int64_t filler
+
+
+cdef struct MeanConstants:
+    # Of every window, or 0 if a source has them.
+    double divisor
+    # As in DivideConstants.
+    bint rooted
+    bint rounded
+    # A result is `filler` where that source has less than `least`.
+    double least
+    double filler
 
 
 cdef struct OrderConstants:
@@ -128,10 +156,28 @@ cdef struct ShiftConstants:
     int bits
 
 
+cdef struct SiftConstants:
+    # A cell is missing if its `compared` bits are `nodata`, or its `size` bits exceed `infinity`.
+    int64_t compared
+    int64_t nodata
+    int64_t size
+    int64_t infinity
+    # Whether there is a second source, and a second target with this in the missing cells.
+    bint masked
+    bint fills
+    int64_t filler
+
+
 cdef struct TermConstants:
     # 0, 1 or 2.
     int power
     # Whether the term of NaN is 0.
+    bint omit_nan
+
+
+cdef struct ValidConstants:
+    # Cells that equal it are left out, so it is NaN if none are.
+    float nodata
     bint omit_nan
 
 
@@ -143,24 +189,33 @@ cdef struct TruthConstants:
 # A kernel reads the member that has the first word of its name, if there is one.
 cdef union Constants:
     char none
+    AddConstants add
     BitFieldConstants bit_field
     CodesConstants codes
     CopyConstants copy
     DivideConstants divide
+    EnoughConstants enough
     FoldConstants fold
     GatherConstants gather
     IndexConstants index
     JointTruthConstants joint_truth
+    RankConstants key
+    MarkConstants mark
+    MeanConstants mean
     OrderConstants order
     PickConstants pick
     PolarConstants polar
     RankConstants rank
     ShiftConstants shift
+    SiftConstants sift
     SlopesConstants slopes
+    MeanConstants spread
     StretchConstants stretch
     TermConstants term
     TermConstants terms
     TruthConstants truth
+    RankConstants unkey
+    ValidConstants valid
     FoldConstants whole
 
 

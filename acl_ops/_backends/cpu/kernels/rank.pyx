@@ -1,11 +1,11 @@
-"""Kernels that make finding an index a plain maximum.
+"""Kernels that turn cells into keys, and make finding an index a plain maximum.
 
 A cell's rank is its key, an integer that orders as its value should, followed by its
 index reversed, so that the first of equal cells ranks highest. They take half of a
 word each if they fit, and else a pair of words. The compiler vectorises these loops.
 """
 
-from libc.stdint cimport INT64_MAX, int8_t, int16_t, int32_t, int64_t, uint8_t
+from libc.stdint cimport INT64_MAX, INT64_MIN, int8_t, int16_t, int32_t, int64_t, uint8_t
 
 from acl_ops._backends.cpu.kernels.calls cimport Row
 from acl_ops._backends.cpu.kernels.constants cimport Kernel, RankConstants
@@ -68,6 +68,51 @@ cdef void rank_bool(const Kernel* kernel, const Row* row, Rank* target) noexcept
     rank_row(BOOL, kernel, row, <int8_t*>NULL, target)
 
 
+cdef inline void key_row(
+    Kind kind, bint back, const RankConstants* asked, const Row* row, Bits* source
+) noexcept nogil:
+    cdef Bits flip = <Bits>asked.flip, infinity = <Bits>asked.infinity, nan = <Bits>asked.nan_key
+    cdef Bits sign = <Bits>(INT64_MIN >> (64 - 8 * sizeof(Bits))), bits
+    cdef Bits* target = <Bits*>row.targets[0]
+    cdef Py_ssize_t length = row.length, i
+    source = <Bits*>row.sources[0]
+    for i in range(length):
+        bits = read(source + i)
+        if back:
+            write(target + i, <Bits>(-bits | sign) if bits < 0 else bits)
+        else:
+            write(target + i, key_of(kind, bits, flip, infinity, nan))
+
+
+cdef void key(const Kernel* kernel, const Row* row, Bits* source) noexcept nogil:
+    if kernel.constants.key.is_float:
+        key_row(FLOAT, False, &kernel.constants.key, row, source)
+    else:
+        key_row(INTEGER, False, &kernel.constants.key, row, source)
+
+
+cdef void unkey(const Kernel* kernel, const Row* row, Bits* source) noexcept nogil:
+    """Of keys in the cells' own order."""
+    if kernel.constants.unkey.is_float:
+        key_row(FLOAT, True, &kernel.constants.unkey, row, source)
+    else:
+        key_row(INTEGER, False, &kernel.constants.unkey, row, source)
+
+
+cdef void pair(const Kernel* kernel, const Row* row) noexcept nogil:
+    """Paired ranks, from int64 keys and indices, and a byte that is 0 for missing cells."""
+    cdef int64_t* keys = <int64_t*>row.sources[0]
+    cdef int64_t* indices = <int64_t*>row.sources[1]
+    cdef uint8_t* valid = <uint8_t*>row.sources[2]
+    cdef int64_t* target = <int64_t*>row.targets[0]
+    cdef int64_t key, index
+    cdef Py_ssize_t length = row.length, i
+    for i in range(length):
+        key, index = keys[i], INT64_MAX - indices[i]
+        target[2 * i] = index if valid[i] else 0
+        target[2 * i + 1] = key if valid[i] else INT64_MIN
+
+
 ctypedef fused Index:
     uint8_t
     int32_t
@@ -89,6 +134,15 @@ cdef void index_of(
 
 
 KERNELS = {
+    "key 1": <size_t>key[int8_t],
+    "key 2": <size_t>key[int16_t],
+    "key 4": <size_t>key[int32_t],
+    "key 8": <size_t>key[int64_t],
+    "unkey 1": <size_t>unkey[int8_t],
+    "unkey 2": <size_t>unkey[int16_t],
+    "unkey 4": <size_t>unkey[int32_t],
+    "unkey 8": <size_t>unkey[int64_t],
+    "pair": <size_t>&pair,
     "rank bool int32": <size_t>rank_bool[int32_t],
     "rank 1 int32": <size_t>rank[int8_t, int32_t],
     "rank 2 int32": <size_t>rank[int16_t, int32_t],

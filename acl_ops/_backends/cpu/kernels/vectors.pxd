@@ -44,6 +44,7 @@ cdef extern from "simd/memory.h" namespace "simd" nogil:
         Mask[T] operator!=(Vec[T])
 
     Py_ssize_t lanes[T](T* lane)
+    T lowest[T](T* lane)
     T rounder[T](T* lane)
     Vec[T] splat[T](T value)
     Vec[T] bits_as[T, S](T* lane, Vec[S] v)
@@ -51,6 +52,7 @@ cdef extern from "simd/memory.h" namespace "simd" nogil:
     Mask[T] first_lanes[T](T* lane, Py_ssize_t count)
     Vec[T] select[T](Mask[T] mask, Vec[T] yes, Vec[T] no)
     Vec[T] or_zero[T](Mask[T] mask, Vec[T] v)
+    Vec[T] tallied[T, S](Vec[T] counts, Mask[S] mask)
     bint all_of[T](Mask[T] mask)
     bint any_of[T](Mask[T] mask)
 

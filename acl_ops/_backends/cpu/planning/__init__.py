@@ -8,10 +8,16 @@ from typing import Any
 
 from acl_ops._backends.cpu import isa
 from acl_ops._backends.cpu.drivers.program import Job
-from acl_ops._backends.cpu.planning import adjoints, elementwise, pooling, stencils
+from acl_ops._backends.cpu.planning import (
+    adjoints,
+    elementwise,
+    focal,
+    morphology,
+    pooling,
+    stencils,
+)
 from acl_ops._backends.cpu.planning.placement import Array, Step
 from acl_ops._core import dtypes
-from acl_ops._core.footprints import SQUARE
 from acl_ops._core.layout import Layout, broadcast_strides, byte_range
 from acl_ops._core.op import Op
 from acl_ops._core.ops.adjoints import ChoiceAdjoint, PolarAdjoint, SobelAdjoint, SumAdjoint
@@ -20,18 +26,13 @@ from acl_ops._core.ops.pointwise import Floor, Logical, Polar
 from acl_ops._core.ops.pooling import Pool
 from acl_ops._core.task import Task
 
-
-def _morphology(task: Task[Morphology], arrays: Sequence[Array]) -> list[Step]:
-    return (pooling.square if task.op.footprint == SQUARE else stencils.diamond)(task, arrays)
-
-
 #: Each takes a task and its arrays, and returns the passes over them.
 PLANNERS: dict[type[Op], Callable[[Any, Sequence[Array]], list[Step]]] = {
     Floor: elementwise.floor,
     Logical: elementwise.logical,
     Polar: elementwise.polar,
     Pool: pooling.pool,
-    Morphology: _morphology,
+    Morphology: morphology.basic,
     Cross: stencils.cross,
     Sobel: stencils.sobel,
     ChoiceAdjoint: adjoints.choice,
@@ -39,6 +40,21 @@ PLANNERS: dict[type[Op], Callable[[Any, Sequence[Array]], list[Step]]] = {
     SobelAdjoint: adjoints.sobel,
     PolarAdjoint: elementwise.polar_adjoint,
 }
+#: The same, for Ops that are not basic.
+_GENERAL_PLANNERS: dict[type[Op], Callable[[Any, Sequence[Array]], list[Step]]] = {
+    Pool: focal.pool,
+    Morphology: morphology.in_passes,
+    Sobel: focal.sobel,
+}
+
+
+def _steps(task: Task[Any], arrays: Sequence[Array]) -> list[Step]:
+    if len(task.windows) == 1:
+        lifted = [array._replace(strides=(0, *array.strides)) for array in arrays]
+        return _steps(task.with_first_axis(), lifted)
+    if op := task.op.as_basic():
+        return PLANNERS[type(op)](task._replace(op=op), arrays)
+    return _GENERAL_PLANNERS[type(task.op)](task, arrays)
 
 
 def make_job(task: Task[Any], layouts: Sequence[Layout]) -> Job:
@@ -52,7 +68,7 @@ def make_job(task: Task[Any], layouts: Sequence[Layout]) -> Job:
         )
         for number, (x, lying) in enumerate(pairs)
     ]
-    steps = PLANNERS[type(task.op)](task, arrays)
+    steps = _steps(task, arrays)
     return Job(
         programs=[step.program for step in steps],
         byte_ranges=[byte_range(x.shape, lying.strides, x.itemsize) for x, lying in pairs],

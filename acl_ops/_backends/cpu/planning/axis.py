@@ -8,6 +8,8 @@ from acl_ops._core.geometry import Window
 EDGES = {
     "replicate": Edge.REPLICATE,
     "mirror": Edge.MIRROR,
+    "reflect": Edge.REFLECT,
+    "wrap": Edge.WRAP,
     "constant": Edge.CONSTANT,
     "valid": Edge.CONSTANT,
 }

@@ -40,18 +40,18 @@ _MOST_CHANNELS = 8
 _COLUMN_UNIT = WIDEST_VECTOR
 
 
-class _Lanes(NamedTuple):
+class Lanes(NamedTuple):
     """The size of what a kernel sees of an array's elements, and the conversion between them."""
 
     size: int
     convert: Kernel = ports.ABSENT
 
 
-class _Work(NamedTuple):
+class RowWork(NamedTuple):
     name: str
     kernel: Kernel
     #: For each array.
-    lanes: list[_Lanes]
+    lanes: list[Lanes]
     #: Roughly its time over that of a copy.
     slowness: int = 1
     can_stream: bool = False
@@ -61,13 +61,18 @@ def is_streamed(result_bytes: int) -> bool:
     return result_bytes >= _STREAMED_BYTES
 
 
-def _plan(task: Task[Any], arrays: Sequence[Array], work: _Work) -> list[Step]:
-    place = _place(task.outputs[0].shape, arrays)
+def _plan(task: Task[Any], arrays: Sequence[Array], work: RowWork) -> list[Step]:
+    return [plan_map(task.outputs[0].shape, arrays, len(task.inputs), work)]
+
+
+def plan_map(shape: Sequence[int], arrays: Sequence[Array], sources: int, work: RowWork) -> Step:
+    """The arrays are so many sources, and then the targets."""
+    place, elements = _place(shape, arrays), math.prod(shape)
     all_ports = [ports.port(place, i, *lane) for i, lane in enumerate(work.lanes)]
     whole = place.whole
     flat = whole.columns * whole.channels < _SHORT_ROW and whole.rows > 1
     staged = flat or not all(map(ports.is_direct, all_ports))
-    result, result_bytes = all_ports[-1], task.outputs[0].nbytes
+    result, result_bytes = all_ports[-1], elements * arrays[sources].itemsize
     gapless = place.rows.strides[-1] == whole.columns * place.columns.strides[-1]
     unstaged = ports.is_direct(result) and (gapless or not flat)
     result["streamed"] = work.can_stream and unstaged and is_streamed(result_bytes)
@@ -78,18 +83,18 @@ def _plan(task: Task[Any], arrays: Sequence[Array], work: _Work) -> list[Step]:
     scratch = Scratch()
     size = math.prod(step) * widest if staged else 0
     buffers, spare = [scratch.take(size) for _ in arrays], scratch.take(size)
-    cost = task.outputs[0].size * sum(a.itemsize for a in arrays) * work.slowness
+    cost = elements * sum(a.itemsize for a in arrays) * work.slowness
     tiling = place.tiling(all_ports, step, scratch, cost, NO_ADVANCE, rows_first=False)
     program = MapProgram(
         tiling,
         kernel=work.kernel,
-        sources=len(task.inputs),
+        sources=sources,
         flat=flat,
         prefetched=result_bytes >= LEAST_PREFETCHED_BYTES,
         buffers=buffers,
         spare=spare,
     )
-    return [place.step(program, work.name + " streamed" * result["streamed"], all_ports)]
+    return place.step(program, work.name + " streamed" * result["streamed"], all_ports)
 
 
 def _place(shape: Sequence[int], arrays: Sequence[Array]) -> Placement:
@@ -112,17 +117,17 @@ def _tile(place: Placement, elements: int) -> Box:
     return Box(max(1, min(whole.planes, pixels // (rows * columns))), rows, columns, whole.channels)
 
 
-def _simple(name: str, lanes: list[_Lanes]) -> _Work:
+def _simple(name: str, lanes: list[Lanes]) -> RowWork:
     constants = CopyConstants(itemsize=lanes[0].size) if name == "copy" else None
     kernel = ports.kernel("elementwise", name, constants)
     # A vector of floats narrows to less than a vector of 16-bit ones, which cannot be streamed.
-    return _Work(name, kernel, lanes, can_stream=not name.endswith("float16"))
+    return RowWork(name, kernel, lanes, can_stream=not name.endswith("float16"))
 
 
 def floor(task: Task[Floor], arrays: Sequence[Array]) -> list[Step]:
     dtype = task.inputs[0].dtype
-    plain = _Lanes(dtypes.ITEMSIZE[dtype])
-    source = _Lanes(1, ports.conversion("bool", "uint8")) if dtype == "bool" else plain
+    plain = Lanes(dtypes.ITEMSIZE[dtype])
+    source = Lanes(1, ports.conversion("bool", "uint8")) if dtype == "bool" else plain
     name = f"floor {dtype}" if dtype in dtypes.FLOATS else "copy"
     return _plan(task, arrays, _simple(name, [source, plain]))
 
@@ -133,9 +138,9 @@ def logical(task: Task[Logical], arrays: Sequence[Array]) -> list[Step]:
     if function != "not" and first == last and 1 < size <= 8:
         constants = JointTruthConstants(bits=_truth_bits(first), both=function == "and")
         kernel = ports.kernel("convert", f"joint_truth {size}", constants)
-        work = _Work(f"{function} {first}", kernel, [_Lanes(n) for n in (size, size, 1)])
+        work = RowWork(f"{function} {first}", kernel, [Lanes(n) for n in (size, size, 1)])
     else:
-        work = _simple(function, [_Lanes(1, _truth(x.dtype)) for x in task.operands])
+        work = _simple(function, [Lanes(1, _truth(x.dtype)) for x in task.operands])
     return _plan(task, arrays, work)
 
 
@@ -156,13 +161,13 @@ def polar(task: Task[Polar], arrays: Sequence[Array]) -> list[Step]:
     return _plan(task, arrays, _polar_work(task))
 
 
-def _polar_work(task: Task[Polar]) -> _Work:
+def _polar_work(task: Task[Polar]) -> RowWork:
     op, result = task.op, task.outputs[0].dtype
     magnitude, phase, l1 = op.norm is not None, op.phase, op.norm == "l1"
     if op.fixed_point:
-        lanes = [_Lanes(dtypes.ITEMSIZE[x.dtype]) for x in task.operands]
+        lanes = [Lanes(dtypes.ITEMSIZE[x.dtype]) for x in task.operands]
         codes = CodesConstants(magnitude=magnitude, phase=phase, l1=l1, whole_turn=op.signed)
-        return _Work("codes", ports.kernel("codes", "codes int16", codes), lanes, slowness=3)
+        return RowWork("codes", ports.kernel("codes", "codes int16", codes), lanes, slowness=3)
     turn = 360.0 if op.degrees else math.tau
     period = turn if op.signed else turn / 2
     end = dtypes.nearest(period, result)
@@ -190,11 +195,11 @@ def polar_adjoint(task: Task[PolarAdjoint], arrays: Sequence[Array]) -> list[Ste
     return _plan(task, arrays, _in_floats(task, "slopes", constants))
 
 
-def _in_floats(task: Task[Any], kernel: str, constants: KernelConstants) -> _Work:
+def _in_floats(task: Task[Any], kernel: str, constants: KernelConstants) -> RowWork:
     result = task.outputs[0].dtype
     lane = "float64" if result == "float64" else "float32"
     name = f"{kernel} {lane}"
     conversions = [ports.conversion(x.dtype, lane) for x in task.inputs]
     conversions += [ports.conversion(lane, result)] * len(task.outputs)
-    lanes = [_Lanes(dtypes.ITEMSIZE[lane], convert) for convert in conversions]
-    return _Work(name, ports.kernel("polar", name, constants), lanes, slowness=2)
+    lanes = [Lanes(dtypes.ITEMSIZE[lane], convert) for convert in conversions]
+    return RowWork(name, ports.kernel("polar", name, constants), lanes, slowness=2)

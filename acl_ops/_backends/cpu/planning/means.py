@@ -22,7 +22,7 @@ from acl_ops._core.statistics import Total
 from acl_ops._core.task import Task
 
 #: The bits of a significand.
-_FLOAT32_BITS, _FLOAT64_BITS = 24, 53
+FLOAT32_BITS, FLOAT64_BITS = 24, 53
 #: The divisors that are shifts, up to the most bytes whose sum fits int16.
 _SHIFTS = {1 << bits: bits for bits in range(1, 8)}
 
@@ -141,8 +141,8 @@ def _integer_division(sums: str, size: int, cells: int, divisor: int | None) -> 
     rounded = DivideConstants(rooted=False, rounded=True)
     # A quotient that is no tie lies 1 / (2 * cells) or more from one: the float must resolve that.
     bits = 8 * size + (cells - 1).bit_length() + 1
-    if bits <= _FLOAT32_BITS and sums != "int64":
+    if bits <= FLOAT32_BITS and sums != "int64":
         return ports.kernel("divide", f"divide {sums} float32", rounded), "int32"
-    if bits <= _FLOAT64_BITS or sums != "int64":
+    if bits <= FLOAT64_BITS or sums != "int64":
         return ports.kernel("divide", f"divide {sums} float64", rounded), "int64"
     return ports.kernel("divide", "divide_exactly"), "int64"

@@ -40,7 +40,7 @@ def undilated(task: Task[Pool], arrays: Sequence[Array]) -> list[tuple[Task[Pool
         )
         thinned = [
             x._replace(
-                offset=start * x.strides[axis],
+                offset=x.offset + start * x.strides[axis],
                 strides=replaced(x.strides, [axis], [step * x.strides[axis]]),
             )
             for x, start, step in zip(arrays, starts, steps, strict=True)

@@ -97,6 +97,19 @@ def _turn(dtype: str, nan_on_top: bool) -> int:
     return -nans_of_one_sign if nan_on_top else nans_of_one_sign
 
 
+def keying(
+    dtype: str, statistic: Extreme, omit_nan: bool = False, paired: bool = False
+) -> RankConstants:
+    least = -(1 << 8 * dtypes.ITEMSIZE[dtype] - 1)
+    return RankConstants(
+        paired=paired,
+        flip=(least if dtype in dtypes.UNSIGNED else 0) ^ (0 if statistic.greatest else -1),
+        is_float=dtype in dtypes.FLOATS,
+        infinity=dtypes.bits_of(np.inf, dtype) if dtype in dtypes.FLOATS else 0,
+        nan_key=least if omit_nan else ~least,
+    )
+
+
 def ranking(dtype: str, statistic: Extreme, omit_nan: bool, indices: int, index: str) -> Reduction:
     """The maximum of ranks, which gives the index of an extreme: see kernels/rank.pyx.
 
@@ -105,14 +118,7 @@ def ranking(dtype: str, statistic: Extreme, omit_nan: bool, indices: int, index:
     size = dtypes.ITEMSIZE[dtype]
     paired = size == 8 or indices >= 1 << 32
     lane = "int32" if size <= 2 and indices < 1 << 16 else "int64"
-    least = -(1 << 8 * size - 1)
-    constants = RankConstants(
-        paired=paired,
-        flip=(least if dtype in dtypes.UNSIGNED else 0) ^ (0 if statistic.greatest else -1),
-        is_float=dtype in dtypes.FLOATS,
-        infinity=dtypes.bits_of(np.inf, dtype) if dtype in dtypes.FLOATS else 0,
-        nan_key=least if omit_nan else ~least,
-    )
+    constants = keying(dtype, statistic, omit_nan, paired)
     reading = ports.kernel("rank", f"rank {'bool' if dtype == 'bool' else size} {lane}", constants)
     writing = ports.kernel("rank", f"index {lane} {index}", IndexConstants(paired=paired))
     identity = np.array(dtypes.integer_range(lane)[0], lane).tobytes()

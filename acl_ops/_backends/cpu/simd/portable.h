@@ -45,6 +45,8 @@ template <class T> constexpr bool IS_FLOAT = std::is_floating_point_v<T>;
 // name only says which type is meant.
 template <class T> SIMD_INLINE ptrdiff_t lanes(T*) { return LANES<T>; }
 
+template <class T> SIMD_INLINE T lowest(T*) { return std::numeric_limits<T>::lowest(); }
+
 // The same bits as another type. `V` is a Vec, a Mask or an intrinsic's register.
 template <class T, class V> SIMD_INLINE Vec<T> as(V v) {
   static_assert(sizeof v == VECTOR_BYTES);
@@ -85,6 +87,10 @@ template <class T> SIMD_INLINE Vec<T> select(Mask<T> mask, Vec<T> yes, Vec<T> no
 }
 template <class T> SIMD_INLINE Vec<T> or_zero(Mask<T> mask, Vec<T> v) {
   return select(mask, v, Vec<T>{});
+}
+// One more in each lane of the mask, which as a number is -1.
+template <class T, class S> SIMD_INLINE Vec<T> tallied(Vec<T> counts, Mask<S> mask) {
+  return counts - as<T>(mask);
 }
 template <class T> SIMD_INLINE Mask<T> first_lanes(T*, ptrdiff_t count) {
   using Index = Signed<sizeof(T)>;

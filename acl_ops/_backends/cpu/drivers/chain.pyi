@@ -1,0 +1,14 @@
+from acl_ops._backends.cpu.drivers.program import Program
+from acl_ops._backends.cpu.records import Chained, Feed, Link, Tiling
+
+class ChainProgram(Program):
+    def __init__(
+        self,
+        tiling: Tiling,
+        *,
+        plan: Chained,
+        links: list[Link],
+        feeds: list[Feed],
+        for_each_chunk: list[Program],
+        at_last: list[Program],
+    ) -> None: ...

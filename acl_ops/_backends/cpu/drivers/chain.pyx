@@ -1,0 +1,87 @@
+"""Runs other programs one after the other on each tile, through buffers that stay in cache."""
+
+cimport cython
+from cpython.ref cimport PyObject
+from libcpp.vector cimport vector
+
+from acl_ops._backends.cpu.drivers.feeding cimport Position, fill
+from acl_ops._backends.cpu.drivers.program cimport Bounds, Program, Tile, run_within
+from acl_ops._backends.cpu.drivers.scratch cimport claim
+from acl_ops._backends.cpu.drivers.structs cimport (
+    AXES, MOST_LINKS, Chained, Feed, Link, Strides
+)
+
+
+cdef inline Py_ssize_t offset_of(Strides strides, const Py_ssize_t* place) noexcept nogil:
+    return (
+        place[0] * strides.plane + place[1] * strides.row + place[2] * strides.column
+        + place[3] * strides.channel
+    )
+
+
+@cython.final
+cdef class ChainProgram(Program):
+    """Its tiles are all alike, and are numbered as columns. The inner programs' arrays are `links`.
+
+    The feeds and the first programs run for each chunk of a tile's windows, and then the last.
+    """
+
+    cdef Chained plan
+    cdef vector[Link] links
+    cdef vector[Feed] feeds
+    cdef tuple programs
+    cdef vector[PyObject*] for_each_chunk, at_last
+
+    def __init__(self, tiling, *, plan, links, feeds, for_each_chunk, at_last):
+        super().__init__(**tiling)
+        if len(links) > MOST_LINKS:
+            raise ValueError(f"a chain takes at most {MOST_LINKS} links, got {len(links)}")
+        self.plan, self.links, self.feeds = plan, links, feeds
+        self.programs = (*for_each_chunk, *at_last)
+        for program in for_each_chunk:
+            self.for_each_chunk.push_back(<PyObject*><Program?>program)
+        for program in at_last:
+            self.at_last.push_back(<PyObject*><Program?>program)
+
+    cdef void run_tile(self, const Tile* tile, char* scratch) noexcept nogil:
+        cdef const Chained* plan = &self.plan
+        cdef Position position
+        cdef Bounds arrays[<int>MOST_LINKS]
+        cdef Py_ssize_t number = tile.column, chunks = 1, chunk
+        cdef char* inner = claim(scratch, plan.inner, plan.inner.size)
+        cdef const Feed* feed
+        cdef size_t i
+        cdef int axis
+        for axis in range(<int>AXES - 1, -1, -1):
+            position.output[axis] = plan.axes[axis].first
+            position.output[axis] += number % plan.axes[axis].tiles * plan.axes[axis].outputs
+            number //= plan.axes[axis].tiles
+            chunks *= plan.axes[axis].chunks
+        for chunk in range(chunks):
+            number = chunk
+            for axis in range(<int>AXES - 1, -1, -1):
+                position.chunk[axis] = number % plan.axes[axis].chunks
+                number //= plan.axes[axis].chunks
+            for i in range(self.links.size()):
+                arrays[i] = locate(&self.links[i], tile, &position, scratch)
+            for i in range(self.feeds.size()):
+                feed = &self.feeds[i]
+                fill(plan, feed, &position, tile.arrays[feed.source], arrays[feed.link].origin)
+            for i in range(self.for_each_chunk.size()):
+                run_within(<Program>self.for_each_chunk[i], arrays, inner, plan.inner.size)
+        for i in range(self.at_last.size()):
+            run_within(<Program>self.at_last[i], arrays, inner, plan.inner.size)
+
+
+cdef inline Bounds locate(
+    const Link* link, const Tile* tile, const Position* position, char* scratch
+) noexcept nogil:
+    cdef Bounds bounds
+    if link.buffer.size:
+        bounds.origin = bounds.start = claim(scratch, link.buffer, link.buffer.size)
+        bounds.end = bounds.start + link.buffer.size
+    else:
+        bounds = tile.arrays[link.port]
+    bounds.origin += link.offset + offset_of(link.per_output, position.output)
+    bounds.origin += offset_of(link.per_chunk, position.chunk)
+    return bounds

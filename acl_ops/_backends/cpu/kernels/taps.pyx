@@ -1,0 +1,224 @@
+"""Reductions over any set of taps, a vector of windows at a time. Each kernel makes a Sampling."""
+
+from libc.stdint cimport (
+    int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+)
+
+from acl_ops._backends.cpu.kernels.calls cimport Sampling, row_at
+from acl_ops._backends.cpu.kernels.constants cimport Kernel
+from acl_ops._backends.cpu.kernels.lookahead cimport DISTANCE, prefetch
+from acl_ops._backends.cpu.kernels.reductions cimport Lane, Max, Min, join
+from acl_ops._backends.cpu.kernels.vectors cimport (
+    Mask, Vec, converted, evens, in_order, lanes, larger, load, load_as, odds, or_zero,
+    select, splat, store, store_as, tallied
+)
+
+ctypedef fused Extreme:
+    Max
+    Min
+
+ctypedef fused Cell:
+    uint8_t
+    uint16_t
+    int16_t
+    float
+
+
+cdef enum:
+    # So many vectors share the load of each offset, and hide the time that a maximum takes.
+    GROUP = 4
+    # Terms added in turn. Such sums are then added in turn, which bounds the error of both.
+    MOST_IN_TURN = 64
+
+
+cdef inline void extremes_at(
+    Extreme* how, int count, const Sampling* work, char* source, Lane* lane, Vec[Lane]* found
+) noexcept nogil:
+    cdef Py_ssize_t full = lanes(lane), number, i
+    for i in range(count):
+        found[i] = load(<Lane*>(source + work.offsets[0]) + i * full)
+    for number in range(1, work.taps):
+        lane = <Lane*>(source + work.offsets[number])
+        for i in range(count):
+            found[i] = join(how, lane, found[i], load(lane + i * full))
+
+
+cdef void extreme(const Sampling* given, Extreme* how, Lane* target) noexcept nogil:
+    cdef Sampling work = given[0]
+    cdef Py_ssize_t full = lanes(target), row, at, i
+    cdef Vec[Lane] found[GROUP]
+    cdef char* source
+    for row in range(work.rows):
+        source, target = row_at(work.sources[0], 0, row), <Lane*>row_at(work.targets[0], 0, row)
+        at = 0
+        while at + GROUP * full <= work.length:
+            extremes_at(how, GROUP, &work, source + at * sizeof(Lane), target, found)
+            for i in range(GROUP):
+                store(target + at + i * full, found[i])
+            at += GROUP * full
+        while at < work.length:
+            extremes_at(how, 1, &work, source + at * sizeof(Lane), target, found)
+            store_as(target + at, found[0], min(full, work.length - at))
+            at += full
+
+
+cdef struct Tally:
+    Vec[float] sums
+    Vec[int32_t] counts
+
+
+cdef inline Tally tally_down(
+    bint masked, const Sampling* work, Cell* cells, uint8_t* mask, Py_ssize_t count
+) noexcept nogil:
+    cdef float* lane = NULL
+    cdef Vec[float] value, nodata = splat(work.kernel.constants.valid.nodata)
+    cdef Mask[float] valid
+    cdef Mask[float] keeps_nan = splat(<float>work.kernel.constants.valid.omit_nan) == <float>0
+    cdef Py_ssize_t i
+    cdef Tally tally
+    tally.sums, tally.counts = splat(<float>0), splat(<int32_t>0)
+    for i in range(work.taps >> 1 if count > 0 else 0):
+        prefetch(<char*>cells + work.offsets[2 * i] + DISTANCE)
+        value = load_as(lane, <Cell*>(<char*>cells + work.offsets[2 * i]), count)
+        valid = value != nodata
+        if Cell is float:
+            valid = valid & ((value == value) | keeps_nan)
+        if masked:
+            valid = valid & (load_as(lane, mask + work.offsets[2 * i + 1], count) == <float>0)
+        tally.sums, tally.counts = tally.sums + or_zero(valid, value), tallied(tally.counts, valid)
+    return tally
+
+
+cdef inline void valid_at(
+    bint masked, int run, const Sampling* work, Py_ssize_t row, Py_ssize_t at, Py_ssize_t count,
+    Cell* cells
+) noexcept nogil:
+    cdef float* lane = NULL
+    cdef Py_ssize_t full = lanes(lane)
+    cdef uint8_t* mask = <uint8_t*>row_at(work.sources[1], 0, row) + run * at
+    cells = <Cell*>row_at(work.sources[0], 0, row) + run * at
+    cdef Tally a = tally_down(masked, work, cells, mask, min(run * count, full)), b
+    if run == 2:
+        b = tally_down(masked, work, cells + full, mask + full, 2 * count - full)
+        a.sums = in_order(evens(a.sums, b.sums) + odds(a.sums, b.sums))
+        a.counts = in_order(evens(a.counts, b.counts) + odds(a.counts, b.counts))
+    store_as(<float*>row_at(work.targets[0], 0, row) + at, a.sums, count)
+    store_as(<float*>row_at(work.targets[1], 0, row) + at, converted(lane, a.counts), count)
+
+
+cdef inline void valid_rows(
+    bint masked, int run, const Sampling* given, Cell* cells
+) noexcept nogil:
+    cdef Sampling work = given[0]
+    cdef Kernel kernel = work.kernel[0]
+    cdef Py_ssize_t full = lanes(<float*>NULL), row, at
+    work.kernel = &kernel
+    for row in range(work.rows):
+        at = 0
+        while at + full <= work.length:
+            valid_at(masked, run, &work, row, at, full, cells)
+            at += full
+        if at < work.length:
+            valid_at(masked, run, &work, row, at, work.length - at, cells)
+
+
+cdef void valid(const Sampling* work, Cell* cells) noexcept nogil:
+    """The sums of the valid cells and their counts, as float32. It reads nothing past a row.
+
+    The sources are the cells and any mask, and each tap has an offset for both. With a `run` of 2,
+    a window takes pairs of neighbours, and so does the step to the next.
+    """
+    if work.sources[1].data and work.run == 2:
+        valid_rows(True, 2, work, cells)
+    elif work.sources[1].data:
+        valid_rows(True, 1, work, cells)
+    elif work.run == 2:
+        valid_rows(False, 2, work, cells)
+    else:
+        valid_rows(False, 1, work, cells)
+
+
+cdef inline Vec[double] tap(
+    const Sampling* work, char** sources, int source, Py_ssize_t number
+) noexcept nogil:
+    return load(<double*>(sources[source] + work.offsets[number]))
+
+
+cdef inline Vec[double] sum_about(
+    const Sampling* work, char** sources, Vec[double] centre, bint squares
+) noexcept nogil:
+    """Of the cells' differences from `centre`, or of their squares."""
+    cdef Vec[double] total = splat(<double>0), part, count, difference
+    cdef Py_ssize_t first = 0, number
+    while first < work.taps:
+        part = splat(<double>0)
+        for number in range(first, min(first + MOST_IN_TURN, work.taps)):
+            count = tap(work, sources, 0, number)
+            difference = tap(work, sources, 1, number) - centre
+            if squares:
+                part = part + (count * difference * difference + tap(work, sources, 2, number))
+            else:
+                part = part + count * difference
+        total, first = total + part, first + MOST_IN_TURN
+    return total
+
+
+cdef void moments(const Sampling* given) noexcept nogil:
+    """Merges sets of cells. The operands are their counts, their means or else 0, and the sums of
+    their squared deviations. A mean is taken about one of the others, so equal ones stay exact."""
+    cdef Sampling work = given[0]
+    cdef Py_ssize_t full = lanes(<double*>NULL), row, at, i
+    cdef Vec[double] made[3]
+    cdef Vec[double] count
+    cdef char* sources[3]
+    for row in range(work.rows):
+        at = 0
+        while at < work.length:
+            for i in range(3):
+                sources[i] = row_at(work.sources[i], 0, row) + at * sizeof(double)
+            made[0] = made[1] = splat(<double>0)
+            for i in range(work.taps):
+                count = tap(&work, sources, 0, i)
+                made[0] = made[0] + count
+                made[1] = select(count > 0.0, tap(&work, sources, 1, i), made[1])
+            count = larger(made[0], splat(<double>1))
+            made[1] = made[1] + sum_about(&work, sources, made[1], False) / count
+            made[2] = or_zero(made[0] > 0.0, sum_about(&work, sources, made[1], True))
+            for i in range(3):
+                store_as(
+                    <double*>row_at(work.targets[i], 0, row) + at, made[i],
+                    min(full, work.length - at)
+                )
+            at += full
+
+
+KERNELS = {
+    "moments": <size_t>&moments,
+    "valid uint8": <size_t>valid[uint8_t],
+    "valid uint16": <size_t>valid[uint16_t],
+    "valid int16": <size_t>valid[int16_t],
+    "valid float32": <size_t>valid[float],
+}
+
+
+cdef enter(str name, Extreme* how, Lane* lane):
+    cdef void (*typed)(const Sampling*, Extreme*, Lane*) noexcept nogil
+    typed = extreme
+    KERNELS[name] = <size_t>typed
+
+
+cdef enter_lane(str name, Lane* lane):
+    enter("max " + name, <Max*>NULL, lane)
+    enter("min " + name, <Min*>NULL, lane)
+
+
+enter_lane("uint8", <uint8_t*>NULL)
+enter_lane("int8", <int8_t*>NULL)
+enter_lane("uint16", <uint16_t*>NULL)
+enter_lane("int16", <int16_t*>NULL)
+enter_lane("uint32", <uint32_t*>NULL)
+enter_lane("int32", <int32_t*>NULL)
+enter_lane("uint64", <uint64_t*>NULL)
+enter_lane("int64", <int64_t*>NULL)
+enter_lane("float32", <float*>NULL)
+enter_lane("float64", <double*>NULL)

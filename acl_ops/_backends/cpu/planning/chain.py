@@ -1,0 +1,334 @@
+"""Sets up drivers/chain.pyx: a tile's buffers, what fills them, and the programs between them."""
+
+from collections.abc import Callable, Sequence
+from math import prod
+from typing import NamedTuple, TypeAlias
+
+from acl_ops._backends.cpu.drivers.chain import ChainProgram
+from acl_ops._backends.cpu.drivers.program import Program
+from acl_ops._backends.cpu.drivers.structs import (
+    CACHE_LINE,
+    OVERREAD_VECTORS,
+    WIDEST_VECTOR,
+    Edge,
+    Supply,
+)
+from acl_ops._backends.cpu.planning import ports
+from acl_ops._backends.cpu.planning.axis import EDGES
+from acl_ops._backends.cpu.planning.cuts import Region
+from acl_ops._backends.cpu.planning.elementwise import Lanes, RowWork, plan_map
+from acl_ops._backends.cpu.planning.placement import NO_ADVANCE, Array, Placement, Step
+from acl_ops._backends.cpu.planning.scratch import NO_BUFFER, Scratch, round_up
+from acl_ops._backends.cpu.records import Buffer, Chained, Feed, Kernel, Link, Port, Strides
+from acl_ops._core import dtypes, layout
+from acl_ops._core.geometry import Border, Window
+from acl_ops._core.operand import Operand, Shape
+from acl_ops._core.planes import Extent
+
+#: On each side of a buffer, so that one-pass kernels read it where it lies.
+_MARGIN = OVERREAD_VECTORS * WIDEST_VECTOR
+#: Roughly the time that a program takes on a byte in cache, over that of a copy.
+_SLOWNESS = 2
+#: Rows of places this long take an odd number of cache lines, so that a kernel can walk down them
+#: without their evicting each other.
+_SPACED_ROW_BYTES = 512
+_STILL = (0, 0, 0, 0)
+
+
+class Strip(NamedTuple):
+    """An array inside a chain, with the four axes of a Box."""
+
+    link: int
+    shape: Shape
+    dtype: str
+    strides: tuple[int, ...]
+    #: Whether it is made anew for each chunk of the windows.
+    per_chunk: bool
+    native: bool = True
+    offset: int = 0
+
+    @property
+    def itemsize(self) -> int:
+        return dtypes.ITEMSIZE[self.dtype]
+
+    @property
+    def operand(self) -> Operand:
+        return Operand(self.shape, self.dtype)
+
+
+#: Adds the steps that reduce some windows of the sources into the targets.
+Merge: TypeAlias = Callable[[Sequence[Strip], Sequence[Window], Sequence[Strip]], object]
+
+
+class Converted(NamedTuple):
+    """A strip, and the dtype in which a kernel is to see it."""
+
+    strip: Strip
+    lane: str
+
+
+class Chain:
+    """Collects the work on one region's tiles. `arrays` are those of the job that it may use."""
+
+    def __init__(self, region: Region, arrays: Sequence[Array], border: Border | None) -> None:
+        self.cuts, self.border = region.cuts, border
+        self._outer, self._arrays = region.outer, arrays
+        #: Of the tile's results, and of the places that their windows take up.
+        self.shape = tuple(cut.outputs for cut in self.cuts)
+        self.places = tuple(cut.local.length for cut in self.cuts)
+        self.windows = tuple(cut.local for cut in self.cuts[:3])
+        self._scratch = Scratch()
+        self._links: list[Link] = []
+        self._feeds: list[Feed] = []
+        self._programs: dict[bool, list[Program]] = {True: [], False: []}
+        self._names: list[str] = []
+        self._cost = 0
+        self.has_chunks = any(cut.chunks > 1 for cut in self.cuts)
+
+    @property
+    def is_inside(self) -> bool:
+        """Whether no window has padding."""
+        return all(cut.stays_within(0, cut.window.length) for cut in self.cuts)
+
+    @property
+    def is_inside_padding(self) -> bool:
+        """Whether no window reaches beyond it."""
+        windows = (cut.whole_window for cut in self.cuts)
+        pairs = zip(self.cuts, windows, strict=True)
+        return all(cut.stays_within(-w.before, w.length + w.after) for cut, w in pairs)
+
+    @property
+    def is_planar(self) -> bool:
+        """Whether one basic pooling can take its windows."""
+        return self.cuts[0].number is None and not self.has_chunks
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether some places may have no cell."""
+        is_full = self.is_inside_padding if self.border else self.is_inside
+        return not is_full or self.has_chunks
+
+    def new(self, shape: Shape, dtype: str, per_chunk: bool = False, gap: int = 0) -> Strip:
+        """With at least `gap` bytes after each row."""
+        _, row, *along = layout.dense_strides(shape, dtypes.ITEMSIZE[dtype], range(4))
+        pitch = row + gap
+        if per_chunk and shape == self.places and row >= _SPACED_ROW_BYTES:
+            pitch = round_up(pitch, CACHE_LINE) | CACHE_LINE
+        strides = shape[1] * pitch, pitch, *along
+        buffer = self._scratch.take(shape[0] * strides[0] + 2 * _MARGIN)
+        link = self._numbered(_link(buffer, 0, _MARGIN, _STILL))
+        return Strip(link, shape, dtype, strides, per_chunk)
+
+    def like(self, strip: Strip, dtype: str) -> Strip:
+        return self.new(strip.shape, dtype, strip.per_chunk)
+
+    def distance(self, first: Strip, second: Strip) -> int:
+        """In bytes, from one buffer to another."""
+        start, end = (self._links[strip.link]["buffer"]["offset"] for strip in (first, second))
+        return end - start
+
+    def at_outputs(self, port: int) -> Strip:
+        """The tile's part of an array that has the result's shape."""
+        return self._view(port, self.shape, [1] * 4, [0] * 4, per_chunk=False)
+
+    def cells(self, port: int, nothing: float, constant: float, in_place: bool = True) -> Strip:
+        """Of an input, with the border. `nothing` is for the places that have no cell."""
+        array = self._arrays[port]
+        if in_place and self.is_inside and not any(cut.taps for cut in self.cuts):
+            steps, starts = zip(
+                *((c.window.stride, -c.window.before) for c in self.cuts), strict=True
+            )
+            return self._view(port, self.places, steps, starts, per_chunk=True)
+        strides = [cut.strides[port] for cut in self.cuts]
+        absent, border = (dtypes.bits_of(value, array.dtype) for value in (nothing, constant))
+        return self._feed(Supply.CELLS, array, strides, absent, border, source=port)
+
+    def gaps(self) -> Strip:
+        """A mask of the places that have no cell."""
+        return self._feed(Supply.ZEROS, Array(0, "bool", (), True), _STILL, nothing=1)
+
+    def indices(self, weights: Sequence[int]) -> Strip:
+        """Each place's index, given what a step along each of the Op's axes adds to it."""
+        steps = [0 if cut.number is None else weights[cut.number] for cut in self.cuts]
+        greatest = dtypes.integer_range("int64")[1]
+        return self._feed(Supply.INDICES, Array(0, "int64", (), True), steps, nothing=greatest)
+
+    def counts(self, of_input: bool, of_padding: bool) -> Strip:
+        """How many such cells each window has."""
+        strip = self._feed(Supply.COUNTS, Array(0, "float64", (), True), _STILL)
+        self._feeds[-1].update({"counts_input": of_input, "counts_padding": of_padding})
+        return strip
+
+    def run(self, plan: Callable[[list[Array]], Sequence[Step]], *strips: Strip) -> None:
+        """Add the steps that `plan` makes of these strips. The first says when they run."""
+        arrays = [
+            Array(
+                number,
+                x.dtype,
+                layout.broadcast_strides(x.shape, x.strides, len(x.shape)),
+                x.native,
+                x.offset,
+            )
+            for number, x in enumerate(strips)
+        ]
+        steps, links = plan(arrays), [strip.link for strip in strips]
+        if size := max(step.temporary_bytes for step in steps):
+            links.append(self.new((1, 1, size, 1), "uint8").link)
+        for step in steps:
+            step.program.renumber(links)
+            self._programs[strips[0].per_chunk and self.has_chunks].append(step.program)
+            self._names.append(step.kernel)
+        self.add_cost(_SLOWNESS * sum(strip.operand.nbytes for strip in strips))
+
+    def add_cost(self, cost: int) -> None:
+        """For each tile, as in Tiling."""
+        self._cost += cost
+
+    def map(
+        self,
+        name: str,
+        kernel: Kernel,
+        sources: Sequence[Strip | Converted],
+        targets: Sequence[Strip | Converted],
+    ) -> None:
+        """Run a row kernel."""
+        seen = [
+            x if isinstance(x, Converted) else Converted(x, x.dtype) for x in (*sources, *targets)
+        ]
+        lanes = [
+            Lanes(
+                dtypes.ITEMSIZE[lane],
+                ports.conversion(*(x.dtype, lane)[:: 1 if i < len(sources) else -1]),
+            )
+            for i, (x, lane) in enumerate(seen)
+        ]
+        work, shape = RowWork(name, kernel, lanes), seen[0].strip.shape
+        strips = (strip for strip, _ in seen)
+        self.run(lambda arrays: [plan_map(shape, arrays, len(sources), work)], *strips)
+
+    def copy(self, source: Strip, target: Strip, convert: Kernel | None = None) -> Strip:
+        """Returns the target. By default the conversion is that between their dtypes."""
+        convert = convert or ports.conversion(source.dtype, target.dtype)
+        if convert is ports.ABSENT:
+            self.map(
+                "copy",
+                ports.kernel("elementwise", "copy", {"itemsize": source.itemsize}),
+                [source],
+                [target],
+            )
+        else:
+            self.map("convert", convert, [source], [target])
+        return target
+
+    def merge(
+        self,
+        first: Merge,
+        second: Merge,
+        sources: Sequence[Strip],
+        targets: Sequence[Strip],
+    ) -> None:
+        """Reduce the windows by `first`, and if they come in chunks, its results by `second`."""
+        if not self.has_chunks:
+            first(sources, self.windows, targets)
+            return
+        shape = tuple(cut.chunks * cut.outputs for cut in self.cuts)
+        parts = [self.new(shape, target.dtype) for target in targets]
+        slots = [
+            part._replace(
+                link=self._numbered(self._links[part.link] | {"per_chunk": _strides(part.strides)}),
+                shape=self.shape,
+            )
+            for part in parts
+        ]
+        first(sources, self.windows, slots)
+        pairs = zip(shape, self.cuts[:3], strict=False)
+        second(parts, [Window(n, cut.outputs, cut.chunks) for n, cut in pairs], targets)
+
+    def step(self) -> Step:
+        programs = self._programs[True] + self._programs[False]
+        plan = Chained(
+            axes=[cut.record() for cut in self.cuts],
+            edge=EDGES[self.border.mode] if self.border else Edge.ABSENT,
+            inner=self._scratch.take(max(program.scratch_bytes for program in programs)),
+        )
+        still = Extent(1, (0,) * len(self._arrays))
+        tiles = still._replace(length=prod(cut.tiles for cut in self.cuts))
+        place = Placement(self._arrays, self._outer, still, still, tiles, still)
+        idle = [ports.port(place, number, 0) for number in range(len(self._arrays))]
+        cost = self._cost * tiles.length * place.plane_count * prod(cut.chunks for cut in self.cuts)
+        tile = place.whole._replace(columns=1)
+        program = ChainProgram(
+            place.tiling(idle, tile, self._scratch, cost, NO_ADVANCE, rows_first=False),
+            plan=plan,
+            links=self._links,
+            feeds=self._feeds,
+            for_each_chunk=self._programs[True],
+            at_last=self._programs[False],
+        )
+        return Step(program, f"chain of {', '.join(dict.fromkeys(self._names))}", set())
+
+    def _numbered(self, link: Link) -> int:
+        self._links.append(link)
+        return len(self._links) - 1
+
+    def _view(
+        self, port: int, shape: Shape, steps: Sequence[int], starts: Sequence[int], per_chunk: bool
+    ) -> Strip:
+        """Output `o` of an axis has its first cell at `start + o * step`."""
+        array, strides = self._arrays[port], tuple(cut.strides[port] for cut in self.cuts)
+        offset = sum(start * stride for start, stride in zip(starts, strides, strict=True))
+        moves = [step * stride for step, stride in zip(steps, strides, strict=True)]
+        link = self._numbered(_link(NO_BUFFER, port, offset, moves))
+        return Strip(link, shape, array.dtype, strides, per_chunk, array.native)
+
+    def _feed(
+        self,
+        supply: Supply,
+        array: Array,
+        strides: Sequence[int],
+        nothing: int = 0,
+        border: int = 0,
+        source: int = 0,
+    ) -> Strip:
+        steps = [cut.window.dilation if cut.taps else 1 for cut in self.cuts]
+        moves = [step * stride for step, stride in zip(steps, strides, strict=True)]
+        port = port_of(array, self.places, moves, supply == Supply.CELLS)
+        per_chunk = supply != Supply.COUNTS
+        # A gather overwrites what follows a row.
+        gap = WIDEST_VECTOR * (supply == Supply.CELLS and port["gather"] is not ports.ABSENT)
+        strip = self.new(self.places if per_chunk else self.shape, array.dtype, per_chunk, gap)
+        self._feeds.append(
+            Feed(
+                supply=supply,
+                source=source,
+                link=strip.link,
+                port=port,
+                cell=_strides(strides),
+                place=_strides(strip.strides),
+                border=border,
+                nothing=nothing,
+                counts_input=False,
+                counts_padding=False,
+            )
+        )
+        self._cost += strip.operand.nbytes
+        return strip
+
+
+def port_of(array: Array, shape: Shape, strides: Sequence[int], in_bytes: bool = True) -> Port:
+    """Of one array with the four axes of a Box."""
+    if in_bytes and shape[2] == 1:
+        # A lone column has no stride of its own. The packed one keeps it on the fast path.
+        strides = *strides[:2], shape[3] * array.itemsize, strides[3]
+    extents = (Extent(length, (stride,)) for length, stride in zip(shape, strides, strict=True))
+    return ports.port(Placement([array], [], *extents), 0, array.itemsize)
+
+
+def _strides(strides: Sequence[int]) -> Strides:
+    plane, row, column, channel = strides
+    return Strides(plane=plane, row=row, column=column, channel=channel)
+
+
+def _link(buffer: Buffer, port: int, offset: int, per_output: Sequence[int]) -> Link:
+    moves, still = _strides(per_output), _strides(_STILL)
+    return Link(buffer=buffer, port=port, offset=offset, per_output=moves, per_chunk=still)

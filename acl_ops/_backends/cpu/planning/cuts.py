@@ -1,0 +1,180 @@
+"""Cuts windows over one to three axes into tiles that are all alike, for drivers/chain.pyx."""
+
+from collections.abc import Iterator, Sequence
+from itertools import product
+from math import inf, prod
+from typing import Any, NamedTuple
+
+from acl_ops._backends.cpu.drivers.structs import CACHE_LINE
+from acl_ops._backends.cpu.planning.axis import reduced_axis
+from acl_ops._backends.cpu.planning.placement import Array, even_step, unit_extent
+from acl_ops._backends.cpu.records import FedAxis
+from acl_ops._core.geometry import Window
+from acl_ops._core.planes import Extent, merged
+from acl_ops._core.task import Task
+
+#: For all of a tile's buffers: they should leave half of a small L2 to the input and the result.
+_TILE_BYTES = 256 << 10
+#: A tile is so many halos long on each axis, unless it would then take more than so many tiles'
+#: room. In that case it is one halo long.
+_SIDE_IN_HALOS, _MOST_TILES = 4, 3
+#: Staging each window's cells apart costs a call for each along a row, so it must save this much.
+_LEAST_SAVING_ALONG_ROWS = 4
+#: Channels are not cut shorter than this, so that memory still streams.
+_LEAST_PIXEL_BYTES = 4 * CACHE_LINE
+#: Where a Box has them.
+_COLUMNS, _CHANNELS = 2, 3
+
+
+class Freedom(NamedTuple):
+    """What a statistic allows."""
+
+    #: Roughly what a tile's buffers take for each of its cells.
+    cell_bytes: int
+    #: Whether it does not matter where in a window a cell lies, so that absent taps may be dropped.
+    may_rearrange: bool
+    #: Whether results for parts of a window can be merged.
+    may_chunk: bool
+
+
+class Cut(NamedTuple):
+    """One axis. The fields from `whole_window` on are as in FedAxis."""
+
+    #: Its place among the Op's axes, or None if each cell is its own window.
+    number: int | None
+    #: Of each array.
+    strides: tuple[int, ...]
+    whole_window: Window
+    window: Window
+    outputs: int
+    first: int = 0
+    tiles: int = 1
+    taps: int = 0
+    chunks: int = 1
+
+    @property
+    def local(self) -> Window:
+        """The windows among a buffer's places."""
+        if self.taps:
+            return Window(self.outputs * self.taps, self.outputs, self.taps, self.taps)
+        _, _, size, stride, dilation, _, _ = self.window
+        places = (self.outputs - 1) * stride + self.window.span
+        return Window(places, self.outputs, size, stride if self.outputs > 1 else 1, dilation)
+
+    def stays_within(self, low: int, high: int) -> bool:
+        """Whether all taps of all its tiles' windows are cells of that range."""
+        window, last = self.whole_window, self.first + self.tiles * self.outputs - 1
+        return window.start(self.first) >= low and window.start(last) + window.span <= high
+
+    def record(self) -> FedAxis:
+        return FedAxis(
+            whole_window=reduced_axis(self.whole_window),
+            window=reduced_axis(self.window),
+            first=self.first,
+            outputs=self.outputs,
+            tiles=self.tiles,
+            places=self.local.length,
+            taps=self.taps,
+            chunks=self.chunks,
+        )
+
+
+class Region(NamedTuple):
+    """Part of a result: its planes, rows, columns and channels, and what repeats those."""
+
+    cuts: tuple[Cut, ...]
+    outer: list[Extent]
+
+
+def regions(task: Task[Any], arrays: Sequence[Array], freedom: Freedom) -> Iterator[Region]:
+    """Along each axis that is cut, the last tile is a region of its own unless it is a full one."""
+    cuts, outer = _arranged(task, arrays)
+    if freedom.may_rearrange:
+        cuts = [_rearranged(task, cut, place) for place, cut in enumerate(cuts)]
+    most = _TILE_BYTES // freedom.cell_bytes
+    least_channels = _LEAST_PIXEL_BYTES // arrays[0].itemsize
+    if freedom.may_chunk:
+        cuts = _chunked(task, cuts, most, min(cuts[_CHANNELS].outputs, least_channels))
+    tile = _shrunk(cuts, most, _SIDE_IN_HALOS, least_channels)
+    if _places(tile) > _MOST_TILES * most:
+        tile = _shrunk(cuts, _MOST_TILES * most, 1, least_channels)
+    for chosen in product(*map(_full_and_last, tile)):
+        yield Region(chosen, outer)
+
+
+def _arranged(task: Task[Any], arrays: Sequence[Array]) -> tuple[list[Cut], list[Extent]]:
+    """In the order of the input's memory."""
+    shape, axes = task.outputs[0].shape, task.op.axes
+    strides = [array.strides for array in arrays]
+
+    def pace(each: Cut | Extent) -> float:
+        return abs(each.strides[0]) or inf
+
+    def alone(extent: Extent) -> Cut:
+        window = Window(extent.length, extent.length)
+        return Cut(None, extent.strides, window, window, extent.length)
+
+    cuts = [
+        Cut(number, tuple(own[axis] for own in strides), window, window, window.outputs)
+        for number, (axis, window) in enumerate(zip(axes, task.windows, strict=True))
+    ]
+    cuts.sort(key=pace, reverse=True)
+    batch = sorted(merged(shape, strides, set(range(len(shape))) - set(axes)), key=pace)
+    unit = unit_extent(arrays)
+    channels = batch.pop(0) if batch and pace(batch[0]) < pace(cuts[-1]) else unit
+    while len(cuts) < _CHANNELS:
+        cuts.insert(0, alone(batch.pop(0) if batch else unit))
+    return [*cuts, alone(channels)], batch
+
+
+def _most_taps(task: Task[Any], window: Window) -> int:
+    """That are cells, of the input or of its border."""
+    cells = window.length + (window.before + window.after if task.op.border else 0)
+    return min(window.size, -(-cells // window.dilation))
+
+
+def _rearranged(task: Task[Any], cut: Cut, place: int) -> Cut:
+    """So that a buffer's size follows the cells that are read, whatever the options are."""
+    if task.op.border is None:
+        cut = cut._replace(window=cut.window.trimmed())
+    apart = cut._replace(taps=_most_taps(task, cut.window))
+    saving = _LEAST_SAVING_ALONG_ROWS if place == _COLUMNS else 1
+    return apart if apart.local.length * saving < cut.local.length else cut
+
+
+def _chunked(task: Task[Any], cuts: list[Cut], most: int, channels: int) -> list[Cut]:
+    """Windows too large for a tile are taken in parts, where they share little with others."""
+    spans = [cut.taps or cut.window.span for cut in cuts[:_CHANNELS]]
+    chunked = list(cuts)
+    for place, cut in enumerate(cuts[:_CHANNELS]):
+        window, cells = cut.window, prod(spans) * channels
+        if cells > most and (cut.taps or window.outputs == 1 or 2 * window.stride >= window.span):
+            taps = _most_taps(task, window)
+            spans[place] = even_step(taps, most * spans[place] // cells)
+            chunks = -(-taps // spans[place])
+            chunked[place] = cut._replace(outputs=1, taps=spans[place], chunks=chunks)
+    return chunked
+
+
+def _shrunk(cuts: list[Cut], most: int, halos: int, least_channels: int) -> list[Cut]:
+    """From the slowest axis on, since memory streams best in whole rows."""
+    cuts = list(cuts)
+    for place, cut in enumerate(cuts):
+        if (places := _places(cuts)) <= most:
+            break
+        window = cut.local
+        halo = max(window.span - window.stride, 0)
+        least = least_channels if place == _CHANNELS else halos * halo // window.stride
+        outputs = max((most * window.length // places - halo) // window.stride, least)
+        cuts[place] = cut._replace(outputs=min(even_step(cut.outputs, outputs), cut.outputs))
+    return cuts
+
+
+def _places(cuts: Sequence[Cut]) -> int:
+    return prod(cut.local.length for cut in cuts)
+
+
+def _full_and_last(cut: Cut) -> list[Cut]:
+    tiles, rest = divmod(cut.window.outputs, cut.outputs)
+    last = cut._replace(first=tiles * cut.outputs, outputs=rest)
+    return [cut._replace(tiles=tiles), *[last] * bool(rest)]

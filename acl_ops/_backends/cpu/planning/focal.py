@@ -1,0 +1,148 @@
+"""Plans whatever a basic Op lacks: missing cells, borders, footprints, three axes, more modes.
+
+Each tile is a chain. Its input is staged with its border, so that the windows hold no padding, and
+most of the work on it is then that of basic Ops.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from acl_ops._backends.cpu.planning import (
+    cuts,
+    footprints,
+    holes,
+    ports,
+    ranks,
+    reducing,
+    stencils,
+    totals,
+)
+from acl_ops._backends.cpu.planning.chain import Chain, Strip
+from acl_ops._backends.cpu.planning.cuts import Freedom
+from acl_ops._backends.cpu.planning.holes import Census
+from acl_ops._backends.cpu.planning.placement import Array, Step
+from acl_ops._core import dtypes
+from acl_ops._core.geometry import Border, index_weights
+from acl_ops._core.op import Holes
+from acl_ops._core.ops.filters import Sobel
+from acl_ops._core.ops.pooling import Pool
+from acl_ops._core.statistics import (
+    MAX,
+    MIN,
+    Count,
+    Extreme,
+    Majority,
+    Median,
+    Ranked,
+    Spread,
+    Total,
+)
+from acl_ops._core.task import Task
+
+
+def pool(task: Task[Pool], arrays: Sequence[Array], kept: Sequence[Array] = ()) -> list[Step]:
+    """`kept` are the cells and any mask for `holes.keep`, unless they are the inputs."""
+    op, inputs = task.op, len(task.inputs)
+    freedom = Freedom(
+        _cell_bytes(task),
+        may_rearrange=op.footprint is None,
+        may_chunk=op.footprint is None and not isinstance(op.statistic, Ranked),
+    )
+    own = range(len(arrays), len(arrays) + inputs) if kept else range(inputs)
+    steps = []
+    for region in cuts.regions(task, [*arrays, *kept], freedom):
+        chain = Chain(region, [*arrays, *kept], op.border)
+        results = [chain.at_outputs(port) for port in range(inputs, len(arrays))]
+        _summarise(task, Census(chain, op, task.inputs[0].dtype), results, own)
+        steps.append(chain.step())
+    return steps
+
+
+def _cell_bytes(task: Task[Pool]) -> int:
+    """The cells as they are and once more, a byte or two for holes, and then what is made."""
+    op, size = task.op, task.inputs[0].itemsize
+    made = 0
+    if isinstance(op.statistic, Spread):
+        made = 80 if task.outputs[0].itemsize == 8 else 12 + 4 * size
+    elif isinstance(op.statistic, Total | Count):
+        made = 4 * max(size, 4) // math.prod(window.stride for window in task.windows)
+    elif op.footprint or isinstance(op.statistic, Ranked):
+        made = 2 * size
+    return 2 * size + 2 * op.has_missing_cells + made + 48 * op.indices
+
+
+def _summarise(task: Task[Pool], census: Census, results: list[Strip], own: Sequence[int]) -> None:
+    op, chain, target = task.op, census.chain, results[0]
+    is_marked_later = op.least_count and not totals.marks_missing_results(op)
+    values = chain.like(target, target.dtype) if is_marked_later else target
+    _BY_STATISTIC[type(op.statistic)](census, op.statistic, values)
+    present = None
+    if is_marked_later:
+        present = census.present()
+        if op.holes.keep and op.has_missing_cells:
+            cells, *mask = map(chain.at_outputs, own)
+            valid = census.sift(cells, mask[0] if mask else None)
+            chain.map("and", ports.kernel("elementwise", "and"), [valid, present], [valid])
+            present = valid
+        holes.mark(chain, values, present, op.filler(target.dtype), target)
+    if op.indices:
+        assert isinstance(op.statistic, Extreme)
+        weights = index_weights(task.windows, "int64")
+        ranks.indices(census, op.statistic, weights, present, results[1])
+    if op.masked:
+        present = present or census.present()
+        chain.map("not", ports.kernel("elementwise", "not"), [present], [results[-1]])
+
+
+def _extremes(census: Census, statistic: Extreme, target: Strip) -> None:
+    chain, op = census.chain, census.op
+    assert isinstance(op, Pool)
+    cells = census.filled(statistic.identity(census.dtype), in_place=op.footprint is None)
+    if op.footprint is None:
+        reducing.pool(chain, statistic, cells, target)
+        return
+    footprints.extremes(chain, statistic, op.footprint, cells, target)
+    if op.least_count:
+        found = chain.like(target, "uint8")
+        census.any_valid = footprints.extremes(chain, MAX, op.footprint, census.valid, found)
+
+
+_BY_STATISTIC: dict[type, Callable[[Census, Any, Strip], None]] = {
+    Extreme: _extremes,
+    Total: totals.total,
+    Count: totals.count,
+    Spread: totals.spread,
+    Median: ranks.median,
+    Majority: ranks.majority,
+}
+
+
+def sobel(task: Task[Sobel], arrays: Sequence[Array]) -> list[Step]:
+    (source, *_), nodata = arrays, task.op.nodata
+    rule = Pool(
+        statistic=MIN,
+        sliding=(),
+        omit_nan=nodata is not None and source.dtype in dtypes.FLOATS,
+        holes=Holes(nodata if nodata == nodata else None, min_count=9),
+    )
+    border = None if task.op.border.mode == "valid" else task.op.border
+    freedom = Freedom(source.itemsize + 2 * arrays[1].itemsize + 2, False, False)
+    steps = []
+    for region in cuts.regions(task, arrays, freedom):
+        chain = Chain(region, arrays, border)
+        census, results = Census(chain, rule, source.dtype), [*map(chain.at_outputs, (1, 2))]
+        numbers = [cut.number for cut in chain.cuts]
+        plain = Sobel(axes=(numbers.index(0), numbers.index(1)), border=Border("valid"))
+        dtype = "int16" if source.itemsize == 1 else arrays[1].dtype
+        made = results if nodata is None else [chain.like(y, dtype) for y in results]
+        windows = tuple(chain.windows[axis] for axis in plain.axes)
+        inner = Task(plain, (census.cells.operand,), tuple(y.operand for y in made), windows)
+        chain.run(partial(stencils.sobel, inner), census.cells, *made)
+        if nodata is not None:
+            present = census.present()
+            for values, result in zip(made, results, strict=True):
+                holes.mark(chain, values, present, math.nan, result)
+        steps.append(chain.step())
+    return steps

@@ -1,0 +1,67 @@
+"""Extremes under a footprint, in a chain.
+
+A stripe of the footprint is covered by two stripes whose length is a power of two, and the extremes
+of all those come from doubling shorter ones.
+"""
+
+import numpy as np
+
+from acl_ops._backends.cpu.planning import ports, reducing, reductions
+from acl_ops._backends.cpu.planning.chain import Chain, Strip
+from acl_ops._core.footprints import Footprint, Stripe, footprint_of
+from acl_ops._core.statistics import Extreme
+
+#: A doubling's two loads and its store take about as long as so many taps.
+_TAPS_PER_DOUBLING = 4
+
+
+def extremes(
+    chain: Chain, statistic: Extreme, footprint: Footprint, cells: Strip, target: Strip
+) -> Strip:
+    """`cells` are in a buffer. Returns the target."""
+    how = reductions.extreme(cells.dtype, statistic, omit_nan=False)
+    if how.converts:
+        cells = chain.copy(cells, chain.like(cells, how.lane), how.streams[0].convert)
+    kernel, stripes = ports.kernel("taps", how.name), _in_memory_order(chain, footprint).stripes()
+    steps = [
+        window.dilation * step for window, step in zip(chain.windows, cells.strides, strict=False)
+    ]
+    doublings = min(
+        range(max(s.length for s in stripes).bit_length()), key=lambda n: _cost(stripes, n)
+    )
+
+    # All have the same strides, so that a tap is an offset from the first.
+    levels, gap = [cells], cells.strides[1] - cells.shape[2] * cells.strides[2]
+    for level in range(doublings):
+        width = cells.shape[2] - ((2 << level) - 1) * chain.windows[2].dilation
+        shape = *cells.shape[:2], width, cells.shape[3]
+        levels.append(chain.new(cells.shape, cells.dtype, per_chunk=True, gap=gap))
+        shorter, longer = (x._replace(shape=shape) for x in levels[-2:])
+        reducing.sample(chain, "doubling", kernel, [shorter], [longer], [0, steps[2] << level])
+    taps = []
+    for first, length in stripes:
+        level = min(length.bit_length() - 1, doublings)
+        start = chain.distance(cells, levels[level]) + int(np.dot(first, steps))
+        last = length - (1 << level)
+        taps += [start + at * steps[2] for at in (*range(0, last, 1 << level), last)]
+
+    made = target if how.writing is ports.ABSENT else chain.like(target, how.lane)
+    reducing.sample(
+        chain,
+        f"taps {how.name}",
+        kernel,
+        [reducing.first_cells(cells, chain.windows)],
+        [made],
+        taps,
+    )
+    return target if made is target else chain.copy(made, target, how.writing)
+
+
+def _in_memory_order(chain: Chain, footprint: Footprint) -> Footprint:
+    order = [cut.number for cut in chain.cuts if cut.number is not None]
+    return footprint_of(footprint.cells.transpose(order).reshape([w.size for w in chain.windows]))
+
+
+def _cost(stripes: list[Stripe], doublings: int) -> int:
+    taps = (-(-length // (1 << min(length.bit_length() - 1, doublings))) for _, length in stripes)
+    return sum(taps) + _TAPS_PER_DOUBLING * doublings

@@ -1,0 +1,70 @@
+"""Each way through the chains that take holes, borders, footprints, volumes and ranks."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+import reference
+import samples
+from compare import assert_pooled
+
+import acl_ops
+
+FILTER = {"stride": 1, "padding": "same"}
+DISK = np.hypot(*np.indices((15, 15)) - 7) <= 7
+
+
+def assert_takes(kernel, target, name, x, *arguments, **options):
+    with acl_ops.profile() as events:
+        result = getattr(acl_ops, name)(x, *arguments, **options)
+    assert kernel in events[0].kernel or "tiled" in target.name
+    assert_pooled(target, result, getattr(reference, name)(x, *arguments, **options))
+
+
+@pytest.mark.parametrize(
+    ("kernel", "dtypes", "shape", "size", "options"),
+    [
+        ("filter", "uint8 int16 float32 float64", (31, 141), 3, FILTER | {"border": "mirror"}),
+        ("filter", "uint16 int32 float32", (2, 28, 70), 5, {"stride": 1}),
+        ("median int", "uint8 float16 int64", (12, 70), (2, 4), {"stride": (1, 3), "nodata": 0}),
+        ("median int", "int8 uint16 float32", (14, 70), 7, FILTER),
+        ("sweeping", "uint8 int8", (20, 300), (11, 13), FILTER | {"nodata": 1}),
+        ("sweeping", "uint8", (18, 40, 3), 12, FILTER | {"border": "wrap", "axes": (0, 1)}),
+        ("counting", "uint8 bool", (70, 90), 20, {"stride": 7}),
+        ("counting", "int8", (20, 50), (9, 30), {"stride": 1, "dilation": (2, 1), "nodata": 0}),
+        ("gathering", "int16 float32 float64", (2, 40, 61), "global", {"nodata": 0}),
+    ],
+)
+def test_each_way_to_rank(cpu_target, kernel, dtypes, shape, size, options):
+    for dtype, style in product(dtypes.split(), ["ties", "holes"]):
+        x = samples.values(shape, dtype, style=style)
+        assert_takes(kernel, cpu_target, "pool2d", x, size, mode="median", **options)
+        kernel_of_majority = (
+            kernel if kernel in ("sweeping", "counting", "gathering") else "majority"
+        )
+        assert_takes(kernel_of_majority, cpu_target, "pool2d", x, size, mode="majority", **options)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int64", "float16", "float64"])
+@pytest.mark.parametrize("mode", ["max", "sum", "avg", "count", "std"])
+def test_a_window_larger_than_a_tile_is_merged_from_chunks(cpu_target, dtype, mode):
+    x = samples.values((3, 200, 331), dtype, style="ties")
+    options = {"mode": mode, "nodata": 1, "return_indices": mode == "max"}
+    options |= {"dtype": "float64"} if mode == "sum" else {}
+    assert_takes("chain", cpu_target, "pool3d", x, "global", **options)
+    assert_takes("chain", cpu_target, "pool1d", x.ravel(), 90_001, padding=5, **options)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", "int16", "float32"])
+@pytest.mark.parametrize(("size", "stride"), [(2, 2), (4, 4), (3, 2), (3, 3)])
+def test_sums_that_find_their_holes_as_they_load(cpu_target, dtype, size, stride):
+    x = samples.values((2, 24, 157), dtype, style="ties")
+    options = {"mode": "avg", "stride": stride, "nodata": 0, "min_count": 2}
+    assert_takes("valid", cpu_target, "pool2d", x, size, **options)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float16", "float32"])
+@pytest.mark.parametrize("border", [None, "wrap", "reflect"])
+def test_long_stripes_are_doubled_in_every_tile(cpu_target, dtype, border):
+    x = samples.values((130, 700), dtype)
+    assert_takes("doubling", cpu_target, "erode", x, DISK, border=border)
