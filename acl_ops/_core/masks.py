@@ -1,6 +1,10 @@
-"""The tasks that a masked array needs besides `Task.with_mask`."""
+"""The tasks that a masked array needs besides `Task.with_mask`.
+
+They are remembered, since making an Op takes longer than a small call.
+"""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 from acl_ops._core import dtypes
@@ -12,6 +16,7 @@ from acl_ops._core.statistics import COUNT, MAX, MIN, Statistic
 from acl_ops._core.task import Task
 
 
+@lru_cache
 def can_mask_by_itself(op: Op) -> bool:
     """Whether a result may be masked though no input cell is."""
     if not isinstance(op, Summary):
@@ -21,6 +26,7 @@ def can_mask_by_itself(op: Op) -> bool:
     return may_find_nothing or op.holes.min_count is not None
 
 
+@lru_cache
 def without_mask(task: Task[Any]) -> Task[Any]:
     """For an input with `nomask`. Its divisor stays that of a masked array."""
     return task._replace(op=_unmasked(task.op)) if isinstance(task.op, Summary) else task
@@ -35,12 +41,14 @@ def leaves_nan_unmasked(op: Summary) -> bool:
     return op.omit_nan and op.holes.min_count is None and op.statistic is not COUNT
 
 
+@lru_cache
 def any_masked(task: Task[Any]) -> Task[Pool]:
     """Takes a mask, and gives the windows that hold a masked cell or a border's copy of one."""
     border = task.op.border
     return _pooling(task, MAX, "bool", ["bool"], border if border and border.copies else None)
 
 
+@lru_cache
 def all_masked(task: Task[Any], *indices: str) -> Task[Pool]:
     """Takes a mask, and gives the windows that hold nothing else.
 
@@ -52,6 +60,7 @@ def all_masked(task: Task[Any], *indices: str) -> Task[Pool]:
     return _pooling(task, MIN, "bool", ["bool", *indices], border, indices=bool(indices))
 
 
+@lru_cache
 def valid_cells(task: Task[Any], *, masked: bool) -> Task[Pool]:
     """Takes the input of an Op with `nodata`, and its mask if `masked`. Counts them in bytes."""
     source, nodata = task.inputs[0].dtype, task.op.nodata

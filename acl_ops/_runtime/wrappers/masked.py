@@ -15,6 +15,8 @@ from acl_ops._core.task import Arrays, Task
 from acl_ops._runtime.arrays import host, numpy
 from acl_ops._runtime.kind import Policy, Run, type_name
 
+_with_results = lru_cache(layout.with_results)
+
 
 class MaskedKind(numpy.NumpyKind):
     admits_numpy = True
@@ -92,7 +94,7 @@ def new_results(
         results = numpy.KIND.run(plain, data, None, policy, report)
         return [(np.asarray(result), np.ma.nomask) for result in results]
     # Their memory order is to follow the data's, whatever that of the masks is.
-    results = layout.empty_results(task, [*map(layout.layout_of, data)])
+    results = layout.empty_results(task, _with_results(task, tuple(map(layout.layout_of, data))))
     result_masks = tuple(np.empty_like(result, bool) for result in results)
     _fill(task, data, _masks_of(inputs), results, result_masks, policy, report)
     return [*zip(results, result_masks, strict=True)]
@@ -110,14 +112,17 @@ def wrap(data: NDArray[Any], mask: Any, source: Any) -> Any:
     result = np.ma.MaskedArray(data, mask)
     if source is np.ma.masked:
         return result
-    # NumPy's defaults need not fit the dtype, so only a chosen value is passed on. Asking
-    # `source` itself would store its default, which its later slices would then cast.
-    fill = source.view().fill_value
-    if fill != _default_fill(source.dtype) and _holds(data.dtype, fill):
-        result.fill_value = fill
+    if _has_chosen_fill(source) and _holds(data.dtype, source.fill_value):
+        result.fill_value = source.fill_value
     if source.hardmask:
         result.harden_mask()
     return result if type(source) is np.ma.MaskedArray else result.view(type(source))
+
+
+def _has_chosen_fill(x: Any) -> bool:
+    """NumPy's defaults need not fit the dtype. Asking for one would store it in `x`."""
+    is_stored = getattr(x, "_fill_value", True) is not None
+    return is_stored and bool(x.fill_value != _default_fill(x.dtype))
 
 
 @lru_cache
