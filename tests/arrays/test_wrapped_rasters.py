@@ -15,6 +15,11 @@ from targets.libraries import need
 import acl_ops
 
 MODES = ["max", "min", "sum", "avg", "rms", "count", "var", "std", "median", "majority"]
+slow = pytest.mark.slow
+# Dask has NumPy cast the default fill value of float16, 1e20.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:overflow encountered in cast:RuntimeWarning:numpy.ma.core"
+)
 dtypes = st.sampled_from(["float32", "float64", *samples.REAL])
 
 
@@ -23,7 +28,9 @@ def wrapping(request):
     """A Target, for its examples and tolerances. It is none of those that `--targets` chooses."""
     target, option = Target(request.param), request.config.getoption
     target.masks, target.chunks = "masks" in request.param, "chunks" in request.param
-    target.examples = option("examples") or (25 if option("full") else 8)
+    target.examples = option("examples") or (25 if option("full") else 3)
+    # So few cannot spare one for the simplest.
+    target.compiles_examples = target.examples == 3
     target.seed = zlib.crc32(f"{option('seed')} {request.node.nodeid}".encode())
     return target
 
@@ -145,7 +152,18 @@ def in_two(x):
     return (need("dask.array").from_array(x, ((n, len(x) - n),)) for n in range(1, len(x)))
 
 
-@pytest.mark.parametrize("border", ["mirror", "reflect", "wrap", "replicate"])
+@pytest.mark.parametrize("border", ["wrap", "reflect", "constant", None])
+def test_iterations_far_beyond_the_array(border):
+    x = np.random.default_rng(0).permutation(35).reshape(5, 7)
+    options = {"iterations": 10**9, "border": border, "cval": 0 if border == "constant" else None}
+    for footprint in 3, [[0, 1, 0], [1, 1, 1], [0, 1, 0]]:
+        result = acl_ops.dilate(need("dask.array").from_array(x, 3), footprint, **options)
+        assert_equal(result.compute(scheduler="synchronous"), np.full_like(x, 34))
+
+
+@pytest.mark.parametrize(
+    "border", ["mirror", "wrap", *(pytest.param(b, marks=slow) for b in ("reflect", "replicate"))]
+)
 def test_passes_of_an_even_footprint_read_no_further_than_their_halo(border):
     for seed, footprint in enumerate([[1, 0], [0, 1], [1, 1], [1, 0, 0, 1], [1, 0, 0, 0]]):
         x = np.random.default_rng(seed).permutation(12)

@@ -107,6 +107,26 @@ def test_as_rolling(mode, min_count):
     assert ours.coords.identical(x.coords)
 
 
+@pytest.mark.parametrize("mode", COARSENINGS)
+def test_chunks_in_three_dimensions_as_a_padded_coarsen(mode):
+    x, sizes = scene().where(lambda x: x < 12), {"y": 5, "band": 2, "x": 4}
+    theirs = getattr(x.drop_vars("band").coarsen(sizes, boundary="pad"), COARSENINGS[mode])()
+    options = {"mode": mode, "nan_policy": "omit", "ceil_mode": True, "axes": [*sizes]}
+    ours = acl_ops.pool3d(x.chunk(y=3, x=11), [*sizes.values()], **options)
+    xr.testing.assert_allclose(ours.variable, theirs.variable)
+    # Their ragged last window has the mean of its own coordinates, which is off the grid.
+    xr.testing.assert_allclose(ours[:-1, :, :-1].compute(), theirs[:-1, :, :-1])
+
+
+@pytest.mark.parametrize("mode", COARSENINGS)
+def test_chunks_as_a_trailing_rolling(mode):
+    x, least = scene().where(lambda x: x < 5), None if mode == "count" else 2
+    theirs = getattr(x.rolling(x=6, min_periods=least or 1), COARSENINGS[mode])()
+    options = {"stride": 1, "padding": [(5, 0)], "nodata": np.nan, "min_count": least}
+    ours = pool1d(x.chunk(x=4), 6, mode=mode, axes="x", **options)
+    xr.testing.assert_allclose(ours, theirs if least else theirs.fillna(0))
+
+
 def test_attrs_stay_only_on_results_like_the_cells():
     x, axes = scene().assign_attrs(_FillValue=0), {"axes": ("y", "x")}
     values, indices = pool2d(x, 2, return_indices=True, **axes)
