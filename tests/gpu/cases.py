@@ -43,6 +43,10 @@ class Case(NamedTuple):
         words = [self.function.__name__, self.dtype, *self.shapes, *options]
         return "-".join(map(str, words)).replace(" ", "")
 
+    @property
+    def family(self):
+        return self.function
+
     def inputs(self):
         sums = (
             self.options.get("mode") in ("sum", "avg", "rms") and "nan_policy" not in self.options
@@ -59,6 +63,8 @@ class Case(NamedTuple):
 
 class RasterCase(Case):
     """Its input has clusters and lone cells of `nodata`, and for a majority few values."""
+
+    family = None
 
     def inputs(self):
         (shape,), rng = self.shapes, np.random.default_rng(1)
@@ -234,6 +240,15 @@ MASKED_CASES = [
     raster("search", pool1d, "uint8", (3, 100), 30, mode="majority"),
     raster("sorted", pool2d, "float32", (36, 40), 18, mode="median"),
     raster("keep", closing, "uint8", (20, 25), ball(7), **KEEP),
+]
+
+#: One for each kernel that has programs of its own for large inputs, and for each kind of box.
+LARGE_CASES = [
+    *RASTER_CASES[:3],
+    *(
+        next(case for case in RASTER_CASES if case.kernel == kernel)
+        for kernel in ("network", "search", "stripes", "holes")
+    ),
 ]
 
 CASES += [

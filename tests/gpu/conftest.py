@@ -3,6 +3,8 @@ from internals import forget_prepared_calls
 from targets import gpu
 from targets.base import fixture_of
 
+from acl_ops._backends.gpu import scenes
+
 gpu_target = fixture_of(gpu.TARGETS)
 cuda_target = fixture_of([target for target in gpu.TARGETS if target.backend == "cuda"])
 
@@ -26,3 +28,9 @@ def replanned(gpu_target):
     forget()
     yield
     forget()
+
+
+@pytest.fixture
+def as_if_large(replanned, monkeypatch):
+    """Every input gets a program with its window compiled in."""
+    monkeypatch.setattr(scenes, "_LARGE_INPUT", 0)

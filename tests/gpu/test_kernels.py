@@ -6,14 +6,14 @@ import pytest
 import reference
 import samples
 from compare import assert_equal, assert_pooled
-from gpu.cases import CASES, MASKED_CASES, check_masked, holes_for, masked_task
+from gpu.cases import CASES, LARGE_CASES, MASKED_CASES, check_masked, holes_for, masked_task
 
 import acl_ops
 from acl_ops._backends.gpu import schedules
 from acl_ops._core.layout import dense_layouts
 
 # One for each kernel and file.
-FAMILIES = list({(case.function, case.kernel): case for case in CASES}.values())
+FAMILIES = list({(case.family, case.kernel): case for case in CASES}.values())
 
 
 @pytest.mark.unthinned
@@ -30,6 +30,12 @@ def test_64_bit_indices(gpu_target, case, replanned, monkeypatch):
     wide = internals.force_64_bit_indices(monkeypatch)
     case.check(gpu_target)
     assert set(wide) == {True}
+
+
+@pytest.mark.unthinned
+@pytest.mark.parametrize("case", LARGE_CASES, ids=str)
+def test_programs_for_large_inputs(gpu_target, case, as_if_large):
+    case.check(gpu_target)
 
 
 @pytest.mark.unthinned

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 from calls import DIFFERENTIABLE
-from gpu.cases import CASES, MASKED_CASES, masked_task
+from gpu.cases import CASES, LARGE_CASES, MASKED_CASES, masked_task
 from internals import gradient_tasks, task_for
 from targets.base import missing
 
 import acl_ops
-from acl_ops._backends.gpu import launches, schedules
+from acl_ops._backends.gpu import launches, scenes, schedules
 from acl_ops._core.layout import dense_layouts, with_results
 
 try:
@@ -47,6 +47,12 @@ def test_each_kernel_compiles(case, capability, wide, monkeypatch):
     planned = launches_of(case.function, *case.inputs(), **case.options)
     assert {launch.program.wide for launch in planned} == {wide}
     assert_compile(planned, capability)
+
+
+@pytest.mark.parametrize("case", LARGE_CASES, ids=str)
+def test_programs_for_large_inputs_compile(case, monkeypatch):
+    monkeypatch.setattr(scenes, "_LARGE_INPUT", 0)
+    assert_compile(launches_of(case.function, *case.inputs(), **case.options), 90)
 
 
 @pytest.mark.parametrize("case", MASKED_CASES, ids=str)

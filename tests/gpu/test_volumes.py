@@ -54,7 +54,7 @@ def test_long_windows(gpu_target, dtype, options):
             acl_ops.pool3d,
             x.transpose(*np.argsort(axes), 3).copy(),
             kernel_size=(pick(rng, 1, 2), pick(rng, 1, 1, 2), size),
-            stride=(1, 1, pick(rng, 7, 40, size)),
+            stride=(1, 1, pick(rng, 7, 40, size, 1 + 6 * (length > 150))),
             dilation=(1, 1, dilation),
             padding=(0, 0, rng.integers(1, min((size - 1) * dilation, 1024), 2).tolist()),
             ceil_mode=pick(rng, False, True),
@@ -63,6 +63,26 @@ def test_long_windows(gpu_target, dtype, options):
             axes=axes,
             **options,
             **({} if "return_indices" in options else pick(rng, *BORDERS)),
+        )
+
+
+@pytest.mark.parametrize("mode", ["max", "sum", "std"])
+def test_wide_filters_share_taps_in_runs(gpu_target, mode):
+    """Lines shorter than a run, or no multiple of one, and windows longer than their line."""
+    rng = np.random.default_rng(gpu_target.seed)
+    for _ in range(10 * gpu_target.examples):
+        sizes = rng.permutation([rng.integers(1, 20), rng.integers(28, 90)]).tolist()
+        x = with_holes(rng, rng.integers(1, 30, 2).tolist(), "float32")
+        check(
+            gpu_target,
+            acl_ops.pool2d,
+            samples.LAYOUTS[pick(rng, "c", "fortran")](x),
+            kernel_size=sizes,
+            stride=1,
+            padding=pick(rng, "same", [rng.integers(n // 2, n, 2).tolist() for n in sizes]),
+            mode=mode,
+            nodata=7,
+            **pick(rng, *BORDERS),
         )
 
 
@@ -82,6 +102,32 @@ def test_large_footprints(gpu_target, dtype):
         )
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", ["max", "avg", "std", "median", "majority", "erode", "closing"])
+@pytest.mark.parametrize("dtype", ["uint8", "int64", "float32"])
+def test_programs_for_large_inputs(gpu_target, dtype, mode, as_if_large):
+    @samples.examples(gpu_target)
+    def each(data):
+        if mode in ("erode", "closing"):
+            x, options = data.draw(samples.morphologies(gpu_target, dtype))
+            check(gpu_target, getattr(acl_ops, mode), x, **options)
+        else:
+            x, count, options = data.draw(samples.raster_poolings(gpu_target, dtype, mode))
+            check(gpu_target, getattr(acl_ops, f"pool{count}d"), x, **options)
+
+
+def test_large_inputs_of_other_sizes_share_a_program():
+    def program(shape, **options):
+        task = task_for(acl_ops.pool2d, np.empty(shape, np.uint8), mode="median", **options)
+        return schedule_of(task).launches[0].program
+
+    large = program((2000, 2000), kernel_size=3, nodata=0, **FILTER)
+    assert large == program((7, 1001, 333), kernel_size=3, nodata=255, **FILTER)
+    assert large != program((20, 20), kernel_size=3, nodata=0, **FILTER)
+    assert program((20, 20), kernel_size=3) == program((9, 9), kernel_size=(2, 3), nodata=1)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["max", "sum", "avg", "count", "var", "median", "majority"])
 @pytest.mark.parametrize("dtype", ["bool", "int16", "float32"])
 def test_pooling_with_a_mask(gpu_target, dtype, mode):
@@ -100,6 +146,7 @@ def test_pooling_with_a_mask(gpu_target, dtype, mode):
         check_masked(gpu_target, function, x, np.broadcast_to(mask, x.shape), **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["bool", "uint8", "float32"])
 def test_morphology_with_a_mask(gpu_target, dtype):
     @samples.examples(gpu_target)

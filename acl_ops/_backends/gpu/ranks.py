@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from math import prod
+from operator import le
 
 from acl_ops._backends.gpu import scenes, sorting
 from acl_ops._backends.gpu.launches import Builder
 from acl_ops._backends.gpu.programs import TAGS, Defines
-from acl_ops._backends.gpu.scenes import Alone, CellRule, Program
+from acl_ops._backends.gpu.scenes import RUN, Alone, CellRule, Program
 from acl_ops._backends.gpu.volumes import Stack
 from acl_ops._core import dtypes
 from acl_ops._core.statistics import MEDIAN, Statistic
@@ -14,6 +15,8 @@ from acl_ops._core.statistics import MEDIAN, Statistic
 #: The usual windows, each with a program that also takes any window inside it. The keys of the
 #: largest fill the registers if they have 8 bytes.
 _NETWORKS = ((1, 2, 2), (2, 2, 2), (1, 3, 3), (1, 1, 9), (1, 5, 5), (1, 1, 25), (3, 3, 3))
+#: The keys of a window that leave registers for the rest of a run: 5 x 5 of 32 bits.
+_MOST_BITS_IN_RUNS = 25 * 32
 #: Up to here a search is short even if all the cells differ, as a majority then reads n * n.
 _MOST_SEARCHED_CELLS = 256
 #: Larger windows are searched only if they overlap, so that threads share the cache, and are so
@@ -28,13 +31,14 @@ def pool(
 ) -> None:
     defines = _defines(statistic, source, result)
     program = Program(statistic.name, ("keys.h",), defines, scenes.needs_wide(stack, rule))
-    taps = [scenes.most_taps(window, rule.pads) for window in stack.windows]
-    cells, bits = prod(taps), 8 * dtypes.ITEMSIZE[source]
+    sizes = [window.size for window in stack.windows]
+    cells = prod(scenes.most_taps(window, rule.pads) for window in stack.windows)
+    bits = 8 * dtypes.ITEMSIZE[source]
     readings = 1 + min(cells, bits if statistic is MEDIAN else 1 << bits)
     overlap = any(w.outputs > 1 and w.stride < w.span for w in stack.windows)
     is_crowd = overlap and stack.results >= _FEWEST_SEARCHERS and (statistic is MEDIAN or bits == 8)
-    if network := next((n for n in _NETWORKS if all(map(int.__le__, taps, n))), None):
-        _by_network(builder, program, stack, rule, network)
+    if network := next((n for n in _NETWORKS if all(map(le, sizes, n))), None):
+        _by_network(builder, program, stack, rule, network, bits)
     elif cells <= _MOST_SEARCHED_CELLS or is_crowd:
         _by_search(builder, program, stack, rule, cells * readings)
     else:
@@ -55,14 +59,21 @@ def _defines(statistic: Statistic, source: str, result: str) -> Defines:
 
 
 def _by_network(
-    builder: Builder, program: Program, stack: Stack, rule: CellRule, shape: tuple[int, ...]
+    builder: Builder,
+    program: Program,
+    stack: Stack,
+    rule: CellRule,
+    shape: tuple[int, ...],
+    bits: int,
 ) -> None:
     defines = program.defines | dict(zip(("PLANES", "ROWS", "COLUMNS"), shape, strict=True))
     defines["EACH_EXCHANGE(DO)"] = " ".join(f"DO{pair}" for pair in _exchanges(prod(shape)))
+    shares_loads = scenes.is_large(stack) and prod(shape) * max(bits, 32) <= _MOST_BITS_IN_RUNS
+    defines["RUN"] = run = RUN if shares_loads else 1
     program = program._replace(files=(*program.files, "rank_network.cl"), defines=defines)
-    scenes.launch(
-        builder, program, "network", stack, Alone(scenes.scene(stack, rule, program.wide))
-    )
+    scene = scenes.scene(stack, rule, program.wide, run)
+    program = scenes.specialised(program, stack, scene, unrolls=True)
+    scenes.launch(builder, program, "network", stack, Alone(scene))
 
 
 def _exchanges(count: int) -> Iterator[tuple[int, int]]:
@@ -81,5 +92,6 @@ def _by_search(
 ) -> None:
     program = program._replace(files=(*program.files, "rank_search.cl"))
     scene = scenes.scene(stack, rule, program.wide)
+    program = scenes.specialised(program, stack, scene, unrolls=False)
     for share in scene.shares(max(_MOST_READS // reads, _FEWEST_SEARCHERS)):
         scenes.launch(builder, program, "search", stack, Alone(share))

@@ -77,6 +77,7 @@ def sobel(builder: Builder, task: Task[Sobel], inputs: list[View], outputs: list
     defines: Defines = {"X": TAGS[source], "Y": TAGS[result]}
     program = Program("sobel", ("sobel_holes.cl",), defines, scenes.needs_wide(stack, rule))
     scene = scenes.scene(stack, rule, program.wide, RUN)
+    program = scenes.specialised(program, stack, scene, unrolls=True)
     scenes.launch(builder, program, "holes", stack, Alone(scene))
 
 

@@ -16,12 +16,15 @@ from acl_ops._core.op import Summary
 #: Results for each thread of the kernels that have runs. They share the search for their place,
 #: which takes about as many instructions as a 3 x 3 window, and still leave registers to spare.
 RUN = 4
+#: An input of so many cells gets a program of its own, with its window and rule compiled in. Less
+#: work takes about as long as a launch whichever program does it, so it is not worth a compilation.
+_LARGE_INPUT = 2**20
 #: Those that copy cells come last.
 _BORDERS = ("no_border", "constant", "replicate", "reflect", "mirror", "wrap")
 
 
 class CellRule(NamedTuple):
-    """Which cells and results are valid. None of it is compiled in."""
+    """Which cells and results are valid."""
 
     #: Its place in `_BORDERS`. A constant that is missing is no border.
     border: int
@@ -56,7 +59,7 @@ class Scene(NamedTuple):
     #: The launch's share of the items, which are results or runs of them.
     first_item: int
     items: int
-    #: The results in a run along the middle axis.
+    #: The results in a run along one axis.
     run: int
     #: The items along the window axes, from the fastest to the slowest, and along `inner`.
     lengths: list[Divisor]
@@ -133,11 +136,17 @@ def needs_wide(stack: Stack, rule: CellRule, *others: int) -> bool:
 
 
 def scene(
-    stack: Stack, rule: CellRule, wide: bool, run: int = 1, lengths: Sequence[int] | None = None
+    stack: Stack,
+    rule: CellRule,
+    wide: bool,
+    run: int = 1,
+    along: int = 1,
+    lengths: Sequence[int] | None = None,
 ) -> Scene:
-    """Of all the results, or of an array with other `lengths` along the window axes."""
+    """Of all the results in runs `along` an axis, or of an array with other `lengths`."""
     items = [*(lengths or (window.outputs for window in stack.windows))]
-    items[1] = -(-items[1] // run)
+    run = min(run, items[along])
+    items[along] = -(-items[along] // run)
     by_rank = sorted(range(3), key=lambda k: stack.axes[k].rank)
     axes = [
         KernelAxis(
@@ -164,6 +173,41 @@ def scene(
     )
 
 
+def is_large(stack: Stack) -> bool:
+    return stack.outer * stack.inner * prod(w.length for w in stack.windows) >= _LARGE_INPUT
+
+
+def specialised(program: Program, stack: Stack, scene: Scene, unrolls: bool) -> Program:
+    """If the input is large, with all compiled in but its size and the values of its cells."""
+    if not is_large(stack):
+        return program
+    rule = scene.rule
+    known = {"run": scene.run, "channels": scene.channels}
+    flags = "border", "has_nodata", "omits_nan", "counts_padding", "keeps_missing"
+    known |= {f"rule.{flag}": getattr(rule, flag) for flag in flags}
+    if rule.least_count <= 1:
+        known["rule.least_count"] = rule.least_count
+    for k, (window, number, rank, _) in enumerate(stack.axes):
+        axis = f"axes[{k}].window"
+        known |= {f"axes[{k}].rank": rank, f"{axis}.size": window.size}
+        known |= {f"{axis}.stride": window.stride, f"{axis}.dilation.value": window.dilation}
+        if window.dilation == 1:
+            known |= _one(f"{axis}.dilation")
+        if number is None:
+            known |= _one(f"lengths[{rank}]") | {f"{axis}.before": 0, f"{axis}.outputs": 1}
+        for array in "x", "x_mask", "y", "y_mask":
+            if (step := getattr(scene, array).cells[k]) in (0, 1):
+                known[f"{array}.cells[{k}]"] = step
+    windows = list(enumerate(stack.windows))
+    defines: Defines = {
+        "KNOWN_FIELDS": " ".join(f"scene.{field} = {value:d};" for field, value in known.items()),
+        "UNROLLS": unrolls,
+        "PADDED_AXES": sum(w.is_padded << k for k, w in windows),
+        "OVERRUN_AXES": sum((w.reach > w.length + w.after) << k for k, w in windows),
+    }
+    return program._replace(defines=program.defines | defines)
+
+
 def launch(
     builder: Builder,
     program: Program,
@@ -176,6 +220,7 @@ def launch(
     """By default there is a thread for each item of `parameters.scene`."""
     defines: Defines = {name.upper(): number for number, name in enumerate(_BORDERS)}
     defines |= {"MASKED": stack.x.mask is not None, "RUN": RUN}
+    defines |= {"KNOWN_FIELDS": "", "UNROLLS": False, "PADDED_AXES": 0b111, "OVERRUN_AXES": 0b111}
     x, y = stack.x, stack.y
     builder.launch(
         program.name,
@@ -188,6 +233,10 @@ def launch(
         parameters,
         program.wide,
     )
+
+
+def _one(name: str) -> dict[str, int]:
+    return {f"{name}.{field}": value for field, value in divisor(1, False)._asdict().items()}
 
 
 def _period(rule: CellRule, length: int) -> int:

@@ -19,6 +19,8 @@ from acl_ops._core.geometry import Window
 _RADIX = 4
 #: What a table is taken to cost, in reads: its own pass, and one more over the results.
 _TABLE_READS = 32
+#: So many reads for each result are compiled in, for a large input. A disk of radius 3 has 29.
+_MOST_UNROLLED_READS = 32
 #: The stripes of a launch, with 32-bit and with 64-bit indices. They travel as parameters, and
 #: OpenCL promises those no more than 1024 bytes.
 _MOST_STRIPES = {False: 64, True: 10}
@@ -128,12 +130,19 @@ def _launch(
 ) -> None:
     program = _program(accumulator, stack, rule)
     scene = scenes.scene(stack, rule, program.wide, 1 if stack.is_fastest(1) else RUN)
+    packed = [
+        _Packed(plane << 16 | row, column << 16 | column + length)
+        for (plane, row, column), length in stripes
+    ]
     most = _MOST_STRIPES[program.wide]
-    for first in range(0, len(stripes), most):
-        packed = [
-            _Packed(plane << 16 | row, column << 16 | column + length)
-            for (plane, row, column), length in stripes[first : first + most]
-        ]
-        filled = packed + [_Packed(0, 0)] * (most - len(packed))
-        parameters = _Parameters(scene, span, continues or first > 0, len(packed), filled)
+    reads = sum(-(-stripe.length // span) for stripe in stripes)
+    unrolls = scenes.is_large(stack) and reads <= _MOST_UNROLLED_READS and len(stripes) <= most
+    if unrolls:
+        listed = " ".join(f"DO({line}, {along}, {span})" for line, along in packed)
+        program = program._replace(defines=program.defines | {"EACH_STRIPE(DO)": listed})
+    program = scenes.specialised(program, stack, scene, unrolls)
+    for first in range(0, len(packed), most):
+        own = packed[first : first + most]
+        filled = own + [_Packed(0, 0)] * (most - len(own))
+        parameters = _Parameters(scene, span, continues or first > 0, len(own), filled)
         scenes.launch(builder, program, "stripes", stack, parameters)

@@ -15,8 +15,13 @@ _LONGEST_SIDES = 28
 #: One pass may read each cell this often, which admits 13 x 13 and 5 x 5 x 5. Passes along each
 #: axis read less, but write and read tallies of 8 bytes or more.
 _MOST_BOX_REREADS = 64
-#: As in lines.py, a pyramid pays where windows would read each cell more often than this.
-_MOST_REREADS = 32
+#: The taps of a run that are unrolled. That covers the same windows, in under 60 kB of code.
+_MOST_UNROLLED_TAPS = 256
+#: Windows in a run along one axis. Their tallies of float64 spreads take 56 registers.
+_LINE_RUN = 8
+#: As in lines.py, a pyramid pays where windows would read each cell more often than this,
+#: or runs of them more often than that.
+_MOST_REREADS, _MOST_RUN_REREADS = 32, 8
 #: Overlapping windows read up to two blocks' worth of each level, so blocks are short.
 _SLIDING_SHIFT = 3
 #: A team grows until each member has no more taps than this, as in lines.py.
@@ -55,11 +60,16 @@ def pool(builder: Builder, accumulator: Accumulator, stack: Stack, rule: CellRul
     program = Program(
         accumulator.statistic.name,
         ("reduction.h", "tally.h", "tally_box.cl" if is_box else "tally_line.cl"),
-        accumulator.defines(small=is_box),
+        accumulator.defines(small=is_box) | {"RUN": RUN if is_box else _LINE_RUN},
         scenes.needs_wide(stack, rule),
     )
     if is_box:
         scene = scenes.scene(stack, rule, program.wide, run)
+        taps = windows[0].size, rows.size + (scene.run - 1) * rows.stride, windows[2].size
+        if unrolls := scenes.is_large(stack) and prod(taps) <= _MOST_UNROLLED_TAPS:
+            counts = dict(zip(("PLANE_TAPS", "ROW_TAPS", "COLUMN_TAPS"), taps, strict=True))
+            program = program._replace(defines=program.defines | counts)
+        program = scenes.specialised(program, stack, scene, unrolls)
         scenes.launch(builder, program, "box", stack, Alone(scene))
     else:
         _Passes(builder, program, rule, accumulator.tally_size(program.wide)).run(stack)
@@ -106,15 +116,18 @@ class _Passes(NamedTuple):
         cells = len(scenes.cells_of(window, self.rule.copies))
         taps = scenes.most_taps(window, self.rule.copies)
         team = self._team(line.stack, min(taps, window.stride) if window.outputs > 1 else taps)
-        if taps * window.outputs > _MOST_REREADS * max(cells, window.outputs):
+        slides = window.stride == window.dilation == team == 1 and window.size >= _LINE_RUN
+        run = min(_LINE_RUN, window.outputs) if slides else 1
+        rereads = max(_MOST_REREADS, _MOST_RUN_REREADS * run)
+        if taps * window.outputs > rereads * max(cells, window.outputs):
             shift = _SLIDING_SHIFT
         elif taps > _LONGEST_WALK * team:
             shift = (team * _BLOCK_SHARE).bit_length() - 1
         else:
-            self._launch(line, team)
+            self._launch(line, team, run)
             return
         levels = max(1, (taps.bit_length() - 2) // shift)
-        self._launch(line, team, shift, self._pyramid(line, levels, shift), levels)
+        self._launch(line, team, run, shift, self._pyramid(line, levels, shift), levels)
 
     def _pyramid(self, line: _Line, levels: int, shift: int) -> Volume:
         stack, tallies, _, (*others, _) = line
@@ -124,7 +137,7 @@ class _Passes(NamedTuple):
         level = pyramid = stack.scratch(self.builder, [*others, sum(lengths)], self.tally_size)
         for length in lengths:
             blocks = _Line(stack, tallies, level, [*others, length])
-            self._launch(blocks, self._team(stack, 1 << shift), shift, makes_blocks=True)
+            self._launch(blocks, self._team(stack, 1 << shift), 1, shift, makes_blocks=True)
             finer = Window(length, 1, dilation=window.dilation)
             stack, tallies = stack.with_windows([*stack.windows[:2], finer]), level
             offset = level.start.offset + length * level.strides.cells[2] * self.tally_size
@@ -141,6 +154,7 @@ class _Passes(NamedTuple):
         self,
         line: _Line,
         team: int,
+        run: int,
         radix_shift: int = 0,
         pyramid: Volume | None = None,
         levels: int = 0,
@@ -150,7 +164,7 @@ class _Passes(NamedTuple):
         if line.target:
             stack = stack._replace(y=Raster(line.target), second=None)
         cells = scenes.cells_of(stack.windows[2], self.rule.copies)
-        scene = scenes.scene(stack, self.rule, self.program.wide, lengths=line.lengths)
+        scene = scenes.scene(stack, self.rule, self.program.wide, run, 2, line.lengths)
         unused = stack.x.values._replace(strides=Site(0, [0, 0, 0], 0))
         tallies, pyramid = line.tallies or unused, pyramid or unused
         parameters = _Parameters(

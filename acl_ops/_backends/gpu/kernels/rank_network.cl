@@ -8,37 +8,30 @@
         keys[i] = least;                         \
     }
 
-// The cell of a tap, or any other if the window lacks it.
-INLINE Index cell_of(const Taps taps, const int tap, const int k, const Scene *s) {
-    return tap < taps.count ? taps.first + tap * s->axes[k].window.dilation.value : 0;
+// A tap that the window lacks repeats its first.
+INLINE Cursor moved_in_box(Cursor cursor, const Run run, const int lane, int tap, const int k,
+                           const Scene *s) {
+    if (tap >= s->axes[k].window.size) cursor.is_beyond = true, tap = 0;
+    if (k == 1) return moved_in_run(cursor, run, lane, tap, s);
+    return moved_to_tap(cursor, run.at.cells[k], tap, k, s);
 }
 
-KERNEL(network) {
-    const Scene *s = &p.scene;
-    if (ITEM >= s->items) return;
-    const Source source = SOURCE;
-    const Targets targets = TARGETS;
-    const Site at = locate(ITEM, s);
-    Taps taps[3];
-    UNROLLED(k, 3) taps[k] = taps_of(at.cells[k], s->axes[k].window, PADDED(s));
-
+INLINE Found rank(const Source source, const Run run, const int lane, const Scene *s) {
     // For a median, absent cells go to either end in turn. That keeps the middle in its place, so
     // the compiler drops the exchanges that do not lead there.
     Key keys[CELLS], absent = LAST_KEY;
     Found found = {0, 0, 0, false};
     UNROLLED(i, PLANES) {
-        const Cursor plane = moved(cursor_at(at, s), cell_of(taps[0], i, 0, s), 0, s);
+        const Cursor plane = moved_in_box(cursor_at(run.at, s), run, lane, i, 0, s);
         UNROLLED(j, ROWS) {
-            const Cursor row = moved(plane, cell_of(taps[1], j, 1, s), 1, s);
+            const Cursor row = moved_in_box(plane, run, lane, j, 1, s);
             UNROLLED(k, COLUMNS) {
-                const Cell cell = cell_at(source, moved(row, cell_of(taps[2], k, 2, s), 2, s), s);
-                const bool counts =
-                    cell.is_valid & (i < taps[0].count) & (j < taps[1].count) & (k < taps[2].count);
+                const Cell cell = cell_at(source, moved_in_box(row, run, lane, k, 2, s), s);
                 const Key key = key_of(cell.bits);
-                keys[(i * ROWS + j) * COLUMNS + k] = counts ? key : absent;
-                if (MEDIAN && !counts) absent ^= LAST_KEY;
-                found.count += counts;
-                found.has_nan |= counts & is_nan_key(key);
+                keys[(i * ROWS + j) * COLUMNS + k] = cell.is_valid ? key : absent;
+                if (MEDIAN && !cell.is_valid) absent ^= LAST_KEY;
+                found.count += cell.is_valid;
+                found.has_nan |= cell.is_valid & is_nan_key(key);
             }
         }
     }
@@ -47,13 +40,25 @@ KERNEL(network) {
     found.low = found.count & 1 ? keys[(CELLS - 1) / 2] : keys[CELLS / 2 - 1];
     found.high = found.count & 1 ? keys[(CELLS - 1) / 2] : keys[CELLS / 2];
 #else
-    int run = 1, longest = 1;
+    int repeats = 1, longest = 1;
     found.low = keys[0];
     UNROLLED(i, CELLS - 1) {
-        run = keys[i + 1] == keys[i] ? run + 1 : 1;
-        if (i + 1 < found.count && run > longest) longest = run, found.low = keys[i];
+        repeats = keys[i + 1] == keys[i] ? repeats + 1 : 1;
+        if (i + 1 < found.count && repeats > longest) longest = repeats, found.low = keys[i];
     }
     found.high = found.low;
 #endif
-    store_found(targets, source, at, found, s);
+    return found;
+}
+
+KERNEL(network) {
+    const Scene scene = known_of(p.scene), *s = &scene;
+    if (ITEM >= s->items) return;
+    const Source source = SOURCE;
+    const Targets targets = TARGETS;
+    const Run run = run_of(ITEM, 1, s);
+    // With no store between them, the lanes can share their loads.
+    Found found[RUN];
+    EACH_LANE(lane, s) found[lane] = rank(source, run, lane, s);
+    EACH_OWN_LANE(lane, run, s) store_found(targets, source, site_of(run, lane, 1), found[lane], s);
 }

@@ -13,11 +13,11 @@ INLINE Census take_census(Key pivot, const Source source, const Cursor corner, c
                           const Scene *s) {
     Census census = {0, 0, LAST_KEY, LAST_KEY};
     for (Index i = 0; i < taps[0].count; ++i) {
-        const Cursor plane = moved_to_tap(corner, taps[0], i, 0, s);
+        const Cursor plane = moved_among(corner, taps[0], i, 0, s);
         for (Index j = 0; j < taps[1].count; ++j) {
-            const Cursor row = moved_to_tap(plane, taps[1], j, 1, s);
+            const Cursor row = moved_among(plane, taps[1], j, 1, s);
             for (Index k = 0; k < taps[2].count; ++k) {
-                const Cell cell = cell_at(source, moved_to_tap(row, taps[2], k, 2, s), s);
+                const Cell cell = cell_at(source, moved_among(row, taps[2], k, 2, s), s);
                 if (!cell.is_valid) continue;
                 const Key key = key_of(cell.bits);
                 if (key <= pivot) ++census.count, census.below = max(census.below, key);
@@ -30,7 +30,7 @@ INLINE Census take_census(Key pivot, const Source source, const Cursor corner, c
 }
 
 KERNEL(search) {
-    const Scene *s = &p.scene;
+    const Scene scene = known_of(p.scene), *s = &scene;
     if (ITEM >= s->items) return;
     const Source source = SOURCE;
     const Targets targets = TARGETS;

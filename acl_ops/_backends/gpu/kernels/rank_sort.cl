@@ -20,7 +20,7 @@ INLINE StoredKey gather(Index place, const Source source, const Parameters *p) {
     UNROLLED(k, 3) {
         const Taps own = taps_of(at.cells[k], s->axes[k].window, PADDED(s));
         if (taps[k] >= own.count) return (StoredKey)LAST_KEY;
-        cursor = moved_to_tap(cursor, own, taps[k], k, s);
+        cursor = moved_among(cursor, own, taps[k], k, s);
     }
     const Cell cell = cell_at(source, cursor, s);
     return (StoredKey)(cell.is_valid ? key_of(cell.bits) : LAST_KEY);

@@ -1,5 +1,5 @@
 // Sobel with missing cells or any border. The outputs are the differences along the last axis, then
-// those along the middle one. A thread has a run of up to RUN results along that.
+// those along the middle one.
 
 typedef VALUE(Y) Number;
 
@@ -8,34 +8,30 @@ INLINE Number weighted(Number first, Number middle, Number last) {
 }
 
 KERNEL(holes) {
-    const Scene *s = &p.scene;
+    const Scene scene = known_of(p.scene), *s = &scene;
     if (ITEM >= s->items) return;
     const Source source = SOURCE;
     const Targets targets = TARGETS;
-    const KernelWindow rows = s->axes[1].window, columns = s->axes[2].window;
-    Site at = locate(ITEM, s);
-    const Index first = at.cells[1] * s->run, run = min(s->run, rows.outputs - first);
+    const Run run = run_of(ITEM, 1, s);
 
     Number cells[RUN + 2][3];
     bool is_whole[RUN + 2];
-    UNROLLED(r, RUN + 2) {
-        const Cursor row = moved(cursor_at(at, s), first - rows.before + r, 1, s);
+    UNROLLED(r, RUN + 2) if (r < s->run + 2) {
+        const Cursor row = moved_to_tap(cursor_at(run.at, s), run.at.cells[1], r, 1, s);
         is_whole[r] = true;
         UNROLLED(tap, 3) {
-            const Index column = at.cells[2] - columns.before + tap;
-            const Cell cell = cell_at(source, moved(row, column, 2, s), s);
+            const Cell cell = cell_at(source, moved_to_tap(row, run.at.cells[2], tap, 2, s), s);
             cells[r][tap] = (Number)DECODE(X, cell.bits);
             is_whole[r] &= cell.is_valid;
         }
     }
-    UNROLLED(t, RUN) if (t < run) {
+    EACH_OWN_LANE(t, run, s) {
         const Number *above = cells[t], *here = cells[t + 1], *below = cells[t + 2];
         const Number gx = weighted(above[2] - above[0], here[2] - here[0], below[2] - below[0]);
         const Number gy = weighted(below[0] - above[0], below[1] - above[1], below[2] - above[2]);
         const bool missing = !(is_whole[t] & is_whole[t + 1] & is_whole[t + 2]);
         const Targets second = {targets.second, targets.second, targets.mask};
-        at.cells[1] = first + t;
-        store(targets, at, ENCODE(Y, gx), missing, s);
-        store(second, at, ENCODE(Y, gy), missing, s);
+        store(targets, site_of(run, t, 1), ENCODE(Y, gx), missing, s);
+        store(second, site_of(run, t, 1), ENCODE(Y, gy), missing, s);
     }
 }

@@ -1,53 +1,62 @@
 // The extreme over some stripes of a footprint, which lie along the last axis. Each element of the
 // input stands for `span` taps from its own on, so a long stripe takes few reads of a table that an
-// earlier launch made. A thread has a run of up to RUN results along the middle axis.
+// earlier launch made.
 
-// Tables and unfinished results mark their missing cells as x does, and are read like it.
-INLINE void include(State *state, Index *count, const Cell cell) {
-    if (cell.is_valid) *state = merge(*state, lift(cell.bits, 0)), *count = 1;
+typedef struct {
+    State state;
+    bool has_cell;
+} Best;
+
+INLINE void include(Best *best, const Cell cell) {
+    best->state = merge(best->state, lift(cell.is_valid ? cell.bits : (BITS(X))NEUTRAL, 0));
+    best->has_cell |= cell.is_valid;
 }
 
-// The cell of an output's tap along axis `k`.
-INLINE Index cell_of(Index output, Index tap, const int k, const Scene *s) {
-    return output - s->axes[k].window.before + tap * s->axes[k].window.dilation.value;
-}
-
-KERNEL(stripes) {
-    const Scene *s = &p.scene;
-    if (ITEM >= s->items) return;
-    const Source source = SOURCE, so_far = {OUTPUT(0), OUTPUT(2)};
-    const Targets targets = TARGETS;
-    Site at = locate(ITEM, s);
-    const Index first = at.cells[1] * s->run, run = min(s->run, s->axes[1].window.outputs - first);
-    const Cursor corner = cursor_at(at, s);
-
-    State states[RUN];
-    Index counts[RUN];
-    UNROLLED(lane, RUN) states[lane] = lift((BITS(X))NEUTRAL, 0), counts[lane] = 0;
-#pragma unroll 1
-    for (int number = 0; number < p.used; ++number) {
-        const Index line = p.stripes[number].line, along = p.stripes[number].along;
-        const Cursor plane = moved(corner, cell_of(at.cells[0], line >> 16, 0, s), 0, s);
-        Cursor rows[RUN];
-        UNROLLED(lane, RUN)
-            rows[lane] = moved(plane, cell_of(first + lane, line & 0xffff, 1, s), 1, s);
-        // The last read may overlap the one before.
-        const Index end = along & 0xffff;
-        for (Index tap = along >> 16; tap < end; tap += p.span) {
-            const Index column = cell_of(at.cells[2], min(tap, end - p.span), 2, s);
-            UNROLLED(lane, RUN) if (lane < run) {
-                const Cell cell = cell_at(source, moved(rows[lane], column, 2, s), s);
-                include(&states[lane], &counts[lane], cell);
-            }
+INLINE void include_stripe(Best *best, const Source source, const Run run, Index line, Index along,
+                           Index span, const Scene *s) {
+    const Cursor plane = moved_to_tap(cursor_at(run.at, s), run.at.cells[0], line >> 16, 0, s);
+    Cursor rows[RUN];
+    EACH_LANE(lane, s) rows[lane] = moved_in_run(plane, run, lane, line & 0xffff, s);
+    const Index first = along >> 16, last = (along & 0xffff) - span;
+    // The last read may overlap the one before.
+#if UNROLLS
+#pragma unroll
+#endif
+    for (Index tap = first; tap < last + span; tap += span) {
+        EACH_LANE(lane, s) {
+            const Cursor cursor = moved_to_tap(rows[lane], run.at.cells[2], min(tap, last), 2, s);
+            include(&best[lane], cell_at(source, cursor, s));
         }
     }
-    UNROLLED(lane, RUN) if (lane < run) {
-        at.cells[1] = first + lane;
+}
+
+#define INCLUDE_STRIPE(line, along, span) include_stripe(best, source, run, line, along, span, s);
+
+KERNEL(stripes) {
+    const Scene scene = known_of(p.scene), *s = &scene;
+    if (ITEM >= s->items) return;
+    const Source source = SOURCE;
+    const Targets targets = TARGETS;
+    const Run run = run_of(ITEM, 1, s);
+
+    Best best[RUN];
+    UNROLLED(lane, RUN) best[lane].state = lift((BITS(X))NEUTRAL, 0), best[lane].has_cell = false;
+#if UNROLLS
+    EACH_STRIPE(INCLUDE_STRIPE)
+#else
+#pragma unroll 1
+    for (int i = 0; i < p.used; ++i) INCLUDE_STRIPE(p.stripes[i].line, p.stripes[i].along, p.span)
+#endif
+    EACH_OWN_LANE(lane, run, s) {
+        const Site at = site_of(run, lane, 1);
+        // Tables and unfinished results mark their missing cells as x does, and are read like it.
         if (p.continues) {
-            const Cell cell = stored_cell(so_far, offset_of(at, s->y), offset_of(at, s->y_mask), s);
-            include(&states[lane], &counts[lane], cell);
+            const Source so_far = {targets.values, targets.mask};
+            const Index offset = offset_of(at, s->y), mask_offset = offset_of(at, s->y_mask);
+            include(&best[lane], stored_cell(so_far, offset, mask_offset, s));
         }
-        store(targets, at, ENCODE(Y, states[lane].total), counts[lane] < s->rule.least_count, s);
+        const bool missing = !best[lane].has_cell && s->rule.least_count;
+        store(targets, at, ENCODE(Y, best[lane].state.total), missing, s);
     }
 }
 

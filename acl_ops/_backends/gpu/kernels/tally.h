@@ -38,10 +38,11 @@ INLINE Tally tally_of(const Cell cell, Index index) {
     return tally;
 }
 
-// Of an input cell or a copy of one.
-INLINE Tally tally_at(const Source source, const Cursor cursor, const Scene *s) {
-    return tally_of(stored_cell(source, cursor.offset, cursor.mask_offset, s), cursor.index);
+#if SPREAD
+INLINE Total reciprocal(Index count) {
+    return sizeof(Total) == 4 ? (Total)rough_reciprocal((float)count) : 1 / (Total)count;
 }
+#endif
 
 INLINE Tally join(Tally a, Tally b) {
     const Index count = a.count + b.count;
@@ -57,8 +58,7 @@ INLINE Tally join(Tally a, Tally b) {
         return a;
     }
     const Total gap = (b.mean - a.mean) + (b.residue - a.residue);
-    const Total share = sizeof(Total) == 4 ? (Total)b.count * rough_reciprocal((float)count)
-                                           : (Total)b.count / (Total)count;
+    const Total share = (Total)b.count * reciprocal(count);
     const Total move = gap * share + a.residue, mean = a.mean + move;
     a.residue = move - (mean - a.mean), a.mean = mean;
     a.state.total = state.total + gap * share * gap * (Total)a.count;

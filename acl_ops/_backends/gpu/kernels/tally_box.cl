@@ -1,46 +1,74 @@
-// Small windows in one pass. A thread has a run of up to RUN results along the middle axis, and
-// tallies each row that they share only once.
+// Small windows in one pass. Each row that the windows of a run share is tallied only once.
 
-// The taps along the first and last axes. Adding line by line keeps the rounding error short.
-INLINE Tally tally_row(const Source source, const Cursor row, const Taps planes, const Taps columns,
-                       const Scene *s) {
-    Tally all = no_cells();
-    for (Index i = 0; i < planes.count; ++i) {
-        const Cursor line = moved_to_tap(row, planes, i, 0, s);
-        Tally tally = no_cells();
-        for (Index j = 0; j < columns.count; ++j)
-            tally = join(tally, tally_at(source, moved_to_tap(line, columns, j, 2, s), s));
-        all = join(all, tally);
+#if UNROLLS
+#define EACH_TAP UNROLLED
+#else
+#define EACH_TAP(i, count) for (int i = 0; i < (count); ++i)
+#define PLANE_TAPS s->axes[0].window.size
+#define ROW_TAPS (s->axes[1].window.size + (s->run - 1) * s->axes[1].window.stride)
+#define COLUMN_TAPS s->axes[2].window.size
+#endif
+
+#if SPREAD
+// The mean first, as an offset from the last valid cell, and then the distances from it. That
+// costs less than a join for each cell.
+INLINE Tally tally_line(const Source source, const Cursor line, const Site at, const Scene *s) {
+    Tally tally = no_cells();
+    Total origin = 0, sum = 0;
+    EACH_TAP(j, COLUMN_TAPS) {
+        const Cell cell = copy_at(source, moved_to_tap(line, at.cells[2], j, 2, s), s);
+        origin = cell.is_valid ? lift(cell.bits, 0).total : origin;
+        tally.count += cell.is_valid;
     }
-    return all;
+    EACH_TAP(j, COLUMN_TAPS) {
+        const Cell cell = copy_at(source, moved_to_tap(line, at.cells[2], j, 2, s), s);
+        sum += cell.is_valid ? lift(cell.bits, 0).total - origin : 0;
+    }
+    const Total offset = sum * reciprocal(max(tally.count, (Index)1));
+    EACH_TAP(j, COLUMN_TAPS) {
+        const Cell cell = copy_at(source, moved_to_tap(line, at.cells[2], j, 2, s), s);
+        const Total distance = cell.is_valid ? lift(cell.bits, 0).total - origin - offset : 0;
+        tally.state.total += distance * distance;
+    }
+    tally.mean = origin, tally.residue = offset;
+    return tally;
 }
+#else
+INLINE Tally tally_line(const Source source, const Cursor line, const Site at, const Scene *s) {
+    Tally tally = no_cells();
+    EACH_TAP(j, COLUMN_TAPS) {
+        const Cursor cursor = moved_to_tap(line, at.cells[2], j, 2, s);
+        const Tally own = tally_of(copy_at(source, cursor, s), cursor.index);
+        tally = j ? join(tally, own) : own;
+    }
+    return tally;
+}
+#endif
 
 KERNEL(box) {
-    const Scene *s = &p.scene;
+    const Scene scene = known_of(p.scene), *s = &scene;
     if (ITEM >= s->items) return;
     const Source source = SOURCE;
     const Targets targets = TARGETS;
     const KernelWindow rows = s->axes[1].window;
-    Site at = locate(ITEM, s);
-    const Index first = at.cells[1] * s->run, run = min(s->run, rows.outputs - first);
-    const Taps planes = taps_of(at.cells[0], s->axes[0].window, COPIES(s));
-    const Taps columns = taps_of(at.cells[2], s->axes[2].window, COPIES(s));
-    const Taps top = taps_of(first, rows, COPIES(s));
-    const Taps bottom = taps_of(first + run - 1, rows, COPIES(s));
-    const Index start = first * rows.stride - rows.before, apart = rows.dilation.value;
-    const Cursor corner = cursor_at(at, s);
+    const Run run = run_of(ITEM, 1, s);
 
+    // Adding line by line keeps the rounding error short. A run's taps are not dilated.
     Tally tallies[RUN];
     UNROLLED(lane, RUN) tallies[lane] = no_cells();
-    for (Index row = top.first; row < bottom.first + bottom.count * apart; row += apart) {
-        const Tally tally = tally_row(source, moved(corner, row, 1, s), planes, columns, s);
-        UNROLLED(lane, RUN) {
-            if (lane < run && within(row - start - lane * rows.stride, rows.size * apart))
-                tallies[lane] = join(tallies[lane], tally);
+    EACH_TAP(r, ROW_TAPS) {
+        const Cursor row = moved_to_tap(cursor_at(run.at, s), run.at.cells[1], r, 1, s);
+        Tally tally = no_cells();
+        EACH_TAP(i, PLANE_TAPS) {
+            const Cursor line = moved_to_tap(row, run.at.cells[0], i, 0, s);
+            const Tally own = tally_line(source, line, run.at, s);
+            tally = i ? join(tally, own) : own;
+        }
+        EACH_LANE(lane, s) {
+            const Index tap = r - lane * rows.stride;
+            if (within(tap, rows.size)) tallies[lane] = tap ? join(tallies[lane], tally) : tally;
         }
     }
-    UNROLLED(lane, RUN) if (lane < run) {
-        at.cells[1] = first + lane;
-        store_tally(targets, source, at, tallies[lane], s);
-    }
+    EACH_OWN_LANE(lane, run, s)
+        store_tally(targets, source, site_of(run, lane, 1), tallies[lane], s);
 }

@@ -22,21 +22,30 @@ INLINE void add(Running *running, const Tally tally) {
 #endif
 }
 
-// One team member's share of the taps [low, high) of one phase, in the line through `at`.
-INLINE Tally reduce(const Source source, GLOBAL const Tally *tallies, GLOBAL const Tally *pyramid,
-                    Site at, Index low, Index high, Index phase, int member, const Parameters *p) {
-    const Scene *s = &p->scene;
-    const Index dilation = s->axes[2].window.dilation.value, team = (Index)1 << p->team_shift;
-    at.cells[2] = 0;
-    Cursor line = cursor_at(at, s);
-    if (p->reads_cells) line = moved(moved(line, at.cells[0], 0, s), at.cells[1], 1, s);
-    tallies += offset_of(at, p->tallies), pyramid += offset_of(at, p->pyramid);
+// One phase of a line along the last axis: cells or tallies, and the pyramid over them.
+typedef struct {
+    Source source;
+    Cursor cells;
+    GLOBAL const Tally *tallies, *pyramid;
+    Index phase;
+} Line;
 
+INLINE Tally tap_of(const Line line, Index tap, const Parameters *p) {
+    const Scene *s = &p->scene;
+    const Index cell = p->lowest + line.phase + tap * s->axes[2].window.dilation.value;
+    if (!p->reads_cells) return line.tallies[original(cell, 2, s) * p->tallies.cells[2]];
+    const Cursor at = moved(line.cells, cell, 2, s);
+    return tally_of(stored_cell(line.source, at.offset, at.mask_offset, s), at.index);
+}
+
+// One team member's share of the taps [low, high).
+INLINE Tally reduce(const Line line, Index low, Index high, int member, const Parameters *p) {
+    const Index dilation = p->scene.axes[2].window.dilation.value, team = (Index)1 << p->team_shift;
     Running running;
     running.tally = no_cells();
     running.lost = running.tally.state.total;
-    // Where the level begins along the pyramid, and the blocks that it has of each phase.
-    Index level_start = 0, level_taps = p->taps_in_line;
+    // The phase's first block of the level, and how many it has.
+    Index level_start = line.phase, level_taps = p->taps_in_line;
     // Each level has two turns: the taps before its whole blocks, then those after.
 #pragma unroll 1
     for (int turn = 0;; ++turn) {
@@ -45,15 +54,9 @@ INLINE Tally reduce(const Source source, GLOBAL const Tally *tallies, GLOBAL con
         const bool top = turn == 2 * p->levels || blocks_from >= blocks_to;
         const Index to = top || turn & 1 ? high : blocks_from;
         for (Index tap = (turn & 1 ? blocks_to : low) + member; tap < to; tap += team) {
-            const Index place = phase + tap * dilation;
             Tally tally;
-            if (turn >= 2) {
-                tally = pyramid[(level_start + place) * p->pyramid.cells[2]];
-            } else if (p->reads_cells) {
-                tally = tally_at(source, moved(line, p->lowest + place, 2, s), s);
-            } else {
-                tally = tallies[original(p->lowest + place, 2, s) * p->tallies.cells[2]];
-            }
+            if (turn < 2) tally = tap_of(line, tap, p);
+            else tally = line.pyramid[(level_start + tap * dilation) * p->pyramid.cells[2]];
             add(&running, tally);
         }
         if (top) break;
@@ -70,33 +73,70 @@ INLINE Tally reduce(const Source source, GLOBAL const Tally *tallies, GLOBAL con
     return running.tally;
 }
 
+// Windows in a run have stride 1 and no team. `tally` has the taps that they all share, and each
+// adds its own: fewer before those from lane to lane, and more after them.
+INLINE void finish_run(const Line line, const Run run, Tally tally, const Targets targets,
+                       const Parameters *p) {
+    const Scene *s = &p->scene;
+    const Index start = run.at.cells[2] - s->axes[2].window.before - p->lowest;
+    // A stack whose entries all move, as an index that varies would take it out of the registers.
+    Tally early[RUN], late = no_cells();
+    UNROLLED(i, RUN) early[i] = tally;
+#pragma unroll 1
+    for (Index tap = start + s->run - 2; tap >= start; --tap) {
+        UNROLLED(i, RUN - 1) early[RUN - 1 - i] = early[RUN - 2 - i];
+        if (within(tap, p->cells)) early[0] = join(early[0], tap_of(line, tap, p));
+    }
+#pragma unroll 1
+    for (int lane = 0; lane < s->run; ++lane) {
+        const Index last = start + lane + s->axes[2].window.size - 1;
+        if (lane > 0 && within(last, p->cells)) late = join(late, tap_of(line, last, p));
+        tally = join(early[0], late);
+        UNROLLED(i, RUN - 1) early[i] = early[i + 1];
+        if (lane < run.shared) continue;
+        const Site at = site_of(run, lane, 2);
+        if (p->writes_results) store_tally(targets, line.source, at, tally, s);
+        else ((GLOBAL Tally *)targets.values)[offset_of(at, s->y)] = tally;
+    }
+}
+
 KERNEL(axis) {
     LOCAL Tally shares[GROUP];
     const Scene *s = &p.scene;
-    const Source source = SOURCE;
     const Targets targets = TARGETS;
     const KernelWindow window = s->axes[2].window;
     const int team = 1 << p.team_shift, member = LOCAL_ID & (team - 1);
     const Index item = GROUP_ID * (GROUP >> p.team_shift) + (LOCAL_ID >> p.team_shift);
-    const Site at = locate(min(item, s->items - 1), s);
+    const Run run = run_of(min(item, s->items - 1), 2, s);
+    const Index output = run.at.cells[2];
 
-    const Taps taps = taps_of(p.makes_blocks ? 0 : at.cells[2], window, COPIES(s));
-    Index low = p.makes_blocks ? at.cells[2] : max(taps.first - p.lowest, (Index)0);
-    const Index phase = split_off(&low, window.dilation);
-    Index high = low + taps.count;
+    Site end = run.at;
+    end.cells[2] = 0;
+    Line line = {SOURCE, cursor_at(end, s)};
+    line.cells = moved(moved(line.cells, end.cells[0], 0, s), end.cells[1], 1, s);
+    line.tallies = (GLOBAL const Tally *)INPUT(2) + offset_of(end, p.tallies);
+    line.pyramid = (GLOBAL const Tally *)INPUT(3) + offset_of(end, p.pyramid);
+
+    Index low = output, high;
     if (p.makes_blocks) {
-        const Index in_phase = divide(p.cells - phase + window.dilation.value - 1, window.dilation);
+        line.phase = split_off(&low, window.dilation);
         low <<= p.radix_shift;
-        high = min(low + ((Index)1 << p.radix_shift), in_phase);
+        high = divide(p.cells - line.phase + window.dilation.value - 1, window.dilation);
+        high = min(high, low + ((Index)1 << p.radix_shift));
+    } else {
+        // The taps that all the windows of the run have.
+        KernelWindow core = window;
+        core.before -= s->run - 1, core.size -= s->run - 1;
+        const Taps taps = taps_of(output, core, COPIES(s));
+        low = max(taps.first - p.lowest, (Index)0);
+        line.phase = split_off(&low, window.dilation);
+        high = low + taps.count;
     }
-    Tally tally = reduce(source, (GLOBAL const Tally *)INPUT(2), (GLOBAL const Tally *)INPUT(3), at,
-                         low, high, phase, member, &p);
+    Tally tally = reduce(line, low, high, member, &p);
     for (int gap = team / 2; gap > 0; gap /= 2) {
         if (member >= gap && member < 2 * gap) shares[LOCAL_ID] = tally;
         BARRIER();
         if (member < gap) tally = join(tally, shares[LOCAL_ID + gap]);
     }
-    if (member != 0 || item >= s->items) return;
-    if (p.writes_results) store_tally(targets, source, at, tally, s);
-    else ((GLOBAL Tally *)targets.values)[offset_of(at, s->y)] = tally;
+    if (member == 0 && item < s->items) finish_run(line, run, tally, targets, &p);
 }

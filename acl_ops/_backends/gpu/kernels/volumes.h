@@ -9,6 +9,12 @@
 typedef struct { GLOBAL const uchar *values, *mask; } Source;
 typedef struct { GLOBAL uchar *values, *second, *mask; } Targets;
 
+// With what the compiler may know of it filled in, which for a small array is nothing.
+INLINE Scene known_of(Scene scene) {
+    KNOWN_FIELDS
+    return scene;
+}
+
 // Neighbouring items are neighbours in memory, whatever the order of the axes.
 INLINE Site locate(Index item, const Scene *s) {
     Site at;
@@ -20,6 +26,30 @@ INLINE Site locate(Index item, const Scene *s) {
     at.outer = item;
     UNROLLED(k, 3) at.cells[k] = s->axes[k].rank == 0 ? fast : s->axes[k].rank == 1 ? middle : slow;
     return at;
+}
+
+// A thread's results: up to RUN neighbours along axis `k`, from `at` on. A line's last run moves
+// back so as to be whole, and leaves the lanes that it then shares to the run before.
+typedef struct {
+    Site at;
+    int shared;
+} Run;
+
+#define EACH_LANE(lane, s) UNROLLED(lane, RUN) if (lane < (s)->run)
+#define EACH_OWN_LANE(lane, run, s) EACH_LANE(lane, s) if (lane >= (run).shared)
+
+INLINE Run run_of(Index item, const int k, const Scene *s) {
+    Run run = {locate(item, s), 0};
+    if (s->run == 1) return run;
+    const Index first = run.at.cells[k] * s->run;
+    run.at.cells[k] = min(first, s->axes[k].window.outputs - s->run);
+    run.shared = (int)(first - run.at.cells[k]);
+    return run;
+}
+
+INLINE Site site_of(Run run, const int lane, const int k) {
+    run.at.cells[k] += lane;
+    return run.at;
 }
 
 INLINE Index batch_offset(const Site at, const Site strides) {
@@ -48,9 +78,10 @@ INLINE Taps taps_of(Index output, const KernelWindow axis, bool padded) {
 // The input cell that a cell along axis `k` is or copies, or -1 if there is none.
 INLINE Index original(Index cell, const int k, const Scene *s) {
     const Index length = s->axes[k].window.length, period = s->axes[k].period.value;
-    if (within(cell, length)) return cell;
-    if (s->rule.border <= CONSTANT) return -1;
-    if (s->rule.border == REPLICATE) return cell < 0 ? 0 : length - 1;
+    // Unrolled taps share these steps if there is no branch among them.
+    if (!UNROLLS && within(cell, length)) return cell;
+    if (s->rule.border <= CONSTANT) return within(cell, length) ? cell : -1;
+    if (s->rule.border == REPLICATE) return min(max(cell, (Index)0), length - 1);
     Index periods = cell < 0 ? ~cell : cell;
     Index rest = split_off(&periods, s->axes[k].period);
     if (cell < 0) rest = period - 1 - rest;
@@ -60,25 +91,41 @@ INLINE Index original(Index cell, const int k, const Scene *s) {
 // The way to a cell, which takes a move along each axis. It never leaves the arrays.
 typedef struct {
     Index offset, mask_offset, index;
-    bool is_outside;
+    // Whether it is no input cell nor a copy of one, and whether it is not even padding.
+    bool is_outside, is_beyond;
 } Cursor;
 
 INLINE Cursor cursor_at(const Site at, const Scene *s) {
-    const Cursor cursor = {batch_offset(at, s->x), batch_offset(at, s->x_mask), 0, false};
+    const Cursor cursor = {batch_offset(at, s->x), batch_offset(at, s->x_mask), 0, false, false};
     return cursor;
 }
 
 INLINE Cursor moved(Cursor cursor, Index cell, const int k, const Scene *s) {
-    cell = original(cell, k, s);
-    cursor.is_outside |= cell < 0;
-    cell = max(cell, (Index)0);
+    if (OVERRUN_AXES >> k & 1) cursor.is_beyond |= cell >= s->axes[k].window.counted_to;
+    if (PADDED_AXES >> k & 1) {
+        cell = original(cell, k, s);
+        cursor.is_outside |= s->rule.border <= CONSTANT && cell < 0;
+        cell = max(cell, (Index)0);
+    }
     cursor.offset += cell * s->x.cells[k];
     cursor.mask_offset += cell * s->x_mask.cells[k];
     cursor.index += cell * s->axes[k].window.weight;
     return cursor;
 }
 
-INLINE Cursor moved_to_tap(Cursor cursor, const Taps taps, Index tap, const int k, const Scene *s) {
+INLINE Cursor moved_to_tap(Cursor cursor, Index output, Index tap, const int k, const Scene *s) {
+    const KernelWindow axis = s->axes[k].window;
+    return moved(cursor, output * axis.stride - axis.before + tap * axis.dilation.value, k, s);
+}
+
+// Along the middle axis. The distance is added last, so that lanes are seen to share a row.
+INLINE Cursor moved_in_run(Cursor cursor, const Run run, int lane, Index tap, const Scene *s) {
+    const KernelWindow axis = s->axes[1].window;
+    const Index distance = lane * axis.stride + tap * axis.dilation.value;
+    return moved(cursor, (run.at.cells[1] * axis.stride - axis.before) + distance, 1, s);
+}
+
+INLINE Cursor moved_among(Cursor cursor, const Taps taps, Index tap, const int k, const Scene *s) {
     return moved(cursor, taps.first + tap * s->axes[k].window.dilation.value, k, s);
 }
 
@@ -97,11 +144,18 @@ INLINE Cell stored_cell(const Source source, Index offset, Index mask_offset, co
     return cell;
 }
 
-INLINE Cell cell_at(const Source source, const Cursor cursor, const Scene *s) {
+// A constant border's cells are not valid here.
+INLINE Cell copy_at(const Source source, const Cursor cursor, const Scene *s) {
     Cell cell = stored_cell(source, cursor.offset, cursor.mask_offset, s);
-    if (cursor.is_outside) {
-        cell.bits = (BITS(X))BORDER_BITS(s->rule.cval);
-        cell.is_valid = s->rule.border == CONSTANT;
+    cell.is_valid &= !(cursor.is_outside | cursor.is_beyond);
+    return cell;
+}
+
+INLINE Cell cell_at(const Source source, const Cursor cursor, const Scene *s) {
+    Cell cell = copy_at(source, cursor, s);
+    if (s->rule.border == CONSTANT) {
+        cell.bits = cursor.is_outside ? (BITS(X))BORDER_BITS(s->rule.cval) : cell.bits;
+        cell.is_valid |= cursor.is_outside & !cursor.is_beyond;
     }
     return cell;
 }
