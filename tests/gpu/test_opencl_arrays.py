@@ -1,6 +1,7 @@
 """What pyopencl arrays need: queues, events, allocators, and programs that are built once."""
 
 from concurrent.futures import ThreadPoolExecutor
+from threading import Timer
 
 import numpy as np
 import pytest
@@ -16,6 +17,8 @@ try:
     import pyopencl as cl
     import pyopencl.tools
     from pyopencl.array import Array, to_device
+
+    from acl_ops._backends.gpu import opencl
 except ImportError:
     missing("pyopencl is not installed")
 
@@ -61,6 +64,54 @@ def test_calls_return_while_their_input_is_still_to_come(request, which):
     finally:
         gate.set_status(cl.command_execution_status.COMPLETE)
     assert_equal(result.get(), reference.erode3x3(IMAGE, iterations=7))
+
+
+def test_a_call_does_not_wait_for_a_transfer_from_the_host(queue):
+    x, gate = to_device(queue, np.zeros_like(IMAGE)), cl.UserEvent(queue.context)
+    acl_ops.dilate3x3(x, out=x).finish()
+    x.add_event(cl.enqueue_copy(queue, x.data, IMAGE, is_blocking=False, wait_for=[gate]))
+    # A call that does wait would otherwise hang.
+    rescue = Timer(20, gate.set_status, [cl.command_execution_status.COMPLETE])
+    rescue.start()
+    acl_ops.dilate3x3(x, out=x)
+    rescue.cancel()
+    assert gate.command_execution_status != cl.command_execution_status.COMPLETE
+    gate.set_status(cl.command_execution_status.COMPLETE)
+    assert_equal(x.get(), reference.dilate3x3(IMAGE))
+    assert len(acl_ops.dilate3x3(x, out=x).events) == 1
+
+
+def test_a_queue_is_flushed_only_if_another_waits_for_it(queue, monkeypatch):
+    other, flushed = cl.CommandQueue(queue.context), []
+    monkeypatch.setattr(cl.CommandQueue, "flush", lambda queue: flushed.append(queue))
+    x = acl_ops.dilate3x3(acl_ops.dilate3x3(to_device(queue, IMAGE)))
+    assert flushed == []
+    result = acl_ops.dilate3x3(x.with_queue(other))
+    assert flushed == [queue]
+    acl_ops.dilate3x3(result, out=Array(queue, x.shape, x.dtype))
+    assert flushed == [queue, other]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [pytest.param(c, id=c.name, marks=[pytest.mark.slow] * (c.name != "global")) for c in CALLS],
+)
+def test_a_kernel_that_allows_smaller_groups_than_its_device(queue, call, monkeypatch):
+    groups, enqueue = set(), opencl._enqueue
+
+    def recording(queue, kernel, size, group, *rest):
+        groups.add(group)
+        return enqueue(queue, kernel, size, group, *rest)
+
+    monkeypatch.setattr(opencl, "_enqueue", recording)
+    monkeypatch.setattr(cl.Kernel, "get_work_group_info", lambda *_: 96)
+    fresh, inputs = cl.CommandQueue(cl.Context([queue.device])), call.inputs((2, 21, 67))
+    actual = call(*(to_device(fresh, x) for x in inputs))
+    expected = call(*inputs, backend="array_api")
+    if isinstance(actual, tuple):
+        actual, expected = actual[0], expected[0]
+    np.testing.assert_allclose(actual.get(), expected, rtol=1e-5, atol=1e-3)
+    assert groups == {(64,)}
 
 
 def test_results_come_from_the_input_s_allocator(queue):

@@ -10,6 +10,7 @@ import reference
 import samples
 from calls import CALLS
 from compare import assert_equal, assert_pooled
+from gpu.cases import FILTER, KEEP, ball
 from internals import forget_prepared_calls, task_for
 from targets.base import missing
 from targets.gpu import TARGETS
@@ -92,6 +93,23 @@ def test_rows_that_fit_no_buffer(host, monkeypatch, dtype, options):
     shrink(host, monkeypatch, 512)
     actual = ON_HOST.call(acl_ops.pool2d, x, **options)
     assert_pooled(ON_HOST, actual, reference.pool2d(x, **options))
+
+
+@pytest.mark.parametrize("border", [None, "constant", "replicate", "mirror", "reflect", "wrap"])
+@pytest.mark.parametrize(
+    ("function", "options"),
+    [
+        (acl_ops.pool2d, {"kernel_size": (4, 7), "mode": "median", **FILTER}),
+        (acl_ops.opening, {"footprint": ball(2)[1:]}),
+    ],
+    ids=["median", "opening"],
+)
+def test_a_raster_in_pieces(host, monkeypatch, function, options, border):
+    x = samples.values((61, 67), "int16", style="ties")
+    options = options | {"border": border, "nodata": x[0, 0].item(), **KEEP}
+    shrink(host, monkeypatch, 2000)
+    actual = ON_HOST.call(function, x, **options)
+    assert_equal(actual, getattr(reference, function.__name__)(x, **options))
 
 
 def test_a_sliding_window_that_fits_no_buffer_is_refused(host, monkeypatch):
@@ -179,3 +197,15 @@ attempt()
     *_, child, parent = run(code).splitlines()
     assert "'spawn'" in child
     assert parent == "[1.] opencl"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lists the loaded libraries")
+def test_a_fork_server_that_only_imported_pyopencl_has_children_that_work(queue):
+    code = """
+import multiprocessing
+context = multiprocessing.get_context("forkserver")
+context.set_forkserver_preload(["acl_ops", "pyopencl.array"])
+with context.Pool(1) as pool:
+    print(pool.apply(acl_ops.floor, [np.float32([1.5])], {"backend": "opencl"}))
+"""
+    assert run(code) == "[1.]\n"

@@ -4,22 +4,22 @@ Importing this package loads neither pyopencl nor cuda.core.
 """
 
 import os
-import sys
 from functools import cache
 from importlib import import_module
 from typing import Any
 
+from acl_ops._backends.gpu import drivers
 from acl_ops._core.errors import BackendError
 from acl_ops._core.report import Report
 from acl_ops._core.task import Arrays, Task
 
-#: Whether this process was forked from one that had loaded pyopencl.
+#: Whether this process was forked from one that had started a driver.
 inherits_opencl = False
 
 
 def _note_fork() -> None:
     global inherits_opencl
-    inherits_opencl = "pyopencl" in sys.modules
+    inherits_opencl = drivers.may_have_started()
 
 
 # `import acl_ops` gets here, so this also sees a caller's own earlier use of pyopencl.
@@ -31,8 +31,8 @@ def require_opencl() -> None:
     if inherits_opencl:
         # A driver's threads do not survive a fork, and the first call would wait for them forever.
         raise BackendError(
-            "OpenCL cannot run in a process forked from one that had loaded pyopencl; "
-            "use multiprocessing's 'spawn' or 'forkserver' start method"
+            "OpenCL cannot run in a process forked from one that may have used it; use "
+            "multiprocessing's 'spawn' start method, or 'forkserver' with no OpenCL call at import"
         )
     try:
         import pyopencl  # noqa: F401

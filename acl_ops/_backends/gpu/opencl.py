@@ -28,8 +28,12 @@ class _Kernels(dict[tuple[type, ...], Any]):
     NVIDIA's driver seems to keep an argument's shared virtual memory after a buffer replaces it.
     """
 
-    def __init__(self, program: Any, name: str) -> None:
+    def __init__(self, program: Any, name: str, device: Any) -> None:
         self._program, self._name = program, name
+        query = cl.kernel_work_group_info.WORK_GROUP_SIZE
+        allowed: Any = cl.Kernel(program, name).get_work_group_info(query, device)
+        #: On Mali and Adreno, a kernel with many registers allows less than the device does.
+        self.largest_group = _power_of_two(allowed)
 
     def __missing__(self, kinds: tuple[type, ...]) -> Any:
         kernel: Any = cl.Kernel(self._program, self._name)
@@ -43,8 +47,8 @@ class OpenCLLauncher(NamedTuple):
     """A schedule that is ready to enqueue."""
 
     schedule: Schedule
-    #: For each launch: its `_Kernels`, its global size, its parameters, its arrays, and what
-    #: packs their offsets.
+    #: For each launch: its `_Kernels`, its global and local sizes, its parameters, its arrays, and
+    #: what packs their offsets.
     steps: tuple[tuple[Any, ...], ...]
 
 
@@ -57,17 +61,17 @@ class Device:
         self.name = device.name.strip()
         self.has_doubles = bool(device.double_fp_config)
         most = min(GROUP, device.max_work_group_size, device.max_work_item_sizes[0])
-        self.group: int = 1 << most.bit_length() - 1
+        self.group = _power_of_two(most)
         #: A kernel's arguments are shared state from when they are set until it is enqueued.
         self.launching = threading.Lock()
         self._building = threading.Lock()
         self._built = lru_cache(_PROGRAMS_KEPT)(self._build)
 
     def schedule(
-        self, task: Task[Any], layouts: Sequence[Layout], clobbers: bool = False
+        self, task: Task[Any], layouts: Sequence[Layout], clobbers: bool = False, group: int = GROUP
     ) -> Schedule:
         """Raises BackendError if the device cannot run it."""
-        schedule = schedules.schedule(task, layouts, clobbers, self.group)
+        schedule = schedules.schedule(task, layouts, clobbers, min(group, self.group))
         if not self.has_doubles and any(each.program.needs_doubles for each in schedule.launches):
             raise BackendError(
                 f"{task.inputs[0].dtype} to {task.outputs[0].dtype} needs float64 arithmetic, "
@@ -78,18 +82,26 @@ class Device:
     def launcher(
         self, task: Task[Any], layouts: Sequence[Layout], clobbers: bool
     ) -> OpenCLLauncher:
-        schedule = self.schedule(task, layouts, clobbers)
-        with self._building:
-            steps = tuple(
-                (
-                    self._built(launch.program)[launch.kernel],
-                    (launch.groups * self.group,),
-                    launch.parameters,
-                    launch.arrays,
-                    struct.Struct(f"{len(launch.arrays)}q").pack,
-                )
-                for launch in schedule.launches
+        group = self.group
+        while True:
+            schedule = self.schedule(task, layouts, clobbers, group)
+            with self._building:
+                kernels = [self._built(each.program)[each.kernel] for each in schedule.launches]
+            allowed = min((each.largest_group for each in kernels), default=group)
+            if allowed >= group:
+                break
+            group = allowed
+        steps = tuple(
+            (
+                own,
+                (launch.groups * group,),
+                (group,),
+                launch.parameters,
+                launch.arrays,
+                struct.Struct(f"{len(launch.arrays)}q").pack,
             )
+            for own, launch in zip(kernels, schedule.launches, strict=True)
+        )
         return OpenCLLauncher(schedule, steps)
 
     def _build(self, program: Specialisation) -> dict[str, _Kernels]:
@@ -106,7 +118,7 @@ class Device:
             warnings.simplefilter("ignore", cl.CompilerWarning)
             built: Any = cl.Program(self.context, source).build(options, [device])
         return {
-            name: _Kernels(built, name)
+            name: _Kernels(built, name, device)
             for name in built.get_info(cl.program_info.KERNEL_NAMES).split(";")
         }
 
@@ -129,7 +141,6 @@ class Queue:
         self.device = _device(handle.context, handle.device)
         flags = cl.command_queue_properties
         self.in_order = not handle.properties & flags.OUT_OF_ORDER_EXEC_MODE_ENABLE
-        self._group = (self.device.group,)
         self._profiles = bool(handle.properties & flags.PROFILING_ENABLE)
 
     def allocate(self, nbytes: int) -> Any:
@@ -153,15 +164,19 @@ class Queue:
                 allocator(nbytes) if allocator and self.in_order else self.allocate(nbytes)
             )
             offsets.append(0)
+        for event in wait_for:
+            # Another queue may hold its commands back for ever, unless it is flushed.
+            if (other := event.command_queue) is not None and other != self.handle:
+                other.flush()
         events = []
-        for kernels, size, parameters, starts, pack in launcher.steps:
+        for kernels, size, group, parameters, starts, pack in launcher.steps:
             arrays, begins = [], []
             for slot, offset in starts:
                 arrays.append(buffers[slot])
                 begins.append(offsets[slot] + offset)
             kernel = kernels[tuple(map(type, arrays))]
             kernel.set_args(*arrays, pack(*begins), parameters)
-            wait_for = [_enqueue(self.handle, kernel, size, self._group, None, wait_for)]
+            wait_for = [_enqueue(self.handle, kernel, size, group, None, wait_for)]
             events += wait_for
         return events
 
@@ -180,6 +195,10 @@ class Queue:
         report.kernel = f"{launcher.schedule.name} on {self.device.name}"
         report.copied_bytes += launcher.schedule.copied_bytes
         report.device_seconds = seconds
+
+
+def _power_of_two(most: int) -> int:
+    return 1 << most.bit_length() - 1
 
 
 # The keys keep their OpenCL objects alive, so no other can come to have an equal handle.

@@ -133,9 +133,17 @@ class _OpenCLRunner:
             # The last event implies those it waited for; `add_event` would block on a long list.
             # Where no one queue keeps the order, whatever next writes an input must wait too.
             for array in results if ordered else arrays:
-                array.events[:] = events[-1:]
+                array.events[:] = [*filter(_is_unfinished_transfer, array.events), events[-1]]
+        if not ordered:
+            queue.handle.flush()  # Another queue may come to wait for that event.
         if report:
             queue.describe(launcher, events, report)
+
+
+def _is_unfinished_transfer(event: Any) -> bool:
+    """Such an event guards host memory, and whoever drops it is made to wait for it."""
+    complete = cl.command_execution_status.COMPLETE
+    return isinstance(event, cl.NannyEvent) and event.command_execution_status > complete
 
 
 def _result_order(task: Task[Any], layouts: Sequence[Layout]) -> list[int]:
