@@ -1,9 +1,10 @@
 """Times the OpenCL and CUDA back ends beside PyTorch, CuPy, JAX and a copy, on one NVIDIA GPU.
 
     python benchmarks/gpu.py [part of a case's name ...]
+    python benchmarks/gpu.py raster
 
 Data is on the device. Each time is the median of interleaved rounds of back-to-back public calls,
-allocation included, after the results were checked against PyTorch's.
+allocation included, after the results were checked against PyTorch's, or else CuPy's.
 """
 
 import os
@@ -16,6 +17,7 @@ from typing import Any, NamedTuple
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 
 import cupy
+import gpu_rasters
 import jax
 import numpy as np
 import pyopencl as cl
@@ -53,6 +55,8 @@ def random_tensor(shape: tuple[int, ...], name: str) -> Any:
     dtype = getattr(torch, name)
     if dtype.is_floating_point:
         return torch.randn(shape, dtype=dtype, device="cuda")
+    if name == "uint16":  # PyTorch has hardly any operators for it.
+        return torch.randint(0, 2**16, shape, dtype=torch.int32, device="cuda").to(dtype)
     low, high = {"bool": (0, 2), "uint8": (0, 256), "int16": (-1020, 1021)}[name]
     return torch.randint(low, high, shape, dtype=dtype, device="cuda")
 
@@ -73,10 +77,10 @@ def ours(function: Callable[..., Any], tensors: list[Any], queue: Any) -> dict[s
 
 def peers(case: Case, tensors: list[Any]) -> dict[str, Contender]:
     torch.compiler.reset()
-    found = {
-        "PyTorch": in_cuda(case.torch, tensors),
-        "torch.compile": in_cuda(torch.compile(case.torch, dynamic=False), tensors),
-    }
+    found = {}
+    if case.torch:
+        found["PyTorch"] = in_cuda(case.torch, tensors)
+        found["torch.compile"] = in_cuda(torch.compile(case.torch, dynamic=False), tensors)
     if case.cupy:
         found["CuPy"] = in_cuda(case.cupy, [cupy.from_dlpack(x) for x in tensors])
     if case.jax:
@@ -100,7 +104,7 @@ def check(case: Case, name: str, results: list[Any], expected: list[Any]) -> Non
         if number == 1 and case.turn:
             error = torch.minimum(error, case.turn - error)
         if result.shape != wanted.shape or not error.max() <= case.tolerance:
-            raise SystemExit(f"{case.name}: {name} differs from PyTorch by {error.max()}")
+            raise SystemExit(f"{case.name}: {name} differs from the first peer by {error.max()}")
 
 
 def microseconds(contenders: dict[str, Contender]) -> dict[str, float]:
@@ -116,9 +120,9 @@ def microseconds(contenders: dict[str, Contender]) -> dict[str, float]:
 
 
 def measure(case: Case, queue: Any) -> dict[str, float]:
-    tensors = [random_tensor(shape, case.dtype) for shape in case.shapes]
+    tensors = [case.prepare(random_tensor(shape, case.dtype)) for shape in case.shapes]
     contenders = ours(case.ours, tensors, queue) | peers(case, tensors)
-    expected = results_of(contenders["PyTorch"])
+    expected = results_of(next(contenders[peer] for peer in PEERS if peer in contenders))
     for name, contender in contenders.items():
         check(case, name, results_of(contender), expected)
     # A copy reads and writes each of its bytes.
@@ -165,7 +169,7 @@ def main(wanted: list[str]) -> None:
     columns = (*OURS, "copy", *PEERS)
     print_row("case", *columns, "target")
     print_row("---", *["--:"] * len(columns), "---")
-    for case in CASES:
+    for case in CASES + gpu_rasters.CASES:
         if not wanted or any(part in case.name for part in wanted):
             times = measure(case, queue)
             cells = (f"{times[name]:.0f}" if name in times else "" for name in columns)

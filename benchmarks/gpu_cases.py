@@ -22,16 +22,18 @@ class Case(NamedTuple):
     shapes: list[tuple[int, ...]]
     dtype: str
     ours: Function
-    torch: Function
+    torch: Function | None
     cupy: Function | None
     jax: Function | None
     #: "copy": within 1.25 times a copy and no slower than any peer. "level": as fast as PyTorch.
     #: A number: that many times as fast as every peer, or else as for "copy".
     target: str | float = "copy"
-    #: The largest difference from PyTorch's result that counts as agreement.
+    #: The largest difference from the first peer's result that counts as agreement.
     tolerance: float = 0
     #: Where the second result, a phase, wraps round.
     turn: float | None = None
+    #: Makes an input of a tensor of noise.
+    prepare: Function = lambda x: x
 
 
 def pooling(
