@@ -10,7 +10,7 @@ import reference
 import samples
 from calls import CALLS
 from compare import assert_equal, assert_pooled
-from gpu.cases import FILTER, KEEP, ball
+from gpu.cases import FILTER, KEEP, ball, check_masked, holes_for
 from internals import forget_prepared_calls, task_for
 from targets.base import missing
 from targets.gpu import TARGETS
@@ -107,9 +107,21 @@ def test_rows_that_fit_no_buffer(host, monkeypatch, dtype, options):
 def test_a_raster_in_pieces(host, monkeypatch, function, options, border):
     x = samples.values((61, 67), "int16", style="ties")
     options = options | {"border": border, "nodata": x[0, 0].item(), **KEEP}
+    options |= {"cval": 1} if border == "constant" else {}
     shrink(host, monkeypatch, 2000)
     actual = ON_HOST.call(function, x, **options)
     assert_equal(actual, getattr(reference, function.__name__)(x, **options))
+
+
+@pytest.mark.parametrize(
+    "options", [{"mode": "sum"}, pytest.param({"mode": "std"}, marks=pytest.mark.slow)], ids=str
+)
+def test_a_masked_window_that_fits_no_buffer(host, monkeypatch, options):
+    x = samples.values((2, 3, 600), "float32")
+    mask = holes_for(x.shape, np.random.default_rng(0))
+    mask[1] = True
+    shrink(host, monkeypatch, 2048)
+    check_masked(ON_HOST, acl_ops.pool2d, x, mask, kernel_size="global", nodata=7, **options)
 
 
 def test_a_sliding_window_that_fits_no_buffer_is_refused(host, monkeypatch):

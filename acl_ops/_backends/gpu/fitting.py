@@ -9,7 +9,7 @@ from acl_ops._core.operand import Shape, replaced
 from acl_ops._core.pieces import Piece, Stretch
 from acl_ops._core.task import Task
 
-#: A range along each axis of an array.
+#: A range along each axis of an array. For a wrapped border, it may go on past either end.
 Region: TypeAlias = tuple[range, ...]
 
 
@@ -74,7 +74,7 @@ def _piece(task: Task[Any], target: Region) -> tuple[Piece, list[Region]]:
         if len(target[axis]) == window.outputs:
             stretches.append(Stretch(target[axis], range(window.length)))
         else:
-            stretches.append(pieces.with_halo(window, task.op.border, target[axis]))
+            stretches.append(pieces.with_halo(window, task.op.border, target[axis], unrolled=True))
     read = replaced(target, axes, [stretch.cells for stretch in stretches])
     sources = [_before_broadcasting(x.shape, read) for x in task.inputs]
     return pieces.cut(task, stretches, [tuple(map(len, each)) for each in sources]), sources

@@ -109,7 +109,7 @@ def run(task: Task[Any], inputs: Arrays, outs: Arrays, report: Report | None) ->
                 raise chosen.queue.device.failure(error) from error
         else:
             cells = [Stretch(range(1), range(window.length)) for window in piece.task.windows]
-            found = _measure(chosen, piece.task, sources[0], cells, report).partial
+            found = _measure(chosen, piece.task, sources, cells, report).partial
             results = partials.finish(piece.task, found)
         for result, into in zip(
             results if piece.task == task else piece.share(results), targets, strict=True
@@ -121,30 +121,36 @@ def run(task: Task[Any], inputs: Arrays, outs: Arrays, report: Report | None) ->
 
 
 def _measure(
-    chosen: Host, task: Task[Any], x: NDArray[Any], stretches: list[Stretch], report: Report | None
+    chosen: Host, task: Task[Any], inputs: Arrays, stretches: list[Stretch], report: Report | None
 ) -> Patch:
     """Of one window that fits no buffer, from the two sides of its longest axis."""
 
-    def run_step(step: Task[Any], cells: NDArray[Any]) -> Arrays:
-        results = _empty_results(step, (cells,))
-        run(step, (cells,), results, report)
+    def run_step(step: Task[Any], *arrays: NDArray[Any]) -> Arrays:
+        results = _empty_results(step, arrays)
+        run(step, arrays, results, report)
         return results
 
-    part = pieces.crop(x, task.op.axes, [stretch.cells for stretch in stretches])
-    piece = pieces.cut(task, stretches, [part.shape])
+    cells = [stretch.cells for stretch in stretches]
+    part, *mask = (pieces.crop(x, task.op.axes, cells) for x in inputs)
+    piece = pieces.cut(task, stretches, [part.shape] * len(inputs))
     if chosen.fits(piece.task):
         widest = "float64" if chosen.queue.device.has_doubles else "float32"
-        return partials.measure(piece, part, None, run_step, widest)
+        return partials.measure(piece, part, mask[0] if mask else None, run_step, widest)
     number = max(range(len(stretches)), key=lambda number: len(stretches[number].cells))
     sides = (Stretch(range(1), cells) for cells in fitting.bisect(stretches[number].cells))
     patches = [
-        _measure(chosen, task, x, [*replaced(stretches, [number], [s])], report) for s in sides
+        _measure(chosen, task, inputs, [*replaced(stretches, [number], [side])], report)
+        for side in sides
     ]
     return partials.merge(task.op, number, patches)
 
 
 def _within(x: NDArray[Any], region: fitting.Region) -> NDArray[Any]:
-    index: Any = (*(slice(part.start, part.stop) for part in region), ...)
+    """A view, unless the region wraps round."""
+    pairs = [*zip(region, x.shape, strict=True)]
+    index: Any = (*(slice(cells.start, cells.stop) for cells in region), ...)
+    if any(cells.start < 0 or cells.stop > length for cells, length in pairs):
+        index = np.ix_(*(np.arange(cells.start, cells.stop) % length for cells, length in pairs))
     part: NDArray[Any] = x[index]
     return part
 
