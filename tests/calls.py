@@ -79,3 +79,30 @@ DIFFERENTIABLE = [
     _call("polar", acl_ops.magnitude_phase, "float32", "float32", degrees=True),
     _call("l1", acl_ops.magnitude, "float32", "float32", norm="l1"),
 ]
+
+DISK = [[0, 1, 1, 1, 0], *[[1] * 5] * 3, [0, 1, 1, 1, 0]]
+_FILTER = {"stride": 1, "padding": "same"}
+
+#: Each way to a gradient and to a graph with holes, borders, footprints and other axes. Cells
+#: that are 1 are missing.
+RASTER = [
+    _call("line", acl_ops.pool1d, "float32", **_HALVING),
+    _call("line avg", acl_ops.pool1d, "float32", **_HALVING, mode="avg", axes=-2),
+    _call("volume", acl_ops.pool3d, "float32", **_HALVING, mode="min"),
+    _call("volume avg", acl_ops.pool3d, "float32", **_HALVING, mode="avg", ceil_mode=True),
+    _pooling("wrapped max", 4, stride=2, padding="same", border="wrap"),
+    _pooling("mirrored avg", 3, stride=2, padding=2, mode="avg", border="mirror", ceil_mode=True),
+    _pooling("framed sum", 3, **_FILTER, mode="sum", border="constant", cval=2),
+    _pooling("holed max", 3, **_FILTER, nodata=1, keep_missing=True, return_indices=True),
+    _pooling("holed avg", 3, **_FILTER, mode="avg", nodata=1, min_count=6, border="reflect"),
+    _pooling("std", 3, stride=2, padding=1, mode="std", nodata=1),
+    _pooling("global var", "global", mode="var", nodata=1),
+    _pooling("median", (2, 3), **_FILTER, mode="median", border="replicate"),
+    _pooling("global median", "global", mode="median", nodata=1),
+    _pooling("majority", 3, stride=2, padding=1, mode="majority", nodata=1),
+    _call("disk", acl_ops.dilate, "float32", footprint=DISK),
+    _call("holed opening", acl_ops.opening, "float32", footprint=[[1, 0], [1, 1]], nodata=1),
+    _call("even box", acl_ops.closing, "float32", footprint=2, iterations=2, border="valid"),
+    _call("torus", acl_ops.erode3x3, "float32", footprint="cross", iterations=3, border="wrap"),
+    _call("holed sobel", acl_ops.sobel3x3, "float32", nodata=1, border="wrap"),
+]

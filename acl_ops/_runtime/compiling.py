@@ -7,6 +7,7 @@ A node's arguments can be only tensors, numbers, strings and plain tuples.
 
 from typing import Any
 
+import numpy as np
 import torch
 
 from acl_ops._core.task import Arrays
@@ -23,8 +24,35 @@ def call(
 ) -> Any:
     if not any(isinstance(x, torch.Tensor) for x in inputs):
         return _run_outside(operator, inputs, options, out, backend)
+    options = tuple([_as_constant(option) for option in options])
     results = _node(operator.key, inputs, options, _unnamed(out), backend)
     return operator.results(*results) if isinstance(results, tuple) else results
+
+
+def _as_constant(option: Any) -> Any:
+    """The compiler takes an array, such as a footprint, as data, and never guards its values."""
+    if not isinstance(option, (np.ndarray, torch.Tensor)):
+        return option
+    given = torch.as_tensor(option)
+    value = _read(given)
+    _check_unchanged(given, value)
+    return value
+
+
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def _read(option: Any) -> Any:
+    return _fixed(option.tolist())
+
+
+@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
+def _check_unchanged(given: Any, value: Any) -> None:
+    _fixed(given.shape)
+    known = torch.tensor(_fixed(value), dtype=given.dtype, device=given.device)
+    torch._assert_async(
+        ((given == known) | (given.isnan() & known.isnan())).all(),
+        "an array among the options, such as a footprint, has changed since it was compiled; "
+        "pass it as a list, made outside the compiled function, to recompile when it changes",
+    )
 
 
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]

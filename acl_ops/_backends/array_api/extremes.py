@@ -88,7 +88,7 @@ class Contest:
         padded = footprints.pad(space, task, x, self.loser)
         if padded is not x and self.has_gradient and not self.omit_nan:
             # Padding would tie with an infinite cell, and take its gradient.
-            is_input = footprints.pad(space, task, space.cast(space.xp.ones_like(x), "bool"), False)
+            is_input = footprints.pad(space, task, space.xp.ones_like(x), 0) != 0
             return footprints.reduce(space, task, (padded, is_input), self._among_input)[0]
         arm, *others = {window.dilation for window in task.windows}
         if space.shortcut and op.footprint == CROSS and not (others or self.omit_nan):

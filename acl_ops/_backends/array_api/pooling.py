@@ -26,7 +26,9 @@ _STATISTICS: dict[type, Callable[[ArraySample], Array]] = {
 
 def pool(space: Space, task: Task[Pool], x: Array, mask: Array | None = None) -> list[Array]:
     sample = _sample(space, task, x, mask)
-    lost = _with_kept(space, task, _with_too_few(sample), x, mask)
+    # An extreme of omitted cells is NaN already, and its gradient follows its index.
+    is_marked = task.op.is_basic and isinstance(task.op.statistic, Extreme)
+    lost = None if is_marked else _with_kept(space, task, _with_too_few(sample), x, mask)
     if task.op.indices:
         return _marked(space, task, lost, *extremes.pool_with_indices(sample, lost))
     return _marked(space, task, lost, _STATISTICS[type(task.op.statistic)](sample))

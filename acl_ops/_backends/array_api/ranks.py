@@ -33,10 +33,12 @@ class _Lineup(NamedTuple):
         value = _pick(space, self.ranked, rank)
         if not self.has_gradient:
             return value
-        equals_before = rank - _count(space, self.cells < value)
-        equals = space.cast(self.valid & (self.cells == value), space.widest_integer)
-        is_reached = xp.cumulative_sum(equals, axis=-1) > equals_before
-        return _pick(space, self.cells, _first_greatest(space, space.cast(is_reached, "int32")))
+        equals = self.valid & (self.cells == value)
+        counting = space.dtype(space.widest_integer)
+        turns = xp.cumulative_sum(xp.astype(equals, counting), axis=-1, dtype=counting)
+        is_chosen = equals & (turns == rank + 1 - _count(space, self.cells < value))
+        places = space.put(~is_chosen, 0, space.arange(self.cells.shape[-1]))
+        return _pick(space, self.cells, xp.max(places, axis=-1, keepdims=True))
 
     def commonest(self) -> Array:
         """The rank of the first cell of the first longest run of equal ones."""
@@ -47,7 +49,8 @@ class _Lineup(NamedTuple):
         starts = xp.sort(xp.where(is_start, ranks, self.count), axis=-1, stable=False)
         count = xp.broadcast_to(self.count, (*starts.shape[:-1], 1))
         lengths = xp.concat([starts[..., 1:], count], axis=-1) - starts
-        return _pick(space, starts, _first_greatest(space, lengths))
+        is_longest = lengths == xp.max(lengths, axis=-1, keepdims=True)
+        return xp.min(xp.where(is_longest, starts, count), axis=-1, keepdims=True)
 
 
 def pool(sample: ArraySample) -> Array:
@@ -100,14 +103,14 @@ def _gather(sample: ArraySample, x: Array, windows: Sequence[Window]) -> tuple[A
 
     def laid_out(table: Array, number: int) -> Array:
         places = axes[number], ndim + number
+        table = xp.permute_dims(table, (1, 0))
         return xp.reshape(table, replaced([1] * (ndim + len(axes)), places, table.shape))
 
     def gathered(x: Array) -> Array:
         for axis, (cells, _) in zip(axes, taps, strict=True):
             x = xp.take(x, xp.reshape(cells, (-1,)), axis=axis)
             x = xp.reshape(x, (*x.shape[:axis], *cells.shape, *x.shape[axis + 1 :]))
-            others = [other for other in range(x.ndim) if other != axis + 1]
-            x = xp.permute_dims(x, (*others, axis + 1))
+            x = xp.permute_dims(x, (*range(axis), *range(axis + 1, x.ndim), axis))
         return x
 
     def flattened(x: Array) -> Array:
@@ -120,16 +123,16 @@ def _gather(sample: ArraySample, x: Array, windows: Sequence[Window]) -> tuple[A
 
 
 def _taps(space: Space, window: Window) -> tuple[Array, Array]:
-    """A row of cells for each output, and which of them are its window's input."""
+    """For each tap, a cell of every window, and whether it is input."""
     if window.is_symbolic:
         starts = space.arange(window.outputs) * window.stride - window.before
-        cells = starts[:, None] + space.arange(window.size) * window.dilation
+        cells = starts + space.arange(window.size)[:, None] * window.dilation
         is_input = (cells >= 0) & (cells < window.length)
     else:
         firsts, counts = window.taps_between(0, window.length)
-        taps = space.arange(max(int(counts.max()), 1))
-        cells = space.table(firsts, space.widest_integer)[:, None] + taps * window.dilation
-        is_input = taps < space.table(counts, space.widest_integer)[:, None]
+        taps = space.arange(max(int(counts.max()), 1))[:, None]
+        cells = space.table(firsts, space.widest_integer) + taps * window.dilation
+        is_input = taps < space.table(counts, space.widest_integer)
     return space.put(~is_input, 0, cells), is_input
 
 
@@ -150,10 +153,6 @@ def _midpoint(sample: ArraySample, low: Array, high: Array) -> Array:
 def _count(space: Space, truths: Array) -> Array:
     dtype = space.dtype(space.widest_integer)
     return space.xp.sum(space.cast(truths, "uint8"), axis=-1, dtype=dtype, keepdims=True)
-
-
-def _first_greatest(space: Space, x: Array) -> Array:
-    return space.xp.argmax(x, axis=-1, keepdims=True)
 
 
 def _pick(space: Space, x: Array, places: Array) -> Array:

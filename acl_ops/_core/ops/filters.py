@@ -106,7 +106,7 @@ class Morphology(Summary):
             kept = border if mode in ("constant", "wrap") else None
             return [pooling([(radius, radius) for radius in radii], ones, border=kept)]
         if self.footprint == CROSS:
-            passes = []
+            passes: list[Pool] = []
             for arm in self.cross_arms(windows):
                 steps = [needed(arm, window) for window in windows]
                 if mode == "wrap":

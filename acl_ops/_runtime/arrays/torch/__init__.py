@@ -197,9 +197,10 @@ def _namespace() -> Any:
     replacements = {
         # The wrapper would compare a symbolic length.
         "arange": torch.arange,
-        # `is_grads_batched` lacks the one, and the legacy ONNX exporter the other.
+        # `is_grads_batched` lacks the first, and the legacy ONNX exporter the others.
         "concat": lambda tensors, axis: torch.cat(tensors, axis),
         "take_along_axis": lambda x, indices, axis: x.gather(axis, indices),
+        "sort": lambda x, axis, stable: x.sort(axis).values,
     }
     return SimpleNamespace(**vars(array_api_compat.torch) | replacements)
 
