@@ -48,7 +48,7 @@ class Contest:
     def values(self, task: Task[Pool], x: Array) -> Array:
         space = self.order.space
         if task.op.footprint:
-            return self._under_footprint(task, x)
+            return self._under_footprint(footprints.trimmed(task), x)
         plain = task.op.plain(self.extreme).but(omit_nan=self.omit_nan)
         if (values := windows.by_shortcut(space, plain, x)) is not None:
             return values

@@ -2,18 +2,33 @@
 
 from acl_ops._backends.array_api.space import Array, Space
 from acl_ops._backends.array_api.windows import Bundle, Combine
+from acl_ops._core.footprints import footprint_of
 from acl_ops._core.geometry import Window
 from acl_ops._core.ops.pooling import Pool
 from acl_ops._core.task import Task
 
 
+def trimmed(task: Task[Pool]) -> Task[Pool]:
+    """Without the outer taps that never meet the input, which would only need padding."""
+    if task.op.footprint is None or any(window.is_symbolic for window in task.windows):
+        return task
+    windows = tuple(window.trimmed() for window in task.windows)
+    kept = []
+    for whole, part in zip(task.windows, windows, strict=True):
+        first = (whole.before - part.before) // whole.dilation
+        kept.append(slice(first, first + part.size))
+    cells = task.op.footprint.cells[tuple(kept)]
+    op = task.op.but(footprint=footprint_of(cells))
+    return task._replace(op=op, windows=windows) if cells.any() else task
+
+
 def pad(space: Space, task: Task[Pool], x: Array, value: float) -> Array:
     for axis, window in zip(task.op.axes, task.windows, strict=True):
-        x = space.pad(x, axis, *padding(window), value)
+        x = space.pad(x, axis, *_padding(window), value)
     return x
 
 
-def padding(window: Window) -> tuple[int, int]:
+def _padding(window: Window) -> tuple[int, int]:
     after = window.after if window.is_symbolic else max(window.reach - window.length, 0)
     return max(window.before, 0), after
 
@@ -28,7 +43,7 @@ def reduce(space: Space, task: Task[Pool], bundle: Bundle, combine: Combine) -> 
         return tuple(space.cells(x, axis, first, count) for x in bundle)
 
     # Those of level `n` cover 2**n neighbouring taps.
-    levels, length = [bundle], last.length + sum(padding(last))
+    levels, length = [bundle], last.length + sum(_padding(last))
     for level in range(max(stripe.length for stripe in stripes).bit_length() - 1):
         gap = last.dilation << level
         length = length - gap
