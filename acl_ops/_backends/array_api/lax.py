@@ -76,7 +76,7 @@ def _shortcut(op: Op, x: Any) -> Sequence[Any] | None:
     if not _are_modest(windows):
         return None
     sizes = [window.size for window in windows]
-    most_terms = _MOST_TERMS_IN_LINE if min(sizes) == 1 else _MOST_TERMS
+    most_terms = _MOST_TERMS_IN_LINE if math.prod(sizes) == max(sizes) else _MOST_TERMS
     if statistic is SUM and dtype in dtypes.FLOATS and math.prod(sizes) > most_terms:
         return None
     if math.prod(sizes) > _MOST_REREADS * math.prod(window.stride for window in windows):
