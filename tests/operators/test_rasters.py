@@ -9,6 +9,7 @@ from compare import assert_pooled
 import acl_ops
 
 MODES = ["max", "min", "sum", "avg", "rms", "count", "var", "std", "median", "majority"]
+pytestmark = pytest.mark.shared(10)
 
 
 def assert_as_the_reference(target, name, x, **options):

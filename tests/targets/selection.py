@@ -25,9 +25,15 @@ def cases_to_run(items, targets, config):
         if target in by_target and target.is_present:
             cases = [item for item in by_target[target] if _can_run(target, item)]
             if cases and not (full or cases[0].get_closest_marker("unthinned")):
-                cases = _thinned(cases, target.thinning, turn=targets.index(target))
+                step = target.thinning * _sharing(cases[0], config)
+                cases = _thinned(cases, step, turn=targets.index(target))
             kept.update(cases)
     return [item for item in items if item in kept]
+
+
+def _sharing(item, config):
+    marker = item.get_closest_marker("shared")
+    return marker.args[0] if marker and config.getoption("targets") == "*" else 1
 
 
 def _parameters(item):
