@@ -16,7 +16,7 @@ OPTION_LIMIT = 2**31
 BORDERS = ("replicate", "constant", "mirror", "reflect", "wrap", "valid")
 _SEQUENCES = {1: "a sequence of one", 2: "a pair", 3: "three of them"}
 _AXES = {1: "one axis", 2: "a pair (row axis, column axis)", 3: "three axes"}
-_LARGEST = {"float16": 65504.0, "bfloat16": 3.3895313892515355e38, "float32": 3.4028235e38}
+_LARGEST = {"float16": 65504.0, "bfloat16": 3.3895313892515355e38, "float32": 3.4028234663852886e38}
 
 
 def choice(name: str, value: Any, allowed: Sequence[str]) -> str:
@@ -130,6 +130,7 @@ def cell_value(name: str, value: Any, dtype: str) -> float:
             )
         return int(number)
     largest = _LARGEST.get(dtype, float(np.finfo(np.float64).max))
-    if largest < abs(number) != math.inf:
+    overflow = int(largest) + int(dtypes.spacing(largest, dtype)) // 2
+    if overflow <= abs(number) != math.inf:
         raise ValueError(f"{name} must be infinite or within ±{largest} for {dtype}, got {value!r}")
     return dtypes.nearest(float(number), dtype)
