@@ -72,6 +72,8 @@ def build_morphology(
 def _footprint(value: Any) -> Footprint:
     if isinstance(value, Footprint):
         return value
+    if isinstance(value, str):
+        raise TypeError(f"footprint must be a square's side or an array of bool, got {value!r}")
     if not checks.is_sequence(value):
         return box((checks.integer("footprint", value, 1, _LONGEST_SIDE + 1),) * 2)
     if hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] != _DLPACK_CPU:
@@ -88,7 +90,10 @@ def _footprint(value: Any) -> Footprint:
     if cells.dtype.kind not in "biuf":
         raise TypeError(f"footprint must be of bool, or of 0 and 1, got dtype {cells.dtype}")
     if (others := cells[(cells != 0) & (cells != 1)]).size:
-        raise ValueError(f"footprint must hold only 0 and 1, got {others[0]}; pass footprint != 0")
+        raise ValueError(
+            f"footprint must hold only 0 and 1, got {others[0]}; pass cells != 0, or for a box "
+            "np.ones(shape)"
+        )
     if not cells.any():
         raise ValueError(f"footprint must have a true cell, got none in shape {cells.shape}")
     return footprint_of(cells)

@@ -7,10 +7,23 @@ import pytest
 from numpy.lib.stride_tricks import as_strided
 
 import acl_ops
-from acl_ops import dilate3x3, floor, logical_or, magnitude_phase, phase, pool2d, sobel3x3
+from acl_ops import (
+    dilate,
+    dilate3x3,
+    floor,
+    logical_or,
+    magnitude_phase,
+    opening,
+    phase,
+    pool1d,
+    pool2d,
+    pool3d,
+    sobel3x3,
+)
 
 X = np.ones((6, 6), np.float32)
 BYTES, SHORTS = X.astype(np.uint8), X.astype(np.int16)
+COUNT = {"mode": "count", "dtype": "int64"}
 
 POOLING = [
     ({"kernel_size": 2.0}, TypeError, "kernel_size"),
@@ -46,9 +59,84 @@ POOLING = [
     ({"mode": "avg", "dtype": "nonsense"}, TypeError, "dtype"),
     ({"backend": "gpu"}, ValueError, "opencl"),
     ({"backend": "cuda"}, acl_ops.BackendError, "cuda"),
+    ({"border": "wrap"}, ValueError, "stride=1, padding='same'"),
+    ({"border": "wrap", "padding": "valid"}, ValueError, "stride=1, padding='same'"),
+    ({"border": "valid", "padding": 1}, ValueError, "border='valid'"),
+    ({"border": "edge", "padding": 1}, ValueError, "border.*replicate"),
+    ({"border": "constant", "padding": 1}, ValueError, "cval"),
+    ({"cval": 0, "padding": 1}, ValueError, "cval"),
+    ({"border": "wrap", "padding": 1, "return_indices": True}, ValueError, "return_indices"),
+    ({"border": "wrap", "padding": 1, "count_include_pad": False}, ValueError, "count_include_pad"),
+    ({"border": "wrap", "padding": 2}, ValueError, "padding.*none of x's"),
+    ({"border": "wrap", "kernel_size": 2051, "padding": 1025}, ValueError, "padding.*1024"),
+    ({"nodata": 1e39}, ValueError, "nodata"),
+    ({"nodata": 10**400}, ValueError, "nodata"),
+    ({"nodata": "0"}, TypeError, "nodata"),
+    ({"nodata": (0, 1)}, TypeError, "nodata"),
+    ({"min_count": 0}, ValueError, "min_count"),
+    ({"min_count": 1.0}, TypeError, "min_count"),
+    (COUNT | {"min_count": 1}, ValueError, "min_count"),
+    ({"keep_missing": True}, ValueError, "keep_missing.*shape"),
+    ({"keep_missing": "yes"}, TypeError, "keep_missing"),
+    (COUNT | {"keep_missing": True, "kernel_size": 1}, ValueError, "keep_missing"),
+    *(
+        ({"mode": mode, "count_include_pad": True}, ValueError, "count_include_pad")
+        for mode in ("var", "std", "median", "majority")
+    ),
+    (COUNT | {"count_include_pad": True}, ValueError, "count_include_pad"),
+    ({"mode": "median", "return_indices": True}, ValueError, "return_indices"),
+    ({"mode": "majority", "dtype": "float64"}, TypeError, "dtype"),
+    ({"mode": "count", "dtype": "float32"}, TypeError, "dtype"),
+    ({"mode": "median", "kernel_size": 257, "stride": 1, "padding": "same"}, ValueError, "65536"),
+    ({"mode": "majority", "kernel_size": 257, "stride": 3, "padding": "same"}, ValueError, "65536"),
+]
+MORPHOLOGY = [
+    ({"footprint": 0}, ValueError, "footprint"),
+    ({"footprint": 1026}, ValueError, "footprint.*1025"),
+    ({"footprint": 3.0}, TypeError, "footprint"),
+    ({"footprint": None}, TypeError, "footprint"),
+    ({"footprint": "disk"}, TypeError, "footprint.*array.*'disk'"),
+    ({"footprint": [1] * 1026}, ValueError, "footprint.*1025"),
+    ({"footprint": np.broadcast_to(True, (10**6, 10**6))}, ValueError, "footprint.*1025"),
+    ({"footprint": np.ones((1, 1, 1, 1))}, ValueError, "footprint.*three"),
+    ({"footprint": np.ones((1, 1, 1))}, ValueError, "3 or more dimensions"),
+    ({"footprint": [[0, 0]]}, ValueError, "footprint.*true cell"),
+    ({"footprint": []}, ValueError, "footprint.*true cell"),
+    ({"footprint": (3, 5)}, ValueError, r"footprint.*0 and 1, got 3.*np.ones\(shape\)"),
+    ({"footprint": [1, np.nan]}, ValueError, "footprint.*0 and 1"),
+    ({"footprint": [[1], [1, 1]]}, ValueError, "footprint"),
+    ({"footprint": ["1"]}, TypeError, "footprint"),
+    ({"footprint": [1, 1], "axes": (0, 1)}, ValueError, "axes"),
+    ({"footprint": 2, "iterations": 1025}, ValueError, "iterations.*1024"),
+    ({"footprint": [1, 0, 1], "iterations": 1025}, ValueError, "iterations.*1024"),
+    ({"iterations": 3, "border": "valid"}, ValueError, "border='valid'"),
+    ({"border": "valid", "keep_missing": True}, ValueError, "keep_missing"),
+    ({"cval": 0}, ValueError, "cval"),
+    ({"nodata": 1e39}, ValueError, "nodata"),
+]
+INTEGER_POOLING = [
+    ({"nodata": 256}, ValueError, "nodata.*0 to 255"),
+    ({"nodata": 0.5}, ValueError, "nodata.*whole"),
+    ({"nodata": np.nan}, ValueError, "nodata"),
+    ({"min_count": 2}, ValueError, "min_count=2.*nodata"),
+    ({"min_count": 2, "mode": "sum"}, ValueError, "min_count=2.*nodata"),
+    ({"mode": "sum", "dtype": "uint8"}, TypeError, "dtype is uint8.*uint16"),
+    ({"mode": "count", "kernel_size": 16, "padding": 5, "dtype": "uint8"}, TypeError, "dtype"),
+    ({"mode": "var", "dtype": "uint8"}, TypeError, "dtype"),
 ]
 CALLS = [
     *((pool2d, (X,), {"kernel_size": 2} | options, *rest) for options, *rest in POOLING),
+    *((f, (X,), {"footprint": 3} | o, *rest) for o, *rest in MORPHOLOGY for f in (dilate, opening)),
+    (pool1d, (X,), {"kernel_size": (2, 2)}, ValueError, "kernel_size"),
+    (pool1d, (X,), {"kernel_size": 2, "padding": (0, 1)}, ValueError, r"padding.*\[\(before"),
+    (pool1d, (X,), {"kernel_size": 2, "axes": (0, 1)}, ValueError, "axes"),
+    (pool1d, (X[0, 0, ...],), {"kernel_size": 1}, ValueError, "dimensions"),
+    (pool3d, (X,), {"kernel_size": 1}, ValueError, "dimensions"),
+    (pool3d, (X[None],), {"kernel_size": (1, 1)}, ValueError, "kernel_size"),
+    (pool3d, (X[None],), {"kernel_size": 2}, ValueError, "kernel_size 2.*planes"),
+    (pool3d, (X[None],), {"kernel_size": 1, "axes": (0, 1, -2)}, ValueError, "axes"),
+    (sobel3x3, (SHORTS,), {"nodata": 2**15}, ValueError, "nodata"),
+    (sobel3x3, (X.astype("f2"),), {"nodata": 65520}, ValueError, "nodata.*65504.*65520"),
     (pool2d, (X[0],), {"kernel_size": 2}, ValueError, "dimensions"),
     (pool2d, (X.astype(complex),), {"kernel_size": 2}, TypeError, "complex"),
     (floor, (X.astype(object),), {}, TypeError, "object"),
@@ -89,6 +177,31 @@ def test_calls_and_plans_raise_alike(function, inputs, options, error, words):
     with pytest.raises(error) as planned:
         acl_ops.plan(function, *inputs, **options)
     assert str(planned.value) == str(called.value)
+
+
+@pytest.mark.parametrize(("options", "error", "words"), INTEGER_POOLING)
+def test_what_integers_cannot_hold_is_refused(options, error, words):
+    out = np.full((3, 3), 7, np.uint64 if options.get("mode") == "sum" else np.uint8)
+    with pytest.raises(error, match=words):
+        pool2d(BYTES, **{"kernel_size": 2} | options, out=out)
+    assert (out == 7).all()
+
+
+def test_the_limits_themselves_are_allowed():
+    line, same = np.ones(1500, np.uint8), {"stride": 1, "padding": "same"}
+    acl_ops.plan(pool2d, X, 2049, border="wrap", **same)
+    acl_ops.plan(pool1d, line, 3001, border="wrap", **same)
+    acl_ops.plan(pool2d, X, 256, mode="median", **same)
+    acl_ops.plan(pool2d, acl_ops.Spec((900, 900), "f4"), 300, mode="median")
+    acl_ops.plan(dilate, X, 1025, iterations=2**31 - 1)
+    acl_ops.plan(dilate, X, 2, iterations=1024)
+
+
+def test_a_changed_footprint_is_read_again():
+    for footprint in [0, 0, 1], np.array([0, 0, 1]), np.eye(1, 301, 151, dtype=int)[0]:
+        assert dilate(np.uint8([0, 5, 0]), footprint).tolist() == [0, 0, 5]
+        footprint[len(footprint) // 2] = 1
+        assert dilate(np.uint8([0, 5, 0]), footprint).tolist() == [0, 5, 5]
 
 
 def test_an_equal_option_of_the_wrong_type_is_not_taken_from_the_cache():
@@ -146,3 +259,4 @@ def test_channels_last_warns_every_time_at_the_callers_line():
     with warnings.catch_warnings(action="error"):
         dilate3x3(image, axes=(-2, -1))
         dilate3x3(image[1:])
+        pool1d(image, 1), pool3d(image, 1), dilate(image, [1, 1])
