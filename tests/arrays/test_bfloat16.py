@@ -33,10 +33,14 @@ EXACT = {
     "min_omit": partial(pool, mode="min", nan_policy="omit"),
     "dilate": partial(acl_ops.dilate3x3, footprint="cross", border="constant", cval=1.3),
     "sobel": lambda x: acl_ops.sobel3x3(x, border="constant", cval=2).gy,
+    "majority": partial(pool, mode="majority", nodata=np.nan, padding=1, border="wrap"),
+    "opening": partial(acl_ops.opening, footprint=[[1, 0], [1, 1]], nodata=0),
 }
 ROUNDED = {
     "avg": partial(pool, mode="avg"),
     "global": partial(acl_ops.pool2d, kernel_size="global", mode="rms", nan_policy="omit"),
+    "std": partial(pool, mode="std", nodata=np.nan, min_count=9),
+    "median": partial(acl_ops.pool1d, kernel_size=4, mode="median"),
     "magnitude": lambda x: acl_ops.magnitude(x, x[:1]),
     "phase": lambda x: acl_ops.phase(x, x[:1]),
 }

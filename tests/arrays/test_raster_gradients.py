@@ -1,0 +1,118 @@
+"""Where gradients go with holes, borders, footprints and the further statistics."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+import samples
+from calls import RASTER
+from targets.libraries import need
+
+import acl_ops
+from acl_ops import dilate, pool1d
+
+torch, jax = need("torch"), need("jax")
+NAN, INF = np.nan, np.inf
+FILTER = {"stride": 1, "padding": "same"}
+
+
+def floats(results):
+    return [y for y in jax.tree.leaves(results) if "float" in str(y.dtype)]
+
+
+def by_torch(function, x, backend=None):
+    """The gradient of all float results, weighted 1, 2, 3 and so on along the last axis."""
+    x = torch.tensor(x, requires_grad=True)
+    results = floats(function(x, backend=backend))
+    slopes = [torch.ones_like(y).cumsum(-1) for y in results]
+    return torch.autograd.grad(results, x, slopes)[0].numpy()
+
+
+def by_jax(function, x):
+    def loss(x):
+        return sum((y * np.arange(1, y.shape[-1] + 1)).sum() for y in floats(function(x)))
+
+    return np.asarray(jax.jit(jax.grad(loss))(x))
+
+
+def _pooling(mode, size="global", **options):
+    return partial(pool1d, kernel_size=size, mode=mode, **options)
+
+
+#: A function, its input, and the gradient.
+CASES = {
+    "holes in a mean": (_pooling("avg", 3, nodata=9), [2, 9, 4, NAN, 9, 9], [0.5, 0, 0.5, 0, 0, 0]),
+    "a hole never ties": (_pooling("max", 2, nodata=9), [9, -INF, NAN, 9], [0, 1, 0, 0]),
+    "too few": (_pooling("sum", 2, nodata=9, min_count=2), [1, 9, 2, 3], [0, 0, 2, 2]),
+    "kept": (_pooling("sum", 3, **FILTER, nodata=9, keep_missing=True), [1, 9, 2], [1, 0, 3]),
+    "replicated": (_pooling("sum", 3, **FILTER, border="replicate"), [0, 0, 0], [4, 6, 8]),
+    "mirrored": (_pooling("sum", 3, **FILTER, border="mirror"), [0, 0, 0], [3, 10, 5]),
+    "wrapped": (_pooling("max", 2, **FILTER, border="wrap"), [5, 1, 2], [4, 0, 2]),
+    "a constant wins": (_pooling("max", 2, **FILTER, border="constant", cval=3), [5, 1], [1, 0]),
+    "deviation": (_pooling("std", 3, nodata=9), [1, 9, 5, 2, 2, 2], [-0.5, 0, 0.5, 0, 0, 0]),
+    "no variance": (_pooling("var", 2, nodata=NAN), [NAN, NAN, 1, 3], [0, 0, -2, 2]),
+    "stable median": (_pooling("median"), [2, 2, 7, 2, 0], [0, 1, 0, 0, 0]),
+    "two middles": (_pooling("median", nodata=9), [9, 2, 2, 2, 9, 2], [0, 0, 0.5, 0.5, 0, 0]),
+    "infinite median": (_pooling("median", nodata=9), [9, INF, 1, INF], [0, 1, 0, 0]),
+    "majority": (_pooling("majority", nodata=0), [0, 0, 0, 7, 3, 7, 3], [0, 0, 0, 0, 1, 0, 0]),
+    "first under it": (partial(dilate, footprint=[1, 0, 1]), [4, 4, 4, 4], [2, 4, 4, 0]),
+    "padding never ties": (partial(dilate, footprint=[1, 0, 1]), [-INF, -INF], [2, 1]),
+    "filled twice": (
+        partial(dilate, footprint=[1, 1], iterations=2, nodata=9),
+        [9, 9, 1],
+        [0, 0, 6],
+    ),
+}
+WAYS = {"torch": by_torch, "steps": partial(by_torch, backend="array_api"), "jax": by_jax}
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("case", CASES)
+def test_the_gradient_goes_where_the_manual_says(case, way):
+    function, x, expected = CASES[case]
+    np.testing.assert_allclose(WAYS[way](function, np.float32(x)), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_sobel_sends_nothing_from_or_to_a_hole(way):
+    x = np.float32([[NAN, 1, 2, 4, 8]])
+    slopes = WAYS[way](lambda x, **more: acl_ops.sobel3x3(x, nodata=NAN, **more).gx, x)
+    assert slopes.tolist() == [[0, -12, -16, -8, 36]]
+
+
+@pytest.mark.parametrize("call", RASTER, ids=lambda call: call.name)
+def test_gradients_match_finite_differences(call):
+    x = torch.tensor(samples.values((3, 7, 8), "float64"), requires_grad=True)
+    holes = torch.tensor(samples.values(x.shape, "uint8") < 40 * ("nodata" in call.options))
+
+    def function(x):
+        return [y.nan_to_num() for y in floats(call(x.masked_fill(holes, 1)))]
+
+    assert torch.autograd.gradcheck(function, x, fast_mode=True, check_forward_ad=True)
+
+
+@pytest.mark.parametrize("call", RASTER, ids=lambda call: call.name)
+@pytest.mark.parametrize("way", ["torch", pytest.param("jax", marks=pytest.mark.slow)])
+def test_kernels_break_ties_as_the_array_api_does(call, way):
+    x = samples.values((3, 4, 20, 21), "float32", style="ties")
+    expected = by_torch(call, x, backend="array_api")
+    assert np.isfinite(expected).all()
+    np.testing.assert_allclose(WAYS[way](call, x), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["line", "volume", "volume avg", "wrapped max", "holed sobel"])
+@pytest.mark.skipif(acl_ops.config()["isa"] == "none", reason="needs the CPU kernels")
+def test_the_steps_of_a_gradient_are_kernels(name):
+    (call,) = (call for call in RASTER if call.name == name)
+    with acl_ops.profile() as events:
+        by_torch(call, samples.values((4, 9, 10), "float32"))
+    assert {e.backend for e in events if e.op.endswith("_backward")} == {"cpu"}
+
+
+def test_a_count_adds_nothing_to_a_gradient():
+    def mean(x, **more):
+        options = {"kernel_size": 2, "nodata": 9, **more}
+        return pool1d(x, mode="sum", **options) / pool1d(x, mode="count", **options)
+
+    for way in by_torch, by_jax:
+        assert way(mean, np.float32([1, 9, 2, 3])).tolist() == [1, 0, 1, 1]
