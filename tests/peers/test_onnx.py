@@ -16,24 +16,28 @@ except ImportError:
 
 ELEMENTWISE = {"Floor": "floor", "Or": "logical_or", "And": "logical_and", "Not": "logical_not"}
 POOLS = ["MaxPool", "AveragePool", "GlobalMaxPool", "GlobalAveragePool"]
+#: It counts the cells that only `ceil_mode` adds, which ONNX Runtime and PyTorch do not.
+DISPUTED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
 
 
 @cache
 def node_cases():
     with warnings.catch_warnings(action="ignore"):
         cases = onnx.backend.test.case.node.collect_testcases()
-    return [case for case in cases if len(case.model.graph.node) == 1]
+    return [case for case in cases if len(case.model.graph.node) == 1 and case.name != DISPUTED]
 
 
-def pooling_options(node):
+def pooling_options(node, count):
     given = {a.name: onnx.helper.get_attribute_value(a) for a in node.attribute}
-    top, left, bottom, right = given.get("pads", [0] * 4)
+    pads = given.get("pads", [0] * 2 * count)
     automatic = {b"SAME_UPPER": "same", b"SAME_LOWER": "same_lower"}
     return {
         "kernel_size": given.get("kernel_shape", "global"),
         "mode": "max" if "Max" in node.op_type else "avg",
         "stride": given.get("strides", 1),
-        "padding": automatic.get(given.get("auto_pad"), ((top, bottom), (left, right))),
+        "padding": automatic.get(
+            given.get("auto_pad"), [*zip(pads[:count], pads[count:], strict=True)]
+        ),
         "dilation": given.get("dilations", 1),
         "ceil_mode": given.get("ceil_mode", 0),
         "count_include_pad": given.get("count_include_pad", 0),
@@ -44,15 +48,16 @@ def pooling_options(node):
 @pytest.mark.parametrize("operator", [*ELEMENTWISE, *POOLS])
 def test_node_cases(target, operator):
     cases = [case for case in node_cases() if case.model.graph.node[0].op_type == operator]
-    cases = [case for case in cases if operator in ELEMENTWISE or case.data_sets[0][0][0].ndim == 4]
     assert cases
     for case in cases:
         inputs, expected = case.data_sets[0]
         if operator in ELEMENTWISE:
             results = [target.call(getattr(acl_ops, ELEMENTWISE[operator]), *inputs)]
         else:
-            options, column_major = pooling_options(case.model.graph.node[0])
-            result = target.call(acl_ops.pool2d, *inputs, **options, axes=(2, 3))
+            count = inputs[0].ndim - 2
+            options, column_major = pooling_options(case.model.graph.node[0], count)
+            pool = getattr(acl_ops, f"pool{count}d")
+            result = target.call(pool, *inputs, **options, axes=range(2, 2 + count))
             results = list(result) if options["return_indices"] else [result]
             if column_major:
                 height, width = inputs[0].shape[2:]
