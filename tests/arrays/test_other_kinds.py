@@ -9,7 +9,9 @@ import sys
 import numpy as np
 import pytest
 import samples
-from compare import assert_equal
+from calls import CALLS, RASTER
+from compare import assert_equal, assert_magnitude
+from targets.base import Target
 from targets.libraries import need
 
 import acl_ops
@@ -157,6 +159,29 @@ def test_a_device_without_doubles_narrows_floats_alone():
     x = xp.asarray([[2**40, 2**40]], device=xp.Device("no_float64"))
     assert pool2d(x, (1, 2), mode="avg").dtype == xp.float32
     assert int(pool2d(x, (1, 2), mode="sum")[0, 0]) == 2**41
+
+
+@pytest.mark.parametrize("edition", ["2022.12", "2023.12"])
+@pytest.mark.parametrize("call", CALLS + RASTER, ids=lambda call: call.name)
+def test_a_library_may_follow_an_older_edition_of_the_standard(call, edition):
+    inputs = [samples.values((3, 9, 10), d, seed, "holes") for seed, d in enumerate(call.dtypes)]
+    expected = call(*inputs, backend="array_api")
+    step = 1 if call.name == "codes" else 1e-5  # Back ends may differ by one code of the phase.
+    for backend in None, "array_api":
+        with xp.ArrayAPIStrictFlags(api_version=edition):
+            results = call(*map(xp.asarray, inputs), backend=backend)
+        pairs = zip(*(y if isinstance(y, tuple) else [y] for y in (results, expected)), strict=True)
+        for result, wanted in pairs:
+            np.testing.assert_allclose(np.from_dlpack(result), wanted, 1e-5, step, strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_magnitude_keeps_its_accuracy_without_hypot(dtype):
+    gx, gy = (samples.values((5000,), dtype, seed, "extreme") for seed in (1, 2))
+    gy[::2] = gx[::2]
+    with xp.ArrayAPIStrictFlags(api_version="2022.12"):
+        result = acl_ops.magnitude(xp.asarray(gx), xp.asarray(gy), backend="array_api")
+    assert_magnitude(Target("strict"), np.from_dlpack(result), gx, gy)
 
 
 def test_an_infinity_beats_a_signalling_nan_in_the_namespace():

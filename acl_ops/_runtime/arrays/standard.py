@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acl_ops._backends import array_api
-from acl_ops._backends.array_api import Space
+from acl_ops._backends.array_api import Space, editions
 from acl_ops._core import dtypes
 from acl_ops._core.operand import Operand
 from acl_ops._core.report import Report
@@ -27,8 +27,8 @@ class StandardKind(LibraryKind):
 
     def suited_to(self, x: Any) -> "StandardKind":
         xp, device = array_api_compat.array_namespace(x), array_api_compat.device(x)
-        # Inspection came with the standard's 2023 edition.
-        info = getattr(xp, "__array_namespace_info__", None)
+        can_inspect = editions.edition_of(xp) >= "2023.12"
+        info = can_inspect and getattr(xp, "__array_namespace_info__", None)
         lacking = WIDE.difference(info().dtypes(device=device) if info else WIDE)
         return StandardKind(Space(xp, device, lacking, differentiable=True))
 
@@ -86,7 +86,8 @@ class StandardKind(LibraryKind):
     def compute(
         self, task: Task[Any], policy: Policy, inputs: Arrays, report: Report | None
     ) -> Arrays:
-        return array_api.run(self.space, task, inputs, report)
+        space = self.space._replace(xp=editions.completed(self.space.xp))
+        return array_api.run(space, task, inputs, report)
 
     def waits(self, x: Any) -> bool:
         return bool(_host_views((x,)))
@@ -97,8 +98,10 @@ def _host_views(arrays: Arrays) -> Arrays:
     try:
         if all(x.__dlpack_device__()[0] == _DLPACK_CPU for x in arrays):
             return tuple(map(np.from_dlpack, arrays))
-    except (AttributeError, BufferError, RuntimeError):
-        pass  # Sparse and lazy arrays export nothing, and NumPy lacks some dtypes.
+    except (AttributeError, BufferError, RuntimeError, ValueError):
+        # Sparse and lazy arrays export nothing, NumPy lacks some dtypes, and a library of the
+        # 2022 edition may refuse NumPy's arguments.
+        pass
     return ()
 
 
