@@ -195,10 +195,13 @@ def test_a_call_leaves_its_tensors_free_to_grow():
 
 
 @pytest.mark.parametrize("role", ["input", "out"])
-def test_a_tensor_whose_storage_was_taken_away_is_refused(role):
+@pytest.mark.parametrize("way", ["kernels", "array_api", "autograd"])
+def test_a_tensor_whose_storage_was_taken_away_is_refused(role, way):
     whole, hollow = torch.ones(4, 4), torch.ones(4, 4)
     x, out = (hollow, whole) if role == "input" else (whole, hollow)
-    acl_ops.floor(x, out=out)
+    x.requires_grad_(way == "autograd")
+    options = {"mode": "rms", "out": out, "backend": way if way == "array_api" else None}
+    pool2d(x, 1, **options)
     hollow.untyped_storage().resize_(0)
     with pytest.raises(ValueError, match="storage of only 0 bytes"):
-        acl_ops.floor(x, out=out)
+        pool2d(x, 1, **options)

@@ -93,6 +93,7 @@ class TorchKind(LibraryKind):
         if _is_recording() or any(type(out) not in PLAIN_TYPES for out in outs):
             return  # These have no addresses, and `copy_` makes its own checks.
         addresses.check_unfrozen(outs)
+        addresses.check_held(outs)
         if not outs[0].is_meta:
             overlap.check_separate([*map(addresses.placed, outs)])
 
@@ -142,6 +143,7 @@ class TorchKind(LibraryKind):
                 return None
             return self.run(task_of(op, [self.describe(x)]), (x,), None, policy, report)
 
+        addresses.check_held(inputs)
         # Padding would lose the memory format, unless it is the plain one.
         order = addresses.order_of(task, inputs)
         x, back = inputs[0].permute(order), layout.inverse(order)
@@ -152,6 +154,8 @@ class TorchKind(LibraryKind):
     def compute(
         self, task: Task[Any], policy: Policy, inputs: Arrays, report: Report | None
     ) -> Arrays:
+        if not _is_recording():
+            addresses.check_held(inputs)
         is_native = (_is_jit_tracing() or is_exporting()) and not policy.backend
         # Before 2.13, exporting PyTorch's own pooling ties a length to its remainder by the stride.
         if is_native and any(isinstance(inputs[0].shape[a], torch.SymInt) for a in task.op.axes):

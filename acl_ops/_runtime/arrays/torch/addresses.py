@@ -65,6 +65,27 @@ def check_unfrozen(outs: Arrays) -> None:
             raise ValueError("out is read-only outside torch.inference_mode(); pass a clone of it")
 
 
+def check_held(tensors: Arrays) -> None:
+    """PyTorch's own functions crash on a tensor whose storage has shrunk."""
+    for x in tensors:
+        is_plain = type(x) in PLAIN_TYPES and (x.is_cpu or x.is_cuda)
+        if is_plain and torch._C._has_storage(x) and not x._is_zerotensor():
+            reach, held = _reach(x), x.untyped_storage().nbytes()
+            if reach and x.storage_offset() * x.itemsize + reach > held:
+                raise _hollow_error(x, held)
+
+
+def _reach(x: Any) -> int:
+    return layout.byte_range(x.shape, _layout_of(x).strides, x.itemsize)[1]
+
+
+def _hollow_error(x: Any, held: int) -> ValueError:
+    return ValueError(
+        f"a tensor of shape {tuple(x.shape)} has a storage of only {held} bytes, as after "
+        "resize_; give it its memory back first"
+    )
+
+
 def prepare(task: Task[Any], tensors: Arrays, policy: Policy) -> Run:
     """`tensors` are the inputs, then the outs if there are any."""
     assert policy.backend
@@ -117,10 +138,7 @@ def _layout_of(x: Any) -> Layout:
 
 def _address_reader(models: Arrays) -> Callable[[Arrays], tuple[int, ...]]:
     """For tensors laid out as these are. It makes sure that their memory is there."""
-    sizes = [
-        (x.itemsize, layout.byte_range(x.shape, _layout_of(x).strides, x.itemsize)[1])
-        for x in models
-    ]
+    sizes = [(x.itemsize, _reach(x)) for x in models]
 
     def addresses_of(tensors: Arrays) -> tuple[int, ...]:
         addresses: tuple[int, ...] = ()
@@ -128,10 +146,7 @@ def _address_reader(models: Arrays) -> Callable[[Arrays], tuple[int, ...]]:
             itemsize, reach = sizes[len(addresses)]
             held = x.untyped_storage().nbytes() if (address := x.data_ptr()) else 0
             if x.storage_offset() * itemsize + reach > held and reach:
-                raise ValueError(
-                    f"a tensor of shape {tuple(x.shape)} has a storage of only {held} bytes, as "
-                    "after resize_; give it its memory back first"
-                )
+                raise _hollow_error(x, held)
             addresses += (address,)
         return addresses
 
