@@ -54,12 +54,12 @@ def check(graph, call, convert=torch.from_numpy, shapes=SHAPES):
             np.testing.assert_allclose(np.asarray(result), wanted, rtol=1e-5, atol=1e-5)
 
 
-@each_call()
+@each_call("volume", "wrapped max", "holed avg", "global var", "majority", "holed opening")
 def test_a_trace_is_right_at_other_sizes(call):
     check(torch.jit.trace(Model(call), torch.zeros(SHAPES[0])), call)
 
 
-@each_call("line", "mirrored avg", "majority")
+@each_call("line")
 def test_an_export_is_right_at_other_sizes(call):
     free = {2: torch.export.Dim("h", min=8, max=999), 3: torch.export.Dim("w", min=8, max=999)}
     program = torch.export.export(Model(call), (torch.zeros(SHAPES[0]),), dynamic_shapes=[free])

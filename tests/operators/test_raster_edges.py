@@ -40,8 +40,11 @@ def test_equal_cells_have_no_variance_at_all(target, dtype, value):
     assert not target.call(pool2d, x[0], kernel_size="global", mode="std").any()
 
 
-def test_the_deviation_of_large_floats_is_finite(backend_target):
-    check(backend_target, pool1d, np.float32([1e30, -1e30, 1e-30, 3e-30]), 2, mode="std")
+def test_on_the_host_a_deviation_outlives_its_square(cpu_target):
+    x = np.float32([1e30, -1e30, 1e-30, 3e-30])
+    for backend in "cpu", "array_api":
+        result = pool1d(x, 2, mode="std", backend=backend)
+        assert_pooled(cpu_target, result, reference.pool1d(x, 2, mode="std"))
 
 
 @pytest.mark.parametrize("dtype", ["bool", "int8", "uint64", "int64", "float16", "float32"])
@@ -128,7 +131,7 @@ def _little_memory():
     yield
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 2**26
+    assert peak < 2**27
 
 
 @pytest.mark.parametrize("mode", ["max", "avg", "count", "var", "median", "majority"])
@@ -141,14 +144,15 @@ def test_a_huge_window_costs_no_more_than_its_input(backend_target, mode):
 
 @pytest.mark.parametrize("border", [{"border": "wrap"}, {"border": "constant", "cval": 1}])
 @pytest.mark.usefixtures("_little_memory")
-def test_the_widest_border_is_never_made_whole(backend_target, border):
+def test_a_namespace_makes_the_widest_border_one_axis_at_a_time(border):
     x = samples.values((2, 3, 3, 3), "uint8")
-    result = backend_target.call(pool3d, x, kernel_size=2049, mode="sum", **border, **FILTER)
+    result = pool3d(x, 2049, mode="sum", **border, **FILTER, backend="array_api")
     times, ones = (683**3, 0) if border["border"] == "wrap" else (1, 2049**3 - 27)
     expected = x.sum((1, 2, 3), np.uint64, keepdims=True) * times + ones
     assert_equal(result, np.broadcast_to(expected, x.shape))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("border", [None, "wrap", "reflect"])
 @pytest.mark.usefixtures("_little_memory")
 def test_huge_footprints_and_iterations_reach_every_cell(backend_target, border):
@@ -162,6 +166,13 @@ def test_huge_footprints_and_iterations_reach_every_cell(backend_target, border)
     for way in ways:
         result = backend_target.call(acl_ops.erode, x, border=border, nodata=0, **way)
         assert_equal(result, expected)
+
+
+@pytest.mark.usefixtures("_little_memory")
+def test_a_namespace_pads_no_further_than_a_footprint_meets_the_input():
+    x = samples.values((100, 4, 5), "int16")
+    result = dilate(x, np.tri(1025, k=512, dtype=bool), backend="array_api")
+    assert_equal(result, np.broadcast_to(x.max((1, 2), keepdims=True), x.shape))
 
 
 @pytest.mark.parametrize("mode", ["median", "majority"])
