@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import pytest
 import reference
 import samples
 from compare import assert_equal, assert_matches_reference, assert_pooled
@@ -74,6 +75,14 @@ class RasterCase(Case):
         if "nodata" in self.options:
             x[holes_for(shape, rng)] = self.options["nodata"]
         return [x]
+
+
+def rasters_slow(cases, but=()):
+    """Parameters that leave rasters to `--full`, but for those of some kernels."""
+    return [
+        pytest.param(c, marks=[pytest.mark.slow] * (type(c) is RasterCase and c.kernel not in but))
+        for c in cases
+    ]
 
 
 def holes_for(shape, rng):

@@ -6,7 +6,15 @@ import pytest
 import reference
 import samples
 from compare import assert_equal, assert_pooled
-from gpu.cases import CASES, LARGE_CASES, MASKED_CASES, check_masked, holes_for, masked_task
+from gpu.cases import (
+    CASES,
+    LARGE_CASES,
+    MASKED_CASES,
+    check_masked,
+    holes_for,
+    masked_task,
+    rasters_slow,
+)
 
 import acl_ops
 from acl_ops._backends.gpu import schedules
@@ -24,8 +32,9 @@ def test_each_kernel_gives_the_reference_result(gpu_target, case):
     assert events[0].kernel.partition(" on ")[0].endswith(case.kernel)
 
 
+# The sizes of tallies, and of a launch's stripes, change with that of an index.
 @pytest.mark.unthinned
-@pytest.mark.parametrize("case", FAMILIES, ids=str)
+@pytest.mark.parametrize("case", rasters_slow(FAMILIES, but=("axis", "stripes")), ids=str)
 def test_64_bit_indices(gpu_target, case, replanned, monkeypatch):
     wide = internals.force_64_bit_indices(monkeypatch)
     case.check(gpu_target)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from calls import DIFFERENTIABLE
-from gpu.cases import CASES, LARGE_CASES, MASKED_CASES, masked_task
+from gpu.cases import CASES, LARGE_CASES, MASKED_CASES, masked_task, rasters_slow
 from internals import gradient_tasks, task_for
 from targets.base import missing
 
@@ -39,8 +39,9 @@ def assert_compile(planned, capability):
 
 
 # The oldest architecture and the newest differ in every choice of instructions.
+# The next two tests compile each file of the rasters' kernels.
 @pytest.mark.parametrize(("capability", "wide"), [(90, False), (75, True)])
-@pytest.mark.parametrize("case", CASES, ids=str)
+@pytest.mark.parametrize("case", rasters_slow(CASES), ids=str)
 def test_each_kernel_compiles(case, capability, wide, monkeypatch):
     if wide:
         monkeypatch.setattr(launches, "LARGEST_NARROW_INDEX", 0)

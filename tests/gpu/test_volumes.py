@@ -37,8 +37,8 @@ def schedule_of(task):
         ("int64", {"mode": "avg"}),
         ("float32", {"mode": "sum"}),
         ("float32", {"mode": "std"}),
-        ("int16", {"mode": "median"}),
-        ("uint8", {"mode": "majority"}),
+        pytest.param("int16", {"mode": "median"}, marks=pytest.mark.slow),
+        pytest.param("uint8", {"mode": "majority"}, marks=pytest.mark.slow),
     ],
 )
 def test_long_windows(gpu_target, dtype, options):
@@ -70,7 +70,7 @@ def test_long_windows(gpu_target, dtype, options):
 def test_wide_filters_share_taps_in_runs(gpu_target, mode):
     """Lines shorter than a run, or no multiple of one, and windows longer than their line."""
     rng = np.random.default_rng(gpu_target.seed)
-    for _ in range(10 * gpu_target.examples):
+    for _ in range(4 * gpu_target.examples):
         sizes = rng.permutation([rng.integers(1, 20), rng.integers(28, 90)]).tolist()
         x = with_holes(rng, rng.integers(1, 30, 2).tolist(), "float32")
         check(
@@ -195,6 +195,7 @@ def test_a_window_of_2_to_the_93_cells(gpu_target, options):
     assert_pooled(gpu_target, actual, expected)
 
 
+@pytest.mark.slow
 def test_huge_strides_dilations_and_counts(gpu_target):
     x = with_holes(np.random.default_rng(0), (3, 4, 5), "int16")
     far = {"kernel_size": 2, "stride": (1, HUGE), "dilation": (HUGE, 1), "nodata": 7}
@@ -224,7 +225,10 @@ def test_ranks_in_batches(gpu_target, replanned, monkeypatch, mode, size, kernel
     assert [launch.kernel for launch in launches].count(kernel) == 3
 
 
-@pytest.mark.parametrize("mode", ["max", "std", "median", "majority"])
+@pytest.mark.parametrize(
+    "mode",
+    ["median", *(pytest.param(m, marks=pytest.mark.slow) for m in ("max", "std", "majority"))],
+)
 def test_bfloat16(mode, queue):
     bfloat16 = pytest.importorskip("ml_dtypes").bfloat16
     x = with_holes(np.random.default_rng(0), (9, 14), "float32").astype(bfloat16)

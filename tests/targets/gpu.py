@@ -56,7 +56,8 @@ def memory_of(x):
 
 
 class OpenCLOnHost(Target):
-    thinning = 6
+    # Nearly every example compiles a program. tests/gpu/cases.py runs each kernel regardless.
+    thinning = 10
     examples = 3
     compiles_examples = True
 
