@@ -116,6 +116,8 @@ def test_a_batch_stays_spread_over_its_devices():
         from jax.sharding import AxisType, NamedSharding, PartitionSpec
         def halve(x):
             return acl_ops.pool2d(x, 3, stride=2, padding=1)
+        def framed(x):
+            return acl_ops.dilate3x3(x, border="constant", cval=0.5)
         step = jax.jit(jax.grad(lambda x: (halve(x) ** 2).sum()))
         x = np.random.default_rng(0).random((4, 60, 60), np.float32)
         expected, batch = step(x), PartitionSpec("batch")
@@ -129,6 +131,10 @@ def test_a_batch_stays_spread_over_its_devices():
             spread = jax.device_put(x, batch)
             assert np.array_equal(jax.jit(halve)(spread), halve(x))
             assert np.allclose(step(spread), expected)
+            for spec in batch, PartitionSpec(None, "batch"):
+                for function in halve, acl_ops.sobel3x3, framed:
+                    for run in function, jax.jit(function):
+                        assert np.allclose(run(jax.device_put(x, spec)), function(x), atol=1e-5)
         """,
         XLA_FLAGS="--xla_force_host_platform_device_count=2",
         JAX_PLATFORMS="cpu",

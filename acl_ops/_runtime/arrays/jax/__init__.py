@@ -1,6 +1,7 @@
 """JAX arrays and tracers."""
 
 from collections.abc import Hashable
+from functools import partial
 from typing import Any, NoReturn
 
 import jax
@@ -12,6 +13,7 @@ from acl_ops._core.operand import Operand
 from acl_ops._core.report import Report
 from acl_ops._core.task import Arrays, Task
 from acl_ops._runtime.arrays import numpy, routing
+from acl_ops._runtime.arrays.jax.meshes import run_as_spread
 from acl_ops._runtime.arrays.library import WIDE, LibraryKind, check_same_device
 from acl_ops._runtime.arrays.routing import Memory
 from acl_ops._runtime.kind import Policy, Run
@@ -20,8 +22,14 @@ from acl_ops._runtime.kind import Policy, Run
 _ALIGNMENT = 64
 _HAS_BUFFER_CALLBACKS = jax.__version_info__ >= (0, 7)
 
+
 # One program a task: outside `jit`, JAX would compile each step on its own.
-_compiled_run: Any = jax.jit(array_api.run, static_argnums=(0, 1))
+@partial(jax.jit, static_argnums=(0, 1))
+def _compiled_run(space: array_api.Space, task: Task[Any], inputs: Arrays) -> Arrays:
+    def steps(*inputs: Any) -> Arrays:
+        return array_api.run(space, task, inputs)
+
+    return run_as_spread(steps, *inputs) if task.windows else steps(*inputs)
 
 
 class JaxKind(LibraryKind):

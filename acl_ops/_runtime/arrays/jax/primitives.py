@@ -20,6 +20,7 @@ from acl_ops._core.op import Op
 from acl_ops._core.operand import Operand
 from acl_ops._core.task import Arrays, Task, backward_task, task_of
 from acl_ops._runtime.arrays.jax.callbacks import for_cpu, for_cuda
+from acl_ops._runtime.arrays.jax.meshes import run_as_spread
 
 #: A task on its inputs. The parameters of both are `task`, `lacking` as in Space, and `caller`.
 _RUN = Primitive("acl_ops")
@@ -35,7 +36,7 @@ def _in_steps(
     task: Task[Any], lacking: frozenset[str], shortcut: Shortcut | None, *inputs: Any
 ) -> Arrays:
     space = array_api.Space(jax.numpy, None, lacking, differentiable=True, shortcut=shortcut)
-    return array_api.run(space, task, inputs)
+    return run_as_spread(lambda *inputs: array_api.run(space, task, inputs), *inputs)
 
 
 def _floats(task: Task[Any]) -> int:
@@ -70,7 +71,7 @@ def _lower(
         and getattr(module.axis_context, "num_devices", None) == 1
     )
     kernels = choose(task, caller) if choose and may_call_back else None
-    function = kernels or partial(lax.run, task, lacking)
+    function = kernels or partial(run_as_spread, partial(lax.run, task, lacking))
     return mlir.lower_fun(function, multiple_results=True)(context, *inputs)
 
 
