@@ -133,8 +133,9 @@ def has_valid_cell(sample: ArraySample) -> Array:
 def _contest(sample: ArraySample) -> tuple[Contest, Array]:
     op = sample.task.op
     assert isinstance(op.statistic, Extreme)
-    contest = Contest(sample.order, op.statistic, op.omit_nan)
-    return contest, sample.filled(contest.loser, sample.order.enter(sample.x))
+    contest, x = Contest(sample.order, op.statistic, op.omit_nan), sample.order.enter(sample.x)
+    # NaNs lose as they are, and take the gradient of a window that has nothing else.
+    return contest, x if op.is_basic else sample.filled(contest.loser, x)
 
 
 def _any(sample: ArraySample) -> Contest:
