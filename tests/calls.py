@@ -25,6 +25,8 @@ def _call(name, function, *dtypes, **options):
 
 
 _HALVING = {"kernel_size": 3, "stride": 2, "padding": 1}
+_FILTER = {"stride": 1, "padding": "same"}
+DISK = [[0, 1, 1, 1, 0], *[[1] * 5] * 3, [0, 1, 1, 1, 0]]
 
 CALLS = [
     _call("floor", acl_ops.floor, "float32"),
@@ -44,6 +46,20 @@ CALLS = [
     _call("sobel", acl_ops.sobel3x3, "uint8", border="mirror"),
     _call("polar", acl_ops.magnitude_phase, "float32", "float32"),
     _call("codes", acl_ops.magnitude_phase, "int16", "int16", fixed_point=True),
+]
+
+#: The same for the CPU's chains, which read some tiles in place and stage the others.
+CHAINS = [
+    _call("holed mean", acl_ops.pool2d, "uint16", kernel_size=2, mode="avg", nodata=0),
+    _call("block mean", acl_ops.pool2d, "float32", kernel_size=2, mode="avg", nan_policy="omit"),
+    _call("holed max", acl_ops.pool2d, "int16", kernel_size=2, nodata=1),
+    _call("reflected", acl_ops.pool2d, "float32", kernel_size=3, **_FILTER, border="reflect"),
+    _call("majority", acl_ops.pool2d, "uint8", kernel_size=2, mode="majority"),
+    _call("median", acl_ops.pool2d, "uint8", kernel_size=3, stride=1, mode="median"),
+    _call("swept", acl_ops.pool2d, "uint8", kernel_size=11, **_FILTER, mode="median"),
+    _call("std", acl_ops.pool2d, "float32", kernel_size=3, stride=2, mode="std"),
+    _call("disk", acl_ops.dilate, "uint8", footprint=DISK),
+    _call("holed sobel", acl_ops.sobel3x3, "float32", nodata=1, border="valid"),
 ]
 
 
@@ -79,9 +95,6 @@ DIFFERENTIABLE = [
     _call("polar", acl_ops.magnitude_phase, "float32", "float32", degrees=True),
     _call("l1", acl_ops.magnitude, "float32", "float32", norm="l1"),
 ]
-
-DISK = [[0, 1, 1, 1, 0], *[[1] * 5] * 3, [0, 1, 1, 1, 0]]
-_FILTER = {"stride": 1, "padding": "same"}
 
 #: Each way to a gradient and to a graph with holes, borders, footprints and other axes. Cells
 #: that are 1 are missing.

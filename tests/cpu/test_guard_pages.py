@@ -6,7 +6,7 @@ import mmap
 import numpy as np
 import pytest
 import samples
-from calls import CALLS, Call
+from calls import CALLS, CHAINS, Call
 
 import acl_ops
 
@@ -68,7 +68,7 @@ def check(call, inputs, view, fences, **more):
         np.testing.assert_equal(call(*placed, out=outs if pair else outs[0], **more), expected)
 
 
-each_call = pytest.mark.parametrize("call", CALLS + MORE_CALLS, ids=lambda call: call.name)
+each_call = pytest.mark.parametrize("call", CALLS + CHAINS + MORE_CALLS, ids=lambda call: call.name)
 
 
 @each_call
@@ -84,7 +84,7 @@ def test_every_tail_length(cpu_target, call, fences):
     ids=["packed", "reversed", "channels reversed", "sparse"],
 )
 def test_pixels_of_three_channels(cpu_target, call, view, fences):
-    axes = {"axes": (0, 1)} if call.function.__name__.endswith(("2d", "3x3")) else {}
+    axes = {"axes": (0, 1)} if call.function.__name__.endswith(("2d", "3x3", "dilate")) else {}
     for width in range(1, 46, 2):
         check(call, call.inputs((4, width, 3)), view, fences, **axes)
 

@@ -6,7 +6,7 @@ import tracemalloc
 import numpy as np
 import pytest
 import samples
-from calls import CALLS
+from calls import CALLS, CHAINS
 from processes import run_python
 
 import acl_ops
@@ -22,7 +22,7 @@ def mapped_and_resident():
 """
 
 
-@pytest.mark.parametrize("call", CALLS, ids=lambda call: call.name)
+@pytest.mark.parametrize("call", CALLS + CHAINS, ids=lambda call: call.name)
 @pytest.mark.parametrize("layout", ["c", "fortran", "strided", "swapped"])
 def test_a_call_needs_at_most_a_megabyte_a_thread_beyond_its_result(call, layout):
     inputs = [samples.LAYOUTS[layout](x) for x in call.inputs((1500, 2000))]

@@ -17,6 +17,13 @@ cdef enum:
     PACE_UNIT = 32
 
 
+cdef inline void fetch_after(const void* start, Py_ssize_t size) noexcept nogil:
+    """For a row kernel that is about to read or write so many bytes, a constant."""
+    cdef Py_ssize_t line
+    for line in range((size + CACHE_LINE - 1) // CACHE_LINE):
+        prefetch(<const char*>start + line * CACHE_LINE + DISTANCE)
+
+
 cdef struct Lookahead:
     char* next
     # The bytes to move on for every PACE_UNIT that a kernel makes: at most a CACHE_LINE.

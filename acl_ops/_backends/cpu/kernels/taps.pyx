@@ -6,11 +6,11 @@ from libc.stdint cimport (
 
 from acl_ops._backends.cpu.kernels.calls cimport Sampling, row_at
 from acl_ops._backends.cpu.kernels.constants cimport Kernel
-from acl_ops._backends.cpu.kernels.lookahead cimport DISTANCE, prefetch
+from acl_ops._backends.cpu.kernels.lookahead cimport fetch_after
 from acl_ops._backends.cpu.kernels.reductions cimport Lane, Max, Min, join
 from acl_ops._backends.cpu.kernels.vectors cimport (
-    Mask, Vec, converted, evens, in_order, lanes, larger, load, load_as, odds, or_zero,
-    select, splat, store, store_as, tallied
+    VECTOR_BYTES, Mask, Vec, converted, evens, in_order, lanes, larger, load, load_as, odds,
+    or_zero, select, splat, store, store_as, tallied
 )
 
 ctypedef fused Extreme:
@@ -52,6 +52,7 @@ cdef void extreme(const Sampling* given, Extreme* how, Lane* target) noexcept no
         source, target = row_at(work.sources[0], 0, row), <Lane*>row_at(work.targets[0], 0, row)
         at = 0
         while at + GROUP * full <= work.length:
+            fetch_after(target + at, GROUP * VECTOR_BYTES)
             extremes_at(how, GROUP, &work, source + at * sizeof(Lane), target, found)
             for i in range(GROUP):
                 store(target + at + i * full, found[i])
@@ -59,6 +60,28 @@ cdef void extreme(const Sampling* given, Extreme* how, Lane* target) noexcept no
         while at < work.length:
             extremes_at(how, 1, &work, source + at * sizeof(Lane), target, found)
             store_as(target + at, found[0], min(full, work.length - at))
+            at += full
+
+
+ctypedef fused Bits:
+    uint8_t
+    uint16_t
+    uint32_t
+    uint64_t
+
+
+cdef void unzip(const Sampling* given, Bits* source) noexcept nogil:
+    """Each row's even cells to one target, and its odd ones to the other."""
+    cdef Sampling work = given[0]
+    cdef Py_ssize_t full = lanes(source), row, at, count
+    cdef Vec[Bits] a, b
+    for row in range(work.rows):
+        source, at = <Bits*>row_at(work.sources[0], 0, row), 0
+        while at < work.length:
+            a, b = load(source + 2 * at), load(source + 2 * at + full)
+            count = min(full, work.length - at)
+            store_as(<Bits*>row_at(work.targets[0], 0, row) + at, in_order(evens(a, b)), count)
+            store_as(<Bits*>row_at(work.targets[1], 0, row) + at, in_order(odds(a, b)), count)
             at += full
 
 
@@ -78,7 +101,7 @@ cdef inline Tally tally_down(
     cdef Tally tally
     tally.sums, tally.counts = splat(<float>0), splat(<int32_t>0)
     for i in range(work.taps >> 1 if count > 0 else 0):
-        prefetch(<char*>cells + work.offsets[2 * i] + DISTANCE)
+        fetch_after(<char*>cells + work.offsets[2 * i], 1)
         value = load_as(lane, <Cell*>(<char*>cells + work.offsets[2 * i]), count)
         valid = value != nodata
         if Cell is float:
@@ -194,6 +217,10 @@ cdef void moments(const Sampling* given) noexcept nogil:
 
 KERNELS = {
     "moments": <size_t>&moments,
+    "unzip 1": <size_t>unzip[uint8_t],
+    "unzip 2": <size_t>unzip[uint16_t],
+    "unzip 4": <size_t>unzip[uint32_t],
+    "unzip 8": <size_t>unzip[uint64_t],
     "valid uint8": <size_t>valid[uint8_t],
     "valid uint16": <size_t>valid[uint16_t],
     "valid int16": <size_t>valid[int16_t],

@@ -9,7 +9,7 @@ from libc.stdint cimport (
 
 from acl_ops._backends.cpu.kernels.calls cimport Rows, copy_work, row_at
 from acl_ops._backends.cpu.kernels.constants cimport WIDEST_VECTOR, Kernel
-from acl_ops._backends.cpu.kernels.lookahead cimport DISTANCE, prefetch
+from acl_ops._backends.cpu.kernels.lookahead cimport fetch_after
 from acl_ops._backends.cpu.kernels.reductions cimport (
     Lane, Max, Min, NanMax, NanMin, Reducer, Sum, join, join3
 )
@@ -48,6 +48,7 @@ cdef Vec[Lane] many_vectors(Reducer* how, Lane* source, Py_ssize_t vectors) noex
     source, vectors = source + CHAINS * full, vectors - CHAINS
     while vectors >= 2 * CHAINS:
         for chain in range(CHAINS):
+            fetch_after(source, 2 * VECTOR_BYTES)
             totals[chain] = join3(how, source, load(source), load(source + full), totals[chain])
             source += 2 * full
         vectors -= 2 * CHAINS
@@ -93,7 +94,7 @@ cdef inline Vec[int32_t] word_sums(Narrow* source, Py_ssize_t vectors) noexcept 
     cdef Vec[int32_t] words = splat(<int32_t>0)
     cdef Py_ssize_t i
     for i in range(vectors):
-        prefetch(<char*>source + i * VECTOR_BYTES + DISTANCE)
+        fetch_after(source + i * lanes(source), VECTOR_BYTES)
         if Narrow is uint8_t:
             unsigned_bytes = load(<uint16_t*>(source + i * lanes(source)))
             pairs = pairs + ((unsigned_bytes & <uint16_t>0xFF) + (unsigned_bytes >> 8))
@@ -134,6 +135,27 @@ cdef void widening(const Kernel* kernel, const Rows* work, Narrow* source) noexc
         write(<int64_t*>row_at(work.targets[0], 0, row), total)
 
 
+ctypedef fused Word:
+    uint32_t
+    int32_t
+
+
+cdef void widening_words(const Kernel* kernel, const Rows* work, Word* source) noexcept nogil:
+    cdef int64_t* lane = NULL
+    cdef Py_ssize_t full = lanes(lane), row, left
+    cdef Vec[int64_t] total
+    for row in range(work.rows):
+        source, left, total = <Word*>row_at(work.sources[0], 0, row), work.taps, splat(<int64_t>0)
+        while left >= 2 * full:
+            fetch_after(source, VECTOR_BYTES)
+            total = total + (load_as(lane, source, full) + load_as(lane, source + full, full))
+            source, left = source + 2 * full, left - 2 * full
+        while left > 0:
+            total = total + load_as(lane, source, min(left, full))
+            source, left = source + full, left - full
+        write(<int64_t*>row_at(work.targets[0], 0, row), across_lanes(<Sum*>NULL, lane, total))
+
+
 ctypedef fused Short:
     uint8_t
     int8_t
@@ -155,6 +177,7 @@ cdef Vec[float] terms_of(Short* source, Py_ssize_t count, bint squares) noexcept
     for chain in range(CHAINS):
         totals[chain] = splat(<float>0)
     while count >= CHAINS * full:
+        fetch_after(source, CHAINS * full * sizeof(Short))
         for chain in range(CHAINS):
             term = load_as(lane, source + chain * full, full)
             totals[chain] = multiply_add(term, term if squares else one, totals[chain])
@@ -205,6 +228,8 @@ KERNELS = {
     "widening int8": <size_t>widening[int8_t],
     "widening uint16": <size_t>widening[uint16_t],
     "widening int16": <size_t>widening[int16_t],
+    "widening uint32": <size_t>widening_words[uint32_t],
+    "widening int32": <size_t>widening_words[int32_t],
     "terms uint8": <size_t>terms[uint8_t],
     "terms int8": <size_t>terms[int8_t],
     "terms uint16": <size_t>terms[uint16_t],

@@ -15,6 +15,7 @@ from acl_ops._backends.cpu.planning import (
     morphology,
     pooling,
     stencils,
+    valid_sums,
 )
 from acl_ops._backends.cpu.planning.placement import Array, Step
 from acl_ops._core import dtypes
@@ -52,7 +53,7 @@ def _steps(task: Task[Any], arrays: Sequence[Array]) -> list[Step]:
     if len(task.windows) == 1:
         lifted = [array._replace(strides=(0, *array.strides)) for array in arrays]
         return _steps(task.with_first_axis(), lifted)
-    if op := task.op.as_basic():
+    if (op := task.op.as_basic()) and not valid_sums.beats_basic(task, arrays):
         return PLANNERS[type(op)](task._replace(op=op), arrays)
     return _GENERAL_PLANNERS[type(task.op)](task, arrays)
 

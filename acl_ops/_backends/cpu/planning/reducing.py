@@ -121,7 +121,7 @@ def first_cells(strip: Strip, windows: Sequence[Window]) -> Strip:
 def offsets(strip: Strip, windows: Sequence[Window]) -> list[int]:
     """From a window's first cell to each tap along the first axes, in row-major order."""
     pairs = zip(windows, strip.strides, strict=False)
-    lines = [range(0, w.size * w.dilation * step, w.dilation * step) for w, step in pairs]
+    lines = [[tap * w.dilation * step for tap in range(w.size)] for w, step in pairs]
     return [*map(sum, product(*lines))]
 
 
@@ -137,19 +137,32 @@ def side_by_side(chain: Chain, strip: Strip, windows: Sequence[Window]) -> tuple
     phases, width = max(phase for _, phase in places) + 1, places[-1][0] + columns.outputs
     (planes, rows, _, channels), (pixel, item) = strip.shape, strip.strides[2:]
     split = chain.new((planes, rows, phases * width, channels), strip.dtype, strip.per_chunk)
-    # The phases after that of the row's last cell are one cell shorter.
-    longer = places[-1][1] + 1
-    for first, count, length in (0, longer, width), (longer, phases - longer, width - 1):
+    if (columns.stride, phases, channels) == (2, 2, 1):
+        halves = [
+            split._replace(shape=(planes, rows, width, 1), offset=phase * width * pixel)
+            for phase in range(phases)
+        ]
+        sample(chain, "unzip", ports.kernel("taps", f"unzip {item}"), [strip], halves, [0])
+    else:
+        _gather_phases(chain, strip, split, columns.stride, width, longer=places[-1][1] + 1)
+    along = [(phase * width + place) * pixel for place, phase in places]
+    taps = [start + offset for start in offsets(split, windows[:2]) for offset in along]
+    return first_cells(split, [*windows[:2], columns._replace(stride=1)]), taps
+
+
+def _gather_phases(
+    chain: Chain, strip: Strip, split: Strip, stride: int, width: int, longer: int
+) -> None:
+    """The phases after that of the row's last cell, the first `longer`, are one cell shorter."""
+    (planes, rows, places, channels), (pixel, item) = split.shape, strip.strides[2:]
+    steps = (
+        (*strip.strides[:3], stride * pixel, item),
+        (*split.strides[:2], width * pixel, pixel, item),
+    )
+    for first, count, length in (0, longer, width), (longer, places // width - longer, width - 1):
         if count:
             shape = planes, rows, count, length, channels
-            steps = (
-                (*strip.strides[:3], columns.stride * pixel, item),
-                (*split.strides[:2], width * pixel, pixel, item),
-            )
             chain.copy(
                 strip._replace(shape=shape, strides=steps[0], offset=first * pixel),
                 split._replace(shape=shape, strides=steps[1], offset=first * width * pixel),
             )
-    along = [(phase * width + place) * pixel for place, phase in places]
-    taps = [start + offset for start in offsets(split, windows[:2]) for offset in along]
-    return first_cells(split, [*windows[:2], columns._replace(stride=1)]), taps

@@ -1,18 +1,38 @@
 """Sums that find the missing cells as they load, for windows that read each cell about once."""
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 from acl_ops._backends.cpu import isa
 from acl_ops._backends.cpu.drivers.structs import MOST_TAPS
 from acl_ops._backends.cpu.planning import ports, reducing
 from acl_ops._backends.cpu.planning.chain import Strip
 from acl_ops._backends.cpu.planning.holes import Census
+from acl_ops._backends.cpu.planning.placement import Array
 from acl_ops._backends.cpu.records import ValidConstants
 from acl_ops._core.geometry import Window
-from acl_ops._core.statistics import SUM
+from acl_ops._core.ops.pooling import Pool
+from acl_ops._core.statistics import AVG, SUM
+from acl_ops._core.task import Task
 
 #: If windows read each row more often than this, sifting the cells once is quicker.
 _MOST_REREADS = 2
+
+
+def beats_basic(task: Task[Any], arrays: Sequence[Array]) -> bool:
+    """Whether it is a mean of blocks without their NaNs, which the engine would read twice."""
+    op, source = task.op, arrays[0]
+    return (
+        isinstance(op, Pool)
+        and op.statistic == AVG
+        and op.omit_nan
+        and {array.dtype for array in arrays} == {"float32"}
+        and all(1 < w.span == w.stride <= MOST_TAPS and not w.is_padded for w in task.windows)
+        and source.native
+        and source.strides[-1] == source.itemsize
+        and task.inputs[0].shape[-1] * source.itemsize >= isa.vector_bytes()
+    )
 
 
 def suits(census: Census) -> bool:
