@@ -31,6 +31,7 @@ flags = [
   '-isystem' + numpy_headers.stdout().strip(),
 ] + meson.get_compiler('cpp').get_supported_arguments(
   '-Wno-unused-function', '-Wno-maybe-uninitialized', '-Wno-uninitialized', '-Wno-psabi',
+  '-Wno-array-bounds', '-Wno-tautological-compare',
 )
 
 subdir('drivers')

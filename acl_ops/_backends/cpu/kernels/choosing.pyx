@@ -3,7 +3,7 @@
 from libc.stdint cimport int64_t, uint8_t
 
 from acl_ops._backends.cpu.kernels.calls cimport Band, row_at
-from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead, fetch
+from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead, fetch_lines
 from acl_ops._backends.cpu.kernels.recipes cimport (
     Best, MaxBfloat16, MaxFloat16, MaxFloat32, MaxFloat64, MinBfloat16, MinFloat16, MinFloat32,
     MinFloat64, better, blend, candidate, cells_before, cells_between, cells_in_vector, even_cells,
@@ -68,8 +68,8 @@ cdef void pixels(const Band* given, Recipe* how) noexcept nogil:
                     at = min(at, channels - full)
                     source = row_at(band.source, plane, top)
                     source += (left * channels + at) * source_size(how)
-                    fetch(&reading, 4 * VECTOR_BYTES)
-                    fetch(&writing, VECTOR_BYTES)
+                    fetch_lines(&reading, 4 * VECTOR_BYTES)
+                    fetch_lines(&writing, VECTOR_BYTES)
                     if rows == 3 and columns == 3:
                         best = best_of_pixels(how, &band, source, 3, 3)
                     else:
@@ -117,8 +117,8 @@ cdef inline void halve(Recipe* how, int taps, const Band* given) noexcept nogil:
             top, at = max(2 * row, band.top), 0
             rows = min(2 * row + taps, band.bottom) - top
             while at < band.length:
-                fetch(&reading, 4 * VECTOR_BYTES)
-                fetch(&writing, VECTOR_BYTES)
+                fetch_lines(&reading, 4 * VECTOR_BYTES)
+                fetch_lines(&writing, VECTOR_BYTES)
                 cell = 2 * at + skip
                 source = row_at(band.source, plane, top) + cell * source_size(how)
                 best = best_of_row(how, taps, &band, source, band.width - cell, cell == 0, 0)

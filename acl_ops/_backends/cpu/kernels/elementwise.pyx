@@ -4,7 +4,7 @@ from libc.stdint cimport uint8_t
 
 from acl_ops._backends.cpu.kernels.calls cimport Row
 from acl_ops._backends.cpu.kernels.constants cimport Kernel
-from acl_ops._backends.cpu.kernels.lookahead cimport DISTANCE, prefetch
+from acl_ops._backends.cpu.kernels.lookahead cimport fetch_after
 from acl_ops._backends.cpu.kernels.vectors cimport (
     VECTOR_BYTES, Vec, bfloat16, float16, lanes, load_as, or_zero, round_down, smaller, splat,
     store_as, store_fence, stream
@@ -57,7 +57,7 @@ cdef inline void map_row(Form form, const Row* row, Stored* a) noexcept nogil:
     cdef bint fetching = row.prefetched and Stored is not float16
     cdef Stored* target = <Stored*>row.targets[0]
     cdef Stored* b = <Stored*>row.sources[1 if form == OR or form == AND else 0]
-    cdef Py_ssize_t length = row.length, full = lanes(a), at = 0, line
+    cdef Py_ssize_t length = row.length, full = lanes(a), at = 0
     a = <Stored*>row.sources[0]
     if Stored is float16 or Stored is bfloat16:
         full = lanes(<float*>NULL)
@@ -72,10 +72,9 @@ cdef inline void map_row(Form form, const Row* row, Stored* a) noexcept nogil:
         store_fence()
     while at + 2 * full <= length:
         if fetching:
-            for line in range(0, 2 * full * <Py_ssize_t>sizeof(Stored), 64):
-                prefetch(<char*>(target + at) + line + DISTANCE)
-                prefetch(<char*>(a + at) + line + DISTANCE)
-                prefetch(<char*>(b + at) + line + DISTANCE)
+            fetch_after(target + at, 2 * full * sizeof(Stored))
+            fetch_after(a + at, 2 * full * sizeof(Stored))
+            fetch_after(b + at, 2 * full * sizeof(Stored))
         apply(form, target + at, a + at, b + at, full, False)
         at += full
         apply(form, target + at, a + at, b + at, full, False)

@@ -5,7 +5,17 @@
 
 
 cdef extern from * nogil:
+    """
+    #ifdef __x86_64__
+    static const bool FOLLOWS_STREAMS = (__builtin_cpu_init(), __builtin_cpu_is("amd"));
+    #else
+    static const bool FOLLOWS_STREAMS = false;
+    #endif
+    """
     void prefetch "__builtin_prefetch"(const void*)
+    # Whether a plain stream is best left to the hardware. Fetching ahead in one takes a quarter
+    # longer on Zen 4, whereas a Xeon needs it to reach its bandwidth.
+    const bint FOLLOWS_STREAMS
 
 
 cdef enum:
@@ -18,10 +28,11 @@ cdef enum:
 
 
 cdef inline void fetch_after(const void* start, Py_ssize_t size) noexcept nogil:
-    """For a row kernel that is about to read or write so many bytes, a constant."""
+    """For a kernel that memory bounds, and is about to move so many bytes, a constant."""
     cdef Py_ssize_t line
-    for line in range((size + CACHE_LINE - 1) // CACHE_LINE):
-        prefetch(<const char*>start + line * CACHE_LINE + DISTANCE)
+    if not FOLLOWS_STREAMS:
+        for line in range((size + CACHE_LINE - 1) // CACHE_LINE):
+            prefetch(<const char*>start + line * CACHE_LINE + DISTANCE)
 
 
 cdef struct Lookahead:
@@ -36,3 +47,12 @@ cdef inline void fetch(Lookahead* ahead, Py_ssize_t made) noexcept nogil:
     for _line in range(max(made // PACE_UNIT, 1)):
         prefetch(ahead.next)
         ahead.next += ahead.pace if made >= PACE_UNIT else ahead.pace >> 1
+
+
+cdef inline void fetch_lines(Lookahead* ahead, Py_ssize_t size) noexcept nogil:
+    """For kernels that are short of load slots: only as many lines as `size` has, and none in vain.
+
+    The pace is that for half of `size`.
+    """
+    if ahead.pace:
+        fetch(ahead, size >> 1)

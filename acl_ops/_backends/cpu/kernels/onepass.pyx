@@ -4,7 +4,7 @@ from libc.stdint cimport uint8_t, uint16_t
 
 from acl_ops._backends.cpu.kernels.calls cimport Band, row_at
 from acl_ops._backends.cpu.kernels.constants cimport MOST_FLAT_TAPS
-from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead, fetch
+from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead, fetch_lines
 from acl_ops._backends.cpu.kernels.recipes cimport (
     MaxBfloat16, MaxFloat16, MaxFloat32, MaxFloat64, MaxInt16, MaxInt32, MaxInt8, MaxUint16,
     MaxUint8, MinBfloat16, MinFloat16, MinFloat32, MinFloat64, MinInt16, MinInt32, MinInt8,
@@ -73,14 +73,14 @@ cdef inline void halve(Recipe* how, int taps, const Band* given) noexcept nogil:
                 rows[tap] = source_row(&band, plane, 2 * row + tap) + skip * source_size(how)
             carry, at = down_at(how, taps, rows, -full) if skip else filler, 0
             while at < last:
-                fetch(&reading, 4 * VECTOR_BYTES)
-                fetch(&writing, VECTOR_BYTES)
+                fetch_lines(&reading, 4 * VECTOR_BYTES)
+                fetch_lines(&writing, VECTOR_BYTES)
                 a, b = down_at(how, taps, rows, 2 * at), down_at(how, taps, rows, 2 * at + full)
                 a, carry = halved(how, taps, a, b, carry), b
                 put(how, target + at * target_size(how), a, full, band.divisor)
                 at += full
-            fetch(&reading, 4 * VECTOR_BYTES)
-            fetch(&writing, VECTOR_BYTES)
+            fetch_lines(&reading, 4 * VECTOR_BYTES)
+            fetch_lines(&writing, VECTOR_BYTES)
             a, b = blend(in_a, down_at(how, taps, rows, 2 * last), filler), filler
             if rest > full:
                 b = blend(in_b, down_at(how, taps, rows, 2 * last + full), filler)
@@ -130,8 +130,8 @@ cdef void rounding(const Band* given, Unsigned* lane) noexcept nogil:
             upper = <Unsigned*>row_at(band.source, plane, 2 * row)
             lower = <Unsigned*>row_at(band.source, plane, 2 * row + 1)
             while at < band.length:
-                fetch(&reading, 4 * VECTOR_BYTES)
-                fetch(&writing, VECTOR_BYTES)
+                fetch_lines(&reading, 4 * VECTOR_BYTES)
+                fetch_lines(&writing, VECTOR_BYTES)
                 a, c = load(upper + 2 * at), load(lower + 2 * at)
                 if pixel == 1:
                     b, d = load(upper + 2 * at + full), load(lower + 2 * at + full)
@@ -194,9 +194,8 @@ cdef inline void walk_down(
         source += pitch
     # Two rows a turn halve the cost of the loop, and of moving the others between registers.
     for _turn in range(real >> 1):
-        if reading.pace:
-            fetch(reading, 2 * VECTOR_BYTES)
-            fetch(writing, 2 * VECTOR_BYTES)
+        fetch_lines(reading, 2 * VECTOR_BYTES)
+        fetch_lines(writing, 2 * VECTOR_BYTES)
         for _row in range(2):
             cells = along_at(how, taps, source, step, masked, inside, filler)
             move_down(how, taps, held, cells, target, band.divisor)
@@ -302,7 +301,7 @@ cdef inline void flat_along(Recipe* how, Py_ssize_t taps, const Band* given) noe
         for tap in range(taps):
             inside[tap] = load(band.masks + phase * lane + tap * band.mask_pitch)
         for plane in range(band.planes):
-            fetch(&reading, VECTOR_BYTES)
+            fetch_lines(&reading, VECTOR_BYTES)
             store(target + plane * band.lanes_pitch + at, masked_taps(
                 how, taps, source + plane * band.source.plane, step, inside, filler
             ))
@@ -331,7 +330,7 @@ cdef inline void flat_down(Recipe* how, Py_ssize_t taps, const Band* given) noex
                 put_spilling(how, target, end, cells, band.divisor)
                 target, number = target + band.picks[number].count * target_size(how), number + 1
         while target < stop:
-            fetch(&writing, VECTOR_BYTES)
+            fetch_lines(&writing, VECTOR_BYTES)
             put_spilling(how, target, end, lane_taps(how, taps, source, step), band.divisor)
             source, target = source + VECTOR_BYTES, target + full * target_size(how)
 

@@ -3,7 +3,7 @@
 from libc.stdint cimport int8_t, int16_t, int32_t, uint8_t, uint16_t
 
 from acl_ops._backends.cpu.kernels.calls cimport Band, row_at
-from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead, fetch
+from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead, fetch_lines
 from acl_ops._backends.cpu.kernels.vectors cimport (
     VECTOR_BYTES, Vec, lanes, last_in_all, load, load_as, running_sums, splat, store, store_as
 )
@@ -57,7 +57,7 @@ cdef void running(const Band* given, Source* source) noexcept nogil:
             add_row(columns, <Source*>row_at(band.source, 0, row + band.row_taps - 1), width, 1)
         total, at = splat(<int32_t>0), 0
         while at < width:
-            fetch(&reading, VECTOR_BYTES)
+            fetch_lines(&reading, VECTOR_BYTES)
             sums = running_sums(load(columns + at))
             store(through + at, sums + total)
             total, at = total + last_in_all(sums), at + full

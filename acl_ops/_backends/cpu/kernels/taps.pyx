@@ -6,7 +6,7 @@ from libc.stdint cimport (
 
 from acl_ops._backends.cpu.kernels.calls cimport Sampling, row_at
 from acl_ops._backends.cpu.kernels.constants cimport Kernel
-from acl_ops._backends.cpu.kernels.lookahead cimport fetch_after
+from acl_ops._backends.cpu.kernels.lookahead cimport DISTANCE, fetch_after, prefetch
 from acl_ops._backends.cpu.kernels.reductions cimport Lane, Max, Min, join
 from acl_ops._backends.cpu.kernels.vectors cimport (
     VECTOR_BYTES, Mask, Vec, converted, evens, in_order, lanes, larger, load, load_as, odds,
@@ -101,7 +101,7 @@ cdef inline Tally tally_down(
     cdef Tally tally
     tally.sums, tally.counts = splat(<float>0), splat(<int32_t>0)
     for i in range(work.taps >> 1 if count > 0 else 0):
-        fetch_after(<char*>cells + work.offsets[2 * i], 1)
+        prefetch(<char*>cells + work.offsets[2 * i] + DISTANCE)
         value = load_as(lane, <Cell*>(<char*>cells + work.offsets[2 * i]), count)
         valid = value != nodata
         if Cell is float:

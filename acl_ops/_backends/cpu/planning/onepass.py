@@ -338,7 +338,8 @@ def _step(
     per_row = length * lane_size
     reads = {"flat": columns.length * whole.channels * lane_size * rows.stride}
     reads |= dict.fromkeys(["sliding", "deriving", "running"], per_row)
-    advance = place.advance(rows, columns, reads.get(choice.kernel, 4 * per_row), per_row)
+    # Halved, as `fetch_lines` asks.
+    advance = place.advance(rows, columns, reads.get(choice.kernel, 4 * per_row) / 2, per_row / 2)
     cost = place.plane_count * (rows.length * row_bytes + whole.rows * made_row)
     program = OnePassProgram(
         place.tiling(all_ports, tile, scratch, cost, advance),

@@ -127,22 +127,39 @@ template <class T> SIMD_INLINE Vec<T> with_nans_of(Vec<T> v, Vec<T> a, Vec<T> b)
   return v;
 }
 
+// For a float that is compared twice. Otherwise GCC loads it twice, most often across two lines.
+template <class T> SIMD_INLINE void keep_in_register(Vec<T>& v) {
+#ifdef X86
+  if constexpr (IS_FLOAT<T>) asm("" : "+v"(v.raw));
+#endif
+}
+
 // These four propagate NaN.
 template <class T> SIMD_INLINE Vec<T> maximum(Vec<T> a, Vec<T> b) {
+  keep_in_register(a), keep_in_register(b);
   return with_nans_of(larger(a, b), a, b);
 }
 template <class T> SIMD_INLINE Vec<T> minimum(Vec<T> a, Vec<T> b) {
+  keep_in_register(a), keep_in_register(b);
   return with_nans_of(smaller(a, b), a, b);
 }
 template <class T> SIMD_INLINE Vec<T> maximum3(Vec<T> a, Vec<T> b, Vec<T> c) {
+  keep_in_register(a), keep_in_register(b);
   return with_nans_of(larger(larger(a, b), c), a, b);
 }
 template <class T> SIMD_INLINE Vec<T> minimum3(Vec<T> a, Vec<T> b, Vec<T> c) {
+  keep_in_register(a), keep_in_register(b);
   return with_nans_of(smaller(smaller(a, b), c), a, b);
 }
 
 template <class T> SIMD_INLINE Vec<T> multiply_add(Vec<T> a, Vec<T> b, Vec<T> c) {
   return a * b + c;
+}
+
+// The squares of each two neighbours, added.
+template <class = void> SIMD_INLINE Vec<int32_t> paired_squares(Vec<int16_t> v) {
+  Vec<int32_t> even = as<int32_t>(v) << 16 >> 16, odd = as<int32_t>(v) >> 16;
+  return even * even + odd * odd;
 }
 
 template <class T> SIMD_INLINE Vec<T> root(Vec<T> v) {
