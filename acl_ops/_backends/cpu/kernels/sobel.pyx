@@ -3,8 +3,8 @@
 from libc.stdint cimport int8_t, int16_t, uint8_t
 
 from acl_ops._backends.cpu.kernels.calls cimport Band, Block, Rows, row_at
-from acl_ops._backends.cpu.kernels.constants cimport Kernel
-from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead, fetch, prefetch
+from acl_ops._backends.cpu.kernels.constants cimport WIDEST_VECTOR, Kernel
+from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead, fetch, fetch_lines, prefetch
 from acl_ops._backends.cpu.kernels.vectors cimport (
     VECTOR_BYTES, Mask, Vec, first_lanes, lanes, load, load_as, misalignment_for, select, store_as
 )
@@ -75,6 +75,17 @@ ctypedef fused Byte:
     int8_t
 
 
+cdef enum:
+    # In rows of up to so many vectors every one is at an edge, and the last is partly idle.
+    JOINED_VECTORS = 2
+
+
+# Which lanes have a neighbour in the image.
+cdef struct Edges:
+    Mask[int16_t] no_left
+    Mask[int16_t] has_right
+
+
 cdef inline Byte* neighbour(
     const Band* band, Byte* centre, Py_ssize_t plane, Py_ssize_t row, Py_ssize_t opposite
 ) noexcept nogil:
@@ -86,7 +97,7 @@ cdef inline Byte* neighbour(
 
 
 cdef inline void derive_at(
-    const Band* band, Byte* above, Byte* centre, Byte* below, Py_ssize_t at, bint at_edge,
+    const Band* band, Byte* above, Byte* centre, Byte* below, Py_ssize_t at, Edges* edges,
     int16_t* gx, int16_t* gy, Py_ssize_t count
 ) noexcept nogil:
     cdef Py_ssize_t full = lanes(gx), i
@@ -94,24 +105,39 @@ cdef inline void derive_at(
     cdef Vec[int16_t] middle[3]
     cdef Vec[int16_t] right[3]
     cdef Vec[int16_t] across, down, for_left, for_right
-    cdef Mask[int16_t] no_left = first_lanes(gx, at == 0)
-    cdef Mask[int16_t] has_right = first_lanes(gx, min(band.width - 1 - at, full))
     cdef Byte* source
     for i in range(3):
         source = at + (above if i == 0 else centre if i == 1 else below)
         left[i], right[i] = load_as(gx, source - 1, full), load_as(gx, source + 1, full)
         middle[i] = load_as(gx, source, full)
-        if at_edge:
+        if edges:
             for_left = for_right = load(<int16_t*>band.filler)
             if band.mirrors and band.width > 1:
                 for_left, for_right = right[i], left[i]
             elif band.mirrors or band.replicates:
                 for_left = for_right = middle[i]
-            left[i] = select(no_left, for_left, left[i])
-            right[i] = select(has_right, right[i], for_right)
+            left[i] = select(edges.no_left, for_left, left[i])
+            right[i] = select(edges.has_right, right[i], for_right)
     across, down = right[1] - left[1], middle[2] - middle[0]
     store_as(gx, (right[0] - left[0]) + (right[2] - left[2]) + (across + across), count)
     store_as(gy, (left[2] - left[0]) + (right[2] - right[0]) + (down + down), count)
+
+
+cdef inline void derive_joined(
+    const Band* band, Byte* source, Py_ssize_t cells, Vec[int16_t] column, int16_t* gx, int16_t* gy
+) noexcept nogil:
+    """Gapless rows as one line. `column` is that of each lane of the first vector."""
+    cdef Py_ssize_t full = lanes(gx), at = 0
+    cdef int16_t width = band.width, advance = full % band.width
+    cdef Edges edges
+    while at < cells:
+        edges.no_left, edges.has_right = column == <int16_t>0, column < <int16_t>(width - 1)
+        derive_at(
+            band, source - width, source, source + width, at, &edges, gx + at, gy + at,
+            min(cells - at, full)
+        )
+        column, at = column + advance, at + full
+        column = select(column < width, column, column - width)
 
 
 cdef void deriving(const Band* given, Byte* source) noexcept nogil:
@@ -120,28 +146,41 @@ cdef void deriving(const Band* given, Byte* source) noexcept nogil:
     cdef Lookahead reading = band.ahead[0], writing = band.ahead[1]
     cdef int16_t* gx = <int16_t*>band.target.data
     cdef int16_t* gy = <int16_t*>band.second
-    cdef Py_ssize_t full = lanes(gx), apart = band.second - band.target.data, plane, row, at
+    cdef Py_ssize_t full = lanes(gx), apart = band.second - band.target.data, plane, row, at, rows
     cdef Py_ssize_t skip = 1 - band.left, remaining = band.planes * band.rows * band.length
+    cdef bint joins = band.source.row == band.length == band.width <= JOINED_VECTORS * full
+    cdef int16_t columns[WIDEST_VECTOR]
+    cdef Edges edges
     cdef Byte* above
     cdef Byte* below
+    for at in range(full if joins else 0):
+        columns[at] = at % band.width
     for plane in range(band.planes):
-        for row in range(band.rows):
-            source, at = <Byte*>row_at(band.source, plane, row + 1), 0
+        row = 0
+        while row < band.rows:
+            source, at, rows = <Byte*>row_at(band.source, plane, row + 1), 0, 1
             above = neighbour(&band, source, plane, row, row + 2)
             below = neighbour(&band, source, plane, row + 2, row)
+            if joins and band.top <= row < band.bottom - 2:
+                at, rows = band.length, band.bottom - 2 - row
+                derive_joined(&band, source, rows * band.width, load(&columns[0]), gx, gy)
             while at < band.length:
                 while 0 < at < band.length - full:
-                    fetch(&reading, VECTOR_BYTES)
-                    prefetch(writing.next + apart)
-                    fetch(&writing, VECTOR_BYTES)
-                    derive_at(&band, above, source, below, at + skip, False, gx + at, gy + at, full)
+                    fetch_lines(&reading, VECTOR_BYTES)
+                    if writing.pace:
+                        prefetch(writing.next + apart)
+                    fetch_lines(&writing, VECTOR_BYTES)
+                    derive_at(&band, above, source, below, at + skip, NULL, gx + at, gy + at, full)
                     at += full
+                edges.no_left = first_lanes(gx, at + skip == 0)
+                edges.has_right = first_lanes(gx, min(band.width - 1 - at - skip, full))
                 derive_at(
-                    &band, above, source, below, at + skip, True, gx + at, gy + at,
+                    &band, above, source, below, at + skip, &edges, gx + at, gy + at,
                     min(remaining - at, full)
                 )
                 at += full
-            gx, gy, remaining = gx + band.length, gy + band.length, remaining - band.length
+            row, remaining = row + rows, remaining - rows * band.length
+            gx, gy = gx + rows * band.length, gy + rows * band.length
 
 
 KERNELS = {
