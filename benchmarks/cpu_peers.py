@@ -158,9 +158,9 @@ def _torch_pooling(
 
     flip = torch.neg if tensor.is_floating_point() else torch.bitwise_not
     # Its channels-last maximum refuses planes with more cells than their dtype can count.
-    is_extreme = mode in ("max", "min") and size != "global"
-    if axes and is_extreme and batch[0, ..., 0].size >> 8 * batch.itemsize - 1:
-        tensor = tensor if tensor.is_floating_point() else tensor.contiguous()
+    is_extreme = mode in ("max", "min") and size != "global" and batch.dtype.kind != "f"
+    if is_extreme and tensor[0, 0].numel() >> 8 * batch.itemsize - 1:
+        tensor = tensor.clone(memory_format=torch.contiguous_format)
 
     def floats() -> torch.Tensor:
         return tensor if tensor.is_floating_point() else tensor.float()
