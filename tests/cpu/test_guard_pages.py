@@ -92,5 +92,8 @@ def test_pixels_of_three_channels(cpu_target, call, view, fences):
 def test_many_tiles_and_long_rows(cpu_target, fences):
     x = samples.values((3, 70, 301), "float32")
     check(Call("", acl_ops.dilate3x3, (), {}), [x], np.asarray, fences)
+    for mode in "max", "avg":
+        whole = {"kernel_size": "global", "mode": mode, "axes": (0, 1)}
+        check(Call("", acl_ops.pool2d, (), whole), [x.reshape(70, 301, 3)], np.asarray, fences)
     for rows in x, x.reshape(1, -1)[:, 1:]:
         check(Call("", acl_ops.pool2d, (), {"kernel_size": "global"}), [rows], np.asarray, fences)

@@ -211,3 +211,21 @@ def test_a_long_plane_is_merged_from_chunks(cpu_target, dtype, layout, shape):
         name, result = kernel_and_result(acl_ops.pool2d, x, "global", **options)
         assert name.startswith("chunks")
         assert_pooled(cpu_target, result, reference.pool2d(x, "global", **options))
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64", "float16", "float32", "float64"])
+@pytest.mark.parametrize("shape", [(1, 301, 157, 3), (5, 23, 29, 8), (1, 9, 13, 100)], ids=str)
+def test_whole_planes_of_pixels_are_read_in_order(cpu_target, dtype, shape):
+    x = samples.values(shape, dtype, style="holes")
+    for mode in ["max", "min"] + ["avg", "rms", "sum"] * (dtype != "float16"):
+        options = {"mode": mode, "axes": (1, 2), "nan_policy": "omit"}
+        name, result = kernel_and_result(acl_ops.pool2d, x, "global", **options)
+        assert name.removeprefix("chunks; ").startswith("interleaved")
+        assert_pooled(cpu_target, result, reference.pool2d(x, "global", **options))
+
+
+@pytest.mark.parametrize("channels", [2, 3, 64])
+def test_sums_of_pixels_do_not_drift(cpu_target, channels):
+    x = np.full((2**21 // channels, 1, channels), 0.1, np.float32)
+    result = acl_ops.pool2d(x, "global", mode="avg", axes=(0, 1))
+    assert abs(result - x[0]).max() <= 16 * np.finfo(np.float32).eps / 10

@@ -320,7 +320,7 @@ cdef struct WholePlanes:
     Box chunk
     # A chunk of each of a tile's planes, where it cannot be reduced in place.
     Buffer stage
-    # A number for each of those planes: for each stream, then the means and the indices.
+    # A pixel for each of those planes: for each stream, then the means and the indices.
     BufferSeries totals
     Buffer means
     Buffer indices

@@ -70,7 +70,8 @@ cdef class PlanesProgram(Program):
                 take_chunk(plan, &self.ports[stream], tile, stream, 0, &work, scratch)
                 run(&plan.reduce, &work)
             else:
-                work.rows, work.taps = 1, self.chunks
+                work.rows, work.size = 1, tile.box.channels
+                work.taps = self.chunks * work.size
                 work.sources[0] = part_of(
                     &self.ports[streams], tile.arrays[streams].origin, stream, 0
                 )
@@ -104,8 +105,8 @@ cdef inline void run(const Kernel* kernel, const Rows* work) noexcept nogil:
 cdef inline Block numbers(
     char* scratch, Buffer buffer, const Tile* tile, Py_ssize_t size
 ) noexcept nogil:
-    """One for each plane. Kernels see those as rows."""
-    return claim_rows(scratch, buffer, tile.box.planes, 1, size)
+    """A pixel for each plane. Kernels see those as rows."""
+    return claim_rows(scratch, buffer, tile.box.planes, 1, size * tile.box.channels)
 
 
 cdef inline void put(
@@ -135,7 +136,7 @@ cdef Py_ssize_t take_chunk(
         stage = claim_rows(scratch, plan.stage, box.planes, box.rows, length * port.lane_size)
         read(port, source, tile.arrays[stream].end, box, stage, scratch, plan.spare, NULL)
         source = stage
-    work.rows, work.taps = box.planes, box.rows * length
+    work.rows, work.taps, work.size = box.planes, box.rows * length, tile.box.channels
     work.sources[0] = block(source.data, source.plane, 0)
     return (row * plan.plane.columns + column) * box.channels
 

@@ -8,6 +8,8 @@ cdef enum:
     OVERREAD_VECTORS = 3
     # `fold` reads nothing past a window of more vectors than this.
     FOLD_SHORT_VECTORS = 17
+    # The bytes of totals that `interleaved` keeps: so many that no load waits for a store.
+    LINE_OF_TOTALS = 2048
     # Added in turn along each axis, so many keep a sum within its tolerance.
     MOST_FLAT_TAPS = 16
     # What `fold` counts as made for each window, in fetching ahead.
@@ -217,6 +219,7 @@ cdef union Constants:
     RankConstants unkey
     ValidConstants valid
     FoldConstants whole
+    FoldConstants interleaved
 
 
 cdef struct Kernel:

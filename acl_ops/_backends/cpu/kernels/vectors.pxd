@@ -60,6 +60,7 @@ cdef extern from "simd/memory.h" namespace "simd" nogil:
     Vec[T] root[T](Vec[T] v)
     Vec[T] round_down[T](Vec[T] v)
     Vec[T] multiply_add[T](Vec[T] a, Vec[T] b, Vec[T] c)
+    Vec[int32_t] paired_squares(Vec[int16_t] v)
     Vec[T] larger[T](Vec[T] a, Vec[T] b)
     Vec[T] smaller[T](Vec[T] a, Vec[T] b)
     Vec[T] maximum[T](Vec[T] a, Vec[T] b)

@@ -1,21 +1,23 @@
 """Kernels that reduce each row of sources[0] to one number of the target, or search it.
 
-A row has `taps` elements, and nothing past them is read.
+A row has `taps` elements, and nothing past them is read. For `interleaved` they are pixels of
+`size` channels, and the target gets one of those.
 """
 
 from libc.stdint cimport (
     int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 )
+from libc.string cimport memcpy
 
 from acl_ops._backends.cpu.kernels.calls cimport Rows, copy_work, row_at
-from acl_ops._backends.cpu.kernels.constants cimport WIDEST_VECTOR, Kernel
+from acl_ops._backends.cpu.kernels.constants cimport LINE_OF_TOTALS, WIDEST_VECTOR, Kernel
 from acl_ops._backends.cpu.kernels.lookahead cimport fetch_after
 from acl_ops._backends.cpu.kernels.reductions cimport (
     Lane, Max, Min, NanMax, NanMin, Reducer, Sum, join, join3
 )
 from acl_ops._backends.cpu.kernels.vectors cimport (
     VECTOR_BYTES, Mask, Vec, any_of, bfloat16, bits_as, first_lane, first_lanes, float16, lanes,
-    load, load_as, multiply_add, read, second_part, select, splat, store, write
+    load, load_as, multiply_add, paired_squares, read, second_part, select, splat, store, write
 )
 
 
@@ -26,6 +28,8 @@ cdef enum:
     MOST_IN_TURN = 128
     # So many pairs of bytes add up within 16 bits.
     MOST_PAIRS = 128
+    # Of the narrowest vectors.
+    LINE_VECTORS = LINE_OF_TOTALS >> 4
 
 
 cdef inline Lane across_lanes(Reducer* how, Lane* lane, Vec[Lane] v) noexcept nogil:
@@ -72,12 +76,71 @@ cdef void whole(const Kernel* kernel, const Rows* given, Reducer* how, Lane* lan
             total = select(counted, identity, load(source + work.taps - full))
         else:
             total = select(inside, load_as(lane, source, rest), identity)
-        if vectors >= 2 * CHAINS:
+        # Short rows overlap with each other in time, which spares them the chains.
+        if vectors >= 4 * CHAINS:
             total = join(how, lane, total, many_vectors(how, source, vectors))
         else:
             for i in range(vectors):
                 total = join(how, lane, total, load(source + i * full))
         write(<Lane*>row_at(work.targets[0], 0, row), across_lanes(how, lane, total))
+
+
+cdef inline void join_into(
+    Reducer* how, Lane* totals, Lane* source, Py_ssize_t count, Vec[Lane] identity
+) noexcept nogil:
+    cdef Py_ssize_t full = lanes(source), at = 0
+    cdef Vec[Lane] rest
+    while at + full <= count:
+        fetch_after(source + at, VECTOR_BYTES)
+        store(totals + at, join(how, source, load(totals + at), load(source + at)))
+        at += full
+    if at < count:
+        rest = load_as(source, source + at, count - at)
+        rest = select(first_lanes(source, count - at), rest, identity)
+        store(totals + at, join(how, source, load(totals + at), rest))
+
+
+cdef void join_lines(
+    Reducer* how, Lane* totals, Lane* source, Py_ssize_t count, Py_ssize_t width, Lane* identity
+) noexcept nogil:
+    """Sets `width` totals, and spoils the rest of their last vector."""
+    cdef Py_ssize_t full = lanes(source), half = count // width // 2 * width, at
+    cdef Py_ssize_t whole_vectors = (width + full - 1) // full * full
+    cdef Vec[Lane] nothing = load(identity)
+    cdef Vec[Lane] later[LINE_VECTORS]
+    cdef bint is_long = count > MOST_IN_TURN // CHAINS * width
+    if Reducer is Sum and (Lane is float or Lane is double) and is_long:
+        join_lines(how, totals, source, half, width, identity)
+        join_lines(how, <Lane*><void*>later, source + half, count - half, width, identity)
+        join_into(how, totals, <Lane*><void*>later, whole_vectors, nothing)
+        return
+    for at in range(whole_vectors // full):
+        store(totals + at * full, nothing)
+    while count > 0:
+        join_into(
+            how, totals, source, whole_vectors if count >= whole_vectors else min(count, width),
+            nothing
+        )
+        source, count = source + width, count - width
+
+
+cdef void interleaved(
+    const Kernel* kernel, const Rows* work, Reducer* how, Lane* lane
+) noexcept nogil:
+    """Reads each row once in order, as lines of 2**n pixels, and then halves the line of totals."""
+    cdef Vec[Lane] vectors[LINE_VECTORS]
+    cdef Lane* totals = <Lane*><void*>vectors
+    cdef Lane* identity = <Lane*>kernel.constants.interleaved.identity
+    cdef Py_ssize_t row, width = work.size, left
+    while 2 * width * <Py_ssize_t>sizeof(Lane) <= LINE_OF_TOTALS and 8 * width <= work.taps:
+        width *= 2
+    for row in range(work.rows):
+        join_lines(how, totals, <Lane*>row_at(work.sources[0], 0, row), work.taps, width, identity)
+        left = width
+        while left > work.size:
+            left //= 2
+            join_into(how, totals, totals + left, left, load(identity))
+        memcpy(row_at(work.targets[0], 0, row), totals, work.size * sizeof(Lane))
 
 
 ctypedef fused Narrow:
@@ -118,8 +181,31 @@ cdef inline Vec[int32_t] halves_added(Narrow* half, Vec[int32_t] words) noexcept
         return (words & <int32_t>0xFFFF) + ((words >> 16) & <int32_t>0xFFFF)
 
 
-cdef void widening(const Kernel* kernel, const Rows* work, Narrow* source) noexcept nogil:
-    """Exact sums, as int64."""
+cdef inline Vec[int32_t] square_sums(Narrow* source, Py_ssize_t vectors) noexcept nogil:
+    """The same of the squares, for bytes."""
+    cdef Vec[int32_t] words = splat(<int32_t>0)
+    cdef Vec[int16_t] pairs, even, odd
+    cdef Py_ssize_t i
+    for i in range(vectors):
+        fetch_after(source + i * lanes(source), VECTOR_BYTES)
+        pairs = load(<int16_t*>(source + i * lanes(source)))
+        if Narrow is uint8_t:
+            even = pairs & <int16_t>0xFF
+            odd = bits_as(<int16_t*>NULL, bits_as(<uint16_t*>NULL, pairs) >> 8)
+        else:
+            even, odd = (pairs << 8) >> 8, pairs >> 8
+        words = words + (paired_squares(even) + paired_squares(odd))
+    return words
+
+
+cdef inline int32_t sum_of(bint squares, Narrow* source, Py_ssize_t vectors) noexcept nogil:
+    cdef Vec[int32_t] words
+    words = square_sums(source, vectors) if squares else word_sums(source, vectors)
+    return across_lanes(<Sum*>NULL, <int32_t*>NULL, words)
+
+
+cdef inline void sum_exactly(bint squares, const Rows* work, Narrow* source) noexcept nogil:
+    """As int64."""
     cdef Py_ssize_t full = lanes(source), row, left, count
     cdef Narrow rest[WIDEST_VECTOR]
     cdef int64_t total
@@ -127,12 +213,20 @@ cdef void widening(const Kernel* kernel, const Rows* work, Narrow* source) noexc
         source, left, total = <Narrow*>row_at(work.sources[0], 0, row), work.taps, 0
         while left >= full:
             count = min(left // full, <Py_ssize_t>MOST_PAIRS)
-            total += across_lanes(<Sum*>NULL, <int32_t*>NULL, word_sums(source, count))
+            total += sum_of(squares, source, count)
             source, left = source + count * full, left - count * full
         if left:
             store(&rest[0], load_as(source, source, left))
-            total += across_lanes(<Sum*>NULL, <int32_t*>NULL, word_sums(&rest[0], 1))
+            total += sum_of(squares, &rest[0], 1)
         write(<int64_t*>row_at(work.targets[0], 0, row), total)
+
+
+cdef void widening(const Kernel* kernel, const Rows* work, Narrow* source) noexcept nogil:
+    sum_exactly(False, work, source)
+
+
+cdef void squaring(const Kernel* kernel, const Rows* work, Narrow* source) noexcept nogil:
+    sum_exactly(True, work, source)
 
 
 ctypedef fused Word:
@@ -157,8 +251,6 @@ cdef void widening_words(const Kernel* kernel, const Rows* work, Word* source) n
 
 
 ctypedef fused Short:
-    uint8_t
-    int8_t
     uint16_t
     int16_t
     float16
@@ -230,8 +322,8 @@ KERNELS = {
     "widening int16": <size_t>widening[int16_t],
     "widening uint32": <size_t>widening_words[uint32_t],
     "widening int32": <size_t>widening_words[int32_t],
-    "terms uint8": <size_t>terms[uint8_t],
-    "terms int8": <size_t>terms[int8_t],
+    "squaring uint8": <size_t>squaring[uint8_t],
+    "squaring int8": <size_t>squaring[int8_t],
     "terms uint16": <size_t>terms[uint16_t],
     "terms int16": <size_t>terms[int16_t],
     "terms float16": <size_t>terms[float16],
@@ -244,6 +336,8 @@ cdef enter(str name, Reducer* how, Lane* lane):
     cdef void (*typed)(const Kernel*, const Rows*, Reducer*, Lane*) noexcept nogil
     typed = whole
     KERNELS["whole " + name] = <size_t>typed
+    typed = interleaved
+    KERNELS["interleaved " + name] = <size_t>typed
 
 
 cdef enter_lane(str name, Lane* lane):

@@ -95,7 +95,7 @@ def plan(
         narrow = result != "float64" and dtypes.ITEMSIZE[sums.lane] < 8
         lane = "float32" if narrow else "float64"
         name = f"divide {'float64' if in_words else sums.lane} {lane}"
-        ending = DivideConstants(rooted=total.squares, rounded=False)
+        ending = DivideConstants(rooted=total.squares and total.divides, rounded=False)
         divide = ports.kernel("divide", name, ending)
     else:
         divide, lane = _integer_division(sums.lane, dtypes.ITEMSIZE[result], cells, divisor)

@@ -29,10 +29,10 @@ def _extremes(task: Task[Pool], statistic: Extreme, arrays: Sequence[Array]) -> 
     source, omit_nan = arrays[0].dtype, task.op.omit_nan
     weights = Weights(*index_weights(task.windows, arrays[2].dtype)) if task.op.indices else None
     image, _ = oriented(task, task.windows, arrays, weights)
+    how = (reductions.comparable if weights else reductions.extreme)(source, statistic, omit_nan)
     # The search finds the first cell in memory, and counts the cells before it.
-    if whole.suits(image) and image.weights in (None, (image.columns.length, 1)):
-        find = reductions.comparable if weights else reductions.extreme
-        return whole.plan(image, find(source, statistic, omit_nan), None)
+    if whole.suits(image, how) and image.weights in (None, (image.columns.length, 1)):
+        return whole.plan(image, how, None)
     recipe = _extreme_recipe(source, statistic, statistic.identity(source))
     if weights and not omit_nan and (step := onepass.plan_with_indices(image, recipe)):
         return [step]
@@ -56,7 +56,7 @@ def _sums(task: Task[Pool], total: Total, arrays: Sequence[Array]) -> list[Step]
     sums = reductions.total(source.dtype, total, task.op.omit_nan, cells, result.dtype)
     streams = [source] * len(sums.streams)
     image, _ = oriented(task, task.windows, [*streams, result], None)
-    if whole.suits(image):
+    if whole.suits(image, sums):
         return _whole_sums(task, total, image, sums)
     image = image_of(task, task.windows, [*streams, result])
     division = means.plan(task, total, sums, image.rows, image.columns)
@@ -81,13 +81,15 @@ def _sums(task: Task[Pool], total: Total, arrays: Sequence[Array]) -> list[Step]
 
 def _whole_sums(task: Task[Pool], total: Total, image: Image, sums: Reduction) -> list[Step]:
     source, in_place = task.inputs[0].dtype, None
-    if sums.lane in dtypes.INTEGERS and len(sums.streams) == 1:
+    exact = f"{'squaring' if total.squares else 'widening'} {source}"
+    is_lone = image.place.channels.length == 1
+    if is_lone and isa.has("whole", exact):
+        in_place = ports.kernel("whole", exact)
+    if in_place or (sums.lane in dtypes.INTEGERS and len(sums.streams) == 1):
         sums = Reduction("sum", "int64", bytes(8), [Stream(ports.conversion(source, "int64"))])
-        if isa.has("whole", f"widening {source}"):
-            in_place = ports.kernel("whole", f"widening {source}")
-    elif sums.lane == "float32" and sums.converts and not task.op.omit_nan and source != "bool":
+    elif is_lone and sums.lane == "float32" and sums.converts and not task.op.omit_nan:
         power = TermConstants(power=1 + total.squares, omit_nan=False)
-        in_place = ports.kernel("whole", f"terms {source}", power)
+        in_place = None if source == "bool" else ports.kernel("whole", f"terms {source}", power)
     division = means.plan(task, total, sums, image.rows, image.columns)
     writing = ports.conversion((division or sums).lane, task.outputs[0].dtype)
     return whole.plan(image, sums._replace(writing=writing), division, in_place)

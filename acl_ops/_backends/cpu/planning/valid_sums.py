@@ -37,12 +37,12 @@ def beats_basic(task: Task[Any], arrays: Sequence[Array]) -> bool:
 
 def suits(census: Census) -> bool:
     chain, (planes, rows, _) = census.chain, census.chain.windows
-    taps = planes.size * rows.size
+    taps, step = planes.size * rows.size, math.prod(cut.window.stride for cut in chain.cuts[:2])
     return (
         isa.has("taps", f"valid {census.dtype}")
         and (census.op.has_missing_cells or census.is_complete)
         and not chain.has_chunks
-        and 1 < taps <= min(MOST_TAPS, _MOST_REREADS * planes.stride * rows.stride)
+        and 1 < taps <= min(MOST_TAPS, _MOST_REREADS * step)
         and all(map(reducing.is_packed, _sources(census)))
     )
 

@@ -42,6 +42,10 @@ template <int Size> SIMD_INLINE auto low_part(Bytes v) {
 X86_FLOAT(float, ps)
 X86_FLOAT(double, pd)
 
+template <> SIMD_INLINE Vec<int32_t> paired_squares(Vec<int16_t> v) {
+  return as<int32_t>(X86(madd_epi16)(whole(v), whole(v)));
+}
+
 template <> SIMD_INLINE Bytes load_low<4>(const void* from) {
   int bits;
   memcpy(&bits, from, 4);
