@@ -108,6 +108,7 @@ def example_for(call):
 
 @pytest.mark.parametrize("call", EXPORTED, ids=lambda call: call.name)
 @pytest.mark.parametrize("make", [exported, traced, onnx_by_export, onnx_by_trace])
+@pytest.mark.sampled(2)
 def test_a_graph_is_right_at_other_sizes(make, call):
     check(make(Model(call), example_for(call)), call)
 

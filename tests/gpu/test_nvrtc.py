@@ -42,6 +42,7 @@ def assert_compile(planned, capability):
 # The next two tests compile each file of the rasters' kernels.
 @pytest.mark.parametrize(("capability", "wide"), [(90, False), (75, True)])
 @pytest.mark.parametrize("case", rasters_slow(CASES), ids=str)
+@pytest.mark.sampled(2)
 def test_each_kernel_compiles(case, capability, wide, monkeypatch):
     if wide:
         monkeypatch.setattr(launches, "LARGEST_NARROW_INDEX", 0)

@@ -20,7 +20,10 @@ def cases_to_run(items, targets, config):
     for item in items:
         found = [value for value in _parameters(item).values() if isinstance(value, Target)]
         by_target[found[0] if found else None].append(item)
-    kept = set(by_target[None])
+    plain = by_target[None]
+    if plain and not full and (sampled := plain[0].get_closest_marker("sampled")):
+        plain = _thinned(plain, sampled.args[0], turn=0)
+    kept = set(plain)
     for target in chosen(targets, config):
         if target in by_target and target.is_present:
             cases = [item for item in by_target[target] if _can_run(target, item)]
