@@ -15,22 +15,27 @@ ctypedef fused Source:
     int16_t
 
 
-cdef inline void add_at(
-    int32_t* columns, Source* row, Py_ssize_t count, int32_t sign
-) noexcept nogil:
-    cdef Vec[int32_t] cells = load_as(columns, row, count)
-    store(columns, load(columns) + cells if sign > 0 else load(columns) - cells)
-
-
-cdef inline void add_row(
-    int32_t* columns, Source* row, Py_ssize_t width, int32_t sign
-) noexcept nogil:
+cdef inline void add_row(int32_t* columns, Source* row, Py_ssize_t width) noexcept nogil:
     cdef Py_ssize_t at = 0, full = lanes(columns)
     while at + full <= width:
-        add_at(columns + at, row + at, full, sign)
+        store(columns + at, load(columns + at) + load_as(columns, row + at, full))
         at += full
     if at < width:
-        add_at(columns + at, row + at, width - at, sign)
+        store(columns + at, load(columns + at) + load_as(columns, row + at, width - at))
+
+
+cdef inline Vec[int32_t] move_down(
+    int32_t* columns, Source* last, Source* first, int32_t* through, Py_ssize_t at,
+    Py_ssize_t count, Vec[int32_t] total
+) noexcept nogil:
+    """Takes and returns the sum to the left. The windows' last or first row is NULL if padding."""
+    cdef Vec[int32_t] sums = load(columns + at)
+    if last:
+        sums = sums + load_as(columns, last + at, count)
+    store(columns + at, sums - load_as(columns, first + at, count) if first else sums)
+    sums = running_sums(sums)
+    store(through + at, sums + total)
+    return total + last_in_all(sums)
 
 
 cdef void running(const Band* given, Source* source) noexcept nogil:
@@ -46,21 +51,27 @@ cdef void running(const Band* given, Source* source) noexcept nogil:
     cdef int32_t* before = columns + width + full
     cdef int32_t* through = before + 1 + band.left
     cdef int32_t* target
+    cdef Source* last
+    cdef Source* first
     cdef Vec[int32_t] total, sums
     if not band.follows:
         for at in range(width + full + 1 + band.left):
             columns[at] = 0
         for row in range(band.top, min(band.row_taps - 1, band.bottom)):
-            add_row(columns, <Source*>row_at(band.source, 0, row), width, 1)
+            add_row(columns, <Source*>row_at(band.source, 0, row), width)
     for row in range(band.rows):
+        last = first = NULL
         if row + band.row_taps <= band.bottom:
-            add_row(columns, <Source*>row_at(band.source, 0, row + band.row_taps - 1), width, 1)
+            last = <Source*>row_at(band.source, 0, row + band.row_taps - 1)
+        if row >= band.top:
+            first = <Source*>row_at(band.source, 0, row)
         total, at = splat(<int32_t>0), 0
-        while at < width:
+        while at + full <= width:
             fetch_lines(&reading, VECTOR_BYTES)
-            sums = running_sums(load(columns + at))
-            store(through + at, sums + total)
-            total, at = total + last_in_all(sums), at + full
+            total = move_down(columns, last, first, through, at, full, total)
+            at += full
+        if at < width:
+            move_down(columns, last, first, through, at, width - at, total)
         total, at = splat(through[width - 1]), width
         while at + band.left + 1 < band.length + band.column_taps:
             store(through + at, total)
@@ -70,8 +81,6 @@ cdef void running(const Band* given, Source* source) noexcept nogil:
             sums = load(before + at + band.column_taps) - load(before + at)
             store_as(target + at, sums, min(full, band.length - at))
             at += full
-        if row >= band.top:
-            add_row(columns, <Source*>row_at(band.source, 0, row), width, -1)
 
 
 KERNELS = {

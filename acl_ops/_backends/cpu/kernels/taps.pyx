@@ -135,9 +135,18 @@ cdef inline void valid_rows(
     cdef Sampling work = given[0]
     cdef Kernel kernel = work.kernel[0]
     cdef Py_ssize_t full = lanes(<float*>NULL), row, at
-    work.kernel = &kernel
+    # Overviews have two rows, which are worth a loop with all in registers.
+    cdef Sampling pair = work
+    cdef Py_ssize_t offsets[4]
+    for at in range(4):
+        offsets[at] = work.offsets[at]
+    work.kernel = pair.kernel = &kernel
+    pair.offsets, pair.taps = &offsets[0], 4
     for row in range(work.rows):
         at = 0
+        while work.taps == 4 and at + full <= work.length:
+            valid_at(masked, run, &pair, row, at, full, cells)
+            at += full
         while at + full <= work.length:
             valid_at(masked, run, &work, row, at, full, cells)
             at += full
