@@ -68,3 +68,12 @@ def test_sums_that_find_their_holes_as_they_load(cpu_target, dtype, size, stride
 def test_long_stripes_are_doubled_in_every_tile(cpu_target, dtype, border):
     x = samples.values((130, 700), dtype)
     assert_takes("doubling", cpu_target, "erode", x, DISK, border=border)
+
+
+@pytest.mark.parametrize("mode", ["min", "avg", "count"])
+@pytest.mark.parametrize("geometry", [{"stride": 2, "ceil_mode": True}, {"dilation": (2, 1, 1)}])
+def test_padding_is_left_to_the_steps_in_the_first_and_last_tiles(cpu_target, mode, geometry):
+    x = samples.values((70, 45, 61), "float32", style="ties")
+    options = {"mode": mode, "stride": 1, "padding": 1, "nodata": 1} | geometry
+    options |= {} if mode == "count" else {"min_count": 27 if mode == "min" else 12}
+    assert_takes("chain", cpu_target, "pool3d", x, 3, **options)

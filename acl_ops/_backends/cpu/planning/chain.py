@@ -84,6 +84,8 @@ class Chain:
         self._names: list[str] = []
         self._cost = 0
         self.has_chunks = any(cut.chunks > 1 for cut in self.cuts)
+        #: Whether its windows reach past its places, as `Freedom.may_pad` allows.
+        self.is_padded = any(window.is_padded for window in self.windows)
 
     @property
     def is_inside(self) -> bool:
@@ -106,7 +108,7 @@ class Chain:
     def has_gaps(self) -> bool:
         """Whether some places may have no cell."""
         is_full = self.is_inside_padding if self.border else self.is_inside
-        return not is_full or self.has_chunks
+        return not (is_full or self.cuts[0].pads) or self.has_chunks
 
     def new(self, shape: Shape, dtype: str, per_chunk: bool = False, gap: int = 0) -> Strip:
         """With at least `gap` bytes after each row."""
@@ -134,10 +136,10 @@ class Chain:
     def cells(self, port: int, nothing: float, constant: float, in_place: bool = True) -> Strip:
         """Of an input, with the border. `nothing` is for the places that have no cell."""
         array = self._arrays[port]
-        if in_place and self.is_inside and not any(cut.taps for cut in self.cuts):
-            steps, starts = zip(
-                *((c.window.stride, -c.window.before) for c in self.cuts), strict=True
-            )
+        is_all_input = self.is_inside or self.cuts[0].pads
+        if in_place and is_all_input and not any(cut.taps for cut in self.cuts):
+            steps = [cut.window.stride for cut in self.cuts]
+            starts = [cut.local.before - cut.window.before for cut in self.cuts]
             return self._view(port, self.places, steps, starts, per_chunk=True)
         strides = [cut.strides[port] for cut in self.cuts]
         absent, border = (dtypes.bits_of(value, array.dtype) for value in (nothing, constant))

@@ -22,6 +22,8 @@ _SIDE_IN_HALOS, _MOST_TILES = 4, 3
 _LEAST_SAVING_ALONG_ROWS = 4
 #: Channels are not cut shorter than this, so that memory still streams.
 _LEAST_PIXEL_BYTES = 4 * CACHE_LINE
+#: Each region is planned by itself. So many serve where one axis is cut, or two short ones.
+_MOST_REGIONS = 9
 #: Where a Box has them.
 _COLUMNS, _CHANNELS = 2, 3
 
@@ -35,10 +37,12 @@ class Freedom(NamedTuple):
     may_rearrange: bool
     #: Whether results for parts of a window can be merged.
     may_chunk: bool
+    #: Whether its steps can take windows with padding, so that the input need not be staged.
+    may_pad: bool = False
 
 
 class Cut(NamedTuple):
-    """One axis. The fields from `whole_window` on are as in FedAxis."""
+    """One axis. The fields from `whole_window` to `chunks` are as in FedAxis."""
 
     #: Its place among the Op's axes, or None if each cell is its own window.
     number: int | None
@@ -51,15 +55,19 @@ class Cut(NamedTuple):
     tiles: int = 1
     taps: int = 0
     chunks: int = 1
+    #: Whether a tile's places are only the input's cells, so that its windows may have padding.
+    pads: bool = False
 
     @property
     def local(self) -> Window:
         """The windows among a buffer's places."""
         if self.taps:
             return Window(self.outputs * self.taps, self.outputs, self.taps, self.taps)
-        _, _, size, stride, dilation, _, _ = self.window
+        length, _, size, stride, dilation, _, _ = self.window
         places = (self.outputs - 1) * stride + self.window.span
-        return Window(places, self.outputs, size, stride if self.outputs > 1 else 1, dilation)
+        start, stride = self.window.start(self.first), stride if self.outputs > 1 else 1
+        before, after = (max(n, 0) * self.pads for n in (-start, start + places - length))
+        return Window(places - before - after, self.outputs, size, stride, dilation, before, after)
 
     def stays_within(self, low: int, high: int) -> bool:
         """Whether all taps of all its tiles' windows are cells of that range."""
@@ -87,7 +95,7 @@ class Region(NamedTuple):
 
 
 def regions(task: Task[Any], arrays: Sequence[Array], freedom: Freedom) -> Iterator[Region]:
-    """Along each axis that is cut, the last tile is a region of its own unless it is a full one."""
+    """Along each axis that is cut, a tile that differs from the others is a region of its own."""
     cuts, outer = _arranged(task, arrays)
     if freedom.may_rearrange:
         cuts = [_rearranged(task, cut, place) for place, cut in enumerate(cuts)]
@@ -98,7 +106,11 @@ def regions(task: Task[Any], arrays: Sequence[Array], freedom: Freedom) -> Itera
     tile = _shrunk(cuts, most, _SIDE_IN_HALOS, least_channels)
     if _places(tile) > _MOST_TILES * most:
         tile = _shrunk(cuts, _MOST_TILES * most, 1, least_channels)
-    for chosen in product(*map(_full_and_last, tile)):
+    parts = [*map(_full_and_last, tile)]
+    if freedom.may_pad and not any(cut.taps for cut in tile):
+        padded = [[each for part in line for each in _edges_apart(part)] for line in parts]
+        parts = padded if prod(map(len, padded)) <= _MOST_REGIONS else parts
+    for chosen in product(*parts):
         yield Region(chosen, outer)
 
 
@@ -178,3 +190,15 @@ def _full_and_last(cut: Cut) -> list[Cut]:
     tiles, rest = divmod(cut.window.outputs, cut.outputs)
     last = cut._replace(first=tiles * cut.outputs, outputs=rest)
     return [cut._replace(tiles=tiles), *[last] * bool(rest)]
+
+
+def _edges_apart(cut: Cut) -> Iterator[Cut]:
+    """One for each tile that has padding, and one for all others. It stops once they are many."""
+    window, first, stop = cut.window, cut.first, cut.first + cut.tiles * cut.outputs
+    for _ in range(_MOST_REGIONS + 1):
+        if first < stop:
+            room = window.length - window.span - window.start(first)
+            inside = (room // window.stride + 1) // cut.outputs * (window.start(first) >= 0)
+            tiles = min(max(inside, 1), (stop - first) // cut.outputs)
+            yield cut._replace(first=first, tiles=tiles, pads=True)
+            first += tiles * cut.outputs

@@ -1,7 +1,7 @@
 """Plans whatever a basic Op lacks: missing cells, borders, footprints, three axes, more modes.
 
-Each tile is a chain. Its input is staged with its border, so that the windows hold no padding, and
-most of the work on it is then that of basic Ops.
+Each tile is a chain, and most of the work on it is that of basic Ops. Unless those can take its
+padding, its input is staged with its border, so that the windows hold none.
 """
 
 import math
@@ -49,6 +49,8 @@ def pool(task: Task[Pool], arrays: Sequence[Array], kept: Sequence[Array] = ()) 
         _cell_bytes(task),
         may_rearrange=op.footprint is None,
         may_chunk=op.footprint is None and not isinstance(op.statistic, Ranked),
+        may_pad=isinstance(op.statistic, Extreme | Total | Count)
+        and not (op.border or op.footprint or op.indices),
     )
     own = range(len(arrays), len(arrays) + inputs) if kept else range(inputs)
     steps = []

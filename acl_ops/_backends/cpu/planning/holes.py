@@ -80,7 +80,8 @@ class Census:
         if self.any_valid:
             return self.any_valid
         present = chain.new(chain.shape, "uint8")
-        if counts is None and self.op.has_missing_cells and least in (1, self.most):
+        needs_all = least == self.most and not chain.is_padded
+        if counts is None and self.op.has_missing_cells and (least == 1 or needs_all):
             return reducing.pool(chain, MAX if least == 1 else MIN, self.valid, present)
         counts = counts or self.counts("float32" if self.most < 1 << 24 else "float64")
         # The bits of floats that are not negative rise with them.

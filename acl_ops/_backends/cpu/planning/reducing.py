@@ -1,4 +1,4 @@
-"""Reduces the windows among a chain's strips, which hold no padding."""
+"""Reduces the windows among a chain's strips. Only `pool` takes any with padding."""
 
 from collections.abc import Sequence
 from functools import partial

@@ -28,7 +28,8 @@ def marks_missing_results(op: Summary) -> bool:
 
 def total(census: Census, statistic: Total, target: Strip) -> None:
     chain, op, result = census.chain, census.op, target.dtype
-    is_uniform = _common_divisor(census) == census.most or not statistic.divides
+    is_full = _common_divisor(census) == census.most and not chain.is_padded
+    is_uniform = is_full or not statistic.divides
     if (is_uniform and chain.is_planar) or (result in dtypes.INTEGERS and not statistic.divides):
         reducing.pool(chain, statistic, census.filled(0), target)
         return

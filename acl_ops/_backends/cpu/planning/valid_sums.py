@@ -41,7 +41,7 @@ def suits(census: Census) -> bool:
     return (
         isa.has("taps", f"valid {census.dtype}")
         and (census.op.has_missing_cells or census.is_complete)
-        and not chain.has_chunks
+        and not (chain.has_chunks or chain.is_padded)
         and 1 < taps <= min(MOST_TAPS, _MOST_REREADS * step)
         and all(map(reducing.is_packed, _sources(census)))
     )
