@@ -98,6 +98,8 @@ def plan(image: Image, recipe: Recipe) -> Step | None:
         choice, name = _rounding(image, row_bytes), source
         recipe = recipe._replace(filler=recipe.stored_filler)
     elif isa.has("onepass", f"flat {name}") and (divisor or result not in dtypes.SHORT_FLOATS):
+        if source == result and source not in dtypes.SHORT_FLOATS and _has_short_blocks(image):
+            return None
         lanes = isa.vector_bytes() // lane_size
         choice = (
             _flat(image, lane_size)
@@ -184,6 +186,14 @@ def _is_gapless(image: Image, number: int, tile: Box) -> bool:
         and (tile.rows == 1 or place.rows.strides[number] == row)
         and (tile.planes == 1 or place.planes.strides[number] == tile.rows * row)
     )
+
+
+def _has_short_blocks(image: Image) -> bool:
+    """Windows side by side in rows of under two vectors, which the engine takes twice as fast."""
+    place, rows, columns, _ = image
+    row_bytes = columns.length * place.channels.length * place.arrays[0].itemsize
+    are_blocks = all(1 < w.span <= w.stride and not w.is_padded for w in (rows, columns))
+    return are_blocks and row_bytes < 2 * isa.vector_bytes()
 
 
 def _is(window: Window, size: int, stride: int) -> bool:
