@@ -62,7 +62,7 @@ def check_agreement(case: Case, ours: Any, peer: Peer) -> None:
     pairs = zip(*(r if isinstance(r, tuple | list) else [r] for r in (ours, theirs)), strict=True)
     for number, (mine, other) in enumerate(pairs):
         other = peer.restore(np.asarray(other)).reshape(mine.shape).astype(np.float64)
-        tolerance = peer.tolerance
+        tolerance, relative = peer.tolerance, 1e-5
         if case.function is acl_ops.magnitude_phase and number == 1:
             turn = 256 if mine.dtype == np.uint8 else 2 * np.pi
             other = other * (turn / (2 * np.pi))
@@ -70,9 +70,12 @@ def check_agreement(case: Case, ours: Any, peer: Peer) -> None:
             tolerance = max(tolerance, 1e-3)
         if mine.dtype.kind == "f":
             tolerance += 1000 * np.finfo(mine.dtype).eps * (case.function is not acl_ops.floor)
-            tolerance += 1e-3 * (case.options.get("mode") in ("avg", "sum", "rms"))
+        if mine.dtype.kind == "f" and case.options.get("mode") in ("avg", "sum", "rms"):
+            tolerance += 1e-3
+            # Sums taken in another order may round to neighbouring values.
+            relative = max(relative, float(np.finfo(mine.dtype).eps))
         np.testing.assert_allclose(
-            mine, other, 1e-5, tolerance, err_msg=f"{case.name} against {peer.name}"
+            mine, other, relative, tolerance, err_msg=f"{case.name} against {peer.name}"
         )
 
 
