@@ -43,6 +43,15 @@ def test_one_plane_is_shared_among_threads(options):
     np.testing.assert_equal(*results)
 
 
+def test_wide_windows_use_threads_on_less_data():
+    x = np.zeros((1024, 20, 6), np.float32)
+    acl_ops.set_num_threads(2)
+    with acl_ops.profile() as events:
+        for size in 3, 13:
+            acl_ops.pool2d(x, size, stride=1, padding=size // 2)
+    assert [event.threads for event in events] == [1, 2]
+
+
 @pytest.mark.parametrize("call", CALLS, ids=lambda call: call.name)
 def test_results_never_depend_on_the_thread_count(call):
     inputs = call.inputs((3, 701, 1003))

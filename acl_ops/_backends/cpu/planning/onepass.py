@@ -42,6 +42,8 @@ _LEAST_RUNNING_TAPS = 18
 #: Rows of up to so many vectors leave enough lanes idle for `flat`'s second pass to pay. With
 #: strides it computes every cell and keeps few, so it needs shorter rows.
 _FLAT_VECTORS, _STRIDED_FLAT_VECTORS = 1.5, 0.9
+#: So many taps take at least as long as a copy, so wide windows are worth threads on less data.
+_TAPS_PER_COPY = 4
 
 #: The heights that `sliding` may walk down, best first: each reads some rows more than it makes.
 _HEIGHTS = (24, 12, 6, 4)
@@ -350,7 +352,9 @@ def _step(
     reads |= dict.fromkeys(["sliding", "deriving", "running"], per_row)
     # Halved, as `fetch_lines` asks.
     advance = place.advance(rows, columns, reads.get(choice.kernel, 4 * per_row) / 2, per_row / 2)
+    taps = _LEAST_RUNNING_TAPS if sums else rows.size + columns.size
     cost = place.plane_count * (rows.length * row_bytes + whole.rows * made_row)
+    cost *= max(taps // _TAPS_PER_COPY, 1)
     program = OnePassProgram(
         place.tiling(all_ports, tile, scratch, cost, advance),
         plan=plan,
