@@ -304,7 +304,7 @@ def _morphology(
             reach, taps = reach[::-1], np.flip(footprint)
         cells = _neighbours(x, *reach, border, cval or 0)[..., taps]
         absent = _neighbours(missing, *reach, border, is_outside_missing)[..., taps]
-        x = extreme(np.where(absent, _extremes(x.dtype)[int(extreme is np.min)], cells), -1)
+        x = extreme(np.where(absent, limits(x.dtype)[int(extreme is np.min)], cells), -1)
         missing = absent.all(-1) & (has_mask or nodata is not None)
     if keep_missing:
         if x.shape != at_first.shape:
@@ -316,7 +316,7 @@ def _morphology(
     return (x, missing) if has_mask else x
 
 
-def _extremes(dtype):
+def limits(dtype):
     if dtype.kind in "iu":
         return np.array([np.iinfo(dtype).min, np.iinfo(dtype).max], dtype)
     return np.array([0, 1] if dtype.kind == "b" else [-np.inf, np.inf], dtype)

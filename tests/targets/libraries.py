@@ -5,8 +5,8 @@ import importlib
 import zlib
 from functools import partial
 
-import hypothesis
 import numpy as np
+import reference
 
 from targets.base import Target, missing
 from targets.gpu import OnCuda
@@ -172,10 +172,12 @@ class Masked(Library):
         ):
             is_named = isinstance(options.get("padding"), str)
             options["count_include_pad"] = not is_named and options.get("nan_policy") != "omit"
-        if np.ndim(footprint := options.get("footprint")) and not given & {"border", "nodata"}:
-            # Without its centre a footprint can lie all outside, which a mask makes missing.
-            hypothesis.assume(np.asarray(footprint)[tuple(n // 2 for n in np.shape(footprint))])
         results = function(*arrays, **options)
+        if np.ndim(options.get("footprint")) and not given & {"border", "nodata"}:
+            # A footprint can lie all outside: masked here, and an extreme in a plain result.
+            lowest, highest = reference.limits(results.dtype)
+            ends_by_dilating = function.__name__ in ("dilate", "opening")
+            return np.ma.MaskedArray(results.filled(lowest if ends_by_dilating else highest))
         for result in results if isinstance(results, tuple) else (results,):
             assert has_holes or not result.mask.any()
         return results
