@@ -53,6 +53,11 @@ def float_for(dtype: str) -> str:
     return "float32" if ITEMSIZE[dtype] <= 2 else "float64"
 
 
+def working_float(*dtypes: str | None) -> str:
+    """The float to compute in: 16-bit types are widened."""
+    return "float64" if "float64" in dtypes else "float32"
+
+
 def integer_range(dtype: str) -> tuple[int, int]:
     """The least and greatest value of bool or an integer dtype."""
     if dtype == "bool":
@@ -71,6 +76,11 @@ def bits_of(value: float, dtype: str) -> int:
     if dtype == "bfloat16":
         return bits_of(value, "float32") >> 16
     return int.from_bytes(np.array(value, dtype).tobytes(), "little")
+
+
+def bytes_of(value: float, dtype: str) -> bytes:
+    """Likewise, as memory holds it."""
+    return bits_of(value, dtype).to_bytes(ITEMSIZE[dtype], "little")
 
 
 def nearest(value: float, dtype: str) -> float:

@@ -75,6 +75,19 @@ class Window(NamedTuple):
         """Whether it is the window of a global pooling."""
         return self == Window(self.length, 1, self.length)
 
+    @property
+    def most_holders(self) -> int:
+        """How many windows can hold one cell."""
+        return min(self.size, -(-self.span // self.stride))
+
+    def extent(self, padded: bool) -> range:
+        """The input's cells, or those and the padding."""
+        return range(-self.before, self.length + self.after) if padded else range(self.length)
+
+    def most_taps(self, padded: bool) -> int:
+        """How many of one window's taps can lie among those cells."""
+        return min(self.size, -(-len(self.extent(padded)) // self.dilation))
+
     def start(self, output: int) -> int:
         """The first cell of an output's window."""
         return output * self.stride - self.before

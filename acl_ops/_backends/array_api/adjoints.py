@@ -8,7 +8,8 @@ from operator import add
 import numpy as np
 
 from acl_ops._backends.array_api import counts, polar
-from acl_ops._backends.array_api.space import Array, Space, working_float
+from acl_ops._backends.array_api.space import Array, Space
+from acl_ops._core import dtypes
 from acl_ops._core.geometry import Window, index_weights
 from acl_ops._core.ops.adjoints import ChoiceAdjoint, PolarAdjoint, SobelAdjoint, SumAdjoint
 from acl_ops._core.task import Task
@@ -41,7 +42,7 @@ def choice(space: Space, task: Task[ChoiceAdjoint], slopes: Array, indices: Arra
     dtype, own = task.inputs[1].dtype, 0
     counting = "int32" if dtype == "uint8" else dtype
     weights = index_weights(task.windows, dtype)
-    pairs = [(space.cast(slopes, working_float(task.inputs[0].dtype)), indices)]
+    pairs = [(space.cast(slopes, dtypes.working_float(task.inputs[0].dtype)), indices)]
     for axis, window, weight in zip(task.op.axes, task.windows, weights, strict=True):
         own = own + weight * space.along(space.arange(window.length, counting), axis, slopes.ndim)
         pairs = [
@@ -54,7 +55,7 @@ def choice(space: Space, task: Task[ChoiceAdjoint], slopes: Array, indices: Arra
 
 
 def total(space: Space, task: Task[SumAdjoint], slopes: Array) -> list[Array]:
-    work = working_float(task.inputs[0].dtype)
+    work = dtypes.working_float(task.inputs[0].dtype)
     x = space.cast(slopes, work)
     if task.op.divides:
         x = x / counts.cells(space, task, task.op.count_padding, work)
@@ -82,14 +83,18 @@ def sobel(space: Space, task: Task[SobelAdjoint], of_gx: Array, of_gy: Array) ->
         return inner
 
     difference, smoothing = {0: -1, 2: 1}, {0: 1, 1: 2, 2: 1}
-    of_gx, of_gy = (space.cast(x, working_float(task.inputs[0].dtype)) for x in (of_gx, of_gy))
+    of_gx, of_gy = (
+        space.cast(x, dtypes.working_float(task.inputs[0].dtype)) for x in (of_gx, of_gy)
+    )
     of_gx, of_gy = spread(of_gx, 0, smoothing), spread(of_gy, 0, difference)
     return [spread(of_gx, 1, difference) + spread(of_gy, 1, smoothing)]
 
 
 def of_polar(space: Space, task: Task[PolarAdjoint], *inputs: Array) -> list[Array]:
     op, xp = task.op, space.xp
-    *slopes, x, y = (space.cast(each, working_float(task.outputs[0].dtype)) for each in inputs)
+    *slopes, x, y = (
+        space.cast(each, dtypes.working_float(task.outputs[0].dtype)) for each in inputs
+    )
     origin, x, y = polar.off_origin(space, x, y)
     length = xp.hypot(x, y)
     cosine, sine = x / length, y / length

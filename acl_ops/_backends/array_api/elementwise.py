@@ -1,6 +1,6 @@
 """floor and the logical functions."""
 
-from acl_ops._backends.array_api.space import Array, Space, working_float
+from acl_ops._backends.array_api.space import Array, Space
 from acl_ops._core import dtypes
 from acl_ops._core.ops.pointwise import Floor, Logical
 from acl_ops._core.task import Task
@@ -9,7 +9,7 @@ from acl_ops._core.task import Task
 def floor(space: Space, task: Task[Floor], x: Array) -> list[Array]:
     dtype = task.inputs[0].dtype
     if dtype in dtypes.FLOATS:
-        return [space.xp.floor(space.cast(x, working_float(dtype)))]
+        return [space.xp.floor(space.cast(x, dtypes.working_float(dtype)))]
     return [_truth(space, x, dtype) if dtype == "bool" else x]
 
 

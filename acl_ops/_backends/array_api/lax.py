@@ -10,7 +10,7 @@ from jax import numpy as jnp
 
 from acl_ops._backends import array_api
 from acl_ops._backends.array_api import counts
-from acl_ops._backends.array_api.space import Space, working_float
+from acl_ops._backends.array_api.space import Space
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import Window, index_weights
 from acl_ops._core.op import Op
@@ -46,9 +46,9 @@ def _are_modest(windows: Sequence[Window]) -> bool:
 def _spread(space: Space, task: Task[SumAdjoint], slopes: Any) -> Any:
     """With zeros between the windows' gradients, it is a sum over windows at stride 1."""
     (shape, dtype), axes = task.outputs[0], task.op.axes
-    x = space.cast(slopes, working_float(dtype))
+    x = space.cast(slopes, dtypes.working_float(dtype))
     if task.op.divides:
-        x = x / counts.cells(space, task, task.op.count_padding, working_float(dtype))
+        x = x / counts.cells(space, task, task.op.count_padding, dtypes.working_float(dtype))
     gaps = [
         (w.span - 1 - w.before, w.length - w.reach + w.span - 1, w.stride - 1) for w in task.windows
     ]

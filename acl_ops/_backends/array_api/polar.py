@@ -2,7 +2,8 @@
 
 import math
 
-from acl_ops._backends.array_api.space import Array, Space, working_float
+from acl_ops._backends.array_api.space import Array, Space
+from acl_ops._core import dtypes
 from acl_ops._core.ops.pointwise import Polar
 from acl_ops._core.task import Task
 
@@ -15,7 +16,7 @@ def polar(space: Space, task: Task[Polar], gx: Array, gy: Array) -> list[Array]:
     if task.op.fixed_point:
         magnitude, phase, work = _magnitude_code, _phase_code, "int32"
     else:
-        magnitude, phase, work = _magnitude, _phase, working_float(task.outputs[0].dtype)
+        magnitude, phase, work = _magnitude, _phase, dtypes.working_float(task.outputs[0].dtype)
     gx, gy = space.cast(gx, work), space.cast(gy, work)
     wanted = [magnitude] * (task.op.norm is not None) + [phase] * task.op.phase
     return [function(space, task, gx, gy) for function in wanted]

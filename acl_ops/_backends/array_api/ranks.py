@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from acl_ops._backends.array_api.sample import ArraySample
-from acl_ops._backends.array_api.space import Array, Space, working_float
+from acl_ops._backends.array_api.space import Array, Space
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import Window
 from acl_ops._core.operand import replaced
@@ -139,7 +139,7 @@ def _taps(space: Space, window: Window) -> tuple[Array, Array]:
 def _midpoint(sample: ArraySample, low: Array, high: Array) -> Array:
     space, xp, order = sample.space, sample.space.xp, sample.order
     result = sample.task.outputs[0].dtype
-    work = working_float(order.dtype, result)
+    work = dtypes.working_float(order.dtype, result)
     if order.dtype in dtypes.FLOATS:
         low, high = space.cast(low, work), space.cast(high, work)
         overflows = xp.isinf(low + high) & xp.isfinite(low) & xp.isfinite(high)

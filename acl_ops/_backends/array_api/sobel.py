@@ -5,7 +5,7 @@ import math
 from acl_ops._backends.array_api import borders
 from acl_ops._backends.array_api.order import Order
 from acl_ops._backends.array_api.sample import missing_cells
-from acl_ops._backends.array_api.space import Array, Space, working_float
+from acl_ops._backends.array_api.space import Array, Space
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import Border
 from acl_ops._core.ops.filters import Sobel
@@ -19,7 +19,7 @@ def sobel(space: Space, task: Task[Sobel], x: Array) -> list[Array]:
         cval = op.border.value
         border = op.border._replace(value=None if cval is None else order.enter_number(cval))
         x = order.leave(borders.pad(space, order.enter(x), op.axes, task.windows, border))
-    cells = space.cast(x, "int16" if result == "int16" else working_float(result))
+    cells = space.cast(x, "int16" if result == "int16" else dtypes.working_float(result))
     if op.nodata is None:
         return _derivatives(space, task, cells)
     nodata = None if math.isnan(op.nodata) else op.nodata

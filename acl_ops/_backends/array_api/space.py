@@ -79,8 +79,3 @@ class Space(NamedTuple):
             for count in (before, after)
         )
         return self.xp.concat([first, x, last], axis=axis)
-
-
-def working_float(*dtypes: str) -> str:
-    """The float to compute in: 16-bit types are widened."""
-    return "float64" if "float64" in dtypes else "float32"

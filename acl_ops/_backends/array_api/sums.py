@@ -2,7 +2,7 @@
 
 from acl_ops._backends.array_api import counts, integers
 from acl_ops._backends.array_api.sample import ArraySample
-from acl_ops._backends.array_api.space import Array, Space, working_float
+from acl_ops._backends.array_api.space import Array, Space
 from acl_ops._core import dtypes
 from acl_ops._core.operand import replaced
 from acl_ops._core.statistics import Total
@@ -26,7 +26,7 @@ def pool(sample: ArraySample) -> Array:
 
     # The squares of wide integers would overflow float32.
     wide = "float32" if "float64" in space.lacking else dtypes.float_for(source)
-    work = working_float(wide, result)
+    work = dtypes.working_float(wide, result)
     if source in dtypes.FLOATS or statistic.squares:
         x = sample.filled(0, space.cast(sample.x, work))
         sums = sample.sums(x * x if statistic.squares else x)

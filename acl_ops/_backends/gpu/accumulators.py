@@ -50,7 +50,7 @@ class Accumulator(NamedTuple):
         if rounded_mean:
             quotient = "uint32" if total == "int32" else "uint64"
         elif self.result in dtypes.FLOATS:
-            quotient = "float64" if "float64" in (total, self.result) else "float32"
+            quotient = dtypes.working_float(total, self.result)
         else:
             quotient = self.result
         defines: Defines = {mode.name.upper(): number for number, mode in enumerate(_MODES)}

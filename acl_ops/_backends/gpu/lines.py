@@ -3,7 +3,7 @@
 from math import prod
 from typing import NamedTuple
 
-from acl_ops._backends.gpu import planes, runs
+from acl_ops._backends.gpu import planes, pyramids, runs
 from acl_ops._backends.gpu.accumulators import Accumulator
 from acl_ops._backends.gpu.launches import Builder, Divisor, divisor, is_wide
 from acl_ops._backends.gpu.planes import (
@@ -21,17 +21,6 @@ from acl_ops._core.geometry import Window
 
 #: Loads that a thread has under way at once.
 _BATCH = 8
-#: A team grows until each member has no more taps than this.
-_SHARE = 16
-#: A pyramid pays where windows would read each cell more often than this,
-_MOST_REREADS = 32
-#: or runs of them would (on an H200 it loses at 6 reads and wins at 19),
-_MOST_RUN_REREADS = 8
-#: or where fewer threads than fill a GPU would each walk more taps than this.
-_BUSY_THREADS = 2**17
-_LONGEST_WALK = 64
-#: The taps that a thread then has of each block.
-_BLOCK_SHARE = 32
 #: Packs of local memory for each thread of kernels/short_planes.cl.
 _STAGED_PACKS = 4
 
@@ -94,10 +83,6 @@ def pool(
     overruns = (2 * w.reach for w in (rows, columns) if w.outputs > 1)
     wide = is_wide(max([planes.largest_index(frame, (rows, columns), weights), *overruns]))
     _Passes(builder, accumulator, frame, (rows, columns), weights, wide).run()
-
-
-def _is_short_walk(taps: int, threads: int) -> bool:
-    return taps <= _LONGEST_WALK or threads >= _BUSY_THREADS
 
 
 class _Crew(NamedTuple):
@@ -183,7 +168,7 @@ class _Passes:
             # Fewer rows would leave most of a batch empty.
             and rows.size >= _BATCH
             and team <= self.builder.group
-            and _is_short_walk(rows.size, prod(self.frame.outputs[0].shape) * team)
+            and pyramids.is_short_walk(rows.size, prod(self.frame.outputs[0].shape) * team)
         )
         return _Crew("packed_patches" if packed else "patches", team) if suitable else None
 
@@ -192,25 +177,19 @@ class _Passes:
 
     def _reduce(self, along: int, source: Planes, targets: tuple[Planes, ...]) -> None:
         window = self.windows[along]
-        in_line = -(-window.length // window.dilation)
-        taps = min(window.size, in_line)
         if along == COLUMNS and (team := self._staging_team(source, targets)):
             self._launch(along, window, source, targets, _Crew("short_planes", team))
             return
-        crew, rereads = _Crew("line", self._team(source, along, window)), _MOST_REREADS
+        crew, run = _Crew("line", self._team(source, along, window)), 1
         if runs.suit(window, self.state_size):
-            crew = _Crew("sliding")
-            rereads = _MOST_RUN_REREADS * runs.length(window, self.state_size)
-        if taps * window.outputs > rereads * max(window.length, window.outputs):
-            shift = 3
-        elif not _is_short_walk(-(-taps // crew.team), prod(targets[0].shape) * crew.team):
-            shift = (crew.team * _BLOCK_SHARE).bit_length() - 1
-        else:
+            crew, run = _Crew("sliding"), runs.length(window, self.state_size)
+        threads = prod(targets[0].shape) * crew.team
+        planned = pyramids.plan(window, padded=False, team=crew.team, run=run, threads=threads)
+        if planned is None:
             self._launch(along, window, source, targets, crew)
             return
 
-        levels = max(1, (taps.bit_length() - 2) // shift)
-        lengths = [(in_line >> shift * (level + 1)) * window.dilation for level in range(levels)]
+        shift, lengths = planned
         pyramid = self._states(source.shape.with_axis(along, sum(lengths)))
         finer, offset = source, 0
         for length in lengths:
@@ -222,14 +201,14 @@ class _Passes:
             builders = _Crew("line", self._team(finer, along, blocks))
             self._launch(along, blocks, finer, (level,), builders, makes_blocks=True)
             finer, offset = level, offset + length * pyramid.strides[along] * pyramid.itemsize
-        self._launch(along, window, source, targets, crew, pyramid, levels, shift)
+        self._launch(along, window, source, targets, crew, pyramid, len(lengths), shift)
 
     def _team(self, source: Planes, along: int, window: Window) -> int:
         """Threads share a window where its taps lie closer together than the windows do."""
         if self.frame.channels or window.dilation > 1 or abs(source.strides[along]) != 1:
             return 1
         own = min(window.size, window.length, window.stride if window.outputs > 1 else window.size)
-        return min(1 << ((own - 1) // _SHARE).bit_length(), self.builder.group)
+        return pyramids.team_for(own, self.builder.group)
 
     def _staging_team(self, x: Planes, targets: tuple[Planes, ...]) -> int:
         """The team that fits a group's planes into local memory; 0 unless those lie end to end."""

@@ -151,7 +151,7 @@ def grid(shape: Place, wide: bool) -> Grid:
 def kernel_window(
     window: Window, wide: bool, weight: int = 0, count_padding: bool = False
 ) -> KernelWindow:
-    counted = (-window.before, window.length + window.after) if count_padding else None
+    counted = window.extent(count_padding)
     return KernelWindow(
         window.length,
         window.outputs,
@@ -159,7 +159,8 @@ def kernel_window(
         window.stride,
         divisor(window.dilation, wide),
         window.before,
-        *(counted or (0, window.length)),
+        counted.start,
+        counted.stop,
         weight,
     )
 

@@ -32,7 +32,7 @@ def pool(
     defines = _defines(statistic, source, result)
     program = Program(statistic.name, ("keys.h",), defines, scenes.needs_wide(stack, rule))
     sizes = [window.size for window in stack.windows]
-    cells = prod(scenes.most_taps(window, rule.pads) for window in stack.windows)
+    cells = prod(window.most_taps(rule.pads) for window in stack.windows)
     bits = 8 * dtypes.ITEMSIZE[source]
     readings = 1 + min(cells, bits if statistic is MEDIAN else 1 << bits)
     overlap = any(w.outputs > 1 and w.stride < w.span for w in stack.windows)
@@ -51,7 +51,7 @@ def _defines(statistic: Statistic, source: str, result: str) -> Defines:
         "X": TAGS[source],
         "Y": TAGS[result],
         "KEY": "u64" if dtypes.ITEMSIZE[source] == 8 else "u32",
-        "MEAN": TAGS["float64" if "float64" in (source, result) else "float32"],
+        "MEAN": TAGS[dtypes.working_float(source, result)],
         "FLOAT_CELLS": source in dtypes.FLOATS,
         "SIGNED_CELLS": source in dtypes.SIGNED,
         "FLOAT_RESULT": result in dtypes.FLOATS,

@@ -10,7 +10,6 @@ from acl_ops._backends.gpu.planes import BorderBits, KernelWindow
 from acl_ops._backends.gpu.programs import Defines
 from acl_ops._backends.gpu.volumes import Site, Stack
 from acl_ops._core.dtypes import bits_of
-from acl_ops._core.geometry import Window
 from acl_ops._core.op import Summary
 
 #: Results for each thread of the kernels that have runs. They share the search for their place,
@@ -112,19 +111,9 @@ def rule_of(op: Summary, source: str, result: str) -> CellRule:
     )
 
 
-def cells_of(window: Window, padded: bool) -> range:
-    """The input, or that and its padding."""
-    return range(-window.before, window.length + window.after) if padded else range(window.length)
-
-
-def most_taps(window: Window, padded: bool) -> int:
-    """How many of one window's taps can lie among those cells."""
-    return min(window.size, -(-len(cells_of(window, padded)) // window.dilation))
-
-
 def needs_wide(stack: Stack, rule: CellRule, *others: int) -> bool:
     """Whether an offset, coordinate or count can outgrow 32 bits, in any pass over these arrays."""
-    lengths = (max(len(cells_of(w, rule.pads)), w.length, w.outputs) for w in stack.windows)
+    lengths = (max(len(w.extent(rule.pads)), w.length, w.outputs) for w in stack.windows)
     coordinates = (
         abs(w.before) + max(w.length * (1 + rule.copies) + w.after, w.reach) + w.dilation + w.stride
         for w in stack.windows
@@ -156,7 +145,7 @@ def scene(
         )
         for window, _, rank, weight in stack.axes
     ]
-    most_cells = prod(most_taps(window, rule.pads) for window in stack.windows)
+    most_cells = prod(window.most_taps(rule.pads) for window in stack.windows)
     return Scene(
         first_item=0,
         items=stack.outer * stack.inner * prod(items),

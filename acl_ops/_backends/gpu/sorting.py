@@ -43,7 +43,7 @@ def pool(
     stack: Stack,
     rule: CellRule,
 ) -> None:
-    taps = [scenes.most_taps(window, rule.pads) for window in stack.windows]
+    taps = [window.most_taps(rule.pads) for window in stack.windows]
     shift = (prod(taps) - 1).bit_length()
     batch = min(max(_BATCH_KEYS >> shift, 1), stack.results)
     wide = program.wide or is_wide(batch << shift)

@@ -3,7 +3,7 @@
 from math import prod
 from typing import NamedTuple
 
-from acl_ops._backends.gpu import scenes
+from acl_ops._backends.gpu import pyramids, scenes
 from acl_ops._backends.gpu.accumulators import Accumulator
 from acl_ops._backends.gpu.launches import Builder
 from acl_ops._backends.gpu.scenes import RUN, Alone, CellRule, Program, Scene
@@ -19,17 +19,6 @@ _MOST_BOX_REREADS = 64
 _MOST_UNROLLED_TAPS = 256
 #: Windows in a run along one axis. Their tallies of float64 spreads take 56 registers.
 _LINE_RUN = 8
-#: As in lines.py, a pyramid pays where windows would read each cell more often than this,
-#: or runs of them more often than that.
-_MOST_REREADS, _MOST_RUN_REREADS = 32, 8
-#: Overlapping windows read up to two blocks' worth of each level, so blocks are short.
-_SLIDING_SHIFT = 3
-#: A team grows until each member has no more taps than this, as in lines.py.
-_SHARE = 16
-#: A thread with more taps than this leaves them to a pyramid, which has many threads.
-_LONGEST_WALK = 64
-#: The taps that a thread then has of each block.
-_BLOCK_SHARE = 32
 
 
 class _Parameters(NamedTuple):
@@ -52,7 +41,7 @@ class _Parameters(NamedTuple):
 
 def pool(builder: Builder, accumulator: Accumulator, stack: Stack, rule: CellRule) -> None:
     windows, rows = stack.windows, stack.windows[1]
-    accumulator.check_cells(prod(scenes.most_taps(window, rule.pads) for window in windows))
+    accumulator.check_cells(prod(window.most_taps(rule.pads) for window in windows))
     run = RUN if rows.dilation == 1 and rows.stride <= rows.size else 1
     rows_read = (rows.size + (run - 1) * rows.stride) / run
     rereads = rows_read * prod(w.size for w in windows[::2]) / prod(w.stride for w in windows)
@@ -113,27 +102,19 @@ class _Passes(NamedTuple):
 
     def _reduce(self, line: _Line) -> None:
         window = line.stack.windows[2]
-        cells = len(scenes.cells_of(window, self.rule.copies))
-        taps = scenes.most_taps(window, self.rule.copies)
+        taps = window.most_taps(self.rule.copies)
         team = self._team(line.stack, min(taps, window.stride) if window.outputs > 1 else taps)
         slides = window.stride == window.dilation == team == 1 and window.size >= _LINE_RUN
         run = min(_LINE_RUN, window.outputs) if slides else 1
-        rereads = max(_MOST_REREADS, _MOST_RUN_REREADS * run)
-        if taps * window.outputs > rereads * max(cells, window.outputs):
-            shift = _SLIDING_SHIFT
-        elif taps > _LONGEST_WALK * team:
-            shift = (team * _BLOCK_SHARE).bit_length() - 1
-        else:
+        if (planned := pyramids.plan(window, self.rule.copies, team, run)) is None:
             self._launch(line, team, run)
             return
-        levels = max(1, (taps.bit_length() - 2) // shift)
-        self._launch(line, team, run, shift, self._pyramid(line, levels, shift), levels)
+        shift, lengths = planned
+        self._launch(line, team, run, shift, self._pyramid(line, shift, lengths), len(lengths))
 
-    def _pyramid(self, line: _Line, levels: int, shift: int) -> Volume:
+    def _pyramid(self, line: _Line, shift: int, lengths: list[int]) -> Volume:
         stack, tallies, _, (*others, _) = line
         window = stack.windows[2]
-        in_line = -(-len(scenes.cells_of(window, self.rule.copies)) // window.dilation)
-        lengths = [(in_line >> shift * (level + 1)) * window.dilation for level in range(levels)]
         level = pyramid = stack.scratch(self.builder, [*others, sum(lengths)], self.tally_size)
         for length in lengths:
             blocks = _Line(stack, tallies, level, [*others, length])
@@ -148,7 +129,7 @@ class _Passes(NamedTuple):
         """Threads share a window where its taps lie closer together than the windows do."""
         if not stack.is_fastest(2) or stack.windows[2].dilation > 1:
             return 1
-        return min(1 << ((own_taps - 1) // _SHARE).bit_length(), self.builder.group)
+        return pyramids.team_for(own_taps, self.builder.group)
 
     def _launch(
         self,
@@ -163,7 +144,7 @@ class _Passes(NamedTuple):
         stack = line.stack
         if line.target:
             stack = stack._replace(y=Raster(line.target), second=None)
-        cells = scenes.cells_of(stack.windows[2], self.rule.copies)
+        cells = stack.windows[2].extent(self.rule.copies)
         scene = scenes.scene(stack, self.rule, self.program.wide, run, 2, line.lengths)
         unused = stack.x.values._replace(strides=Site(0, [0, 0, 0], 0))
         tallies, pyramid = line.tallies or unused, pyramid or unused

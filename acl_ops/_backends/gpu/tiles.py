@@ -17,6 +17,7 @@ from acl_ops._backends.gpu.planes import (
 )
 from acl_ops._backends.gpu.programs import Defines
 from acl_ops._backends.gpu.views import PACK
+from acl_ops._core import layout
 from acl_ops._core.geometry import Window
 
 #: Thirteen terms along each axis, added in turn, keep a sum within 12 eps.
@@ -203,7 +204,6 @@ def _halo_bytes(columns: Window, itemsize: int, pack: int) -> int:
 
 
 def _bounds(x: Planes) -> Bounds:
-    reaches = [(length - 1) * step for length, step in zip(x.shape, x.strides, strict=True)]
-    lowest, highest = sum(min(n, 0) for n in reaches), sum(max(n, 0) for n in reaches)
+    lowest, end = layout.byte_range(x.shape, x.strides, 1)  # The strides count elements.
     aligned = lowest + -(x.misalignment + x.offset + lowest * x.itemsize) % 4 // x.itemsize
-    return Bounds(lowest, highest, aligned, (highest + 1 - aligned) // max(4 // x.itemsize, 1))
+    return Bounds(lowest, end - 1, aligned, (end - aligned) // max(4 // x.itemsize, 1))

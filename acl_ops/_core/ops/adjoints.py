@@ -12,7 +12,7 @@ _MOST_HOLDERS, _MOST_HOLDERS_IN_LINE = 81, 256
 
 
 def suit_kernels(windows: Sequence[Window]) -> bool:
-    holders = [min(w.size, -(-w.span // w.stride)) for w in windows]
+    holders = [window.most_holders for window in windows]
     return prod(holders) <= _MOST_HOLDERS or prod(holders) == max(holders) <= _MOST_HOLDERS_IN_LINE
 
 

@@ -66,8 +66,11 @@ class Morphology(Summary):
         super().check(windows, outputs)
 
     def gradient(self) -> Backprop | None:
-        is_pooling = self.is_basic and self.footprint == SQUARE and self.border.value is None
-        return self.as_pooling(self.iterations).gradient() if is_pooling else None
+        if not (self.is_basic and self.footprint == SQUARE and self.border.value is None):
+            return None
+        padding = 0 if self.border.mode == "valid" else self.iterations
+        sliding = (Sliding(2 * self.iterations + 1, padding=(padding, padding)),) * len(self.axes)
+        return Pool(axes=self.axes, statistic=self.statistic, sliding=sliding).gradient()
 
     def passes(self, windows: Sequence[Window]) -> list[Pool]:
         """Poolings that give the result, each run on that of the last and on its mask.
@@ -121,12 +124,6 @@ class Morphology(Summary):
             reaches, ones, border=border, footprint=None if footprint.is_box else footprint
         )
         return [one] * self.iterations
-
-    def as_pooling(self, padding: int) -> Pool:
-        """The square over so much padding, or over none if the border is "valid"."""
-        padding *= self.border.mode != "valid"
-        sliding = (Sliding(2 * self.iterations + 1, padding=(padding, padding)),) * len(self.axes)
-        return Pool(axes=self.axes, statistic=self.statistic, sliding=sliding)
 
     def square(self, windows: Sequence[Window]) -> tuple[Window, ...]:
         """The same results from windows no larger than they need be.

@@ -58,4 +58,4 @@ def _common_float(inputs: Sequence[str]) -> str:
     floats = set(map(dtypes.float_for, inputs))
     if len(floats) == 1:
         return floats.pop()
-    return "float64" if "float64" in floats else "float32"
+    return dtypes.working_float(*floats)

@@ -109,12 +109,6 @@ class Pool(Summary):
         """Over some of its axes only."""
         return self.but(axes=self.axes[chosen], sliding=self.sliding[chosen])
 
-    def along(self, number: int) -> Self:
-        """With the windows of one axis only."""
-        alone = [Sliding(1)] * len(self.axes)
-        alone[number] = self.sliding[number]
-        return self.but(sliding=tuple(alone))
-
     def with_missing_cells(self) -> Self:
         masked = super().with_missing_cells()
         changes = self.count_padding and self.count_padding_by_default

@@ -5,13 +5,7 @@ from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t
 
 from acl_ops._backends.cpu.kernels.calls cimport Row
 from acl_ops._backends.cpu.kernels.constants cimport Kernel, MeanConstants
-from acl_ops._backends.cpu.kernels.vectors cimport Real, rounder, write
-
-ctypedef fused Key:
-    int8_t
-    int16_t
-    int32_t
-    int64_t
+from acl_ops._backends.cpu.kernels.vectors cimport Real, Signed as Key, rounder, write
 
 ctypedef fused Total:
     int32_t

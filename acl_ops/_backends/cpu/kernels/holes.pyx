@@ -7,13 +7,7 @@ from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t
 
 from acl_ops._backends.cpu.kernels.calls cimport Row
 from acl_ops._backends.cpu.kernels.constants cimport Kernel, SiftConstants
-from acl_ops._backends.cpu.kernels.vectors cimport read, write
-
-ctypedef fused Bits:
-    int8_t
-    int16_t
-    int32_t
-    int64_t
+from acl_ops._backends.cpu.kernels.vectors cimport Signed as Bits, read, write
 
 
 cdef inline void sift_row(

@@ -9,14 +9,7 @@ from libc.stdint cimport INT64_MAX, INT64_MIN, int8_t, int16_t, int32_t, int64_t
 
 from acl_ops._backends.cpu.kernels.calls cimport Row
 from acl_ops._backends.cpu.kernels.constants cimport Kernel, RankConstants
-from acl_ops._backends.cpu.kernels.vectors cimport read, write
-
-ctypedef fused Bits:
-    int8_t
-    int16_t
-    int32_t
-    int64_t
-
+from acl_ops._backends.cpu.kernels.vectors cimport Signed as Bits, read, write
 
 ctypedef fused Rank:
     int32_t

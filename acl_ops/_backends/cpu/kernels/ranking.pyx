@@ -12,7 +12,8 @@ from libcpp.algorithm cimport nth_element, sort
 from acl_ops._backends.cpu.kernels.calls cimport Sampling, row_at
 from acl_ops._backends.cpu.kernels.constants cimport BINS, SWEPT_COLUMNS
 from acl_ops._backends.cpu.kernels.vectors cimport (
-    Vec, lanes, larger, load, lowest, select, smaller, splat, store, store_as, tallied
+    Signed as Key, Vec, lanes, larger, load, lowest, select, smaller, splat, store, store_as,
+    tallied
 )
 
 
@@ -28,12 +29,6 @@ cdef extern from "simd/networks.h" namespace "simd" nogil:
         Py_ssize_t down, Py_ssize_t rows, Py_ssize_t count
     )
 
-
-ctypedef fused Key:
-    int8_t
-    int16_t
-    int32_t
-    int64_t
 
 ctypedef fused Cell:
     uint8_t

@@ -1,5 +1,5 @@
 # The vector operations of ../simd, as Cython sees them.
-from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t
 
 
 cdef extern from "simd/memory.h" namespace "simd" nogil:
@@ -89,6 +89,13 @@ cdef extern from "simd/memory.h" namespace "simd" nogil:
     void store_as[D, T](D* target, Vec[T] v, Py_ssize_t count)
     void stream[T](T* target, Vec[T] v)
     void store_fence()
+
+
+ctypedef fused Signed:
+    int8_t
+    int16_t
+    int32_t
+    int64_t
 
 
 ctypedef fused Real:

@@ -83,7 +83,7 @@ def _image(task: Task[Any], arrays: Sequence[Array], weights: Weights | None) ->
 
 
 def _lane(image: Image) -> str:
-    return "float64" if image.place.arrays[0].dtype == "float64" else "float32"
+    return dtypes.working_float(image.place.arrays[0].dtype)
 
 
 def _plan(image: Image, rule: _Rule) -> Step:
@@ -117,7 +117,7 @@ def _plan(image: Image, rule: _Rule) -> Step:
     stretched_pitch = round_up((width + _halo(columns)) * pixel, vector) + 2 * vector
 
     scratch, lines = Scratch(), planes * looked_at.rows
-    keys = {Share.IF_CHOSEN: 1, Share.IF_HELD: _holders(columns)}.get(share, 0)
+    keys = {Share.IF_CHOSEN: 1, Share.IF_HELD: columns.most_holders}.get(share, 0)
     is_direct = ports.is_direct(all_ports[0]) and not outside
     gathers = not all(port["packed"] for port in all_ports)
     weights = image.weights or Weights(0, 0)
@@ -141,13 +141,13 @@ def _plan(image: Image, rule: _Rule) -> Step:
         padded=scratch.take_series(lines * pitch, len(sources)),
         stretched=scratch.take_series(lines * stretched_pitch, len(sources) * stretches),
         keys=scratch.take_series(pixel * (1 if by_pixel else width), keys),
-        taps=scratch.take(MOST_STREAMS * _holders(rows) * _holders(columns) * TAP_BYTES),
+        taps=scratch.take(MOST_STREAMS * rows.most_holders * columns.most_holders * TAP_BYTES),
         sums=scratch.take(planes * height * width * pixel * (not is_direct)),
         # An index may be twice as wide as its lane.
         spare=scratch.take(2 * max(lines * pitch, planes * height * width * pixel) * gathers),
     )
     averaging = rule.division and rule.division.averaging(size, looked_at, scratch)
-    terms = len(sources) * _holders(rows) * _holders(columns)
+    terms = len(sources) * rows.most_holders * columns.most_holders
     cost = place.plane_count * whole.rows * whole.columns * pixel * (2 + terms // 2)
     tiling = place.tiling(all_ports, tile, scratch, cost, NO_ADVANCE)
     program = CollectProgram(tiling, plan=plan, averaging=averaging)
@@ -160,13 +160,8 @@ def _simplified(window: Window) -> Window:
     return trimmed._replace(stride=trimmed.span) if window.outputs == 1 else trimmed
 
 
-def _holders(window: Window) -> int:
-    """How many windows a cell looks at."""
-    return min(window.size, (window.span - 1) // window.stride + 1)
-
-
 def _halo(window: Window) -> int:
-    """In cells: how far back the earliest of those begins from the last."""
+    """In cells: how far back the earliest window that holds a cell begins from the last."""
     return (window.span - 1) // window.stride * window.stride
 
 

@@ -139,17 +139,11 @@ def _arranged(task: Task[Any], arrays: Sequence[Array]) -> tuple[list[Cut], list
     return [*cuts, alone(channels)], batch
 
 
-def _most_taps(task: Task[Any], window: Window) -> int:
-    """That are cells, of the input or of its border."""
-    cells = window.length + (window.before + window.after if task.op.border else 0)
-    return min(window.size, -(-cells // window.dilation))
-
-
 def _rearranged(task: Task[Any], cut: Cut, place: int) -> Cut:
     """So that a buffer's size follows the cells that are read, whatever the options are."""
     if task.op.border is None:
         cut = cut._replace(window=cut.window.trimmed())
-    apart = cut._replace(taps=_most_taps(task, cut.window))
+    apart = cut._replace(taps=cut.window.most_taps(padded=bool(task.op.border)))
     saving = _LEAST_SAVING_ALONG_ROWS if place == _COLUMNS else 1
     return apart if apart.local.length * saving < cut.local.length else cut
 
@@ -161,7 +155,7 @@ def _chunked(task: Task[Any], cuts: list[Cut], most: int, channels: int) -> list
     for place, cut in enumerate(cuts[:_CHANNELS]):
         window, cells = cut.window, prod(spans) * channels
         if cells > most and (cut.taps or window.outputs == 1 or 2 * window.stride >= window.span):
-            taps = _most_taps(task, window)
+            taps = window.most_taps(padded=bool(task.op.border))
             spans[place] = even_step(taps, most * spans[place] // cells)
             chunks = -(-taps // spans[place])
             chunked[place] = cut._replace(outputs=1, taps=spans[place], chunks=chunks)

@@ -197,7 +197,7 @@ def polar_adjoint(task: Task[PolarAdjoint], arrays: Sequence[Array]) -> list[Ste
 
 def _in_floats(task: Task[Any], kernel: str, constants: KernelConstants) -> RowWork:
     result = task.outputs[0].dtype
-    lane = "float64" if result == "float64" else "float32"
+    lane = dtypes.working_float(result)
     name = f"{kernel} {lane}"
     conversions = [ports.conversion(x.dtype, lane) for x in task.inputs]
     conversions += [ports.conversion(lane, result)] * len(task.outputs)

@@ -45,9 +45,8 @@ def _extremes(task: Task[Pool], statistic: Extreme, arrays: Sequence[Array]) -> 
 
 
 def _extreme_recipe(dtype: str, statistic: Extreme, outside: float) -> onepass.Recipe:
-    stored = dtypes.bits_of(outside, dtype).to_bytes(dtypes.ITEMSIZE[dtype], "little")
     filler = reductions.extreme_constant(outside, dtype, statistic)
-    return onepass.Recipe(statistic.name, filler, stored)
+    return onepass.Recipe(statistic.name, filler, dtypes.bytes_of(outside, dtype))
 
 
 def _sums(task: Task[Pool], total: Total, arrays: Sequence[Array]) -> list[Step]:
@@ -61,7 +60,7 @@ def _sums(task: Task[Pool], total: Total, arrays: Sequence[Array]) -> list[Step]
     image = image_of(task, task.windows, [*streams, result])
     division = means.plan(task, total, sums, image.rows, image.columns)
     if not (total.squares or task.op.omit_nan) and len(streams) == 1:
-        lane = "float64" if result.dtype == "float64" else "float32"
+        lane = dtypes.working_float(result.dtype)
         plain = means.of_floats(lane, image.rows, image.columns, task.op.count_padding)
         zeros = bytes(dtypes.ITEMSIZE[lane]), bytes(source.itemsize)
         if step := onepass.plan(

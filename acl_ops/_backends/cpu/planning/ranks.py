@@ -37,7 +37,7 @@ def median(census: Census, statistic: Median, target: Strip) -> None:
         if target.dtype == dtype:
             _unkey(chain, nearest, target)
             return
-    lane = "float64" if "float64" in (dtypes.float_for(dtype), target.dtype) else "float32"
+    lane = dtypes.working_float(dtypes.float_for(dtype), target.dtype)
     ends = [Converted(_unkey(chain, x, chain.like(x, dtype)), lane) for x in (low, high)]
     kernel = ports.kernel("finishing", f"halfway {lane}")
     chain.map("halfway", kernel, ends, [Converted(target, lane)])

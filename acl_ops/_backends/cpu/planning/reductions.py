@@ -144,7 +144,7 @@ def total(dtype: str, statistic: Total, omit_nan: bool, cells: int, result: str)
     or holds the low words of 64-bit integers."""
     size = dtypes.ITEMSIZE[dtype]
     if dtype in dtypes.FLOATS or statistic.squares:
-        lane = "float64" if "float64" in (dtypes.float_for(dtype), result) else "float32"
+        lane = dtypes.working_float(dtypes.float_for(dtype), result)
         convert = ports.conversion(dtype, lane)
 
         def term(power: int) -> Stream:
@@ -158,9 +158,7 @@ def total(dtype: str, statistic: Total, omit_nan: bool, cells: int, result: str)
             streams.append(term(0))
     elif size == 8 and result in dtypes.FLOATS:
         lane = "int64"
-        high = BitFieldConstants(shift=32, sign_bit=(dtype == "int64") << 31)
-        low = BitFieldConstants(shift=0, sign_bit=0)
-        streams = [Stream(ports.kernel("convert", "bit_field", word)) for word in (high, low)]
+        streams = [*map(Stream, word_kernels(dtype))]
     else:
         most = cells * max(map(abs, dtypes.integer_range(dtype)))
         wider = "int32" if most < 1 << 31 and size < 4 else "int64"
@@ -170,6 +168,13 @@ def total(dtype: str, statistic: Total, omit_nan: bool, cells: int, result: str)
     if size <= 2 and sums.size <= 4 and streams[0].adjust is ABSENT:
         return sums._replace(accumulate=ports.kernel("accumulate", f"{dtype} {lane}"))
     return sums
+
+
+def word_kernels(dtype: str) -> list[Kernel]:
+    """They take the high and the low half of 64-bit integers, as int64."""
+    high = BitFieldConstants(shift=32, sign_bit=(dtype == "int64") << 31)
+    low = BitFieldConstants(shift=0, sign_bit=0)
+    return [ports.kernel("convert", "bit_field", word) for word in (high, low)]
 
 
 def of_byte_pairs(sums: Reduction) -> Reduction:

@@ -53,9 +53,7 @@ def sobel(task: Task[Sobel], arrays: Sequence[Array]) -> list[Step]:
     image, swapped = oriented(task, task.windows, arrays, None)
     if swapped:
         image, _ = oriented(task, task.windows, [source, gy, gx], None)
-    stored = dtypes.bits_of(0 if value is None else value, source.dtype).to_bytes(
-        source.itemsize, "little"
-    )
+    stored = dtypes.bytes_of(0 if value is None else value, source.dtype)
     recipe = onepass.Recipe("sobel", constant, stored, edge=EDGES[mode])
     return [onepass.plan_sobel(image, recipe) or _plan(image, rule)]
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from functools import partial
 
-from acl_ops._backends.cpu.planning import ports, reducing, valid_sums
+from acl_ops._backends.cpu.planning import ports, reducing, reductions, valid_sums
 from acl_ops._backends.cpu.planning.chain import Chain, Converted, Strip
 from acl_ops._backends.cpu.planning.holes import Census
 from acl_ops._backends.cpu.planning.means import FLOAT32_BITS, FLOAT64_BITS
 from acl_ops._backends.cpu.planning.reducing import SQUARES
-from acl_ops._backends.cpu.records import AddConstants, BitFieldConstants, MeanConstants
+from acl_ops._backends.cpu.records import AddConstants, MeanConstants
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import Window
 from acl_ops._core.op import Summary
@@ -51,7 +51,7 @@ def _lane_of_sums(census: Census, statistic: Total, result: str) -> str:
     """For integers, a float if one holds them exactly."""
     source = census.dtype
     if source in dtypes.FLOATS or statistic.squares:
-        return "float64" if "float64" in (dtypes.float_for(source), result) else "float32"
+        return dtypes.working_float(dtypes.float_for(source), result)
     if dtypes.ITEMSIZE[source] == 8:
         return "words"
     bits = (census.most * max(map(abs, dtypes.integer_range(source)))).bit_length()
@@ -60,11 +60,8 @@ def _lane_of_sums(census: Census, statistic: Total, result: str) -> str:
 
 def _sums_of_words(chain: Chain, cells: Strip) -> Strip:
     """Of 64-bit integers, whose halves add up exactly."""
-    high = BitFieldConstants(shift=32, sign_bit=(cells.dtype == "int64") << 31)
-    words = [
-        chain.copy(cells, chain.like(cells, "int64"), ports.kernel("convert", "bit_field", word))
-        for word in (high, BitFieldConstants(shift=0, sign_bit=0))
-    ]
+    kernels = reductions.word_kernels(cells.dtype)
+    words = [chain.copy(cells, chain.like(cells, "int64"), kernel) for kernel in kernels]
     sums = [reducing.pool(chain, SUM, word, chain.new(chain.shape, "int64")) for word in words]
     return _add(chain, sums[0], 2**32, sums[1])
 

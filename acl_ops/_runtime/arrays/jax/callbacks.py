@@ -63,7 +63,7 @@ def _size(task: Task[Any]) -> int:
 
 
 def _callback(task: Task[Any], caller: str, run: Callable[..., None], scratch: Any = ()) -> Any:
-    """`run` takes XLA's context, the results and and `scratch` buffers, the inputs, a Report."""
+    """`run` takes XLA's context, the results and any `scratch` buffers, the inputs, a Report."""
     thread = get_ident()
 
     def called(context: Any, outs: Any, *inputs: Any) -> None:
