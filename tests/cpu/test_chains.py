@@ -63,6 +63,30 @@ def test_sums_that_find_their_holes_as_they_load(cpu_target, dtype, size, stride
     assert_takes("valid", cpu_target, "pool2d", x, size, **options)
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", "int16"])
+@pytest.mark.parametrize("holes", ["none", "nodata", "mask", "mask and nodata"])
+def test_integers_are_sifted_and_added_in_pairs(cpu_target, dtype, holes):
+    x = samples.values((4, 6, 158), dtype, style="ties")
+    nodata = np.iinfo(dtype).max if "nodata" in holes else None
+    mask = (samples.values(x.shape, "uint8", seed=1) < 80) & ("mask" in holes)
+    given = np.ma.MaskedArray(x, mask) if "mask" in holes else x
+    with acl_ops.profile() as events:
+        means = acl_ops.pool3d(given, 2, mode="avg", nodata=nodata)
+    assert "valid" in events[0].kernel or "tiled" in cpu_target.name
+    blocks = np.ma.MaskedArray(x, mask | (x == nodata)).reshape(2, 2, 3, 2, 79, 2)
+    expected = blocks.mean((1, 3, 5)).filled(np.nan)
+    np.testing.assert_allclose(np.ma.filled(means, np.nan), expected, rtol=1e-7)
+
+
+@pytest.mark.parametrize("rows", [1, 6, 7])
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+def test_two_rows_share_the_cells_that_both_cover(cpu_target, dtype, rows):
+    # Columns with a top, a middle and a bottom, with no middle, and with lone cells.
+    footprint = np.array([[1, 0, 0, 1, 0], [1, 1, 0, 0, 0], [1, 1, 0, 1, 1]], bool)
+    x = samples.values((rows, 301), dtype, style="holes")
+    assert_takes("taps", cpu_target, "dilate", x, footprint, border="reflect")
+
+
 @pytest.mark.parametrize("dtype", ["uint8", "float16", "float32"])
 @pytest.mark.parametrize("border", [None, "wrap", "reflect"])
 def test_long_stripes_are_doubled_in_every_tile(cpu_target, dtype, border):

@@ -39,6 +39,11 @@ class EnoughConstants(TypedDict):
     least: int
 
 
+class ExtremeConstants(TypedDict):
+    shared: int
+    lower_first: int
+
+
 class FoldConstants(TypedDict):
     identity: bytes
     source_step: int
@@ -150,6 +155,7 @@ KernelConstants = (
     | CopyConstants
     | DivideConstants
     | EnoughConstants
+    | ExtremeConstants
     | FoldConstants
     | GatherConstants
     | JointTruthConstants

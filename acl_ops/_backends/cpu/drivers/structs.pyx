@@ -4,10 +4,10 @@ from acl_ops._backends.cpu.drivers.scratch cimport SANITIZED
 from acl_ops._backends.cpu.kernels cimport calls, constants, lookahead
 from acl_ops._backends.cpu.kernels.constants cimport (
     AddConstants, BitFieldConstants, CodesConstants, Constants, CopyConstants, DivideConstants,
-    EnoughConstants, FoldConstants, GatherConstants, IndexConstants, JointTruthConstants,
-    MarkConstants, MeanConstants, OrderConstants, PickConstants, PolarConstants, RankConstants,
-    ShiftConstants, SiftConstants, SlopesConstants, StretchConstants, TermConstants, TruthConstants,
-    ValidConstants
+    EnoughConstants, ExtremeConstants, FoldConstants, GatherConstants, IndexConstants,
+    JointTruthConstants, MarkConstants, MeanConstants, OrderConstants, PickConstants,
+    PolarConstants, RankConstants, ShiftConstants, SiftConstants, SlopesConstants, StretchConstants,
+    TermConstants, TruthConstants, ValidConstants
 )
 
 
@@ -63,6 +63,7 @@ FIELDS = {
     "CopyConstants": tuple(<object>blank[CopyConstants]()),
     "DivideConstants": tuple(<object>blank[DivideConstants]()),
     "EnoughConstants": tuple(<object>blank[EnoughConstants]()),
+    "ExtremeConstants": tuple(<object>blank[ExtremeConstants]()),
     "FoldConstants": tuple(<object>blank[FoldConstants]()),
     "GatherConstants": tuple(<object>blank[GatherConstants]()),
     "IndexConstants": tuple(<object>blank[IndexConstants]()),

@@ -177,6 +177,13 @@ cdef struct TermConstants:
     bint omit_nan
 
 
+cdef struct ExtremeConstants:
+    # The first `shared` taps are cells of the window below too. That window has others of its
+    # own, as many as are left here, and its taps to those begin with number `lower_first`.
+    Py_ssize_t shared
+    Py_ssize_t lower_first
+
+
 cdef struct ValidConstants:
     # Cells that equal it are left out, so it is NaN if none are.
     float nodata
@@ -197,6 +204,7 @@ cdef union Constants:
     CopyConstants copy
     DivideConstants divide
     EnoughConstants enough
+    ExtremeConstants extreme
     FoldConstants fold
     GatherConstants gather
     IndexConstants index

@@ -5,12 +5,12 @@ from libc.stdint cimport (
 )
 
 from acl_ops._backends.cpu.kernels.calls cimport Sampling, row_at
-from acl_ops._backends.cpu.kernels.constants cimport Kernel
+from acl_ops._backends.cpu.kernels.constants cimport ExtremeConstants, Kernel
 from acl_ops._backends.cpu.kernels.lookahead cimport DISTANCE, fetch_after, prefetch
 from acl_ops._backends.cpu.kernels.reductions cimport Lane, Max, Min, join
 from acl_ops._backends.cpu.kernels.vectors cimport (
-    VECTOR_BYTES, Mask, Vec, converted, evens, in_order, lanes, larger, load, load_as, odds,
-    or_zero, select, splat, store, store_as, tallied
+    VECTOR_BYTES, Mask, Vec, bits_as, converted, evens, in_order, lanes, larger, load, load_as,
+    odds, or_zero, select, splat, store_as, tallied
 )
 
 ctypedef fused Extreme:
@@ -32,34 +32,53 @@ cdef enum:
 
 
 cdef inline void extremes_at(
-    Extreme* how, int count, const Sampling* work, char* source, Lane* lane, Vec[Lane]* found
+    Extreme* how, int count, const Py_ssize_t* offsets, Py_ssize_t taps, char* source, Lane* lane,
+    Vec[Lane]* found
 ) noexcept nogil:
     cdef Py_ssize_t full = lanes(lane), number, i
     for i in range(count):
-        found[i] = load(<Lane*>(source + work.offsets[0]) + i * full)
-    for number in range(1, work.taps):
-        lane = <Lane*>(source + work.offsets[number])
+        found[i] = load(<Lane*>(source + offsets[0]) + i * full)
+    for number in range(1, taps):
+        lane = <Lane*>(source + offsets[number])
         for i in range(count):
             found[i] = join(how, lane, found[i], load(lane + i * full))
 
 
-cdef void extreme(const Sampling* given, Extreme* how, Lane* target) noexcept nogil:
-    cdef Sampling work = given[0]
-    cdef Py_ssize_t full = lanes(target), row, at, i
+cdef inline void two_rows_at(
+    Extreme* how, int count, const Sampling* work, ExtremeConstants taps, Py_ssize_t upper,
+    Py_ssize_t at, Py_ssize_t stored, Lane* target
+) noexcept nogil:
+    """`count` vectors of each, of which `stored` lanes are results."""
+    cdef Py_ssize_t full = lanes(target), first = taps.shared, row, i
+    cdef Vec[Lane] common[GROUP]
     cdef Vec[Lane] found[GROUP]
-    cdef char* source
-    for row in range(work.rows):
-        source, target = row_at(work.sources[0], 0, row), <Lane*>row_at(work.targets[0], 0, row)
+    cdef char* source = row_at(work.sources[0], 0, upper) + at * sizeof(Lane)
+    extremes_at(how, count, work.offsets, taps.shared, source, target, common)
+    for row in range(upper, min(upper + 2, work.rows)):
+        target = <Lane*>row_at(work.targets[0], 0, row) + at
+        fetch_after(target, count * VECTOR_BYTES)
+        extremes_at(
+            how, count, work.offsets + first, work.taps - taps.shared, source, target, found
+        )
+        for i in range(count):
+            if taps.shared:
+                found[i] = join(how, target, found[i], common[i])
+            store_as(target + i * full, found[i], stored)
+        source, first = source + work.sources[0].row, taps.lower_first
+
+
+cdef void extreme(const Sampling* given, Extreme* how, Lane* target) noexcept nogil:
+    """Loads bound it, so it makes two rows at a time, which share some."""
+    cdef Sampling work = given[0]
+    cdef ExtremeConstants taps = work.kernel.constants.extreme
+    cdef Py_ssize_t full = lanes(target), row, at
+    for row in range(0, work.rows, 2):
         at = 0
         while at + GROUP * full <= work.length:
-            fetch_after(target + at, GROUP * VECTOR_BYTES)
-            extremes_at(how, GROUP, &work, source + at * sizeof(Lane), target, found)
-            for i in range(GROUP):
-                store(target + at + i * full, found[i])
+            two_rows_at(how, GROUP, &work, taps, row, at, full, target)
             at += GROUP * full
         while at < work.length:
-            extremes_at(how, 1, &work, source + at * sizeof(Lane), target, found)
-            store_as(target + at, found[0], min(full, work.length - at))
+            two_rows_at(how, 1, &work, taps, row, at, min(full, work.length - at), target)
             at += full
 
 
@@ -85,13 +104,20 @@ cdef void unzip(const Sampling* given, Bits* source) noexcept nogil:
             at += full
 
 
+# What can make a cell invalid. With a mask, so can its value.
+cdef enum Sieve:
+    NOTHING
+    VALUE
+    MASK
+
+
 cdef struct Tally:
     Vec[float] sums
     Vec[int32_t] counts
 
 
 cdef inline Tally tally_down(
-    bint masked, const Sampling* work, Cell* cells, uint8_t* mask, Py_ssize_t count
+    Sieve sieve, const Sampling* work, Cell* cells, uint8_t* mask, Py_ssize_t count
 ) noexcept nogil:
     cdef float* lane = NULL
     cdef Vec[float] value, nodata = splat(work.kernel.constants.valid.nodata)
@@ -103,34 +129,76 @@ cdef inline Tally tally_down(
     for i in range(work.taps >> 1 if count > 0 else 0):
         prefetch(<char*>cells + work.offsets[2 * i] + DISTANCE)
         value = load_as(lane, <Cell*>(<char*>cells + work.offsets[2 * i]), count)
-        valid = value != nodata
-        if Cell is float:
-            valid = valid & ((value == value) | keeps_nan)
-        if masked:
-            valid = valid & (load_as(lane, mask + work.offsets[2 * i + 1], count) == <float>0)
-        tally.sums, tally.counts = tally.sums + or_zero(valid, value), tallied(tally.counts, valid)
+        if sieve != NOTHING:
+            valid = value != nodata
+            if Cell is float:
+                valid = valid & ((value == value) | keeps_nan)
+            if sieve == MASK:
+                valid = valid & (load_as(lane, mask + work.offsets[2 * i + 1], count) == <float>0)
+            value, tally.counts = or_zero(valid, value), tallied(tally.counts, valid)
+        tally.sums = tally.sums + value
+    return tally
+
+
+cdef inline Vec[int32_t] paired_sums(Vec[int16_t] v, bint is_signed) noexcept nogil:
+    cdef int32_t* lane = NULL
+    cdef Vec[uint32_t] both = bits_as(<uint32_t*>NULL, v)
+    if is_signed:
+        return (bits_as(lane, both << 16) >> 16) + (bits_as(lane, both) >> 16)
+    return bits_as(lane, (both & <uint32_t>0xffff) + (both >> 16))
+
+
+cdef inline Tally tally_pairs(
+    Sieve sieve, const Sampling* work, Cell* cells, uint8_t* mask, Py_ssize_t count
+) noexcept nogil:
+    """Of integers. In 16 bits a vector sifts twice as many, and a pair shares its sum's lane."""
+    cdef int16_t* lane = NULL
+    cdef float given = work.kernel.constants.valid.nodata
+    cdef Vec[int16_t] nodata = splat(<int16_t><int32_t>(given if given == given else 0))
+    cdef Mask[int16_t] valid
+    cdef Mask[int16_t] keeps_all = splat(<int16_t>(given == given)) == <int16_t>0
+    cdef Vec[int16_t] value, counts = splat(<int16_t>0)
+    cdef Vec[int32_t] sums = splat(<int32_t>0)
+    cdef Py_ssize_t i
+    cdef Tally tally
+    for i in range(work.taps >> 1):
+        prefetch(<char*>cells + work.offsets[2 * i] + DISTANCE)
+        value = load_as(lane, <Cell*>(<char*>cells + work.offsets[2 * i]), count)
+        if sieve != NOTHING:
+            valid = (value != nodata) | keeps_all
+            if sieve == MASK:
+                valid = valid & (load_as(lane, mask + work.offsets[2 * i + 1], count) == <int16_t>0)
+            value, counts = or_zero(valid, value), tallied(counts, valid)
+        sums = sums + paired_sums(value, Cell is int16_t)
+    tally.sums, tally.counts = converted(<float*>NULL, sums), paired_sums(counts, False)
     return tally
 
 
 cdef inline void valid_at(
-    bint masked, int run, const Sampling* work, Py_ssize_t row, Py_ssize_t at, Py_ssize_t count,
+    Sieve sieve, int run, const Sampling* work, Py_ssize_t row, Py_ssize_t at, Py_ssize_t count,
     Cell* cells
 ) noexcept nogil:
     cdef float* lane = NULL
     cdef Py_ssize_t full = lanes(lane)
     cdef uint8_t* mask = <uint8_t*>row_at(work.sources[1], 0, row) + run * at
+    cdef Tally a, b
     cells = <Cell*>row_at(work.sources[0], 0, row) + run * at
-    cdef Tally a = tally_down(masked, work, cells, mask, min(run * count, full)), b
-    if run == 2:
-        b = tally_down(masked, work, cells + full, mask + full, 2 * count - full)
+    if run == 1:
+        a = tally_down(sieve, work, cells, mask, count)
+    elif Cell is not float:
+        a = tally_pairs(sieve, work, cells, mask, 2 * count)
+    else:
+        a = tally_down(sieve, work, cells, mask, min(2 * count, full))
+        b = tally_down(sieve, work, cells + full, mask + full, 2 * count - full)
         a.sums = in_order(evens(a.sums, b.sums) + odds(a.sums, b.sums))
         a.counts = in_order(evens(a.counts, b.counts) + odds(a.counts, b.counts))
     store_as(<float*>row_at(work.targets[0], 0, row) + at, a.sums, count)
-    store_as(<float*>row_at(work.targets[1], 0, row) + at, converted(lane, a.counts), count)
+    if sieve != NOTHING:
+        store_as(<float*>row_at(work.targets[1], 0, row) + at, converted(lane, a.counts), count)
 
 
 cdef inline void valid_rows(
-    bint masked, int run, const Sampling* given, Cell* cells
+    Sieve sieve, int run, const Sampling* given, Cell* cells
 ) noexcept nogil:
     cdef Sampling work = given[0]
     cdef Kernel kernel = work.kernel[0]
@@ -145,29 +213,35 @@ cdef inline void valid_rows(
     for row in range(work.rows):
         at = 0
         while work.taps == 4 and at + full <= work.length:
-            valid_at(masked, run, &pair, row, at, full, cells)
+            valid_at(sieve, run, &pair, row, at, full, cells)
             at += full
         while at + full <= work.length:
-            valid_at(masked, run, &work, row, at, full, cells)
+            valid_at(sieve, run, &work, row, at, full, cells)
             at += full
         if at < work.length:
-            valid_at(masked, run, &work, row, at, work.length - at, cells)
+            valid_at(sieve, run, &work, row, at, work.length - at, cells)
+
+
+cdef inline void valid_by(Sieve sieve, const Sampling* work, Cell* cells) noexcept nogil:
+    if work.run == 2:
+        valid_rows(sieve, 2, work, cells)
+    else:
+        valid_rows(sieve, 1, work, cells)
 
 
 cdef void valid(const Sampling* work, Cell* cells) noexcept nogil:
     """The sums of the valid cells and their counts, as float32. It reads nothing past a row.
 
     The sources are the cells and any mask, and each tap has an offset for both. With a `run` of 2,
-    a window takes pairs of neighbours, and so does the step to the next.
+    a window takes pairs of neighbours, and so does the step to the next. Without a target for the
+    counts, every cell is valid.
     """
-    if work.sources[1].data and work.run == 2:
-        valid_rows(True, 2, work, cells)
-    elif work.sources[1].data:
-        valid_rows(True, 1, work, cells)
-    elif work.run == 2:
-        valid_rows(False, 2, work, cells)
+    if work.sources[1].data:
+        valid_by(MASK, work, cells)
+    elif work.targets[1].data:
+        valid_by(VALUE, work, cells)
     else:
-        valid_rows(False, 1, work, cells)
+        valid_by(NOTHING, work, cells)
 
 
 cdef inline Vec[double] tap(
@@ -244,8 +318,8 @@ cdef enter(str name, Extreme* how, Lane* lane):
 
 
 cdef enter_lane(str name, Lane* lane):
-    enter("max " + name, <Max*>NULL, lane)
-    enter("min " + name, <Min*>NULL, lane)
+    enter("extreme max " + name, <Max*>NULL, lane)
+    enter("extreme min " + name, <Min*>NULL, lane)
 
 
 enter_lane("uint8", <uint8_t*>NULL)

@@ -8,6 +8,8 @@ import numpy as np
 
 from acl_ops._backends.cpu.planning import ports, reducing, reductions
 from acl_ops._backends.cpu.planning.chain import Chain, Strip
+from acl_ops._backends.cpu.planning.reductions import Reduction
+from acl_ops._backends.cpu.records import ExtremeConstants
 from acl_ops._core.footprints import Footprint, Stripe, footprint_of
 from acl_ops._core.statistics import Extreme
 
@@ -22,7 +24,7 @@ def extremes(
     how = reductions.extreme(cells.dtype, statistic, omit_nan=False)
     if how.converts:
         cells = chain.copy(cells, chain.like(cells, how.lane), how.streams[0].convert)
-    kernel, stripes = ports.kernel("taps", how.name), _in_memory_order(chain, footprint).stripes()
+    stripes = _in_memory_order(chain, footprint).stripes()
     steps = [
         window.dilation * step for window, step in zip(chain.windows, cells.strides, strict=False)
     ]
@@ -37,24 +39,29 @@ def extremes(
         shape = *cells.shape[:2], width, cells.shape[3]
         levels.append(chain.new(cells.shape, cells.dtype, per_chunk=True, gap=gap))
         shorter, longer = (x._replace(shape=shape) for x in levels[-2:])
-        reducing.sample(chain, "doubling", kernel, [shorter], [longer], [0, steps[2] << level])
-    taps = []
+        _sample(chain, "doubling", how, shorter, longer, {0, steps[2] << level})
+    taps = set()
     for first, length in stripes:
         level = min(length.bit_length() - 1, doublings)
         start = chain.distance(cells, levels[level]) + int(np.dot(first, steps))
         last = length - (1 << level)
-        taps += [start + at * steps[2] for at in (*range(0, last, 1 << level), last)]
+        taps |= {start + at * steps[2] for at in (*range(0, last, 1 << level), last)}
 
     made = target if how.writing is ports.ABSENT else chain.like(target, how.lane)
-    reducing.sample(
-        chain,
-        f"taps {how.name}",
-        kernel,
-        [reducing.first_cells(cells, chain.windows)],
-        [made],
-        taps,
-    )
+    _sample(chain, f"taps {how.name}", how, reducing.first_cells(cells, chain.windows), made, taps)
     return target if made is target else chain.copy(made, target, how.writing)
+
+
+def _sample(
+    chain: Chain, name: str, how: Reduction, source: Strip, target: Strip, taps: set[int]
+) -> None:
+    """Orders the taps as ExtremeConstants asks, by whether others lie a row above and below."""
+    above, below = ({tap for tap in taps if tap + n * source.strides[1] in taps} for n in (-1, 1))
+    inner, lowest, lone, highest = above & below, above - below, taps - above - below, below - above
+    constants = ExtremeConstants(shared=len(above), lower_first=len(inner))
+    kernel = ports.kernel("taps", f"extreme {how.name}", constants)
+    offsets = [tap for kind in (inner, lowest, lone, highest) for tap in sorted(kind)]
+    reducing.sample(chain, name, kernel, [source], [target], offsets)
 
 
 def _in_memory_order(chain: Chain, footprint: Footprint) -> Footprint:

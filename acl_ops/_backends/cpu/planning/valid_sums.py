@@ -65,7 +65,7 @@ def sums(census: Census, with_counts: bool) -> Strip:
     constants = ValidConstants(
         nodata=math.nan if nodata is None else nodata, omit_nan=census.op.omit_nan
     )
-    made = [chain.new(firsts[0].shape, "float32") for _ in range(2)]
+    made = [chain.new(firsts[0].shape, "float32") for _ in range(1 + with_counts)]
     name, taps = f"valid {census.dtype}", [offset for pair in pairs for offset in pair]
     reducing.sample(
         chain, name, ports.kernel("taps", name, constants), firsts, made, taps, (run, 0)
@@ -75,7 +75,7 @@ def sums(census: Census, with_counts: bool) -> Strip:
         along = *(Window(length, length) for length in chain.shape[:2]), rest
         made = [
             reducing.pool_whole(chain, SUM, part, along, chain.new(chain.shape, "float32"))
-            for part in made[: 1 + with_counts]
+            for part in made
         ]
     census.counted = made[1] if with_counts else None
     return made[0]
