@@ -52,6 +52,10 @@ cdef void run_within(
 ) noexcept nogil
 
 
+cdef inline Py_ssize_t pieces(Py_ssize_t length, Py_ssize_t step) noexcept nogil:
+    return (length + step - 1) // step
+
+
 cdef inline Block part_of(
     const Port* port, char* origin, Py_ssize_t row, Py_ssize_t column
 ) noexcept nogil:

@@ -90,10 +90,6 @@ cdef struct Run:
     Bounds arrays[MOST_OPERANDS]
 
 
-cdef inline Py_ssize_t pieces(Py_ssize_t length, Py_ssize_t step) noexcept nogil:
-    return (length + step - 1) // step
-
-
 cdef inline Py_ssize_t next_digit(Py_ssize_t* number, Py_ssize_t base) noexcept nogil:
     if base == 1:
         return 0

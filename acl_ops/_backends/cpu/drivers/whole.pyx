@@ -7,7 +7,7 @@ One program reduces the chunks into a temporary, and another merges those.
 from libc.stdint cimport int64_t
 
 from acl_ops._backends.cpu.drivers.averaging cimport Tables, average
-from acl_ops._backends.cpu.drivers.program cimport Program, Tile, part_of
+from acl_ops._backends.cpu.drivers.program cimport Program, Tile, part_of, pieces
 from acl_ops._backends.cpu.drivers.scratch cimport claim_rows, member
 from acl_ops._backends.cpu.drivers.staging cimport read, write
 from acl_ops._backends.cpu.drivers.structs cimport (
@@ -51,8 +51,8 @@ cdef class PlanesProgram(Program):
         super().__init__(**tiling)
         self.state_bytes = sizeof(Tables)
         self.plan = plan
-        self.chunks = count(self.plan.plane.rows, self.plan.chunk.rows)
-        self.chunks *= count(self.plan.plane.columns, self.plan.chunk.columns)
+        self.chunks = pieces(self.plan.plane.rows, self.plan.chunk.rows)
+        self.chunks *= pieces(self.plan.plane.columns, self.plan.chunk.columns)
         if averaging:
             self.averaging = averaging
 
@@ -94,10 +94,6 @@ cdef class PlanesProgram(Program):
         put(out, finished, tile, first_result, plan, scratch)
 
 
-cdef inline Py_ssize_t count(Py_ssize_t length, Py_ssize_t step) noexcept nogil:
-    return (length + step - 1) // step
-
-
 cdef inline void run(const Kernel* kernel, const Rows* work) noexcept nogil:
     (<BlockFunction>kernel.function)(kernel, work)
 
@@ -123,7 +119,7 @@ cdef Py_ssize_t take_chunk(
     Rows* work, char* scratch
 ) noexcept nogil:
     """Make that chunk of each plane a row of the work. Returns the index of its first cell."""
-    cdef Py_ssize_t in_row = count(plan.plane.columns, plan.chunk.columns)
+    cdef Py_ssize_t in_row = pieces(plan.plane.columns, plan.chunk.columns)
     cdef Py_ssize_t row = number // in_row * plan.chunk.rows
     cdef Py_ssize_t column = number % in_row * plan.chunk.columns
     cdef Block source = part_of(port, tile.arrays[stream].origin, row, column), stage

@@ -8,6 +8,7 @@ from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t
 from acl_ops._backends.cpu.kernels.calls cimport Rows, copy_work, row_at
 from acl_ops._backends.cpu.kernels.constants cimport Kernel
 from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead, fetch
+from acl_ops._backends.cpu.kernels.quotients cimport exact_quotient
 from acl_ops._backends.cpu.kernels.vectors cimport (
     VECTOR_BYTES, Real, Vec, bits_as, converted, evens, in_order, lanes, load, load_as, or_zero,
     root, rounder, splat, store, store_as, store_bytes
@@ -103,18 +104,14 @@ cdef void divide_exactly(const Kernel* kernel, const Rows* work) noexcept nogil:
     """As `divide` for an integer, where a double could round to a false tie. Scalar: no
     instruction set divides int64, and only windows of over 2**20 cells need it."""
     cdef Py_ssize_t plane, row, i
-    cdef int64_t total, divisor, mean, rest
+    cdef int64_t total, divisor
     for plane in range(work.planes):
         for row in range(work.rows):
             for i in range(work.size // 8):
                 total = (<int64_t*>row_at(work.sources[0], plane, row))[i]
                 divisor = <int64_t>(<double*>row_at(work.sources[1], plane, row))[i]
                 divisor *= <int64_t>(<double*>row_at(work.sources[2], plane, row))[0]
-                mean, rest = total // divisor, total % divisor
-                if rest < 0:
-                    mean, rest = mean - 1, rest + divisor
-                mean += 2 * rest + (mean & 1) > divisor
-                (<int64_t*>row_at(work.targets[0], plane, row))[i] = mean
+                (<int64_t*>row_at(work.targets[0], plane, row))[i] = exact_quotient(total, divisor)
 
 
 cdef void join_words(const Kernel* kernel, const Rows* work) noexcept nogil:

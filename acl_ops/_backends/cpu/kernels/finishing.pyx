@@ -5,6 +5,7 @@ from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t
 
 from acl_ops._backends.cpu.kernels.calls cimport Row
 from acl_ops._backends.cpu.kernels.constants cimport Kernel, MeanConstants
+from acl_ops._backends.cpu.kernels.quotients cimport exact_quotient
 from acl_ops._backends.cpu.kernels.vectors cimport Real, Signed as Key, rounder, write
 
 ctypedef fused Total:
@@ -52,14 +53,11 @@ cdef void mean(const Kernel* kernel, const Row* row, Real* sums) noexcept nogil:
 cdef void exact_mean(const Kernel* kernel, const Row* row) noexcept nogil:
     """As `divide_exactly` in divide.pyx, and as rare. The divisors are doubles."""
     cdef Py_ssize_t i
-    cdef int64_t total, divisor, mean, rest
+    cdef int64_t total, divisor, mean
     for i in range(row.length):
         total = (<int64_t*>row.sources[0])[i]
         divisor = max(<int64_t>(<double*>row.sources[1])[i], 1)
-        mean, rest = total // divisor, total % divisor
-        if rest < 0:
-            mean, rest = mean - 1, rest + divisor
-        mean += 2 * rest + (mean & 1) > divisor
+        mean = exact_quotient(total, divisor)
         if (<double*>row.sources[1])[i] < kernel.constants.mean.least:
             mean = <int64_t>kernel.constants.mean.filler
         write(<int64_t*>row.targets[0] + i, mean)

@@ -9,8 +9,8 @@ from acl_ops._backends.cpu.kernels.constants cimport ExtremeConstants, Kernel
 from acl_ops._backends.cpu.kernels.lookahead cimport DISTANCE, fetch_after, prefetch
 from acl_ops._backends.cpu.kernels.reductions cimport Lane, Max, Min, join
 from acl_ops._backends.cpu.kernels.vectors cimport (
-    VECTOR_BYTES, Mask, Vec, bits_as, converted, evens, in_order, lanes, larger, load, load_as,
-    odds, or_zero, select, splat, store_as, tallied
+    VECTOR_BYTES, Mask, Vec, converted, evens, in_order, lanes, larger, load, load_as, odds,
+    or_zero, paired_sums, select, splat, store_as, tallied
 )
 
 ctypedef fused Extreme:
@@ -138,14 +138,6 @@ cdef inline Tally tally_down(
             value, tally.counts = or_zero(valid, value), tallied(tally.counts, valid)
         tally.sums = tally.sums + value
     return tally
-
-
-cdef inline Vec[int32_t] paired_sums(Vec[int16_t] v, bint is_signed) noexcept nogil:
-    cdef int32_t* lane = NULL
-    cdef Vec[uint32_t] both = bits_as(<uint32_t*>NULL, v)
-    if is_signed:
-        return (bits_as(lane, both << 16) >> 16) + (bits_as(lane, both) >> 16)
-    return bits_as(lane, (both & <uint32_t>0xffff) + (both >> 16))
 
 
 cdef inline Tally tally_pairs(

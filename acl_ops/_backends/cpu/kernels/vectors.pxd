@@ -1,5 +1,5 @@
 # The vector operations of ../simd, as Cython sees them.
-from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint32_t
 
 
 cdef extern from "simd/memory.h" namespace "simd" nogil:
@@ -101,6 +101,15 @@ ctypedef fused Signed:
 ctypedef fused Real:
     float
     double
+
+
+cdef inline Vec[int32_t] paired_sums(Vec[int16_t] v, bint is_signed) noexcept nogil:
+    """Each two neighbours, added where they lie."""
+    cdef int32_t* lane = NULL
+    cdef Vec[uint32_t] both = bits_as(<uint32_t*>NULL, v)
+    if is_signed:
+        return (bits_as(lane, both << 16) >> 16) + (bits_as(lane, both) >> 16)
+    return bits_as(lane, (both & <uint32_t>0xffff) + (both >> 16))
 
 
 cdef inline size_t misalignment_for(Py_ssize_t row_bytes) noexcept nogil:

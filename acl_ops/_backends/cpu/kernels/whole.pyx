@@ -17,7 +17,8 @@ from acl_ops._backends.cpu.kernels.reductions cimport (
 )
 from acl_ops._backends.cpu.kernels.vectors cimport (
     VECTOR_BYTES, Mask, Vec, any_of, bfloat16, bits_as, first_lane, first_lanes, float16, lanes,
-    load, load_as, multiply_add, paired_squares, read, second_part, select, splat, store, write
+    load, load_as, multiply_add, paired_squares, paired_sums, read, second_part, select, splat,
+    store, write
 )
 
 
@@ -165,20 +166,15 @@ cdef inline Vec[int32_t] word_sums(Narrow* source, Py_ssize_t vectors) noexcept 
             signed_bytes = load(<int16_t*>(source + i * lanes(source)))
             signed_pairs = signed_pairs + (((signed_bytes << 8) >> 8) + (signed_bytes >> 8))
         else:
-            words = words + halves_added(source, load(<int32_t*>(source + i * lanes(source))))
+            words = words + paired_sums(
+                load(<int16_t*>source + i * lanes(source)), Narrow is int16_t
+            )
     if Narrow is uint8_t:
-        return halves_added(<uint16_t*>NULL, bits_as(<int32_t*>NULL, pairs))
+        return paired_sums(bits_as(<int16_t*>NULL, pairs), False)
     elif Narrow is int8_t:
-        return halves_added(<int16_t*>NULL, bits_as(<int32_t*>NULL, signed_pairs))
+        return paired_sums(signed_pairs, True)
     else:
         return words
-
-
-cdef inline Vec[int32_t] halves_added(Narrow* half, Vec[int32_t] words) noexcept nogil:
-    if Narrow is int16_t:
-        return ((words << 16) >> 16) + (words >> 16)
-    else:
-        return (words & <int32_t>0xFFFF) + ((words >> 16) & <int32_t>0xFFFF)
 
 
 cdef inline Vec[int32_t] square_sums(Narrow* source, Py_ssize_t vectors) noexcept nogil:
