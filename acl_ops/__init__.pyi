@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 from acl_ops._core.errors import BackendError
 from acl_ops._core.results import Gradient, MagnitudePhase, ValuesIndices
 from acl_ops._core.spec import Spec
+from acl_ops._ops.fusion import fuse
 from acl_ops._ops.hints import (
     Axes,
     Backend,
@@ -49,6 +50,7 @@ __all__ = [
     "erode",
     "erode3x3",
     "floor",
+    "fuse",
     "get_num_threads",
     "logical_and",
     "logical_not",

@@ -34,7 +34,7 @@ class Holes(NamedTuple):
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True)
-class _Options:
+class Options:
     """Like a dataclass, which would take a quarter of our import's time to make.
 
     Two are equal if they print alike, unlike 0.0 and -0.0.
@@ -52,7 +52,7 @@ class _Options:
         return (self._options,)
 
     def __setstate__(self, state: tuple[dict[str, Any]]) -> None:
-        _Options.__init__(self, **state[0])
+        Options.__init__(self, **state[0])
 
     def __repr__(self) -> str:
         return self._spelling
@@ -64,7 +64,7 @@ class _Options:
         return type(other) is type(self) and other._spelling == self._spelling
 
 
-class Op(_Options):
+class Op(Options):
     """It holds no shapes. Without `axes` it is pointwise, and its inputs broadcast. With them
     it has a window along each, and its inputs have one shape.
 
@@ -103,6 +103,19 @@ class Op(_Options):
     def can_be_cut(self) -> bool:
         """Whether `pieces.cut` gives tasks whose results join up to the whole's."""
         return True
+
+    @property
+    def wraps(self) -> bool:
+        return self.border is not None and self.border.mode == "wrap"
+
+    @property
+    def can_fuse(self) -> bool:
+        """Whether a band of its results can be made from a band of its inputs alone."""
+        return not self.index_results
+
+    def parts(self, windows: Sequence[Window]) -> Sequence["Op"]:
+        """Ops that give its result, each run on that of the last, for a Pipeline to interleave."""
+        return [self]
 
     @property
     def is_basic(self) -> bool:

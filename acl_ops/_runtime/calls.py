@@ -12,7 +12,7 @@ from acl_ops._core.task import Arrays
 from acl_ops._runtime import cache, profiling
 from acl_ops._runtime.cache import are_identical
 from acl_ops._runtime.kind import Call, Kind
-from acl_ops._runtime.operators import Operator
+from acl_ops._runtime.operators import Deferred, Operator
 from acl_ops._runtime.profiling import open_profiles
 from acl_ops._runtime.selection import gather, kind_of
 
@@ -40,6 +40,9 @@ def run(
 
     if slot and (known := slot[0]) and are_identical(options, known[0]):
         prepared = known[1]
+    elif any(isinstance(option, Deferred) for option in options):
+        options = tuple(x.value() if isinstance(x, Deferred) else x for x in options)
+        return run(operator, inputs, options, out, backend)
     else:
         kind, call = accept(operator, inputs, options, out, backend)
         if any(map(is_not, map(type, call.inputs), map(type, inputs))):

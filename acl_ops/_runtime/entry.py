@@ -13,11 +13,15 @@ from acl_ops._runtime.operators import Operator
 contiguous = cpu.contiguous_calls(profiling.open_profiles)
 
 
+def is_compiling() -> bool:
+    """Whether `torch.compile` is reading this code rather than running it."""
+    return "torch._dynamo" in modules and modules["torch.compiler"].is_dynamo_compiling()
+
+
 def call(
     operator: Operator, inputs: Arrays, options: tuple[Any, ...], out: Any, backend: Any
 ) -> Any:
-    """Run a call, unless `torch.compile` is reading this code rather than running it."""
-    if "torch._dynamo" in modules and modules["torch.compiler"].is_dynamo_compiling():
+    if "torch._dynamo" in modules and is_compiling():  # The first test saves most callers a call.
         from acl_ops._runtime import compiling
 
         return compiling.call(operator, inputs, options, out, backend)

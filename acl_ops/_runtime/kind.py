@@ -1,8 +1,8 @@
 """What the runtime asks of each kind of array."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Hashable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from numpy.typing import NDArray
 
@@ -14,6 +14,9 @@ from acl_ops._core.report import Report, configuring
 from acl_ops._core.task import Arrays, Task, task_of
 from acl_ops._runtime import cache
 from acl_ops._runtime.operators import Operator, Request
+
+if TYPE_CHECKING:
+    from acl_ops._core.fusion import Arithmetic
 
 #: Takes the inputs, the outs if any, and a Report while profiling. Returns the results, which
 #: are the outs if given. It serves all arrays of one signature, so it must itself check
@@ -65,6 +68,8 @@ class Kind(ABC):
 
     #: Whether NumPy arrays may join a call on this kind.
     admits_numpy = False
+    #: Whether it takes over any call that it is part of.
+    admits_any = False
 
     def suited_to(self, x: Any) -> "Kind":
         """This kind, or its variant for the device that `x` is on."""
@@ -93,6 +98,21 @@ class Kind(ABC):
     def describe(self, x: Any) -> Operand:
         return Operand(tuple(x.shape), dtypes.name_of(x.dtype))
 
+    def held(self, x: Any) -> Any:
+        """The array inside, if a fused function can be given `x` with a stand-in there."""
+        return x
+
+    def holding(self, x: Any, data: Any) -> Any:
+        """`x`, with other data than it `held`."""
+        raise NotImplementedError
+
+    def likeness(self, x: Any) -> Hashable:
+        """All that decides what arithmetic on `x` gives, besides its shape and values.
+
+        None says that a fused function has to run on the array itself.
+        """
+        return None
+
     @abstractmethod
     def outline(self, call: Call) -> Outline:
         """Raise just what the call would."""
@@ -103,6 +123,21 @@ class Kind(ABC):
 
 class TaskKind(Kind):
     """A kind whose shapes and dtypes say what a call means, so that the call is a Task."""
+
+    #: Whether the library divides a number by an array as the number times the reciprocal.
+    inverts_divisors = False
+
+    def sample(self, like: Any, ndim: int, dtype: str | None = None) -> Any:
+        """An array of zeros and of `like`'s likeness, with no elements unless it has no axes."""
+        raise NotImplementedError
+
+    def agrees_on(self, op: "Arithmetic", is_scalar: Sequence[bool], like: Any) -> bool:
+        """Whether the library computes as `op` says, where these operands have no dimensions."""
+        return True
+
+    def takes_fused(self, task: Task[Any], samples: Arrays) -> bool:
+        """Whether there are kernels for a Fused task."""
+        return self.choose_backend(task, self.accept(samples), None) != "array_api"
 
     def is_masked(self, inputs: Arrays) -> bool:
         return False

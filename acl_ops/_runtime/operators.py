@@ -17,6 +17,15 @@ from acl_ops._core.operand import Operand
 BY_KEY: dict[str, "Operator"] = {}
 
 
+class Deferred:
+    """Stands for an array. Among the options, as a footprint, it means that array's value."""
+
+    __slots__ = ()
+
+    def value(self) -> Any:
+        raise NotImplementedError
+
+
 class Request:
     """What an Op's builder is told besides the options, and its way to warn the caller."""
 

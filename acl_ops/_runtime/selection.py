@@ -13,6 +13,7 @@ from acl_ops._runtime.operators import Operator
 
 #: Modules by the package and name of a class that their arrays derive from.
 _BY_BASE_CLASS = {
+    ("acl_ops", "StandIn"): "fusion.recording",
     ("cupy", "ndarray"): "arrays.cupy",
     ("dask", "Array"): "wrappers.dask",
     ("jax", "Array"): "arrays.jax",
@@ -59,6 +60,8 @@ def select(arrays: Sequence[Any]) -> Kind:
     kind = kind_of(type(leader))
     for x in arrays:
         other = kind_of(type(x))
+        if kind.admits_any or other.admits_any:
+            return kind if kind.admits_any else other
         if other is not kind and not (other is plain and kind.admits_numpy):
             raise mixing_error(arrays[0], leader if x is arrays[0] else x)
     return kind.suited_to(leader)

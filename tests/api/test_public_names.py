@@ -33,6 +33,7 @@ SIGNATURES = {
     "magnitude_phase": f"(gx, gy, /, *, norm='l2', signed=True, degrees=False, {_CODES}",
     "magnitude": f"(gx, gy, /, *, norm='l2', {_CODES}",
     "phase": f"(gx, gy, /, *, signed=True, degrees=False, {_CODES}",
+    "fuse": "(function)",
     "plan": "(function, /, *inputs, **options)",
     "Spec": "(shape, dtype)",
     "profile": "()",

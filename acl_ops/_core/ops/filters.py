@@ -46,6 +46,16 @@ class Morphology(Summary):
             return self.but(border=_REPLICATE).as_basic()
         return super().as_basic()
 
+    @property
+    def can_fuse(self) -> bool:
+        return not (self.wraps and (self.then or self.iterations > 1))
+
+    def parts(self, windows: Sequence[Window]) -> Sequence[Op]:
+        if self.as_basic():
+            return [self]
+        *earlier, last = self.passes(windows)
+        return [*earlier, last.but(holes=self.holes)]
+
     def with_first_axis(self) -> Self:
         footprint = self.footprint._replace(shape=(1, *self.footprint.shape))
         return super().with_first_axis().but(footprint=footprint)
@@ -131,10 +141,13 @@ class Morphology(Summary):
         A replicated or mirrored cell repeats one that the window holds already, so
         those borders are plain padding.
         """
-        return tuple(
-            w if w.is_symbolic else centred(w.length, min(self.iterations, w.length), self.border)
-            for w in windows
-        )
+
+        def shortened(w: Window) -> Window:
+            excess = max(self.iterations - w.length, 0)
+            before, after = w.before - excess, max(w.after - excess, 0)
+            return w._replace(size=w.size - 2 * excess, before=before, after=after)
+
+        return tuple(w if w.is_symbolic else shortened(w) for w in windows)
 
     def cross_arms(self, windows: Sequence[Window]) -> list[int]:
         """Arm lengths of five-point passes that together equal the iterated cross.

@@ -36,6 +36,13 @@ class CupyKind(LibraryKind):
         with like.device:
             return cupy.full((), value.item(), value.dtype)
 
+    def likeness(self, x: Any) -> Hashable:
+        return (x.dtype, x.data.device_id) if type(x) is cupy.ndarray else None
+
+    def sample(self, like: Any, ndim: int, dtype: str | None = None) -> Any:
+        with like.device:
+            return cupy.zeros((0,) * ndim, dtype or like.dtype)
+
     def check_out_type(self, out: Any) -> None:
         if not isinstance(out, cupy.ndarray):
             raise TypeError(f"out must be a CuPy array, like the input, got {type_name(out)}")

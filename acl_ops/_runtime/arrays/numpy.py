@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from acl_ops._core import dtypes
 from acl_ops._core.layout import layout_of
 from acl_ops._core.task import Arrays, Task
 from acl_ops._runtime.arrays import host, routing
@@ -24,6 +25,13 @@ class NumpyKind(TaskKind):
 
     def constant(self, value: NDArray[Any], like: Any) -> Any:
         return value
+
+    def likeness(self, x: Any) -> Hashable:
+        is_array = type(x) is np.ndarray or isinstance(x, np.memmap | np.generic)
+        return (x.dtype,) if is_array and dtypes.name_of(x.dtype) in dtypes.ITEMSIZE else None
+
+    def sample(self, like: Any, ndim: int, dtype: str | None = None) -> Any:
+        return np.zeros((0,) * ndim, dtype or like.dtype)
 
     def check_out_type(self, out: Any) -> None:
         if type(out) is not np.ndarray and not _is_bare_subclass(out):

@@ -1,5 +1,6 @@
 """Arrays of any other library that follows the array API standard."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import array_api_compat
@@ -40,6 +41,15 @@ class StandardKind(LibraryKind):
     def constant(self, value: NDArray[Any], like: Any) -> Any:
         dtype = self.space.dtype(dtypes.narrowed(dtypes.name_of(value.dtype), self.lacking))
         return self.space.xp.asarray(value.item(), dtype=dtype, device=self.space.device)
+
+    def likeness(self, x: Any) -> Hashable:
+        is_known = _host_views((x,)) and self.describe(x).dtype in dtypes.ITEMSIZE
+        return (str(type(x)), x.dtype, str(array_api_compat.device(x))) if is_known else None
+
+    def sample(self, like: Any, ndim: int, dtype: str | None = None) -> Any:
+        space = self.suited_to(like).space
+        own = space.dtype(dtype) if dtype else like.dtype
+        return space.xp.zeros((0,) * ndim, dtype=own, device=space.device)
 
     def describe(self, x: Any) -> Operand:
         if None in x.shape:

@@ -1,14 +1,15 @@
 """JAX arrays and tracers."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from functools import partial
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import jax
 import numpy as np
 from numpy.typing import NDArray
 
 from acl_ops._backends import array_api
+from acl_ops._core import dtypes
 from acl_ops._core.operand import Operand
 from acl_ops._core.report import Report
 from acl_ops._core.task import Arrays, Task
@@ -17,6 +18,9 @@ from acl_ops._runtime.arrays.jax.meshes import run_as_spread
 from acl_ops._runtime.arrays.library import WIDE, LibraryKind, check_same_device
 from acl_ops._runtime.arrays.routing import Memory
 from acl_ops._runtime.kind import Policy, Run
+
+if TYPE_CHECKING:
+    from acl_ops._core.fusion import Arithmetic
 
 #: JAX adopts host memory without a copy only at a multiple of this.
 _ALIGNMENT = 64
@@ -51,6 +55,20 @@ class JaxKind(LibraryKind):
 
     def constant(self, value: NDArray[Any], like: Any) -> Any:
         return jax.numpy.asarray(value)
+
+    def likeness(self, x: Any) -> Hashable:
+        # Kernels' results are never weakly typed.
+        if self.memory((x,)) is not routing.HOST or x.weak_type:
+            return None
+        is_known = self.describe(x).dtype in dtypes.ITEMSIZE
+        return (self.suited_to(x), x.dtype, x.sharding) if is_known else None
+
+    def sample(self, like: Any, ndim: int, dtype: str | None = None) -> Any:
+        return jax.device_put(np.zeros((0,) * ndim, dtype or like.dtype), *like.devices())
+
+    def agrees_on(self, op: "Arithmetic", is_scalar: Sequence[bool], like: Any) -> bool:
+        # It saturates a float that an integer cannot hold.
+        return not (op.function == "astype" and op.dtype in dtypes.INTEGERS)
 
     def check_out_type(self, out: Any) -> NoReturn:
         raise TypeError("out cannot be used with JAX arrays, which are immutable; use the result")

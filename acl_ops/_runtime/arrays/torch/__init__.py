@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import cache, partial
 from itertools import count
 from types import SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from numpy.typing import NDArray
@@ -27,6 +27,9 @@ from acl_ops._runtime.arrays.torch.addresses import PLAIN_TYPES
 from acl_ops._runtime.arrays.torch.autograd import Differentiated
 from acl_ops._runtime.kind import Policy, Run, type_name
 
+if TYPE_CHECKING:
+    from acl_ops._core.fusion import Arithmetic
+
 _is_jit_tracing = torch._C._is_tracing
 is_transforming = torch._C._are_functorch_transforms_active
 _count_dispatch_modes = torch._C._len_torch_dispatch_stack
@@ -42,6 +45,8 @@ def _may_have_tangents() -> bool:
 
 
 class TorchKind(LibraryKind):
+    inverts_divisors = True
+
     def suited_to(self, x: Any) -> "TorchKind":
         return _WITHOUT_DOUBLES if x.is_mps else self
 
@@ -75,6 +80,23 @@ class TorchKind(LibraryKind):
 
     def describe(self, x: Any) -> Operand:
         return addresses.describe(x)
+
+    def likeness(self, x: Any) -> Hashable:
+        if _is_recording() or _may_have_tangents() or type(x) not in PLAIN_TYPES or x.is_neg():
+            return None
+        if (x.requires_grad and torch.is_grad_enabled()) or x.layout is not torch.strided:
+            return None
+        if x.is_nested or not (x.is_cpu or x.is_cuda) or x.dtype not in addresses.DTYPE_NAMES:
+            return None
+        return x.dtype, x.device, torch.get_default_dtype(), torch._C._is_any_autocast_enabled()
+
+    def sample(self, like: Any, ndim: int, dtype: str | None = None) -> Any:
+        return like.new_zeros((0,) * ndim, dtype=getattr(torch, dtype) if dtype else like.dtype)
+
+    def agrees_on(self, op: "Arithmetic", is_scalar: Sequence[bool], like: Any) -> bool:
+        # Whether it rounds such an operand to 16 bits first differs between devices and versions.
+        rounds = op.function in ("add", "subtract", "multiply", "divide")
+        return not (rounds and op.dtype in dtypes.SHORT_FLOATS and any(is_scalar))
 
     def check_out_type(self, out: Any) -> None:
         if not isinstance(out, Tensor):

@@ -6,6 +6,7 @@
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
+from operator import call
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     from acl_ops._runtime.arrays.cuda import Allocate
 
 PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
-_DTYPE_NAMES = {getattr(torch, name): name for name in dtypes.ITEMSIZE}
+DTYPE_NAMES = {getattr(torch, name): name for name in dtypes.ITEMSIZE}
 
 
 def describe(x: Any) -> Operand:
@@ -35,7 +36,7 @@ def describe(x: Any) -> Operand:
         shape = tuple(x.shape)
     else:
         shape = tuple(map(example_length, x.shape))
-    return Operand(shape, _DTYPE_NAMES.get(x.dtype) or str(x.dtype))
+    return Operand(shape, DTYPE_NAMES.get(x.dtype) or str(x.dtype))
 
 
 def example_length(length: Any) -> int:
@@ -102,8 +103,7 @@ def prepare(task: Task[Any], tensors: Arrays, policy: Policy) -> Run:
 
     else:
         on_host = host.prepare(task, layouts, policy.backend, policy.threads)
-
-        wrap = _from_bfloat16 if task.outputs[0].dtype == "bfloat16" else from_numpy
+        wraps = [_from_bfloat16 if y.dtype == "bfloat16" else from_numpy for y in task.outputs]
 
         def run(inputs: Arrays, outs: Arrays | None, report: Report | None) -> Arrays:
             if outs:
@@ -111,16 +111,13 @@ def prepare(task: Task[Any], tensors: Arrays, policy: Policy) -> Run:
                 return on_host(addresses[:count], addresses[count:], report)
             results = on_host(addresses_of(inputs), None, report)
             if len(results) == 1:
-                return (wrap(results[0]),)
-            return tuple(map(wrap, results))
+                return (wraps[0](results[0]),)
+            return tuple(map(call, wraps, results))
 
     return partial(_run_into, run) if len(tensors) > count else run
 
 
 def _from_bfloat16(result: Any) -> Any:
-    """Also takes the indices that come with such values."""
-    if result.itemsize != 2:
-        return from_numpy(result)
     return from_numpy(result.view("uint16")).view(torch.bfloat16)
 
 

@@ -35,6 +35,12 @@ class XarrayKind(LabelledKind):
     def constant(self, value: NDArray[Any], like: Any) -> Any:
         return value if isinstance(like, xr.DataArray) else super().constant(value, like)
 
+    def held(self, x: Any) -> Any:
+        return x.data if isinstance(x, xr.DataArray) else x
+
+    def holding(self, x: Any, data: Any) -> Any:
+        return x.copy(deep=False, data=data)
+
     def outline(self, call: Call) -> Outline:
         if not self._unwraps(call):
             return super().outline(call)

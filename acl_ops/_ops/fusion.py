@@ -1,0 +1,49 @@
+"""fuse."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+from acl_ops._runtime.entry import is_compiling
+
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
+
+
+def fuse(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
+    """Run a chain of operators and arithmetic in one pass over memory.
+
+    Parameters
+    ----------
+    function : callable
+        Returns an array, or a tuple of arrays. At every call it runs on stand-ins for its array
+        arguments. They have `shape`, `ndim` and `dtype`, and take our operators; `+ - * /`, unary
+        `-`, `abs`, comparisons, `& | ^ ~`; `astype` (a tensor's `to`); and their library's `where`,
+        `minimum`, `maximum`, `clip`, `abs` and `sqrt`. Anything else is a TypeError.
+
+    Returns
+    -------
+    callable
+        It returns what `function` would, and makes no intermediate of the image's size.
+
+    Examples
+    --------
+    >>> @fuse
+    ... def cover(image, threshold):
+    ...     return pool2d(dilate3x3(image > threshold), 2, mode="avg")
+    >>> cover(np.eye(4), 0.5).tolist()
+    [[1.0, 0.75], [0.75, 1.0]]
+    """
+    if not callable(function):
+        raise TypeError(
+            f"function must be callable, got {function!r}; write @acl_ops.fuse above a def"
+        )
+    from acl_ops._runtime.fusion import call
+
+    @wraps(function)
+    def fused(*arguments: Any, **keywords: Any) -> Any:
+        if is_compiling():
+            return function(*arguments, **keywords)
+        return call(function, arguments, keywords)
+
+    return fused

@@ -1,0 +1,110 @@
+"""Finds out what an array's own library means by an operation, by trying it on samples."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from acl_ops._core import dtypes
+from acl_ops._core.fusion import COMPARISONS, Arithmetic
+from acl_ops._core.operand import Shape, broadcast_shape
+from acl_ops._core.report import Report
+from acl_ops._core.task import Arrays
+from acl_ops._runtime.fusion.trace import Action, Form, form_of
+from acl_ops._runtime.kind import library_of
+
+#: With room to spare for rounding. Libraries disagree on what becomes of larger numbers.
+_LARGEST = {"float16": 65504, "bfloat16": 3.38e38, "float32": 3.4e38, "float64": 1.7e308}
+
+
+class Meaning(NamedTuple):
+    action: Action | None
+    #: The numbers for which it holds, besides NaN and the infinities.
+    least: float = -math.inf
+    greatest: float = math.inf
+
+
+def meaning_of(function: str, spelling: Callable[..., Any], operands: Sequence[Any]) -> Meaning:
+    """`operands` are Forms and the types of numbers. No action means that the first is returned."""
+    samples = [x.sample if isinstance(x, Form) else x(1) for x in operands]
+    result = _tried(spelling, samples)
+    if result is samples[0]:
+        return Meaning(None)
+    action = by_library(spelling, operands, result)
+    op = action.op = _op(function, operands, samples, action.results[0])
+    if op is None:
+        return Meaning(action)
+    if op.dtype in dtypes.FLOATS:
+        return Meaning(action, -_LARGEST[op.dtype], _LARGEST[op.dtype])
+    return Meaning(action, *dtypes.integer_range(op.dtype))
+
+
+def for_odd_numbers(spelling: Callable[..., Any], operands: Sequence[Any]) -> Action:
+    """`operands` are Forms and numbers. The library may wrap those, widen the result, or raise."""
+    samples = [x.sample if isinstance(x, Form) else x for x in operands]
+    return by_library(spelling, operands, _tried(spelling, samples))
+
+
+def by_library(
+    spelling: Callable[..., Any], operands: Sequence[Any], like: Any, shape: Shape | None = None
+) -> Action:
+    """An action that only the library can do. By default its operands broadcast."""
+    forms = tuple(x if isinstance(x, Form) else None for x in operands)
+    if shape is None:
+        shape = broadcast_shape(["operands"], [x.operand.shape for x in forms if x])
+
+    def run(arrays: Arrays, report: Report | None) -> Arrays:
+        if report:
+            report.backend, report.kernel = "array_api", library_of(type(like))
+        return (spelling(*arrays),)
+
+    return Action(None, forms, (form_of(like, shape),), run)
+
+
+def _tried(spelling: Callable[..., Any], samples: Sequence[Any]) -> Any:
+    # A sample with no dimensions holds a zero.
+    with np.errstate(all="ignore"):
+        return spelling(*samples)
+
+
+def _op(
+    function: str, operands: Sequence[Any], samples: Sequence[Any], result: Form
+) -> Arithmetic | None:
+    """None unless the kernels are sure to give the library's answer."""
+    dtype = result.operand.dtype
+    given = [x.operand.dtype if isinstance(x, Form) else None for x in operands]
+    if function == "where" and given.pop(0) is None:
+        return None
+    if function in COMPARISONS:
+        try:
+            dtype = result.kind.describe(_tried(lambda a, b: a + b, samples)).dtype
+        except (TypeError, RuntimeError):
+            return None
+        is_whole = (
+            x.operand.dtype not in dtypes.FLOATS
+            if isinstance(x, Form)
+            else issubclass(x, int | np.integer)
+            for x in operands
+        )
+        # NumPy compares int64 with uint64 exactly, though their sum is a float.
+        if dtype in dtypes.FLOATS and all(is_whole):
+            return None
+    if dtype not in dtypes.REAL or not all(x is None or _can_cast(x, dtype) for x in given):
+        return None
+    op = Arithmetic(function=function, dtype=dtype)
+    is_scalar = [not (isinstance(x, Form) and x.operand.shape) for x in operands]
+    is_usual = op.result_dtypes() == [result.operand.dtype]
+    return op if is_usual and result.kind.agrees_on(op, is_scalar, result.sample) else None
+
+
+def _can_cast(source: str, target: str) -> bool:
+    """Some libraries round twice on the way to 16 bits, and few CPUs truncate to uint64."""
+    if target in dtypes.SHORT_FLOATS:
+        return source in dtypes.REAL and dtypes.float_for(source) != "float64"
+    return source in dtypes.REAL and not (source in dtypes.FLOATS and target == "uint64")
+
+
+def held_by(dtype: str, number: Any) -> float:
+    """The value that a number within a Meaning's bounds has in that dtype."""
+    return dtypes.nearest(float(number), dtype) if dtype in dtypes.FLOATS else int(number)

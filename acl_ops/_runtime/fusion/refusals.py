@@ -1,0 +1,36 @@
+"""What happens when a stand-in meets something that it cannot do."""
+
+from traceback import walk_tb
+
+
+class Unfusable(BaseException):
+    """The function has to run on its real arguments. Its own handlers must not catch this."""
+
+
+class _RefusalError(TypeError):
+    pass
+
+
+class _AttributeRefusalError(_RefusalError, AttributeError):
+    """Libraries look for optional attributes with `hasattr`."""
+
+
+def refusal(operation: str, *, of_attribute: bool = False) -> TypeError:
+    return (_AttributeRefusalError if of_attribute else _RefusalError)(
+        f"{operation} is not possible in a fused function, whose arrays have no values yet; "
+        "move it outside the function"
+    )
+
+
+def is_of_a_closed_library(error: Exception) -> bool:
+    """Whether a stand-in went to a function that would fuse, but that takes only its own arrays."""
+    for frame, _ in walk_tb(error.__traceback__):
+        library = frame.f_globals.get("__name__", "").partition(".")[0]
+        # JAX hides its own frames, so its errors are all that there is to go by.
+        if library in _CLOSED_LIBRARIES and frame.f_code.co_name in _CLOSED_FUNCTIONS:
+            return True
+    return not isinstance(error, _RefusalError) and "StandIn" in str(error)
+
+
+_CLOSED_LIBRARIES = ("array_api_strict", "dask", "jax", "pyopencl")
+_CLOSED_FUNCTIONS = ("abs", "clip", "if_positive", "maximum", "minimum", "sqrt", "where")
