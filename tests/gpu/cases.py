@@ -251,12 +251,20 @@ MASKED_CASES = [
     raster("keep", closing, "uint8", (20, 25), ball(7), **KEEP),
 ]
 
+#: As large inputs, these are loaded and stored in packs.
+PACKED_CASES = [
+    raster("box", pool2d, "uint16", (2, 11, 24), 3, stride=2, padding=1, mode="avg", nodata=0),
+    raster("network", pool2d, "uint8", (19, 48), 2, mode="majority", nodata=255),
+    raster("stripes", erode, "int16", (9, 12), ball(2), border="wrap", nodata=-1),
+]
+
 #: One for each kernel that has programs of its own for large inputs, and for each kind of box.
 LARGE_CASES = [
-    *RASTER_CASES[:3],
+    *PACKED_CASES,
+    *RASTER_CASES[1:3],
     *(
         next(case for case in RASTER_CASES if case.kernel == kernel)
-        for kernel in ("network", "search", "stripes", "holes")
+        for kernel in ("network", "search", "holes")
     ),
 ]
 

@@ -6,12 +6,21 @@ import pytest
 import reference
 import samples
 from compare import assert_equal, assert_pooled
-from gpu.cases import FILTER, KEEP, RASTER_CASES, ball, check_masked, holes_for, masked_task
+from gpu.cases import (
+    FILTER,
+    KEEP,
+    PACKED_CASES,
+    RASTER_CASES,
+    ball,
+    check_masked,
+    holes_for,
+    masked_task,
+)
 from gpu.test_geometries import check, pick
 from internals import force_64_bit_indices, task_for
 
 import acl_ops
-from acl_ops._backends.gpu import ranks, schedules, sorting
+from acl_ops._backends.gpu import ranks, scenes, schedules, sorting
 from acl_ops._core.layout import dense_layouts
 
 BORDERS = [{"border": name} for name in ("replicate", "mirror", "reflect", "wrap")]
@@ -66,6 +75,13 @@ def test_long_windows(gpu_target, dtype, options):
         )
 
 
+def test_a_pyramid_of_spreads_with_64_bit_indices(gpu_target, replanned, monkeypatch):
+    """Its tallies have fields of two sizes, and the host places its levels by their size."""
+    force_64_bit_indices(monkeypatch)
+    x = samples.values((2, 900), "float32")
+    check(gpu_target, acl_ops.pool1d, x, kernel_size=600, mode="std", **FILTER)
+
+
 @pytest.mark.parametrize("mode", ["max", "sum", "std"])
 def test_wide_filters_share_taps_in_runs(gpu_target, mode):
     """Lines shorter than a run, or no multiple of one, and windows longer than their line."""
@@ -116,12 +132,50 @@ def test_programs_for_large_inputs(gpu_target, dtype, mode, as_if_large):
             check(gpu_target, getattr(acl_ops, f"pool{count}d"), x, **options)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", ["min", "avg", "count", "std", "median", "majority", "dilate"])
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int16", "float16", "float32", "int64"])
+def test_large_inputs_in_packs(gpu_target, dtype, mode, as_if_large):
+    rng = np.random.default_rng(gpu_target.seed)
+    for _ in range(gpu_target.examples):
+        x = with_holes(rng, (2, 3, rng.integers(3, 12), 128), dtype, pick(rng, "ties", "holes"))
+        left = pick(rng, 0, 0, 0, 2, 4, 16)
+        x = x[..., left : left + pick(rng, 48, 96, 100)]
+        sizes = [pick(rng, 1, 1, 1, 2), *rng.integers(1, 4, 2).tolist()]
+        options = pick(rng, *BORDERS[:4], {}) | pick(rng, {}, {"nodata": x.flat[0].item()})
+        if mode == "dilate":
+            function, options["footprint"] = acl_ops.dilate, ball(pick(rng, 2, 3, 7))
+        else:
+            strides = pick(rng, 1, 2, sizes, [1, 1, pick(rng, 3, 4)])
+            options |= {"kernel_size": sizes, "stride": strides, "padding": "same", "mode": mode}
+            function, options["dilation"] = acl_ops.pool3d, (1, 1, pick(rng, 1, 1, 5))
+        if rng.integers(4) or mode == "count":
+            check(gpu_target, function, x, **options)
+        else:
+            check_masked(gpu_target, function, x, holes_for(x.shape, rng), **options)
+
+
+@pytest.mark.parametrize("case", PACKED_CASES, ids=str)
+def test_only_aligned_rows_go_in_packs(case, monkeypatch):
+    monkeypatch.setattr(scenes, "_LARGE_INPUT", 0)
+    task = task_for(case.function, *case.inputs(), **case.options)
+    x, y = dense_layouts(task.operands)
+
+    def width(*layouts):
+        (launch,) = schedules.schedule(task, layouts).launches
+        return dict(launch.program.defines)["WIDTH"]
+
+    assert width(x, y) >= 4
+    assert width(x._replace(misalignment=2), y) == 1
+    assert width(x, y._replace(misalignment=task.outputs[0].itemsize)) == 1
+
+
 def test_large_inputs_of_other_sizes_share_a_program():
     def program(shape, **options):
         task = task_for(acl_ops.pool2d, np.empty(shape, np.uint8), mode="median", **options)
         return schedule_of(task).launches[0].program
 
-    large = program((2000, 2000), kernel_size=3, nodata=0, **FILTER)
+    large = program((2000, 2001), kernel_size=3, nodata=0, **FILTER)
     assert large == program((7, 1001, 333), kernel_size=3, nodata=255, **FILTER)
     assert large != program((20, 20), kernel_size=3, nodata=0, **FILTER)
     assert program((20, 20), kernel_size=3) == program((9, 9), kernel_size=(2, 3), nodata=1)

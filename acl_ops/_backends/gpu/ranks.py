@@ -71,8 +71,9 @@ def _by_network(
     shares_loads = scenes.is_large(stack) and prod(shape) * max(bits, 32) <= _MOST_BITS_IN_RUNS
     defines["RUN"] = run = RUN if shares_loads else 1
     program = program._replace(files=(*program.files, "rank_network.cl"), defines=defines)
-    scene = scenes.scene(stack, rule, program.wide, run)
-    program = scenes.specialised(program, stack, scene, unrolls=True)
+    width = scenes.width_for(stack, run * prod(shape)) if shares_loads else 1
+    scene = scenes.scene(stack, rule, program.wide, run, width=width)
+    program = scenes.specialised(program, stack, scene, unrolls=True, width=width)
     scenes.launch(builder, program, "network", stack, Alone(scene))
 
 

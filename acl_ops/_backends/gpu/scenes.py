@@ -1,13 +1,14 @@
 """What every general kernel is told of its arrays, border and holes: see kernels/volumes.h."""
 
 from collections.abc import Iterator, Sequence
-from math import prod
+from math import gcd, prod
 from typing import Any, NamedTuple
 
 from acl_ops._backends.gpu import planes
 from acl_ops._backends.gpu.launches import Builder, Divisor, Start, divisor, is_wide
 from acl_ops._backends.gpu.planes import BorderBits, KernelWindow
 from acl_ops._backends.gpu.programs import Defines
+from acl_ops._backends.gpu.views import PACK
 from acl_ops._backends.gpu.volumes import Site, Stack
 from acl_ops._core.dtypes import bits_of
 from acl_ops._core.op import Summary
@@ -18,6 +19,11 @@ RUN = 4
 #: An input of so many cells gets a program of its own, with its window and rule compiled in. Less
 #: work takes about as long as a launch whichever program does it, so it is not worth a compilation.
 _LARGE_INPUT = 2**20
+#: A thread's taps that are unrolled. That covers runs of 13 x 13 and 5 x 5 x 5, in under 60 kB of
+#: code.
+MOST_UNROLLED_TAPS = 256
+#: All the cells that a thread's columns stride over are loaded: up to three packs of each line.
+_LONGEST_PACKED_STRIDE = 4
 #: Those that copy cells come last.
 _BORDERS = ("no_border", "constant", "replicate", "reflect", "mirror", "wrap")
 
@@ -131,9 +137,11 @@ def scene(
     run: int = 1,
     along: int = 1,
     lengths: Sequence[int] | None = None,
+    width: int = 1,
 ) -> Scene:
     """Of all the results in runs `along` an axis, or of an array with other `lengths`."""
     items = [*(lengths or (window.outputs for window in stack.windows))]
+    items[2] //= width
     run = min(run, items[along])
     items[along] = -(-items[along] // run)
     by_rank = sorted(range(3), key=lambda k: stack.axes[k].rank)
@@ -166,8 +174,30 @@ def is_large(stack: Stack) -> bool:
     return stack.outer * stack.inner * prod(w.length for w in stack.windows) >= _LARGE_INPUT
 
 
-def specialised(program: Program, stack: Stack, scene: Scene, unrolls: bool) -> Program:
-    """If the input is large, with all compiled in but its size and the values of its cells."""
+def width_for(stack: Stack, taps: int) -> int:
+    """How many columns of so many `taps` a thread takes, so as to load and store packs."""
+    x, y, window = stack.x.values, stack.y.values, stack.windows[2]
+    strides_inside = window.outputs * window.stride <= window.length
+    if stack.second or not strides_inside or window.stride > _LONGEST_PACKED_STRIDE:
+        return 1
+    cells = PACK // x.itemsize
+    width = min(cells // gcd(cells, window.stride), PACK // y.itemsize)
+    while width > 1:
+        pack = _pack_cells(stack, width)
+        is_aligned = window.outputs % width == 0 and x.has_packs(pack) and y.has_packs(width)
+        if is_aligned and width * taps <= MOST_UNROLLED_TAPS and pack * x.itemsize >= 4:
+            break
+        width //= 2
+    return width
+
+
+def specialised(
+    program: Program, stack: Stack, scene: Scene, unrolls: bool, width: int = 1
+) -> Program:
+    """If the input is large, with all compiled in but its size and the values of its cells.
+
+    A `width` is that of the scene, and needs a program that `unrolls`.
+    """
     if not is_large(stack):
         return program
     rule = scene.rule
@@ -187,8 +217,14 @@ def specialised(program: Program, stack: Stack, scene: Scene, unrolls: bool) -> 
         for array in "x", "x_mask", "y", "y_mask":
             if (step := getattr(scene, array).cells[k]) in (0, 1):
                 known[f"{array}.cells[{k}]"] = step
+    defines: Defines = {}
+    if width > 1:
+        window, itemsize = stack.windows[2], stack.x.values.itemsize
+        known["axes[2].window.before"] = window.before
+        defines |= {"WIDTH": width, "BODY_BYTES": width * window.stride * itemsize}
+        defines["PACK_BYTES"] = _pack_cells(stack, width) * itemsize
     windows = list(enumerate(stack.windows))
-    defines: Defines = {
+    defines |= {
         "KNOWN_FIELDS": " ".join(f"scene.{field} = {value:d};" for field, value in known.items()),
         "UNROLLS": unrolls,
         "PADDED_AXES": sum(w.is_padded << k for k, w in windows),
@@ -210,6 +246,7 @@ def launch(
     defines: Defines = {name.upper(): number for number, name in enumerate(_BORDERS)}
     defines |= {"MASKED": stack.x.mask is not None, "RUN": RUN}
     defines |= {"KNOWN_FIELDS": "", "UNROLLS": False, "PADDED_AXES": 0b111, "OVERRUN_AXES": 0b111}
+    defines |= {"WIDTH": 1, "BODY_BYTES": 0, "PACK_BYTES": PACK}
     x, y = stack.x, stack.y
     builder.launch(
         program.name,
@@ -222,6 +259,10 @@ def launch(
         parameters,
         program.wide,
     )
+
+
+def _pack_cells(stack: Stack, width: int) -> int:
+    return gcd(width * stack.windows[2].stride, PACK // stack.x.values.itemsize)
 
 
 def _one(name: str) -> dict[str, int]:

@@ -9,6 +9,7 @@ import numpy as np
 from acl_ops._backends.gpu import scenes
 from acl_ops._backends.gpu.accumulators import Accumulator
 from acl_ops._backends.gpu.launches import Builder
+from acl_ops._backends.gpu.programs import Defines
 from acl_ops._backends.gpu.scenes import RUN, CellRule, Program, Scene
 from acl_ops._backends.gpu.volumes import Raster, Stack, ending_with
 from acl_ops._core import dtypes
@@ -19,8 +20,9 @@ from acl_ops._core.geometry import Window
 _RADIX = 4
 #: What a table is taken to cost, in reads: its own pass, and one more over the results.
 _TABLE_READS = 32
-#: So many reads for each result are compiled in, for a large input. A disk of radius 3 has 29.
-_MOST_UNROLLED_READS = 32
+#: So many reads for each result are compiled in, for a large input. A disk of radius 15 has 50 of
+#: its last table, which take up to two seconds to compile.
+_MOST_UNROLLED_READS = 64
 #: The stripes of a launch, with 32-bit and with 64-bit indices. They travel as parameters, and
 #: OpenCL promises those no more than 1024 bytes.
 _MOST_STRIPES = {False: 64, True: 10}
@@ -129,7 +131,6 @@ def _launch(
     continues: bool = False,
 ) -> None:
     program = _program(accumulator, stack, rule)
-    scene = scenes.scene(stack, rule, program.wide, 1 if stack.is_fastest(1) else RUN)
     packed = [
         _Packed(plane << 16 | row, column << 16 | column + length)
         for (plane, row, column), length in stripes
@@ -139,8 +140,12 @@ def _launch(
     unrolls = scenes.is_large(stack) and reads <= _MOST_UNROLLED_READS and len(stripes) <= most
     if unrolls:
         listed = " ".join(f"DO({line}, {along}, {span})" for line, along in packed)
-        program = program._replace(defines=program.defines | {"EACH_STRIPE(DO)": listed})
-    program = scenes.specialised(program, stack, scene, unrolls)
+        known: Defines = {"EACH_STRIPE(DO)": listed, "CONTINUES": continues}
+        program = program._replace(defines=program.defines | known)
+    run = 1 if stack.is_fastest(1) else RUN
+    width = scenes.width_for(stack, run * reads) if unrolls else 1
+    scene = scenes.scene(stack, rule, program.wide, run, width=width)
+    program = scenes.specialised(program, stack, scene, unrolls, width)
     for first in range(0, len(packed), most):
         own = packed[first : first + most]
         filled = own + [_Packed(0, 0)] * (most - len(own))

@@ -1,12 +1,13 @@
 """Launches of the statistics that merge, with any border, holes and axes: see kernels/tally.h."""
 
-from math import prod
+from math import gcd, prod
 from typing import NamedTuple
 
 from acl_ops._backends.gpu import pyramids, scenes
 from acl_ops._backends.gpu.accumulators import Accumulator
 from acl_ops._backends.gpu.launches import Builder
 from acl_ops._backends.gpu.scenes import RUN, Alone, CellRule, Program, Scene
+from acl_ops._backends.gpu.views import PACK
 from acl_ops._backends.gpu.volumes import Raster, Site, Stack, Volume, ending_with
 from acl_ops._core.geometry import Window
 
@@ -15,8 +16,9 @@ _LONGEST_SIDES = 28
 #: One pass may read each cell this often, which admits 13 x 13 and 5 x 5 x 5. Passes along each
 #: axis read less, but write and read tallies of 8 bytes or more.
 _MOST_BOX_REREADS = 64
-#: The taps of a run that are unrolled. That covers the same windows, in under 60 kB of code.
-_MOST_UNROLLED_TAPS = 256
+#: Each line in packs holds registers from the start. On an H100, a maximum of 3 x 3 x 3 at stride 2
+#: takes two thirds longer with 27 lines than with 9.
+_MOST_PACKED_LINES = 12
 #: Windows in a run along one axis. Their tallies of float64 spreads take 56 registers.
 _LINE_RUN = 8
 
@@ -46,22 +48,37 @@ def pool(builder: Builder, accumulator: Accumulator, stack: Stack, rule: CellRul
     rows_read = (rows.size + (run - 1) * rows.stride) / run
     rereads = rows_read * prod(w.size for w in windows[::2]) / prod(w.stride for w in windows)
     is_box = sum(w.size for w in windows) <= _LONGEST_SIDES and rereads <= _MOST_BOX_REREADS
+    wide = scenes.needs_wide(stack, rule)
+    size = accumulator.tally_size(wide)
+    own = {"RUN": RUN if is_box else _LINE_RUN, "TALLY_ALIGNMENT": gcd(size, PACK)}
     program = Program(
         accumulator.statistic.name,
         ("reduction.h", "tally.h", "tally_box.cl" if is_box else "tally_line.cl"),
-        accumulator.defines(small=is_box) | {"RUN": RUN if is_box else _LINE_RUN},
-        scenes.needs_wide(stack, rule),
+        accumulator.defines(small=is_box) | own,
+        wide,
     )
     if is_box:
-        scene = scenes.scene(stack, rule, program.wide, run)
-        taps = windows[0].size, rows.size + (scene.run - 1) * rows.stride, windows[2].size
-        if unrolls := scenes.is_large(stack) and prod(taps) <= _MOST_UNROLLED_TAPS:
-            counts = dict(zip(("PLANE_TAPS", "ROW_TAPS", "COLUMN_TAPS"), taps, strict=True))
-            program = program._replace(defines=program.defines | counts)
-        program = scenes.specialised(program, stack, scene, unrolls)
-        scenes.launch(builder, program, "box", stack, Alone(scene))
+        _box(builder, program, stack, rule, min(run, rows.outputs))
     else:
-        _Passes(builder, program, rule, accumulator.tally_size(program.wide)).run(stack)
+        _Passes(builder, program, rule, size).run(stack)
+
+
+def _box(builder: Builder, program: Program, stack: Stack, rule: CellRule, run: int) -> None:
+    planes, rows, columns = stack.windows
+
+    def taps(run: int) -> tuple[int, int, int]:
+        return planes.size, rows.size + (run - 1) * rows.stride, columns.size
+
+    width = 1
+    if unrolls := scenes.is_large(stack) and prod(taps(run)) <= scenes.MOST_UNROLLED_TAPS:
+        width = scenes.width_for(stack, prod(taps(run)))
+        while width > 1 and run > 1 and prod(taps(run)[:2]) > _MOST_PACKED_LINES:
+            run //= 2
+        counts = dict(zip(("PLANE_TAPS", "ROW_TAPS", "COLUMN_TAPS"), taps(run), strict=True))
+        program = program._replace(defines=program.defines | counts)
+    scene = scenes.scene(stack, rule, program.wide, run, width=width)
+    program = scenes.specialised(program, stack, scene, unrolls, width)
+    scenes.launch(builder, program, "box", stack, Alone(scene))
 
 
 class _Line(NamedTuple):

@@ -26,6 +26,17 @@ class Volume(NamedTuple):
     strides: Site
     #: How many elements lie from its lowest address to its highest.
     extent: int
+    itemsize: int
+    misalignment: int = 0
+
+    def has_packs(self, cells: int) -> bool:
+        """Whether each line along the last axis is gapless, and aligned to so many `cells`."""
+        outer, (*others, step), inner = self.strides
+        return (
+            step == 1
+            and (self.misalignment + self.start.offset) % (cells * self.itemsize) == 0
+            and not any(stride % cells for stride in (outer, *others, inner))
+        )
 
     def reordered(self, order: Sequence[int]) -> "Volume":
         cells = [self.strides.cells[k] for k in order]
@@ -94,7 +105,7 @@ class Stack(NamedTuple):
         order = (0, *middle, 4) if self.channels else (0, 4, *middle)
         outer, *cells, inner = layout.dense_strides(shape, 1, order)
         start = Start(builder.scratch(prod(shape) * itemsize), 0)
-        return Volume(start, Site(outer, cells, inner), prod(shape))
+        return Volume(start, Site(outer, cells, inner), prod(shape), itemsize)
 
 
 def ending_with(k: int) -> list[int]:
@@ -140,6 +151,8 @@ def stack(task: Task[Any], inputs: Sequence[View], outputs: Sequence[View]) -> S
                 inner.strides[i],
             ),
             view.extent,
+            view.itemsize,
+            view.misalignment,
         )
         for i, view in enumerate(views)
     ]

@@ -45,9 +45,9 @@ typedef struct {
     bool has_nan;
 } Found;
 
-INLINE void store_found(const Targets targets, const Source source, const Site at, Found found,
-                        const Scene *s) {
+INLINE Result result_of(Found found, const Source source, const Site at, const Scene *s) {
     if (found.has_nan) found.low = found.high = LAST_KEY;
     const bool missing = is_missing(found.count, source, at, s);
-    store(targets, at, middle_of(found.low, found.high), missing, s);
+    const Result result = {middle_of(found.low, found.high), missing};
+    return result;
 }

@@ -63,5 +63,6 @@ KERNEL(search) {
         seen = census.count, value = census.above;
     }
 #endif
-    store_found(targets, source, at, found, s);
+    const Result result = result_of(found, source, at, s);
+    store(targets, at, &result, s);
 }

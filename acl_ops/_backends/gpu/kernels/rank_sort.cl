@@ -108,5 +108,6 @@ KERNEL(sorted) {
     found.has_nan = is_nan_key(keys[last]);
     found.low = keys[MEDIAN ? last / 2 : (Index)ELEMENT(i64, INPUT(4), ITEM)];
     found.high = MEDIAN ? keys[found.count / 2] : found.low;
-    store_found(targets, source, at, found, s);
+    const Result result = result_of(found, source, at, s);
+    store(targets, at, &result, s);
 }

@@ -31,7 +31,8 @@ KERNEL(holes) {
         const Number gy = weighted(below[0] - above[0], below[1] - above[1], below[2] - above[2]);
         const bool missing = !(is_whole[t] & is_whole[t + 1] & is_whole[t + 2]);
         const Targets second = {targets.second, targets.second, targets.mask};
-        store(targets, site_of(run, t, 1), ENCODE(Y, gx), missing, s);
-        store(second, site_of(run, t, 1), ENCODE(Y, gy), missing, s);
+        const Result across = {ENCODE(Y, gx), missing}, down = {ENCODE(Y, gy), missing};
+        store(targets, site_of(run, t, 1), &across, s);
+        store(second, site_of(run, t, 1), &down, s);
     }
 }

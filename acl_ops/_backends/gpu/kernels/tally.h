@@ -6,7 +6,8 @@
 #define SPREAD (MODE == VAR || MODE == STD)
 #define COPIES(s) ((s)->rule.border > CONSTANT)
 
-typedef struct {
+// Aligned, it takes one load rather than one a field, and has the size that the host expects.
+typedef struct __attribute__((aligned(TALLY_ALIGNMENT))) {
     State state;
     Index count;
 #if SPREAD
@@ -96,7 +97,7 @@ INLINE ULong padding_in(const Site at, const Scene *s) {
 
 #if MODE == AVG || MODE == RMS
 INLINE Quotient divisor_of(Index count, const Site at, const Scene *s) {
-    if (!s->rule.counts_padding) return (Quotient)max(count, (Index)1);
+    if (!s->rule.counts_padding || !PADDED_AXES) return (Quotient)max(count, (Index)1);
     Quotient area = 1;
     float rough_area = 1;
     UNROLLED(k, 3) {
@@ -109,8 +110,7 @@ INLINE Quotient divisor_of(Index count, const Site at, const Scene *s) {
 }
 #endif
 
-INLINE void store_tally(const Targets targets, const Source source, const Site at, Tally tally,
-                        const Scene *s) {
+INLINE Result result_of(Tally tally, const Source source, const Site at, const Scene *s) {
     if (s->rule.border == CONSTANT) {
         const Index count = (Index)padding_in(at, s);
         if (count > 0) tally = join(tally, constants(count, s));
@@ -126,16 +126,26 @@ INLINE void store_tally(const Targets targets, const Source source, const Site a
 #else
     const BITS(Y) bits = mean_of(tally.state.total, divisor_of(tally.count, at, s));
 #endif
-    const bool missing = is_missing(tally.count, source, at, s);
-    store(targets, at, bits, missing, s);
+    const Result result = {bits, is_missing(tally.count, source, at, s)};
+    return result;
+}
+
+// There is a tally for each column, and with indices only one column.
+INLINE void store_tallies(const Targets targets, const Source source, const Site at,
+                          const Tally *tallies, const Scene *s) {
+    Result results[WIDTH];
+    UNROLLED(column, WIDTH)
+        results[column] = result_of(tallies[column], source, column_of(at, column), s);
+    store(targets, at, results, s);
 #if INDICES
-    if (missing) {
-        tally.state.index = 0;
+    Index index = tallies->state.index;
+    if (results->is_missing) {
+        index = 0;
         UNROLLED(k, 3) {
             const KernelWindow axis = s->axes[k].window;
-            tally.state.index += taps_of(at.cells[k], axis, false).first * axis.weight;
+            index += taps_of(at.cells[k], axis, false).first * axis.weight;
         }
     }
-    TARGET(INDEX, targets.second, offset_of(at, s->y)) = (BITS(INDEX))tally.state.index;
+    TARGET(INDEX, targets.second, offset_of(at, s->y)) = (BITS(INDEX))index;
 #endif
 }

@@ -12,21 +12,22 @@
 #if SPREAD
 // The mean first, as an offset from the last valid cell, and then the distances from it. That
 // costs less than a join for each cell.
-INLINE Tally tally_line(const Source source, const Cursor line, const Site at, const Scene *s) {
+INLINE Tally tally_line(const Source source, const Strip *line, const Run run, const int column,
+                        const Scene *s) {
     Tally tally = no_cells();
     Total origin = 0, sum = 0;
     EACH_TAP(j, COLUMN_TAPS) {
-        const Cell cell = copy_at(source, moved_to_tap(line, at.cells[2], j, 2, s), s);
+        const Cell cell = copy_at(source, moved_in_strip(line, run, column, j, s), s);
         origin = cell.is_valid ? lift(cell.bits, 0).total : origin;
         tally.count += cell.is_valid;
     }
     EACH_TAP(j, COLUMN_TAPS) {
-        const Cell cell = copy_at(source, moved_to_tap(line, at.cells[2], j, 2, s), s);
+        const Cell cell = copy_at(source, moved_in_strip(line, run, column, j, s), s);
         sum += cell.is_valid ? lift(cell.bits, 0).total - origin : 0;
     }
     const Total offset = sum * reciprocal(max(tally.count, (Index)1));
     EACH_TAP(j, COLUMN_TAPS) {
-        const Cell cell = copy_at(source, moved_to_tap(line, at.cells[2], j, 2, s), s);
+        const Cell cell = copy_at(source, moved_in_strip(line, run, column, j, s), s);
         const Total distance = cell.is_valid ? lift(cell.bits, 0).total - origin - offset : 0;
         tally.state.total += distance * distance;
     }
@@ -34,10 +35,11 @@ INLINE Tally tally_line(const Source source, const Cursor line, const Site at, c
     return tally;
 }
 #else
-INLINE Tally tally_line(const Source source, const Cursor line, const Site at, const Scene *s) {
+INLINE Tally tally_line(const Source source, const Strip *line, const Run run, const int column,
+                        const Scene *s) {
     Tally tally = no_cells();
     EACH_TAP(j, COLUMN_TAPS) {
-        const Cursor cursor = moved_to_tap(line, at.cells[2], j, 2, s);
+        const Cursor cursor = moved_in_strip(line, run, column, j, s);
         const Tally own = tally_of(copy_at(source, cursor, s), cursor.index);
         tally = j ? join(tally, own) : own;
     }
@@ -54,21 +56,28 @@ KERNEL(box) {
     const Run run = run_of(ITEM, 1, s);
 
     // Adding line by line keeps the rounding error short. A run's taps are not dilated.
-    Tally tallies[RUN];
-    UNROLLED(lane, RUN) tallies[lane] = no_cells();
+    Tally tallies[RUN][WIDTH];
+    UNROLLED(lane, RUN) UNROLLED(column, WIDTH) tallies[lane][column] = no_cells();
     EACH_TAP(r, ROW_TAPS) {
         const Cursor row = moved_to_tap(cursor_at(run.at, s), run.at.cells[1], r, 1, s);
-        Tally tally = no_cells();
+        Tally layer[WIDTH];
+        UNROLLED(column, WIDTH) layer[column] = no_cells();
         EACH_TAP(i, PLANE_TAPS) {
-            const Cursor line = moved_to_tap(row, run.at.cells[0], i, 0, s);
-            const Tally own = tally_line(source, line, run.at, s);
-            tally = i ? join(tally, own) : own;
+            Strip line;
+            load_strip(&line, source, moved_to_tap(row, run.at.cells[0], i, 0, s), run, s);
+            UNROLLED(column, WIDTH) {
+                const Tally own = tally_line(source, &line, run, column, s);
+                layer[column] = i ? join(layer[column], own) : own;
+            }
         }
         EACH_LANE(lane, s) {
             const Index tap = r - lane * rows.stride;
-            if (within(tap, rows.size)) tallies[lane] = tap ? join(tallies[lane], tally) : tally;
+            if (within(tap, rows.size)) UNROLLED(column, WIDTH) {
+                Tally *tally = &tallies[lane][column];
+                *tally = tap ? join(*tally, layer[column]) : layer[column];
+            }
         }
     }
     EACH_OWN_LANE(lane, run, s)
-        store_tally(targets, source, site_of(run, lane, 1), tallies[lane], s);
+        store_tallies(targets, source, site_of(run, lane, 1), tallies[lane], s);
 }

@@ -95,7 +95,7 @@ INLINE void finish_run(const Line line, const Run run, Tally tally, const Target
         UNROLLED(i, RUN - 1) early[i] = early[i + 1];
         if (lane < run.shared) continue;
         const Site at = site_of(run, lane, 2);
-        if (p->writes_results) store_tally(targets, line.source, at, tally, s);
+        if (p->writes_results) store_tallies(targets, line.source, at, &tally, s);
         else ((GLOBAL Tally *)targets.values)[offset_of(at, s->y)] = tally;
     }
 }

@@ -29,7 +29,8 @@ INLINE Site locate(Index item, const Scene *s) {
 }
 
 // A thread's results: up to RUN neighbours along axis `k`, from `at` on. A line's last run moves
-// back so as to be whole, and leaves the lanes that it then shares to the run before.
+// back so as to be whole, and leaves the lanes that it then shares to the run before. Each lane has
+// WIDTH columns, which are neighbours along the last axis and are stored as one pack.
 typedef struct {
     Site at;
     int shared;
@@ -40,6 +41,7 @@ typedef struct {
 
 INLINE Run run_of(Index item, const int k, const Scene *s) {
     Run run = {locate(item, s), 0};
+    run.at.cells[2] *= WIDTH;
     if (s->run == 1) return run;
     const Index first = run.at.cells[k] * s->run;
     run.at.cells[k] = min(first, s->axes[k].window.outputs - s->run);
@@ -50,6 +52,11 @@ INLINE Run run_of(Index item, const int k, const Scene *s) {
 INLINE Site site_of(Run run, const int lane, const int k) {
     run.at.cells[k] += lane;
     return run.at;
+}
+
+INLINE Site column_of(Site at, const int column) {
+    at.cells[2] += column;
+    return at;
 }
 
 INLINE Index batch_offset(const Site at, const Site strides) {
@@ -93,10 +100,20 @@ typedef struct {
     Index offset, mask_offset, index;
     // Whether it is no input cell nor a copy of one, and whether it is not even padding.
     bool is_outside, is_beyond;
+    // Whether the cell came in a pack, and then its bits.
+    bool is_loaded;
+    BITS(X) bits;
 } Cursor;
 
 INLINE Cursor cursor_at(const Site at, const Scene *s) {
-    const Cursor cursor = {batch_offset(at, s->x), batch_offset(at, s->x_mask), 0, false, false};
+    const Cursor cursor = {batch_offset(at, s->x), batch_offset(at, s->x_mask)};
+    return cursor;
+}
+
+INLINE Cursor moved_inside(Cursor cursor, Index cell, const int k, const Scene *s) {
+    cursor.offset += cell * s->x.cells[k];
+    cursor.mask_offset += cell * s->x_mask.cells[k];
+    cursor.index += cell * s->axes[k].window.weight;
     return cursor;
 }
 
@@ -107,10 +124,7 @@ INLINE Cursor moved(Cursor cursor, Index cell, const int k, const Scene *s) {
         cursor.is_outside |= s->rule.border <= CONSTANT && cell < 0;
         cell = max(cell, (Index)0);
     }
-    cursor.offset += cell * s->x.cells[k];
-    cursor.mask_offset += cell * s->x_mask.cells[k];
-    cursor.index += cell * s->axes[k].window.weight;
-    return cursor;
+    return moved_inside(cursor, cell, k, s);
 }
 
 INLINE Cursor moved_to_tap(Cursor cursor, Index output, Index tap, const int k, const Scene *s) {
@@ -129,14 +143,41 @@ INLINE Cursor moved_among(Cursor cursor, const Taps taps, Index tap, const int k
     return moved(cursor, taps.first + tap * s->axes[k].window.dilation.value, k, s);
 }
 
+// A line along the last axis, with the cells that a run's columns stride over. Those lie inside the
+// input, and are loaded PACK_BYTES at a time. With one column there are none.
+typedef struct {
+    Cursor start;
+    uint body[BODY_BYTES / 4 + 1];
+} Strip;
+
+INLINE void load_strip(Strip *strip, const Source source, const Cursor start, const Run run,
+                       const Scene *s) {
+    strip->start = start;
+    const Index first = start.offset + run.at.cells[2] * s->axes[2].window.stride;
+    UNROLLED(i, BODY_BYTES / 4) if (i * 4 % PACK_BYTES == 0)
+        load_pack(strip->body + i, &ELEMENT(X, source.values, first) + i * 4 / SIZE(X), PACK_BYTES);
+}
+
+INLINE Cursor moved_in_strip(const Strip *strip, const Run run, const int column, Index tap,
+                             const Scene *s) {
+    const KernelWindow axis = s->axes[2].window;
+    const Index place = column * axis.stride + tap * axis.dilation.value - axis.before;
+    const Index cell = run.at.cells[2] * axis.stride + place;
+    if (!within(place, BODY_BYTES / SIZE(X))) return moved(strip->start, cell, 2, s);
+    Cursor cursor = moved_inside(strip->start, cell, 2, s);
+    cursor.is_loaded = true;
+    cursor.bits = (BITS(X))unpack(strip->body, (int)place, SIZE(X));
+    return cursor;
+}
+
 typedef struct {
     BITS(X) bits;
     bool is_valid;
 } Cell;
 
-INLINE Cell stored_cell(const Source source, Index offset, Index mask_offset, const Scene *s) {
+INLINE Cell cell_of(BITS(X) bits, const Source source, Index mask_offset, const Scene *s) {
     Cell cell;
-    cell.bits = ELEMENT(X, source.values, offset);
+    cell.bits = bits;
     const VALUE(X) value = DECODE(X, cell.bits), nodata = DECODE(X, BORDER_BITS(s->rule.nodata));
     cell.is_valid = !((s->rule.has_nodata != 0) & (value == nodata));
     cell.is_valid &= !((s->rule.omits_nan != 0) & (value != value));
@@ -144,9 +185,14 @@ INLINE Cell stored_cell(const Source source, Index offset, Index mask_offset, co
     return cell;
 }
 
+INLINE Cell stored_cell(const Source source, Index offset, Index mask_offset, const Scene *s) {
+    return cell_of(ELEMENT(X, source.values, offset), source, mask_offset, s);
+}
+
 // A constant border's cells are not valid here.
 INLINE Cell copy_at(const Source source, const Cursor cursor, const Scene *s) {
-    Cell cell = stored_cell(source, cursor.offset, cursor.mask_offset, s);
+    const BITS(X) bits = cursor.is_loaded ? cursor.bits : ELEMENT(X, source.values, cursor.offset);
+    Cell cell = cell_of(bits, source, cursor.mask_offset, s);
     cell.is_valid &= !(cursor.is_outside | cursor.is_beyond);
     return cell;
 }
@@ -167,9 +213,19 @@ INLINE bool is_missing(Index count, const Source source, const Site at, const Sc
     return !stored_cell(source, offset_of(at, s->x), offset_of(at, s->x_mask), s).is_valid;
 }
 
-INLINE void store(const Targets targets, const Site at, BITS(Y) bits, bool missing,
-                  const Scene *s) {
-    if (missing) bits = (BITS(Y))BORDER_BITS(s->rule.filler);
-    TARGET(Y, targets.values, offset_of(at, s->y)) = bits;
-    if (MASKED) targets.mask[offset_of(at, s->y_mask)] = missing;
+typedef struct {
+    BITS(Y) bits;
+    bool is_missing;
+} Result;
+
+// There is a result for each column.
+INLINE void store(const Targets targets, const Site at, const Result *results, const Scene *s) {
+    const BITS(Y) filler = (BITS(Y))BORDER_BITS(s->rule.filler);
+    uint words[WORDS(WIDTH * SIZE(Y))];
+    UNROLLED(column, WIDTH) {
+        const Result result = results[column];
+        pack(words, column, SIZE(Y), result.is_missing ? filler : result.bits);
+        if (MASKED) targets.mask[offset_of(column_of(at, column), s->y_mask)] = result.is_missing;
+    }
+    store_pack(&TARGET(Y, targets.values, offset_of(at, s->y)), words, WIDTH * SIZE(Y));
 }
