@@ -155,6 +155,13 @@ def test_large_inputs_in_packs(gpu_target, dtype, mode, as_if_large):
             check_masked(gpu_target, function, x, holes_for(x.shape, rng), **options)
 
 
+def test_every_majority_of_four_in_packs(gpu_target, as_if_large):
+    """255 has the key of a missing cell."""
+    windows = np.uint8([0, 1, 2, 7, 255])[np.indices([5] * 4).reshape(2, 2, -1)]
+    x = np.tile(windows.transpose(0, 2, 1).reshape(2, -1), (4, 8))
+    check(gpu_target, acl_ops.pool2d, x, kernel_size=2, mode="majority", nodata=7)
+
+
 @pytest.mark.parametrize("case", PACKED_CASES, ids=str)
 def test_only_aligned_rows_go_in_packs(case, monkeypatch):
     monkeypatch.setattr(scenes, "_LARGE_INPUT", 0)

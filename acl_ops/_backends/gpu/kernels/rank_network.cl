@@ -1,11 +1,17 @@
 // The median or majority of a window that fits PLANES x ROWS x COLUMNS, sorted in registers.
 
 #define CELLS (PLANES * ROWS * COLUMNS)
-#define EXCHANGE(i, j)                           \
-    {                                            \
-        const Key least = min(keys[i], keys[j]); \
-        keys[j] = max(keys[i], keys[j]);         \
-        keys[i] = least;                         \
+// Two columns' short keys are sorted at once, in the halves of a word. NVIDIA's GPUs have
+// instructions for that from compute capability 9.0 on.
+#define IN_PAIRS (SIZE(X) <= 2 && WIDTH > 1 && (!PTX || PTX >= 90))
+#define AT_ONCE (IN_PAIRS ? 2 : 1)
+#define LEAST(a, b) (IN_PAIRS ? min_shorts(a, b) : min(a, b))
+#define GREATEST(a, b) (IN_PAIRS ? max_shorts(a, b) : max(a, b))
+#define EXCHANGE(i, j)                             \
+    {                                              \
+        const Key least = LEAST(keys[i], keys[j]); \
+        keys[j] = GREATEST(keys[i], keys[j]);      \
+        keys[i] = least;                           \
     }
 
 // A tap that the window lacks repeats its first.
@@ -24,42 +30,66 @@ INLINE void load_lines(Strip *lines, const Source source, const Run run, const i
     }
 }
 
-INLINE Found rank(const Source source, const Strip *lines, const Run run, const int column,
-                  const Scene *s) {
+// Adds a column's keys to `keys`, and counts them.
+INLINE Found gather(Key *keys, const Source source, const Strip *lines, const Run run,
+                    const int column, const Scene *s) {
     // For a median, absent cells go to either end in turn. That keeps the middle in its place, so
     // the compiler drops the exchanges that do not lead there.
-    Key keys[CELLS], absent = LAST_KEY;
+    Key absent = LAST_KEY;
     Found found = {0, 0, 0, false};
     UNROLLED(line, PLANES * ROWS) UNROLLED(k, COLUMNS) {
         Cursor cursor = moved_in_strip(&lines[line], run, column, TAP(k, 2), s);
         cursor.is_beyond |= LACKS(k, 2);
         const Cell cell = cell_at(source, cursor, s);
         const Key key = key_of(cell.bits);
-        keys[line * COLUMNS + k] = cell.is_valid ? key : absent;
+        keys[line * COLUMNS + k] |= (cell.is_valid ? key : absent) << column % AT_ONCE * 16;
         if (MEDIAN && !cell.is_valid) absent ^= LAST_KEY;
         found.count += cell.is_valid;
         found.has_nan |= cell.is_valid & is_nan_key(key);
     }
-    EACH_EXCHANGE(EXCHANGE)
-#if MEDIAN
-    found.low = found.count & 1 ? keys[(CELLS - 1) / 2] : keys[CELLS / 2 - 1];
-    found.high = found.count & 1 ? keys[(CELLS - 1) / 2] : keys[CELLS / 2];
-#elif CELLS == 4
-    // The halving of labels, in half the steps of the loop below. The third key wins, or the first.
-    const bool is_middle_pair = (found.count > 2) & (keys[1] == keys[2]);
-    const bool is_only_pair = (found.count > 3) & (keys[2] == keys[3]) & (keys[0] != keys[1]);
-    found.low = found.high = is_middle_pair | is_only_pair ? keys[2] : keys[0];
-#else
-    int repeats = 1, longest = 1;
-    found.low = keys[0];
-    UNROLLED(i, CELLS - 1) {
-        repeats = keys[i + 1] == keys[i] ? repeats + 1 : 1;
-        if (i + 1 < found.count && repeats > longest) longest = repeats, found.low = keys[i];
-    }
-    found.high = found.low;
-#endif
     return found;
 }
+
+#define OWN(word, column) (IN_PAIRS ? (word) >> 16 * (column) & 0xffff : (word))
+
+#if MEDIAN
+INLINE void choose(Found *found, const Key *sorted) {
+    UNROLLED(column, AT_ONCE) {
+        const bool is_odd = found[column].count & 1;
+        found[column].low = OWN(is_odd ? sorted[(CELLS - 1) / 2] : sorted[CELLS / 2 - 1], column);
+        found[column].high = OWN(is_odd ? sorted[(CELLS - 1) / 2] : sorted[CELLS / 2], column);
+    }
+}
+#elif CELLS == 4
+// For each column, 1 if keys `i` and `i + 1` are valid and equal.
+INLINE Key repeats(const Found *found, const Key *sorted, const int i) {
+    Key valid = 0;
+    UNROLLED(column, AT_ONCE) valid |= (Key)(found[column].count > i + 1) << 16 * column;
+    return valid & ~LEAST(sorted[i + 1] - sorted[i], (Key)(IN_PAIRS ? 0x10001 : 1));
+}
+
+// The loop below is too slow to halve labels at a copy's speed. The third key wins if it equals
+// the second, or is in the only pair. Otherwise the first does.
+INLINE void choose(Found *found, const Key *sorted) {
+    const Key is_only_pair = repeats(found, sorted, 2) & ~repeats(found, sorted, 0);
+    const Key mask = (repeats(found, sorted, 1) | is_only_pair) * (IN_PAIRS ? 0xffff : ~(Key)0);
+    const Key best = (sorted[2] & mask) | (sorted[0] & ~mask);
+    UNROLLED(column, AT_ONCE) found[column].low = found[column].high = OWN(best, column);
+}
+#else
+INLINE void choose(Found *found, const Key *sorted) {
+    UNROLLED(column, AT_ONCE) {
+        int repeats = 1, longest = 1;
+        Key best = OWN(sorted[0], column);
+        UNROLLED(i, CELLS - 1) {
+            const Key key = OWN(sorted[i], column);
+            repeats = OWN(sorted[i + 1], column) == key ? repeats + 1 : 1;
+            if (i + 1 < found[column].count && repeats > longest) longest = repeats, best = key;
+        }
+        found[column].low = found[column].high = best;
+    }
+}
+#endif
 
 KERNEL(network) {
     const Scene scene = known_of(p.scene), *s = &scene;
@@ -72,9 +102,16 @@ KERNEL(network) {
     EACH_LANE(lane, s) {
         Strip lines[PLANES * ROWS];
         load_lines(lines, source, run, lane, s);
-        UNROLLED(column, WIDTH) {
-            const Site at = column_of(site_of(run, lane, 1), column);
-            results[lane][column] = result_of(rank(source, lines, run, column, s), source, at, s);
+        UNROLLED(first, WIDTH) if (first % AT_ONCE == 0) {
+            Key keys[CELLS] = {0};
+            Found found[AT_ONCE];
+            UNROLLED(i, AT_ONCE) found[i] = gather(keys, source, lines, run, first + i, s);
+            EACH_EXCHANGE(EXCHANGE)
+            choose(found, keys);
+            UNROLLED(i, AT_ONCE) {
+                const Site at = column_of(site_of(run, lane, 1), first + i);
+                results[lane][first + i] = result_of(found[i], source, at, s);
+            }
         }
     }
     EACH_OWN_LANE(lane, run, s) store(targets, site_of(run, lane, 1), results[lane], s);
