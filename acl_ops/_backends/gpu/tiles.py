@@ -50,9 +50,6 @@ class Bounds(NamedTuple):
 
     lowest: int
     highest: int
-    #: Where its whole aligned words of 4 bytes begin, and how many they are.
-    aligned: int
-    words: int
 
 
 class _Parameters(NamedTuple):
@@ -205,5 +202,4 @@ def _halo_bytes(columns: Window, itemsize: int, pack: int) -> int:
 
 def _bounds(x: Planes) -> Bounds:
     lowest, end = layout.byte_range(x.shape, x.strides, 1)  # The strides count elements.
-    aligned = lowest + -(x.misalignment + x.offset + lowest * x.itemsize) % 4 // x.itemsize
-    return Bounds(lowest, end - 1, aligned, (end - aligned) // max(4 // x.itemsize, 1))
+    return Bounds(lowest, end - 1)

@@ -5,15 +5,27 @@
 #define SHIFTED_WORDS \
     WORDS(((SHIFTED_LANES - 1) * COLUMN_STRIDE + (COLUMN_SIZE - 1) * COLUMN_DILATION + 1) * SIZE(X))
 
+// The input's whole aligned words: the cell at which they begin, and how many they are. Only the
+// address can tell, as a device that shares the host's memory may work on an aligned copy instead.
+typedef struct { Index start, count; } Words;
+
+INLINE Words words_of(GLOBAL const uchar *x, const Bounds bounds) {
+    const uint gap = -((uint)(size_t)x + (uint)bounds.lowest * SIZE(X)) & 3;
+    const Index start = bounds.lowest + (Index)(gap / SIZE(X));
+    const Words whole = {start, (bounds.highest + 1 - start) >> WORD_SHIFT};
+    return whole;
+}
+
 // The two words that the input's first and last cells may fill only in part. To load those whole
 // would leave the array.
 typedef struct { uint first, last; } Ragged;
 
 INLINE Ragged load_ragged(GLOBAL const uchar *x, const Bounds bounds) {
-    const Index after = bounds.aligned + bounds.words * WORD_CELLS;
+    const Words whole = words_of(x, bounds);
+    const Index after = whole.start + whole.count * WORD_CELLS;
     Ragged ragged = {0, 0};
     UNROLLED(i, WORD_CELLS - 1) {
-        const uint early = ELEMENT(X, x, max(bounds.aligned - 1 - i, bounds.lowest));
+        const uint early = ELEMENT(X, x, max(whole.start - 1 - i, bounds.lowest));
         const uint late = ELEMENT(X, x, min(after + i, bounds.highest));
         ragged.first |= early << (WORD_CELLS - 1 - i) * 8 * SIZE(X) % 32;
         ragged.last |= late << i * 8 * SIZE(X) % 32;
@@ -25,12 +37,13 @@ INLINE Ragged load_ragged(GLOBAL const uchar *x, const Bounds bounds) {
 // says that no word comes near its ends.
 INLINE void load_shifted(uint *words, GLOBAL const uchar *x, const Ragged ragged, Index offset,
                          const Bounds bounds, const bool is_safe) {
-    const Index cell = offset - bounds.aligned, word = cell >> WORD_SHIFT;
-    GLOBAL const uint *run = (GLOBAL const uint *)&ELEMENT(X, x, bounds.aligned) + word;
+    const Words whole = words_of(x, bounds);
+    const Index cell = offset - whole.start, word = cell >> WORD_SHIFT;
+    GLOBAL const uint *run = (GLOBAL const uint *)&ELEMENT(X, x, whole.start) + word;
     const uint beyond = cell < 0 ? ragged.first : ragged.last;
     uint loaded[SHIFTED_WORDS + 1];
     UNROLLED(i, SHIFTED_WORDS + 1)
-        loaded[i] = is_safe || within(word + i, bounds.words) ? run[i] : beyond;
+        loaded[i] = is_safe || within(word + i, whole.count) ? run[i] : beyond;
     const int bits = (int)(cell & (WORD_CELLS - 1)) * 8 * SIZE(X);
     UNROLLED(i, SHIFTED_WORDS) words[i] = (uint)(unpack(loaded + i, 0, 8) >> bits);
 }
