@@ -68,9 +68,9 @@ def volume_maximum(shape: tuple[int, ...]) -> Case:
 def majority(shape: tuple[int, ...]) -> Case:
     def in_torch(x: Any) -> Any:
         # torch.mode promises nothing about ties.
-        cells = [x[..., i::2, j::2] for i in (0, 1) for j in (0, 1)]
-        scores = (sum((a == b).short() for b in cells) * 256 + (255 - a) for a in cells)
-        return (255 - reduce(torch.maximum, scores) % 256).to(x.dtype)
+        cells = [x[..., i::2, j::2].int() for i in (0, 1) for j in (0, 1)]
+        scores = (sum((a != b).int() for b in cells) * 256 + a for a in cells)
+        return (reduce(torch.minimum, scores) & 255).to(x.dtype)
 
     ours = partial(acl_ops.pool2d, kernel_size=2, mode="majority")
     return _case("majority 2/2", shape, "uint8", ours, in_torch, prepare=lambda x: x % 6)
