@@ -59,6 +59,15 @@ def stream_every_result(monkeypatch):
     forget_prepared_calls()
 
 
+def share_every_job(monkeypatch):
+    """Each tile may then go to another thread, however little work it is."""
+    from acl_ops._backends.cpu.planning.placement import Placement
+
+    tiling = Placement.tiling
+    monkeypatch.setattr(Placement, "tiling", lambda *a, **k: tiling(*a, **k) | {"cost": 1 << 30})
+    cpu.isa.use(cpu.isa.current)
+
+
 def force_64_bit_indices(monkeypatch):
     """Returns a list that receives, for each GPU launch planned, whether it has them."""
     wide, finish = [], launches.Builder.finish

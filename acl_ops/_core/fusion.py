@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from acl_ops._core.geometry import Window
+from acl_ops._core.geometry import Border, Window
 from acl_ops._core.op import Op, Options, Summary
 from acl_ops._core.operand import Operand, broadcast_shape, replaced
 from acl_ops._core.task import Task
@@ -54,6 +54,19 @@ class Fused(Op):
     numbers: tuple[float, ...]
 
 
+class Read(NamedTuple):
+    """How a stage reads a value along one axis."""
+
+    value: int
+    window: Window
+    border: Border | None
+
+    def cells(self, outputs: range) -> range:
+        """As `Window.cells`, but windows that are all border get the nearest cell, to copy."""
+        cells = self.window.cells(outputs, self.border)
+        return range(min(cells.start, self.window.length - 1), max(cells.stop, 1))
+
+
 class Stage(NamedTuple):
     """A node, or one of its `Op.parts`, on certain shapes."""
 
@@ -63,13 +76,17 @@ class Stage(NamedTuple):
     #: The value that `holes.keep` looks at, if it is set.
     kept: int | None = None
 
-    def reads(self, axis: int) -> list[tuple[int, Window]]:
-        """Each value that it reads, and its windows there. They ignore broadcasting."""
-        length, axes = self.task.outputs[0].shape[axis], self.task.op.axes
-        alone = Window(length, length)
-        window = self.task.windows[axes.index(axis)] if axis in axes else alone
-        kept = [] if self.kept is None else [(self.kept, alone)]
-        return [(source, window) for source in self.sources] + kept
+    @property
+    def needs(self) -> tuple[int, ...]:
+        return self.sources if self.kept is None else (*self.sources, self.kept)
+
+    def reads(self, axis: int) -> list[Read]:
+        """For each of its `needs`. The windows ignore broadcasting."""
+        length, op = self.task.outputs[0].shape[axis], self.task.op
+        own = Window(length, length), None
+        how = (self.task.windows[op.axes.index(axis)], op.border) if axis in op.axes else own
+        kept = [] if self.kept is None else [Read(self.kept, *own)]
+        return [Read(source, *how) for source in self.sources] + kept
 
 
 class Pipeline(NamedTuple):

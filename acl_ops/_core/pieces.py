@@ -84,7 +84,7 @@ class Piece(NamedTuple):
 def cut(task: Task[Any], stretches: Sequence[Stretch], shapes: Sequence[Shape]) -> Piece:
     """The piece whose inputs have these shapes, and hold these cells along the Op's axes."""
     op = task.op
-    local = [*map(_with_margin if _has_margin(op) else _exact, task.windows, stretches)]
+    local = [*map(_with_margin if _has_margin(op) else exact, task.windows, stretches)]
     windows = tuple(window for window, _ in local)
     shape = replaced(broadcast_shape(op.names, shapes), op.axes, [w.outputs for w in windows])
     inputs = tuple(Operand(tuple(s), x.dtype) for s, x in zip(shapes, task.inputs, strict=True))
@@ -98,7 +98,7 @@ def _has_margin(op: Op) -> bool:
     return op.border is not None or (isinstance(op, Summary) and op.holes.keep)
 
 
-def _exact(whole: Window, stretch: Stretch) -> tuple[Window, range]:
+def exact(whole: Window, stretch: Stretch) -> tuple[Window, range]:
     """The windows of a stretch's outputs among its cells alone, all of which are kept."""
     outputs, cells = stretch
     after = whole.after if cells.stop == whole.length else 0

@@ -39,6 +39,8 @@ class Target:
     flushes_subnormals = False
     #: False where arrays are immutable.
     takes_out = True
+    #: Whether a fused function runs on kernels there.
+    fuses = False
 
     def __init__(self, name, backend=None):
         self.name = name

@@ -10,6 +10,7 @@ from targets.base import Target
 
 class InstructionSet(Target):
     examples = 40
+    fuses = True
 
     def __init__(self, name):
         super().__init__(f"cpu-{name}")
@@ -37,6 +38,8 @@ class SmallTiles(InstructionSet):
             "cuts",
             "elementwise",
             "engine",
+            "fusion.formulas",
+            "fusion.timetable",
             "images",
             "onepass",
             "stencils",

@@ -37,6 +37,7 @@ class Library(Target):
 
 class Torch(Library):
     library = "torch"
+    fuses = property(lambda self: self.backend is None)
 
     def open(self):
         self.torch = need("torch")
@@ -76,6 +77,7 @@ class Jax(Library):
 
     def __init__(self, name, *, jit=False, has_64_bits=False):
         super().__init__(name)
+        self.fuses = not (jit or has_64_bits)
         self.jit, self.has_64_bits = jit, has_64_bits
         if jit:
             self.thinning, self.examples, self.compiles_examples = 8, 3, True
@@ -109,6 +111,7 @@ class Strict(Library):
         super().__init__(f"strict-{device.lower()}")
         self.device_name = device
         self.has_64_bits = device != "no_x64"
+        self.fuses = device == "CPU_DEVICE"
 
     def open(self):
         self.xp = need("array_api_strict")
@@ -130,6 +133,7 @@ class Dask(Library):
 
     library = "dask"
     examples = 15
+    fuses = True
     takes_out = False
 
     def open(self):

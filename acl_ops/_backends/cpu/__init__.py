@@ -26,7 +26,7 @@ def refusal(task: Task[Any]) -> str | None:
         return f"backend='cpu' needs the compiled kernels, and {cause}; leave backend=None"
     from acl_ops._backends.cpu import planning
 
-    if type(task.op) not in planning.PLANNERS:
+    if not planning.can_plan(task):
         return f"there are no CPU kernels for {type(task.op).__name__}; use backend='array_api'"
     if not task.op.can_be_cut and prod(window.length for window in task.windows) > _MOST_CELLS:
         return f"gradients on the CPU take planes of up to {_MOST_CELLS} cells; leave backend=None"

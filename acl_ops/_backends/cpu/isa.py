@@ -51,6 +51,11 @@ def _kernels(family: str) -> dict[str, int]:
     return kernels
 
 
+def arithmetic_function(name: str) -> int:
+    number: int = _module("arithmetic", current).FUNCTIONS[name]
+    return number
+
+
 def has(family: str, name: str) -> bool:
     return name in _kernels(family)
 

@@ -14,6 +14,12 @@ class AddConstants(TypedDict):
     factor: float
 
 
+class ArithmeticConstants(TypedDict):
+    function: int
+    first_is_number: bool
+    second_is_number: bool
+
+
 class BitFieldConstants(TypedDict):
     shift: int
     sign_bit: int
@@ -150,6 +156,7 @@ class ValidConstants(TypedDict):
 
 KernelConstants = (
     AddConstants
+    | ArithmeticConstants
     | BitFieldConstants
     | CodesConstants
     | CopyConstants
@@ -315,7 +322,8 @@ class Stencil(TypedDict):
     height: int
     width: int
     radius: int
-    crop: int
+    first_row: int
+    first_column: int
     border: Edge
     constant: bytes
     margin: int
@@ -436,6 +444,43 @@ class Feed(TypedDict):
     nothing: int
     counts_input: bool
     counts_padding: bool
+
+
+class Instruction(TypedDict):
+    kernel: Kernel
+    sources: int
+    targets: int
+
+
+class Argument(TypedDict):
+    buffer: Buffer
+    port: int
+    offset: int
+    itemsize: int
+
+
+class Lodging(TypedDict):
+    buffer: Buffer
+    port: int
+    offset: int
+    lines: int
+    margin: int
+    doublings: int
+    advance: int
+    kept: int
+
+
+class Turns(TypedDict):
+    first: int
+    stop: int
+    doublings: int
+    warming: int
+
+
+class Access(TypedDict):
+    lodging: int
+    offset: int
+    per_turn: int
 
 
 class Tiling(TypedDict):

@@ -1,13 +1,10 @@
 """The driver of element-wise kernels."""
 
-from libcpp.vector cimport vector
-
 from acl_ops._backends.cpu.drivers.program cimport Program, Tile, part_of
 from acl_ops._backends.cpu.drivers.scratch cimport claim_rows
 from acl_ops._backends.cpu.drivers.staging cimport is_direct, read, write
-from acl_ops._backends.cpu.drivers.structs cimport Box, Buffer, Port
+from acl_ops._backends.cpu.drivers.structs cimport Box, Port
 from acl_ops._backends.cpu.kernels.calls cimport MOST_OPERANDS, Block, Row, RowFunction, row_at
-from acl_ops._backends.cpu.kernels.constants cimport Kernel
 
 
 cdef class MapProgram(Program):
@@ -16,13 +13,6 @@ cdef class MapProgram(Program):
     Each port has one of `buffers` to be staged in. With `flat`, every port is staged
     unless its rows follow each other, and a tile is one row to the kernel.
     """
-
-    cdef Kernel kernel
-    cdef int sources
-    cdef bint flat
-    cdef bint prefetched
-    cdef vector[Buffer] buffers
-    cdef Buffer spare
 
     def __init__(self, tiling, *, kernel, sources, flat, prefetched, buffers, spare):
         super().__init__(**tiling)
@@ -65,11 +55,14 @@ cdef class MapProgram(Program):
                     row.sources[i] = row_at(lanes[i], plane, line)
                 for i in range(self.sources, count):
                     row.targets[i - self.sources] = row_at(lanes[i], plane, line)
-                (<RowFunction>self.kernel.function)(&self.kernel, &row)
+                self.run_row(&row, scratch)
 
         for i in range(self.sources, count):
             if lanes[i].data != arrays[i].data:
                 write(&self.ports[i], lanes[i], box, arrays[i], scratch, self.spare)
+
+    cdef void run_row(self, const Row* row, char* scratch) noexcept nogil:
+        (<RowFunction>self.kernel.function)(&self.kernel, row)
 
 
 cdef inline bint is_one_row(Block rows, Box box, Py_ssize_t size) noexcept nogil:

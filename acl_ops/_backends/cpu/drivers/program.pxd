@@ -37,7 +37,7 @@ cdef class Program:
     cdef Box counts
     cdef Py_ssize_t tiles
     cdef Advance advance
-    cdef Py_ssize_t cost
+    cdef readonly Py_ssize_t cost
     cdef readonly Py_ssize_t scratch_bytes
     # What a subclass keeps from tile to tile at the start of scratch memory. It starts as zeros.
     cdef Py_ssize_t state_bytes

@@ -9,6 +9,8 @@ _Arrays: TypeAlias = tuple[NDArray[Any] | int, ...]
 class Program:
     @property
     def scratch_bytes(self) -> int: ...
+    @property
+    def cost(self) -> int: ...
     def renumber(self, numbers: Sequence[int]) -> None: ...
 
 class Job:
@@ -18,7 +20,7 @@ class Job:
         programs: list[Program],
         byte_ranges: Sequence[tuple[int, int]],
         temporary_bytes: int,
-        shape: Sequence[int],
+        shapes: Sequence[Sequence[int]],
         dtypes: list[np.dtype[Any]],
         strides: Sequence[Sequence[int]],
         kernel: str,
@@ -30,6 +32,7 @@ class Job:
     def copied_bytes(self) -> int: ...
     @property
     def tiles(self) -> int: ...
+    def with_preset(self, preset: bytes) -> Job: ...
     def run(self, inputs: _Arrays, results: _Arrays, most_threads: int) -> int: ...
     def run_or_defer(
         self,

@@ -7,7 +7,7 @@ cimport numpy as cnp
 from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
 from cpython.ref cimport Py_INCREF, PyObject, PyTypeObject
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from acl_ops._backends.cpu.drivers.acl_ops_pool cimport share, threads_for
 from acl_ops._backends.cpu.drivers.scratch cimport SANITIZED, poison, require_room, unpoison
@@ -212,22 +212,23 @@ cdef class Job:
 
     Its arrays are numbered: first the inputs, then a result for each of `dtypes`. Each has
     one of `byte_ranges`, and comes as a NumPy array or as the address of its first element.
-    `shape` and `strides` are those of the results. Last comes a temporary that threads share.
+    `shapes` and `strides` are those of the results. Last comes a temporary that threads share.
     """
 
     cdef list programs
     cdef Py_ssize_t inputs
     cdef vector[ByteRange] byte_ranges
     cdef Py_ssize_t temporary_bytes
+    cdef bytes preset
     cdef list dtypes
-    cdef vector[cnp.npy_intp] shape
+    cdef vector[vector[cnp.npy_intp]] shapes
     cdef vector[vector[cnp.npy_intp]] strides
     cdef readonly str kernel
     cdef readonly Py_ssize_t copied_bytes
     cdef readonly Py_ssize_t tiles
 
     def __init__(
-        self, *, programs, byte_ranges, temporary_bytes, shape, dtypes, strides, kernel,
+        self, *, programs, byte_ranges, temporary_bytes, shapes, dtypes, strides, kernel,
         copied_bytes
     ):
         cdef Program program
@@ -243,13 +244,24 @@ cdef class Job:
         self.inputs = operands - len(dtypes)
         self.byte_ranges = [{"low": low, "high": high} for low, high in byte_ranges]
         self.temporary_bytes = temporary_bytes
-        self.shape = shape
+        self.shapes = shapes
         self.dtypes = dtypes
         self.strides = strides
         self.kernel = kernel
         self.copied_bytes = copied_bytes
         if len(dtypes) > 1:
-            free_one_block(prod(shape) * sum([dtype.itemsize for dtype in dtypes]))
+            free_one_block(sum([prod(s) * dtype.itemsize for s, dtype in zip(shapes, dtypes)]))
+
+    def with_preset(self, bytes preset):
+        """The same job, with a temporary that holds these bytes when each run begins."""
+        if len(preset) > self.temporary_bytes:
+            raise ValueError(f"{len(preset)} bytes overfill a temporary of {self.temporary_bytes}")
+        cdef Job twin = Job.__new__(Job)
+        twin.programs, twin.inputs, twin.byte_ranges = self.programs, self.inputs, self.byte_ranges
+        twin.temporary_bytes, twin.preset = self.temporary_bytes, preset
+        twin.dtypes, twin.shapes, twin.strides = self.dtypes, self.shapes, self.strides
+        twin.kernel, twin.copied_bytes, twin.tiles = self.kernel, self.copied_bytes, self.tiles
+        return twin
 
     def run_or_defer(self, int most_threads, otherwise, tuple inputs, tuple results, report):
         """Return the results, which are new unless given. Whatever needs reporting, or a closer
@@ -309,7 +321,7 @@ cdef class Job:
         cdef cnp.dtype dtype = self.dtypes[number]
         Py_INCREF(dtype)
         return PyArray_NewFromDescr(
-            &PyArray_Type, dtype, self.shape.size(), self.shape.data(),
+            &PyArray_Type, dtype, self.shapes[number].size(), self.shapes[number].data(),
             self.strides[number].data(), NULL, 0, NULL
         )
 
@@ -332,6 +344,8 @@ cdef class Job:
         cdef Bounds* temporary = &run.arrays[self.byte_ranges.size()]
         temporary.origin = temporary.start = run.scratch + threads * run.scratch_bytes
         temporary.end = temporary.start + self.temporary_bytes
+        if self.preset is not None:
+            memcpy(temporary.start, <char*>self.preset, len(self.preset))
         for program in self.programs:
             run.program = <PyObject*>program
             if SANITIZED:

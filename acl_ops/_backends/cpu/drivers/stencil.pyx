@@ -38,7 +38,7 @@ cdef class StencilProgram(Program):
     cdef void run_tile(self, const Tile* tile, char* scratch) noexcept nogil:
         cdef const Stencil* plan = &self.plan
         cdef Py_ssize_t lane = self.ports[0].lane_size, pixel = lane * tile.box.channels
-        cdef Py_ssize_t row = tile.row + plan.crop, column = tile.column + plan.crop
+        cdef Py_ssize_t row = tile.row + plan.first_row, column = tile.column + plan.first_column
         cdef Py_ssize_t top = max(row - plan.radius, 0), left = max(column - plan.radius, 0)
         cdef Box box = tile.box
         box.rows = min(row + box.rows + plan.radius, plan.height) - top

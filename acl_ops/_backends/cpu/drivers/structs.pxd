@@ -255,7 +255,8 @@ cdef struct Stencil:
     Py_ssize_t width
     # The sum of the arms, and where result (0, 0) lies in the input.
     Py_ssize_t radius
-    Py_ssize_t crop
+    Py_ssize_t first_row
+    Py_ssize_t first_column
     # The first pass's border, and one lane of its constant. The others replicate.
     Edge border
     uint8_t constant[<int>FILLER_BYTES]
@@ -422,3 +423,50 @@ cdef struct Feed:
     # For COUNTS.
     bint counts_input
     bint counts_padding
+
+
+# One call of a row kernel in a formula.
+cdef struct Instruction:
+    Kernel kernel
+    int sources
+    int targets
+
+
+# A source or target of that: a buffer, or if that has no size, a port's row from `offset` on.
+cdef struct Argument:
+    Buffer buffer
+    int port
+    Py_ssize_t offset
+    # 0 for a number, which is one vector for the whole row.
+    Py_ssize_t itemsize
+
+
+# Where a value of a pipeline lies: in a strip, or if `buffer` has no size, behind a port.
+cdef struct Lodging:
+    Buffer buffer
+    int port
+    # Where its row 0 would lie at tick 0.
+    Py_ssize_t offset
+    # A strip has so many lines, one after the other from `margin` on. Every 2 ** doublings ticks
+    # each drops its first `advance` bytes, and holds on to the `kept` ones that follow.
+    Py_ssize_t lines
+    Py_ssize_t margin
+    int doublings
+    Py_ssize_t advance
+    Py_ssize_t kept
+
+
+# The turns of a stage that one program serves. Each ends a period of 2 ** doublings ticks.
+cdef struct Turns:
+    Py_ssize_t first
+    Py_ssize_t stop
+    int doublings
+    # A thread that starts amid the rows takes the turns of so many ticks before its own too.
+    Py_ssize_t warming
+
+
+# Where an array of that program begins in turn 0, from its value's row 0.
+cdef struct Access:
+    int lodging
+    Py_ssize_t offset
+    Py_ssize_t per_turn

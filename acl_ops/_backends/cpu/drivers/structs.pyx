@@ -3,11 +3,11 @@
 from acl_ops._backends.cpu.drivers.scratch cimport SANITIZED
 from acl_ops._backends.cpu.kernels cimport calls, constants, lookahead
 from acl_ops._backends.cpu.kernels.constants cimport (
-    AddConstants, BitFieldConstants, CodesConstants, Constants, CopyConstants, DivideConstants,
-    EnoughConstants, ExtremeConstants, FoldConstants, GatherConstants, IndexConstants,
-    JointTruthConstants, MarkConstants, MeanConstants, OrderConstants, PickConstants,
-    PolarConstants, RankConstants, ShiftConstants, SiftConstants, SlopesConstants, StretchConstants,
-    TermConstants, TruthConstants, ValidConstants
+    AddConstants, ArithmeticConstants, BitFieldConstants, CodesConstants, Constants, CopyConstants,
+    DivideConstants, EnoughConstants, ExtremeConstants, FoldConstants, GatherConstants,
+    IndexConstants, JointTruthConstants, MarkConstants, MeanConstants, OrderConstants,
+    PickConstants, PolarConstants, RankConstants, ShiftConstants, SiftConstants, SlopesConstants,
+    StretchConstants, TermConstants, TruthConstants, ValidConstants
 )
 
 
@@ -36,7 +36,9 @@ GUARD_BYTES = 1024 if SANITIZED else 0
 
 # A struct turns into a dict, whose keys are its fields.
 FIELDS = {
+    "Access": tuple(<object>blank[Access]()),
     "Advance": tuple(<object>blank[Advance]()),
+    "Argument": tuple(<object>blank[Argument]()),
     "Averaging": tuple(<object>blank[Averaging]()),
     "Box": tuple(<object>blank[Box]()),
     "Buffer": tuple(<object>blank[Buffer]()),
@@ -46,7 +48,9 @@ FIELDS = {
     "Collecting": tuple(<object>blank[Collecting]()),
     "FedAxis": tuple(<object>blank[FedAxis]()),
     "Feed": tuple(<object>blank[Feed]()),
+    "Instruction": tuple(<object>blank[Instruction]()),
     "Link": tuple(<object>blank[Link]()),
+    "Lodging": tuple(<object>blank[Lodging]()),
     "OnePass": tuple(<object>blank[OnePass]()),
     "Pass": tuple(<object>blank[Pass]()),
     "Pooling": tuple(<object>blank[Pooling]()),
@@ -56,8 +60,10 @@ FIELDS = {
     "Sampled": tuple(<object>blank[Sampled]()),
     "Stencil": tuple(<object>blank[Stencil]()),
     "Strides": tuple(<object>blank[Strides]()),
+    "Turns": tuple(<object>blank[Turns]()),
     "WholePlanes": tuple(<object>blank[WholePlanes]()),
     "AddConstants": tuple(<object>blank[AddConstants]()),
+    "ArithmeticConstants": tuple(<object>blank[ArithmeticConstants]()),
     "BitFieldConstants": tuple(<object>blank[BitFieldConstants]()),
     "CodesConstants": tuple(<object>blank[CodesConstants]()),
     "CopyConstants": tuple(<object>blank[CopyConstants]()),

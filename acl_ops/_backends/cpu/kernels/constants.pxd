@@ -24,6 +24,14 @@ cdef struct AddConstants:
     double factor
 
 
+cdef struct ArithmeticConstants:
+    # One of that module's FUNCTIONS.
+    int function
+    # Such a source is one vector, which serves the whole row.
+    bint first_is_number
+    bint second_is_number
+
+
 cdef struct BitFieldConstants:
     # The 32 bits from this one on.
     int64_t shift
@@ -199,6 +207,7 @@ cdef struct TruthConstants:
 cdef union Constants:
     char none
     AddConstants add
+    ArithmeticConstants arithmetic
     BitFieldConstants bit_field
     CodesConstants codes
     CopyConstants copy

@@ -3,78 +3,67 @@
 They reach the drivers as the typed records of ../records.py.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from acl_ops._backends.cpu import isa
 from acl_ops._backends.cpu.drivers.program import Job
-from acl_ops._backends.cpu.planning import (
-    adjoints,
-    elementwise,
-    focal,
-    morphology,
-    pooling,
-    stencils,
-    valid_sums,
-)
+from acl_ops._backends.cpu.planning import fusion, operators
+from acl_ops._backends.cpu.planning.fusion.numbers import Table
 from acl_ops._backends.cpu.planning.placement import Array, Step
 from acl_ops._core import dtypes
+from acl_ops._core.fusion import Fused, unfold
 from acl_ops._core.layout import Layout, broadcast_strides, byte_range
-from acl_ops._core.op import Op
-from acl_ops._core.ops.adjoints import ChoiceAdjoint, PolarAdjoint, SobelAdjoint, SumAdjoint
-from acl_ops._core.ops.filters import Cross, Morphology, Sobel
-from acl_ops._core.ops.pointwise import Floor, Logical, Polar
-from acl_ops._core.ops.pooling import Pool
 from acl_ops._core.task import Task
 
-#: Each takes a task and its arrays, and returns the passes over them.
-PLANNERS: dict[type[Op], Callable[[Any, Sequence[Array]], list[Step]]] = {
-    Floor: elementwise.floor,
-    Logical: elementwise.logical,
-    Polar: elementwise.polar,
-    Pool: pooling.pool,
-    Morphology: morphology.basic,
-    Cross: stencils.cross,
-    Sobel: stencils.sobel,
-    ChoiceAdjoint: adjoints.choice,
-    SumAdjoint: adjoints.total,
-    SobelAdjoint: adjoints.sobel,
-    PolarAdjoint: elementwise.polar_adjoint,
-}
-#: The same, for Ops that are not basic.
-_GENERAL_PLANNERS: dict[type[Op], Callable[[Any, Sequence[Array]], list[Step]]] = {
-    Pool: focal.pool,
-    Morphology: morphology.in_passes,
-    Sobel: focal.sobel,
-}
+#: Jobs that await other numbers. A program has few fused functions whose numbers keep changing.
+_KEPT_PIPELINES = 64
 
 
-def _steps(task: Task[Any], arrays: Sequence[Array]) -> list[Step]:
-    if len(task.windows) == 1:
-        lifted = [array._replace(strides=(0, *array.strides)) for array in arrays]
-        return _steps(task.with_first_axis(), lifted)
-    if (op := task.op.as_basic()) and not valid_sums.beats_basic(task, arrays):
-        return PLANNERS[type(op)](task._replace(op=op), arrays)
-    return _GENERAL_PLANNERS[type(task.op)](task, arrays)
+def can_plan(task: Task[Any]) -> bool:
+    if isinstance(task.op, Fused):
+        return fusion.can_plan(task)
+    return type(task.op) in operators.PLANNERS
 
 
 def make_job(task: Task[Any], layouts: Sequence[Layout]) -> Job:
-    shape, pairs = task.outputs[0].shape, list(zip(task.operands, layouts, strict=True))
-    arrays = [
+    if isinstance(task.op, Fused):
+        job, table = _fused_job(task._replace(op=task.op.but(numbers=())), tuple(layouts))
+        return job.with_preset(table.filled(task.op.numbers))
+    return _job(task, layouts, operators.steps(task, _arrays(task, layouts)))
+
+
+@lru_cache(_KEPT_PIPELINES)
+def _fused_job(task: Task[Fused], layouts: Sequence[Layout]) -> tuple[Job, Table]:
+    table = Table()
+    step = fusion.plan(unfold(task.op.graph, task.inputs), _arrays(task, layouts), table)
+    return _job(task, layouts, [step]), table
+
+
+isa.on_change.append(_fused_job.cache_clear)
+
+
+def _arrays(task: Task[Any], layouts: Sequence[Layout]) -> list[Array]:
+    ndim = len(task.outputs[0].shape)
+    return [
         Array(
             number,
             x.dtype,
-            broadcast_strides(x.shape, lying.strides, len(shape)),
+            broadcast_strides(x.shape, lying.strides, ndim),
             native=not lying.byte_swapped,
         )
-        for number, (x, lying) in enumerate(pairs)
+        for number, (x, lying) in enumerate(zip(task.operands, layouts, strict=True))
     ]
-    steps = _steps(task, arrays)
+
+
+def _job(task: Task[Any], layouts: Sequence[Layout], steps: Sequence[Step]) -> Job:
+    pairs = zip(task.operands, layouts, strict=True)
     return Job(
         programs=[step.program for step in steps],
         byte_ranges=[byte_range(x.shape, lying.strides, x.itemsize) for x, lying in pairs],
         temporary_bytes=max(step.temporary_bytes for step in steps),
-        shape=shape,
+        shapes=[result.shape for result in task.outputs],
         dtypes=[dtypes.for_numpy(result.dtype) for result in task.outputs],
         strides=[lying.strides for lying in layouts[len(task.inputs) :]],
         kernel=f"{'; '.join(dict.fromkeys(step.kernel for step in steps))} [{isa.current}]",

@@ -8,7 +8,6 @@ from acl_ops._backends.cpu.drivers.chain import ChainProgram
 from acl_ops._backends.cpu.drivers.program import Program
 from acl_ops._backends.cpu.drivers.structs import (
     CACHE_LINE,
-    OVERREAD_VECTORS,
     WIDEST_VECTOR,
     Edge,
     Supply,
@@ -18,15 +17,13 @@ from acl_ops._backends.cpu.planning.axis import EDGES
 from acl_ops._backends.cpu.planning.cuts import Region
 from acl_ops._backends.cpu.planning.elementwise import Lanes, RowWork, plan_map
 from acl_ops._backends.cpu.planning.placement import NO_ADVANCE, Array, Placement, Step
-from acl_ops._backends.cpu.planning.scratch import NO_BUFFER, Scratch, round_up
+from acl_ops._backends.cpu.planning.scratch import MARGIN, NO_BUFFER, Scratch, round_up
 from acl_ops._backends.cpu.records import Buffer, Chained, Feed, Kernel, Link, Port, Strides
 from acl_ops._core import dtypes, layout
 from acl_ops._core.geometry import Border, Window
 from acl_ops._core.operand import Operand, Shape
 from acl_ops._core.planes import Extent
 
-#: On each side of a buffer, so that one-pass kernels read it where it lies.
-_MARGIN = OVERREAD_VECTORS * WIDEST_VECTOR
 #: Roughly the time that a program takes on a byte in cache, over that of a copy.
 _SLOWNESS = 2
 #: Rows of places this long take an odd number of cache lines, so that a kernel can walk down them
@@ -117,8 +114,8 @@ class Chain:
         if per_chunk and shape == self.places and row >= _SPACED_ROW_BYTES:
             pitch = round_up(pitch, CACHE_LINE) | CACHE_LINE
         strides = shape[1] * pitch, pitch, *along
-        buffer = self._scratch.take(shape[0] * strides[0] + 2 * _MARGIN)
-        link = self._numbered(_link(buffer, 0, _MARGIN, _STILL))
+        buffer = self._scratch.take(shape[0] * strides[0] + 2 * MARGIN)
+        link = self._numbered(_link(buffer, 0, MARGIN, _STILL))
         return Strip(link, shape, dtype, strides, per_chunk)
 
     def like(self, strip: Strip, dtype: str) -> Strip:

@@ -1,7 +1,7 @@
 """Plans floor, the logical functions, and magnitude and phase."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from acl_ops._backends.cpu.drivers.mapping import MapProgram
@@ -41,7 +41,10 @@ _COLUMN_UNIT = WIDEST_VECTOR
 
 
 class Lanes(NamedTuple):
-    """The size of what a kernel sees of an array's elements, and the conversion between them."""
+    """The size of what a kernel sees of an array's elements, and the conversion between them.
+
+    With size 0 it sees the array's first address, whatever the row.
+    """
 
     size: int
     convert: Kernel = ports.ABSENT
@@ -65,10 +68,19 @@ def _plan(task: Task[Any], arrays: Sequence[Array], work: RowWork) -> list[Step]
     return [plan_map(task.outputs[0].shape, arrays, len(task.inputs), work)]
 
 
-def plan_map(shape: Sequence[int], arrays: Sequence[Array], sources: int, work: RowWork) -> Step:
-    """The arrays are so many sources, and then the targets."""
+def plan_map(
+    shape: Sequence[int],
+    arrays: Sequence[Array],
+    sources: int,
+    work: RowWork,
+    make: Callable[..., MapProgram] = MapProgram,
+    scratch: Scratch | None = None,
+) -> Step:
+    """The arrays are so many sources, and then the targets. `scratch` has what `make` needs."""
     place, elements = _place(shape, arrays), math.prod(shape)
     all_ports = [ports.port(place, i, *lane) for i, lane in enumerate(work.lanes)]
+    for port in all_ports:
+        port["packed"] |= not port["lane_size"]
     whole = place.whole
     flat = whole.columns * whole.channels < _SHORT_ROW and whole.rows > 1
     staged = flat or not all(map(ports.is_direct, all_ports))
@@ -80,12 +92,12 @@ def plan_map(shape: Sequence[int], arrays: Sequence[Array], sources: int, work: 
     budget = _STAGED_TILE_BYTES if staged else _DIRECT_TILE_BYTES
     step = _tile(place, budget // work.lanes[0].size)
 
-    scratch = Scratch()
+    scratch = scratch or Scratch()
     size = math.prod(step) * widest if staged else 0
     buffers, spare = [scratch.take(size) for _ in arrays], scratch.take(size)
     cost = elements * sum(a.itemsize for a in arrays) * work.slowness
     tiling = place.tiling(all_ports, step, scratch, cost, NO_ADVANCE, rows_first=False)
-    program = MapProgram(
+    program = make(
         tiling,
         kernel=work.kernel,
         sources=sources,
@@ -140,11 +152,12 @@ def logical(task: Task[Logical], arrays: Sequence[Array]) -> list[Step]:
         kernel = ports.kernel("convert", f"joint_truth {size}", constants)
         work = RowWork(f"{function} {first}", kernel, [Lanes(n) for n in (size, size, 1)])
     else:
-        work = _simple(function, [Lanes(1, _truth(x.dtype)) for x in task.operands])
+        work = _simple(function, [Lanes(1, truth(x.dtype)) for x in task.operands])
     return _plan(task, arrays, work)
 
 
-def _truth(dtype: str) -> Kernel:
+def truth(dtype: str) -> Kernel:
+    """To bytes that are 0 where the elements are false."""
     if (size := dtypes.ITEMSIZE[dtype]) == 1:
         return ports.ABSENT
     return ports.kernel("convert", f"truth {size}", TruthConstants(bits=_truth_bits(dtype)))
@@ -158,10 +171,10 @@ def _truth_bits(dtype: str) -> int:
 
 
 def polar(task: Task[Polar], arrays: Sequence[Array]) -> list[Step]:
-    return _plan(task, arrays, _polar_work(task))
+    return _plan(task, arrays, polar_work(task))
 
 
-def _polar_work(task: Task[Polar]) -> RowWork:
+def polar_work(task: Task[Polar]) -> RowWork:
     op, result = task.op, task.outputs[0].dtype
     magnitude, phase, l1 = op.norm is not None, op.phase, op.norm == "l1"
     if op.fixed_point:

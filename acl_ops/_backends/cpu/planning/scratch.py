@@ -12,6 +12,8 @@ from acl_ops._backends.cpu.records import Buffer, BufferSeries
 
 #: Past a buffer's contents, a row may start a vector late, and kernels read on from its end.
 _SLACK_VECTORS = 1 + OVERREAD_VECTORS
+#: On each side of an inner program's input, so that one-pass kernels read it where it lies.
+MARGIN = OVERREAD_VECTORS * WIDEST_VECTOR
 
 #: In a sanitized build it lies in the first guard, so that any use of it is reported.
 NO_BUFFER = Buffer(offset=STATE_BYTES, size=0)

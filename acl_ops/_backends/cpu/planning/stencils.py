@@ -105,7 +105,8 @@ def _plan(image: Image, rule: _Rule) -> Step:
         height=height,
         width=width,
         radius=radius,
-        crop=radius if border == "valid" else 0,
+        first_row=image.rows.start(0) + image.rows.span // 2,
+        first_column=image.columns.start(0) + image.columns.span // 2,
         # Passes before the last read the border even under "valid", but no result shows it.
         border=Edge.REPLICATE if border == "valid" else EDGES[border],
         constant=constant.ljust(FILLER_BYTES, b"\0"),

@@ -67,8 +67,9 @@ class JaxKind(LibraryKind):
         return jax.device_put(np.zeros((0,) * ndim, dtype or like.dtype), *like.devices())
 
     def agrees_on(self, op: "Arithmetic", is_scalar: Sequence[bool], like: Any) -> bool:
-        # It saturates a float that an integer cannot hold.
-        return not (op.function == "astype" and op.dtype in dtypes.INTEGERS)
+        # It saturates a float that an integer cannot hold, and may invert a divisor first.
+        is_truncation = op.function == "astype" and op.dtype in dtypes.INTEGERS
+        return not (is_truncation or op.function == "divide")
 
     def check_out_type(self, out: Any) -> NoReturn:
         raise TypeError("out cannot be used with JAX arrays, which are immutable; use the result")

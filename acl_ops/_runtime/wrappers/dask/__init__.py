@@ -1,6 +1,7 @@
 """Dask arrays. A call builds a graph, and each chunk later takes its own kind's way."""
 
 import math
+from collections.abc import Hashable
 from functools import partial
 from operator import getitem
 from typing import Any, NoReturn
@@ -11,11 +12,13 @@ from dask.array.utils import meta_from_array
 from dask.base import tokenize
 from numpy.typing import NDArray
 
+from acl_ops._core.fusion import Fused
 from acl_ops._core.operand import Operand
 from acl_ops._core.report import Report
 from acl_ops._core.task import Arrays, Task
+from acl_ops._runtime.arrays import numpy
 from acl_ops._runtime.kind import Policy, Run, TaskKind
-from acl_ops._runtime.wrappers.dask import blocks, chunks, halos, wide
+from acl_ops._runtime.wrappers.dask import blocks, chunks, halos, pipelines, wide
 
 
 class DaskKind(TaskKind):
@@ -36,6 +39,15 @@ class DaskKind(TaskKind):
             )
         shape, dtype = super().describe(x)
         return Operand(tuple(map(int, shape)), dtype)
+
+    def likeness(self, x: Any) -> Hashable:
+        return None if any(map(math.isnan, x.shape)) else numpy.KIND.likeness(x._meta)
+
+    def sample(self, like: Any, ndim: int, dtype: str | None = None) -> Any:
+        return _lazy(numpy.KIND.sample(like, ndim, dtype))
+
+    def takes_fused(self, task: Task[Any], samples: Arrays) -> bool:
+        return super().takes_fused(task, samples) and pipelines.can_cut(task)
 
     def check_out_type(self, out: Any) -> NoReturn:
         raise TypeError(
@@ -74,6 +86,8 @@ def _graph(task: Task[Any], inputs: Arrays, policy: Policy) -> Arrays:
         )
     token = tokenize(repr(task), policy.backend, *(x.name for x in inputs))
     name = f"acl_ops_{type(task.op).__name__.lower()}-{token}"
+    if isinstance(task.op, Fused):
+        return pipelines.apply(name, task, inputs, policy, tuple(metas))
     apply = wide.apply if wide.suits(task, inputs[0]) else halos.apply
     # Each block of `joint` holds the block's result, or a tuple of several.
     joint = (apply if task.windows else _pointwise)(name, task, inputs, policy, metas[0])

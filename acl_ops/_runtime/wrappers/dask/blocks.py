@@ -25,20 +25,24 @@ def kind_of(chunks: Arrays) -> TaskKind:
 
 
 def piece_for(task: Task[Any], stretches: Sequence[Stretch], chunks: Arrays) -> Piece:
-    """Dask takes dtypes and lengths on trust, and a kernel given others would misread memory."""
-    axes, lengths = task.op.axes, tuple(len(stretch.cells) for stretch in stretches)
+    lengths = tuple(len(stretch.cells) for stretch in stretches)
     for chunk, (_, dtype) in zip(chunks, task.inputs, strict=True):
-        if dtypes.name_of(chunk.dtype) != dtype:
-            raise TypeError(
-                f"a Dask array of dtype {dtype} has a chunk of dtype {chunk.dtype}; "
-                "declare the true dtype where the array is made"
-            )
-        if tuple(chunk.shape[axis] for axis in axes) != lengths:
-            raise ValueError(
-                f"a Dask array has a chunk of shape {chunk.shape} where its `chunks` promise "
-                f"lengths {lengths} on axes {axes}; declare the true chunks where it is made"
-            )
+        check_chunk(chunk, dtype, task.op.axes, lengths)
     return pieces.cut(task, stretches, [tuple(chunk.shape) for chunk in chunks])
+
+
+def check_chunk(chunk: Any, dtype: str, axes: Sequence[int], lengths: tuple[int, ...]) -> None:
+    """Dask takes dtypes and lengths on trust, and a kernel given others would misread memory."""
+    if dtypes.name_of(chunk.dtype) != dtype:
+        raise TypeError(
+            f"a Dask array of dtype {dtype} has a chunk of dtype {chunk.dtype}; "
+            "declare the true dtype where the array is made"
+        )
+    if tuple(chunk.shape[axis] for axis in axes) != lengths:
+        raise ValueError(
+            f"a Dask array has a chunk of shape {chunk.shape} where its `chunks` promise "
+            f"lengths {lengths} on axes {tuple(axes)}; declare the true chunks where it is made"
+        )
 
 
 def run(

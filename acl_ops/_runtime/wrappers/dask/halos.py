@@ -28,7 +28,7 @@ def apply(name: str, task: Task[Any], inputs: Arrays, policy: Policy, meta: Any)
     inputs = (first, *(x.rechunk(first.chunks) for x in inputs[1:]))
     # Where no halo is needed, Dask fuses us with the steps before and after.
     if cells != spans:
-        inputs = tuple(_regrouped(f"halo{i}_{name}", x, axes, cells) for i, x in enumerate(inputs))
+        inputs = tuple(regrouped(f"halo{i}_{name}", x, axes, cells) for i, x in enumerate(inputs))
     lengths = [tuple(len(stretch.outputs) for stretch in line) for line in grid]
     return da.map_blocks(
         partial(_run_block, task, grid, policy, tuple(x._meta for x in inputs)),
@@ -51,7 +51,7 @@ def _run_block(
     return blocks.run(task, stretches, policy, metas, *chunks)
 
 
-def _regrouped(name: str, x: Any, axes: Sequence[int], cells: list[list[range]]) -> Any:
+def regrouped(name: str, x: Any, axes: Sequence[int], cells: list[list[range]]) -> Any:
     """An array whose blocks hold these cells of `x`, which may overlap."""
     axes, cells = map(list, zip(*sorted(zip(axes, cells, strict=True)), strict=True))
     lengths = replaced(x.chunks, axes, [tuple(map(len, line)) for line in cells])

@@ -1,0 +1,101 @@
+"""Runs the stages of a pipeline in turns, each on the next few rows, through strips in cache."""
+
+cimport cython
+from cpython.ref cimport PyObject
+from libc.string cimport memmove, memset
+from libcpp.vector cimport vector
+
+from acl_ops._backends.cpu.drivers.program cimport Bounds, Program, Tile, run_within
+from acl_ops._backends.cpu.drivers.scratch cimport claim, require_room
+from acl_ops._backends.cpu.drivers.structs cimport Access, Buffer, Lodging, Turns
+from acl_ops._backends.cpu.kernels.calls cimport MOST_OPERANDS
+
+
+@cython.final
+cdef class BandsProgram(Program):
+    """Its rows are ticks. Each of `turns` has one of `programs`, and `accesses` to its arrays.
+
+    The programs share `inner` for their scratch memory.
+    """
+
+    cdef vector[Lodging] lodgings
+    cdef vector[Turns] turns
+    cdef vector[vector[Access]] accesses
+    cdef vector[PyObject*] programs
+    cdef list kept_alive
+    cdef Buffer inner
+    cdef Py_ssize_t longest_warming
+
+    def __init__(self, tiling, *, lodgings, turns, accesses, programs, inner):
+        super().__init__(**tiling)
+        if not len(turns) == len(accesses) == len(programs):
+            raise ValueError("bands take a program and a list of accesses for each of their turns")
+        if max(map(len, accesses)) > MOST_OPERANDS:
+            raise ValueError(f"a stage takes at most {MOST_OPERANDS} arrays")
+        self.lodgings, self.turns, self.accesses, self.inner = lodgings, turns, accesses, inner
+        self.longest_warming = max([each["warming"] for each in turns])
+        self.kept_alive = list(programs)
+        for program in programs:
+            self.programs.push_back(<PyObject*><Program?>program)
+
+    cdef void run_tile(self, const Tile* tile, char* scratch) noexcept nogil:
+        cdef Py_ssize_t first = tile.row, tick, turn
+        cdef const Turns* turns
+        cdef Buffer strip
+        cdef size_t i
+        if tile.row and not tile.follows:
+            # Some rows that the first turns read are never made. They reach no result, but they
+            # must not vary from call to call, as some kernels choose their way by what they see.
+            first = max(tile.row - self.longest_warming, 0)
+            for i in range(self.lodgings.size()):
+                strip = self.lodgings[i].buffer
+                memset(scratch + strip.offset, 0, strip.size)
+        for tick in range(first, tile.row + tile.box.rows):
+            for i in range(self.lodgings.size()):
+                slide(&self.lodgings[i], tick, scratch)
+            for i in range(self.turns.size()):
+                turns = &self.turns[i]
+                turn = tick >> turns.doublings
+                if (
+                    turns.first <= turn < turns.stop
+                    and begins_period(tick + 1, turns.doublings)
+                    and tick >= tile.row - turns.warming
+                ):
+                    self.take_turn(i, turn, tick, tile, scratch)
+
+    cdef void take_turn(
+        self, size_t number, Py_ssize_t turn, Py_ssize_t tick, const Tile* tile, char* scratch
+    ) noexcept nogil:
+        cdef Bounds arrays[MOST_OPERANDS]
+        cdef const Access* access
+        cdef const Lodging* lodging
+        cdef Py_ssize_t offset
+        cdef size_t i
+        for i in range(self.accesses[number].size()):
+            access = &self.accesses[number][i]
+            lodging = &self.lodgings[access.lodging]
+            offset = lodging.offset + access.offset + turn * access.per_turn
+            if lodging.buffer.size:
+                offset -= (tick >> lodging.doublings) * lodging.advance
+                require_room(0, offset)
+                arrays[i].origin = arrays[i].start = claim(scratch, lodging.buffer, offset)
+                arrays[i].end = arrays[i].start + lodging.buffer.size
+            else:
+                arrays[i] = tile.arrays[lodging.port]
+            arrays[i].origin += offset
+        cdef char* inner = claim(scratch, self.inner, self.inner.size)
+        run_within(<Program>self.programs[number], arrays, inner, self.inner.size)
+
+
+cdef inline bint begins_period(Py_ssize_t tick, int doublings) noexcept nogil:
+    return tick == tick >> doublings << doublings
+
+
+cdef inline void slide(const Lodging* lodging, Py_ssize_t tick, char* scratch) noexcept nogil:
+    """Move the rows that will be read again to the start of a full strip."""
+    cdef char* rows = scratch + lodging.buffer.offset + lodging.margin
+    cdef Py_ssize_t _line
+    if lodging.kept and tick and begins_period(tick, lodging.doublings):
+        for _line in range(lodging.lines):
+            memmove(rows, rows + lodging.advance, lodging.kept)
+            rows += lodging.advance + lodging.kept

@@ -1,0 +1,189 @@
+"""Sets up drivers/bands.pyx: the strips, and a program for each kind of turn of each stage."""
+
+from collections.abc import Iterator, Sequence
+from math import prod
+from typing import NamedTuple
+
+from acl_ops._backends.cpu.drivers.bands import BandsProgram
+from acl_ops._backends.cpu.planning import operators, ports
+from acl_ops._backends.cpu.planning.fusion import formulas, timetable
+from acl_ops._backends.cpu.planning.fusion.listing import Formula
+from acl_ops._backends.cpu.planning.fusion.timetable import Cadence, Shelf, Timetable
+from acl_ops._backends.cpu.planning.placement import NO_ADVANCE, Array, Placement, Step
+from acl_ops._backends.cpu.planning.scratch import MARGIN, NO_BUFFER, Scratch, round_up
+from acl_ops._backends.cpu.records import Access, Buffer, Lodging, Turns
+from acl_ops._core import layout, pieces
+from acl_ops._core.fusion import Pipeline, Stage
+from acl_ops._core.geometry import Window
+from acl_ops._core.operand import Operand, replaced
+from acl_ops._core.pieces import Stretch
+from acl_ops._core.planes import Extent
+from acl_ops._core.task import Task
+
+#: A thread may have to warm up for each tile, so one takes so many times as long as that.
+_TILE_IN_WARMINGS = 4
+_WHOLE = Shelf(doublings=0, first=0, advance=0, kept=0)
+
+
+class _Alike(NamedTuple):
+    """Turns that one plan serves, and the rows of the first of them."""
+
+    turns: range
+    stretch: Stretch
+
+
+class _Planned(NamedTuple):
+    turns: Turns
+    accesses: list[Access]
+    step: Step
+
+
+def plan(pipeline: Pipeline, arrays: Sequence[Array]) -> Step:
+    """The arrays are the inputs and results. The table of numbers is numbered after those."""
+    order = _memory_order(pipeline, arrays)
+    times = timetable.best(pipeline, order)
+    table = Array(len(arrays), "uint8", (0,) * pipeline.ndim, native=True)
+    scratch = Scratch()
+    #: By value. Each is numbered as its lodging, and the job's come first.
+    homes = dict(zip((*pipeline.inputs, *pipeline.results), arrays, strict=True))
+    lodgings = [_lodging(NO_BUFFER, port=array.number) for array in (*arrays, table)]
+    for value in timetable.in_strips(pipeline):
+        strides, lodging = _strip(pipeline, times, value, order, scratch)
+        homes[value] = Array(len(lodgings), pipeline.values[value].dtype, strides, native=True)
+        lodgings.append(lodging)
+
+    planned = [
+        each
+        for stage, cadence in zip(pipeline.stages, times.cadences, strict=True)
+        for alike in _alike(stage, cadence, times.axis)
+        for each in _planned(stage, cadence, alike, times, homes, table.number, len(lodgings))
+    ]
+    steps = [each.step for each in planned]
+    lodgings.append(_lodging(scratch.take(max(step.temporary_bytes for step in steps))))
+    inner = scratch.take(max(step.program.scratch_bytes for step in steps))
+
+    all_turns = [each.turns for each in planned]
+    ticks = max(turns["stop"] << turns["doublings"] for turns in all_turns)
+    place = _placement(pipeline, times, [*arrays, table], ticks)
+    longest = 1 << max(cadence.doublings for cadence in times.cadences)
+    warming = max(cadence.warming for cadence in times.cadences)
+    tile = place.whole._replace(rows=round_up(_TILE_IN_WARMINGS * warming or 1, longest))
+    cost = sum((turns["stop"] - turns["first"]) * step.program.cost for turns, _, step in planned)
+    idle = [ports.port(place, number, 0) for number in range(len(place.arrays))]
+    program = BandsProgram(
+        place.tiling(idle, tile, scratch, cost * place.plane_count, NO_ADVANCE),
+        lodgings=lodgings,
+        turns=all_turns,
+        accesses=[each.accesses for each in planned],
+        programs=[step.program for step in steps],
+        inner=inner,
+    )
+    gathered = {accesses[n]["lodging"] for _, accesses, step in planned for n in step.gathered}
+    name = f"bands of {', '.join(dict.fromkeys(step.kernel for step in steps))}"
+    return Step(program, name, gathered & {array.number for array in arrays})
+
+
+def _memory_order(pipeline: Pipeline, arrays: Sequence[Array]) -> list[int]:
+    return layout.memory_order(*(arrays[value].strides for value in pipeline.inputs))
+
+
+def _placement(
+    pipeline: Pipeline, times: Timetable, arrays: Sequence[Array], ticks: int
+) -> Placement:
+    shape, still = pipeline.outputs[0].shape, Extent(1, (0,) * len(arrays))
+    outer = [Extent(shape[axis], tuple(x.strides[axis] for x in arrays)) for axis in times.outer]
+    return Placement(arrays, outer[::-1], still, still._replace(length=ticks), still, still)
+
+
+def _strip(
+    pipeline: Pipeline, times: Timetable, value: int, order: list[int], scratch: Scratch
+) -> tuple[tuple[int, ...], Lodging]:
+    strip = Operand(times.strip_shape(pipeline, value), pipeline.values[value].dtype)
+    strides = layout.dense_strides(strip.shape, strip.itemsize, order)
+    lines = prod(strip.shape[axis] for axis in order[: order.index(times.axis)])
+    buffer, shelf = scratch.take(strip.nbytes + 2 * MARGIN), times.shelves.get(value, _WHOLE)
+    return strides, _lodging(buffer, shelf=shelf, pitch=strides[times.axis], lines=lines)
+
+
+def _lodging(
+    buffer: Buffer, port: int = 0, shelf: Shelf = _WHOLE, pitch: int = 0, lines: int = 0
+) -> Lodging:
+    margin = MARGIN * bool(lines)
+    return Lodging(
+        buffer=buffer,
+        port=port,
+        offset=margin - shelf.first * pitch,
+        lines=lines,
+        margin=margin,
+        doublings=shelf.doublings,
+        advance=shelf.advance * pitch,
+        kept=shelf.kept * pitch,
+    )
+
+
+def _alike(stage: Stage, cadence: Cadence, axis: int) -> Iterator[_Alike]:
+    """Each turn at an end alone, and all between those together."""
+    read, height, lead = stage.reads(axis)[0], cadence.height, cadence.lead
+    window = read.window
+    turn = -lead // height
+    while (first := lead + turn * height) < window.outputs:
+        outputs = range(max(first, 0), min(first + height, window.outputs))
+        cells = read.cells(outputs)
+        more = 0
+        if cells == range(window.start(first), window.start(first + height - 1) + window.span):
+            room = (window.length - cells.stop) // window.stride
+            more = max(min(room, window.outputs - first - height) // height, 0) * (first >= 0)
+        yield _Alike(range(turn, turn + 1 + more), Stretch(outputs, cells))
+        turn += 1 + more
+
+
+def _planned(
+    stage: Stage,
+    cadence: Cadence,
+    alike: _Alike,
+    times: Timetable,
+    homes: dict[int, Array],
+    table: int,
+    temporary: int,
+) -> Iterator[_Planned]:
+    """`table` and `temporary` are the numbers of their lodgings."""
+    task, axis, (outputs, cells) = stage.task, times.axis, alike.stretch
+    window = stage.reads(axis)[0].window
+    arrays: list[Array] = []
+    accesses: list[Access] = []
+
+    def part(value: int, x: Operand, of: Window, rows: range) -> Operand:
+        """Adds these rows of a value as an array. One that is broadcast stays where it is."""
+        home, is_cut = homes[value], x.shape[axis] == of.length
+        shape = times.shape_of(x.shape, len(rows) if is_cut else 1)
+        strides = layout.broadcast_strides(shape, home.strides, len(shape))
+        pitch = home.strides[axis] * is_cut
+        per_turn = cadence.height * of.stride * pitch
+        offset = rows.start * pitch - alike.turns.start * per_turn
+        arrays.append(Array(len(accesses), x.dtype, strides, home.native))
+        accesses.append(Access(lodging=home.number, offset=offset, per_turn=per_turn))
+        return Operand(shape, x.dtype)
+
+    alone = Window(window.outputs, window.outputs)
+    pairs = zip(stage.sources, task.inputs, strict=True)
+    inputs = tuple(part(value, x, window, cells) for value, x in pairs)
+    pairs = zip(stage.targets, task.outputs, strict=True)
+    results = tuple(part(value, y, alone, outputs) for value, y in pairs)
+    windows, count = task.windows, len(arrays)
+    if axis in task.op.axes:
+        exact, _ = pieces.exact(window, alike.stretch)
+        windows = replaced(windows, [task.op.axes.index(axis)], [exact])
+    piece = Task(task.op, inputs, results, windows)
+
+    # Planners number either of these after their last array.
+    is_formula = isinstance(task.op, Formula)
+    accesses.append(Access(lodging=table if is_formula else temporary, offset=0, per_turn=0))
+    if stage.kept is not None:
+        part(stage.kept, task.outputs[0]._replace(dtype=homes[stage.kept].dtype), alone, outputs)
+    if is_formula:
+        steps = [formulas.plan(piece, arrays)]
+    else:
+        steps = operators.steps(piece, arrays[:count], arrays[count:])
+    first, stop = alike.turns.start, alike.turns.stop
+    turns = Turns(first=first, stop=stop, doublings=cadence.doublings, warming=cadence.warming)
+    return (_Planned(turns, accesses, step) for step in steps)
