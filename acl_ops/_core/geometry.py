@@ -19,6 +19,11 @@ class Border(NamedTuple):
     value: float | None = None
 
     @property
+    def cell(self) -> float:
+        """`value`, for kernels that take a number whatever the mode."""
+        return 0 if self.value is None else self.value
+
+    @property
     def copies(self) -> bool:
         return self.mode in ("replicate", "mirror", "reflect", "wrap")
 

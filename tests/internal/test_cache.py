@@ -54,11 +54,16 @@ def test_it_keeps_no_array_alive():
     assert [reference() for reference in references] == [None, None]
 
 
-def test_equal_options_that_mean_something_else_are_told_apart():
+def test_equal_options_that_mean_something_else_are_told_apart(backend_target):
     x = -np.ones((2, 2), np.float32)
-    for cval in -0.0, 0.0, -0.0:
-        result = acl_ops.dilate3x3(x, border="constant", cval=cval)
-        assert np.signbit(result[0, 0]) == np.signbit(cval)
+    for function, options in [
+        (acl_ops.dilate3x3, {}),
+        (acl_ops.dilate, {"footprint": [[1, 0, 1]]}),
+        (acl_ops.pool2d, {"kernel_size": 3, "padding": 1}),
+    ]:
+        for cval in -0.0, 0.0, -0.0:
+            result = backend_target.call(function, x, border="constant", cval=cval, **options)
+            assert np.signbit(result[0, 0]) == np.signbit(cval)
     acl_ops.pool2d(x, 2)
     with pytest.raises(TypeError, match="kernel_size"):
         acl_ops.pool2d(x, 2.0)

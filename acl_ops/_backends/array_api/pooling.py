@@ -63,7 +63,7 @@ def _sample(space: Space, task: Task[Pool], x: Array, mask: Array | None) -> Arr
         return borders.pad(space, x, op.axes, task.windows, own)
 
     order = Order(space, task.inputs[0].dtype)
-    x = bordered(order.enter(x), order.enter_number(border.value or 0))
+    x = bordered(order.enter(x), order.enter_number(border.cell))
     mask = None if mask is None else bordered(mask, False)
     inner = task if is_late else borders.without_border(task)
     if is_late or inner.op.ceil_mode:

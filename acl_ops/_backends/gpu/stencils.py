@@ -56,7 +56,7 @@ def sobel(builder: Builder, task: Task[Sobel], frame: Frame) -> None:
         "MIRROR": task.op.border.mode == "mirror",
     }
     frame = frame._replace(outputs=frame.ordered(*frame.outputs))
-    border = planes.border(bits_of(task.op.border.value or 0, source), source)
+    border = planes.border(bits_of(task.op.border.cell, source), source)
     tiles.launch(builder, "sobel", ("sobel.cl",), defines, frame, _square(frame, 1), border)
 
 
