@@ -36,14 +36,36 @@ def test_a_call_needs_at_most_a_megabyte_a_thread_beyond_its_result(call, layout
     assert peak - kept <= events[0].threads << 20
 
 
-@pytest.mark.parametrize("mode", ["avg", "rms", "max"])
-def test_so_does_a_whole_plane_whose_length_has_no_divisor(mode):
-    x = np.ones((1, 40_000_003), np.uint8)
+def with_peak(function, *inputs, **options):
     tracemalloc.start()
-    result = acl_ops.pool2d(x, "global", mode=mode)
+    result = function(*inputs, **options)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert result == 1 and peak < acl_ops.get_num_threads() + 1 << 20
+    return result, peak
+
+
+@pytest.mark.parametrize("shape", [(1, 40_000_003), (40_000_003, 1)])
+@pytest.mark.parametrize("mode", ["avg", "rms", "max", "indices"])
+def test_so_does_a_whole_plane_whose_length_has_no_divisor(mode, shape):
+    x, options = np.ones(shape, np.uint8), {"mode": mode}
+    if mode == "indices":
+        x.flat[-2], options = 2, {"return_indices": True}
+    result, peak = with_peak(acl_ops.pool2d, x, "global", **options)
+    assert np.ravel(result).tolist() == ([2, x.size - 2] if mode == "indices" else [1])
+    assert peak < acl_ops.get_num_threads() + 1 << 20
+
+
+@pytest.mark.parametrize("shape", [(200_000, 3), (3, 200_000), (20_000, 30), (1, 99_999, 3, 3)])
+def test_a_cross_of_many_iterations_holds_about_six_times_the_image(shape):
+    x = np.zeros(shape, np.uint8)
+    x.flat[0] = 1
+    axes, out = (0, 1) if x.ndim == 2 else (1, 2), np.empty_like(x)
+    options = {"footprint": "cross", "iterations": 50_000, "axes": axes, "out": out}
+    acl_ops.dilate3x3(x[:9, :9], footprint="cross", axes=axes)  # Imports the planners.
+    _, peak = with_peak(acl_ops.dilate3x3, x, **options)
+    steps = np.indices(shape)
+    assert np.array_equal(out, (steps.sum(0) <= 50_000) & (steps[3:].sum(0) == 0))
+    assert peak < 7 * x.nbytes
 
 
 @linux_only

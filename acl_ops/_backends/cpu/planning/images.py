@@ -43,6 +43,14 @@ class Image(NamedTuple):
             and (weights is None or weights.row == width * weights.column)
         )
 
+    @property
+    def is_indexed_in_order(self) -> bool:
+        """Whether a cell's index, if any is wanted, is the number of cells before it in memory."""
+        if self.weights is None:
+            return True
+        row, column = self.weights
+        return column == 1 and (self.rows.length == 1 or row == self.columns.length)
+
 
 def oriented(
     task: Task[Any], windows: Sequence[Window], arrays: Sequence[Array], weights: Weights | None

@@ -31,7 +31,7 @@ def _extremes(task: Task[Pool], statistic: Extreme, arrays: Sequence[Array]) -> 
     image, _ = oriented(task, task.windows, arrays, weights)
     how = (reductions.comparable if weights else reductions.extreme)(source, statistic, omit_nan)
     # The search finds the first cell in memory, and counts the cells before it.
-    if whole.suits(image, how) and image.weights in (None, (image.columns.length, 1)):
+    if whole.suits(image, how) and image.is_indexed_in_order:
         return whole.plan(image, how, None)
     recipe = _extreme_recipe(source, statistic, statistic.identity(source))
     if weights and not omit_nan and (step := onepass.plan_with_indices(image, recipe)):

@@ -27,6 +27,9 @@ _PLANES_BYTES = 16 << 10
 _ROW_BYTES = 16 << 10
 #: A tile is at least so many radii each way, so that its halo adds at most a quarter to each.
 _SIDE_IN_RADII = 8
+#: Starting each row and margin on a cache line would add over a third to rows shorter than this.
+#: They lie close instead, if there are so many in a tile that it would outgrow L2.
+_SHORT_ROW_BYTES, _MOST_ALIGNED_ROWS = 8 * CACHE_LINE, 2048
 
 
 class _Rule(NamedTuple):
@@ -91,8 +94,10 @@ def _plan(image: Image, rule: _Rule) -> Step:
     whole, radius = place.whole, sum(arms)
     pixel = lane_size * whole.channels
     columns = even_step(whole.columns, max(_ROW_BYTES // pixel // radius, _SIDE_IN_RADII * radius))
-    margin = round_up(min(max(arms), width) * pixel, CACHE_LINE)
-    pitch = 2 * margin + round_up(min(columns + 2 * radius, width) * pixel, CACHE_LINE)
+    is_tall = min(height, _SIDE_IN_RADII * radius) > _MOST_ALIGNED_ROWS
+    unit = lane_size if is_tall and width * pixel < _SHORT_ROW_BYTES else CACHE_LINE
+    margin = round_up(min(max(arms), width) * pixel, unit)
+    pitch = 2 * margin + round_up(min(columns + 2 * radius, width) * pixel, unit)
     rows = even_step(whole.rows, max(_TILE_BYTES // pitch - 2 * radius, _SIDE_IN_RADII * radius))
     plane_bytes = min(rows + 2 * radius, height) * pitch
     planes = even_step(whole.planes, _PLANES_BYTES // plane_bytes)
