@@ -118,6 +118,8 @@ def test_a_batch_stays_spread_over_its_devices():
             return acl_ops.pool2d(x, 3, stride=2, padding=1)
         def framed(x):
             return acl_ops.dilate3x3(x, border="constant", cval=0.5)
+        def ragged(x):
+            return acl_ops.pool2d(x, 4)  # Two devices cannot share 15 rows.
         step = jax.jit(jax.grad(lambda x: (halve(x) ** 2).sum()))
         x = np.random.default_rng(0).random((4, 60, 60), np.float32)
         expected, batch = step(x), PartitionSpec("batch")
@@ -132,9 +134,11 @@ def test_a_batch_stays_spread_over_its_devices():
             assert np.array_equal(jax.jit(halve)(spread), halve(x))
             assert np.allclose(step(spread), expected)
             for spec in batch, PartitionSpec(None, "batch"):
-                for function in halve, acl_ops.sobel3x3, framed:
+                for function in halve, acl_ops.sobel3x3, framed, ragged:
                     for run in function, jax.jit(function):
                         assert np.allclose(run(jax.device_put(x, spec)), function(x), atol=1e-5)
+                slope = jax.jit(jax.grad(lambda x: ragged(x).sum()))
+                assert np.array_equal(slope(jax.device_put(x, spec)), slope(x))
         """,
         XLA_FLAGS="--xla_force_host_platform_device_count=2",
         JAX_PLATFORMS="cpu",

@@ -33,7 +33,7 @@ def _compiled_run(space: array_api.Space, task: Task[Any], inputs: Arrays) -> Ar
     def steps(*inputs: Any) -> Arrays:
         return array_api.run(space, task, inputs)
 
-    return run_as_spread(steps, *inputs) if task.windows else steps(*inputs)
+    return run_as_spread(task, steps, *inputs) if task.windows else steps(*inputs)
 
 
 class JaxKind(LibraryKind):

@@ -20,7 +20,7 @@ from acl_ops._core.op import Op
 from acl_ops._core.operand import Operand
 from acl_ops._core.task import Arrays, Task, backward_task, task_of
 from acl_ops._runtime.arrays.jax.callbacks import for_cpu, for_cuda
-from acl_ops._runtime.arrays.jax.meshes import run_as_spread
+from acl_ops._runtime.arrays.jax.meshes import fitted, run_as_spread
 
 #: A task on its inputs. The parameters of both are `task`, `lacking` as in Space, and `caller`.
 _RUN = Primitive("acl_ops")
@@ -36,7 +36,7 @@ def _in_steps(
     task: Task[Any], lacking: frozenset[str], shortcut: Shortcut | None, *inputs: Any
 ) -> Arrays:
     space = array_api.Space(jax.numpy, None, lacking, differentiable=True, shortcut=shortcut)
-    return run_as_spread(lambda *inputs: array_api.run(space, task, inputs), *inputs)
+    return run_as_spread(task, lambda *inputs: array_api.run(space, task, inputs), *inputs)
 
 
 def _floats(task: Task[Any]) -> int:
@@ -45,9 +45,9 @@ def _floats(task: Task[Any]) -> int:
 
 def _types(like: Any, *others: Any, task: Task[Any], **_: Any) -> list[Any]:
     """They take after the first operand in how they are spread over devices."""
-    return [
-        like.update(shape=y.shape, dtype=np.dtype(y.dtype), weak_type=False) for y in task.outputs
-    ]
+    shape = task.outputs[0].shape
+    like = like.update(shape=shape, sharding=fitted(like.sharding, shape), weak_type=False)
+    return [like.update(dtype=np.dtype(y.dtype)) for y in task.outputs]
 
 
 def _tangent_types(*operands: Any, task: Task[Any], **_: Any) -> list[Any]:
@@ -71,7 +71,7 @@ def _lower(
         and getattr(module.axis_context, "num_devices", None) == 1
     )
     kernels = choose(task, caller) if choose and may_call_back else None
-    function = kernels or partial(run_as_spread, partial(lax.run, task, lacking))
+    function = kernels or partial(run_as_spread, task, partial(lax.run, task, lacking))
     return mlir.lower_fun(function, multiple_results=True)(context, *inputs)
 
 
@@ -136,6 +136,8 @@ def _transpose(
         return list(transposed(tuple(map(ad.instantiate_zeros, slopes))))
     given = *map(ad.instantiate_zeros, slopes), *operands[2:]
     (result,) = run(backward_task(backprop, task), lacking, f"{caller}_backward", *given)
+    if any((sharding := operands[0].aval.sharding).spec):
+        result = jax.sharding.reshard(result, sharding)
     return [result.astype(task.inputs[0].dtype), *[None] * len(operands[1:])]
 
 
