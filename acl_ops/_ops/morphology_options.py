@@ -11,7 +11,7 @@ from acl_ops._core.op import Holes
 from acl_ops._core.ops.filters import Morphology
 from acl_ops._core.statistics import Extreme
 from acl_ops._ops import checks
-from acl_ops._runtime.kind import type_name
+from acl_ops._runtime.kind import library_of, type_name
 from acl_ops._runtime.operators import Request
 
 _FOOTPRINTS = {"square": SQUARE, "cross": CROSS}
@@ -79,7 +79,8 @@ def _footprint(value: Any) -> Footprint:
     if hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] != _DLPACK_CPU:
         raise TypeError(f"footprint must be in host memory, got a {type_name(value)} on a device")
     try:
-        cells = np.asarray(value)
+        # NumPy's view of a tensor would stop it from ever growing.
+        cells = np.asarray(value.tolist() if library_of(type(value)) == "torch" else value)
     except (TypeError, ValueError, RuntimeError) as error:
         raise ValueError(f"footprint must be an array of bool, or of 0 and 1: {error}") from None
     if cells.ndim > 3 or max(cells.shape) > _LONGEST_SIDE:

@@ -1,9 +1,12 @@
 """PyTorch tensors: which route they take, `out`, and the tensors that have no plain memory."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import reference
-from calls import CALLS
+import samples
+from calls import CALLS, DIFFERENTIABLE, RASTER
 from compare import assert_equal
 from targets.libraries import need
 
@@ -191,7 +194,8 @@ def test_operations_grow_with_the_logarithm_of_the_window(mode):
 def test_a_call_leaves_its_tensors_free_to_grow():
     x, out = torch.ones(4, 4), torch.ones(4, 4)
     acl_ops.floor(x, out=out)
-    assert x.resize_(9, 9).shape == out.resize_(9, 9).shape == (9, 9)
+    acl_ops.dilate(x, footprint := torch.ones(3, 3))
+    assert [each.resize_(9, 9).shape for each in (x, out, footprint)] == [(9, 9)] * 3
 
 
 @pytest.mark.parametrize("role", ["input", "out"])
@@ -205,3 +209,45 @@ def test_a_tensor_whose_storage_was_taken_away_is_refused(role, way):
     hollow.untyped_storage().resize_(0)
     with pytest.raises(ValueError, match="storage of only 0 bytes"):
         pool2d(x, 1, **options)
+
+
+@pytest.mark.parametrize("call", DIFFERENTIABLE + RASTER, ids=lambda call: call.name)
+def test_so_it_is_on_every_way_to_a_gradient(call):
+    inputs = [torch.tensor(x, requires_grad=True) for x in call.inputs((3, 9, 10))]
+    call(*inputs)
+    inputs[-1].untyped_storage().resize_(0)
+    with pytest.raises(ValueError, match="storage of only 0 bytes"):
+        call(*inputs)
+
+
+@pytest.mark.parametrize("has_fp64", [False, True])
+def test_an_intel_gpu_is_asked_whether_it_has_doubles(monkeypatch, has_fp64):
+    class OnIntel(torch.Tensor):
+        is_xpu = True
+
+    properties = SimpleNamespace(has_fp64=has_fp64)
+    monkeypatch.setattr(torch.xpu, "get_device_properties", lambda device: properties)
+    mean = pool2d(torch.arange(4).reshape(2, 2).as_subclass(OnIntel), 2, mode="avg")
+    assert (mean.item(), mean.dtype) == (1.5, torch.float64 if has_fp64 else torch.float32)
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64", "float32"])
+@pytest.mark.parametrize(
+    "call", [c for c in CALLS + RASTER if "float32" in c.dtypes], ids=lambda call: call.name
+)
+def test_no_step_makes_a_double_on_a_device_without_them(call, dtype):
+    class OnApple(torch.Tensor):
+        is_mps = True
+
+        @classmethod
+        def __torch_function__(cls, function, types, arguments=(), options=None):
+            result = super().__torch_function__(function, types, arguments, options)
+            assert not isinstance(result, torch.Tensor) or result.dtype != torch.float64
+            return result
+
+    inputs = [samples.values((3, 9, 10), "uint8").astype(dtype) for _ in call.dtypes]
+    results = call(*(torch.from_numpy(x).as_subclass(OnApple) for x in inputs))
+    expected = call(*inputs)
+    pairs = zip(*(y if isinstance(y, tuple) else [y] for y in (results, expected)), strict=True)
+    for result, wanted in pairs:
+        np.testing.assert_allclose(result.as_subclass(torch.Tensor), wanted, 1e-5, 1e-3)

@@ -48,7 +48,9 @@ class TorchKind(LibraryKind):
     inverts_divisors = True
 
     def suited_to(self, x: Any) -> "TorchKind":
-        return _WITHOUT_DOUBLES if x.is_mps else self
+        # Apple's GPUs lack float64, and so do Intel's Arc and integrated ones.
+        lacks = x.is_mps or (x.is_xpu and not torch.xpu.get_device_properties(x.device).has_fp64)
+        return _WITHOUT_DOUBLES if lacks else self
 
     def signature(self, arrays: Arrays) -> Hashable:
         # `_is_recording() or _may_have_tangents()`, at half the cost.

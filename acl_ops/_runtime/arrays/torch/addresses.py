@@ -91,7 +91,7 @@ def prepare(task: Task[Any], tensors: Arrays, policy: Policy) -> Run:
     """`tensors` are the inputs, then the outs if there are any."""
     assert policy.backend
     layouts = [*map(_layout_of, tensors)]
-    count, addresses_of = len(task.inputs), _address_reader(tensors)
+    count, addresses_of = len(task.inputs), address_reader(tensors)
     if policy.backend == "cuda":
         from acl_ops._runtime.arrays.cuda import CudaRunner
 
@@ -133,7 +133,7 @@ def _layout_of(x: Any) -> Layout:
     return Layout(tuple(step * x.itemsize for step in x.stride()))
 
 
-def _address_reader(models: Arrays) -> Callable[[Arrays], tuple[int, ...]]:
+def address_reader(models: Arrays) -> Callable[[Arrays], tuple[int, ...]]:
     """For tensors laid out as these are. It makes sure that their memory is there."""
     sizes = [(x.itemsize, _reach(x)) for x in models]
 

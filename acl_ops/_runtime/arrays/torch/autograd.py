@@ -13,7 +13,7 @@ from acl_ops._core.report import Report, configuring
 from acl_ops._core.task import Arrays, Task, backward_task, task_of
 from acl_ops._runtime import profiling
 from acl_ops._runtime.arrays.library import LibraryKind
-from acl_ops._runtime.arrays.torch.addresses import order_of
+from acl_ops._runtime.arrays.torch.addresses import address_reader, order_of
 from acl_ops._runtime.kind import Policy, Run
 
 
@@ -78,6 +78,7 @@ class Differentiated:
         order = order_of(task, inputs)
         forward = task_of(backprop.forward.but(order=order), task.inputs)
         self.reads_inputs = backprop.reads_inputs
+        self._check_held = address_reader(inputs)
         with torch.no_grad():
             self.forward = kind.prepare(forward, self._private(inputs), None, policy)
         self.backward = BackwardPass(kind, forward, order, policy)
@@ -89,7 +90,10 @@ class Differentiated:
 
     def _private(self, inputs: Arrays) -> Arrays:
         """Nothing that the caller holds is saved, so all of it may be changed in place."""
-        return tuple([x.clone() for x in inputs]) if self.reads_inputs else inputs
+        if not self.reads_inputs:
+            return inputs
+        self._check_held(inputs)
+        return tuple([x.clone() for x in inputs])
 
 
 class AclOps(torch.autograd.Function):

@@ -129,8 +129,10 @@ _LIBRARY.define(
 )
 _LIBRARY.impl("windows", _forward, "CompositeExplicitAutograd")
 _LIBRARY.impl("windows_backward", _backward, "CompositeExplicitAutograd")
-torch.library.register_fake("acl_ops::windows", _fake_forward, lib=_LIBRARY)
-torch.library.register_fake("acl_ops::windows_backward", _fake_backward, lib=_LIBRARY)
+# PyTorch 2.4 renamed it.
+_register_fake = getattr(torch.library, "register_fake", None) or torch.library.impl_abstract
+_register_fake("acl_ops::windows", _fake_forward, lib=_LIBRARY)
+_register_fake("acl_ops::windows_backward", _fake_backward, lib=_LIBRARY)
 _LIBRARY.impl("windows", _under_autograd, "Autograd")
 
 
@@ -165,9 +167,9 @@ def _add_to_graph(task: Task[Any], policy: Policy, inputs: Arrays, report: Repor
 def kind_for(tensors: Arrays) -> TorchKind | None:
     """None unless these stand for plain tensors, in a graph that may hold our operators."""
     are_stand_ins = all(type(x) in (FakeTensor, FunctionalTensor) for x in tensors)
-    if not are_stand_ins or is_exporting() or is_transforming() or tensors[0].device.type == "mps":
+    if not are_stand_ins or is_exporting() or is_transforming():
         return None
-    return _COMPILED
+    return None if KIND.suited_to(tensors[0]).lacking else _COMPILED
 
 
 _COMPILED = _CompiledKind()
