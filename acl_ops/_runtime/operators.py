@@ -1,15 +1,13 @@
 """What the runtime knows of a public function."""
 
-import sys
-import warnings
 from collections.abc import Callable, Hashable
 from copy import copy
-from types import FrameType
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from acl_ops._core.errors import warn_caller
 from acl_ops._core.op import Op
 from acl_ops._core.operand import Operand
 
@@ -42,13 +40,8 @@ class Request:
         self.warning: str | None = None
 
     def warn(self) -> None:
-        """Give the warning, if any, at the caller's line."""
         if self.warning:
-            frame: FrameType | None = sys._getframe()
-            depth = 1
-            while frame and frame.f_globals.get("__name__", "").startswith("acl_ops."):
-                frame, depth = frame.f_back, depth + 1
-            warnings.warn(self.warning, UserWarning, stacklevel=depth)
+            warn_caller(self.warning)
 
 
 class Operator:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from acl_ops._core import floors
 from acl_ops._core.task import Arrays
 from acl_ops._runtime.kind import Kind, library_of, mixing_error
 from acl_ops._runtime.operators import Operator
@@ -27,7 +28,10 @@ _PYTHON_SCALARS = (bool, int, float, complex)
 
 
 def _kind_of(cls: type) -> Kind:
-    kind: Kind = import_module(f"{__package__}.{_module_for(cls)}").KIND
+    module = _module_for(cls)
+    # A kind's module is named after its library, but for pyopencl, which the back end checks.
+    floors.require(module.rpartition(".")[2])
+    kind: Kind = import_module(f"{__package__}.{module}").KIND
     return kind
 
 
@@ -97,4 +101,18 @@ def _unwrapped(x: Any) -> Any:
     if isinstance(x, np.ndarray) or kind_of(type(x)) is not kind_of(np.ndarray):
         return x
     array = np.asanyarray(x)
-    return array if hasattr(array, "mask") else np.asarray(array)
+    if hasattr(array, "mask"):
+        return array
+    if _has_masked_items(x, array.ndim):
+        return np.ma.stack([*map(_unwrapped, x)])
+    return np.asarray(array)
+
+
+def _has_masked_items(x: Any, ndim: int) -> bool:
+    """Such as a list of masked bands, whose masks NumPy drops."""
+    if ndim < 2 or not isinstance(x, list | tuple):
+        return False
+    return any(
+        hasattr(item, "mask") if isinstance(item, np.ndarray) else _has_masked_items(item, ndim - 1)
+        for item in x
+    )

@@ -110,12 +110,13 @@ def test_bfloat16(torch):
     assert framed[0, 0, 0] == torch.tensor(100.3).bfloat16()
 
 
+@pytest.mark.filterwarnings("ignore:CUDA arrays take the slower")
 def test_without_the_extra(cuda_target, monkeypatch):
     def absent(name):
         raise ImportError("No module named 'cuda'")
 
     monkeypatch.setattr(gpu, "import_module", absent)
-    monkeypatch.setattr(gpu, "_missing_cuda_extra", gpu._missing_cuda_extra.__wrapped__)
+    monkeypatch.setattr(gpu, "missing_cuda_extra", gpu.missing_cuda_extra.__wrapped__)
     x = cuda_target.to_array(np.array([1.5, -1.5]))
     assert_equal(cuda_target.to_numpy(acl_ops.floor(x)), np.array([1.0, -2.0]))
     with pytest.raises(acl_ops.BackendError, match=r"acl_ops\[cuda\]"):

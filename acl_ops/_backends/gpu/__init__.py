@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import Any
 
 from acl_ops._backends.gpu import drivers
+from acl_ops._core import floors
 from acl_ops._core.errors import BackendError
 from acl_ops._core.report import Report
 from acl_ops._core.task import Arrays, Task
@@ -35,7 +36,7 @@ def require_opencl() -> None:
             "multiprocessing's 'spawn' start method, or 'forkserver' with no OpenCL call at import"
         )
     try:
-        import pyopencl  # noqa: F401
+        floors.require("pyopencl")
     except ImportError as error:
         raise BackendError(
             f"backend='opencl' needs pyopencl ({error}); install acl_ops[opencl]"
@@ -69,14 +70,16 @@ def cuda_refusal(task: Task[Any]) -> str | None:
     """Why the CUDA kernels cannot run `task`, or None if they can."""
     from acl_ops._backends.gpu import schedules
 
-    return schedules.refusal(task) or _missing_cuda_extra()
+    return schedules.refusal(task) or missing_cuda_extra()
 
 
 @cache
-def _missing_cuda_extra() -> str | None:
+def missing_cuda_extra() -> str | None:
+    """Why the CUDA kernels can run no task at all, or None if they can."""
     try:
+        floors.require("cuda.core")
         import_module(f"{__name__}.cuda")
-    except ImportError as error:
+    except (ImportError, BackendError) as error:
         return f"backend='cuda' needs cuda.core and cuda.bindings ({error}); install acl_ops[cuda]"
     return None
 

@@ -1,9 +1,10 @@
 """Which back end runs a task, given where its arrays' memory is."""
 
+from functools import cache
 from typing import Any, Literal, NamedTuple
 
 from acl_ops._backends import cpu, gpu
-from acl_ops._core.errors import BackendError
+from acl_ops._core.errors import BackendError, warn_caller
 from acl_ops._core.task import Task
 from acl_ops._runtime.kind import type_name
 
@@ -34,6 +35,8 @@ def choose(task: Task[Any], memory: Memory, forced: str | None, x: Any) -> str:
         refusal = cpu.refusal(task) if backend == "cpu" else gpu.host_refusal(task)
     elif memory.place == "cuda" and forced in (None, "cuda"):
         backend, refusal = "cuda", gpu.cuda_refusal(task)
+        if not forced and (missing := gpu.missing_cuda_extra()):
+            _warn_once(missing)
     else:
         backend = "array_api"
         refusal = (
@@ -44,3 +47,11 @@ def choose(task: Task[Any], memory: Memory, forced: str | None, x: Any) -> str:
     if refusal and forced:
         raise BackendError(refusal)
     return "array_api" if refusal else backend
+
+
+@cache
+def _warn_once(missing: str) -> None:
+    warn_caller(
+        f"CUDA arrays take the slower backend='array_api', since {missing}, or pass "
+        "backend='array_api' to silence this warning"
+    )

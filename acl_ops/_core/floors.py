@@ -1,0 +1,33 @@
+"""The oldest release of each optional library that we work with. `.ci/floors` tests them."""
+
+import re
+from importlib import import_module
+
+from acl_ops._core.errors import BackendError
+
+#: By the name of the module.
+FLOORS = {
+    "cuda.core": "1.2",
+    "cupy": "13.2",
+    "dask": "2024.6",
+    "jax": "0.4.35",
+    "pyopencl": "2024.3",
+    "torch": "2.3",
+    "xarray": "2024.6",
+}
+
+
+def require(library: str) -> None:
+    """Import a library that has a floor, and raise BackendError if it is older."""
+    if floor := FLOORS.get(library):
+        version = import_module(library).__version__
+        # A build from a checkout without tags has a version such as "0+unknown".
+        if (numbers := _numbers(version)) and numbers < _numbers(floor):
+            raise BackendError(
+                f"acl_ops needs {library} {floor} or later, got {version}; upgrade {library}"
+            )
+
+
+def _numbers(version: str) -> list[int]:
+    release = re.match(r"\d+(\.\d+)+", version)
+    return [*map(int, release[0].split("."))] if release else []
