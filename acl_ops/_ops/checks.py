@@ -119,7 +119,8 @@ def cell_value(name: str, value: Any, dtype: str) -> float:
     number = value
     if getattr(value, "shape", None) == ():
         number = (value if hasattr(value, "item") else np.asarray(value)).item()
-    if not isinstance(number, int | float):
+    # NumPy's `masked` would pass for 0.
+    if not isinstance(number, int | float) or np.any(getattr(value, "mask", False)):
         raise TypeError(f"{name} must be a real number, got {value!r}")
     if dtype not in dtypes.FLOATS:
         least, greatest = dtypes.integer_range(dtype)

@@ -156,6 +156,17 @@ def test_an_object_that_converts_to_a_masked_array_keeps_its_mask():
     assert acl_ops.pool2d(Frame(), 2, mode="avg").tolist() == [[4]]
 
 
+def test_so_does_a_list_of_masked_arrays():
+    band = np.ma.masked_equal([[2.0, 900], [4, 6]], 900)
+    assert pool2d([band.data, band], 2, mode="avg").tolist() == [[[228]], [[4]]]
+    assert pool2d(([[2, 900], band[1]], list(band)), 2, mode="avg").tolist() == [[[228]], [[4]]]
+
+
+def test_the_masked_constant_is_no_value_for_an_option():
+    with pytest.raises(TypeError, match="cval must be a real number, got masked"):
+        acl_ops.dilate3x3(np.ones((2, 2)), border="constant", cval=np.ma.masked)
+
+
 @pytest.mark.parametrize(
     ("dtype", "mode", "chunks"),
     [(">i2", "max", None), ("i2", "avg", None), ("i2", "max", 1), ("i2", "avg", 1)],
