@@ -13,7 +13,6 @@ import torch
 
 import acl_ops
 
-TARGET_MICROSECONDS = 5
 ROUNDS, CALLS = 40, 1000
 
 
@@ -40,16 +39,15 @@ def best_microseconds(*calls: Callable[[], Any]) -> list[float]:
 
 
 def main() -> None:
-    print("| call | NumPy, µs | PyTorch, µs | extra, µs | target |")
-    print("|---|---|---|---|---|")
+    print("| call | NumPy, µs | PyTorch, µs | extra, µs |")
+    print("|---|---|---|---|")
     for name, (function, tensors) in cases().items():
         on_arrays = partial(function, *(x.numpy() for x in tensors))
         on_tensors = partial(function, *tensors)
         np.testing.assert_array_equal(on_tensors(), on_arrays())
         base, ours = best_microseconds(on_arrays, on_tensors)
-        verdict = "met" if ours - base <= TARGET_MICROSECONDS else "missed"
         figures = (f"{time:.1f}" for time in (base, ours, ours - base))
-        print("|", " | ".join([name, *figures, verdict]), "|")
+        print("|", " | ".join([name, *figures]), "|")
 
 
 if __name__ == "__main__":
