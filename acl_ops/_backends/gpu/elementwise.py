@@ -39,7 +39,7 @@ def copy(builder: Builder, source: View, target: View) -> None:
     """Copy elements, making each bool 0 or 1."""
     if source.dtype != "bool":
         source, target = _as_bits(source), _as_bits(target)
-    _launch(builder, "copy", "floor.cl", {"FLOAT": False}, [source], [target])
+    _launch(builder, "copy", ["floor.cl"], {"FLOAT": False}, [source], [target])
 
 
 def floor(
@@ -47,7 +47,7 @@ def floor(
 ) -> None:
     (x,), (y,) = inputs, outputs
     if x.dtype in dtypes.FLOATS:
-        _launch(builder, "floor", "floor.cl", {"FLOAT": True}, [x], [y])
+        _launch(builder, "floor", ["floor.cl"], {"FLOAT": True}, [x], [y])
     else:
         copy(builder, x, y)
 
@@ -64,14 +64,16 @@ def polar(
     op = task.op
     defines: Defines = {"NORM": _NORMS[op.norm], "SIGNED": op.signed, "DEGREES": op.degrees}
     name = "polar_fixed" if op.fixed_point else "polar"
-    _launch(builder, name, f"{name}.cl", defines | {"BACKWARD": False}, inputs, outputs)
+    files = f"{name}.h", f"{name}.cl"
+    _launch(builder, name, files, defines | {"BACKWARD": False}, inputs, outputs)
 
 
 def polar_adjoint(
     builder: Builder, task: Task[PolarAdjoint], inputs: Sequence[View], outputs: Sequence[View]
 ) -> None:
     defines: Defines = {"NORM": _NORMS[task.op.norm], "SIGNED": True, "DEGREES": task.op.degrees}
-    _launch(builder, "slopes", "polar.cl", defines | {"BACKWARD": True}, inputs, outputs)
+    files = "polar.h", "polar.cl"
+    _launch(builder, "slopes", files, defines | {"BACKWARD": True}, inputs, outputs)
 
 
 def _as_bits(x: View) -> View:
@@ -82,7 +84,7 @@ def _logical(builder: Builder, function: str, inputs: Sequence[View], y: View) -
     masks = [hex((1 << 8 * x.itemsize - (x.dtype in dtypes.FLOATS)) - 1) for x in inputs]
     defines: Defines = {f"MASK{number}": mask for number, mask in enumerate(masks)}
     defines["BOTH"] = function == "and"
-    _launch(builder, function, "logical.cl", defines, list(map(_as_bits, inputs)), [y])
+    _launch(builder, function, ["logical.cl"], defines, list(map(_as_bits, inputs)), [y])
 
 
 def _parts_of_complex(x: View) -> list[View]:
@@ -101,7 +103,7 @@ def _truth_of_complex(builder: Builder, x: View) -> View:
 def _launch(
     builder: Builder,
     name: str,
-    file: str,
+    files: Sequence[str],
     defines: Defines,
     inputs: Sequence[View],
     outputs: Sequence[View],
@@ -141,7 +143,7 @@ def _launch(
     constants |= {"RANK": rank, "LANES": lanes, "BATCH": _BATCH}
     builder.launch(
         name,
-        ("elements.h", file, "elementwise.cl"),
+        ("elements.h", *files, "elementwise.cl"),
         defines | constants,
         "packed" if packed else "strided",
         items if packed else -(-items // _BATCH),

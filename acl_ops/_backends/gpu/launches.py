@@ -37,6 +37,8 @@ class Launch(NamedTuple):
     #: Its inputs, then its outputs.
     arrays: tuple[Start, ...]
     parameters: bytes
+    #: Which of a fused task's numbers the parameters end with.
+    numbers: tuple[int, ...] = ()
 
 
 class Schedule(NamedTuple):
@@ -62,10 +64,10 @@ class Builder:
         #: How many of the scratch buffers are in use.
         self._held = 0
 
-    def scratch(self, nbytes: int) -> int:
-        """Reserve a buffer and return its slot."""
-        number = self._held
-        self._held += 1
+    def scratch(self, nbytes: int, idle: int | None = None) -> int:
+        """Reserve a buffer and return its slot. That may be an `idle` one, reserved before."""
+        number = self._held if idle is None else idle - self._operands
+        self._held += idle is None
         if number == len(self._scratch_bytes):
             self._scratch_bytes.append(0)
         self._scratch_bytes[number] = max(self._scratch_bytes[number], nbytes)
@@ -93,16 +95,19 @@ class Builder:
         outputs: Sequence[Start],
         parameters: Any,
         wide: bool,
+        text: str = "",
+        numbers: Sequence[int] = (),
     ) -> None:
         """Add a launch of at least `threads` threads. `parameters` is a nest of named tuples."""
         constants = (*defines.items(), ("GROUP", self.group))
         program = Specialisation(
-            files, constants, declare(parameters), wide, len(inputs), len(outputs)
+            files, constants, declare(parameters), wide, len(inputs), len(outputs), text
         )
         size = 8 if wide else 4
         packed = b"".join((n % 256**size).to_bytes(size, "little") for n in _flat(parameters))
         arrays = (*inputs, *outputs)
-        self._launches.append(Launch(program, kernel, -(-threads // self.group), arrays, packed))
+        groups = -(-threads // self.group)
+        self._launches.append(Launch(program, kernel, groups, arrays, packed, tuple(numbers)))
         self._names.append(f"{name}_{kernel}")
 
     def finish(self) -> Schedule:

@@ -15,6 +15,7 @@ from acl_ops._backends.gpu import fitting, opencl
 from acl_ops._backends.gpu.views import PACK
 from acl_ops._core import layout, partials, pieces
 from acl_ops._core.errors import BackendError
+from acl_ops._core.fusion import Fused
 from acl_ops._core.layout import Layout
 from acl_ops._core.operand import replaced
 from acl_ops._core.partials import Patch
@@ -82,6 +83,8 @@ def _chosen_host() -> Host:
 def check(task: Task[Any]) -> None:
     """Raise BackendError if the device cannot run the task."""
     chosen = host()
+    if isinstance(task.op, Fused):
+        raise BackendError("a chain of host arrays cannot be cut to fit a device")
     try:
         chosen.parts_of(task)
     except fitting.IndivisibleError:

@@ -26,6 +26,8 @@ class Specialisation(NamedTuple):
     #: How many arrays each kernel reads, and how many it writes.
     inputs: int
     outputs: int
+    #: Code that follows the files.
+    text: str = ""
 
     @property
     def needs_doubles(self) -> bool:
@@ -46,6 +48,7 @@ class Specialisation(NamedTuple):
                 f"typedef {signed} Index;\ntypedef {unsigned} UIndex;",
                 self.structs,
                 *map(_read, _SHARED + self.files),
+                self.text,
             ]
         )
 

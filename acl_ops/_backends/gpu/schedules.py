@@ -1,16 +1,17 @@
 """From a task and its operands' layouts to launches, staging what kernels cannot take as it is."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from math import prod
 from typing import Any
 
-from acl_ops._backends.gpu import adjoints, elementwise, planes, pooling, rasters, stencils, volumes
+from acl_ops._backends.gpu import adjoints, elementwise, fusion, planes, pooling, rasters, stencils, volumes
 from acl_ops._backends.gpu.launches import GROUP, Builder, Schedule
 from acl_ops._backends.gpu.planes import Frame
 from acl_ops._backends.gpu.rasters import Planner
 from acl_ops._backends.gpu.views import View, dense_view
 from acl_ops._core.errors import BackendError
+from acl_ops._core.fusion import Fused
 from acl_ops._core.layout import Layout
 from acl_ops._core.op import Op
 from acl_ops._core.ops.adjoints import (
@@ -69,6 +70,8 @@ _PLANNERS: dict[type[Op], Planner] = {
 
 def refusal(task: Task[Any]) -> str | None:
     op = task.op
+    if isinstance(op, Fused):
+        return None if fusion.takes(op.graph, task.inputs) else "the chain is too wide for a kernel"
     is_tuned = op.is_basic and len(op.axes) <= 2
     if type(op) in (_PLANNERS if is_tuned else _GENERAL_PLANNERS):
         return None
@@ -84,6 +87,13 @@ def schedule(
     """
     if refused := refusal(task):
         raise BackendError(refused)
+    if not isinstance(task.op, Fused):
+        return _scheduled(task, layouts, clobbers, group)
+    blank = task._replace(op=task.op.but(numbers=()))
+    return fusion.with_numbers(chain_schedule(blank, tuple(layouts), clobbers, group), task.op)
+
+
+def _scheduled(task: Task[Any], layouts: Sequence[Layout], clobbers: bool, group: int) -> Schedule:
     builder = Builder(len(layouts), group)
     given = [
         View(slot, shape, lying.strides, dtype, lying.misalignment, byte_swapped=lying.byte_swapped)
@@ -91,6 +101,10 @@ def schedule(
     ]
     _plan(builder, task, given[: len(task.inputs)], given[len(task.inputs) :], clobbers)
     return builder.finish()
+
+
+#: A chain takes a while to plan, and comes again with every change of its numbers.
+chain_schedule = lru_cache(_scheduled)
 
 
 def _plan(
@@ -105,9 +119,11 @@ def _plan(
         if len(task.windows) == 1:
             task = task.with_first_axis()
             inputs, outputs = ([x.with_first_axis() for x in side] for side in (inputs, outputs))
-    staged = (_staged_for_frame if basic else _staged_for_stack)(
-        builder, task, inputs, outputs, clobbers
-    )
+    if isinstance(task.op, Fused):
+        staged = {x.slot: _stage(builder, x, x, ()) for x in inputs if _is_odd(x)}
+    else:
+        staging = _staged_for_frame if basic else _staged_for_stack
+        staged = staging(builder, task, inputs, outputs, clobbers)
     for x in inputs:
         if x.slot in staged:
             _transfer(builder, x, staged[x.slot])
@@ -118,6 +134,7 @@ def _plan(
             _transfer(builder, staged[y.slot], y)
 
 
+_PLANNERS[Fused] = partial(fusion.plan, _plan)
 _GENERAL_PLANNERS: dict[type[Op], Planner] = {
     Pool: rasters.pool,
     Morphology: partial(rasters.morphology, _plan),

@@ -8,6 +8,8 @@
 #define SIZE(tag) ((int)sizeof(BITS(tag)))
 #define DECODE(tag, bits) JOIN(decode_, tag)((BITS(tag))(bits))
 #define ENCODE(tag, value) JOIN(encode_, tag)((VALUE(tag))(value))
+// A value as its dtype holds it.
+#define ROUNDED(tag, value) DECODE(tag, ENCODE(tag, value))
 
 #define DTYPE(tag, Bits, Value, decoded, encoded)             \
     typedef Bits Bits_##tag;                                  \

@@ -1,73 +1,17 @@
-// Magnitude and phase as floats, or with BACKWARD their gradients. OpenCL allows hypot 4 ulp and
-// atan2 6, so neither is used.
+// Magnitude and phase as floats, or with BACKWARD their gradients.
 
 typedef VALUE(Y0) Real;
 
 #if DOUBLES
-#define REAL(literal) literal
-#define LARGE 0x1p500
-#define SHRINK 0x1p-600
-#define GROW 0x1p600
-#define QUARTER_TURN 0x1.921fb54442d18p0
-#define QUARTER_TURN_REST 0x1.1a62633145c07p-54
-
-INLINE Real first_octant(Real ratio) { return atan(ratio); }
+#define REAL f64
 #else
-#define REAL(literal) literal##f
-#define LARGE 0x1p50f
-#define SHRINK 0x1p-90f
-#define GROW 0x1p90f
-#define QUARTER_TURN 0x1.921fb6p0f
-#define QUARTER_TURN_REST -0x1.777a5cp-25f
-
-// A minimax fit of atan on [0, 1].
-INLINE Real first_octant(Real ratio) {
-    const float square = ratio * ratio;
-    float sum = -0.00435539798f;
-    sum = fma(sum, square, 0.0230401089f);
-    sum = fma(sum, square, -0.057773553f);
-    sum = fma(sum, square, 0.0979423206f);
-    sum = fma(sum, square, -0.139765812f);
-    sum = fma(sum, square, 0.199627038f);
-    sum = fma(sum, square, -0.33331659f);
-    return fma(sum * square, ratio, ratio);
-}
+#define REAL f32
 #endif
 
-#define DEGREES_IN_RADIAN REAL(57.295779513082321)
-
-// hypot of two absolute values.
-INLINE Real length_of(Real x, Real y) {
-    // Powers of two scale exactly, and keep the larger square a normal number.
-    const Real larger = x > y ? x : y;
-    const bool large = larger > LARGE, small = larger < 1 / LARGE;
-    const Real scale = large ? SHRINK : small ? GROW : 1;
-    const Real u = x * scale, v = y * scale, sum = fma(u, u, v * v);
-    Real root = sqrt(sum);
-#if !DOUBLES && !ROUNDED_SQRT
-    if (root > 0) root += fma(-root, root, sum) / (root + root);
-#endif
-    return x == INFINITY || y == INFINITY ? INFINITY : root * (large ? GROW : small ? SHRINK : 1);
-}
+INLINE Real length_of(Real x, Real y) { return JOIN(length_, REAL)(x, y); }
 
 INLINE BITS(Y0) phase(Real gx, Real gy) {
-    const Real x = fabs(gx), y = fabs(gy);
-    const bool steep = y > x;
-    const Real ratio = x == y ? (Real)(x != 0) : (steep ? x : y) / (steep ? y : x);
-
-    // The angle is `quarters` right angles plus `rest`, so that it is rounded only once.
-    Real quarters = steep, rest = steep ? -first_octant(ratio) : first_octant(ratio);
-    if (SIGNED ? gx < 0 : (gx < 0) != (gy < 0)) quarters = 2 - quarters, rest = -rest;
-    if (SIGNED && gy < 0) quarters = 4 - quarters, rest = -rest;
-#if DEGREES
-    const Real end = SIGNED ? 360 : 180;
-    const Real angle = fma(rest, DEGREES_IN_RADIAN, 90 * quarters);
-#else
-    const Real end = (SIGNED ? 4 : 2) * QUARTER_TURN;
-    const Real angle = fma(quarters, QUARTER_TURN, fma(quarters, QUARTER_TURN_REST, rest));
-#endif
-    const BITS(Y0) rounded = ENCODE(Y0, angle);
-    return DECODE(Y0, rounded) >= DECODE(Y0, ENCODE(Y0, end)) ? 0 : rounded;
+    return ENCODE(Y0, PHASE(REAL, Y0, gx, gy, SIGNED, DEGREES));
 }
 
 #if !BACKWARD
@@ -99,7 +43,7 @@ INLINE Outputs apply(const Inputs in) {
         of_y = of_magnitude * (NORM == 1 ? sign_of(y) : sine);
     }
     if (!NORM || INPUTS == 4) {
-        const Real turning = of_phase * (DEGREES ? DEGREES_IN_RADIAN : 1) / length;
+        const Real turning = of_phase * (DEGREES ? DEGREES_IN_RADIAN(REAL) : 1) / length;
         of_x -= turning * sine, of_y += turning * cosine;
     }
     const Outputs out = {ENCODE(Y0, length == 0 ? 0 : of_x), ENCODE(Y0, length == 0 ? 0 : of_y)};

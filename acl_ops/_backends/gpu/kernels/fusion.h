@@ -1,0 +1,69 @@
+// What the kernels that are written for fused chains call.
+
+#define WORD(n) ((ULong)(uint)p.words[FACTS + (n)])
+#define NUMBER(n, is_long) (WORD(n) | WORD((n) + (is_long)) << 32)
+
+// Left to itself, NVIDIA's compiler would keep a tile of truths in its seven predicates.
+INLINE int in_register(int truth) {
+#if PTX
+    asm("" : "+r"(truth));
+#endif
+    return truth;
+}
+
+INLINE Index clamped(Index cell, Index last) { return min(max(cell, (Index)0), last); }
+
+// The cell that a border copies. Those that no window needs may get any.
+INLINE Index original_replicate(Index cell, Index length) { return clamped(cell, length - 1); }
+
+INLINE Index original_mirror(Index cell, Index length) {
+    return clamped(cell < 0 ? -cell : min(cell, 2 * length - 2 - cell), length - 1);
+}
+
+INLINE Index original_reflect(Index cell, Index length) {
+    return clamped(cell < 0 ? ~cell : min(cell, 2 * length - 1 - cell), length - 1);
+}
+
+INLINE Index original_wrap(Index cell, Index length) {
+    return clamped(cell < 0 ? cell + length : cell < length ? cell : cell - length, length - 1);
+}
+
+// A pack that begins at cell `first` of a line, and may lie partly outside it.
+INLINE void load_some(uint *words, GLOBAL const void *from, const int bytes, const int size,
+                      Index first, Index length) {
+    if (first >= 0 && first + bytes / size <= length) {
+        load_pack(words, from, bytes);
+        return;
+    }
+    UNROLLED(lane, 16) if (lane < bytes / size) {
+        uint cell[2];
+        const Index moved = clamped(first + lane, length - 1) - first;
+        load_pack(cell, (GLOBAL const uchar *)from + moved * size, size);
+        pack(words, lane, size, unpack(cell, 0, size));
+    }
+}
+
+// There is `room` for so many cells.
+INLINE void store_some(GLOBAL void *to, const uint *words, const int bytes, const int size,
+                       Index room) {
+    if (room >= bytes / size) {
+        store_pack(to, words, bytes);
+        return;
+    }
+    UNROLLED(lane, 16) if (lane < bytes / size && lane < room) {
+        uint cell[2];
+        pack(cell, 0, size, unpack(words, lane, size));
+        store_pack((GLOBAL uchar *)to + lane * size, cell, size);
+    }
+}
+
+// Half to even.
+#define ROUNDED_MEAN(tag, Unsigned)                                                \
+    INLINE VALUE(tag) rounded_mean_##tag(VALUE(tag) total, Unsigned count) {       \
+        const Unsigned size = total < 0 ? -total : total;                          \
+        const Unsigned whole = size / count, rest = size - whole * count;          \
+        const VALUE(tag) rounded = whole + (rest + (whole & 1) > count - rest);    \
+        return total < 0 ? -rounded : rounded;                                     \
+    }
+ROUNDED_MEAN(i32, uint)
+ROUNDED_MEAN(i64, ULong)
