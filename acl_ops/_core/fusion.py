@@ -16,7 +16,8 @@ class Arithmetic(Op):
 
     The operands are cast to `dtype` as in C, except the condition of "where". Integers wrap,
     16-bit floats are computed in float32 and rounded, and the extremes and "clip" propagate NaN.
-    On bool, "add" is or, and "multiply" is and. The result has `dtype`, or is a comparison's bool.
+    On bool, "add" is or, and "multiply" is and. The result has `dtype`, or is a comparison's bool,
+    which its Node may call an int8.
     """
 
     #: The array API standard's name: one of COMPARISONS, or abs, add, astype, bitwise_and,

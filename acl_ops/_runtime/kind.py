@@ -126,14 +126,23 @@ class TaskKind(Kind):
 
     #: Whether the library divides a number by an array as the number times the reciprocal.
     inverts_divisors = False
+    #: What its comparisons give.
+    truth_dtype = "bool"
 
     def sample(self, like: Any, ndim: int, dtype: str | None = None) -> Any:
         """An array of zeros and of `like`'s likeness, with no elements unless it has no axes."""
         raise NotImplementedError
 
-    def agrees_on(self, op: "Arithmetic", is_scalar: Sequence[bool], like: Any) -> bool:
-        """Whether the library computes as `op` says, where these operands have no dimensions."""
+    def agrees_on(self, op: "Arithmetic", operands: Sequence[Operand | None], like: Any) -> bool:
+        """Whether the library computes as `op` says. None stands for a number."""
         return True
+
+    def is_odd_number(self, function: str, number: Any, dtype: str) -> bool:
+        """Whether the library treats it unlike 1, in that function with results of that dtype."""
+        return False
+
+    def reciprocal(self, number: Any, like: Any) -> Any:
+        """What the library multiplies such an array by, to divide it by the number. Else None."""
 
     def takes_fused(self, task: Task[Any], samples: Arrays) -> bool:
         """Whether there are kernels for a Fused task."""

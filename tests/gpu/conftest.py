@@ -3,9 +3,11 @@ from internals import forget_prepared_calls
 from targets import gpu
 from targets.base import fixture_of
 
-from acl_ops._backends.gpu import scenes
+from acl_ops._backends.gpu import scenes, schedules
+from acl_ops._backends.gpu.fusion import estimates
 
 gpu_target = fixture_of(gpu.TARGETS)
+device_target = fixture_of([target for target in gpu.TARGETS if target.backend != "opencl"])
 cuda_target = fixture_of([target for target in gpu.TARGETS if target.backend == "cuda"])
 
 
@@ -34,3 +36,19 @@ def replanned(gpu_target):
 def as_if_large(replanned, monkeypatch):
     """Every input gets a program with its window compiled in."""
     monkeypatch.setattr(scenes, "_LARGE_INPUT", 0)
+
+
+@pytest.fixture
+def long_tiles(monkeypatch):
+    """A small chain is planned as a large one is, but for code that PoCL can run unoptimised."""
+
+    def forget():
+        forget_prepared_calls()
+        schedules.chain_schedule.cache_clear()
+
+    monkeypatch.setattr(estimates, "_FEWEST_THREADS", 1)
+    monkeypatch.setattr(estimates, "_LAUNCH", 0)
+    monkeypatch.setattr(estimates, "_MOST_INSTRUCTIONS", 1200)
+    forget()
+    yield
+    forget()

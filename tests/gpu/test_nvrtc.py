@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from calls import DIFFERENTIABLE
 from gpu.cases import CASES, LARGE_CASES, MASKED_CASES, masked_task, rasters_slow
+from gpu.chains import CHAINS, schedule_of
 from internals import gradient_tasks, task_for
 from targets.base import missing
 
@@ -79,3 +80,12 @@ def test_a_failed_compile_is_a_backend_error():
     (launch,) = launches_of(acl_ops.floor, np.zeros(4))
     with pytest.raises(acl_ops.BackendError, match="undefined"):
         cuda.compile_program(launch.program._replace(structs=""), 90)
+
+
+@pytest.mark.parametrize(("capability", "wide"), [(90, False), (75, True)])
+@pytest.mark.parametrize("chain", CHAINS, ids=str)
+@pytest.mark.sampled(2)
+def test_each_chain_compiles(chain, capability, wide, long_tiles, monkeypatch):
+    if wide:
+        monkeypatch.setattr(launches, "LARGEST_NARROW_INDEX", 0)
+    assert_compile(schedule_of(chain.function, chain.input()).launches, capability)

@@ -11,15 +11,22 @@ from pyopencl.array import Array
 from acl_ops._backends import gpu
 from acl_ops._backends.gpu import opencl
 from acl_ops._backends.gpu.views import PACK
-from acl_ops._core import layout, overlap
+from acl_ops._core import dtypes, layout, overlap
 from acl_ops._core.errors import BackendError
+from acl_ops._core.fusion import COMPARISONS, Arithmetic
 from acl_ops._core.layout import Layout
+from acl_ops._core.operand import Operand
 from acl_ops._core.report import Report, configuring
 from acl_ops._core.task import Arrays, Task
 from acl_ops._runtime.kind import Policy, Run, TaskKind, type_name
 
+#: What pyopencl's own kernels compute on.
+_NUMERIC = (*dtypes.INTEGERS, "float32", "float64")
+
 
 class OpenCLKind(TaskKind):
+    truth_dtype = "int8"
+
     def signature(self, arrays: Arrays) -> Hashable:
         facts: tuple[Any, ...] = ()
         for x in arrays:
@@ -40,6 +47,45 @@ class OpenCLKind(TaskKind):
         flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
         data = cl.Buffer(like.context, flags, hostbuf=value.tobytes())
         return Array(like.queue, (), value.dtype, allocator=like.allocator, data=data)
+
+    def likeness(self, x: Any) -> Hashable:
+        is_known = x.dtype.isnative and dtypes.name_of(x.dtype) in dtypes.ITEMSIZE
+        return (x.dtype, x.queue) if type(x) is Array and x.queue is not None and is_known else None
+
+    def sample(self, like: Any, ndim: int, dtype: str | None = None) -> Any:
+        zero = np.zeros((), dtype or like.dtype)
+        return Array(like.queue, (0,) * ndim, zero.dtype) if ndim else self.constant(zero, like)
+
+    def agrees_on(self, op: Arithmetic, operands: Sequence[Operand | None], like: Any) -> bool:
+        arrays = [x for x in operands if x]
+        if not all(dtype in _NUMERIC for dtype in (op.dtype, *(x.dtype for x in arrays))):
+            return False
+        if op.function == "divide":
+            # OpenCL lets a quotient of float32 be 2.5 ulp off.
+            return op.dtype == "float64" and operands[1] is not None
+        if op.function in COMPARISONS and None in operands:
+            return arrays[0].dtype == op.dtype  # It casts the number to the array's dtype.
+        # Its kernels promote as C does, which comes to the same only for narrow integers.
+        return op.function == "astype" or all(x.dtype == op.dtype or x.itemsize < 4 for x in arrays)
+
+    def is_odd_number(self, function: str, number: Any, dtype: str) -> bool:
+        if function not in ("add", "subtract"):
+            return False
+        # It returns a copy for 0. To subtract, it adds the negative in the number's own dtype.
+        is_rounded = dtype == "float32" and dtypes.nearest(float(number), dtype) != number
+        is_own = is_rounded or isinstance(number, np.generic)
+        return bool(number == 0 or (function == "subtract" and is_own))
+
+    def reciprocal(self, number: Any, like: Any) -> Any:
+        if number == 1:
+            return None  # It returns a copy.
+        return np.true_divide((np.ones((), like.dtype) / number).dtype.type(1), number)
+
+    def takes_fused(self, task: Task[Any], samples: Arrays) -> bool:
+        try:
+            return super().takes_fused(task, samples)
+        except BackendError:
+            return False
 
     def check_out_type(self, out: Any) -> None:
         if not isinstance(out, Array):

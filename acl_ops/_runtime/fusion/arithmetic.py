@@ -93,9 +93,9 @@ def _op(
     if dtype not in dtypes.REAL or not all(x is None or _can_cast(x, dtype) for x in given):
         return None
     op = Arithmetic(function=function, dtype=dtype)
-    is_scalar = [not (isinstance(x, Form) and x.operand.shape) for x in operands]
-    is_usual = op.result_dtypes() == [result.operand.dtype]
-    return op if is_usual and result.kind.agrees_on(op, is_scalar, result.sample) else None
+    arrays = [x.operand if isinstance(x, Form) else None for x in operands]
+    is_usual = function not in COMPARISONS or result.operand.dtype == result.kind.truth_dtype
+    return op if is_usual and result.kind.agrees_on(op, arrays, result.sample) else None
 
 
 def _can_cast(source: str, target: str) -> bool:

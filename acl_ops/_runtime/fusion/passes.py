@@ -164,8 +164,9 @@ def _fused(records: list[Record], readers: dict[int, set[int]]) -> Sweep | None:
     try:
         if selection.select(samples).__class__ is not kind.__class__:
             return None
+        kind.accept(samples)
     except TypeError:
-        return None  # Branches that never meet may be of different libraries.
+        return None  # Branches that never meet may be of different libraries or devices.
     if not kind.takes_fused(task, samples):
         return None
     return Sweep(_Kernels(kind, task).run, [*inputs, *numbers], [*results], task.operands)

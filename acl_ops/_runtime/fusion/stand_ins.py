@@ -138,6 +138,10 @@ def recorded(trace: Trace, action: Action, sources: tuple[int, ...]) -> list[Sta
 
 def _applied(function: str, spelling: Callable[..., Any], *operands: Any) -> Any:
     trace = trace_of(operands)
+    if function == "divide" and type(operands[1]) in _NUMBERS:
+        form = operands[0]._form
+        if (factor := form.kind.reciprocal(operands[1], form.sample)) is not None:
+            return operands[0] * factor
     values, sources, numbers = trace.values, [], []
     facts: list[Any] = []
     for x in operands:
@@ -158,9 +162,10 @@ def _applied(function: str, spelling: Callable[..., Any], *operands: Any) -> Any
     action, least, greatest = meaning
     if action is None:
         return operands[0]
-    for number in numbers if action.op else ():
-        number = number.item() if isinstance(number, np.generic) else number
-        if (number < least or number > greatest) and abs(number) != inf:
+    for number in numbers:
+        (form,), size = action.results, number.item() if isinstance(number, np.generic) else number
+        is_beyond = action.op and (size < least or size > greatest) and abs(size) != inf
+        if is_beyond or form.kind.is_odd_number(function, number, form.operand.dtype):
             given = [a if isinstance(a, Form) else b for a, b in zip(facts, operands, strict=True)]
             action = arithmetic.for_odd_numbers(spelling, given)
     return recorded(trace, action, tuple(sources))[0]

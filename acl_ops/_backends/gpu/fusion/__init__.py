@@ -26,6 +26,7 @@ from acl_ops._core.task import Task
 
 class _Parameters(NamedTuple):
     items: int
+    one: int
     tiles: list[Divisor]
     words: list[int]
 
@@ -116,7 +117,7 @@ def _launch(builder: Builder, tiling: Tiling, inputs: list[View], outputs: list[
         items,
         [Start(x.slot, x.offset) for x in inputs],
         [Start(y.slot, y.offset) for y in outputs],
-        _Parameters(items, [divisor(cover.tiles, wide) for cover in covers], script.words or [0]),
+        _Parameters(items, 1, [divisor(cover.tiles, wide) for cover in covers], script.words or [0]),
         wide,
         script.text,
         script.numbers,

@@ -22,7 +22,8 @@ def arithmetic(fields: Fields, task: Task[Arithmetic], sources: Sequence[int]) -
         condition, *choices = sources
         cells = fields.cast(condition, "bool"), *(fields.cast(x, dtype) for x in choices)
         return [fields.formula(dtype, "{0} ? {1} : {2}", *cells)]
-    return [_computed(fields, function, dtype, *(fields.cast(x, dtype) for x in sources))]
+    result = _computed(fields, function, dtype, *(fields.cast(x, dtype) for x in sources))
+    return [fields.cast(result, task.outputs[0].dtype)]
 
 
 def extreme(dtype: str, greatest: bool) -> str:

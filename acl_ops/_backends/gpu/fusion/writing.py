@@ -13,6 +13,7 @@ from acl_ops._core import dtypes
 _Cell: TypeAlias = tuple[Coordinate, ...]
 #: Statements run in the order of the last row that they depend on, which frees registers early.
 _Row: TypeAlias = tuple[int, ...]
+_UNPACKINGS = {"bool": "TRUTH_AMONG({0}, {1})", "uint8": "byte_among({0}, {1})"}
 
 
 class _Variable(NamedTuple):
@@ -40,6 +41,7 @@ class Script:
         section, fields = self._lattice.section, self._lattice.fields
         for number, place in enumerate(section.reads):
             self._values[place] = dict(self._loads(place, f"INPUT({number})"))
+        self._tests = {x for x in section.computes if not fields[x].slide}
         for place in section.computes:
             self._values[place] = {at: self._computed(place, at) for at in self._needs(place)}
         stores = [
@@ -115,10 +117,12 @@ class Script:
     def _tap(self, field: Field, slide: Slide, at: _Cell, axis: int, tap: Coordinate) -> _Variable:
         (source, fill), cover, length = field.sources, self._covers[axis], slide.window.length
         cell = self._at(source, (*at[:axis], cover.read(slide, tap), *at[axis + 1 :]))
+        if field.dtype == "bool" and source in self._tests:
+            cell = self._value("bool", "IN_REGISTER({0})", cell)
         if not (slide.copies or cover.is_inside(tap, length)):
             test = f"(UIndex){self._position(axis, tap)} < {self._fact(axis, 'length', length)}"
             cell = self._value(field.dtype, test + " ? {0} : {1}", cell, self._at(fill, at))
-        return self._value("bool", "in_register({0})", cell) if field.dtype == "bool" else cell
+        return cell
 
     def _folded(self, field: Field, offsets: list[int], cells: list[_Variable]) -> _Variable:
         """Parted at the roundest offset, so that neighbouring windows have parts in common."""
@@ -149,7 +153,8 @@ class Script:
             text = f"@[{-(-pack.cells * size // 4)}]; {call.format(address, pack.cells * size)}"
             row = tuple(_rank(own)[0] for own in at[:line:-1])
             words = self._declared("uint", text, row=row if _ORDERED else ())
-            yield at, self._value(dtype, f"DECODE({tag}, unpack({{0}}, {pack.lane}, {size}))", words._replace(row=row))
+            cell = _UNPACKINGS.get(dtype, f"DECODE({tag}, unpack({{0}}, {{1}}, {size}))")
+            yield at, self._value(dtype, cell, words._replace(row=row), _Variable(str(pack.lane)))
 
     def _stores(self, place: int, array: str) -> Iterator[str]:
         dtype, line = self._lattice.fields[place].dtype, self._lattice.line

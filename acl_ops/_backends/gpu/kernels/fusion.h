@@ -3,12 +3,19 @@
 #define WORD(n) ((ULong)(uint)p.words[FACTS + (n)])
 #define NUMBER(n, is_long) (WORD(n) | WORD((n) + (is_long)) << 32)
 
-// Left to itself, NVIDIA's compiler would keep a tile of truths in its seven predicates.
-INLINE int in_register(int truth) {
+// If it knew that this is 0 or 1, NVIDIA's compiler would juggle a tile in its seven predicates.
+#define IN_REGISTER(truth) ((truth) ? (int)p.one : 0)
+#define TRUTH_AMONG(words, lane) min(byte_among(words, lane), (int)p.one)
+
+// The compiler would take two instructions over it.
+INLINE int byte_among(const uint *words, const int lane) {
 #if PTX
-    asm("" : "+r"(truth));
+    uint byte;
+    asm("prmt.b32 %0, %1, 0, %2;" : "=r"(byte) : "r"(words[lane / 4]), "r"(0x4440 + lane % 4));
+    return byte;
+#else
+    return (uchar)unpack(words, lane, 1);
 #endif
-    return truth;
 }
 
 INLINE Index clamped(Index cell, Index last) { return min(max(cell, (Index)0), last); }

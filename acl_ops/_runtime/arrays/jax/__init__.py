@@ -66,7 +66,7 @@ class JaxKind(LibraryKind):
     def sample(self, like: Any, ndim: int, dtype: str | None = None) -> Any:
         return jax.device_put(np.zeros((0,) * ndim, dtype or like.dtype), *like.devices())
 
-    def agrees_on(self, op: "Arithmetic", is_scalar: Sequence[bool], like: Any) -> bool:
+    def agrees_on(self, op: "Arithmetic", operands: Sequence[Operand | None], like: Any) -> bool:
         # It saturates a float that an integer cannot hold, and may invert a divisor first.
         is_truncation = op.function == "astype" and op.dtype in dtypes.INTEGERS
         return not (is_truncation or op.function == "divide")

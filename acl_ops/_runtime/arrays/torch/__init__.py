@@ -6,6 +6,7 @@ from itertools import count
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
@@ -95,10 +96,23 @@ class TorchKind(LibraryKind):
     def sample(self, like: Any, ndim: int, dtype: str | None = None) -> Any:
         return like.new_zeros((0,) * ndim, dtype=getattr(torch, dtype) if dtype else like.dtype)
 
-    def agrees_on(self, op: "Arithmetic", is_scalar: Sequence[bool], like: Any) -> bool:
+    def agrees_on(self, op: "Arithmetic", operands: Sequence[Operand | None], like: Any) -> bool:
+        is_scalar = [not (x and x.shape) for x in operands]
+        if op.function == "divide" and like.is_cuda and is_scalar[1]:
+            return False  # See `reciprocal`.
         # Whether it rounds such an operand to 16 bits first differs between devices and versions.
         rounds = op.function in ("add", "subtract", "multiply", "divide")
         return not (rounds and op.dtype in dtypes.SHORT_FLOATS and any(is_scalar))
+
+    def reciprocal(self, number: Any, like: Any) -> Any:
+        if not like.is_cuda or np.iscomplexobj(number) or not 1e-30 < abs(number) < 1e30:
+            return None
+        dtype, factor = torch.result_type(like, 1.0), 1 / float(number)
+        if dtype is not torch.float32:
+            return factor if dtype is torch.float64 else None
+        # Some versions round the number before they invert it.
+        factor, rounded = (dtypes.nearest(x, "float32") for x in (factor, float(number)))
+        return factor if factor == dtypes.nearest(1 / rounded, "float32") else None
 
     def check_out_type(self, out: Any) -> None:
         if not isinstance(out, Tensor):
