@@ -48,7 +48,8 @@ class Library:
 
     def __init__(self, x):
         self.is_torch = type(x).__module__ == "torch"
-        self.has_hooks = hasattr(x, "__array_function__") or type(x).__module__ == "pyopencl.array"
+        self.has_hooks = hasattr(x, "__array_function__")
+        self.has_astype = self.has_hooks or type(x).__module__ == "pyopencl.array"
 
     def function(self, name):
         def function(*operands):
@@ -58,10 +59,10 @@ class Library:
         return function
 
     def astype(self, x, dtype):
+        if self.has_astype:
+            return x.astype(dtype)
         xp = self._namespace([x])
-        if self.is_torch:
-            return x.to(getattr(xp, dtype))
-        return x.astype(dtype) if self.has_hooks else xp.astype(x, getattr(xp, dtype))
+        return x.to(getattr(xp, dtype)) if self.is_torch else xp.astype(x, getattr(xp, dtype))
 
     def _namespace(self, operands):
         if self.is_torch or self.has_hooks:

@@ -141,6 +141,10 @@ class TaskKind(Kind):
         """Whether the library treats it unlike 1, in that function with results of that dtype."""
         return False
 
+    def clips_as_extremes(self, bounds: Sequence[Any]) -> bool:
+        """Whether its clip is a maximum and a minimum, for these numbers, arrays or stand-ins."""
+        return True
+
     def reciprocal(self, number: Any, like: Any) -> Any:
         """What the library multiplies such an array by, to divide it by the number. Else None."""
 

@@ -16,7 +16,7 @@ def check(target, seed, length, most_rows=120):
     rng = np.random.default_rng(seed)
     dtypes = [dtype for dtype in samples.REAL if target.supports(dtype)]
     given, axes = graphs.inputs_for(rng, dtypes, most_rows)
-    inputs = [target.to_array(x) for x in given]
+    inputs = [target.to_operand(x) for x in given]
     function = graphs.RandomFunction(rng, inputs, axes, length, dtypes)
     print(f"seed {seed}:", *[(x.shape, x.dtype, x.strides) for x in given], function, sep="\n")
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):

@@ -33,7 +33,9 @@ def check(target, steps, *inputs):
         results = acl_ops.fuse(lambda *x: tuple(steps[name](*x) for name in expected))(*arrays)
     wrong = {
         name: f"{actual.dtype} {actual[bad][:2]} for {wanted.dtype} {wanted[bad][:2]}"
-        for (name, wanted), actual in zip(expected.items(), map(target.to_numpy, results), strict=True)
+        for (name, wanted), actual in zip(
+            expected.items(), map(target.to_numpy, results), strict=True
+        )
         if (bad := (actual != wanted) & ((actual == actual) | (wanted == wanted))).any()
         or actual.dtype != wanted.dtype
     }
@@ -98,4 +100,9 @@ def test_ordinary_arithmetic_is_one_pass_and_is_not_contracted(device_target):
 
     (event,) = check(device_target, {"all": step}, operand("float32", 0), operand("float32", 1))
     assert event.kernel.startswith("fused")
-    check(device_target, {"product": lambda x, y: x * y + x}, operand("float32", 0), operand("float32", 1))
+    check(
+        device_target,
+        {"product": lambda x, y: x * y + x},
+        operand("float32", 0),
+        operand("float32", 1),
+    )

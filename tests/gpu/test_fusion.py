@@ -64,7 +64,9 @@ def image(rng, dtype, style=None):
     """Its first three axes are for windows."""
     rows, columns = pick(rng, 1, 5, 8, 13, 16), pick(rng, 1, 7, 16, 32, 35, 48)
     shape = pick(rng, 1, 1, 3), rows, columns, pick(rng, 1, 1, 1, 3, 4, 8)
-    x = samples.values(shape, dtype, rng.integers(2**16), style or pick(rng, "plain", "ties", "holes"))
+    x = samples.values(
+        shape, dtype, rng.integers(2**16), style or pick(rng, "plain", "ties", "holes")
+    )
     layout = pick(rng, "c", "c", "c", "c", "fortran", "cropped", "flipped", "unaligned", "aligned")
     if layout == "aligned":
         return np.pad(x, [(0, 0), (0, 0), (0, -columns % 16), (0, 0)])[:, :, :columns]
@@ -103,7 +105,10 @@ def test_pooling(device_target, dtype, mode, long_tiles):
         options |= {"padding": pick(rng, 0, "same", "same"), "dilation": pick(rng, 1, 1, 1, 2)}
         options |= holes(rng, x) | (pick(rng, {}, border(rng)) if options["padding"] else {})
         if not options["padding"]:
-            options |= {"padding": [side // 2 for side in sizes], "ceil_mode": pick(rng, False, True)}
+            options |= {
+                "padding": [side // 2 for side in sizes],
+                "ceil_mode": pick(rng, False, True),
+            }
         if x.dtype.kind == "f" and mode != "count":
             options |= pick(rng, {}, {}, {"nan_policy": "omit"}, {"min_count": 3})
         if mode in ("avg", "rms") and "border" not in options:

@@ -63,6 +63,10 @@ class Target:
         """Make this target's kind of array, keeping as much of x's layout as it can."""
         return x
 
+    def to_operand(self, x):
+        """As `to_array`, in a layout that the library's own arithmetic gets right."""
+        return self.to_array(x)
+
     def to_numpy(self, x):
         return x
 

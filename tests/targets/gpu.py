@@ -36,6 +36,7 @@ def cuda_library(name):
 
 class OnCuda(Target):
     on_cuda = True
+    fuses = True
     examples = 12
 
     @property
@@ -76,6 +77,8 @@ class OpenCLOnHost(Target):
 
 
 class PyOpenCL(OpenCLOnHost):
+    fuses = True
+
     def to_array(self, x):
         import pyopencl.array
 
@@ -85,6 +88,10 @@ class PyOpenCL(OpenCLOnHost):
         return pyopencl.array.Array(
             queue, x.shape, x.dtype, data=data, offset=offset, strides=x.strides
         )
+
+    def to_operand(self, x):
+        # Its kernels ignore strides: a comparison in Fortran order comes out scrambled.
+        return self.to_array(_native(x).copy())
 
     def to_numpy(self, x):
         import pyopencl as cl
@@ -113,6 +120,9 @@ class CupyOnCuda(OnCuda):
         return self.cupy.ndarray(
             x.shape, x.dtype, self.cupy.asarray(memory).data + offset, x.strides
         )
+
+    def to_operand(self, x):
+        return self.to_array(x if x.flags.aligned else x.copy())
 
     def to_numpy(self, x):
         if x.data.ptr % x.itemsize == 0:

@@ -5,7 +5,16 @@ from functools import lru_cache, partial
 from math import prod
 from typing import Any
 
-from acl_ops._backends.gpu import adjoints, elementwise, fusion, planes, pooling, rasters, stencils, volumes
+from acl_ops._backends.gpu import (
+    adjoints,
+    elementwise,
+    fusion,
+    planes,
+    pooling,
+    rasters,
+    stencils,
+    volumes,
+)
 from acl_ops._backends.gpu.launches import GROUP, Builder, Schedule
 from acl_ops._backends.gpu.planes import Frame
 from acl_ops._backends.gpu.rasters import Planner

@@ -1,6 +1,7 @@
 """CuPy arrays."""
 
 from collections.abc import Hashable, Sequence
+from numbers import Real
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
@@ -42,6 +43,10 @@ class CupyKind(LibraryKind):
     def sample(self, like: Any, ndim: int, dtype: str | None = None) -> Any:
         with like.device:
             return cupy.zeros((0,) * ndim, dtype or like.dtype)
+
+    def clips_as_extremes(self, bounds: Sequence[Any]) -> bool:
+        # It ignores a bound that is NaN, and crossed bounds replace a NaN.
+        return all(isinstance(x, Real) for x in bounds) and bool(bounds[0] <= bounds[-1])
 
     def check_out_type(self, out: Any) -> None:
         if not isinstance(out, cupy.ndarray):

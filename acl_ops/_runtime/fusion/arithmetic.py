@@ -14,6 +14,8 @@ from acl_ops._core.task import Arrays
 from acl_ops._runtime.fusion.trace import Action, Form, form_of
 from acl_ops._runtime.kind import library_of
 
+#: In place of a function's name, for one that only the library can compute.
+UNKNOWN = "unknown"
 #: With room to spare for rounding. Libraries disagree on what becomes of larger numbers.
 _LARGEST = {"float16": 65504, "bfloat16": 3.38e38, "float32": 3.4e38, "float64": 1.7e308}
 
@@ -74,7 +76,7 @@ def _op(
     """None unless the kernels are sure to give the library's answer."""
     dtype = result.operand.dtype
     given = [x.operand.dtype if isinstance(x, Form) else None for x in operands]
-    if function == "where" and given.pop(0) is None:
+    if function == UNKNOWN or (function == "where" and given.pop(0) is None):
         return None
     if function in COMPARISONS:
         try:

@@ -173,7 +173,12 @@ def _applied(function: str, spelling: Callable[..., Any], *operands: Any) -> Any
 
 def _dispatched(name: str, function: Any, arguments: Any, keywords: Any) -> Any:
     """A call of a library's function."""
-    return _applied(*spellings.read(name, function, arguments, keywords))
+    meant, spelling, *operands = spellings.read(name, function, arguments, keywords)
+    if name == "clip":
+        forms = (x._form for x in operands if type(x) is StandIn)
+        if not all(form.kind.clips_as_extremes(operands[1:]) for form in forms):
+            meant = arithmetic.UNKNOWN
+    return _applied(meant, spelling, *operands)
 
 
 def _define_operators() -> None:

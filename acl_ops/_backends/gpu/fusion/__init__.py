@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from acl_ops._backends.gpu.fusion import lowering
 from acl_ops._backends.gpu.fusion.division import Levels
-from acl_ops._backends.gpu.fusion.estimates import Tiling
+from acl_ops._backends.gpu.fusion.estimates import Paving
 from acl_ops._backends.gpu.fusion.fields import Errand
 from acl_ops._backends.gpu.fusion.writing import Script
 from acl_ops._backends.gpu.launches import Builder, Divisor, Schedule, Start, divisor, is_wide
@@ -92,14 +92,14 @@ def with_numbers(schedule: Schedule, op: Fused) -> Schedule:
     return schedule._replace(launches=tuple(launches))
 
 
-def _arrays_of(step: Errand | Tiling) -> tuple[Sequence[int], Sequence[int]]:
+def _arrays_of(step: Errand | Paving) -> tuple[Sequence[int], Sequence[int]]:
     if isinstance(step, Errand):
         return step.sources, step.targets
     return step.lattice.section.reads, step.lattice.section.writes
 
 
-def _launch(builder: Builder, tiling: Tiling, inputs: list[View], outputs: list[View]) -> None:
-    script, covers = Script(tiling), tiling.covers
+def _launch(builder: Builder, paving: Paving, inputs: list[View], outputs: list[View]) -> None:
+    script, covers = Script(paving), paving.covers
     items = prod(cover.tiles for cover in covers)
     reaches = (
         max(cover.highest(at), -at.offset)
@@ -117,7 +117,9 @@ def _launch(builder: Builder, tiling: Tiling, inputs: list[View], outputs: list[
         items,
         [Start(x.slot, x.offset) for x in inputs],
         [Start(y.slot, y.offset) for y in outputs],
-        _Parameters(items, 1, [divisor(cover.tiles, wide) for cover in covers], script.words or [0]),
+        _Parameters(
+            items, 1, [divisor(cover.tiles, wide) for cover in covers], script.words or [0]
+        ),
         wide,
         script.text,
         script.numbers,

@@ -6,7 +6,7 @@ A field's *level* is how many slides lie between it and memory. A launch takes s
 from collections.abc import Callable, Iterator, Sequence
 from math import inf
 
-from acl_ops._backends.gpu.fusion.estimates import Tiling, best_tiling
+from acl_ops._backends.gpu.fusion.estimates import Paving, best_paving
 from acl_ops._backends.gpu.fusion.fields import Errand, Fields
 from acl_ops._backends.gpu.fusion.tilings import Lattice, OversizeError, Section
 from acl_ops._backends.gpu.views import View
@@ -69,11 +69,11 @@ class Levels:
         sections = (self._section(level, level) for level in range(self._count))
         return all(map(self._has_room, sections))
 
-    def divided(self, view_of: Callable[[int], View]) -> Iterator[Errand | Tiling]:
+    def divided(self, view_of: Callable[[int], View]) -> Iterator[Errand | Paving]:
         """A launch takes one more level for as long as that beats giving the level its own."""
 
-        def tiled(section: Section) -> Tiling:
-            return best_tiling(Lattice(self._fields, section, view_of))
+        def tiled(section: Section) -> Paving:
+            return best_paving(Lattice(self._fields, section, view_of))
 
         def time(section: Section) -> float:
             if not section.writes:
@@ -121,5 +121,8 @@ class Levels:
     def _has_room(self, section: Section) -> bool:
         """Each array takes an address, an offset and its strides."""
         fields = [self._fields[place] for place in section.reads + section.computes]
-        arrays, numbers = len(section.reads + section.writes), sum(x.number is not None for x in fields)
+        arrays, numbers = (
+            len(section.reads + section.writes),
+            sum(x.number is not None for x in fields),
+        )
         return arrays * (16 + 8 * len(self._fields.order)) + 16 * numbers <= _MOST_PARAMETER_BYTES

@@ -27,7 +27,7 @@ _MOST_HELD = 128
 _LONGEST_TILE = 32
 
 
-class Tiling(NamedTuple):
+class Paving(NamedTuple):
     lattice: Lattice
     #: One for each axis.
     covers: list[Cover]
@@ -35,7 +35,7 @@ class Tiling(NamedTuple):
     time: float
 
 
-def best_tiling(lattice: Lattice) -> Tiling:
+def best_paving(lattice: Lattice) -> Paving:
     """Doubles the side that gains most, until none gains. Raises OversizeError."""
     shares = cache(partial(_share, lattice))
 
@@ -55,7 +55,7 @@ def best_tiling(lattice: Lattice) -> Tiling:
         ]
         quickest, choice = min(((time(each), each) for each in longer), default=(inf, beats))
         if quickest >= least:
-            return Tiling(lattice, [lattice.cover(*each) for each in enumerate(beats)], least)
+            return Paving(lattice, [lattice.cover(*each) for each in enumerate(beats)], least)
         least, beats = quickest, choice
 
 

@@ -73,7 +73,7 @@ class Fields(list[Field]):
 
     def formula(self, dtype: str, text: str, *sources: int, cost: int = 1) -> int:
         shapes = [self[source].shape for source in sources]
-        shape = tuple(max(lengths) for _, *lengths in zip(self.order, *shapes, self._lone))
+        shape = tuple(map(max, zip(self._lone, *shapes, strict=True)))
         return self._shared(Field(shape, dtype, text, sources, cost))
 
     def constant(self, value: float, dtype: str) -> int:

@@ -47,7 +47,9 @@ def _computed(fields: Fields, function: str, dtype: str, *cells: int) -> int:
         return fields.formula(dtype, extreme(dtype, function == "maximum"), *cells)
     if function == "clip":
         x, low, high = cells
-        return _computed(fields, "minimum", dtype, _computed(fields, "maximum", dtype, x, low), high)
+        return _computed(
+            fields, "minimum", dtype, _computed(fields, "maximum", dtype, x, low), high
+        )
     if dtype == "bool":
         texts = {"add": "{0} | {1}", "multiply": "{0} & {1}", "bitwise_invert": "{0} ^ 1"}
         return fields.formula(dtype, (texts | {"abs": "{0}"})[function], *cells)

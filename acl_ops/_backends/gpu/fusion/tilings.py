@@ -66,8 +66,8 @@ class Cover:
                 self._deal(place, length, beats * grid.paces(axis)[place])
 
         self.needs: dict[int, set[Coordinate]] = defaultdict(set)
-        for place, cells in self.own.items():
-            self._need(place, cells)
+        for place, own in self.own.items():
+            self._need(place, own)
         for place in reversed(grid.section.computes):
             sources, cells = grid.fields[place].sources, self.needs[place]
             if slide := grid.slide_along(place, axis):
@@ -80,7 +80,7 @@ class Cover:
             raise OversizeError
         self.own[place] = [Coordinate(step, cell) for cell in range(step)]
         self.tiles = max(self.tiles, -(-length // step))
-        # A last tile that is not whole counts as one cell, so that all such lengths get one program.
+        # A partial last tile counts as one cell, so that all such lengths get one program.
         last = length - (1 if length % step else step), step
         self._last = max(self._last, last, key=lambda ratio: ratio[0] / ratio[1])
 
@@ -110,7 +110,7 @@ def taps_of(slide: Slide, at: Coordinate) -> list[Coordinate]:
     return [Coordinate(scale, start + tap * window.dilation, at.original) for tap in slide.taps]
 
 
-class Access(NamedTuple):
+class Storage(NamedTuple):
     """How an array lies on a Lattice."""
 
     #: In elements.
@@ -193,15 +193,15 @@ class Lattice:
         slide = self.fields[place].slide
         return slide if slide and slide.axis == self.axes[axis][0] else None
 
-    def _access(self, place: int, view: View) -> Access:
+    def _access(self, place: int, view: View) -> Storage:
         steps = view.steps(len(view.shape))
         strides = [steps[merged[0]] for merged in self.axes]
         channels = self.lengths[place][0] if self.line else 1
         if strides[self.line] != channels or (channels > 1 and strides[0] != 1):
-            return Access(strides, 0, 1)
+            return Storage(strides, 0, 1)
         start = (view.misalignment + view.offset) // view.itemsize
         widest = gcd(PACK // view.itemsize, start, *strides[self.line + 1 :])
-        return Access(strides, channels, widest)
+        return Storage(strides, channels, widest)
 
     def _paces(self, axis: int) -> dict[int, int]:
         """How many cells of each result stand on the same cells of what is read."""

@@ -42,7 +42,7 @@ def morphology(fields: Fields, task: Task[Morphology], sources: Sequence[int]) -
 
 def pool(fields: Fields, task: Task[Pool], sources: Sequence[int]) -> list[int] | None:
     op, (x,), result = task.op.as_basic() or task.op, sources, task.outputs[0].dtype
-    if not _suits(op, task.windows, *task.inputs, result):
+    if not _suits(op, task.windows, task.inputs[0], result):
         return None
     windows = _Windows(fields, op, task.windows, x)
     if isinstance(op.statistic, Extreme):
@@ -89,10 +89,10 @@ def sobel(fields: Fields, task: Task[Sobel], sources: Sequence[int]) -> list[int
         steps = fields.slid("{1} - {0}", cells, fill, first._replace(taps=(0, 2)))
         results.append(fields.slid("({0} + {2}) + ({1} + {1})", steps, level, second, cost=2))
     if op.nodata is not None:
-        whole, fill = (_validity(fields, each, op.nodata, True) for each in (x, outside))
-        assert whole is not None and fill is not None
+        whole, beyond = (_validity(fields, each, op.nodata, True) for each in (x, outside))
+        assert whole is not None and beyond is not None
         for slide in slides[::-1]:
-            whole = fields.slid("{0} & {1} & {2}", whole, fill, slide)
+            whole = fields.slid("{0} & {1} & {2}", whole, beyond, slide)
         blank = fields.constant(nan, working)
         results = [fields.formula(working, "{0} ? {1} : {2}", whole, y, blank) for y in results]
     return [fields.cast(y, result) for y in results]
@@ -166,7 +166,9 @@ class _Windows:
         fields, least = self._fields, self._op.least_count
         if least > 1 or self._valid is None:
             return fields.formula("bool", f"{{0}} >= {least}", self.counts())
-        return self._folded("{0} | {1}", self._valid, fields.constant(self._cval is not None, "bool"))
+        return self._folded(
+            "{0} | {1}", self._valid, fields.constant(self._cval is not None, "bool")
+        )
 
     def totals(self, statistic: Total, result: str) -> int:
         fields, source = self._fields, self._fields[self._x].dtype

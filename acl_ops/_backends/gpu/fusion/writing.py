@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import NamedTuple, TypeAlias
 
-from acl_ops._backends.gpu.fusion.estimates import Tiling
+from acl_ops._backends.gpu.fusion.estimates import Paving
 from acl_ops._backends.gpu.fusion.fields import Field, Slide
 from acl_ops._backends.gpu.fusion.tilings import ORIGIN, Coordinate, Pack, taps_of
 from acl_ops._backends.gpu.programs import TAGS
@@ -27,8 +27,8 @@ class _Variable(NamedTuple):
 class Script:
     """Its kernel takes `items`, `tiles`, and as `words` first the `facts` and then the numbers."""
 
-    def __init__(self, tiling: Tiling) -> None:
-        self._lattice, self._covers, _ = tiling
+    def __init__(self, paving: Paving) -> None:
+        self._lattice, self._covers, _ = paving
         self._statements: list[tuple[_Row, str]] = []
         self._variables: dict[tuple[str, str], _Variable] = {}
         self._values: dict[int, dict[_Cell, _Variable]] = {}
@@ -61,7 +61,9 @@ class Script:
             # A store would keep the compiler from starting any later load before it.
             *stores,
         ]
-        self.text = f"#define FACTS {len(self.facts)}\nKERNEL(chain) {{\n" + "\n".join(lines) + "\n}"
+        self.text = (
+            f"#define FACTS {len(self.facts)}\nKERNEL(chain) {{\n" + "\n".join(lines) + "\n}"
+        )
         self.needs_doubles = any(fields[place].dtype == "float64" for place in self._values)
 
     def _needs(self, place: int) -> Iterator[_Cell]:
@@ -77,7 +79,9 @@ class Script:
         return found
 
     def _value(self, dtype: str, text: str, *operands: _Variable) -> _Variable:
-        return self._declared(f"const Value_{TAGS[dtype]}", "@ = " + text.format(*operands), *operands)
+        return self._declared(
+            f"const Value_{TAGS[dtype]}", "@ = " + text.format(*operands), *operands
+        )
 
     def _index(self, text: str) -> _Variable:
         return self._declared("const Index", f"@ = {text}")
@@ -108,7 +112,9 @@ class Script:
         cells = [self._tap(field, field.slide, at, axis, tap) for tap in taps]
         if not field.slide.folds:
             return self._value(field.dtype, field.text, *cells)
-        return self._folded(field, [tap.offset // field.slide.window.dilation for tap in taps], cells)
+        return self._folded(
+            field, [tap.offset // field.slide.window.dilation for tap in taps], cells
+        )
 
     def _at(self, place: int, at: Sequence[Coordinate]) -> _Variable:
         pairs = zip(at, self._lattice.lengths[place], strict=True)
@@ -152,9 +158,9 @@ class Script:
             address = f"&ELEMENT({tag}, {array}, {start} + {self._stepped(place, line, first)})"
             text = f"@[{-(-pack.cells * size // 4)}]; {call.format(address, pack.cells * size)}"
             row = tuple(_rank(own)[0] for own in at[:line:-1])
-            words = self._declared("uint", text, row=row if _ORDERED else ())
+            words = self._declared("uint", text, row=row)
             cell = _UNPACKINGS.get(dtype, f"DECODE({tag}, unpack({{0}}, {{1}}, {size}))")
-            yield at, self._value(dtype, cell, words._replace(row=row), _Variable(str(pack.lane)))
+            yield at, self._value(dtype, cell, words, _Variable(str(pack.lane)))
 
     def _stores(self, place: int, array: str) -> Iterator[str]:
         dtype, line = self._lattice.fields[place].dtype, self._lattice.line
@@ -168,7 +174,9 @@ class Script:
             if len(lanes) < pack.cells:
                 continue
             packing = (f"; pack(@, {k}, {size}, ENCODE({tag}, {x}))" for k, x in enumerate(lanes))
-            words = self._declared("uint", f"@[{-(-pack.cells * size // 4)}]{''.join(packing)}", *lanes)
+            words = self._declared(
+                "uint", f"@[{-(-pack.cells * size // 4)}]{''.join(packing)}", *lanes
+            )
             lanes = []
 
             tests = [
@@ -202,7 +210,9 @@ class Script:
     def _line_start(self, place: int, at: _Cell) -> _Variable:
         lattice, terms = self._lattice, []
         for axis, length in enumerate(lattice.lengths[place]):
-            in_line = axis == lattice.line or (axis < lattice.line and lattice.accesses[place].channels)
+            in_line = axis == lattice.line or (
+                axis < lattice.line and lattice.accesses[place].channels
+            )
             if length > 1 and not in_line:
                 position = self._position(axis, at[axis])
                 if not self._covers[axis].is_inside(at[axis], length):
@@ -217,11 +227,16 @@ class Script:
             return position.name
         return f"{position} * {self._fact(axis, 'stride', access.strides[axis])}"
 
-_ORDERED = True
 
 def _rank(at: Coordinate) -> tuple[int, ...]:
     """Its offset from the tile, as if no border moved it, and then what tells it from others."""
     if at.original is None:
         return at.offset, at.scale
     copy = _rank(at.original.at)
-    return copy[0] * at.scale + at.offset, at.scale, *copy, at.original.length, *at.original.mode.encode()
+    return (
+        copy[0] * at.scale + at.offset,
+        at.scale,
+        *copy,
+        at.original.length,
+        *at.original.mode.encode(),
+    )
