@@ -55,6 +55,24 @@ def test_so_does_a_whole_plane_whose_length_has_no_divisor(mode, shape):
     assert peak < acl_ops.get_num_threads() + 1 << 20
 
 
+@pytest.mark.parametrize("mode", ["max", "avg"])
+@pytest.mark.parametrize("shape", [(12, 700, 700), (1, 2_000_003)])
+def test_so_do_windows_along_a_series_of_large_frames(mode, shape):
+    x = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    options = {"mode": mode, "stride": 1, "padding": "same", "axes": 0}
+    expected = acl_ops.pool1d(x, 3, **options, backend="array_api")
+    result, peak = with_peak(acl_ops.pool1d, x, 3, **options)
+    np.testing.assert_allclose(result, expected, rtol=1e-6)
+    assert peak - result.nbytes < acl_ops.get_num_threads() + 1 << 20
+
+
+def test_a_tall_window_on_short_rows_holds_no_more_than_its_own_cells():
+    x = np.ones((666_667, 3), np.float32)
+    result, peak = with_peak(acl_ops.pool2d, x, (333_333, 1), mode="sum")
+    assert result.tolist() == [[333_333] * 3] * 2
+    assert peak < acl_ops.get_num_threads() * 1.1 * x.nbytes
+
+
 @pytest.mark.parametrize("shape", [(200_000, 3), (3, 200_000), (20_000, 30), (1, 99_999, 3, 3)])
 def test_a_cross_of_many_iterations_holds_about_six_times_the_image(shape):
     x = np.zeros(shape, np.uint8)

@@ -191,14 +191,17 @@ class Engine:
         streams = [number < len(self.reduction.streams) for number in range(MOST_STREAMS)]
         by_pixel = self.across.way == Across.BY_PIXEL
         depth = max(axis.quarterings(self.rows), axis.quarterings(self.columns) * by_pixel)
+        # Along a row, partial results are only as long as the tile's outputs.
+        reduced = elements * self.reduction.size
+        part = size if axis.quarterings(self.rows) else reduced
         gathers = not all(port["packed"] for port in self.ports)
         return PoolingBuffers(
             passes=[scratch.take(size * (number in used)) for number in range(PASS_BUFFERS)],
-            sums=[scratch.take(elements * self.reduction.size * read) for read in streams],
+            sums=[scratch.take(reduced * read) for read in streams],
             means=scratch.take(elements * self.result_size * bool(self.division)),
             row_cores=[scratch.take_series(size, self.shares * read) for read in streams],
-            column_cores=scratch.take_series(size, axis.sharing_levels(self.columns) * by_pixel),
-            parts=scratch.take_series(size, QUARTERS * depth),
+            column_cores=scratch.take_series(reduced, axis.sharing_levels(self.columns) * by_pixel),
+            parts=scratch.take_series(part, QUARTERS * depth),
             constants=scratch.take(tiles.pitch * (self.constant is not None)),
             offsets=scratch.take(tiles.row_bytes * (self.image.weights is not None)),
             stage=scratch.take(tiles.stage_bytes),

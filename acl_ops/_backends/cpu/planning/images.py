@@ -70,7 +70,7 @@ def image_of(
 ) -> Image:
     image, _ = oriented(task, windows, arrays, weights)
     image = _reshaped_whole_plane(image)
-    return image if weights else _rows_as_columns(_channels_as_columns(image))
+    return image if weights else _rows_as_columns(_channels_as_columns(_columns_as_rows(image)))
 
 
 def _reshaped_whole_plane(image: Image) -> Image:
@@ -84,7 +84,7 @@ def _reshaped_whole_plane(image: Image) -> Image:
         return image
     cells, channels = rows.length * columns.length, place.channels.length
     most = _FOLDED_BYTES // (channels * place.arrays[0].itemsize)
-    if channels * place.arrays[0].itemsize >= _WIDE_PIXEL_VECTORS * isa.vector_bytes():
+    if _has_wide_pixels(place):
         width = 1
     elif channels == 1 and cells <= most:
         width = cells
@@ -99,6 +99,20 @@ def _reshaped_whole_plane(image: Image) -> Image:
         Window(width, 1, width),
         Weights(width * weights.column, weights.column) if weights else None,
     )
+
+
+def _has_wide_pixels(place: Placement) -> bool:
+    pixel = place.channels.length * place.arrays[0].itemsize
+    return pixel >= _WIDE_PIXEL_VECTORS * isa.vector_bytes()
+
+
+def _columns_as_rows(image: Image) -> Image:
+    """Tiles cut rows but not pixels, which in a series can be whole frames."""
+    place, rows, columns, _ = image
+    if rows != Window(1, 1) or not _has_wide_pixels(place):
+        return image
+    place = place._replace(rows=place.columns, columns=unit_extent(place.arrays))
+    return Image(place, columns, rows, None)
 
 
 def _channels_as_columns(image: Image) -> Image:
