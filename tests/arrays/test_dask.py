@@ -214,6 +214,17 @@ def test_chunks_that_are_not_what_the_array_declares_are_refused():
         pool2d(x.map_blocks(lambda block: block[:2], meta=x._meta), 2).compute()
 
 
+@pytest.mark.parametrize("dtype", ["float32", "uint8"])
+@pytest.mark.parametrize("size", [3, "global"])
+def test_masked_chunks_that_a_python_number_has_widened_count_as_declared(dtype, size):
+    x = np.ma.masked_equal(np.arange(64, dtype=dtype).reshape(8, 8), 9)
+    lazy = da.from_array(x, chunks=4, asarray=False)
+    assert_same(pool2d(lazy * 2, size, mode="avg"), pool2d(x + x, size, mode="avg"))
+    if dtype == "uint8":
+        with pytest.raises(TypeError, match="true dtype"):
+            pool2d(lazy * 200, size).compute()
+
+
 def test_a_cluster_of_worker_processes():
     distributed = need("distributed")
     settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1"}

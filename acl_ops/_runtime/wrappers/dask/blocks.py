@@ -49,9 +49,8 @@ def run(
     task: Task[Any], stretches: Sequence[Stretch], policy: Policy, metas: Arrays, *chunks: Any
 ) -> Any:
     """The block's result, or a tuple of several."""
-    piece = piece_for(task, stretches, chunks)
     chunks = tuple(map(like_its_array, chunks, metas))
-    kind = kind_of(chunks)
+    piece, kind = piece_for(task, stretches, chunks), kind_of(chunks)
     chunks = kind.accept(chunks)
     local = kind.adjust(piece.task, chunks)
     if kind is not masked.KIND:
@@ -64,9 +63,18 @@ def run(
 
 
 def like_its_array(chunk: Any, meta: Any) -> Any:
-    """An array that computes to a masked one may have plain chunks too."""
-    if np.ma.isMaskedArray(meta) and not np.ma.isMaskedArray(chunk):
-        return masked.wrap(np.asarray(chunk), np.ma.nomask, meta)
+    """An array that computes to a masked one may have plain chunks too, or wider ones."""
+    if not np.ma.isMaskedArray(meta):
+        return chunk
+    if not np.ma.isMaskedArray(chunk):
+        chunk = masked.wrap(np.asarray(chunk), np.ma.nomask, meta)
+    # NumPy widens `masked + 1` to 64 bits, while Dask declares the dtype of `plain + 1`.
+    if chunk.dtype != meta.dtype and np.can_cast(meta.dtype, chunk.dtype):
+        with np.errstate(over="ignore", invalid="ignore"):
+            data = np.asarray(chunk).astype(meta.dtype)
+        is_only_rounded = meta.dtype.kind == chunk.dtype.kind == "f"
+        if is_only_rounded or not np.ma.filled(data != chunk, False).any():
+            return masked.wrap(data, chunk.mask, chunk)
     return chunk
 
 

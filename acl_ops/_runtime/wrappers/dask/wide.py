@@ -100,7 +100,8 @@ def _measure(
     def run(step: Task[Summary], *arrays: Any) -> Arrays:
         return numpy.KIND.run(step, arrays, None, policy)
 
-    piece, chunk = blocks.piece_for(task, stretches, (chunk,)), blocks.like_its_array(chunk, meta)
+    chunk = blocks.like_its_array(chunk, meta)
+    piece = blocks.piece_for(task, stretches, (chunk,))
     patch = partials.measure(piece, np.asarray(chunk), masked.mask_of(chunk), run)
     return _Measured(patch, chunk[:0].copy() if np.ma.isMaskedArray(chunk) else None)
 
