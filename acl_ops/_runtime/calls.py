@@ -77,5 +77,8 @@ def accept(
     if backend is not None and not (isinstance(backend, str) and backend in BACKENDS):
         error = ValueError if isinstance(backend, str) else TypeError
         raise error(f"backend must be None or one of {BACKENDS}, got {backend!r}")
+    for option in options:
+        if hasattr(type(option), "__dlpack__"):
+            kind_of(type(option)).check_readable(option)
     kind, arrays = gather(operator, inputs)
     return kind, Call(operator, arrays, options, out, backend)

@@ -98,6 +98,10 @@ class Kind(ABC):
     def describe(self, x: Any) -> Operand:
         return Operand(tuple(x.shape), dtypes.name_of(x.dtype))
 
+    def check_readable(self, option: Any) -> None:
+        """Refuse an array among the options, such as a footprint, that reading would crash on."""
+        return
+
     def held(self, x: Any) -> Any:
         """The array inside, if a fused function can be given `x` with a stand-in there."""
         return x

@@ -220,6 +220,14 @@ def test_so_it_is_on_every_way_to_a_gradient(call):
         call(*inputs)
 
 
+@pytest.mark.parametrize(("name", "shape"), [("footprint", (3, 3)), ("nodata", ())])
+def test_so_it_is_as_an_option(name, shape):
+    hollow = torch.ones(shape)
+    hollow.untyped_storage().resize_(0)
+    with pytest.raises(ValueError, match="storage of only 0 bytes"):
+        acl_ops.dilate(np.ones((4, 4)), **{"footprint": 3, name: hollow})
+
+
 @pytest.mark.parametrize("has_fp64", [False, True])
 def test_an_intel_gpu_is_asked_whether_it_has_doubles(monkeypatch, has_fp64):
     class OnIntel(torch.Tensor):

@@ -84,6 +84,10 @@ class TorchKind(LibraryKind):
     def describe(self, x: Any) -> Operand:
         return addresses.describe(x)
 
+    def check_readable(self, option: Any) -> None:
+        if not _is_recording():
+            addresses.check_held((option,))
+
     def likeness(self, x: Any) -> Hashable:
         if _is_recording() or _may_have_tangents() or type(x) not in PLAIN_TYPES or x.is_neg():
             return None
