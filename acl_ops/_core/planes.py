@@ -15,12 +15,9 @@ class Extent(NamedTuple):
 class Arrangement(NamedTuple):
     """The axes of an image and its results, in the order of the image's memory."""
 
-    #: The numbers of the slower and of the faster window axis.
-    rows: int
-    columns: int
-    #: Whether those are the caller's columns and rows.
-    transposed: bool
-    #: An axis without windows that is faster than both, if there is one.
+    #: Those with windows, from slowest to fastest.
+    axes: list[int]
+    #: An axis without windows that is faster than all those, if there is one.
     channels: Extent | None
     #: The other axes, from fastest to slowest.
     batch: list[Extent]
@@ -45,17 +42,16 @@ def merged(
 def arrange(
     shape: Sequence[int], strides: Sequence[Sequence[int]], axes: Sequence[int]
 ) -> Arrangement:
-    """`shape` and the first broadcast strides are the image's; `axes` are its rows and columns."""
+    """`shape` and the first broadcast strides are the image's; `axes` are those with windows."""
 
-    def pace(axis: int) -> tuple[float, bool]:
-        """How far apart the image's cells lie. A repeated one counts as far, a lone one further."""
-        return abs(strides[0][axis]) or inf, shape[axis] == 1
+    def pace(stride: int) -> float:
+        """How far apart the image's cells lie. A repeated one counts as far."""
+        return abs(stride) or inf
 
-    transposed = pace(axes[0]) < pace(axes[1])
-    rows, columns = axes[::-1] if transposed else axes
+    # A lone cell counts as further still.
+    ordered = sorted(axes, key=lambda a: (pace(strides[0][a]), shape[a] == 1), reverse=True)
     batch = merged(shape, strides, (axis for axis in range(len(shape)) if axis not in axes))
-    channels = min(batch, key=lambda extent: abs(extent.strides[0]) or inf, default=None)
-    if channels is None or not 0 < abs(channels.strides[0]) < pace(columns)[0]:
-        return Arrangement(rows, columns, transposed, None, batch)
-    batch.remove(channels)
-    return Arrangement(rows, columns, transposed, channels, batch)
+    batch.sort(key=lambda extent: pace(extent.strides[0]))
+    if batch and pace(batch[0].strides[0]) < pace(strides[0][ordered[-1]]):
+        return Arrangement(ordered, batch[0], batch[1:])
+    return Arrangement(ordered, None, batch)

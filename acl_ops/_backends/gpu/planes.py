@@ -119,7 +119,8 @@ def frame(x: View, outputs: list[View], axes: Sequence[int]) -> Frame | None:
     """None if the other axes do not merge into two, or the outputs lie differently."""
     views = [x, *outputs]
     steps = [view.steps(len(x.shape)) for view in views]
-    row, column, transposed, channels, batch = arrange(x.shape, steps, axes)
+    (row, column), channels, batch = arrange(x.shape, steps, axes)
+    transposed = row != axes[0]
     lone = Extent(1, (0,) * len(views))
     others = [channels, *(batch or [lone])] if channels else [lone] * (2 - len(batch)) + batch
     if len(others) > 2 or any(own != steps[1] for own in steps[2:]):

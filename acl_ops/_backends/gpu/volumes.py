@@ -1,7 +1,7 @@
 """Any array as (outer, three axes with windows, inner), the form that the general kernels know."""
 
 from collections.abc import Sequence
-from math import inf, prod
+from math import prod
 from typing import Any, NamedTuple
 
 from acl_ops._backends.gpu.launches import Builder, Start
@@ -9,7 +9,7 @@ from acl_ops._backends.gpu.views import View
 from acl_ops._core import layout
 from acl_ops._core.geometry import Window, index_weights
 from acl_ops._core.op import Summary
-from acl_ops._core.planes import Extent, merged
+from acl_ops._core.planes import Extent, arrange
 from acl_ops._core.task import Task
 
 
@@ -120,20 +120,13 @@ def stack(task: Task[Any], inputs: Sequence[View], outputs: Sequence[View]) -> S
     views = [*inputs, *outputs]
     steps = [view.steps(len(shape)) for view in views]
     results = steps[len(inputs) : len(views) - is_masked]
-
-    def pace(number: int) -> tuple[float, bool]:
-        """How far apart x's cells lie. A repeated one counts as far, a lone one further."""
-        return abs(steps[0][op.axes[number]]) or inf, shape[op.axes[number]] == 1
-
-    numbers = sorted(range(len(op.axes)), key=pace, reverse=True)
-    others = (axis for axis in range(len(shape)) if axis not in op.axes)
-    # The values set the order: a mask may be broadcast.
-    batch = merged(shape, [*steps, results[0]], others)
-    batch.sort(key=lambda extent: abs(extent.strides[0]) or inf)
+    # The values decide which axes merge: a mask may be broadcast.
+    order = arrange(shape, [*steps, results[0]], op.axes)
+    numbers, channels = [*map(op.axes.index, order.axes)], order.channels is not None
+    batch = [order.channels, *order.batch] if order.channels else order.batch
     if len(batch) > 2 or results[0] != results[-1]:
         return None
     inner, outer = [*batch, *[Extent(1, (0,) * len(views))] * 2][:2]
-    channels = 0 < abs(inner.strides[0]) < pace(numbers[-1])[0]
 
     unused = 3 - len(numbers)
     has_indices = isinstance(op, Summary) and op.indices

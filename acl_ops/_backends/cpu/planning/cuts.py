@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import product
-from math import inf, prod
+from math import prod
 from typing import Any, NamedTuple
 
 from acl_ops._backends.cpu.drivers.structs import CACHE_LINE
@@ -10,7 +10,7 @@ from acl_ops._backends.cpu.planning.axis import reduced_axis
 from acl_ops._backends.cpu.planning.placement import Array, even_step, unit_extent
 from acl_ops._backends.cpu.records import FedAxis
 from acl_ops._core.geometry import Window
-from acl_ops._core.planes import Extent, merged
+from acl_ops._core.planes import Extent, arrange
 from acl_ops._core.task import Task
 
 #: For all of a tile's buffers: they should leave half of a small L2 to the input and the result.
@@ -116,27 +116,21 @@ def regions(task: Task[Any], arrays: Sequence[Array], freedom: Freedom) -> Itera
 
 def _arranged(task: Task[Any], arrays: Sequence[Array]) -> tuple[list[Cut], list[Extent]]:
     """In the order of the input's memory."""
-    shape, axes = task.outputs[0].shape, task.op.axes
     strides = [array.strides for array in arrays]
+    axes, channels, batch = arrange(task.inputs[0].shape, strides, task.op.axes)
 
-    def pace(each: Cut | Extent) -> float:
-        return abs(each.strides[0]) or inf
+    def windowed(axis: int) -> Cut:
+        window = task.windows[number := task.op.axes.index(axis)]
+        return Cut(number, tuple(own[axis] for own in strides), window, window, window.outputs)
 
     def alone(extent: Extent) -> Cut:
         window = Window(extent.length, extent.length)
         return Cut(None, extent.strides, window, window, extent.length)
 
-    cuts = [
-        Cut(number, tuple(own[axis] for own in strides), window, window, window.outputs)
-        for number, (axis, window) in enumerate(zip(axes, task.windows, strict=True))
-    ]
-    cuts.sort(key=pace, reverse=True)
-    batch = sorted(merged(shape, strides, set(range(len(shape))) - set(axes)), key=pace)
-    unit = unit_extent(arrays)
-    channels = batch.pop(0) if batch and pace(batch[0]) < pace(cuts[-1]) else unit
+    cuts, unit = [*map(windowed, axes)], unit_extent(arrays)
     while len(cuts) < _CHANNELS:
         cuts.insert(0, alone(batch.pop(0) if batch else unit))
-    return [*cuts, alone(channels)], batch
+    return [*cuts, alone(channels or unit)], batch
 
 
 def _rearranged(task: Task[Any], cut: Cut, place: int) -> Cut:

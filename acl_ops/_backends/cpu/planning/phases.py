@@ -23,7 +23,7 @@ def undilated(task: Task[Pool], arrays: Sequence[Array]) -> list[tuple[Task[Pool
     """Tasks that together make the result, or none if that would not be quicker."""
     if task.op.indices or all(window.dilation == 1 for window in task.windows):
         return []
-    axis = arrange(task.inputs[0].shape, [x.strides for x in arrays], task.op.axes).rows
+    axis = arrange(task.inputs[0].shape, [x.strides for x in arrays], task.op.axes).axes[0]
     number = task.op.axes.index(axis)
     whole = task.windows[number]
     count = whole.dilation // gcd(whole.stride, whole.dilation)

@@ -139,14 +139,15 @@ def place_image(task: Task[Any], arrays: Sequence[Array]) -> tuple[Placement, bo
     strides = [array.strides for array in arrays]
     order = arrange(task.operands[arrays[0].number].shape, strides, task.op.axes)
     shape, channels = task.outputs[0].shape, order.channels or unit_extent(arrays)
+    row, column = order.axes
     # An axis of length 1 has no stride of its own. The packed one keeps it on the fast path.
     column_strides = tuple(
-        array.strides[order.columns]
-        if task.operands[array.number].shape[order.columns] > 1
+        array.strides[column]
+        if task.operands[array.number].shape[column] > 1
         else channels.length * array.itemsize
         for array in arrays
     )
-    rows = Extent(shape[order.rows], tuple(own[order.rows] for own in strides))
-    columns = Extent(shape[order.columns], column_strides)
+    rows = Extent(shape[row], tuple(own[row] for own in strides))
+    columns = Extent(shape[column], column_strides)
     planes, *outer = order.batch or [unit_extent(arrays)]
-    return Placement(arrays, outer, planes, rows, columns, channels), order.transposed
+    return Placement(arrays, outer, planes, rows, columns, channels), row != task.op.axes[0]
