@@ -3,13 +3,11 @@
 They are remembered, since making an Op takes longer than a small call.
 """
 
-import math
 from functools import lru_cache
 from typing import Any
 
-from acl_ops._core import dtypes
 from acl_ops._core.geometry import Border
-from acl_ops._core.op import Holes, Op, Summary
+from acl_ops._core.op import Op, Summary
 from acl_ops._core.operand import Operand
 from acl_ops._core.ops.pooling import Pool, Sliding
 from acl_ops._core.statistics import COUNT, MAX, MIN, Statistic
@@ -20,7 +18,7 @@ from acl_ops._core.task import Task
 def can_mask_by_itself(op: Op) -> bool:
     """Whether a result may be masked though no input cell is."""
     if not isinstance(op, Summary):
-        return op.nodata is not None
+        return op.has_missing_cells
     # A footprint without its centre can lie wholly outside.
     may_find_nothing = op.border == Border("absent") and not _unmasked(op).as_basic()
     return may_find_nothing or op.holes.min_count is not None
@@ -63,10 +61,8 @@ def all_masked(task: Task[Any], *indices: str) -> Task[Pool]:
 @lru_cache
 def valid_cells(task: Task[Any], *, masked: bool) -> Task[Pool]:
     """Takes the input of an Op with `nodata`, and its mask if `masked`. Counts them in bytes."""
-    source, nodata = task.inputs[0].dtype, task.op.nodata
-    holes = Holes(None if math.isnan(nodata) else nodata, min_count=1)
-    options = {"holes": holes, "omit_nan": source in dtypes.FLOATS, "masked": masked}
-    counting = _pooling(task, COUNT, source, ["uint8"], task.op.border, **options)
+    options = {"holes": task.op.holes, "omit_nan": task.op.omit_nan, "masked": masked}
+    counting = _pooling(task, COUNT, task.inputs[0].dtype, ["uint8"], task.op.border, **options)
     return counting.with_mask() if masked else counting
 
 

@@ -77,8 +77,9 @@ class Op(Options):
     border: Border | None = None
     #: The axes of new results from slowest to fastest, unless they follow those of the inputs.
     order: tuple[int, ...] | None = None
-    #: Only where missing cells spread. Cells that equal it are missing, and so is NaN.
-    nodata: float | None = None
+    #: Whether NaN is missing. Only ever for floats.
+    omit_nan: bool = False
+    holes: Holes = Holes()
 
     #: The inputs, as errors name them.
     names: ClassVar[tuple[str, ...]] = ("x",)
@@ -107,6 +108,10 @@ class Op(Options):
     @property
     def wraps(self) -> bool:
         return self.border is not None and self.border.mode == "wrap"
+
+    @property
+    def has_missing_cells(self) -> bool:
+        return self.omit_nan or self.holes.nodata is not None
 
     @property
     def can_fuse(self) -> bool:
@@ -168,9 +173,6 @@ class Summary(Op):
     """
 
     statistic: Statistic
-    #: Only ever for floats.
-    omit_nan: bool = False
-    holes: Holes = Holes()
     #: For a back end: a second input is the mask, and a last result says which are missing.
     masked: bool = False
     #: Whether padding counts in a divisor. Never with a border, whose cells count like any other.
@@ -184,7 +186,7 @@ class Summary(Op):
 
     @property
     def has_missing_cells(self) -> bool:
-        return self.masked or self.omit_nan or self.holes.nodata is not None
+        return self.masked or super().has_missing_cells
 
     @property
     def least_count(self) -> int:

@@ -1,5 +1,6 @@
 """sobel3x3, and the magnitude and phase of a gradient."""
 
+import math
 from typing import Any, Literal
 
 import numpy as np
@@ -147,10 +148,12 @@ def phase(
 def _sobel(request: Request, border: Any, cval: Any, nodata: Any, axes: Any) -> Sobel:
     axes, dtype = checks.window_axes(request, axes), request.inputs[0].dtype
     border = checks.border(border, cval, dtype)
+    holes = checks.holes(nodata, None if nodata is None else 3 * 3, False, dtype)
     return Sobel(
         axes=axes,
         border=border._replace(mode="replicate") if border.mode == "reflect" else border,
-        nodata=None if nodata is None else checks.cell_value("nodata", nodata, dtype),
+        omit_nan=nodata is not None and dtype in dtypes.FLOATS,
+        holes=holes._replace(filler=math.nan),
     )
 
 

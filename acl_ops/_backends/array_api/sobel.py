@@ -20,10 +20,9 @@ def sobel(space: Space, task: Task[Sobel], x: Array) -> list[Array]:
         border = op.border._replace(value=None if cval is None else order.enter_number(cval))
         x = order.leave(borders.pad(space, order.enter(x), op.axes, task.windows, border))
     cells = space.cast(x, "int16" if result == "int16" else dtypes.working_float(result))
-    if op.nodata is None:
+    if not op.has_missing_cells:
         return _derivatives(space, task, cells)
-    nodata = None if math.isnan(op.nodata) else op.nodata
-    lost = missing_cells(order, x, nodata, source in dtypes.FLOATS)
+    lost = missing_cells(order, x, op.holes.nodata, op.omit_nan)
     derivatives = _derivatives(space, task, space.put(lost, 0, cells))
     for number in 0, 1:
         first, middle, last = _taps(space, task, lost, number, 0, 1, 2)

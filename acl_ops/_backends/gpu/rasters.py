@@ -1,7 +1,6 @@
 """Launches of what the tuned kernels lack: which general kernel takes which operator."""
 
 from collections.abc import Callable
-from math import isnan
 from typing import Any, TypeAlias
 
 from acl_ops._backends.gpu import ranks, scenes, stripes, tallies, volumes
@@ -12,11 +11,10 @@ from acl_ops._backends.gpu.scenes import RUN, Alone, Program
 from acl_ops._backends.gpu.views import View
 from acl_ops._backends.gpu.volumes import Stack
 from acl_ops._core import layout
-from acl_ops._core.op import Holes, Summary
 from acl_ops._core.operand import Operand
 from acl_ops._core.ops.filters import Morphology, Sobel
 from acl_ops._core.ops.pooling import Pool
-from acl_ops._core.statistics import MAX, Ranked
+from acl_ops._core.statistics import Ranked
 from acl_ops._core.task import Task
 
 #: Adds the launches for a task, given its inputs and outputs.
@@ -71,9 +69,7 @@ def sobel(builder: Builder, task: Task[Sobel], inputs: list[View], outputs: list
     if stack.axes[2].number == 0:  # The caller's rows lie closer in memory than the columns.
         stack = _stack(task, inputs, outputs[::-1])
     source, result = inputs[0].dtype, outputs[0].dtype
-    holes = Holes(None if op.nodata is None or isnan(op.nodata) else op.nodata)
-    alike = Summary(statistic=MAX, border=op.border, omit_nan=op.nodata is not None, holes=holes)
-    rule = scenes.rule_of(alike, source, result)
+    rule = scenes.rule_of(op.cell_rule, source, result)
     defines: Defines = {"X": TAGS[source], "Y": TAGS[result]}
     program = Program("sobel", ("sobel_holes.cl",), defines, scenes.needs_wide(stack, rule))
     scene = scenes.scene(stack, rule, program.wide, RUN)

@@ -189,19 +189,25 @@ class Cross(Summary):
 
 
 class Sobel(Op):
-    """The results are gx and gy. Three differences add up as `(first + last) + 2 * middle`."""
+    """The results are gx and gy. Three differences add up as `(first + last) + 2 * middle`.
+
+    Both are NaN where any of the nine cells is missing.
+    """
 
     #: Never "reflect", which one cell out is "replicate".
     border: Border
-    #: Unless None, both results are NaN where any of the nine cells is this, or is NaN.
-    nodata: float | None = None
+
+    @property
+    def cell_rule(self) -> Summary:
+        """For back ends, which find valid cells and missing results only as a Summary has them."""
+        return Summary(statistic=MAX, border=self.border, omit_nan=self.omit_nan, holes=self.holes)
 
     @property
     def is_basic(self) -> bool:
-        return self.nodata is None and self.border.mode != "wrap"
+        return not self.has_missing_cells and self.border.mode != "wrap"
 
     def result_dtypes(self, *inputs: str) -> Sequence[str]:
-        is_short = dtypes.ITEMSIZE[inputs[0]] == 1 and self.nodata is None
+        is_short = dtypes.ITEMSIZE[inputs[0]] == 1 and not self.has_missing_cells
         return ["int16" if is_short else dtypes.float_for(inputs[0])] * 2
 
     def window(self, number: int, length: int) -> Window:

@@ -2,7 +2,6 @@
 
 from functools import lru_cache, partial, reduce
 from itertools import combinations, product
-from math import prod
 from typing import Any
 
 import numpy as np
@@ -213,12 +212,12 @@ def _spread(
 ) -> None:
     """Mark in the last of these masks where a window holds a missing cell."""
     last = result_masks[-1]
-    if task.op.nodata is not None:
+    if task.op.has_missing_cells:
         counts = result_masks[0].view(np.uint8)
         unused = (last if result_masks[1:] else np.empty_like(last),) * len(given)
         counting = masks.valid_cells(task, masked=bool(given))
         numpy.KIND.run(counting, data + given, (counts, *unused), policy)
-        np.less(counts, prod(window.size for window in task.windows), out=last)
+        np.less(counts, task.op.holes.min_count, out=last)
     elif task.windows:
         numpy.KIND.run(masks.any_masked(task), (reduce(np.logical_or, given),), (last,), policy)
     else:

@@ -23,22 +23,10 @@ from acl_ops._backends.cpu.planning.chain import Chain, Strip
 from acl_ops._backends.cpu.planning.cuts import Freedom
 from acl_ops._backends.cpu.planning.holes import Census
 from acl_ops._backends.cpu.planning.placement import Array, Step
-from acl_ops._core import dtypes
 from acl_ops._core.geometry import Border, index_weights
-from acl_ops._core.op import Holes
 from acl_ops._core.ops.filters import Sobel
 from acl_ops._core.ops.pooling import Pool
-from acl_ops._core.statistics import (
-    MAX,
-    MIN,
-    Count,
-    Extreme,
-    Majority,
-    Median,
-    Ranked,
-    Spread,
-    Total,
-)
+from acl_ops._core.statistics import MAX, Count, Extreme, Majority, Median, Ranked, Spread, Total
 from acl_ops._core.task import Task
 
 
@@ -122,13 +110,7 @@ _BY_STATISTIC: dict[type, Callable[[Census, Any, Strip], None]] = {
 
 
 def sobel(task: Task[Sobel], arrays: Sequence[Array]) -> list[Step]:
-    (source, *_), nodata = arrays, task.op.nodata
-    rule = Pool(
-        statistic=MIN,
-        sliding=(),
-        omit_nan=nodata is not None and source.dtype in dtypes.FLOATS,
-        holes=Holes(nodata if nodata == nodata else None, min_count=9),
-    )
+    source, rule = arrays[0], task.op.cell_rule
     border = None if task.op.border.mode == "valid" else task.op.border
     freedom = Freedom(source.itemsize + 2 * arrays[1].itemsize + 2, False, False)
     steps = []
@@ -138,11 +120,11 @@ def sobel(task: Task[Sobel], arrays: Sequence[Array]) -> list[Step]:
         numbers = [cut.number for cut in chain.cuts]
         plain = Sobel(axes=(numbers.index(0), numbers.index(1)), border=Border("valid"))
         dtype = "int16" if source.itemsize == 1 else arrays[1].dtype
-        made = results if nodata is None else [chain.like(y, dtype) for y in results]
+        made = [chain.like(y, dtype) for y in results] if rule.has_missing_cells else results
         windows = tuple(chain.windows[axis] for axis in plain.axes)
         inner = Task(plain, (census.cells.operand,), tuple(y.operand for y in made), windows)
         chain.run(partial(stencils.sobel, inner), census.cells, *made)
-        if nodata is not None:
+        if rule.has_missing_cells:
             present = census.present()
             for values, result in zip(made, results, strict=True):
                 holes.mark(chain, values, present, math.nan, result)

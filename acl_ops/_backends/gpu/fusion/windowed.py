@@ -80,7 +80,7 @@ def sobel(fields: Fields, task: Task[Sobel], sources: Sequence[int]) -> list[int
         for axis, window in zip(op.axes, task.windows, strict=True)
     ]
     working = dtypes.working_float(result) if result in dtypes.FLOATS else result
-    outside = fields.constant(op.border.value or 0, fields[x].dtype)
+    outside = fields.constant(op.border.cell, fields[x].dtype)
     cells, fill = fields.cast(x, working), fields.cast(outside, working)
     level = fields.formula(working, "{0} - {0}", fill)  # NaN for an infinity.
 
@@ -88,8 +88,8 @@ def sobel(fields: Fields, task: Task[Sobel], sources: Sequence[int]) -> list[int
     for first, second in slides[::-1], slides:
         steps = fields.slid("{1} - {0}", cells, fill, first._replace(taps=(0, 2)))
         results.append(fields.slid("({0} + {2}) + ({1} + {1})", steps, level, second, cost=2))
-    if op.nodata is not None:
-        whole, beyond = (_validity(fields, each, op.nodata, True) for each in (x, outside))
+    if op.has_missing_cells:
+        whole, beyond = (_validity(fields, at, op.holes.nodata, op.omit_nan) for at in (x, outside))
         assert whole is not None and beyond is not None
         for slide in slides[::-1]:
             whole = fields.slid("{0} & {1} & {2}", whole, beyond, slide)
@@ -124,7 +124,7 @@ def _suits(op: Pool, windows: Sequence[Window], x: Operand, result: str) -> bool
 def _validity(fields: Fields, x: int, nodata: float | None, omits_nan: bool) -> int | None:
     """None if no cell can be missing."""
     tests, sources = ["{0} == {0}"] * omits_nan, [x]
-    if nodata is not None and nodata == nodata:
+    if nodata is not None:
         tests.append("{0} != {1}")
         sources.append(fields.constant(nodata, fields[x].dtype))
     return fields.formula("bool", " && ".join(tests), *sources) if tests else None
