@@ -118,3 +118,10 @@ def test_a_strict_export_holds_pytorchs_own_pooling():
     graph = exported(Model(call), example_for(call), strict=True)
     check(graph, call)
     assert "max_pool2d" in torch.export.export(Model(call), (example_for(call),)).graph_module.code
+
+
+def test_a_trace_of_a_fused_function_is_right_at_other_sizes():
+    chain = acl_ops.fuse(lambda x: acl_ops.pool2d(acl_ops.dilate3x3(x) * 2, "global", mode="avg"))
+    graph = torch.jit.trace(lambda x: chain(x), torch.ones(4, 4))
+    x = torch.arange(64.0).reshape(8, 8)
+    assert graph(x) == chain(x) == 2 * (31.5 + 9 * 7 / 8)

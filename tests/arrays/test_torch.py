@@ -220,6 +220,15 @@ def test_so_it_is_on_every_way_to_a_gradient(call):
         call(*inputs)
 
 
+def test_so_it_is_in_a_fused_function_which_also_leaves_it_free_to_grow():
+    chain, x = acl_ops.fuse(lambda x: acl_ops.dilate3x3(x * 2)), torch.ones(4, 4)
+    chain(x)
+    x.untyped_storage().resize_(0)
+    with pytest.raises(ValueError, match="storage of only 0 bytes"):
+        chain(x)
+    assert chain(x.resize_(9, 9).fill_(1)).sum() == 2 * 81
+
+
 @pytest.mark.parametrize(("name", "shape"), [("footprint", (3, 3)), ("nodata", ())])
 def test_so_it_is_as_an_option(name, shape):
     hollow = torch.ones(shape)

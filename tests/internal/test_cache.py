@@ -87,3 +87,14 @@ def test_the_rounding_mode_reaches_no_option_that_is_remembered():
 def test_a_repeated_call_reads_its_scalar_anew():
     x = np.float32([3])
     assert [acl_ops.magnitude(x, gy)[0] for gy in (4.0, 0.0, 4.0)] == [5, 3, 5]
+
+
+def test_a_fused_function_tells_the_two_zeros_apart(fusing_target):
+    @acl_ops.fuse
+    def framed(x, zero):
+        return acl_ops.dilate3x3(x * 2, border="constant", cval=zero), abs(x) * zero
+
+    x = fusing_target.to_array(-np.ones((2, 2), np.float32))
+    for zero in -0.0, 0.0, -0.0:
+        for result in framed(x, zero):
+            assert (np.signbit(fusing_target.to_numpy(result)) == np.signbit(zero)).all()
