@@ -25,6 +25,9 @@ _MOST_INSTRUCTIONS = 5000
 #: With more cells than this at hand, too few threads fit on a multiprocessor.
 _MOST_HELD = 128
 _LONGEST_TILE = 32
+#: Between tiles, each instruction of code this long counts twice: long code takes more registers,
+#: and ran up to 1.7 times slower than shorter code that it should have beaten.
+_SLOW_LENGTH = 7500
 
 
 class Paving(NamedTuple):
@@ -39,24 +42,30 @@ def best_paving(lattice: Lattice) -> Paving:
     """Doubles the side that gains most, until none gains. Raises OversizeError."""
     shares = cache(partial(_share, lattice))
 
-    def time(beats: list[int]) -> float:
+    def estimate(beats: list[int]) -> _Estimate:
         try:
-            return _time(lattice, [shares(*each) for each in enumerate(beats)])
+            return _estimate(lattice, [shares(*each) for each in enumerate(beats)])
         except OversizeError:
-            return inf
+            return _Estimate(inf, inf)
 
     beats = [1] * len(lattice.axes)
-    least = time(beats)
+    least = estimate(beats)
     while True:
         longer = [
             [count << (k == axis) for k, count in enumerate(beats)]
             for axis in lattice.stretchable
             if beats[axis] < _LONGEST_TILE
         ]
-        quickest, choice = min(((time(each), each) for each in longer), default=(inf, beats))
-        if quickest >= least:
-            return Paving(lattice, [lattice.cover(*each) for each in enumerate(beats)], least)
+        quickest, choice = min(((estimate(each), each) for each in longer), default=(least, beats))
+        if quickest.handicapped >= least.handicapped:
+            return Paving(lattice, [lattice.cover(*each) for each in enumerate(beats)], least.time)
         least, beats = quickest, choice
+
+
+class _Estimate(NamedTuple):
+    #: What tiles are chosen by.
+    handicapped: float
+    time: float
 
 
 class _Share(NamedTuple):
@@ -97,7 +106,7 @@ def _share(lattice: Lattice, axis: int, beats: int) -> _Share:
     return share
 
 
-def _time(lattice: Lattice, shares: list[_Share]) -> float:
+def _estimate(lattice: Lattice, shares: list[_Share]) -> _Estimate:
     fields, section = lattice.fields, lattice.section
 
     def cells(place: int) -> int:
@@ -123,14 +132,16 @@ def _time(lattice: Lattice, shares: list[_Share]) -> float:
         else:
             held += prod(share.cells[place] for share in shares[: lattice.line + 1])
     if instructions > _MOST_INSTRUCTIONS or held > _MOST_HELD:
-        return inf
+        return _Estimate(inf, inf)
 
     threads = max(prod(share.tiles for share in shares), _FEWEST_THREADS)
     memory = _BYTE * sum(fields[place].nbytes for place in lattice.accesses)
     # These go on at once, but never quite hide each other.
-    return _LAUNCH + hypot(
+    moving = hypot(
         memory + threads * wasted * _WASTED_BYTE,
-        threads * instructions * _INSTRUCTION,
         threads * spanned * _SPANNED_BYTE,
         threads * _THREAD,
     )
+    computing = threads * instructions * _INSTRUCTION
+    handicapped = computing * (1 + instructions / _SLOW_LENGTH)
+    return _Estimate(_LAUNCH + hypot(moving, handicapped), _LAUNCH + hypot(moving, computing))
