@@ -28,6 +28,7 @@ _FILES = (
     "windows.h",
     "planes.h",
     "reduction.h",
+    "pyramid.h",
     "pool_line.cl",
     "sliding.cl",
     "patches.cl",

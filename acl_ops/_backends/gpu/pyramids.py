@@ -1,5 +1,5 @@
 """How long windows along one axis share their work: in teams of threads, and through a pyramid
-whose levels hold ever longer blocks of taps. See kernels/pool_line.cl and tally_line.cl."""
+whose levels hold ever longer blocks of taps. See kernels/pyramid.h."""
 
 from typing import NamedTuple
 

@@ -71,7 +71,9 @@ def sobel(builder: Builder, task: Task[Sobel], inputs: list[View], outputs: list
     source, result = inputs[0].dtype, outputs[0].dtype
     rule = scenes.rule_of(op.cell_rule, source, result)
     defines: Defines = {"X": TAGS[source], "Y": TAGS[result]}
-    program = Program("sobel", ("sobel_holes.cl",), defines, scenes.needs_wide(stack, rule))
+    program = Program(
+        "sobel", ("sobel.h", "sobel_holes.cl"), defines, scenes.needs_wide(stack, rule)
+    )
     scene = scenes.scene(stack, rule, program.wide, RUN)
     program = scenes.specialised(program, stack, scene, unrolls=True)
     scenes.launch(builder, program, "holes", stack, Alone(scene))

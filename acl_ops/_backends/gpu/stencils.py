@@ -57,7 +57,9 @@ def sobel(builder: Builder, task: Task[Sobel], frame: Frame) -> None:
     }
     frame = frame._replace(outputs=frame.ordered(*frame.outputs))
     border = planes.border(bits_of(task.op.border.cell, source), source)
-    tiles.launch(builder, "sobel", ("sobel.cl",), defines, frame, _square(frame, 1), border)
+    tiles.launch(
+        builder, "sobel", ("sobel.h", "sobel.cl"), defines, frame, _square(frame, 1), border
+    )
 
 
 def _square(frame: Frame, radius: int) -> tuple[Window, Window]:

@@ -51,9 +51,10 @@ def pool(builder: Builder, accumulator: Accumulator, stack: Stack, rule: CellRul
     wide = scenes.needs_wide(stack, rule)
     size = accumulator.tally_size(wide)
     own = {"RUN": RUN if is_box else _LINE_RUN, "TALLY_ALIGNMENT": gcd(size, PACK)}
+    kernels = ["tally_box.cl"] if is_box else ["pyramid.h", "tally_line.cl"]
     program = Program(
         accumulator.statistic.name,
-        ("reduction.h", "tally.h", "tally_box.cl" if is_box else "tally_line.cl"),
+        ("reduction.h", "tally.h", *kernels),
         accumulator.defines(small=is_box) | own,
         wide,
     )

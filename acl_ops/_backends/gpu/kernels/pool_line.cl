@@ -1,9 +1,6 @@
 // Pooling along one axis, with a window of any size. A pass reads cells or the states of an earlier
 // pass, and writes states or results. A team of threads may share a window's taps.
-//
-// Long windows also read a pyramid: its level n holds the states of aligned blocks of radix^n taps,
-// so a window is a few blocks of each level. With dilation, the taps of each phase form their own
-// blocks, which lie interleaved as the taps do.
+// Long windows also read a pyramid.
 
 #if EXTREME && !INDICES
 typedef BITS(X) Stored;
@@ -93,10 +90,9 @@ INLINE State reduce(GLOBAL const uchar *x, GLOBAL const uchar *pyramid, Place at
     const Index skipped = taps_before(0, start, axis);
     const Index taps = taps_before(axis.length, start, axis) - skipped;
 
-    // From here on `at` is the line's first cell, and [low, high) counts in taps of one phase.
+    // From here on `at` is the line's first cell, and `low` counts in taps of one phase.
     Index low = max(start + skipped * dilation, (Index)0);
     const Index phase = split_off(&low, axis.dilation);
-    Index high = low + taps;
     if (along_rows) at.row = 0;
     else at.column = 0;
     const Index line_index = at.row * p->rows.weight + at.column * p->columns.weight;
@@ -108,31 +104,20 @@ INLINE State reduce(GLOBAL const uchar *x, GLOBAL const uchar *pyramid, Place at
 
     GLOBAL const uchar *source = x;
     Index line = offset_of(at, p->x), step = along_rows ? p->x.row : p->x.column;
-    Index level_taps = p->taps_in_line;
-    // Each level has two turns: the taps before its whole blocks, then those after.
 #pragma unroll 1
-    for (int turn = 0;; ++turn) {
-        const Index mask = ((Index)1 << p->radix_shift) - 1;
-        const Index blocks_from = (low + mask) & ~mask, blocks_to = high & ~mask;
-        const bool top = turn == 2 * p->levels || blocks_from >= blocks_to;
-        const Index from = (turn & 1 ? blocks_to : low) + member;
-        const Index to = top || turn & 1 ? high : blocks_from;
-        const Index count = (to - from + team - 1) >> team_shift;
+    for (Walk walk = start_walk(low, low + taps, p); take_turn(&walk, p);) {
+        if (walk.turn == 2) {
+            source = pyramid, line = offset_of(at, p->pyramid);
+            step = along_rows ? p->pyramid.row : p->pyramid.column;
+        }
+        const Index from = walk.from + member, count = (walk.to - from + team - 1) >> team_shift;
         const Index cell = phase + from * dilation, stride = team * dilation;
-        if (p->reads_cells && turn < 2) {
+        if (p->reads_cells && walk.turn < 2) {
             add_cells(&running, &ELEMENT(X, source, line + cell * step), stride * step, count,
                       line_index + cell * axis.weight, stride * axis.weight);
         } else {
             add_states(&running, (GLOBAL const Stored *)source + (line + cell * step),
                        stride * step, count);
-        }
-        if (top) break;
-        if (turn & 1) {
-            step = along_rows ? p->pyramid.row : p->pyramid.column;
-            line = turn == 1 ? offset_of(at, p->pyramid) : line + level_taps * dilation * step;
-            source = pyramid;
-            level_taps >>= p->radix_shift;
-            low = blocks_from >> p->radix_shift, high = blocks_to >> p->radix_shift;
         }
     }
     return settle(running);

@@ -1,11 +1,5 @@
 // Sobel. The outputs are the differences along a row, then those down a column.
 
-typedef VALUE(Y) Number;
-
-INLINE Number weighted(Number first, Number middle, Number last) {
-    return (first + last) + (middle + middle);
-}
-
 INLINE void sobel_tile(Results *results, const Source source, const Place at, const Parameters *p,
                        const int way) {
     const int lanes = LANES_OF(way);
@@ -28,13 +22,9 @@ INLINE void sobel_tile(Results *results, const Source source, const Place at, co
 
     UNROLLED(t, TILE_ROWS) if (t < ROWS_OF(way)) {
         UNROLLED(lane, LANES) if (lane < lanes) {
-            const Number *above = cells[t][lane], *here = cells[t + 1][lane];
-            const Number *below = cells[t + 2][lane];
-            const Number gx = weighted(above[2] - above[0], here[2] - here[0], below[2] - below[0]);
-            const Number gy =
-                weighted(below[0] - above[0], below[1] - above[1], below[2] - above[2]);
-            pack(results->words[0][t], lane, SIZE(Y), ENCODE(Y, gx));
-            pack(results->words[1][t], lane, SIZE(Y), ENCODE(Y, gy));
+            const Gradient g = gradient_of(cells[t][lane], cells[t + 1][lane], cells[t + 2][lane]);
+            pack(results->words[0][t], lane, SIZE(Y), ENCODE(Y, g.along_row));
+            pack(results->words[1][t], lane, SIZE(Y), ENCODE(Y, g.down_column));
         }
     }
 }

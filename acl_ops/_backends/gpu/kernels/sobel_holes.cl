@@ -1,12 +1,6 @@
 // Sobel with missing cells or any border. The outputs are the differences along the last axis, then
 // those along the middle one.
 
-typedef VALUE(Y) Number;
-
-INLINE Number weighted(Number first, Number middle, Number last) {
-    return (first + last) + (middle + middle);
-}
-
 KERNEL(holes) {
     const Scene scene = known_of(p.scene), *s = &scene;
     if (ITEM >= s->items) return;
@@ -26,12 +20,11 @@ KERNEL(holes) {
         }
     }
     EACH_OWN_LANE(t, run, s) {
-        const Number *above = cells[t], *here = cells[t + 1], *below = cells[t + 2];
-        const Number gx = weighted(above[2] - above[0], here[2] - here[0], below[2] - below[0]);
-        const Number gy = weighted(below[0] - above[0], below[1] - above[1], below[2] - above[2]);
+        const Gradient g = gradient_of(cells[t], cells[t + 1], cells[t + 2]);
         const bool missing = !(is_whole[t] & is_whole[t + 1] & is_whole[t + 2]);
         const Targets second = {targets.second, targets.second, targets.mask};
-        const Result across = {ENCODE(Y, gx), missing}, down = {ENCODE(Y, gy), missing};
+        const Result across = {ENCODE(Y, g.along_row), missing};
+        const Result down = {ENCODE(Y, g.down_column), missing};
         store(targets, site_of(run, t, 1), &across, s);
         store(second, site_of(run, t, 1), &down, s);
     }

@@ -44,26 +44,13 @@ INLINE Tally reduce(const Line line, Index low, Index high, int member, const Pa
     Running running;
     running.tally = no_cells();
     running.lost = running.tally.state.total;
-    // The phase's first block of the level, and how many it has.
-    Index level_start = line.phase, level_taps = p->taps_in_line;
-    // Each level has two turns: the taps before its whole blocks, then those after.
 #pragma unroll 1
-    for (int turn = 0;; ++turn) {
-        const Index mask = ((Index)1 << p->radix_shift) - 1;
-        const Index blocks_from = (low + mask) & ~mask, blocks_to = high & ~mask;
-        const bool top = turn == 2 * p->levels || blocks_from >= blocks_to;
-        const Index to = top || turn & 1 ? high : blocks_from;
-        for (Index tap = (turn & 1 ? blocks_to : low) + member; tap < to; tap += team) {
+    for (Walk walk = start_walk(low, high, p); take_turn(&walk, p);) {
+        for (Index tap = walk.from + member; tap < walk.to; tap += team) {
             Tally tally;
-            if (turn < 2) tally = tap_of(line, tap, p);
-            else tally = line.pyramid[(level_start + tap * dilation) * p->pyramid.cells[2]];
+            if (walk.turn < 2) tally = tap_of(line, tap, p);
+            else tally = line.pyramid[(line.phase + tap * dilation) * p->pyramid.cells[2]];
             add(&running, tally);
-        }
-        if (top) break;
-        if (turn & 1) {
-            if (turn > 1) level_start += level_taps * dilation;
-            level_taps >>= p->radix_shift;
-            low = blocks_from >> p->radix_shift, high = blocks_to >> p->radix_shift;
         }
     }
 #if FLOAT_TOTAL && !EXTREME

@@ -1,0 +1,39 @@
+// Level n of a pyramid holds aligned blocks of radix^n taps, so a long window is a few blocks of
+// each level. With dilation, the taps of each phase form their own blocks, which lie interleaved as
+// the taps do.
+//
+// A walk has two turns on each level: the blocks before those that the next level has, then those
+// after. In turns 0 and 1 they are the taps themselves.
+
+typedef struct {
+    int turn;
+    // What the turn takes, counted in one phase from the first tap or the pyramid's first block.
+    Index from, to;
+    bool is_last;
+    // The level's part of the window, where the level begins, and its length.
+    Index low, high, level_start, level_length;
+} Walk;
+
+// Over the taps [low, high) of one phase.
+INLINE Walk start_walk(Index low, Index high, const Parameters *p) {
+    const Walk walk = {-1, 0, 0, false, low, high, 0, p->taps_in_line};
+    return walk;
+}
+
+// False if there is none left.
+INLINE bool take_turn(Walk *walk, const Parameters *p) {
+    if (walk->is_last) return false;
+    ++walk->turn;
+    const Index mask = ((Index)1 << p->radix_shift) - 1;
+    const Index whole_from = (walk->low + mask) & ~mask, whole_to = walk->high & ~mask;
+    const bool is_after = walk->turn & 1;
+    walk->is_last = walk->turn == 2 * p->levels || whole_from >= whole_to;
+    walk->from = walk->level_start + (is_after ? whole_to : walk->low);
+    walk->to = walk->level_start + (walk->is_last || is_after ? walk->high : whole_from);
+    if (is_after) {
+        if (walk->turn > 1) walk->level_start += walk->level_length;
+        walk->level_length >>= p->radix_shift;
+        walk->low = whole_from >> p->radix_shift, walk->high = whole_to >> p->radix_shift;
+    }
+    return true;
+}
