@@ -1,25 +1,26 @@
 """Times the OpenCL and CUDA back ends beside PyTorch, CuPy, JAX and a copy, on one NVIDIA GPU.
 
     python benchmarks/gpu.py [part of a case's name ...]
-    python benchmarks/gpu.py raster
+    python benchmarks/gpu.py raster chain
 
 Data is on the device. Each time is the median of interleaved rounds of back-to-back public calls,
-allocation included, after the results were checked against PyTorch's, or else CuPy's.
+allocation included, after the results were checked against the first peer's.
 """
 
 import os
 import statistics
 import sys
 from collections.abc import Callable
+from math import inf
 from time import perf_counter
 from typing import Any, NamedTuple
 
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 
 import cupy
+import gpu_chains
 import gpu_rasters
 import jax
-import numpy as np
 import pyopencl as cl
 import pyopencl.array
 import pyopencl.tools
@@ -30,6 +31,7 @@ from torch.utils.dlpack import from_dlpack
 ROUNDS = 7
 SECONDS_A_ROUND = 0.02
 OURS = ("CUDA", "OpenCL")
+UNFUSED = tuple(f"{name} unfused" for name in OURS)
 PEERS = ("PyTorch", "torch.compile", "CuPy", "JAX")
 
 
@@ -65,12 +67,13 @@ def in_cuda(function: Callable[..., Any], arrays: list[Any]) -> Contender:
     return Contender(lambda: function(*arrays), lambda _: torch.cuda.synchronize())
 
 
-def ours(function: Callable[..., Any], tensors: list[Any], queue: Any) -> dict[str, Contender]:
+def ours(function: Callable[..., Any], given: list[Any], queue: Any) -> dict[str, Contender]:
+    """`given` are PyTorch's or CuPy's arrays."""
     # PyTorch, CuPy and JAX all allocate from pools.
     pool = cl.tools.MemoryPool(cl.tools.ImmediateAllocator(queue))
-    arrays = [cl.array.to_device(queue, x.cpu().numpy(), allocator=pool) for x in tensors]
+    arrays = [cl.array.to_device(queue, cupy.from_dlpack(x).get(), allocator=pool) for x in given]
     return {
-        "CUDA": in_cuda(function, tensors),
+        "CUDA": in_cuda(function, given),
         "OpenCL": Contender(lambda: function(*arrays), lambda _: queue.finish()),
     }
 
@@ -100,10 +103,12 @@ def results_of(contender: Contender) -> list[Any]:
 
 def check(case: Case, name: str, results: list[Any], expected: list[Any]) -> None:
     for number, (result, wanted) in enumerate(zip(results, expected, strict=True)):
-        error = (result.float() - wanted.float()).abs()
+        result, wanted = result.float(), wanted.float()
+        error = (result - wanted).abs().masked_fill(result.isnan() & wanted.isnan(), 0)
         if number == 1 and case.turn:
             error = torch.minimum(error, case.turn - error)
-        if result.shape != wanted.shape or not error.max() <= case.tolerance:
+        outliers = error.numel() - (error <= case.tolerance).count_nonzero()
+        if result.shape != wanted.shape or outliers > case.outliers * error.numel():
             raise SystemExit(f"{case.name}: {name} differs from the first peer by {error.max()}")
 
 
@@ -121,8 +126,11 @@ def microseconds(contenders: dict[str, Contender]) -> dict[str, float]:
 
 def measure(case: Case, queue: Any) -> dict[str, float]:
     tensors = [case.prepare(random_tensor(shape, case.dtype)) for shape in case.shapes]
-    contenders = ours(case.ours, tensors, queue) | peers(case, tensors)
-    expected = results_of(next(contenders[peer] for peer in PEERS if peer in contenders))
+    given = [*map(cupy.from_dlpack, tensors)] if case.casts else tensors
+    contenders = ours(case.ours, given, queue) | peers(case, tensors)
+    if case.unfused:
+        contenders |= zip(UNFUSED, ours(case.unfused, given, queue).values(), strict=True)
+    expected = results_of(next(contenders[peer] for peer in PEERS + UNFUSED if peer in contenders))
     for name, contender in contenders.items():
         check(case, name, results_of(contender), expected)
     # A copy reads and writes each of its bytes.
@@ -131,16 +139,10 @@ def measure(case: Case, queue: Any) -> dict[str, float]:
     return microseconds(contenders)
 
 
-def verdict(case: Case, times: dict[str, float]) -> str:
-    """Times within 2% count as equal, which is about what repeated runs differ by."""
-    fastest = min(times.get(peer, np.inf) for peer in PEERS)
-    limit = min(1.25 * times["copy"], 1.02 * fastest)
-    if case.target == "level":
-        limit = 1.02 * times["PyTorch"]
-    elif not isinstance(case.target, str):
-        limit = max(limit, fastest / case.target)
-    missed = [name for name in OURS if times[name] > limit]
-    return f"missed: {', '.join(missed)}" if missed else "met"
+def ratios(times: dict[str, float]) -> list[str]:
+    """How many times as fast as its fastest peer each of OURS is."""
+    fastest = min(times.get(peer, inf) for peer in PEERS)
+    return [f"{min(fastest, times.get(f'{name} unfused', inf)) / times[name]:.2f}" for name in OURS]
 
 
 def host_microseconds(function: Callable[..., Any], dtype: str, queue: Any) -> dict[str, float]:
@@ -166,14 +168,14 @@ def main(wanted: list[str]) -> None:
     queue = nvidia_queue()
     versions = (f"{m.__name__} {m.__version__}" for m in (torch, cupy, jax))
     print(f"{torch.cuda.get_device_name()}; {', '.join(versions)}; times in µs\n")
-    columns = (*OURS, "copy", *PEERS)
-    print_row("case", *columns, "target")
-    print_row("---", *["--:"] * len(columns), "---")
-    for case in CASES + gpu_rasters.CASES:
+    columns = (*OURS, "copy", *PEERS, *UNFUSED)
+    print_row("case", *columns, *(f"fastest peer / {name}" for name in OURS))
+    print_row("---", *["--:"] * len(columns + OURS))
+    for case in CASES + gpu_rasters.CASES + gpu_chains.CASES:
         if not wanted or any(part in case.name for part in wanted):
             times = measure(case, queue)
             cells = (f"{times[name]:.0f}" if name in times else "" for name in columns)
-            print_row(case.name, *cells, verdict(case, times))
+            print_row(case.name, *cells, *ratios(times))
             torch.cuda.empty_cache()
             cupy.get_default_memory_pool().free_all_blocks()
     print("\nHost time of a repeated call on 64×64 (CUDA is on PyTorch):")

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+import chain_cases
 import cupy
 import cupyx.scipy.ndimage
 import jax.numpy as jnp
@@ -25,11 +26,14 @@ class Case(NamedTuple):
     torch: Function | None
     cupy: Function | None
     jax: Function | None
-    #: "copy": within 1.25 times a copy and no slower than any peer. "level": as fast as PyTorch.
-    #: A number: that many times as fast as every peer, or else as for "copy".
-    target: str | float = "copy"
+    #: The function that `ours` fuses.
+    unfused: Function | None = None
+    #: Whether `ours` calls `astype`, which tensors lack, and so takes CuPy's arrays.
+    casts: bool = False
     #: The largest difference from the first peer's result that counts as agreement.
     tolerance: float = 0
+    #: The share of cells that may differ by more.
+    outliers: float = 0
     #: Where the second result, a phase, wraps round.
     turn: float | None = None
     #: Makes an input of a tensor of noise.
@@ -43,7 +47,6 @@ def pooling(
     geometry: tuple[int, int, int],
     dtype: str = "float32",
     nhwc: bool = False,
-    target: str | float = "copy",
 ) -> Case:
     size, stride, padding = geometry
 
@@ -64,20 +67,20 @@ def pooling(
 
     options = {"mode": mode, "stride": stride, "padding": padding, "axes": (1, 2) if nhwc else None}
     ours = partial(acl_ops.pool2d, kernel_size=size, **options)
-    return Case(name, [shape], dtype, ours, in_torch, None, in_jax, target, 1e-5 * (mode != "max"))
+    return Case(
+        name, [shape], dtype, ours, in_torch, None, in_jax, tolerance=1e-5 * (mode != "max")
+    )
 
 
-def global_average(
-    name: str, shape: tuple[int, ...], axes: tuple[int, int], target: str | float
-) -> Case:
+def global_average(name: str, shape: tuple[int, ...], axes: tuple[int, int]) -> Case:
     def mean(x: Any) -> Any:
         return x.mean(axes, keepdims=True)
 
     ours = partial(acl_ops.pool2d, kernel_size="global", mode="avg", axes=axes)
-    return Case(name, [shape], "float32", ours, mean, mean, mean, target, 1e-5)
+    return Case(name, [shape], "float32", ours, mean, mean, mean, tolerance=1e-5)
 
 
-def dilation(name: str, shape: tuple[int, ...], iterations: int, target: str | float) -> Case:
+def dilation(name: str, shape: tuple[int, ...], iterations: int) -> Case:
     size, channels = 2 * iterations + 1, (1,) * (len(shape) - 2)
 
     def in_torch(x: Any) -> Any:
@@ -99,7 +102,6 @@ def dilation(name: str, shape: tuple[int, ...], iterations: int, target: str | f
         in_torch,
         partial(cupyx.scipy.ndimage.maximum_filter, size=window, mode="nearest"),
         lambda x: lax.reduce_window(x, jnp.uint8(0), lax.max, window, (1,) * len(shape), "SAME"),
-        target,
     )
 
 
@@ -136,7 +138,7 @@ def polar(name: str, fixed_point: bool) -> Case:
 
 def elementwise(name: str, function: str, shapes: list[tuple[int, ...]], dtype: str) -> Case:
     ours, in_torch, in_cupy, in_jax = (getattr(xp, function) for xp in (acl_ops, torch, cupy, jnp))
-    return Case(name, shapes, dtype, ours, in_torch, in_cupy, in_jax, "level")
+    return Case(name, shapes, dtype, ours, in_torch, in_cupy, in_jax)
 
 
 NCHW, NHWC = (256, 64, 112, 112), (256, 112, 112, 64)
@@ -147,26 +149,27 @@ CASES = [
     pooling("max 3/2/1, float16", NCHW, "max", (3, 2, 1), "float16"),
     pooling("avg 2/2, 256×64×112×112", NCHW, "avg", (2, 2, 0)),
     pooling("avg 2/2, NHWC", NHWC, "avg", (2, 2, 0), nhwc=True),
-    global_average("global avg, 1024×2048×7×7", (1024, 2048, 7, 7), (2, 3), "copy"),
-    dilation("dilate, 16384×16384 uint8", (16384, 16384), 1, "copy"),
+    global_average("global avg, 1024×2048×7×7", (1024, 2048, 7, 7), (2, 3)),
+    dilation("dilate, 16384×16384 uint8", (16384, 16384), 1),
     polar("magnitude_phase, 8192×16384 fixed point", True),
     polar("magnitude_phase, 8192×16384", False),
     elementwise("floor, 2²⁸", "floor", [(2**28,)], "float32"),
     elementwise("logical_or, 2³⁰ bool", "logical_or", [(2**30,)] * 2, "bool"),
     # Shapes that suit the kernels less.
-    pooling("max 3/2/1, 256×64×111×111", (256, 64, 111, 111), "max", (3, 2, 1), target=1.5),
-    pooling("avg 3/1/1, 256×192×35×35", (256, 192, 35, 35), "avg", (3, 1, 1), target=1.5),
-    pooling("max 13/1/6, 256×512×20×20", (256, 512, 20, 20), "max", (13, 1, 6), target=1.5),
-    pooling("avg 31/1/15, 16×1×2048×2048", (16, 1, 2048, 2048), "avg", (31, 1, 15), target=1.5),
-    pooling("avg 32/32, 32×1×2048×2048", (32, 1, 2048, 2048), "avg", (32, 32, 0), target=1.5),
-    global_average("global avg, 1024×7×7×2048 NHWC", (1024, 7, 7, 2048), (1, 2), 1.5),
-    global_average("global avg, 8×3×2048×2048", (8, 3, 2048, 2048), (2, 3), 1.5),
-    dilation("dilate, 8640×15360×3 uint8", (8640, 15360, 3), 1, 1.2),
-    dilation("dilate, 16383×16383 uint8", (16383, 16383), 1, 1.2),
-    dilation("dilate, 16384×16384 uint8, 10 iterations", (16384, 16384), 10, 1.2),
+    pooling("max 3/2/1, 256×64×111×111", (256, 64, 111, 111), "max", (3, 2, 1)),
+    pooling("avg 3/1/1, 256×192×35×35", (256, 192, 35, 35), "avg", (3, 1, 1)),
+    pooling("max 13/1/6, 256×512×20×20", (256, 512, 20, 20), "max", (13, 1, 6)),
+    pooling("avg 31/1/15, 16×1×2048×2048", (16, 1, 2048, 2048), "avg", (31, 1, 15)),
+    pooling("avg 32/32, 32×1×2048×2048", (32, 1, 2048, 2048), "avg", (32, 32, 0)),
+    global_average("global avg, 1024×7×7×2048 NHWC", (1024, 7, 7, 2048), (1, 2)),
+    global_average("global avg, 8×3×2048×2048", (8, 3, 2048, 2048), (2, 3)),
+    dilation("dilate, 8640×15360×3 uint8", (8640, 15360, 3), 1),
+    dilation("dilate, 16383×16383 uint8", (16383, 16383), 1),
+    dilation("dilate, 16384×16384 uint8, 10 iterations", (16384, 16384), 10),
 ]
 
 HOST_CALLS: list[tuple[str, Function, str]] = [
     ("dilate", acl_ops.dilate3x3, "uint8"),
     ("max 3/2/1", partial(acl_ops.pool2d, kernel_size=3, stride=2, padding=1), "float32"),
+    ("edge cover, fused", acl_ops.fuse(chain_cases.edge_cover), "uint8"),
 ]

@@ -25,7 +25,7 @@ def _case(
     **more: Any,
 ) -> Case:
     title = f"raster: {name}, {'×'.join(map(str, shape))} {dtype}"
-    return Case(title, [shape], dtype, ours, in_torch, in_cupy, None, target=2, **more)
+    return Case(title, [shape], dtype, ours, in_torch, in_cupy, None, **more)
 
 
 def _zeroed(share: float, x: Any) -> Any:
