@@ -42,9 +42,11 @@ def meaning_of(function: str, spelling: Callable[..., Any], operands: Sequence[A
     return Meaning(action, *dtypes.integer_range(op.dtype))
 
 
-def for_odd_numbers(spelling: Callable[..., Any], operands: Sequence[Any]) -> Action:
-    """`operands` are Forms and numbers. The library may wrap those, widen the result, or raise."""
-    samples = [x.sample if isinstance(x, Form) else x for x in operands]
+def for_odd_numbers(
+    spelling: Callable[..., Any], operands: Sequence[Any], given: Sequence[Any]
+) -> Action:
+    """For the `given` numbers. The library may wrap those, widen the result, or raise."""
+    samples = [x.sample if isinstance(x, Form) else y for x, y in zip(operands, given, strict=True)]
     return by_library(spelling, operands, _tried(spelling, samples))
 
 

@@ -158,7 +158,10 @@ def _applied(function: str, spelling: Callable[..., Any], *operands: Any) -> Any
             facts.append(x._form)
     slot = cache.slot(function, spelling, *facts)
     if (meaning := slot[0]) is None:
-        meaning = slot[0] = arithmetic.meaning_of(function, spelling, facts)
+        try:
+            meaning = slot[0] = arithmetic.meaning_of(function, spelling, facts)
+        except ValueError:  # pyopencl cannot add 1 to a bool, but it can add 0.
+            meaning = arithmetic.Meaning(arithmetic.for_odd_numbers(spelling, facts, operands))
     action, least, greatest = meaning
     if action is None:
         return operands[0]
@@ -166,8 +169,7 @@ def _applied(function: str, spelling: Callable[..., Any], *operands: Any) -> Any
         (form,), size = action.results, number.item() if isinstance(number, np.generic) else number
         is_beyond = action.op and (size < least or size > greatest) and abs(size) != inf
         if is_beyond or form.kind.is_odd_number(function, number, form.operand.dtype):
-            given = [a if isinstance(a, Form) else b for a, b in zip(facts, operands, strict=True)]
-            action = arithmetic.for_odd_numbers(spelling, given)
+            action = arithmetic.for_odd_numbers(spelling, facts, operands)
     return recorded(trace, action, tuple(sources))[0]
 
 
