@@ -101,3 +101,17 @@ def test_padding_is_left_to_the_steps_in_the_first_and_last_tiles(cpu_target, mo
     options = {"mode": mode, "stride": 1, "padding": 1, "nodata": 1} | geometry
     options |= {} if mode == "count" else {"min_count": 27 if mode == "min" else 12}
     assert_takes("chain", cpu_target, "pool3d", x, 3, **options)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int8"])
+@pytest.mark.parametrize("mode", ["var", "std"])
+@pytest.mark.parametrize("size", [2, (3, 8), 25, 181])
+def test_spreads_of_bytes_come_from_running_sums(cpu_target, dtype, mode, size):
+    """Nearly equal cells are where sums of squares cancel, and 181x181 of them fill an int32."""
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    shape = (183, 201) if size == 181 else (40, 131)
+    noise = samples.values(shape, dtype)
+    border = {"stride": 1} if size == 181 else FILTER | {"border": "reflect"}
+    for x in noise, np.where(noise > high - 2, high - 1, high), np.where(noise % 2, low, high):
+        x = x.astype(dtype)
+        assert_takes(f"running {mode}", cpu_target, "pool2d", x, size, mode=mode, **border)

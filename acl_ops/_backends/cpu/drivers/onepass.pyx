@@ -71,7 +71,7 @@ cdef class OnePassProgram(Program):
             state.has_filler = True
         band.filler_row += plan.overread
 
-        band.target = block(result.data, size, band.rows * size)
+        band.target = block(result.data, result.row if band.rows > 1 else size, band.rows * size)
         if plan.made.size:
             band.target = claim_rows(scratch, plan.made, band.planes, band.rows, size)
         if self.ports.size() > 2:

@@ -106,6 +106,15 @@ cdef inline void join_rows(
         box.columns, box.planes = box.columns * box.planes, 1
 
 
+cdef void copy_column(const Port* port, Block source, Box box, Block target) noexcept nogil:
+    """Walking down a border's column takes a fifth of the time of a call for each row."""
+    cdef Strides to = packed_strides(port, box), of = port.strides
+    cdef Py_ssize_t plane
+    box.columns, to.column, of.column = box.rows, target.row, source.row
+    for plane in range(box.planes):
+        move_row(port, box, row_at(target, plane, 0), to, row_at(source, plane, 0), of)
+
+
 cdef void read(
     const Port* port, Block source, char* end, Box box, Block target, char* scratch, Buffer spare,
     const Numbering* numbering
@@ -122,6 +131,9 @@ cdef void read(
     cdef char* packed
     if not numbering:
         join_rows(port, &box, source, target)
+    if box.columns == 1 and not converts:
+        copy_column(port, source, box, target)
+        return
     # Converting on to the end of a vector is quicker than stopping short of it.
     cdef Py_ssize_t rounded = box.columns * box.channels
     rounded += (-rounded * port.lane_size & 31) // port.lane_size

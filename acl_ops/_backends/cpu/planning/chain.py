@@ -158,8 +158,8 @@ class Chain:
         self._feeds[-1].update({"counts_input": of_input, "counts_padding": of_padding})
         return strip
 
-    def run(self, plan: Callable[[list[Array]], Sequence[Step]], *strips: Strip) -> None:
-        """Add the steps that `plan` makes of these strips. The first says when they run."""
+    def run(self, plan: Callable[[list[Array]], Sequence[Step]], *strips: Strip) -> bool:
+        """Add any steps that `plan` makes of these strips. The first says when they run."""
         arrays = [
             Array(
                 number,
@@ -171,6 +171,8 @@ class Chain:
             for number, x in enumerate(strips)
         ]
         steps, links = plan(arrays), [strip.link for strip in strips]
+        if not steps:
+            return False
         if size := max(step.temporary_bytes for step in steps):
             links.append(self.new((1, 1, size, 1), "uint8").link)
         for step in steps:
@@ -178,6 +180,7 @@ class Chain:
             self._programs[strips[0].per_chunk and self.has_chunks].append(step.program)
             self._names.append(step.kernel)
         self.add_cost(_SLOWNESS * sum(strip.operand.nbytes for strip in strips))
+        return True
 
     def add_cost(self, cost: int) -> None:
         """For each tile, as in Tiling."""

@@ -34,7 +34,7 @@ def pool(task: Task[Pool], arrays: Sequence[Array], kept: Sequence[Array] = ()) 
     """`kept` are the cells and any mask for `holes.keep`, unless they are the inputs."""
     op, inputs = task.op, len(task.inputs)
     freedom = Freedom(
-        _cell_bytes(task),
+        _cell_bytes(task, arrays[0]),
         may_rearrange=op.footprint is None,
         may_chunk=op.footprint is None and not isinstance(op.statistic, Ranked),
         may_pad=isinstance(op.statistic, Extreme | Total | Count)
@@ -50,9 +50,11 @@ def pool(task: Task[Pool], arrays: Sequence[Array], kept: Sequence[Array] = ()) 
     return steps
 
 
-def _cell_bytes(task: Task[Pool]) -> int:
+def _cell_bytes(task: Task[Pool], source: Array) -> int:
     """The cells as they are and once more, a byte or two for holes, and then what is made."""
     op, size = task.op, task.inputs[0].itemsize
+    if _takes_one_kernel(task, source):
+        return 2 * size
     made = 0
     if isinstance(op.statistic, Spread):
         made = 80 if task.outputs[0].itemsize == 8 else 12 + 4 * size
@@ -61,6 +63,21 @@ def _cell_bytes(task: Task[Pool]) -> int:
     elif op.footprint or isinstance(op.statistic, Ranked):
         made = 2 * size
     return 2 * size + 2 * op.has_missing_cells + made + 48 * op.indices
+
+
+def _takes_one_kernel(task: Task[Pool], source: Array) -> bool:
+    """Whether `totals` will go straight from the cells to the result. It only sizes the tiles."""
+    op, windows = task.op, task.windows
+    are_full = all(
+        w.reach <= w.length + w.after and (op.border or not w.is_padded) for w in windows
+    )
+    if op.has_missing_cells or len(windows) > 2 or not are_full:
+        return False
+    if not isinstance(op.statistic, Spread):
+        return isinstance(op.statistic, Total)
+    is_of_bytes = source.dtype in ("uint8", "int8") and task.outputs[0].dtype != "float64"
+    is_one_channel = any(source.strides[axis] == 1 for axis in op.axes)
+    return is_of_bytes and is_one_channel and all(w.stride == w.dilation == 1 for w in windows)
 
 
 def _summarise(task: Task[Pool], census: Census, results: list[Strip], own: Sequence[int]) -> None:

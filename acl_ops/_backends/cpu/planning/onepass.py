@@ -145,38 +145,42 @@ def plan_with_indices(image: Image, recipe: Recipe) -> Step | None:
 
 
 def plan_sobel(image: Image, recipe: Recipe) -> Step | None:
-    """The arrays are the input, and the differences along its rows and down its columns."""
+    """The arrays are the input, and its differences along and down, or their Strength."""
     place, dtype, width = image.place, image.place.arrays[0].dtype, image.columns.length
     # Wider cells and pixels gain more from the staged kernel, which shares loads between rows.
     if not isa.has("sobel", f"deriving {dtype}") or place.channels.length > 1:
         return None
-    if width > _ROW_BYTES or not _is_gapless(image, 2, place.whole):
+    if width > _ROW_BYTES or not _is_gapless(image, len(place.arrays) - 1, place.whole):
         return None
     choice = _Choice("deriving", max(_TILE_BYTES // width, _HEIGHTS[-1]))
     return _step(image, recipe, choice, dtype, family="sobel")
 
 
 def plan_running(image: Image, sums: Reduction, division: Means | None) -> Step | None:
-    """For kernels/running.pyx. `sums` are int32."""
+    """For kernels/running.pyx. `sums` are int32, or else a "var" or "std" in float32."""
     place, rows, columns, _ = image
     source, lanes = place.arrays[0], isa.vector_bytes() // sums.size
+    is_spread = sums.reducer != "sum"
+    name = f"{sums.reducer} {source.dtype}" if is_spread else source.dtype
     padded = columns.outputs + columns.size
     if (
-        not isa.has("running", f"running {source.dtype}")
+        not isa.has("running", f"running {name}")
         or not all(_is(w, w.size, 1) and w.before >= 0 for w in (rows, columns))
-        or rows.size + columns.size < _LEAST_RUNNING_TAPS
+        or (rows.size + columns.size < _LEAST_RUNNING_TAPS and not is_spread)
         or place.channels.length > 1
         or not (lanes <= columns.length <= padded <= _ROW_BYTES)
         # Each band would be copied with all the rows of its windows.
         or not ports.port(place, 0, source.itemsize)["packed"]
     ):
         return None
-    lanes_pitch = (columns.length + padded + 2 * lanes + columns.before) * sums.size
+    # The kernel's Sums: the columns, the zeros before the first, and a vector to spill into.
+    parts = columns.length, columns.before + 1, padded + lanes
+    lanes_pitch = sum(round_up(part, lanes) for part in parts) * sums.size * (1 + is_spread)
     choice = _Choice(
         "running", _FLAT_BYTES // (columns.outputs * sums.size), lanes_pitch=lanes_pitch
     )
     zeros = bytes(sums.size), bytes(source.itemsize)
-    return _step(image, Recipe("sum", *zeros, division, sums=sums), choice, source.dtype, "running")
+    return _step(image, Recipe("sum", *zeros, division, sums=sums), choice, name, "running")
 
 
 def _is_gapless(image: Image, number: int, tile: Box) -> bool:
@@ -314,6 +318,7 @@ def _step(
     )
     made_row = length * max(made_size, written_size, result.itemsize)
     is_direct, made = ports.is_direct(all_ports[1]), planes * height * made_row
+    fits_kernel = choice.kernel == "running" or _is_gapless(image, 1, tile)
 
     filler, stored, lane_size = recipe.filler, recipe.stored_filler, len(recipe.filler)
     scratch, overread = Scratch(), OVERREAD_VECTORS * isa.vector_bytes()
@@ -339,9 +344,7 @@ def _step(
         ),
         lanes=scratch.take(planes * choice.lanes_pitch + overread * bool(choice.lanes_pitch)),
         stage=scratch.take((planes * plane_bytes + 2 * overread) * may_stage),
-        made=scratch.take(
-            made * (bool(division) or not (is_direct and _is_gapless(image, 1, tile)))
-        ),
+        made=scratch.take(made * (bool(division) or not (is_direct and fits_kernel))),
         means=scratch.take(made * (bool(division) and not is_direct)),
         spare=scratch.take(made * (not all_ports[1]["packed"])),
     )

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import product
 
 from acl_ops._backends.cpu.drivers.sampling import SamplingProgram
-from acl_ops._backends.cpu.planning import pooling, ports, reductions
+from acl_ops._backends.cpu.planning import onepass, pooling, ports, reductions
 from acl_ops._backends.cpu.planning.chain import Chain, Merge, Strip, port_of
 from acl_ops._backends.cpu.planning.engine import Engine
 from acl_ops._backends.cpu.planning.images import image_of
@@ -16,7 +16,7 @@ from acl_ops._backends.cpu.records import Kernel, Sampled
 from acl_ops._core.geometry import Window
 from acl_ops._core.ops.pooling import Pool
 from acl_ops._core.planes import Extent
-from acl_ops._core.statistics import MAX, SUM, Statistic, Total
+from acl_ops._core.statistics import MAX, SUM, Spread, Statistic, Total
 from acl_ops._core.task import Task
 
 #: Stands for the paired ranks of kernels/rank.pyx, which are as large.
@@ -65,6 +65,19 @@ def _of_pairs(task: Task[Pool], arrays: Sequence[Array]) -> list[Step]:
     least = reductions.extreme("int64", MAX, omit_nan=False).identity
     how = Reduction("pairmax", "int64", least, [Stream(ports.ABSENT)], paired=True)
     return [Engine(image_of(task, task.windows, arrays), how).step()]
+
+
+def running_spread(chain: Chain, statistic: Spread, source: Strip, target: Strip) -> bool:
+    """Of bytes, in windows that are all full. Returns whether one kernel could make it."""
+    op = Pool(axes=(1, 2), statistic=statistic, sliding=())
+    task = Task(op, (source.operand,), (target.operand,), chain.windows[1:])
+    how = Reduction(statistic.name, "float32", bytes(4), [])
+
+    def steps(arrays: list[Array]) -> list[Step]:
+        step = onepass.plan_running(image_of(task, task.windows, arrays), how, None)
+        return [step] if step else []
+
+    return chain.is_planar and chain.run(steps, source, target)
 
 
 def sample(

@@ -126,6 +126,9 @@ def spread(census: Census, statistic: Spread, target: Strip) -> None:
         _by_moments(census, cells, statistic.rooted, target)
         return
     is_narrow = cells.dtype in ("uint8", "int8") and census.most * 255**2 < 1 << 31
+    common = census.common_count
+    if is_narrow and common and reducing.running_spread(chain, statistic, cells, target):
+        return
     sums, squares = (chain.new(chain.shape, "int32" if is_narrow else "float64") for _ in range(2))
     if is_narrow:
         terms = chain.like(cells, "uint16")
@@ -134,7 +137,7 @@ def spread(census: Census, statistic: Spread, target: Strip) -> None:
     else:
         cells = chain.copy(cells, chain.like(cells, "float64"))
         reducing.pool(chain, SQUARES, cells, squares)
-    sources, common = [reducing.pool(chain, SUM, cells, sums), squares], census.common_count
+    sources = [reducing.pool(chain, SUM, cells, sums), squares]
     sources += [] if common else [census.counts(sums.dtype)]
     kernel = ports.kernel("finishing", f"spread {sums.dtype}", _ending(common, statistic.rooted))
     chain.map("spread", kernel, sources, [Converted(target, "float32")])
