@@ -26,9 +26,9 @@ cdef extern from "numpy/arrayobject.h":
 cdef extern from "<cstdlib>":
     """
     // glibc gives freed memory back to the system once it exceeds twice the largest block
-    // freed so far. Results freed together may just do, and faulting them in again on each
-    // call takes ten times as long as the work. An untouched block of their joint size
-    // lifts that bar, as any temporary array of that size would.
+    // freed so far. Results and work space freed together may just do, and faulting them in
+    // again on each call takes ten times as long as the work. An untouched block of their joint
+    // size lifts that bar, as any temporary array of that size would.
     static void free_one_block(size_t size) {
       void* volatile block = std::malloc(size);
       std::free(block);
@@ -249,8 +249,10 @@ cdef class Job:
         self.strides = strides
         self.kernel = kernel
         self.copied_bytes = copied_bytes
-        if len(dtypes) > 1:
-            free_one_block(sum([prod(s) * dtype.itemsize for s, dtype in zip(shapes, dtypes)]))
+        free_one_block(
+            sum([prod(shape) * dtype.itemsize for shape, dtype in zip(shapes, dtypes)])
+            + max([program.scratch_bytes for program in programs], default=0)
+        )
 
     def with_preset(self, bytes preset):
         """The same job, with a temporary that holds these bytes when each run begins."""
