@@ -44,6 +44,7 @@ cdef enum Function:
     ABS_SUM
     ADD
     SUBTRACT
+    DISTANCE
     MULTIPLY
     DIVIDE
     MAXIMUM
@@ -68,6 +69,7 @@ FUNCTIONS = {
     "abs_sum": ABS_SUM,
     "add": ADD,
     "subtract": SUBTRACT,
+    "distance": DISTANCE,
     "multiply": MULTIPLY,
     "divide": DIVIDE,
     "maximum": MAXIMUM,
@@ -101,6 +103,8 @@ cdef inline Vec[Lane] of_numbers(
         return a + b
     if function == SUBTRACT:
         return a - b
+    if function == DISTANCE:
+        return maximum(a, b) - minimum(a, b)
     if function == MULTIPLY:
         return a * b
     if function == DIVIDE:
@@ -195,6 +199,8 @@ cdef void arithmetic(const Kernel* kernel, const Row* row, Lane* lane) noexcept 
             apply_to_row(DIVIDE, kernel, row, lane)
     elif function == ABS_SUM:
         apply_to_row(ABS_SUM, kernel, row, lane)
+    elif function == DISTANCE:
+        apply_to_row(DISTANCE, kernel, row, lane)
     elif function == BITWISE_AND:
         apply_to_row(BITWISE_AND, kernel, row, lane)
     elif function == BITWISE_OR:

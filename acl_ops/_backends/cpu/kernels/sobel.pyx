@@ -6,7 +6,8 @@ from acl_ops._backends.cpu.kernels.calls cimport Band, Block, Rows, row_at
 from acl_ops._backends.cpu.kernels.constants cimport WIDEST_VECTOR, Kernel
 from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead, fetch, fetch_lines, prefetch
 from acl_ops._backends.cpu.kernels.vectors cimport (
-    VECTOR_BYTES, Mask, Vec, first_lanes, lanes, load, load_as, misalignment_for, select, store_as
+    VECTOR_BYTES, Mask, Vec, absolute, first_lanes, lanes, larger, load, load_as, misalignment_for,
+    select, store_as
 )
 
 ctypedef fused Lane:
@@ -16,7 +17,8 @@ ctypedef fused Lane:
 
 
 cdef inline void sobel_at(
-    Lane* lane, Block* rows, Py_ssize_t lines, Py_ssize_t at, Py_ssize_t step, Py_ssize_t count
+    bint summed, Lane* lane, Block* rows, Py_ssize_t lines, Py_ssize_t at, Py_ssize_t step,
+    Py_ssize_t count
 ) noexcept nogil:
     """`rows` is gx, gy, above, centre and below. A second line reuses the first one's loads."""
     cdef Vec[Lane] left[4]
@@ -33,18 +35,21 @@ cdef inline void sobel_at(
         across, down = right[i + 1] - left[i + 1], middle[i + 2] - middle[i]
         across = (right[i] - left[i]) + (right[i + 2] - left[i + 2]) + (across + across)
         down = (left[i + 2] - left[i]) + (right[i + 2] - right[i]) + (down + down)
+        if summed:
+            across = absolute(across) + absolute(down)
         store_as(<Lane*>(rows[0].data + i * rows[0].row + at), across, count)
-        store_as(<Lane*>(rows[1].data + i * rows[1].row + at), down, count)
+        if not summed:
+            store_as(<Lane*>(rows[1].data + i * rows[1].row + at), down, count)
 
 
 cdef inline void sobel_lines(
-    Lane* lane, const Rows* work, Py_ssize_t plane, Py_ssize_t row, Py_ssize_t lines
+    bint summed, Lane* lane, const Rows* work, Py_ssize_t plane, Py_ssize_t row, Py_ssize_t lines
 ) noexcept nogil:
     cdef Py_ssize_t last = work.size - VECTOR_BYTES, step = work.step, at = 0, following, i
     cdef Lookahead reading = work.ahead[0], writing = work.ahead[1]
     cdef Block rows[5]
     for i in range(5):
-        rows[i] = work.targets[i] if i < 2 else work.sources[i - 2]
+        rows[i] = work.targets[0 if summed else i] if i < 2 else work.sources[i - 2]
         rows[i].data = row_at(rows[i], plane, row)
     cdef Py_ssize_t apart = rows[0].data - rows[1].data if writing.pace else 0
     following = VECTOR_BYTES - (<size_t>rows[0].data & misalignment_for(work.size))
@@ -53,21 +58,30 @@ cdef inline void sobel_lines(
         # The driver aims at one result; the other lies as far on.
         prefetch(writing.next + apart)
         fetch(&writing, lines * VECTOR_BYTES)
-        sobel_at(lane, rows, lines, at, step, lanes(lane))
+        sobel_at(summed, lane, rows, lines, at, step, lanes(lane))
         at, following = following, following + VECTOR_BYTES
     at = max(last, 0)
-    sobel_at(lane, rows, lines, at, step, (work.size - at) // sizeof(Lane))
+    sobel_at(summed, lane, rows, lines, at, step, (work.size - at) // sizeof(Lane))
     work.ahead[0], work.ahead[1] = reading, writing
+
+
+cdef inline void sobel_rows(bint summed, const Rows* work, Lane* lane) noexcept nogil:
+    cdef Py_ssize_t plane, row
+    for plane in range(work.planes):
+        for row in range(0, work.rows - 1, 2):
+            sobel_lines(summed, lane, work, plane, row, 2)
+        if work.rows % 2:
+            sobel_lines(summed, lane, work, plane, work.rows - 1, 1)
 
 
 cdef void sobel(const Kernel* kernel, const Rows* work, Lane* lane) noexcept nogil:
     """The sources are the rows above, at and below; left and right lie `step` away."""
-    cdef Py_ssize_t plane, row
-    for plane in range(work.planes):
-        for row in range(0, work.rows - 1, 2):
-            sobel_lines(lane, work, plane, row, 2)
-        if work.rows % 2:
-            sobel_lines(lane, work, plane, work.rows - 1, 1)
+    sobel_rows(False, work, lane)
+
+
+cdef void strength(const Kernel* kernel, const Rows* work) noexcept nogil:
+    """The same, but its one result is |gx| + |gy|."""
+    sobel_rows(True, work, <int16_t*>NULL)
 
 
 ctypedef fused Byte:
@@ -78,6 +92,8 @@ ctypedef fused Byte:
 cdef enum:
     # In rows of up to so many vectors every one is at an edge, and the last is partly idle.
     JOINED_VECTORS = 2
+    # Rows made together share half their work. More gain little, and spill registers.
+    LINES = 4
 
 
 # Which lanes have a neighbour in the image.
@@ -97,34 +113,46 @@ cdef inline Byte* neighbour(
 
 
 cdef inline void derive_at(
-    const Band* band, Byte* above, Byte* centre, Byte* below, Py_ssize_t at, Edges* edges,
+    bint summed, const Band* band, Byte** sources, Py_ssize_t lines, Py_ssize_t at, Edges* edges,
     int16_t* gx, int16_t* gy, Py_ssize_t count
 ) noexcept nogil:
+    """Of `lines` rows, from two more of `sources`.
+
+    Half of gx + gy, and of gx - gy, is the difference of two opposite 2x2 corners of the window.
+    Lines share those sums.
+    """
     cdef Py_ssize_t full = lanes(gx), i
-    cdef Vec[int16_t] left[3]
-    cdef Vec[int16_t] middle[3]
-    cdef Vec[int16_t] right[3]
-    cdef Vec[int16_t] across, down, for_left, for_right
+    cdef Vec[int16_t] left, middle, right, for_left, for_right, falling, rising
+    cdef Vec[int16_t] west[<int>LINES + 2]
+    cdef Vec[int16_t] east[<int>LINES + 2]
     cdef Byte* source
-    for i in range(3):
-        source = at + (above if i == 0 else centre if i == 1 else below)
-        left[i], right[i] = load_as(gx, source - 1, full), load_as(gx, source + 1, full)
-        middle[i] = load_as(gx, source, full)
+    for i in range(lines + 2):
+        source = sources[i] + at
+        left, right = load_as(gx, source - 1, full), load_as(gx, source + 1, full)
+        middle = load_as(gx, source, full)
         if edges:
             for_left = for_right = load(<int16_t*>band.filler)
             if band.mirrors and band.width > 1:
-                for_left, for_right = right[i], left[i]
+                for_left, for_right = right, left
             elif band.mirrors or band.replicates:
-                for_left = for_right = middle[i]
-            left[i] = select(edges.no_left, for_left, left[i])
-            right[i] = select(edges.has_right, right[i], for_right)
-    across, down = right[1] - left[1], middle[2] - middle[0]
-    store_as(gx, (right[0] - left[0]) + (right[2] - left[2]) + (across + across), count)
-    store_as(gy, (left[2] - left[0]) + (right[2] - right[0]) + (down + down), count)
+                for_left = for_right = middle
+            left = select(edges.no_left, for_left, left)
+            right = select(edges.has_right, right, for_right)
+        west[i], east[i] = left + middle, middle + right
+        if i >= 2:
+            falling = (east[i - 1] + east[i]) - (west[i - 2] + west[i - 1])
+            rising = (east[i - 2] + east[i - 1]) - (west[i - 1] + west[i])
+            if summed:
+                store_as(gx, larger(absolute(falling), absolute(rising)) << 1, count)
+            else:
+                store_as(gx, falling + rising, count)
+                store_as(gy, falling - rising, count)
+            gx, gy = gx + band.length, gy + band.length
 
 
 cdef inline void derive_joined(
-    const Band* band, Byte* source, Py_ssize_t cells, Vec[int16_t] column, int16_t* gx, int16_t* gy
+    bint summed, const Band* band, Byte** sources, Py_ssize_t cells, Vec[int16_t] column,
+    int16_t* gx, int16_t* gy
 ) noexcept nogil:
     """Gapless rows as one line. `column` is that of each lane of the first vector."""
     cdef Py_ssize_t full = lanes(gx), at = 0
@@ -132,55 +160,76 @@ cdef inline void derive_joined(
     cdef Edges edges
     while at < cells:
         edges.no_left, edges.has_right = column == <int16_t>0, column < <int16_t>(width - 1)
-        derive_at(
-            band, source - width, source, source + width, at, &edges, gx + at, gy + at,
-            min(cells - at, full)
-        )
+        derive_at(summed, band, sources, 1, at, &edges, gx + at, gy + at, min(cells - at, full))
         column, at = column + advance, at + full
         column = select(column < width, column, column - width)
 
 
-cdef void deriving(const Band* given, Byte* source) noexcept nogil:
-    """Of one channel. Lanes that are no results land on later ones, which have yet to be made."""
-    cdef Band band = given[0]
+cdef inline void derive_lines(
+    bint summed, const Band* band, Byte** sources, Py_ssize_t lines, int16_t* gx, int16_t* gy
+) noexcept nogil:
     cdef Lookahead reading = band.ahead[0], writing = band.ahead[1]
-    cdef int16_t* gx = <int16_t*>band.target.data
-    cdef int16_t* gy = <int16_t*>band.second
-    cdef Py_ssize_t full = lanes(gx), apart = band.second - band.target.data, plane, row, at, rows
-    cdef Py_ssize_t skip = 1 - band.left, remaining = band.planes * band.rows * band.length
-    cdef bint joins = band.source.row == band.length == band.width <= JOINED_VECTORS * full
-    cdef int16_t columns[WIDEST_VECTOR]
+    cdef Py_ssize_t full = lanes(gx), at = 0, skip = 1 - band.left, apart = <char*>gy - <char*>gx
+    cdef Py_ssize_t last = max(band.length - full, 0), _line
     cdef Edges edges
-    cdef Byte* above
-    cdef Byte* below
-    for at in range(full if joins else 0):
-        columns[at] = at % band.width
+    while at < band.length:
+        while 0 < at < last:
+            for _line in range(lines):
+                fetch_lines(&reading, VECTOR_BYTES)
+                if writing.pace and not summed:
+                    prefetch(writing.next + apart)
+                fetch_lines(&writing, VECTOR_BYTES)
+            derive_at(summed, band, sources, lines, at + skip, NULL, gx + at, gy + at, full)
+            at += full
+        at = min(at, last)
+        edges.no_left = first_lanes(gx, at + skip == 0)
+        edges.has_right = first_lanes(gx, min(band.width - 1 - at - skip, full))
+        derive_at(
+            summed, band, sources, lines, at + skip, &edges, gx + at, gy + at,
+            min(band.length, full)
+        )
+        at += full
+    band.ahead[0], band.ahead[1] = reading, writing
+
+
+cdef inline void derive(bint summed, const Band* given, Byte* centre) noexcept nogil:
+    cdef Band band = given[0]
+    cdef int16_t* gx = <int16_t*>band.target.data
+    cdef int16_t* gy = gx if summed else <int16_t*>band.second
+    cdef Py_ssize_t full = lanes(gx), plane, row, rows, i
+    cdef bint joins = band.source.row == band.length == band.width <= JOINED_VECTORS * full
+    # Two results beyond the cache stream a quarter slower in several rows at once.
+    cdef bint shares = not joins and (summed or not band.ahead[1].pace)
+    cdef int16_t columns[WIDEST_VECTOR]
+    cdef Byte* sources[<int>LINES + 2]
+    for i in range(full if joins else 0):
+        columns[i] = i % band.width
     for plane in range(band.planes):
         row = 0
         while row < band.rows:
-            source, at, rows = <Byte*>row_at(band.source, plane, row + 1), 0, 1
-            above = neighbour(&band, source, plane, row, row + 2)
-            below = neighbour(&band, source, plane, row + 2, row)
+            rows = LINES if shares and row + LINES <= band.rows else 1
+            for i in range(1, rows + 1):
+                sources[i] = <Byte*>row_at(band.source, plane, row + i)
+            sources[0] = neighbour(&band, sources[1], plane, row, row + 2)
+            sources[rows + 1] = neighbour(
+                &band, sources[rows], plane, row + rows + 1, row + rows - 1
+            )
             if joins and band.top <= row < band.bottom - 2:
-                at, rows = band.length, band.bottom - 2 - row
-                derive_joined(&band, source, rows * band.width, load(&columns[0]), gx, gy)
-            while at < band.length:
-                while 0 < at < band.length - full:
-                    fetch_lines(&reading, VECTOR_BYTES)
-                    if writing.pace:
-                        prefetch(writing.next + apart)
-                    fetch_lines(&writing, VECTOR_BYTES)
-                    derive_at(&band, above, source, below, at + skip, NULL, gx + at, gy + at, full)
-                    at += full
-                edges.no_left = first_lanes(gx, at + skip == 0)
-                edges.has_right = first_lanes(gx, min(band.width - 1 - at - skip, full))
-                derive_at(
-                    &band, above, source, below, at + skip, &edges, gx + at, gy + at,
-                    min(remaining - at, full)
-                )
-                at += full
-            row, remaining = row + rows, remaining - rows * band.length
-            gx, gy = gx + rows * band.length, gy + rows * band.length
+                rows = band.bottom - 2 - row
+                derive_joined(summed, &band, sources, rows * band.width, load(&columns[0]), gx, gy)
+            elif rows == LINES:
+                derive_lines(summed, &band, sources, LINES, gx, gy)
+            else:
+                derive_lines(summed, &band, sources, 1, gx, gy)
+            row, gx, gy = row + rows, gx + rows * band.length, gy + rows * band.length
+
+
+cdef void deriving(const Band* band, Byte* source) noexcept nogil:
+    """Of one channel. A lone result is |gx| + |gy|."""
+    if band.second:
+        derive(False, band, source)
+    else:
+        derive(True, band, source)
 
 
 KERNELS = {
@@ -189,4 +238,5 @@ KERNELS = {
     "sobel int16": <size_t>sobel[int16_t],
     "sobel float32": <size_t>sobel[float],
     "sobel float64": <size_t>sobel[double],
+    "strength int16": <size_t>&strength,
 }

@@ -29,6 +29,7 @@ PLANNERS: dict[type[Op], Callable[[Any, Sequence[Array]], list[Step]]] = {
     Morphology: morphology.basic,
     Cross: stencils.cross,
     Sobel: stencils.sobel,
+    stencils.Strength: stencils.sobel,
     ChoiceAdjoint: adjoints.choice,
     SumAdjoint: adjoints.total,
     SobelAdjoint: adjoints.sobel,

@@ -47,15 +47,20 @@ class _Rule(NamedTuple):
     constant: bytes = b""
 
 
+class Strength(Sobel):
+    """Of bytes. Its one result is |gx| + |gy|. It exists only inside a fused pass."""
+
+
 def sobel(task: Task[Sobel], arrays: Sequence[Array]) -> list[Step]:
-    (source, gx, gy), (mode, value) = arrays, task.op.border
-    lane = "float32" if gx.dtype in dtypes.SHORT_FLOATS else gx.dtype
-    conversions = ports.conversion(source.dtype, lane), ports.conversion(lane, gx.dtype)
+    (source, *results), (mode, value), dtype = arrays, task.op.border, arrays[1].dtype
+    lane = "float32" if dtype in dtypes.SHORT_FLOATS else dtype
+    name = f"{'strength' if isinstance(task.op, Strength) else 'sobel'} {lane}"
+    conversions = ports.conversion(source.dtype, lane), ports.conversion(lane, dtype)
     constant = np.array(0 if value is None else value).astype(lane).tobytes()
-    rule = _Rule("sobel", f"sobel {lane}", [1], len(constant), *conversions, mode, constant)
+    rule = _Rule("sobel", name, [1], len(constant), *conversions, mode, constant)
     image, swapped = oriented(task, task.windows, arrays, None)
     if swapped:
-        image, _ = oriented(task, task.windows, [source, gy, gx], None)
+        image, _ = oriented(task, task.windows, [source, *results[::-1]], None)
     stored = dtypes.bytes_of(0 if value is None else value, source.dtype)
     recipe = onepass.Recipe("sobel", constant, stored, edge=EDGES[mode])
     return [onepass.plan_sobel(image, recipe) or _plan(image, rule)]

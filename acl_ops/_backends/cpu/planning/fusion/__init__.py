@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from acl_ops._backends.cpu.drivers.structs import MOST_OPERANDS
 from acl_ops._backends.cpu.planning import operators
-from acl_ops._backends.cpu.planning.fusion import bands, formulas, staging
+from acl_ops._backends.cpu.planning.fusion import bands, formulas, staging, strength
 from acl_ops._backends.cpu.planning.fusion.listing import Formula
 from acl_ops._backends.cpu.planning.fusion.numbers import Table
 from acl_ops._backends.cpu.planning.placement import Array, Step
@@ -19,7 +19,7 @@ def can_plan(task: Task[Fused]) -> bool:
 
 def plan(pipeline: Pipeline, arrays: Sequence[Array], table: Table) -> Step:
     """The arrays are its inputs and results. The job's temporary has to begin as `table` says."""
-    pipeline = staging.staged(pipeline, table)
+    pipeline = staging.staged(strength.merged(pipeline), table)
     first, *others = pipeline.stages
     if others or not isinstance(first.task.op, Formula):
         step = bands.plan(pipeline, arrays)

@@ -44,7 +44,7 @@ def plan(task: Task[Formula], arrays: Sequence[Array]) -> Step:
         FormulaProgram,
         instructions=[
             Instruction(kernel=kernel, sources=len(sources), targets=len(targets))
-            for kernel, sources, targets in formula.lines
+            for _, kernel, sources, targets in formula.lines
         ],
         arguments=[argument(x) for line in formula.lines for x in line.sources + line.targets],
         chunk=chunk,

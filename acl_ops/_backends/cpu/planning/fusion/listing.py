@@ -31,6 +31,7 @@ class Held(NamedTuple):
 
 
 class Line(NamedTuple):
+    name: str
     kernel: Kernel
     #: Registers, and numbers.
     sources: tuple[int | Entry, ...]
@@ -56,8 +57,9 @@ class Listing:
         self._lines: list[Line] = []
         self._itemsizes: list[int] = []
         self._results: list[int] = []
-        self._names: list[str] = []
         self._converted: dict[tuple[Held, str], Held] = {}
+        #: The operands of each exact difference. Its absolute value fits their narrower lane.
+        self._differences: dict[Held | Number, Sequence[Held]] = {}
 
     def take_input(self, lane: str, span: Span | None) -> Held:
         return self._new(lane, span)
@@ -86,9 +88,16 @@ class Listing:
         self._results.append(x.register)
 
     def finished(self) -> Formula:
+        needed: set[int | Entry] = {*self._results}
+        lines = []
+        for line in reversed(self._lines):
+            if not needed.isdisjoint(line.targets):
+                needed.update(line.sources)
+                lines.append(line)
+        lines.reverse()
         return Formula(
-            name=" ".join(dict.fromkeys(self._names)),
-            lines=tuple(self._lines),
+            name=" ".join(dict.fromkeys(line.name for line in lines)),
+            lines=tuple(lines),
             itemsizes=tuple(self._itemsizes),
             results=tuple(self._results),
         )
@@ -112,6 +121,9 @@ class Listing:
             return within
         if function.startswith("less"):
             function, operands = _TURNED[function], operands[::-1]
+        pair = function == "abs" and self._differences.get(operands[0])
+        if pair and (distance := self._narrowly("distance", dtype, pair, [])):
+            return distance
         if narrow := self._narrowly(function, dtype, operands, conditions):
             return narrow
         lane = "float32" if dtype in dtypes.SHORT_FLOATS else dtype.replace("bool", "uint8")
@@ -139,7 +151,12 @@ class Listing:
         if not ((span := ranges.of_function(function, dtype, spans)) and span.fits(dtype)):
             return None
         lane = ranges.narrow_lane([*spans, span], (x.lane for x in operands))
-        return self._apply(function, lane, operands, conditions, span) if lane else None
+        if not lane:
+            return None
+        result = self._apply(function, lane, operands, conditions, span)
+        if function == "subtract":
+            self._differences[result] = operands
+        return result
 
     def _apply(
         self,
@@ -167,8 +184,7 @@ class Listing:
 
     def _polar(self, task: Task[Polar], arrays: Sequence[Held]) -> Sequence[Held]:
         op, results = task.op, [y.dtype for y in task.outputs]
-        is_sum = op.norm == "l1" and not (op.phase or op.fixed_point)
-        if is_sum and (narrow := self._narrowly("abs_sum", results[0], arrays, [])):
+        if op.is_l1_alone and (narrow := self._narrowly("abs_sum", results[0], arrays, [])):
             return [narrow]
         work, lane = elementwise.polar_work(task), dtypes.working_float(results[0])
         sources = [self._in_lane(x, "int16" if op.fixed_point else lane) for x in arrays]
@@ -216,8 +232,7 @@ class Listing:
     ) -> list[Held]:
         made = [self._new(lane, span or ranges.of_dtype(lane)) for lane in lanes]
         taken = tuple(x.register if isinstance(x, Held) else x for x in sources)
-        self._lines.append(Line(kernel, taken, tuple(y.register for y in made)))
-        self._names.append(name)
+        self._lines.append(Line(name, kernel, taken, tuple(y.register for y in made)))
         return made
 
     def _new(self, lane: str, span: Span | None) -> Held:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from acl_ops._backends.cpu.planning.stencils import Strength
 from acl_ops._core import dtypes
 from acl_ops._core.fusion import COMPARISONS
 from acl_ops._core.ops.filters import Sobel
@@ -44,7 +45,8 @@ def of_windows(task: Task[Sobel]) -> Span | None:
         and dtype == "int16"
         and (cells := of_dtype(task.inputs[0].dtype))
     ):
-        return Span(*(_SOBEL_GAIN * sign * (cells.high - cells.low) for sign in (-1, 1)))
+        most = _SOBEL_GAIN * (cells.high - cells.low)
+        return Span(0, 2 * most) if isinstance(task.op, Strength) else Span(-most, most)
     return of_dtype(dtype)
 
 
@@ -57,14 +59,16 @@ def of_function(function: str, dtype: str, operands: Sequence[Span]) -> Span | N
     if function == "multiply" and (has_one_zero or min(a.low, b.low) >= 0):
         products = [x * y for x in a for y in b]
         return Span(min(products), max(products))
+    difference = Span(a.low - b.high, a.high - b.low)
     return {
         "abs": a.absolute,
         "abs_sum": Span(a.absolute.low + b.absolute.low, a.absolute.high + b.absolute.high),
         "add": Span(a.low + b.low, a.high + b.high),
+        "distance": difference.absolute,
         "maximum": Span(*map(max, a, b)),
         "minimum": Span(*map(min, a, b)),
         "negative": Span(-a.high, -a.low) if has_one_zero else None,
-        "subtract": Span(a.low - b.high, a.high - b.low),
+        "subtract": difference,
         "where": Span(min(a.low, b.low), max(a.high, b.high)),
     }.get(function)
 

@@ -13,9 +13,10 @@ from acl_ops._core import paces
 from acl_ops._core.fusion import Pipeline, Read, Stage
 
 #: Of a stage's largest array in one turn. Starting a turn takes as long as a few kB do.
-_TURN_BYTES = 16 << 10
-#: A turn is so many halos high, since a stage reads its halo again in every turn.
-_HEIGHT_IN_HALOS = 3
+_TURN_BYTES = 32 << 10
+#: A turn is so many halos high, since a stage reads its halo again in every turn. At three, the
+#: strips of a 25x25 window outgrow L2.
+_HEIGHT_IN_HALOS = 2
 #: Strips this large together stay in a small L2, so no faster axis is looked at.
 _STRIPS_BYTES = 256 << 10
 #: To cut a faster axis breaks the rows that stream from memory, so it must save this much room.

@@ -1,0 +1,32 @@
+"""Lets Sobel's kernel take the L1 magnitude, which saves storing and loading both gradients."""
+
+from collections import Counter
+
+from acl_ops._backends.cpu.planning.stencils import Strength
+from acl_ops._core.fusion import Arithmetic, Pipeline, Stage
+from acl_ops._core.ops.filters import Sobel
+from acl_ops._core.ops.pointwise import Polar
+from acl_ops._core.task import Task
+
+
+def merged(pipeline: Pipeline) -> Pipeline:
+    """Where nothing else reads the gradients, gx holds the magnitude, which is then only cast."""
+    stages = list(pipeline.stages)
+    reads = Counter([*pipeline.results, *(value for stage in stages for value in stage.needs)])
+    sobels = {frozenset(x.targets): n for n, x in enumerate(stages) if _is_sobel_of_bytes(x)}
+    for number, (task, sources, targets, _) in enumerate(pipeline.stages):
+        place = sobels.get(frozenset(sources))
+        if place is None or not isinstance(task.op, Polar) or not task.op.is_l1_alone:
+            continue
+        if all(reads[value] == 1 for value in sources):
+            (sobel, inputs, (gx, _), windows), cells, (made, _), _ = stages[place]
+            strength = Strength(axes=sobel.axes, border=sobel.border)
+            cast = Arithmetic(function="astype", dtype=task.outputs[0].dtype)
+            stages[place] = Stage(Task(strength, inputs, (gx,), windows), cells, (made,))
+            stages[number] = Stage(Task(cast, (gx,), task.outputs, ()), (made,), targets)
+    return pipeline._replace(stages=stages)
+
+
+def _is_sobel_of_bytes(stage: Stage) -> bool:
+    op = stage.task.op
+    return isinstance(op, Sobel) and op.is_basic and stage.task.outputs[0].dtype == "int16"
