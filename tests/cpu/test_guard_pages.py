@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import samples
 from calls import CALLS, CHAINS, Call
+from fused import assert_same, cover
 
 import acl_ops
 
@@ -22,6 +23,7 @@ MORE_CALLS = [
         for options in [{"kernel_size": size, "stride": stride, "mode": mode}]
     ),
     Call("running", acl_ops.pool2d, ("uint8",), {"kernel_size": 9, "mode": "avg", **SAME}),
+    Call("running std", acl_ops.pool2d, ("int8",), {"kernel_size": 3, "mode": "std", "stride": 1}),
     Call("5/1", acl_ops.pool2d, ("float16",), {"kernel_size": 5, **SAME}),
     Call("global sum", acl_ops.pool2d, ("int16",), {"kernel_size": "global", "mode": "sum"}),
     Call(
@@ -97,3 +99,17 @@ def test_many_tiles_and_long_rows(cpu_target, fences):
         check(Call("", acl_ops.pool2d, (), whole), [x.reshape(70, 301, 3)], np.asarray, fences)
     for rows in x, x.reshape(1, -1)[:, 1:]:
         check(Call("", acl_ops.pool2d, (), {"kernel_size": "global"}), [rows], np.asarray, fences)
+
+
+def motion(a, b):
+    return acl_ops.opening(abs(a.astype("int16") - b) > 25, 3), np.where(a > b, a / 3, np.sqrt(b))
+
+
+@pytest.mark.parametrize("view", [np.asarray, lambda x: x[::-1, ::-1]], ids=["packed", "reversed"])
+@pytest.mark.parametrize("at_end", [False, True])
+def test_fused_chains(cpu_target, view, at_end, fences):
+    for shape in [*((9, width) for width in range(8, 132, 3)), (200, 1001)]:
+        x = samples.values(shape, "uint8")
+        a, b = (view(fence.copy(y, at_end)) for fence, y in zip(fences, (x, ~x), strict=False))
+        assert_same(cover, a)
+        assert_same(motion, a, b)
