@@ -27,7 +27,7 @@ not_installed = run_command(
 import pathlib
 for path in pathlib.Path("acl_ops").rglob("*"):
     if path.suffix in (".pyx", ".pxd", ".pyc", ".in", ".build") or path.match("cpu/*/*.h"):
-        print(path.relative_to("acl_ops"))
+        print(path.relative_to("acl_ops").as_posix())
 ''', check: true,
 ).stdout().split()
 install_subdir('acl_ops', install_dir: py.get_install_dir(), exclude_files: not_installed)

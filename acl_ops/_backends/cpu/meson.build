@@ -2,6 +2,17 @@
 # each instruction set, into modules of their own: in a shared one the linker might hand
 # an AVX-512 copy of an inline function to an older CPU.
 
+cpp = meson.get_compiler('cpp')
+# MSVC lacks the vector extensions, and on Windows GCC misaligns AVX values on the stack.
+if host_machine.system() == 'windows' and not cpp.get_id().startswith('clang')
+  error(
+    'On Windows the CPU kernels need Clang, not @0@. Set CXX=clang-cl,'.format(cpp.get_id()),
+    'or build without them by -Csetup-args=-Dcpu_kernels=false.',
+  )
+endif
+# What hands one of GCC's options to this compiler.
+as_gcc = cpp.get_id() == 'clang-cl' ? '/clang:' : ''
+
 isa_flags = {'portable': []}
 if host_machine.cpu_family() == 'x86_64'
   avx2 = ['-mavx2', '-mfma', '-mf16c']
@@ -20,19 +31,25 @@ cython = [
   '-X', 'emit_code_comments=False', '--depfile', '@INPUT@', '-o', '@OUTPUT@',
 ]
 numpy_headers = run_command(py, '-c', 'import numpy; print(numpy.get_include())', check: true)
-flags = [
+flags = ['-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION']
+foreach flag : [
   # Neither changes a result. They let square roots vectorise, and constants leave loops.
   '-fno-math-errno',
   '-fno-trapping-math',
   '-ffp-contract=off',
   '-fno-strict-aliasing',
   '-fwrapv',
-  '-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION',
   '-isystem' + numpy_headers.stdout().strip(),
-] + meson.get_compiler('cpp').get_supported_arguments(
+]
+  flags += as_gcc + flag
+endforeach
+flags += cpp.get_supported_arguments(
   '-Wno-unused-function', '-Wno-maybe-uninitialized', '-Wno-uninitialized', '-Wno-psabi',
   '-Wno-array-bounds', '-Wno-tautological-compare',
 )
+
+# Windows has no DLL of MinGW's C++ library, nor of the threads library that it calls.
+link_flags = cpp.get_define('__MINGW32__') != '' ? ['-static', '-pthread'] : []
 
 subdir('drivers')
 subdir('kernels')

@@ -24,7 +24,8 @@ def _note_fork() -> None:
 
 
 # `import acl_ops` gets here, so this also sees a caller's own earlier use of pyopencl.
-os.register_at_fork(after_in_child=_note_fork)
+if hasattr(os, "fork"):
+    os.register_at_fork(after_in_child=_note_fork)
 
 
 def require_opencl() -> None:

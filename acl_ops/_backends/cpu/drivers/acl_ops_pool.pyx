@@ -7,28 +7,20 @@ begun, so a sleeping or missing worker costs little.
 
 from libc.stdint cimport int64_t
 from libcpp.atomic cimport atomic
-from posix.signal cimport SIG_SETMASK, sigfillset, sigset_t
-from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
 
-cdef extern from "<pthread.h>" nogil:
-    ctypedef struct pthread_t:
-        pass
-    ctypedef struct pthread_mutex_t:
-        pass
-    ctypedef struct pthread_cond_t:
-        pass
-    int pthread_create(pthread_t*, const void*, void* (*)(void*) noexcept nogil, void*)
-    int pthread_detach(pthread_t)
-    int pthread_atfork(void*, void*, void (*)() noexcept nogil)
-    int pthread_sigmask(int, const sigset_t*, sigset_t*)
-    int pthread_mutex_init(pthread_mutex_t*, const void*)
-    int pthread_mutex_lock(pthread_mutex_t*)
-    int pthread_mutex_unlock(pthread_mutex_t*)
-    int pthread_cond_init(pthread_cond_t*, const void*)
-    int pthread_cond_wait(pthread_cond_t*, pthread_mutex_t*)
-    int pthread_cond_signal(pthread_cond_t*)
-    int sched_yield()
+cdef extern from "drivers/platform.h" nogil:
+    cdef cppclass Alarm:
+        void reset()
+        void lock()
+        void unlock()
+        void wait()
+        void ring()
+
+    bint start_thread "START_THREAD"(void (*)(void*) noexcept nogil, void*)
+    void yield_core()
+    void call_in_forked_child(void (*)() noexcept nogil)
+    int64_t nanoseconds()
 
 
 cdef extern from "drivers/float_state.h" nogil:
@@ -61,8 +53,7 @@ cdef cppclass Seat:
     atomic[int] asleep
     atomic[Py_ssize_t] next_item
     Py_ssize_t stop
-    pthread_mutex_t lock
-    pthread_cond_t alarm
+    Alarm alarm
 
 
 cdef Seat seats[SEATS]
@@ -74,17 +65,11 @@ cdef Py_ssize_t job_piece
 cdef int job_threads
 
 
-cdef int64_t now() noexcept nogil:
-    cdef timespec time
-    clock_gettime(CLOCK_MONOTONIC, &time)
-    return time.tv_sec * 1000000000 + time.tv_nsec
-
-
 cdef void wake(int number) noexcept nogil:
     if number < job_threads and seats[number].asleep.load():
-        pthread_mutex_lock(&seats[number].lock)
-        pthread_mutex_unlock(&seats[number].lock)
-        pthread_cond_signal(&seats[number].alarm)
+        seats[number].alarm.lock()
+        seats[number].alarm.unlock()
+        seats[number].alarm.ring()
 
 
 cdef void take_part(int number) noexcept nogil:
@@ -102,22 +87,22 @@ cdef void take_part(int number) noexcept nogil:
                 job_work(job_context, number, first, min(first + job_piece, owner.stop))
 
 
-cdef void* serve(void* place) noexcept nogil:
+cdef void serve(void* place) noexcept nogil:
     cdef Seat* seat = <Seat*>place
     cdef int64_t bedtime
     cdef int offered
     enter_default_floats()
     while True:
-        bedtime = now() + AWAKE_NANOSECONDS
-        while seat.state.load() != OFFERED and now() < bedtime:
-            sched_yield()
+        bedtime = nanoseconds() + AWAKE_NANOSECONDS
+        while seat.state.load() != OFFERED and nanoseconds() < bedtime:
+            yield_core()
         if seat.state.load() != OFFERED:
-            pthread_mutex_lock(&seat.lock)
+            seat.alarm.lock()
             seat.asleep.store(1)
             if seat.state.load() != OFFERED:
-                pthread_cond_wait(&seat.alarm, &seat.lock)
+                seat.alarm.wait()
             seat.asleep.store(0)
-            pthread_mutex_unlock(&seat.lock)
+            seat.alarm.unlock()
         offered = OFFERED
         if seat.state.compare_exchange_strong(offered, WORKING):
             take_part(seat - &seats[0])
@@ -127,24 +112,14 @@ cdef void* serve(void* place) noexcept nogil:
 cdef int start_workers(int threads) noexcept nogil:
     """Returns how many threads there are, which is fewer if the system refuses one."""
     global started
-    cdef pthread_t thread
-    cdef sigset_t every_signal, callers_signals
-    if started >= threads:
-        return threads
-    # Signals are for Python's main thread.
-    sigfillset(&every_signal)
-    pthread_sigmask(SIG_SETMASK, &every_signal, &callers_signals)
     while started < threads:
         seats[started].state.store(IDLE)
         seats[started].asleep.store(0)
-        pthread_mutex_init(&seats[started].lock, NULL)
-        pthread_cond_init(&seats[started].alarm, NULL)
-        if pthread_create(&thread, NULL, serve, &seats[started]):
-            break
-        pthread_detach(thread)
+        seats[started].alarm.reset()
+        if not start_thread(serve, &seats[started]):
+            return started
         started += 1
-    pthread_sigmask(SIG_SETMASK, &callers_signals, NULL)
-    return started
+    return threads
 
 
 cdef int run_together(Work work, void* context, Py_ssize_t items, int threads) noexcept nogil:
@@ -163,7 +138,7 @@ cdef int run_together(Work work, void* context, Py_ssize_t items, int threads) n
         offered = OFFERED
         seats[number].state.compare_exchange_strong(offered, IDLE)
         while seats[number].state.load() != IDLE:
-            sched_yield()
+            yield_core()
     return threads
 
 
@@ -198,4 +173,4 @@ def set_limit(int threads):
     limit.store(min(threads, SEATS))
 
 
-pthread_atfork(NULL, NULL, forget_workers)
+call_in_forked_child(forget_workers)

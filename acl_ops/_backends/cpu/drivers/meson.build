@@ -9,6 +9,7 @@ foreach name : [
   py.extension_module(
     name, source,
     cpp_args: flags,
+    link_args: link_flags,
     include_directories: '..',
     dependencies: dependency('threads'),
     install: true,

@@ -4,13 +4,9 @@
 # defeats the hardware's own prefetching.
 
 
-cdef extern from * nogil:
+cdef extern from "simd/features.h" nogil:
     """
-    #ifdef __x86_64__
-    static const bool FOLLOWS_STREAMS = (__builtin_cpu_init(), __builtin_cpu_is("amd"));
-    #else
-    static const bool FOLLOWS_STREAMS = false;
-    #endif
+    static const bool FOLLOWS_STREAMS = is_amd();
     """
     void prefetch "__builtin_prefetch"(const void*)
     # Whether a plain stream is best left to the hardware. Fetching ahead in one takes a quarter

@@ -7,15 +7,19 @@ foreach name : [
     input: name + '.pyx', output: name + '.cpp', depfile: name + '.cpp.dep', command: cython,
   )
   foreach isa, arguments : isa_flags
+    tuning = []
+    foreach flag : arguments + ['-falign-loops=32']
+      tuning += as_gcc + flag
+    endforeach
     py.extension_module(
       f'@name@_@isa@', source,
-      cpp_args: flags + arguments + [
-        '-falign-loops=32',
+      cpp_args: flags + tuning + [
         f'-DPyInit_@name@=PyInit_@name@_@isa@',
         f'-DISA_HEADER="@isa@.h"',
         # Constant arguments specialise the inline functions, so they must be inlined.
         '-DCYTHON_INLINE=inline __attribute__((always_inline))',
       ],
+      link_args: link_flags,
       include_directories: '..',
       install: true,
       subdir: 'acl_ops/_backends/cpu/kernels',
