@@ -28,7 +28,8 @@ endforeach
 cython = [
   find_program('cython', native: true), '--cplus', '-3', '-I', meson.project_source_root(),
   '-X', 'cdivision=True,boundscheck=False,wraparound=False,auto_pickle=False,binding=False',
-  '-X', 'emit_code_comments=False', '--depfile', '@INPUT@', '-o', '@OUTPUT@',
+  '-X', 'emit_code_comments=False,freethreading_compatible=True',
+  '--depfile', '@INPUT@', '-o', '@OUTPUT@',
 ]
 numpy_headers = run_command(py, '-c', 'import numpy; print(numpy.get_include())', check: true)
 flags = ['-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION']
