@@ -1,5 +1,6 @@
 """Recording what ran, where, and for how long."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -58,15 +59,23 @@ def _cells(event: Event) -> list[str]:
 
 
 #: Each open profile's identity, thread and events. Emptiness is the cheapest test for "none".
-open_profiles: list[tuple[int, int, Events]] = []
-_own: ContextVar[tuple[Events, ...]] = ContextVar("acl_ops profiles", default=())
+open_profiles: list[tuple[object, int, Events]] = []
+_own: ContextVar[tuple[object, ...]] = ContextVar("acl_ops profiles", default=())
+#: Free-threaded Python starts each thread in a copy of its starter's context.
+_THREADS_INHERIT = getattr(sys.flags, "thread_inherit_context", False)
 
 
 def listeners(caller: int | None = None) -> Sequence[Events]:
     """Those of this context, or of the `caller` thread if a library works for it in another."""
-    if caller in (None, get_ident()):
-        return _own.get()
-    return [events for _, thread, events in open_profiles if thread == caller]
+    # A copy, since other threads open and close theirs meanwhile.
+    profiles, here = open_profiles.copy(), get_ident()
+    if caller not in (None, here):
+        return [events for _, thread, events in profiles if thread == caller]
+    return [
+        events
+        for identity, thread, events in profiles
+        if identity in _own.get() and (thread == here or not _THREADS_INHERIT)
+    ]
 
 
 def run_recorded(
@@ -109,9 +118,9 @@ def profile() -> Iterator[Events]:
     >>> events[0].op, events[0].bytes
     ('dilate3x3', 48)
     """
-    events = Events()
-    token = _own.set((*_own.get(), events))
-    open_profiles.append(entry := (id(events), get_ident(), events))
+    identity, events = object(), Events()
+    token = _own.set((*_own.get(), identity))
+    open_profiles.append(entry := (identity, get_ident(), events))
     try:
         yield events
     finally:

@@ -2,8 +2,10 @@
 
 import os
 import sys
+import sysconfig
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ from processes import run_python
 from targets.libraries import need
 
 import acl_ops
+from acl_ops._runtime import cache
 
 BUSY = """
 import os, threading
@@ -81,6 +84,62 @@ def test_many_callers_at_once():
         list(callers.map(run_all, range(6)))
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_first_calls_at_once(seed):
+    """They race to import the planners and to load the kernels."""
+    run_python(f"""
+        import sys, threading
+        from concurrent.futures import ThreadPoolExecutor
+        sys.path.append({str(Path(__file__).parents[1])!r})
+        from calls import CALLS, CHAINS
+        work = [(call, call.inputs((40, 50))) for call in CALLS + CHAINS]
+        work += [(acl_ops.floor, [np.ones(1 << 20)])] * 4
+        np.random.default_rng({seed}).shuffle(work)
+        start = threading.Barrier(len(work))
+        def run(each):
+            start.wait()
+            return each[0](*each[1])
+        sys.setswitchinterval(1e-5)
+        with ThreadPoolExecutor(len(work)) as callers:
+            np.testing.assert_equal(list(callers.map(run, work)), [f(*x) for f, x in work])
+    """)
+
+
+def test_callers_share_a_changing_cache_and_limit_but_not_their_profiles():
+    x = np.random.default_rng(0).random((600, 1000), np.float32)
+    expected, shared = acl_ops.pool2d(x, 2), acl_ops.plan(acl_ops.pool2d, x, 2)
+
+    def run_many(number):
+        for turn in range(1, 80):
+            acl_ops.set_num_threads(1 + (number + turn) % 4)
+            if turn % 20 == number:
+                cache.clear()
+            with acl_ops.profile() as events:
+                corner, whole = acl_ops.pool2d(x[:4, : 2 * turn], 2), shared(x)
+            assert [event.shape for event in events] == [(4, 2 * turn), x.shape]
+            assert (corner == expected[:2, :turn]).all() and (whole == expected).all()
+
+    with ThreadPoolExecutor(6) as callers:
+        list(callers.map(run_many, range(6)))
+    with acl_ops.profile() as events:
+        shared(x)
+    assert events[0].threads == acl_ops.get_num_threads()
+
+
+@pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="has a GIL anyway")
+def test_no_extension_turns_the_gil_on():
+    run_python("""
+        import importlib, pkgutil, sys
+        from acl_ops._backends.cpu import drivers, isa, kernels
+        for package in drivers, kernels:
+            for module in pkgutil.iter_modules(package.__path__):
+                if package is drivers or module.name.endswith(isa.USABLE):
+                    importlib.import_module(f"{package.__name__}.{module.name}")
+        assert f"{kernels.__name__}.sobel_portable" in sys.modules
+        assert not sys._is_gil_enabled()
+    """)
+
+
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.uninstrumented
 def test_a_child_forked_from_a_busy_pool_has_a_pool_of_its_own():
@@ -122,6 +181,7 @@ def test_threads_that_cannot_start_are_done_without():
     """)
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.uninstrumented
 def test_a_data_loader_with_workers():
     need("torch")
