@@ -5,6 +5,7 @@ from acl_ops._backends.cpu.drivers.structs cimport (
 from acl_ops._backends.cpu.kernels.calls cimport Block
 from acl_ops._backends.cpu.kernels.constants cimport Kernel
 from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead
+from acl_ops._backends.cpu.kernels.watch cimport Watch
 
 
 # What a reduction along an axis works on. A cell is a row of `source`, of `size` bytes.
@@ -13,6 +14,7 @@ cdef struct Cells:
     # The kernel that reads `source`. If it is another, it widens, and takes no partial results.
     const Kernel* reader
     Lookahead* ahead
+    Watch* watch
     Block source
     Py_ssize_t planes
     Py_ssize_t size

@@ -4,6 +4,7 @@ from acl_ops._backends.cpu.drivers.scratch cimport claim, claim_rows, member
 from acl_ops._backends.cpu.drivers.staging cimport read
 from acl_ops._backends.cpu.drivers.structs cimport MOST_TAPS, QUARTERS
 from acl_ops._backends.cpu.kernels.calls cimport BlockFunction, Rows, block, join_planes, moved
+from acl_ops._backends.cpu.kernels.watch cimport LEAST_WATCHED_TAPS, is_stopped
 
 
 # `windows` windows, `stride` apart, each of `taps` cells `dilation` apart from `cell` on.
@@ -61,6 +62,8 @@ cdef void reduce_quarters(
     """A tree keeps the rounding error of a sum logarithmic in its length."""
     cdef Py_ssize_t taps = span.taps, quarter = (taps + QUARTERS - 1) // QUARTERS
     cdef int first = depth * QUARTERS, part
+    if taps >= LEAST_WATCHED_TAPS and is_stopped(cells.watch):
+        return
     for part in range(QUARTERS):
         span.taps = min(quarter, taps - part * quarter)
         reduce_span(

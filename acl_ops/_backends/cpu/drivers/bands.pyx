@@ -9,6 +9,7 @@ from acl_ops._backends.cpu.drivers.program cimport Bounds, Program, Tile, run_wi
 from acl_ops._backends.cpu.drivers.scratch cimport claim, require_room
 from acl_ops._backends.cpu.drivers.structs cimport Access, Buffer, Lodging, Turns
 from acl_ops._backends.cpu.kernels.calls cimport MOST_OPERANDS
+from acl_ops._backends.cpu.kernels.watch cimport is_stopped
 
 
 @cython.final
@@ -51,6 +52,8 @@ cdef class BandsProgram(Program):
                 strip = self.lodgings[i].buffer
                 memset(scratch + strip.offset, 0, strip.size)
         for tick in range(first, tile.row + tile.box.rows):
+            if is_stopped(tile.watch):
+                return
             for i in range(self.lodgings.size()):
                 slide(&self.lodgings[i], tick, scratch)
             for i in range(self.turns.size()):
@@ -84,7 +87,7 @@ cdef class BandsProgram(Program):
                 arrays[i] = tile.arrays[lodging.port]
             arrays[i].origin += offset
         cdef char* inner = claim(scratch, self.inner, self.inner.size)
-        run_within(<Program>self.programs[number], arrays, inner, self.inner.size)
+        run_within(<Program>self.programs[number], arrays, inner, self.inner.size, tile.watch)
 
 
 cdef inline bint begins_period(Py_ssize_t tick, int doublings) noexcept nogil:

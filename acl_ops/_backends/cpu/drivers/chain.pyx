@@ -10,6 +10,7 @@ from acl_ops._backends.cpu.drivers.scratch cimport claim
 from acl_ops._backends.cpu.drivers.structs cimport (
     AXES, MOST_LINKS, Chained, Feed, Link, Strides
 )
+from acl_ops._backends.cpu.kernels.watch cimport is_stopped
 
 
 cdef inline Py_ssize_t offset_of(Strides strides, const Py_ssize_t* place) noexcept nogil:
@@ -58,6 +59,8 @@ cdef class ChainProgram(Program):
             number //= plan.axes[axis].tiles
             chunks *= plan.axes[axis].chunks
         for chunk in range(chunks):
+            if is_stopped(tile.watch):
+                return
             number = chunk
             for axis in range(<int>AXES - 1, -1, -1):
                 position.chunk[axis] = number % plan.axes[axis].chunks
@@ -68,9 +71,11 @@ cdef class ChainProgram(Program):
                 feed = &self.feeds[i]
                 fill(plan, feed, &position, tile.arrays[feed.source], arrays[feed.link].origin)
             for i in range(self.for_each_chunk.size()):
-                run_within(<Program>self.for_each_chunk[i], arrays, inner, plan.inner.size)
+                run_within(
+                    <Program>self.for_each_chunk[i], arrays, inner, plan.inner.size, tile.watch
+                )
         for i in range(self.at_last.size()):
-            run_within(<Program>self.at_last[i], arrays, inner, plan.inner.size)
+            run_within(<Program>self.at_last[i], arrays, inner, plan.inner.size, tile.watch)
 
 
 cdef inline Bounds locate(

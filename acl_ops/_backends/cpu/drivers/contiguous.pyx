@@ -10,6 +10,7 @@ from acl_ops._backends.cpu.drivers.acl_ops_pool cimport share, threads_for
 from acl_ops._backends.cpu.kernels.calls cimport Row, RowFunction
 from acl_ops._backends.cpu.kernels.constants cimport Kernel
 from acl_ops._backends.cpu.kernels.lookahead cimport LEAST_PREFETCHED_BYTES
+from acl_ops._backends.cpu.kernels.watch cimport Watch
 
 cnp.import_array()
 
@@ -18,6 +19,8 @@ cdef enum:
     # Threads share the work in pieces of so many elements.
     PIECE = 4096
     LEAST_BYTES_WITHOUT_GIL = 1 << 14
+    # Larger work may take long enough to be interrupted, which only the general way allows.
+    MOST_BYTES = 1 << 26
 
 
 cdef enum Function:
@@ -56,7 +59,9 @@ cdef struct Call:
     Py_ssize_t itemsize
 
 
-cdef void run_pieces(void* context, int seat, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+cdef void run_pieces(
+    void* context, int seat, Py_ssize_t first, Py_ssize_t stop, Watch* watch
+) noexcept nogil:
     cdef Call* call = <Call*>context
     cdef Py_ssize_t offset = first * PIECE * call.itemsize
     cdef Row row
@@ -87,6 +92,10 @@ cdef object run(Function function, cnp.ndarray x, object y, object out):
     cdef Py_ssize_t size, pieces
     if declining or x.ndim == 0 or not (matches(x, x) and matches(y, x)):
         return None
+    call.row.length, call.itemsize = cnp.PyArray_SIZE(x), cnp.PyArray_ITEMSIZE(x)
+    size = call.row.length * call.itemsize
+    if size > MOST_BYTES:
+        return None
     if out is None:
         out = cnp.PyArray_SimpleNew(x.ndim, x.shape, cnp.PyArray_TYPE(x))
     elif not (matches(out, x) and cnp.PyArray_ISWRITEABLE(out)):
@@ -94,9 +103,6 @@ cdef object run(Function function, cnp.ndarray x, object y, object out):
     call.row.targets[0] = <char*>cnp.PyArray_DATA(out)
     call.row.sources[0] = <char*>cnp.PyArray_DATA(x)
     call.row.sources[1] = <char*>cnp.PyArray_DATA(y)
-    call.row.length = cnp.PyArray_SIZE(x)
-    call.itemsize = cnp.PyArray_ITEMSIZE(x)
-    size = call.row.length * call.itemsize
     if clobbers(call.row.targets[0], call.row.sources[0], size):
         return None
     if clobbers(call.row.targets[0], call.row.sources[1], size):

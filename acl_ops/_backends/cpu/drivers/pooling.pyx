@@ -17,6 +17,7 @@ from acl_ops._backends.cpu.drivers.structs cimport (
 from acl_ops._backends.cpu.kernels.calls cimport (
     Block, BlockFunction, Rows, block, join_planes, moved, row_at
 )
+from acl_ops._backends.cpu.kernels.watch cimport CELLS_UNWATCHED, is_stopped
 
 
 cdef struct State:
@@ -78,6 +79,8 @@ cdef class PoolProgram(Program):
             elif plan.across == BY_PIXEL:
                 reduce_pixels(plan, tile, strip, rows, targets[stream], scratch)
 
+        if stops_in(tile, strip):
+            return
         finished = targets[0]
         if averages:
             finished = result
@@ -104,6 +107,11 @@ cdef inline Strip strip_of(
     strip.columns -= strip.left
     strip.pixel = lane * tile.box.channels
     return strip
+
+
+cdef inline bint stops_in(const Tile* tile, Strip strip) noexcept nogil:
+    """Only very wide windows make a tile so wide that it takes long."""
+    return strip.columns >= CELLS_UNWATCHED and is_stopped(tile.watch)
 
 
 cdef inline Block gapless(char* scratch, Buffer buffer, Box box, Py_ssize_t pixel) noexcept nogil:
@@ -153,6 +161,7 @@ cdef inline void start_cells(
     cells.planes, cells.size, cells.ahead = planes, size, tile.ahead + <int>fetches
     cells.constant = claim(scratch, plan.buffers.constants, size) if plan.constant_border else NULL
     cells.scratch, cells.parts, cells.cores = scratch, &plan.buffers.parts, cores
+    cells.watch = tile.watch
     cells.port = NULL
 
 
@@ -216,6 +225,8 @@ cdef inline void run_passes(
     cdef Rows work
     buffers[<int>REDUCED_ROWS] = moved(rows, -strip.padding * strip.pixel)
     for number in range(passes.size()):
+        if stops_in(tile, strip):
+            return
         each = &passes[number]
         size = (each.first + (box.columns - 1) * each.further) * strip.pixel
         source, target = buffers[each.source], result

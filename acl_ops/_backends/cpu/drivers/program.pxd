@@ -3,6 +3,7 @@ from libcpp.vector cimport vector
 from acl_ops._backends.cpu.drivers.structs cimport Advance, Box, Buffer, Port
 from acl_ops._backends.cpu.kernels.calls cimport MOST_OPERANDS, Block
 from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead
+from acl_ops._backends.cpu.kernels.watch cimport Watch
 
 
 # An array's first element, and the bounds of its memory.
@@ -21,6 +22,8 @@ cdef struct Tile:
     bint follows
     # One for each Fetch.
     Lookahead* ahead
+    # For a tile that may itself take long.
+    Watch* watch
     # Each port's array, with its origin at the tile's first plane, row 0 and column 0.
     Bounds arrays[MOST_OPERANDS]
 
@@ -48,7 +51,7 @@ cdef class Program:
 
 
 cdef void run_within(
-    Program program, const Bounds* arrays, char* scratch, Py_ssize_t size
+    Program program, const Bounds* arrays, char* scratch, Py_ssize_t size, Watch* watch
 ) noexcept nogil
 
 

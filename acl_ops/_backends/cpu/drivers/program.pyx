@@ -9,9 +9,10 @@ from cpython.ref cimport Py_INCREF, PyObject, PyTypeObject
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from libc.string cimport memcpy, memset
 
-from acl_ops._backends.cpu.drivers.acl_ops_pool cimport share, threads_for
+from acl_ops._backends.cpu.drivers.acl_ops_pool cimport share, share_watching, threads_for
 from acl_ops._backends.cpu.drivers.scratch cimport SANITIZED, poison, require_room, unpoison
 from acl_ops._backends.cpu.drivers.structs cimport FOR_INPUT, FOR_NEITHER, FOR_RESULT, STATE_BYTES
+from acl_ops._backends.cpu.kernels.watch cimport is_stopped
 
 cnp.import_array()
 
@@ -40,6 +41,8 @@ cdef extern from "<cstdlib>":
 cdef enum:
     # Shorter work costs less than it would to give up the GIL and get it back.
     LEAST_COST_WITHOUT_GIL = 1 << 14
+    # Costs are rough, but none is the thousand times too low that would let this much be felt.
+    LEAST_WATCHED_COST = 1 << 20
     PAGE = 4096
 
 
@@ -147,7 +150,8 @@ cdef inline void look_ahead(Program program, const Tile* tile) noexcept nogil:
 
 
 cdef void run_range(
-    Program program, const Bounds* arrays, char* scratch, Py_ssize_t first, Py_ssize_t stop
+    Program program, const Bounds* arrays, char* scratch, Py_ssize_t first, Py_ssize_t stop,
+    Watch* watch
 ) noexcept nogil:
     cdef Tile tile
     cdef Lookahead ahead[<int>FOR_NEITHER + 1]
@@ -157,8 +161,10 @@ cdef void run_range(
         ahead[number].next, ahead[number].pace = scratch, 0
     ahead[<int>FOR_INPUT].pace = program.advance.input_pace
     ahead[<int>FOR_RESULT].pace = program.advance.result_pace
-    tile.ahead = ahead
+    tile.ahead, tile.watch = ahead, watch
     for number in range(first, stop):
+        if is_stopped(watch):
+            return
         tile.follows = (
             number > first and program.rows_first and tile.row + tile.box.rows < program.whole.rows
         )
@@ -171,19 +177,21 @@ cdef void run_range(
         program.run_tile(&tile, scratch)
 
 
-cdef void run_tiles(void* context, int seat, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+cdef void run_tiles(
+    void* context, int seat, Py_ssize_t first, Py_ssize_t stop, Watch* watch
+) noexcept nogil:
     cdef Run* run = <Run*>context
     cdef char* scratch = run.scratch + seat * run.scratch_bytes
-    run_range(<Program>run.program, run.arrays, scratch, first, stop)
+    run_range(<Program>run.program, run.arrays, scratch, first, stop, watch)
 
 
 cdef void run_within(
-    Program program, const Bounds* arrays, char* scratch, Py_ssize_t size
+    Program program, const Bounds* arrays, char* scratch, Py_ssize_t size, Watch* watch
 ) noexcept nogil:
     """All of a program, as part of another's tile."""
     if SANITIZED:
         fence(program, scratch, size)
-    run_range(program, arrays, scratch, 0, program.tiles)
+    run_range(program, arrays, scratch, 0, program.tiles, watch)
 
 
 cdef void fence(Program program, char* scratch, Py_ssize_t size) noexcept nogil:
@@ -331,7 +339,7 @@ cdef class Job:
         """Returns the number of threads used."""
         cdef Run run
         cdef Program program
-        cdef int threads = 1, used = 1, wanted, seat
+        cdef int threads = 1, used = 1
         self.note_arrays(run.arrays, inputs, results)
         run.scratch_bytes = 0
         for program in self.programs:
@@ -348,17 +356,26 @@ cdef class Job:
         temporary.end = temporary.start + self.temporary_bytes
         if self.preset is not None:
             memcpy(temporary.start, <char*>self.preset, len(self.preset))
-        for program in self.programs:
-            run.program = <PyObject*>program
-            if SANITIZED:
-                for seat in range(threads):
-                    fence(program, run.scratch + seat * run.scratch_bytes, run.scratch_bytes)
-            wanted = threads_for(program.cost, program.tiles, threads)
-            if program.cost < LEAST_COST_WITHOUT_GIL:
-                share(run_tiles, &run, program.tiles, 1)
-            else:
-                with nogil:
-                    used = max(used, share(run_tiles, &run, program.tiles, wanted))
-        unpoison(run.scratch, threads * run.scratch_bytes)
-        PyMem_RawFree(memory)
+        try:
+            for program in self.programs:
+                used = max(used, run_program(program, &run, threads))
+        finally:
+            unpoison(run.scratch, threads * run.scratch_bytes)
+            PyMem_RawFree(memory)
         return used
+
+
+cdef inline int run_program(Program program, Run* run, int threads) except -1:
+    """Returns how many of those threads it used."""
+    cdef int seat
+    run.program = <PyObject*>program
+    if SANITIZED:
+        for seat in range(threads):
+            fence(program, run.scratch + seat * run.scratch_bytes, run.scratch_bytes)
+    if program.cost < LEAST_COST_WITHOUT_GIL:
+        return share(run_tiles, run, program.tiles, 1)
+    threads = threads_for(program.cost, program.tiles, threads)
+    if program.cost < LEAST_WATCHED_COST:
+        with nogil:
+            return share(run_tiles, run, program.tiles, threads)
+    return share_watching(run_tiles, run, program.tiles, threads)

@@ -35,5 +35,5 @@ cdef class SamplingProgram(Program):
             work.sources[i] = part_of(&self.ports[i], tile.arrays[i].origin, 0, 0)
         for i in range(sources, <int>self.ports.size()):
             work.targets[i - sources] = part_of(&self.ports[i], tile.arrays[i].origin, 0, 0)
-        work.spare = claim(scratch, self.plan.spare, self.plan.spare.size)
+        work.spare, work.watch = claim(scratch, self.plan.spare, self.plan.spare.size), tile.watch
         (<SamplingFunction>self.plan.kernel.function)(&work)

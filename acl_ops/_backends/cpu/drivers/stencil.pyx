@@ -13,6 +13,12 @@ from acl_ops._backends.cpu.drivers.structs cimport (
 from acl_ops._backends.cpu.kernels.calls cimport (
     MOST_OPERANDS, Block, BlockFunction, Rows, block, moved, row_at
 )
+from acl_ops._backends.cpu.kernels.watch cimport Watch, is_stopped
+
+
+cdef enum:
+    # Long arms make a tile as large as the image. So many of its rows take milliseconds.
+    ROWS_UNWATCHED = 256
 
 
 cdef class StencilProgram(Program):
@@ -70,7 +76,7 @@ cdef class StencilProgram(Program):
             fill_margins(region, box, pixel, self.arms[i], border, constants)
             sweep(
                 plan, &work, &other, 1, region, box, 0, box.rows, pixel, self.arms[i], border,
-                constants
+                constants, tile.watch
             )
             region, other, border = other, region, REPLICATE
 
@@ -85,7 +91,7 @@ cdef class StencilProgram(Program):
         fill_margins(region, box, pixel, self.arms.back(), border, constants)
         sweep(
             plan, &work, results, count, moved(region, (column - left) * pixel), box, row - top,
-            row - top + tile.box.rows, pixel, self.arms.back(), border, constants
+            row - top + tile.box.rows, pixel, self.arms.back(), border, constants, tile.watch
         )
         for i in range(count):
             port = &self.ports[i + 1]
@@ -139,7 +145,7 @@ cdef inline Block neighbours(
 cdef void sweep(
     const Stencil* plan, Rows* work, const Block* targets, size_t count, Block region, Box box,
     Py_ssize_t first, Py_ssize_t stop, Py_ssize_t pixel, Py_ssize_t arm, Edge border,
-    char* constants
+    char* constants, Watch* watch
 ) noexcept nogil:
     """Run the kernel on rows `first` to `stop`, in runs whose neighbours are alike."""
     cdef size_t i
@@ -149,6 +155,10 @@ cdef void sweep(
         end = min(stop, arm) if row < arm else stop
         if row + arm < box.rows:
             end = min(end, box.rows - arm)
+        if end - row > ROWS_UNWATCHED and watch:
+            if is_stopped(watch):
+                return
+            end = row + ROWS_UNWATCHED
         work.rows = end - row
         work.sources[0] = neighbours(region, box.rows, row - arm, border, constants)
         work.sources[1] = moved(region, row * region.row)

@@ -3,6 +3,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from acl_ops._backends.cpu.kernels.constants cimport Kernel
 from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead
+from acl_ops._backends.cpu.kernels.watch cimport Watch
 
 
 cdef enum:
@@ -149,6 +150,8 @@ cdef struct Sampling:
     bint has_nans
     # Room for a window's cells, if the kernel gathers them.
     char* spare
+    # Large windows make one call take seconds.
+    Watch* watch
     Block sources[MOST_SAMPLED]
     Block targets[MOST_SAMPLED]
 

@@ -7,7 +7,6 @@ of the two middle cells.
 
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t
 from libc.string cimport memset
-from libcpp.algorithm cimport nth_element, sort
 
 from acl_ops._backends.cpu.kernels.calls cimport Sampling, row_at
 from acl_ops._backends.cpu.kernels.constants cimport BINS, SWEPT_COLUMNS
@@ -15,6 +14,7 @@ from acl_ops._backends.cpu.kernels.vectors cimport (
     Signed as Key, Vec, lanes, larger, load, lowest, select, smaller, splat, store, store_as,
     tallied
 )
+from acl_ops._backends.cpu.kernels.watch cimport Watch, stops_before
 
 
 cdef extern from "simd/networks.h" namespace "simd" nogil:
@@ -28,6 +28,10 @@ cdef extern from "simd/networks.h" namespace "simd" nogil:
         int side, const char* source, Py_ssize_t pitch, Py_ssize_t step, T* target,
         Py_ssize_t down, Py_ssize_t rows, Py_ssize_t count
     )
+
+
+cdef extern from "simd/sorting.h" namespace "simd" nogil:
+    bint sort_watched[T](T* first, T* middle, T* last, Watch* watch)
 
 
 ctypedef fused Cell:
@@ -143,13 +147,16 @@ cdef inline void rank_rows(
     int way, Py_ssize_t taps, const Sampling* given, Key* source
 ) noexcept nogil:
     cdef Sampling work = given[0]
-    cdef Py_ssize_t full = lanes(source), row, at, count
+    cdef Py_ssize_t full = lanes(source), row, at, count, unwatched = 0
     cdef Vec[Key] valid = splat(<Key>taps)
     cdef Key nan = ~lowest(source)
+    cdef bint has_many_taps = way == BY_BITS or (way == BY_PAIRS and taps > 4)
     cdef Middle[Key] middle
     for row in range(work.rows):
         at = 0
         while at < work.length:
+            if has_many_taps and stops_before(work.watch, taps, &unwatched):
+                return
             source, count = <Key*>row_at(work.sources[0], 0, row) + at, min(full, work.length - at)
             if work.sources[1].data:
                 valid = load(<Key*>row_at(work.sources[1], 0, row) + at)
@@ -201,7 +208,7 @@ cdef inline Py_ssize_t valid_at(const Sampling* work, Py_ssize_t row, Py_ssize_t
 
 
 cdef void gathering(const Sampling* work, Key* cells) noexcept nogil:
-    cdef Py_ssize_t total = work.taps * work.run, row, at, run, i, valid, most, first
+    cdef Py_ssize_t total = work.taps * work.run, row, at, run, i, valid, most, first, unwatched = 0
     cdef Key low, high, greatest
     cdef char* source
     cells = <Key*>work.spare
@@ -209,19 +216,23 @@ cdef void gathering(const Sampling* work, Key* cells) noexcept nogil:
         for at in range(work.length):
             source, greatest = window_at(work, row, at), lowest(cells)
             for run in range(work.taps):
+                if stops_before(work.watch, work.run, &unwatched):
+                    return
                 for i in range(work.run):
                     low = (<Key*>(source + work.offsets[run] + i * work.run_step))[0]
                     cells[run * work.run + i], greatest = low, max(greatest, low)
             valid = valid_at(work, row, at)
             if work.targets[1].data:
                 first = total - 1 - valid // 2
-                nth_element(cells, cells + first, cells + total)
+                if not sort_watched(cells, cells + first, cells + total, work.watch):
+                    return
                 low, high = cells[first], cells[first] if valid & 1 else greatest
                 for i in range(first + 1, total):
                     high = min(high, cells[i])
                 (<Key*>row_at(work.targets[1], 0, row))[at] = high
             else:
-                sort(cells, cells + total)
+                if not sort_watched(cells, <Key*>NULL, cells + total, work.watch):
+                    return
                 first, most = total - valid, -1
                 for i in range(first, total):
                     first = first if cells[i] == cells[first] else i
@@ -271,7 +282,7 @@ cdef inline int8_t most_frequent(const Histogram* histogram, int64_t missing) no
 cdef void counting(const Sampling* given) noexcept nogil:
     """Of bytes. At stride 1 the histogram slides along a row, by a column at each end."""
     cdef Sampling work = given[0]
-    cdef Py_ssize_t total = work.taps * work.run, row, start, at, i, valid
+    cdef Py_ssize_t total = work.taps * work.run, row, start, at, i, valid, unwatched = 0
     cdef Py_ssize_t step = work.run_step if work.window_step == work.channels else work.length
     cdef Histogram histogram
     cdef char* source
@@ -280,8 +291,12 @@ cdef void counting(const Sampling* given) noexcept nogil:
             memset(&histogram, 0, sizeof(Histogram))
             source, at = window_at(&work, row, start), start
             for i in range(work.run - 1):
+                if stops_before(work.watch, work.taps, &unwatched):
+                    return
                 count_column(&work, &histogram, source + i * work.run_step, 1)
             while at < work.length:
+                if stops_before(work.watch, work.taps, &unwatched):
+                    return
                 count_column(&work, &histogram, source + (work.run - 1) * work.run_step, 1)
                 valid = valid_at(&work, row, at)
                 if work.targets[1].data:

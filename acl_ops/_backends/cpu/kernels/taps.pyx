@@ -12,6 +12,7 @@ from acl_ops._backends.cpu.kernels.vectors cimport (
     VECTOR_BYTES, Mask, Vec, converted, evens, in_order, lanes, larger, load, load_as, odds,
     or_zero, paired_sums, select, splat, store_as, tallied
 )
+from acl_ops._backends.cpu.kernels.watch cimport stops_before
 
 ctypedef fused Extreme:
     Max
@@ -71,8 +72,10 @@ cdef void extreme(const Sampling* given, Extreme* how, Lane* target) noexcept no
     """Loads bound it, so it makes two rows at a time, which share some."""
     cdef Sampling work = given[0]
     cdef ExtremeConstants taps = work.kernel.constants.extreme
-    cdef Py_ssize_t full = lanes(target), row, at
+    cdef Py_ssize_t full = lanes(target), row, at, unwatched = 0
     for row in range(0, work.rows, 2):
+        if stops_before(work.watch, work.taps * work.length // full, &unwatched):
+            return
         at = 0
         while at + GROUP * full <= work.length:
             two_rows_at(how, GROUP, &work, taps, row, at, full, target)
@@ -265,13 +268,15 @@ cdef void moments(const Sampling* given) noexcept nogil:
     """Merges sets of cells. The operands are their counts, their means or else 0, and the sums of
     their squared deviations. A mean is taken about one of the others, so equal ones stay exact."""
     cdef Sampling work = given[0]
-    cdef Py_ssize_t full = lanes(<double*>NULL), row, at, i
+    cdef Py_ssize_t full = lanes(<double*>NULL), row, at, i, unwatched = 0
     cdef Vec[double] made[3]
     cdef Vec[double] count
     cdef char* sources[3]
     for row in range(work.rows):
         at = 0
         while at < work.length:
+            if stops_before(work.watch, work.taps, &unwatched):
+                return
             for i in range(3):
                 sources[i] = row_at(work.sources[i], 0, row) + at * sizeof(double)
             made[0] = made[1] = splat(<double>0)
