@@ -2,13 +2,15 @@
 
 import os
 import shutil
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from processes import run_python
 
 import acl_ops
-from acl_ops._backends.cpu import threads
+from acl_ops._backends.cpu import isa, threads
 
 
 def test_config():
@@ -92,6 +94,33 @@ def test_cgroup_quotas_of_both_versions_and_all_ancestors_count(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert sorted(threads.cgroup_quotas(str(tmp_path), str(tmp_path / "self"))) == [1, 3, 8]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="has no colons in file names")
+@pytest.mark.parametrize("group", ["system.slice/pod.slice:cri-containerd:1f", "a b/:", "é:0::/x"])
+def test_a_cgroup_path_may_hold_any_character(tmp_path, group):
+    (tmp_path / group).mkdir(parents=True)
+    (tmp_path / group / "cpu.max").write_text("200000 100000")
+    (tmp_path / "self").write_bytes(os.fsencode(f"0::/{group}\n"))
+    assert threads.cgroup_quotas(str(tmp_path), str(tmp_path / "self")) == [2]
+
+
+@pytest.mark.parametrize(
+    ("system", "release", "is_safe"),
+    [
+        ("darwin", "20.6.0", False),
+        ("darwin", "21.2.0", False),
+        ("darwin", "21.3.0", True),
+        ("darwin", "21.10.0", True),
+        ("darwin", "22.1.0", True),
+        ("linux", "5.4.0-generic", True),
+    ],
+)
+def test_avx512_is_left_alone_before_macos_12_2(monkeypatch, system, release, is_safe):
+    monkeypatch.setattr(sys, "platform", system)
+    monkeypatch.setattr(os, "uname", lambda: SimpleNamespace(release=release), raising=False)
+    supported = {"portable": True, "avx2": True, "avx512": True, "other": False}
+    assert isa.usable(list(supported), supported) == ("portable", "avx2", *["avx512"] * is_safe)
 
 
 def test_threadpoolctl_sees_and_limits_the_threads():

@@ -1,7 +1,8 @@
 """The instruction set in use, and its kernels."""
 
 import os
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from importlib import import_module
 from types import ModuleType
@@ -9,12 +10,27 @@ from types import ModuleType
 from acl_ops._build import ISAS
 from acl_ops._core.errors import BackendError
 
+#: That of macOS 12.2. Earlier ones may lose AVX-512's mask registers when a signal is handled.
+_FIRST_SAFE_DARWIN = [21, 3]
+
+
+def usable(built: Sequence[str], supported: Mapping[str, bool]) -> tuple[str, ...]:
+    if sys.platform == "darwin" and _darwin_version() < _FIRST_SAFE_DARWIN:
+        supported = {**supported, "avx512": False}
+    return tuple(name for name in built if supported[name])
+
+
+def _darwin_version() -> list[int]:
+    """The kernel's, because macOS may tell an old program that its own is 10.16."""
+    return [int(part) for part in os.uname().release.split(".")[:2]]
+
+
 #: From slowest to fastest.
 USABLE: tuple[str, ...] = ()
 if ISAS:
     from acl_ops._backends.cpu.drivers.features import SUPPORTED
 
-    USABLE = tuple(name for name in ISAS if SUPPORTED[name])
+    USABLE = usable(ISAS, SUPPORTED)
 
 #: Called after each change, by whatever holds the addresses of kernels.
 on_change: list[Callable[[], object]] = []
