@@ -22,7 +22,9 @@ elif host_machine.cpu_family() == 'aarch64'
   isa_flags += {'neon': []}
 endif
 foreach isa, _ : isa_flags
-  isas += isa
+  if isa not in get_option('skip_isas')
+    isas += isa
+  endif
 endforeach
 
 cython = [

@@ -6,9 +6,9 @@ foreach name : [
   source = custom_target(
     input: name + '.pyx', output: name + '.cpp', depfile: name + '.cpp.dep', command: cython,
   )
-  foreach isa, arguments : isa_flags
+  foreach isa : isas
     tuning = []
-    foreach flag : arguments + ['-falign-loops=32']
+    foreach flag : isa_flags[isa] + ['-falign-loops=32']
       tuning += as_gcc + flag
     endforeach
     py.extension_module(
