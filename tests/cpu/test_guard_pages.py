@@ -1,11 +1,11 @@
 """No kernel touches a byte outside its arrays: each lies against an unreadable page."""
 
-import ctypes
 import mmap
 
 import numpy as np
 import pytest
 import samples
+from c_library import make_unreadable
 from calls import CALLS, CHAINS, Call
 from fused import assert_same, cover
 
@@ -42,7 +42,7 @@ class Fenced:
         self.memory = mmap.mmap(-1, ROOM + 2 * mmap.PAGESIZE)
         start = np.frombuffer(self.memory, np.uint8).ctypes.data
         for page in start, start + mmap.PAGESIZE + ROOM:
-            assert not ctypes.CDLL(None).mprotect(ctypes.c_void_p(page), mmap.PAGESIZE, 0)
+            make_unreadable(page)
 
     def copy(self, x, at_end):
         offset = mmap.PAGESIZE + at_end * (ROOM - x.nbytes)

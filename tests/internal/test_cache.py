@@ -1,19 +1,15 @@
 """What is prepared for a call is kept while it is in use, and only for calls that mean the same."""
 
-import ctypes
-import ctypes.util
 import gc
-import platform
 import weakref
 
 import numpy as np
 import pytest
+from c_library import FENV, LIBM
 
 import acl_ops
 from acl_ops._runtime import cache
 from acl_ops._runtime.arrays.numpy import NumpyKind
-
-ROUND_DOWN = {"x86_64": 0x400, "aarch64": 0x800000, "arm64": 0x800000}.get(platform.machine())
 
 
 @pytest.fixture
@@ -69,18 +65,18 @@ def test_equal_options_that_mean_something_else_are_told_apart(backend_target):
         acl_ops.pool2d(x, 2.0)
 
 
-@pytest.mark.skipif(ROUND_DOWN is None, reason="needs this machine's fenv.h constants")
+@pytest.mark.skipif(FENV is None, reason="needs this machine's fenv.h constants")
 def test_the_rounding_mode_reaches_no_option_that_is_remembered():
-    libm, x = ctypes.CDLL(ctypes.util.find_library("m")), np.float32([[0, 0.1]])
+    x = np.float32([[0, 0.1]])
     assert float(x[0, 1]) > 0.1
     cache.clear()
-    for mode in ROUND_DOWN, 0:
-        assert libm.fesetround(mode) == 0
+    for mode in FENV.downward, 0:
+        assert LIBM.fesetround(mode) == 0
         try:
             framed = acl_ops.dilate3x3(x[:, :1], border="constant", cval=0.1)
             valid = acl_ops.pool1d(x, 2, mode="count", nodata=0.1)
         finally:
-            libm.fesetround(0)
+            LIBM.fesetround(0)
         assert (framed.item(), valid.item()) == (x[0, 1].item(), 1)
 
 
