@@ -192,6 +192,7 @@ def test_pyopencl_ctx_chooses_the_device(queue):
     assert "PYOPENCL_CTX" in run("attempt()", PYOPENCL_CTX="no such platform")
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
 @pytest.mark.parametrize(
     "first", ["attempt()", "import pyopencl; pyopencl.create_some_context(False)"]
 )

@@ -29,7 +29,9 @@ class Host:
 
     def __init__(self, device: Any) -> None:
         profiling = cl.command_queue_properties.PROFILING_ENABLE
-        self.queue = opencl.Queue(cl.CommandQueue(cl.Context([device]), properties=profiling))
+        # Intel's runtime for CPUs disowns a context that only a queue still holds.
+        context = cl.Context([device])
+        self.queue = opencl.Queue(cl.CommandQueue(context, properties=profiling))
         self.shares_memory = bool(device.host_unified_memory)
         self.largest_buffer: int = device.max_mem_alloc_size
         self.memory: int = device.global_mem_size
