@@ -27,7 +27,7 @@ _MOST_HELD = 128
 _LONGEST_TILE = 32
 #: Between tiles, each instruction of code this long counts twice: long code takes more registers,
 #: and ran up to 1.7 times slower than shorter code that it should have beaten.
-_SLOW_LENGTH = 7500
+_SLOW_LENGTH = 6000
 
 
 class Paving(NamedTuple):
