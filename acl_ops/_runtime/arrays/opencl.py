@@ -1,6 +1,7 @@
 """pyopencl's arrays, which stay on their device and queue."""
 
 from collections.abc import Hashable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -43,9 +44,7 @@ class OpenCLKind(TaskKind):
         return inputs
 
     def constant(self, value: NDArray[Any], like: Any) -> Any:
-        # Creating a buffer with its contents waits for no queue.
-        flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
-        data = cl.Buffer(like.context, flags, hostbuf=value.tobytes())
+        data = _buffer_holding(like.context, value.tobytes())
         return Array(like.queue, (), value.dtype, allocator=like.allocator, data=data)
 
     def likeness(self, x: Any) -> Hashable:
@@ -184,6 +183,12 @@ class _OpenCLRunner:
             queue.handle.flush()  # Another queue may come to wait for that event.
         if report:
             queue.describe(launcher, events, report)
+
+
+@lru_cache(64)
+def _buffer_holding(context: Any, contents: bytes) -> Any:
+    """This waits for no queue, but takes NVIDIA's driver as long as several calls."""
+    return cl.Buffer(context, cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR, hostbuf=contents)
 
 
 def _is_unfinished_transfer(event: Any) -> bool:
