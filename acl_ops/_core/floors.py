@@ -1,6 +1,7 @@
 """The oldest release of each optional library that we work with. `.ci/floors` tests them."""
 
 import re
+from functools import cache
 from importlib import import_module
 
 from acl_ops._core.errors import BackendError
@@ -28,6 +29,7 @@ def require(library: str) -> None:
             )
 
 
+@cache
 def _numbers(version: str) -> list[int]:
     release = re.match(r"\d+(\.\d+)+", version)
     return [*map(int, release[0].split("."))] if release else []
