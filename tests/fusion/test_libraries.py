@@ -137,6 +137,8 @@ def test_dask_with_masked_chunks_or_its_own_functions():
     assert_equal(result.filled(-1), wanted.filled(-1))
     for where in np.where, da.where:
         assert_same(lambda x, where=where: smooth(where(x > 0.5, x, 0)), da.from_array(HEIGHTS, 32))
+    with pytest.raises(TypeError, match="a function of Dask's"):
+        acl_ops.fuse(lambda x: da.stack([x, x]))(da.from_array(HEIGHTS, 32))
 
 
 @pytest.mark.uninstrumented

@@ -45,6 +45,7 @@ REFUSED = {
     **{side + name: f"`{symbol}`" for name, symbol in _OTHER_SYMBOLS.items() for side in ("", "r")},
     **{name: f"`{name}()`" for name in ("bool", "complex", "float", "int", "len", "round")},
     "array": "`np.asarray`",
+    "dask_tokenize": "a function of Dask's",
     "dlpack": "`from_dlpack`",
     "iter": "iteration",
     "pos": "unary `+`",
