@@ -36,6 +36,15 @@ def test_a_call_needs_at_most_a_megabyte_a_thread_beyond_its_result(call, layout
     assert peak - kept <= events[0].threads << 20
 
 
+@pytest.mark.parametrize("layout", ["c", "fortran", "strided", "swapped"])
+def test_so_does_an_opening_into_any_out(layout):
+    x = samples.values((1500, 2000), "int16")
+    out = samples.LAYOUTS[layout](np.zeros_like(x))
+    acl_ops.opening(x, 5, out=out)
+    assert with_peak(acl_ops.opening, x, 5, out=out)[1] <= acl_ops.get_num_threads() << 20
+    np.testing.assert_array_equal(out, acl_ops.dilate(acl_ops.erode(x, 5), 5))
+
+
 def with_peak(function, *inputs, **options):
     tracemalloc.start()
     result = function(*inputs, **options)

@@ -49,6 +49,7 @@ class SmallTiles(InstructionSet):
             for name, size in vars(module).copy().items():
                 if name.startswith("_") and name.endswith("_BYTES"):
                     self.patch.setattr(module, name, size // 32)
+        self.patch.setattr("acl_ops._backends.cpu.planning.fusion._LEAST_CHAINED_BYTES", 0)
         super().open()
 
     def close(self):

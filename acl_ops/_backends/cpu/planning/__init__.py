@@ -28,7 +28,7 @@ def can_plan(task: Task[Any]) -> bool:
 
 
 def make_job(task: Task[Any], layouts: Sequence[Layout]) -> Job:
-    if isinstance(task.op, Fused):
+    if isinstance((task := fusion.as_chain(task)).op, Fused):
         job, table = _fused_job(task._replace(op=task.op.but(numbers=())), tuple(layouts))
         return job.with_preset(table.filled(task.op.numbers))
     return _job(task, layouts, operators.steps(task, _arrays(task, layouts)))

@@ -1,6 +1,7 @@
 """Plans a Pipeline as one pass over memory."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from acl_ops._backends.cpu.drivers.structs import MOST_OPERANDS
 from acl_ops._backends.cpu.planning import operators
@@ -8,13 +9,29 @@ from acl_ops._backends.cpu.planning.fusion import bands, formulas, staging, stre
 from acl_ops._backends.cpu.planning.fusion.listing import Formula
 from acl_ops._backends.cpu.planning.fusion.numbers import Table
 from acl_ops._backends.cpu.planning.placement import Array, Step
-from acl_ops._core.fusion import Arithmetic, Fused, Pipeline
+from acl_ops._core.fusion import Arithmetic, Fused, Graph, Node, Pipeline
 from acl_ops._core.task import Task
+
+#: A smaller array stays in cache between passes, which are quicker to plan.
+_LEAST_CHAINED_BYTES = 1 << 20
+#: Each part has a strip and plans of its own, whereas repeated passes share both.
+_MOST_CHAINED_PARTS = 8
 
 
 def can_plan(task: Task[Fused]) -> bool:
     kinds = {type(node.op) for node in task.op.graph.nodes}
     return kinds <= {Arithmetic, *operators.PLANNERS} and len(task.operands) < MOST_OPERANDS
+
+
+def as_chain(task: Task[Any]) -> Task[Any]:
+    """An operator of several passes, such as an opening, is fused with itself where that pays."""
+    op, (x, *masks) = task.op, task.inputs
+    if masks or op.wraps or x.nbytes < _LEAST_CHAINED_BYTES:
+        return task
+    if not 1 < len(op.parts(task.windows)) <= _MOST_CHAINED_PARTS:
+        return task
+    graph = Graph(numbers=(), nodes=(Node(op, (0,), (task.outputs[0].dtype,)),), results=(1,))
+    return task._replace(op=Fused(graph=graph, numbers=()), windows=())
 
 
 def plan(pipeline: Pipeline, arrays: Sequence[Array], table: Table) -> Step:
