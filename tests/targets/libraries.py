@@ -85,7 +85,9 @@ class Jax(Library):
     def open(self):
         self.jax = need("jax")
         self.settings = contextlib.ExitStack()
-        self.settings.enter_context(self.jax.enable_x64(self.has_64_bits))
+        config = self.jax.config
+        self.settings.callback(config.update, "jax_enable_x64", config.jax_enable_x64)
+        config.update("jax_enable_x64", self.has_64_bits)
 
     def close(self):
         self.settings.close()
