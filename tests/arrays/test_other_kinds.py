@@ -196,3 +196,19 @@ def test_numpy_calls_import_no_other_array_library():
         "& set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-P", "-c", script], text=True).split() == []
+
+
+def test_a_conforming_result_can_be_written_to_and_serve_as_out():
+    x = xp.asarray([1.5, -1.5])
+    result = acl_ops.floor(x)
+    result[0] = 7.0
+    assert acl_ops.floor(x * 3, out=result) is result
+    assert np.from_dlpack(result).tolist() == [4, -5]
+
+
+def test_a_conforming_out_that_is_read_only_is_refused():
+    cells = np.zeros(2)
+    cells.flags.writeable = False
+    with pytest.raises(ValueError, match="is read-only"):
+        acl_ops.floor(xp.asarray([1.5, -1.5]), out=xp.asarray(cells))
+    assert not cells.any()

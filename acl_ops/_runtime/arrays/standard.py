@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from acl_ops._backends import array_api
 from acl_ops._backends.array_api import Space, editions
-from acl_ops._core import dtypes
+from acl_ops._core import dtypes, overlap
 from acl_ops._core.operand import Operand
 from acl_ops._core.report import Report
 from acl_ops._core.task import Arrays, Task
@@ -71,8 +71,15 @@ class StandardKind(LibraryKind):
         check_same_device(name, array_api_compat.device(x), self.space.device)
 
     def check_writable(self, outs: Arrays, inputs: Arrays) -> None:
-        if views := _host_views(outs):
-            host.check_writable(views)
+        views = _host_views(outs)
+        overlap.check_separate([*map(overlap.placed, views)])
+        for out, view in zip(outs, views, strict=False):
+            # An older NumPy makes all that comes by DLPack read-only, so ask the library.
+            if not view.flags.writeable:
+                try:
+                    out[...] = out
+                except ValueError:
+                    host.check_writable((view,))
 
     def memory(self, arrays: Arrays) -> Memory:
         if not _host_views(arrays):
@@ -86,12 +93,16 @@ class StandardKind(LibraryKind):
     def prepare_kernels(
         self, task: Task[Any], inputs: Arrays, outs: Arrays | None, policy: Policy
     ) -> Run:
-        def run(inputs: Arrays, outs: Arrays | None, report: Report | None) -> Arrays:
-            targets = outs and _host_views(outs)
-            results = numpy.KIND.run(task, _host_views(inputs), targets, policy, report)
-            return outs or tuple(self.space.xp.from_dlpack(np.asarray(y)) for y in results)
+        def make(inputs: Arrays, report: Report | None) -> Arrays:
+            results = numpy.KIND.run(task, _host_views(inputs), None, policy, report)
+            return tuple(self.space.xp.asarray(np.asarray(y)) for y in results)
 
-        return run
+        def fill(inputs: Arrays, outs: Any, report: Report | None) -> Any:
+            numpy.KIND.run(task, _host_views(inputs), _host_views(outs), policy, report)
+            return outs
+
+        can_fill = outs and all(view.flags.writeable for view in _host_views(outs))
+        return fill if can_fill else self.assigning(task, make)
 
     def compute(
         self, task: Task[Any], policy: Policy, inputs: Arrays, report: Report | None
