@@ -61,6 +61,8 @@ class StandIn(Deferred):
             return self._form.sample.device
         if name == "size" and self._trace.is_labelled:
             return prod(self.shape)
+        if name == "transpose" and self._trace.is_labelled:  # An older xarray's spelling.
+            return lambda axes: np.transpose(self, axes)
         raise refusal(f"`.{name}`", of_attribute=True)
 
     def __array_namespace__(self, *, api_version: str | None = None) -> Any:
