@@ -12,7 +12,7 @@ from acl_ops._core.geometry import Border
 from acl_ops._core.op import Holes
 from acl_ops._runtime.operators import Request
 
-OPTION_LIMIT = 2**31
+_OPTION_LIMIT = 2**31
 BORDERS = ("replicate", "constant", "mirror", "reflect", "wrap", "valid")
 _SEQUENCES = {1: "a sequence of one", 2: "a pair", 3: "three of them"}
 _AXES = {1: "one axis", 2: "a pair (row axis, column axis)", 3: "three axes"}
@@ -32,7 +32,7 @@ def flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
-def integer(name: str, value: Any, least: int, limit: int = OPTION_LIMIT) -> int:
+def integer(name: str, value: Any, least: int, limit: int = _OPTION_LIMIT) -> int:
     try:
         number = int(operator.index(value))
     except TypeError:

@@ -11,14 +11,13 @@ from acl_ops._core.op import Holes
 from acl_ops._core.ops.filters import Morphology
 from acl_ops._core.statistics import Extreme
 from acl_ops._ops import checks
-from acl_ops._runtime.kind import library_of, type_name
+from acl_ops._runtime.kind import is_on_host, library_of, type_name
 from acl_ops._runtime.operators import Request
 
 _FOOTPRINTS = {"square": SQUARE, "cross": CROSS}
 _LONGEST_SIDE = 1025
 #: Of a footprint whose iterations take a pass each.
 _MOST_ITERATIONS = 1024
-_DLPACK_CPU = 1
 
 
 def build_3x3(
@@ -76,7 +75,7 @@ def _footprint(value: Any) -> Footprint:
         raise TypeError(f"footprint must be a square's side or an array of bool, got {value!r}")
     if not checks.is_sequence(value):
         return box((checks.integer("footprint", value, 1, _LONGEST_SIDE + 1),) * 2)
-    if hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] != _DLPACK_CPU:
+    if hasattr(value, "__dlpack_device__") and not is_on_host(value):
         raise TypeError(f"footprint must be in host memory, got a {type_name(value)} on a device")
     try:
         # NumPy's view of a tensor would stop it from ever growing.

@@ -16,7 +16,7 @@ from acl_ops._runtime.operators import Deferred, Operator
 from acl_ops._runtime.profiling import open_profiles
 from acl_ops._runtime.selection import gather, kind_of
 
-BACKENDS = ("cpu", "opencl", "cuda", "array_api")
+_BACKENDS = ("cpu", "opencl", "cuda", "array_api")
 #: An array among the options, such as a footprint, is looked up as tuples up to this size.
 #: Beyond it, validating the call anew is quicker.
 _MOST_LISTED = 128
@@ -74,9 +74,9 @@ def _without_lists(option: Any) -> Any:
 def accept(
     operator: Operator, inputs: Arrays, options: tuple[Any, ...], out: Any, backend: Any
 ) -> tuple[Kind, Call]:
-    if backend is not None and not (isinstance(backend, str) and backend in BACKENDS):
+    if backend is not None and not (isinstance(backend, str) and backend in _BACKENDS):
         error = ValueError if isinstance(backend, str) else TypeError
-        raise error(f"backend must be None or one of {BACKENDS}, got {backend!r}")
+        raise error(f"backend must be None or one of {_BACKENDS}, got {backend!r}")
     for option in options:
         if hasattr(type(option), "__dlpack__"):
             kind_of(type(option)).check_readable(option)

@@ -246,6 +246,11 @@ def library_of(cls: type) -> str:
     return cls.__module__.partition(".")[0]
 
 
+def is_on_host(x: Any) -> bool:
+    """Of an array that speaks DLPack, in which the CPU is device type 1."""
+    return bool(x.__dlpack_device__()[0] == 1)
+
+
 def type_name(x: Any) -> str:
     """A name for error messages, such as `torch.Tensor`."""
     return f"{library_of(type(x))}.{type(x).__name__}".removeprefix("builtins.")

@@ -16,9 +16,7 @@ from acl_ops._core.task import Arrays, Task
 from acl_ops._runtime.arrays import host, numpy, routing
 from acl_ops._runtime.arrays.library import WIDE, LibraryKind, check_same_device
 from acl_ops._runtime.arrays.routing import Memory
-from acl_ops._runtime.kind import Policy, Run, type_name
-
-_DLPACK_CPU = 1
+from acl_ops._runtime.kind import Policy, Run, is_on_host, type_name
 
 
 class StandardKind(LibraryKind):
@@ -117,7 +115,7 @@ class StandardKind(LibraryKind):
 def _host_views(arrays: Arrays) -> Arrays:
     """NumPy views of all the arrays, or of none."""
     try:
-        if all(x.__dlpack_device__()[0] == _DLPACK_CPU for x in arrays):
+        if all(map(is_on_host, arrays)):
             return tuple(map(np.from_dlpack, arrays))
     except (AttributeError, BufferError, RuntimeError, ValueError):
         # Sparse and lazy arrays export nothing, NumPy lacks some dtypes, and a library of the

@@ -17,7 +17,7 @@ MARGIN = OVERREAD_VECTORS * WIDEST_VECTOR
 
 #: In a sanitized build it lies in the first guard, so that any use of it is reported.
 NO_BUFFER = Buffer(offset=STATE_BYTES, size=0)
-NO_SERIES = BufferSeries(first=NO_BUFFER, count=0, step=0)
+_NO_SERIES = BufferSeries(first=NO_BUFFER, count=0, step=0)
 
 
 class Scratch:
@@ -38,7 +38,7 @@ class Scratch:
 
     def take_series(self, size: int, count: int) -> BufferSeries:
         if not count:
-            return NO_SERIES
+            return _NO_SERIES
         buffers = [self.take(size) for _ in range(count)]
         return BufferSeries(first=buffers[0], count=count, step=_footprint(size))
 

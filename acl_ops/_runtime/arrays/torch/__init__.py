@@ -149,7 +149,7 @@ class TorchKind(LibraryKind):
     def prepare(self, task: Task[Any], inputs: Arrays, outs: Arrays | None, policy: Policy) -> Run:
         tensors = inputs + (outs or ())
         backend = self.choose_backend(task, tensors, policy.backend)
-        if backend == "array_api" or not needs_gradient(task, tensors):
+        if backend == "array_api" or not _needs_gradient(task, tensors):
             return super().prepare(task, inputs, outs, policy)
         if task.op.gradient() and not task.is_empty:
             return self.assigning(task, self.differentiated(task, inputs, policy))
@@ -159,7 +159,7 @@ class TorchKind(LibraryKind):
         if forced == "array_api":
             return forced
         memory = self.memory(arrays)
-        if memory.place and needs_gradient(task, arrays) and not _has_backward_kernels(task):
+        if memory.place and _needs_gradient(task, arrays) and not _has_backward_kernels(task):
             memory = Memory(obstacle="it requires grad")
         # OpenCL finishes some sums in NumPy, which may not know bfloat16.
         is_opencl = memory is routing.HOST and (forced == "opencl" or cpu.isa.current == "none")
@@ -265,7 +265,7 @@ def memory_by_device(tensors: Arrays) -> Memory:
     return routing.ROCM if torch.version.hip else routing.CUDA
 
 
-def needs_gradient(task: Task[Any], tensors: Arrays) -> bool:
+def _needs_gradient(task: Task[Any], tensors: Arrays) -> bool:
     is_wanted = torch.is_grad_enabled() and any(x.requires_grad for x in tensors)
     return is_wanted and task.outputs[0].dtype in dtypes.FLOATS
 

@@ -35,11 +35,11 @@ def describe(x: Any) -> Operand:
     if type(x) in PLAIN_TYPES and not torch._C._is_tracing():
         shape = tuple(x.shape)
     else:
-        shape = tuple(map(example_length, x.shape))
+        shape = tuple(map(_example_length, x.shape))
     return Operand(shape, DTYPE_NAMES.get(x.dtype) or str(x.dtype))
 
 
-def example_length(length: Any) -> int:
+def _example_length(length: Any) -> int:
     if isinstance(length, torch.SymInt) and length.node.hint is not None:
         return int(length.node.hint)
     if not isinstance(length, torch.Tensor):
@@ -52,7 +52,7 @@ def example_length(length: Any) -> int:
 
 def order_of(task: Task[Any], inputs: Arrays) -> tuple[int, ...]:
     """The memory order of new results."""
-    strides = ([*map(example_length, x.stride())] for x in inputs)
+    strides = ([*map(_example_length, x.stride())] for x in inputs)
     return tuple(layout.result_order(task, strides))
 
 

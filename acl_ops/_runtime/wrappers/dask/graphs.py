@@ -13,11 +13,11 @@ from acl_ops._core.task import Arrays
 ListTasks: TypeAlias = Callable[[str, Sequence[str]], dict[Any, Any]]
 
 #: Whether `array.query-planning` is on, so that arrays are expressions rather than graphs.
-PLANS_QUERIES = hasattr(da.Array, "expr")
+_PLANS_QUERIES = hasattr(da.Array, "expr")
 
 
 def array(name: str, tasks: ListTasks, inputs: Arrays, chunks: Any, meta: Any) -> Any:
-    if PLANS_QUERIES:
+    if _PLANS_QUERIES:
         from acl_ops._runtime.wrappers.dask import expressions
 
         return expressions.array(name, tasks, inputs, chunks, meta)
