@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import samples
 from fused import assert_same, cover, passes_of
+from graphs import COMPARISONS
 
 import acl_ops
 
@@ -86,6 +87,24 @@ def test_absolute_differences(cpu_target, dtype, wide):
 
     a = samples.values((7, 131), dtype)
     assert_same(distances, a, a[::-1])
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16"])
+@pytest.mark.parametrize("compare", COMPARISONS, ids=lambda compare: compare.__name__)
+@pytest.mark.parametrize("of_sobel", [False, True])
+def test_a_magnitude_is_compared_as_it_is_rounded(cpu_target, dtype, compare, of_sobel):
+    def length(x, y):
+        return acl_ops.magnitude(*(acl_ops.sobel3x3(x) if of_sobel else (x, y)))
+
+    def compared(x, y, limit):
+        magnitude = length(x, y)
+        return compare(magnitude, limit), compare(limit, magnitude)
+
+    x = samples.values((30, 131), dtype)
+    roots = assert_same(length, x, x[::-1]).ravel()[:8]
+    near = [np.nextafter(roots, -np.inf), roots, np.nextafter(roots, np.inf)]
+    for limit in *np.ravel(near).tolist(), 0, -0.0, -3, 1e-30, 1e30, np.inf, -np.inf, np.nan:
+        assert_same(compared, x, x[::-1], limit)
 
 
 @pytest.mark.uninstrumented

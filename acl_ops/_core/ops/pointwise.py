@@ -37,9 +37,9 @@ class Polar(Op):
     names: ClassVar[tuple[str, ...]] = ("gx", "gy")
 
     @property
-    def is_l1_alone(self) -> bool:
-        """Whether its one result is |gx| + |gy| as a float."""
-        return self.norm == "l1" and not (self.phase or self.fixed_point)
+    def is_float_magnitude(self) -> bool:
+        """Whether that is its one result."""
+        return not (self.phase or self.fixed_point)
 
     def result_dtypes(self, *inputs: str) -> Sequence[str]:
         for name, dtype in zip(self.names, inputs, strict=True):

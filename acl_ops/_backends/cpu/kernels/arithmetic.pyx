@@ -219,7 +219,28 @@ cdef void cast(const Kernel* kernel, const Row* row, Lane* source, Cast* target)
         write(target + i, <Cast>read(source + i))
 
 
+cdef inline void squares_at(
+    int16_t* x, int16_t* y, int32_t* target, Py_ssize_t count
+) noexcept nogil:
+    cdef Vec[int32_t] a = load_as(target, x, count), b = load_as(target, y, count)
+    store_as(target, a * a + b * b, count)
+
+
+cdef void squares(const Kernel* kernel, const Row* row) noexcept nogil:
+    """The sum of those of two int16, as int32."""
+    cdef int16_t* x = <int16_t*>row.sources[0]
+    cdef int16_t* y = <int16_t*>row.sources[1]
+    cdef int32_t* target = <int32_t*>row.targets[0]
+    cdef Py_ssize_t full = lanes(target), length = row.length, at = 0
+    while at + full <= length:
+        squares_at(x + at, y + at, target + at, full)
+        at += full
+    if at < length:
+        squares_at(x + at, y + at, target + at, length - at)
+
+
 KERNELS = {
+    "squares int16": <size_t>&squares,
     "arithmetic uint8": <size_t>arithmetic[uint8_t],
     "arithmetic int8": <size_t>arithmetic[int8_t],
     "arithmetic uint16": <size_t>arithmetic[uint16_t],

@@ -60,6 +60,8 @@ class Listing:
         self._converted: dict[tuple[Held, str], Held] = {}
         #: The operands of each exact difference. Its absolute value fits their narrower lane.
         self._differences: dict[Held | Number, Sequence[Held]] = {}
+        #: The whole number under each root, which is compared instead of it.
+        self._radicands: dict[Held | Number, Held] = {}
 
     def take_input(self, lane: str, span: Span | None) -> Held:
         return self._new(lane, span)
@@ -135,10 +137,13 @@ class Listing:
         """Whole numbers are compared with a number in their own lane."""
         if isinstance(b, Held):
             comparison, a, b = _TURNED.get(comparison, comparison), b, a
-        if isinstance(b, Held) or not (isinstance(a, Held) and a.span):
+        if isinstance(b, Held) or not isinstance(a, Held):
             return None
-        ends = numbers.ends_of(comparison.removeprefix("not_"), b, a.lane)
-        within = self._apply("within", a.lane, [a, *ends], [], None)
+        if not (whole := self._radicands.get(a, a)).span:
+            return None
+        root = None if whole is a else a.lane
+        ends = numbers.ends_of(comparison.removeprefix("not_"), b, whole.lane, root)
+        within = self._apply("within", whole.lane, [whole, *ends], [], None)
         is_inverse = comparison == "not_equal"
         return self._arithmetic("bitwise_invert", "bool", [within]) if is_inverse else within
 
@@ -184,13 +189,31 @@ class Listing:
 
     def _polar(self, task: Task[Polar], arrays: Sequence[Held]) -> Sequence[Held]:
         op, results = task.op, [y.dtype for y in task.outputs]
-        if op.is_l1_alone and (narrow := self._narrowly("abs_sum", results[0], arrays, [])):
-            return [narrow]
+        if op.is_float_magnitude:
+            narrowly = self._l1 if op.norm == "l1" else self._l2
+            if magnitude := narrowly(arrays, results[0]):
+                return [magnitude]
         work, lane = elementwise.polar_work(task), dtypes.working_float(results[0])
         sources = [self._in_lane(x, "int16" if op.fixed_point else lane) for x in arrays]
         lanes = results if op.fixed_point else [lane] * len(results)
         made = self._call(work.name.replace(" ", ":"), work.kernel, sources, lanes)
         return [*map(self._in_lane, made, results)]
+
+    def _l1(self, gradients: Sequence[Held], dtype: str) -> Held | None:
+        return self._narrowly("abs_sum", dtype, gradients, [])
+
+    def _l2(self, gradients: Sequence[Held], dtype: str) -> Held | None:
+        """Of whole numbers so small that the sum of their squares is exact."""
+        spans = [x.span for x in gradients if x.span]
+        span = Span(0, sum(each.absolute.high**2 for each in spans))
+        if len(spans) < len(gradients) or dtype in dtypes.SHORT_FLOATS or not span.fits("float32"):
+            return None
+        kernel = ports.kernel("arithmetic", "squares int16")
+        sources = [self._in_lane(x, "int16") for x in gradients]
+        (radicand,) = self._call("squares", kernel, sources, ["int32"], span)
+        root = self._apply("sqrt", dtype, [radicand], [], None)
+        self._radicands[root] = radicand
+        return root
 
     def _clean(self, x: Held) -> Held:
         """A caller's bools may be any bytes."""

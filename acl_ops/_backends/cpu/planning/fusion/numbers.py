@@ -1,6 +1,7 @@
 """The numbers of a pipeline's formulas. They change from call to call, and its plan does not."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple, TypeAlias
@@ -10,6 +11,8 @@ from acl_ops._core import dtypes
 
 #: Takes `Fused.numbers`.
 Number: TypeAlias = Callable[[Sequence[float]], float]
+#: Twice the share by which rounding a root to float32 can move its square.
+_ROOT_SLACK = 2.0**-22
 
 
 class Entry(NamedTuple):
@@ -36,16 +39,23 @@ class Table:
         return b"".join(lane * (WIDEST_VECTOR // len(lane)) for lane in lanes)
 
 
-def ends_of(comparison: str, number: Number, lane: str) -> list[Number]:
-    """The least and the greatest integer of a lane for which `x <comparison> number` holds."""
-    return [partial(_end, comparison, number, lane, side) for side in (0, 1)]
+def ends_of(comparison: str, number: Number, lane: str, root: str | None = None) -> list[Number]:
+    """The least and the greatest integer of a lane for which `x <comparison> number` holds.
+
+    With a `root`, it is x's square root in that dtype that is compared.
+    """
+    return [partial(_end, comparison, number, lane, root, side) for side in (0, 1)]
 
 
-def _end(comparison: str, number: Number, lane: str, side: int, numbers: Sequence[float]) -> int:
+def _end(
+    comparison: str, number: Number, lane: str, root: str | None, side: int, given: Sequence[float]
+) -> int:
     low, high = dtypes.integer_range(lane)
-    if not math.isnan(limit := number(numbers)):
+    if not math.isnan(limit := number(given)):
         limit = min(max(limit, low - 1), high + 1)
-        below, above = math.floor(limit), math.ceil(limit)
+        below, above = (
+            _squares_about(limit, root) if root else (math.floor(limit), math.ceil(limit))
+        )
         first, last = {
             "less": (low, above - 1),
             "less_equal": (low, below),
@@ -56,3 +66,17 @@ def _end(comparison: str, number: Number, lane: str, side: int, numbers: Sequenc
         if (ends := (max(first, low), min(last, high)))[0] <= ends[1]:
             return ends[side]
     return (high, low)[side]
+
+
+def _squares_about(limit: float, dtype: str) -> tuple[int, int]:
+    """The last integer whose rounded root is at most the limit, and the first at least so."""
+    square = max(limit, 0) ** 2
+    near = range(math.floor(square * (1 - _ROOT_SLACK)), math.ceil(square * (1 + _ROOT_SLACK)) + 1)
+
+    def root(n: int) -> float:
+        return dtypes.nearest(math.sqrt(n), dtype)
+
+    below, above = (
+        near.start + find(near, limit, key=root) for find in (bisect_right, bisect_left)
+    )
+    return below - 1, above

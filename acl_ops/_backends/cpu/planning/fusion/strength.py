@@ -16,9 +16,8 @@ def merged(pipeline: Pipeline) -> Pipeline:
     sobels = {frozenset(x.targets): n for n, x in enumerate(stages) if _is_sobel_of_bytes(x)}
     for number, (task, sources, targets, _) in enumerate(pipeline.stages):
         place = sobels.get(frozenset(sources))
-        if place is None or not isinstance(task.op, Polar) or not task.op.is_l1_alone:
-            continue
-        if all(reads[value] == 1 for value in sources):
+        is_l1 = isinstance(task.op, Polar) and task.op.is_float_magnitude and task.op.norm == "l1"
+        if is_l1 and place is not None and all(reads[value] == 1 for value in sources):
             (sobel, inputs, (gx, _), windows), cells, (made, _), _ = stages[place]
             strength = Strength(axes=sobel.axes, border=sobel.border)
             cast = Arithmetic(function="astype", dtype=task.outputs[0].dtype)
