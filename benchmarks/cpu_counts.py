@@ -12,11 +12,13 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import cpu_cases
+from chain_cases import CHAINS
 
 import acl_ops
 
@@ -29,9 +31,15 @@ LEAST_VECTOR_SHARE = 0.5
 MARKER = "getpgrp"
 
 
+def named_calls() -> dict[str, Callable[[], Any]]:
+    return {case.name: case.call(case.inputs()) for case in CASES} | {
+        f"fused {name}": partial(acl_ops.fuse(function), *inputs((1080, 1920)))
+        for name, function, inputs in CHAINS
+    }
+
+
 def make_calls() -> None:
-    mark = getattr(os, MARKER)
-    calls = [case.call(case.inputs()) for case in CASES]
+    mark, calls = getattr(os, MARKER), named_calls().values()
     for call in calls:
         call()
     subprocess.run(["callgrind_control", "--instr=on", str(os.getpid())], check=True)
@@ -69,6 +77,7 @@ def count(dump: Path) -> dict[str, int]:
 
 def measure() -> dict[str, dict[str, Any]]:
     settings = {"ACL_OPS_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "PYTHONHASHSEED": "0"}
+    calls = named_calls()
     with tempfile.TemporaryDirectory() as folder:
         options = (
             "--tool=callgrind --instr-atstart=no --dump-instr=yes --dump-line=no --compress-pos=no "
@@ -76,13 +85,13 @@ def measure() -> dict[str, dict[str, Any]]:
         )
         command = ["valgrind", "-q", *options.split(), sys.executable, __file__, "--child"]
         subprocess.run(command, check=True, env=os.environ | settings, stdout=subprocess.DEVNULL)
-        counts = [count(Path(f"{folder}/dump.{2 * number + 2}")) for number in range(len(CASES))]
+        counts = [count(Path(f"{folder}/dump.{2 * number + 2}")) for number in range(len(calls))]
     with acl_ops.profile() as events:
-        for case in CASES:
-            case.call(case.inputs())()
+        for call in calls.values():
+            call()
     return {
-        case.name: {"kernel": event.kernel, **numbers}
-        for case, event, numbers in zip(CASES, events, counts, strict=True)
+        name: {"kernel": event.kernel, **numbers}
+        for name, event, numbers in zip(calls, events, counts, strict=True)
     }
 
 
