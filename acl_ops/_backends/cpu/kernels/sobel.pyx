@@ -112,6 +112,30 @@ cdef inline Byte* neighbour(
     return centre if band.mirrors or band.replicates else <Byte*>band.filler_row
 
 
+# Each cell's sum with its left neighbour, and with its right one.
+cdef struct Pairs:
+    Vec[int16_t] west
+    Vec[int16_t] east
+
+
+cdef inline Pairs pairs_at(const Band* band, Byte* source, Edges* edges) noexcept nogil:
+    cdef int16_t* lane = NULL
+    cdef Py_ssize_t full = lanes(lane)
+    cdef Vec[int16_t] left = load_as(lane, source - 1, full), middle = load_as(lane, source, full)
+    cdef Vec[int16_t] right = load_as(lane, source + 1, full), for_left, for_right
+    cdef Pairs pairs
+    if edges:
+        for_left = for_right = load(<int16_t*>band.filler)
+        if band.mirrors and band.width > 1:
+            for_left, for_right = right, left
+        elif band.mirrors or band.replicates:
+            for_left = for_right = middle
+        left = select(edges.no_left, for_left, left)
+        right = select(edges.has_right, right, for_right)
+    pairs.west, pairs.east = left + middle, middle + right
+    return pairs
+
+
 cdef inline void derive_at(
     bint summed, const Band* band, Byte** sources, Py_ssize_t lines, Py_ssize_t at, Edges* edges,
     int16_t* gx, int16_t* gy, Py_ssize_t count
@@ -119,45 +143,33 @@ cdef inline void derive_at(
     """Of `lines` rows, from two more of `sources`.
 
     Half of gx + gy, and of gx - gy, is the difference of two opposite 2x2 corners of the window.
-    Lines share those sums.
     """
-    cdef Py_ssize_t full = lanes(gx), i
-    cdef Vec[int16_t] left, middle, right, for_left, for_right, falling, rising
-    cdef Vec[int16_t] west[<int>LINES + 2]
-    cdef Vec[int16_t] east[<int>LINES + 2]
-    cdef Byte* source
-    for i in range(lines + 2):
-        source = sources[i] + at
-        left, right = load_as(gx, source - 1, full), load_as(gx, source + 1, full)
-        middle = load_as(gx, source, full)
-        if edges:
-            for_left = for_right = load(<int16_t*>band.filler)
-            if band.mirrors and band.width > 1:
-                for_left, for_right = right, left
-            elif band.mirrors or band.replicates:
-                for_left = for_right = middle
-            left = select(edges.no_left, for_left, left)
-            right = select(edges.has_right, right, for_right)
-        west[i], east[i] = left + middle, middle + right
-        if i >= 2:
-            falling = (east[i - 1] + east[i]) - (west[i - 2] + west[i - 1])
-            rising = (east[i - 2] + east[i - 1]) - (west[i - 1] + west[i])
-            if summed:
-                store_as(gx, larger(absolute(falling), absolute(rising)) << 1, count)
-            else:
-                store_as(gx, falling + rising, count)
-                store_as(gy, falling - rising, count)
-            gx, gy = gx + band.length, gy + band.length
+    cdef Pairs above = pairs_at(band, sources[0] + at, edges), below
+    cdef Pairs centre = pairs_at(band, sources[1] + at, edges)
+    cdef Vec[int16_t] falling, rising
+    cdef Py_ssize_t line
+    for line in range(lines):
+        below = pairs_at(band, sources[line + 2] + at, edges)
+        falling = (centre.east + below.east) - (above.west + centre.west)
+        rising = (above.east + centre.east) - (centre.west + below.west)
+        if summed:
+            store_as(gx, larger(absolute(falling), absolute(rising)) << 1, count)
+        else:
+            store_as(gx, falling + rising, count)
+            store_as(gy, falling - rising, count)
+        above, centre, gx, gy = centre, below, gx + band.length, gy + band.length
 
 
 cdef inline void derive_joined(
-    bint summed, const Band* band, Byte** sources, Py_ssize_t cells, Vec[int16_t] column,
+    bint summed, const Band* band, Byte* source, Py_ssize_t cells, Vec[int16_t] column,
     int16_t* gx, int16_t* gy
 ) noexcept nogil:
     """Gapless rows as one line. `column` is that of each lane of the first vector."""
     cdef Py_ssize_t full = lanes(gx), at = 0
     cdef int16_t width = band.width, advance = full % band.width
     cdef Edges edges
+    cdef Byte* sources[3]
+    sources[0], sources[1], sources[2] = source - width, source, source + width
     while at < cells:
         edges.no_left, edges.has_right = column == <int16_t>0, column < <int16_t>(width - 1)
         derive_at(summed, band, sources, 1, at, &edges, gx + at, gy + at, min(cells - at, full))
@@ -216,7 +228,9 @@ cdef inline void derive(bint summed, const Band* given, Byte* centre) noexcept n
             )
             if joins and band.top <= row < band.bottom - 2:
                 rows = band.bottom - 2 - row
-                derive_joined(summed, &band, sources, rows * band.width, load(&columns[0]), gx, gy)
+                derive_joined(
+                    summed, &band, sources[1], rows * band.width, load(&columns[0]), gx, gy
+                )
             elif rows == LINES:
                 derive_lines(summed, &band, sources, LINES, gx, gy)
             else:

@@ -23,6 +23,7 @@ from acl_ops._backends.cpu.planning.chain import Chain, Strip
 from acl_ops._backends.cpu.planning.cuts import Freedom
 from acl_ops._backends.cpu.planning.holes import Census
 from acl_ops._backends.cpu.planning.placement import Array, Step
+from acl_ops._core import dtypes
 from acl_ops._core.geometry import Border, index_weights
 from acl_ops._core.ops.filters import Sobel
 from acl_ops._core.ops.pooling import Pool
@@ -53,7 +54,7 @@ def pool(task: Task[Pool], arrays: Sequence[Array], kept: Sequence[Array] = ()) 
 def _cell_bytes(task: Task[Pool], source: Array) -> int:
     """The cells as they are and once more, a byte or two for holes, and then what is made."""
     op, size = task.op, task.inputs[0].itemsize
-    if _takes_one_kernel(task, source):
+    if _has_running_sums(task, source):
         return 2 * size
     made = 0
     if isinstance(op.statistic, Spread):
@@ -65,19 +66,20 @@ def _cell_bytes(task: Task[Pool], source: Array) -> int:
     return 2 * size + 2 * op.has_missing_cells + made + 48 * op.indices
 
 
-def _takes_one_kernel(task: Task[Pool], source: Array) -> bool:
-    """Whether `totals` will go straight from the cells to the result. It only sizes the tiles."""
+def _has_running_sums(task: Task[Pool], source: Array) -> bool:
+    """Whether those are likely to make the result straight from the cells. It only sizes tiles."""
     op, windows = task.op, task.windows
-    are_full = all(
-        w.reach <= w.length + w.after and (op.border or not w.is_padded) for w in windows
+    most_bytes = 2 if isinstance(op.statistic, Total) and not op.statistic.squares else 1
+    return (
+        isinstance(op.statistic, Total | Spread)
+        and source.dtype in dtypes.INTEGERS
+        and source.itemsize <= most_bytes
+        and task.outputs[0].dtype != "float64"
+        and not op.has_missing_cells
+        and len(windows) == 2
+        and any(source.strides[axis] == source.itemsize for axis in op.axes)
+        and all(w.stride == w.dilation == 1 and (op.border or not w.is_padded) for w in windows)
     )
-    if op.has_missing_cells or len(windows) > 2 or not are_full:
-        return False
-    if not isinstance(op.statistic, Spread):
-        return isinstance(op.statistic, Total)
-    is_of_bytes = source.dtype in ("uint8", "int8") and task.outputs[0].dtype != "float64"
-    is_one_channel = any(source.strides[axis] == 1 for axis in op.axes)
-    return is_of_bytes and is_one_channel and all(w.stride == w.dilation == 1 for w in windows)
 
 
 def _summarise(task: Task[Pool], census: Census, results: list[Strip], own: Sequence[int]) -> None:
