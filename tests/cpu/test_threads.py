@@ -94,6 +94,8 @@ def test_first_calls_at_once(seed):
         from calls import CALLS, CHAINS
         work = [(call, call.inputs((40, 50))) for call in CALLS + CHAINS]
         work += [(acl_ops.floor, [np.ones(1 << 20)])] * 4
+        fused = acl_ops.fuse(lambda x: acl_ops.pool2d(acl_ops.dilate3x3(x) + x, 2))
+        work += [(fused, [np.eye(size)]) for size in (40, 40, 900, 900)]
         np.random.default_rng({seed}).shuffle(work)
         start = threading.Barrier(len(work))
         def run(each):

@@ -66,6 +66,7 @@ def contiguous_calls(decline_while: list[Any]) -> Any:
 
 def _is_streamed(result_bytes: int) -> bool:
     """Only large results ask, so small calls never wait for planning to be imported."""
-    from acl_ops._backends.cpu.planning.elementwise import is_streamed
+    # To import the submodule would deadlock with a thread that is importing its package.
+    from acl_ops._backends.cpu import planning
 
-    return is_streamed(result_bytes)
+    return planning.elementwise.is_streamed(result_bytes)
