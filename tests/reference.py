@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+#: On Windows and on Apple silicon it is no wider than float64.
 WIDE = np.longdouble
 
 
@@ -204,15 +205,20 @@ def _ranked(cells, used, mode, dtype):
         run_starts = np.maximum.accumulate(places * (cells != np.roll(cells, 1, -1)), -1)
         return at(((places - run_starts) * (places < count)).argmax(-1, keepdims=True))
     low, high, dtype = at((count - 1) // 2), at(count // 2), np.dtype(dtype or cells.dtype)
-    if dtype.kind != "f":
-        total = low.astype(object) + high.astype(object)
-        return (total // 2 + (total % 4 == 3)).astype(dtype)
     with np.errstate(all="ignore"):
         if cells.dtype.kind != "f":
-            middle = (low.astype(WIDE) + high.astype(WIDE)) / 2
+            total = low.astype(object) + high.astype(object)
+            if dtype.kind != "f":
+                return (total // 2 + (total % 4 == 3)).astype(dtype)
+            middle = total.astype(WIDE) / 2
         else:
             middle = np.where(low == high, low, low.astype(WIDE) / 2 + high.astype(WIDE) / 2)
         return Approximate(middle, np.where(low == high, 0, abs(middle) / 8), dtype)
+
+
+def _pairwise_sum(values):
+    """Accurate whatever WIDE is. NumPy adds in pairs only along a contiguous axis."""
+    return np.ascontiguousarray(values).sum(-1)
 
 
 def _spread(cells, used, mode, dtype):
@@ -220,8 +226,8 @@ def _spread(cells, used, mode, dtype):
         cells, count = cells.astype(WIDE), used.sum(-1, keepdims=True)
         first = np.take_along_axis(cells, used.argmax(-1, keepdims=True), -1)
         shifted = np.where(used, cells - first, 0)
-        shift = shifted.sum(-1, keepdims=True) / count
-        variance = (np.where(used, shifted - shift, 0) ** 2).sum(-1) / count[..., 0]
+        shift = _pairwise_sum(shifted)[..., None] / count
+        variance = _pairwise_sum(np.where(used, shifted - shift, 0) ** 2) / count[..., 0]
         # Equal cells must give exactly 0.
         scale = np.where(variance == 0, 0, np.sqrt(variance) + abs(first + shift)[..., 0] / 4)
         return Approximate(variance if mode == "var" else np.sqrt(variance), scale, dtype, mode)
@@ -249,8 +255,8 @@ def _statistic(cells, divisor, mode, dtype):
 
     def of(values):
         if mode == "rms":
-            return np.sqrt((values * values).sum(-1) / divisor)
-        return values.sum(-1) / (divisor if mode == "avg" else 1)
+            return np.sqrt(_pairwise_sum(values * values) / divisor)
+        return _pairwise_sum(values) / (divisor if mode == "avg" else 1)
 
     with np.errstate(all="ignore"):
         return Approximate(of(cells.astype(WIDE)), of(abs(cells.astype(WIDE))), dtype)

@@ -12,6 +12,8 @@ from processes import run_python
 import acl_ops
 from acl_ops._backends.cpu import isa, threads
 
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has cgroups")
+
 
 def test_config():
     config = acl_ops.config()
@@ -79,6 +81,7 @@ def test_threads_follow_affinity():
     """)
 
 
+@linux_only
 def test_cgroup_quotas_of_both_versions_and_all_ancestors_count(tmp_path):
     files = {
         "self": "4:cpu,cpuacct:/old\n0::/pod/app",
@@ -96,7 +99,7 @@ def test_cgroup_quotas_of_both_versions_and_all_ancestors_count(tmp_path):
     assert sorted(threads.cgroup_quotas(str(tmp_path), str(tmp_path / "self"))) == [1, 3, 8]
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="has no colons in file names")
+@linux_only
 @pytest.mark.parametrize("group", ["system.slice/pod.slice:cri-containerd:1f", "a b/:", "é:0::/x"])
 def test_a_cgroup_path_may_hold_any_character(tmp_path, group):
     (tmp_path / group).mkdir(parents=True)
