@@ -463,11 +463,18 @@ class Lodging(TypedDict):
     buffer: Buffer
     port: int
     offset: int
-    lines: int
-    margin: int
     doublings: int
     advance: int
-    kept: int
+
+
+class Move(TypedDict):
+    doublings: int
+    lines: int
+    size: int
+    source: int
+    source_step: int
+    target: int
+    target_step: int
 
 
 class Turns(TypedDict):

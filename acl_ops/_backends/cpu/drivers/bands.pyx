@@ -7,7 +7,7 @@ from libcpp.vector cimport vector
 
 from acl_ops._backends.cpu.drivers.program cimport Bounds, Program, Tile, run_within
 from acl_ops._backends.cpu.drivers.scratch cimport claim, require_room
-from acl_ops._backends.cpu.drivers.structs cimport Access, Buffer, Lodging, Turns
+from acl_ops._backends.cpu.drivers.structs cimport Access, Buffer, Lodging, Move, Turns
 from acl_ops._backends.cpu.kernels.calls cimport MOST_OPERANDS
 from acl_ops._backends.cpu.kernels.watch cimport is_stopped
 
@@ -16,24 +16,28 @@ from acl_ops._backends.cpu.kernels.watch cimport is_stopped
 cdef class BandsProgram(Program):
     """Its rows are ticks. Each of `turns` has one of `programs`, and `accesses` to its arrays.
 
-    The programs share `inner` for their scratch memory.
+    A list of `moves` comes before each, and one after the last. `strips` are the buffers that
+    hold rows. The programs share `inner` for their scratch memory.
     """
 
     cdef vector[Lodging] lodgings
     cdef vector[Turns] turns
     cdef vector[vector[Access]] accesses
+    cdef vector[vector[Move]] moves
+    cdef vector[Buffer] strips
     cdef vector[PyObject*] programs
     cdef list kept_alive
     cdef Buffer inner
     cdef Py_ssize_t longest_warming
 
-    def __init__(self, tiling, *, lodgings, turns, accesses, programs, inner):
+    def __init__(self, tiling, *, lodgings, turns, accesses, moves, strips, programs, inner):
         super().__init__(**tiling)
-        if not len(turns) == len(accesses) == len(programs):
-            raise ValueError("bands take a program and a list of accesses for each of their turns")
+        if not len(turns) == len(accesses) == len(programs) == len(moves) - 1:
+            raise ValueError("bands take a program, accesses and moves for each of their turns")
         if max(map(len, accesses)) > MOST_OPERANDS:
             raise ValueError(f"a stage takes at most {MOST_OPERANDS} arrays")
         self.lodgings, self.turns, self.accesses, self.inner = lodgings, turns, accesses, inner
+        self.moves, self.strips = moves, strips
         self.longest_warming = max([each["warming"] for each in turns])
         self.kept_alive = list(programs)
         for program in programs:
@@ -42,29 +46,27 @@ cdef class BandsProgram(Program):
     cdef void run_tile(self, const Tile* tile, char* scratch) noexcept nogil:
         cdef Py_ssize_t first = tile.row, tick, turn
         cdef const Turns* turns
-        cdef Buffer strip
         cdef size_t i
         if tile.row and not tile.follows:
             # Some rows that the first turns read are never made. They reach no result, but they
             # must not vary from call to call, as some kernels choose their way by what they see.
             first = max(tile.row - self.longest_warming, 0)
-            for i in range(self.lodgings.size()):
-                strip = self.lodgings[i].buffer
-                memset(scratch + strip.offset, 0, strip.size)
+            for i in range(self.strips.size()):
+                memset(scratch + self.strips[i].offset, 0, self.strips[i].size)
         for tick in range(first, tile.row + tile.box.rows):
             if is_stopped(tile.watch):
                 return
-            for i in range(self.lodgings.size()):
-                slide(&self.lodgings[i], tick, scratch)
             for i in range(self.turns.size()):
+                move_rows(self.moves[i], tick, scratch)
                 turns = &self.turns[i]
                 turn = tick >> turns.doublings
                 if (
                     turns.first <= turn < turns.stop
-                    and begins_period(tick + 1, turns.doublings)
+                    and ends_period(tick, turns.doublings)
                     and tick >= tile.row - turns.warming
                 ):
                     self.take_turn(i, turn, tick, tile, scratch)
+            move_rows(self.moves.back(), tick, scratch)
 
     cdef void take_turn(
         self, size_t number, Py_ssize_t turn, Py_ssize_t tick, const Tile* tile, char* scratch
@@ -90,15 +92,20 @@ cdef class BandsProgram(Program):
         run_within(<Program>self.programs[number], arrays, inner, self.inner.size, tile.watch)
 
 
-cdef inline bint begins_period(Py_ssize_t tick, int doublings) noexcept nogil:
-    return tick == tick >> doublings << doublings
+cdef inline bint ends_period(Py_ssize_t tick, int doublings) noexcept nogil:
+    return (tick + 1) >> doublings != tick >> doublings
 
 
-cdef inline void slide(const Lodging* lodging, Py_ssize_t tick, char* scratch) noexcept nogil:
-    """Move the rows that will be read again to the start of a full strip."""
-    cdef char* rows = scratch + lodging.buffer.offset + lodging.margin
-    cdef Py_ssize_t _line
-    if lodging.kept and tick and begins_period(tick, lodging.doublings):
-        for _line in range(lodging.lines):
-            memmove(rows, rows + lodging.advance, lodging.kept)
-            rows += lodging.advance + lodging.kept
+cdef inline void move_rows(
+    const vector[Move]& moves, Py_ssize_t tick, char* scratch
+) noexcept nogil:
+    cdef const Move* move
+    cdef Py_ssize_t line
+    cdef size_t i
+    for i in range(moves.size()):
+        move = &moves[i]
+        for line in range(move.lines if ends_period(tick, move.doublings) else 0):
+            memmove(
+                scratch + move.target + line * move.target_step,
+                scratch + move.source + line * move.source_step, move.size
+            )

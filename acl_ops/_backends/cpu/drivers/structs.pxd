@@ -447,13 +447,21 @@ cdef struct Lodging:
     int port
     # Where its row 0 would lie at tick 0.
     Py_ssize_t offset
-    # A strip has so many lines, one after the other from `margin` on. Every 2 ** doublings ticks
-    # each drops its first `advance` bytes, and holds on to the `kept` ones that follow.
-    Py_ssize_t lines
-    Py_ssize_t margin
+    # Every 2 ** doublings ticks, a strip drops its first `advance` bytes.
     int doublings
     Py_ssize_t advance
-    Py_ssize_t kept
+
+
+# Of the rows that a strip keeps, in the last of every 2 ** doublings ticks. They are so many lines
+# of `size` bytes. The source and the target are offsets in a thread's scratch memory.
+cdef struct Move:
+    int doublings
+    Py_ssize_t lines
+    Py_ssize_t size
+    Py_ssize_t source
+    Py_ssize_t source_step
+    Py_ssize_t target
+    Py_ssize_t target_step
 
 
 # The turns of a stage that one program serves. Each ends a period of 2 ** doublings ticks.

@@ -51,6 +51,7 @@ FIELDS = {
     "Instruction": tuple(<object>blank[Instruction]()),
     "Link": tuple(<object>blank[Link]()),
     "Lodging": tuple(<object>blank[Lodging]()),
+    "Move": tuple(<object>blank[Move]()),
     "OnePass": tuple(<object>blank[OnePass]()),
     "Pass": tuple(<object>blank[Pass]()),
     "Pooling": tuple(<object>blank[Pooling]()),

@@ -1,17 +1,16 @@
-"""Sets up drivers/bands.pyx: the strips, and a program for each kind of turn of each stage."""
+"""Sets up drivers/bands.pyx: a program for each kind of turn of each stage."""
 
 from collections.abc import Iterator, Sequence
-from math import prod
 from typing import NamedTuple
 
 from acl_ops._backends.cpu.drivers.bands import BandsProgram
 from acl_ops._backends.cpu.planning import operators, ports
-from acl_ops._backends.cpu.planning.fusion import formulas, timetable
+from acl_ops._backends.cpu.planning.fusion import formulas, strips, timetable
 from acl_ops._backends.cpu.planning.fusion.listing import Formula
-from acl_ops._backends.cpu.planning.fusion.timetable import Cadence, Shelf, Timetable
+from acl_ops._backends.cpu.planning.fusion.timetable import Cadence, Timetable
 from acl_ops._backends.cpu.planning.placement import NO_ADVANCE, Array, Placement, Step
-from acl_ops._backends.cpu.planning.scratch import MARGIN, NO_BUFFER, Scratch, round_up
-from acl_ops._backends.cpu.records import Access, Buffer, Lodging, Turns
+from acl_ops._backends.cpu.planning.scratch import NO_BUFFER, Scratch, round_up
+from acl_ops._backends.cpu.records import Access, Buffer, Lodging, Move, Turns
 from acl_ops._core import layout, pieces
 from acl_ops._core.fusion import Pipeline, Stage
 from acl_ops._core.geometry import Window
@@ -22,7 +21,6 @@ from acl_ops._core.task import Task
 
 #: A thread may have to warm up for each tile, so one takes so many times as long as that.
 _TILE_IN_WARMINGS = 4
-_WHOLE = Shelf(doublings=0, first=0, advance=0, kept=0)
 
 
 class _Alike(NamedTuple):
@@ -46,20 +44,22 @@ def plan(pipeline: Pipeline, arrays: Sequence[Array]) -> Step:
     scratch = Scratch()
     #: By value. Each is numbered as its lodging, and the job's come first.
     homes = dict(zip((*pipeline.inputs, *pipeline.results), arrays, strict=True))
-    lodgings = [_lodging(NO_BUFFER, port=array.number) for array in (*arrays, table)]
-    for value in timetable.in_strips(pipeline):
-        strides, lodging = _strip(pipeline, times, value, order, scratch)
+    lodgings = [_fixed(NO_BUFFER, array.number) for array in (*arrays, table)]
+    laid = strips.lay_out(pipeline, times, order, scratch)
+    for value, strides in laid.strides.items():
         homes[value] = Array(len(lodgings), pipeline.values[value].dtype, strides, native=True)
-        lodgings.append(lodging)
+        lodgings.append(laid.lodgings[value])
 
-    planned = [
-        each
-        for stage, cadence in zip(pipeline.stages, times.cadences, strict=True)
-        for alike in _alike(stage, cadence, times.axis)
-        for each in _planned(stage, cadence, alike, times, homes, table.number, len(lodgings))
-    ]
+    planned: list[_Planned] = []
+    moves: list[list[Move]] = [[]]
+    for number, (stage, cadence) in enumerate(zip(pipeline.stages, times.cadences, strict=True)):
+        for alike in _alike(stage, cadence, times.axis):
+            planned += _planned(stage, cadence, alike, times, homes, table.number, len(lodgings))
+        moves[-1] += laid.moves[number]
+        moves += [[] for _ in range(len(planned) + 1 - len(moves))]
+    moves[-1] += laid.moves[len(pipeline.stages)]
     steps = [each.step for each in planned]
-    lodgings.append(_lodging(scratch.take(max(step.temporary_bytes for step in steps))))
+    lodgings.append(_fixed(scratch.take(max(step.temporary_bytes for step in steps))))
     inner = scratch.take(max(step.program.scratch_bytes for step in steps))
 
     all_turns = [each.turns for each in planned]
@@ -75,6 +75,8 @@ def plan(pipeline: Pipeline, arrays: Sequence[Array]) -> Step:
         lodgings=lodgings,
         turns=all_turns,
         accesses=[each.accesses for each in planned],
+        moves=moves,
+        strips=laid.buffers,
         programs=[step.program for step in steps],
         inner=inner,
     )
@@ -95,30 +97,8 @@ def _placement(
     return Placement(arrays, outer[::-1], still, still._replace(length=ticks), still, still)
 
 
-def _strip(
-    pipeline: Pipeline, times: Timetable, value: int, order: list[int], scratch: Scratch
-) -> tuple[tuple[int, ...], Lodging]:
-    strip = Operand(times.strip_shape(pipeline, value), pipeline.values[value].dtype)
-    strides = layout.dense_strides(strip.shape, strip.itemsize, order)
-    lines = prod(strip.shape[axis] for axis in order[: order.index(times.axis)])
-    buffer, shelf = scratch.take(strip.nbytes + 2 * MARGIN), times.shelves.get(value, _WHOLE)
-    return strides, _lodging(buffer, shelf=shelf, pitch=strides[times.axis], lines=lines)
-
-
-def _lodging(
-    buffer: Buffer, port: int = 0, shelf: Shelf = _WHOLE, pitch: int = 0, lines: int = 0
-) -> Lodging:
-    margin = MARGIN * bool(lines)
-    return Lodging(
-        buffer=buffer,
-        port=port,
-        offset=margin - shelf.first * pitch,
-        lines=lines,
-        margin=margin,
-        doublings=shelf.doublings,
-        advance=shelf.advance * pitch,
-        kept=shelf.kept * pitch,
-    )
+def _fixed(buffer: Buffer, port: int = 0) -> Lodging:
+    return Lodging(buffer=buffer, port=port, offset=0, doublings=0, advance=0)
 
 
 def _alike(stage: Stage, cadence: Cadence, axis: int) -> Iterator[_Alike]:

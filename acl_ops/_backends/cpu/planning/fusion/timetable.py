@@ -12,8 +12,9 @@ from typing import NamedTuple
 from acl_ops._core import paces
 from acl_ops._core.fusion import Pipeline, Read, Stage
 
-#: Of a stage's largest array in one turn. Starting a turn takes as long as a few kB do.
-_TURN_BYTES = 32 << 10
+#: Of a stage's largest array in one turn. At half of it, the halos and the cost of starting a turn
+#: add a tenth. More gains nothing.
+_TURN_BYTES = 64 << 10
 #: A turn is so many halos high, since a stage reads its halo again in every turn. At three, the
 #: strips of a 25x25 window outgrow L2.
 _HEIGHT_IN_HALOS = 2
