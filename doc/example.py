@@ -16,15 +16,24 @@ import acl_ops
 ROW = "{:16} {:44} {:>8}   {:24} {:>8}"
 
 
+def microseconds(function: Callable[[], Any]) -> float:
+    return min(timeit.repeat(function, number=1, repeat=30)) * 1e6
+
+
 def step(ours: Callable[[], Any], peer: str, theirs: Callable[[], Any]) -> Any:
     """Print a call's kernel, its best time and its equivalent's, and return its result."""
     with acl_ops.profile() as events:
         result = ours()
-    mine, other = (
-        f"{min(timeit.repeat(f, number=1, repeat=30)) * 1e6:.1f}" for f in (ours, theirs)
-    )
+    mine, other = (f"{microseconds(f):.1f}" for f in (ours, theirs))
     print(ROW.format(events[0].op, events[0].kernel, mine, peer, other))
     return result
+
+
+def chain(grey: NDArray[np.uint8]) -> Any:
+    """The steps below, from the photograph to its levels."""
+    edges = acl_ops.magnitude(*acl_ops.sobel3x3(grey)) > 150
+    grown = acl_ops.dilate3x3(edges | (grey > 240), iterations=2)
+    return acl_ops.floor(acl_ops.pool2d(grown, 8, mode="avg", ceil_mode=True) * 4)
 
 
 def stages(grey: NDArray[np.uint8]) -> dict[str, NDArray[Any]]:
@@ -69,6 +78,16 @@ def stages(grey: NDArray[np.uint8]) -> dict[str, NDArray[Any]]:
     }
 
 
+def compare_fused(grey: NDArray[np.uint8]) -> None:
+    fused = acl_ops.fuse(chain)
+    assert np.array_equal(fused(grey), chain(grey))
+    apart, together = microseconds(lambda: chain(grey)), microseconds(lambda: fused(grey))
+    print(
+        f"The whole chain takes {apart:.0f} µs, and {together:.0f} µs with acl_ops.fuse: "
+        f"{apart / together:.1f} times as fast."
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("image", nargs="?", help="by default, a photograph from scikit-image")
@@ -83,6 +102,7 @@ def main() -> None:
         axes.imshow(stage, cmap="twilight" if title == "phase" else "gray")
         axes.set_title(title)
         axes.axis("off")
+    compare_fused(grey)
     figure.savefig(arguments.output)
     print(f"Saved {arguments.output}")
 

@@ -85,5 +85,6 @@ def test_the_examples_in_the_reference_run(folder):
 def test_the_example_runs_on_its_own_photograph_and_on_a_file(tmp_path):
     printed = run_script("example.py", cwd=tmp_path)
     assert printed.count(f"[{acl_ops.config()['isa']}]") == 6
+    assert "with acl_ops.fuse" in printed
     run_script("example.py", "stages.png", "--output", "again.png", cwd=tmp_path)
     assert (tmp_path / "again.png").read_bytes().startswith(b"\x89PNG")
