@@ -181,3 +181,15 @@ def test_windows_that_are_ranked_in_batches(monkeypatch, mode):
     x = samples.values((2, 13, 17), "int8", style="ties")
     options = {"mode": mode, "stride": (1, 2), "padding": 2, "dilation": (2, 1), "nodata": 0}
     assert_equal(pool2d(x, 3, **options, backend="array_api"), reference.pool2d(x, 3, **options))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "nodata", "near"),
+    [("int64", -(2**63), 1 - 2**63), ("int32", 2**31 - 1, 2**31 - 2), ("float32", np.inf, -np.inf)],
+)
+def test_sobel_tells_nodata_from_the_values_nearest_it(cpu_target, dtype, nodata, near):
+    x = np.zeros((9, 70), dtype)
+    x[2, 5], x[6, 40] = nodata, near
+    actual = acl_ops.sobel3x3(x, nodata=nodata)
+    assert_pooled(cpu_target, actual, reference.sobel3x3(x, nodata=nodata))
+    assert np.isnan(actual[0][1:4, 4:7]).all() and actual[0][6, 40] == 0

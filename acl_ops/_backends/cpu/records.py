@@ -133,6 +133,10 @@ class SlopesConstants(TypedDict):
     per_radian: float
 
 
+class SparseConstants(TypedDict):
+    nodata: float
+
+
 class StretchConstants(TypedDict):
     table: bytes
     store_step: int
@@ -176,6 +180,7 @@ KernelConstants = (
     | ShiftConstants
     | SiftConstants
     | SlopesConstants
+    | SparseConstants
     | StretchConstants
     | TermConstants
     | TruthConstants

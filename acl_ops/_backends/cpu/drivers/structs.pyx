@@ -7,7 +7,7 @@ from acl_ops._backends.cpu.kernels.constants cimport (
     DivideConstants, EnoughConstants, ExtremeConstants, FoldConstants, GatherConstants,
     IndexConstants, JointTruthConstants, MarkConstants, MeanConstants, OrderConstants,
     PickConstants, PolarConstants, RankConstants, ShiftConstants, SiftConstants, SlopesConstants,
-    StretchConstants, TermConstants, TruthConstants, ValidConstants
+    SparseConstants, StretchConstants, TermConstants, TruthConstants, ValidConstants
 )
 
 
@@ -85,6 +85,7 @@ FIELDS = {
     "ShiftConstants": tuple(<object>blank[ShiftConstants]()),
     "SiftConstants": tuple(<object>blank[SiftConstants]()),
     "SlopesConstants": tuple(<object>blank[SlopesConstants]()),
+    "SparseConstants": tuple(<object>blank[SparseConstants]()),
     "StretchConstants": tuple(<object>blank[StretchConstants]()),
     "TermConstants": tuple(<object>blank[TermConstants]()),
     "TruthConstants": tuple(<object>blank[TruthConstants]()),

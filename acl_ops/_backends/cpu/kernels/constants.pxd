@@ -136,6 +136,11 @@ cdef struct SlopesConstants:
     double per_radian
 
 
+cdef struct SparseConstants:
+    # Sobel's results are NaN around a cell that is this, or is NaN.
+    double nodata
+
+
 cdef struct StretchConstants:
     # A vector from the source is shuffled by `table`, and stored every `store_step` bytes until
     # `target_step` are made. The next one is `source_step` on.
@@ -228,6 +233,7 @@ cdef union Constants:
     ShiftConstants shift
     SiftConstants sift
     SlopesConstants slopes
+    SparseConstants sparse
     MeanConstants spread
     StretchConstants stretch
     TermConstants term

@@ -1,13 +1,14 @@
 """The Sobel kernels: one for staged tiles, and one that widens bytes as it loads them."""
 
+from libc.math cimport NAN
 from libc.stdint cimport int8_t, int16_t, uint8_t
 
 from acl_ops._backends.cpu.kernels.calls cimport Band, Block, Rows, row_at
 from acl_ops._backends.cpu.kernels.constants cimport WIDEST_VECTOR, Kernel
 from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead, fetch, fetch_lines, prefetch
 from acl_ops._backends.cpu.kernels.vectors cimport (
-    VECTOR_BYTES, Mask, Vec, absolute, first_lanes, lanes, larger, load, load_as, misalignment_for,
-    select, store_as
+    VECTOR_BYTES, Mask, Real, Vec, absolute, first_lanes, lanes, larger, load, load_as,
+    misalignment_for, select, splat, store_as
 )
 
 ctypedef fused Lane:
@@ -16,40 +17,65 @@ ctypedef fused Lane:
     double
 
 
+cdef enum Variant:
+    PLAIN
+    # One result, |gx| + |gy|.
+    SUMMED
+    # Both results are NaN where a window holds NaN or `nodata`.
+    SPARSE
+
+
+cdef inline Mask[Lane] is_valid(Lane nodata, Vec[Lane] cells) noexcept nogil:
+    return (cells == cells) & (cells != splat(nodata))
+
+
 cdef inline void sobel_at(
-    bint summed, Lane* lane, Block* rows, Py_ssize_t lines, Py_ssize_t at, Py_ssize_t step,
+    Variant variant, Lane nodata, Block* rows, Py_ssize_t lines, Py_ssize_t at, Py_ssize_t step,
     Py_ssize_t count
 ) noexcept nogil:
     """`rows` is gx, gy, above, centre and below. A second line reuses the first one's loads."""
     cdef Vec[Lane] left[4]
     cdef Vec[Lane] middle[4]
     cdef Vec[Lane] right[4]
-    cdef Vec[Lane] across, down
+    # NaN where a row's three cells have a hole, and else 0. GCC takes an array of masks apart.
+    cdef Vec[Lane] holes[4]
+    cdef Vec[Lane] across, down, marks
     cdef char* source
     cdef Py_ssize_t i
     for i in range(lines + 2):
         source = at + (rows[2 + i].data if i < 3 else rows[4].data + rows[4].row)
         left[i], right[i] = load(<Lane*>(source - step)), load(<Lane*>(source + step))
         middle[i] = load(<Lane*>source)
+        if Lane is not int16_t and variant == SPARSE:
+            holes[i] = select(
+                is_valid(nodata, left[i]) & is_valid(nodata, middle[i])
+                & is_valid(nodata, right[i]),
+                splat(<Lane>0), splat(<Lane>NAN)
+            )
     for i in range(lines):
         across, down = right[i + 1] - left[i + 1], middle[i + 2] - middle[i]
         across = (right[i] - left[i]) + (right[i + 2] - left[i + 2]) + (across + across)
         down = (left[i + 2] - left[i]) + (right[i + 2] - right[i]) + (down + down)
-        if summed:
+        if variant == SUMMED:
             across = absolute(across) + absolute(down)
+        if Lane is not int16_t and variant == SPARSE:
+            # Subtracting 0 keeps the sign of a zero.
+            marks = holes[i] + holes[i + 1] + holes[i + 2]
+            across, down = across - marks, down - marks
         store_as(<Lane*>(rows[0].data + i * rows[0].row + at), across, count)
-        if not summed:
+        if variant != SUMMED:
             store_as(<Lane*>(rows[1].data + i * rows[1].row + at), down, count)
 
 
 cdef inline void sobel_lines(
-    bint summed, Lane* lane, const Rows* work, Py_ssize_t plane, Py_ssize_t row, Py_ssize_t lines
+    Variant variant, Lane nodata, const Rows* work, Py_ssize_t plane, Py_ssize_t row,
+    Py_ssize_t lines
 ) noexcept nogil:
     cdef Py_ssize_t last = work.size - VECTOR_BYTES, step = work.step, at = 0, following, i
     cdef Lookahead reading = work.ahead[0], writing = work.ahead[1]
     cdef Block rows[5]
     for i in range(5):
-        rows[i] = work.targets[0 if summed else i] if i < 2 else work.sources[i - 2]
+        rows[i] = work.targets[0 if variant == SUMMED else i] if i < 2 else work.sources[i - 2]
         rows[i].data = row_at(rows[i], plane, row)
     cdef Py_ssize_t apart = rows[0].data - rows[1].data if writing.pace else 0
     following = VECTOR_BYTES - (<size_t>rows[0].data & misalignment_for(work.size))
@@ -58,30 +84,33 @@ cdef inline void sobel_lines(
         # The driver aims at one result; the other lies as far on.
         prefetch(writing.next + apart)
         fetch(&writing, lines * VECTOR_BYTES)
-        sobel_at(summed, lane, rows, lines, at, step, lanes(lane))
+        sobel_at(variant, nodata, rows, lines, at, step, lanes(&nodata))
         at, following = following, following + VECTOR_BYTES
     at = max(last, 0)
-    sobel_at(summed, lane, rows, lines, at, step, (work.size - at) // sizeof(Lane))
+    sobel_at(variant, nodata, rows, lines, at, step, (work.size - at) // sizeof(Lane))
     work.ahead[0], work.ahead[1] = reading, writing
 
 
-cdef inline void sobel_rows(bint summed, const Rows* work, Lane* lane) noexcept nogil:
+cdef inline void sobel_rows(Variant variant, Lane nodata, const Rows* work) noexcept nogil:
+    """The sources are the rows above, at and below; left and right lie `step` away."""
     cdef Py_ssize_t plane, row
     for plane in range(work.planes):
         for row in range(0, work.rows - 1, 2):
-            sobel_lines(summed, lane, work, plane, row, 2)
+            sobel_lines(variant, nodata, work, plane, row, 2)
         if work.rows % 2:
-            sobel_lines(summed, lane, work, plane, work.rows - 1, 1)
+            sobel_lines(variant, nodata, work, plane, work.rows - 1, 1)
 
 
 cdef void sobel(const Kernel* kernel, const Rows* work, Lane* lane) noexcept nogil:
-    """The sources are the rows above, at and below; left and right lie `step` away."""
-    sobel_rows(False, work, lane)
+    sobel_rows(PLAIN, <Lane>0, work)
 
 
 cdef void strength(const Kernel* kernel, const Rows* work) noexcept nogil:
-    """The same, but its one result is |gx| + |gy|."""
-    sobel_rows(True, work, <int16_t*>NULL)
+    sobel_rows[int16_t](SUMMED, 0, work)
+
+
+cdef void sparse(const Kernel* kernel, const Rows* work, Real* lane) noexcept nogil:
+    sobel_rows(SPARSE, <Real>kernel.constants.sparse.nodata, work)
 
 
 ctypedef fused Byte:
@@ -252,5 +281,7 @@ KERNELS = {
     "sobel int16": <size_t>sobel[int16_t],
     "sobel float32": <size_t>sobel[float],
     "sobel float64": <size_t>sobel[double],
+    "sparse float32": <size_t>sparse[float],
+    "sparse float64": <size_t>sparse[double],
     "strength int16": <size_t>&strength,
 }

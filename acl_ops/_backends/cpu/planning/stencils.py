@@ -1,5 +1,6 @@
 """Plans Sobel and the cross."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from acl_ops._backends.cpu.planning.images import Image, Weights, oriented
 from acl_ops._backends.cpu.planning.placement import Array, Step, even_step
 from acl_ops._backends.cpu.planning.reductions import Reduction
 from acl_ops._backends.cpu.planning.scratch import Scratch, round_up
-from acl_ops._backends.cpu.records import Box, Kernel, Stencil
+from acl_ops._backends.cpu.records import Box, Kernel, SparseConstants, Stencil
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import Window
 from acl_ops._core.ops.filters import Cross, Morphology, Sobel
@@ -45,6 +46,7 @@ class _Rule(NamedTuple):
     #: A Border's mode, and one lane of its value.
     border: str
     constant: bytes = b""
+    constants: SparseConstants | None = None
 
 
 class Strength(Sobel):
@@ -54,13 +56,17 @@ class Strength(Sobel):
 def sobel(task: Task[Sobel], arrays: Sequence[Array]) -> list[Step]:
     (source, *results), (mode, value), dtype = arrays, task.op.border, arrays[1].dtype
     lane = "float32" if dtype in dtypes.SHORT_FLOATS else dtype
-    name = f"{'strength' if isinstance(task.op, Strength) else 'sobel'} {lane}"
     conversions = ports.conversion(source.dtype, lane), ports.conversion(lane, dtype)
     constant = np.array(0 if value is None else value).astype(lane).tobytes()
+    name = f"{'strength' if isinstance(task.op, Strength) else 'sobel'} {lane}"
     rule = _Rule("sobel", name, [1], len(constant), *conversions, mode, constant)
     image, swapped = oriented(task, task.windows, arrays, None)
     if swapped:
         image, _ = oriented(task, task.windows, [source, *results[::-1]], None)
+    if task.op.has_missing_cells:
+        nodata = task.op.holes.nodata
+        missing = SparseConstants(nodata=math.nan if nodata is None else nodata)
+        return [_plan(image, rule._replace(name=f"sparse {lane}", constants=missing))]
     stored = dtypes.bytes_of(0 if value is None else value, source.dtype)
     recipe = onepass.Recipe("sobel", constant, stored, edge=EDGES[mode])
     return [onepass.plan_sobel(image, recipe) or _plan(image, rule)]
@@ -89,7 +95,7 @@ def _of_cross(how: Reduction, arms: list[int], border: str) -> _Rule:
 
 
 def _plan(image: Image, rule: _Rule) -> Step:
-    family, name, arms, lane_size, reading, writing, border, constant = rule
+    family, name, arms, lane_size, reading, writing, border, constant, constants = rule
     place, weights = image.place, image.weights or Weights(0, 0)
     all_ports = [
         ports.port(place, i, lane_size, writing if i else reading) for i in range(len(place.arrays))
@@ -111,7 +117,7 @@ def _plan(image: Image, rule: _Rule) -> Step:
     size = planes * plane_bytes
     widest = size * -(-max(port["itemsize"] for port in all_ports) // lane_size)
     stencil = Stencil(
-        kernel=ports.kernel(family, name),
+        kernel=ports.kernel(family, name, constants),
         height=height,
         width=width,
         radius=radius,
