@@ -90,6 +90,8 @@ cdef struct Run:
     PyObject* program
     char* scratch
     Py_ssize_t scratch_bytes
+    # For each seat, the tile after the last one that it made.
+    Py_ssize_t* reached
     Bounds arrays[MOST_OPERANDS]
 
 
@@ -151,12 +153,14 @@ cdef inline void look_ahead(Program program, const Tile* tile) noexcept nogil:
 
 cdef void run_range(
     Program program, const Bounds* arrays, char* scratch, Py_ssize_t first, Py_ssize_t stop,
-    Watch* watch
+    bint resumes, Watch* watch
 ) noexcept nogil:
+    """If it `resumes`, the scratch memory is as the tile before the first left it."""
     cdef Tile tile
     cdef Lookahead ahead[<int>FOR_NEITHER + 1]
     cdef Py_ssize_t number
-    memset(scratch, 0, program.state_bytes)
+    if not resumes:
+        memset(scratch, 0, program.state_bytes)
     for number in range(<int>FOR_NEITHER + 1):
         ahead[number].next, ahead[number].pace = scratch, 0
     ahead[<int>FOR_INPUT].pace = program.advance.input_pace
@@ -173,6 +177,7 @@ cdef void run_range(
             tile.box.rows = min(tile.box.rows, program.whole.rows - tile.row)
         else:
             locate(program, arrays, number, &tile)
+            tile.follows = resumes and program.rows_first and tile.row > 0
         look_ahead(program, &tile)
         program.run_tile(&tile, scratch)
 
@@ -182,7 +187,9 @@ cdef void run_tiles(
 ) noexcept nogil:
     cdef Run* run = <Run*>context
     cdef char* scratch = run.scratch + seat * run.scratch_bytes
-    run_range(<Program>run.program, run.arrays, scratch, first, stop, watch)
+    cdef bint resumes = run.reached[seat] == first
+    run.reached[seat] = stop
+    run_range(<Program>run.program, run.arrays, scratch, first, stop, resumes, watch)
 
 
 cdef void run_within(
@@ -191,7 +198,7 @@ cdef void run_within(
     """All of a program, as part of another's tile."""
     if SANITIZED:
         fence(program, scratch, size)
-    run_range(program, arrays, scratch, 0, program.tiles, watch)
+    run_range(program, arrays, scratch, 0, program.tiles, False, watch)
 
 
 cdef void fence(Program program, char* scratch, Py_ssize_t size) noexcept nogil:
@@ -346,11 +353,14 @@ cdef class Job:
             threads = max(threads, threads_for(program.cost, program.tiles, most_threads))
             run.scratch_bytes = max(run.scratch_bytes, program.scratch_bytes)
         run.scratch_bytes = pieces(run.scratch_bytes, PAGE) * PAGE
-        cdef Py_ssize_t size = PAGE + threads * run.scratch_bytes + self.temporary_bytes
+        cdef Py_ssize_t size = PAGE + self.temporary_bytes
+        size += threads * (sizeof(Py_ssize_t) + run.scratch_bytes)
         cdef char* memory = <char*>PyMem_RawMalloc(size)
         if not memory:
             raise MemoryError(f"no room for {size} bytes of work space")
-        run.scratch = memory + (-<size_t>memory & (PAGE - 1))
+        run.reached = <Py_ssize_t*>memory
+        run.scratch = <char*>(run.reached + threads)
+        run.scratch += -<size_t>run.scratch & (PAGE - 1)
         cdef Bounds* temporary = &run.arrays[self.byte_ranges.size()]
         temporary.origin = temporary.start = run.scratch + threads * run.scratch_bytes
         temporary.end = temporary.start + self.temporary_bytes
@@ -369,8 +379,9 @@ cdef inline int run_program(Program program, Run* run, int threads) except -1:
     """Returns how many of those threads it used."""
     cdef int seat
     run.program = <PyObject*>program
-    if SANITIZED:
-        for seat in range(threads):
+    for seat in range(threads):
+        run.reached[seat] = -1
+        if SANITIZED:
             fence(program, run.scratch + seat * run.scratch_bytes, run.scratch_bytes)
     if program.cost < LEAST_COST_WITHOUT_GIL:
         return share(run_tiles, run, program.tiles, 1)

@@ -19,9 +19,6 @@ from acl_ops._core.pieces import Stretch
 from acl_ops._core.planes import Extent
 from acl_ops._core.task import Task
 
-#: A thread may have to warm up for each tile, so one takes so many times as long as that.
-_TILE_IN_WARMINGS = 4
-
 
 class _Alike(NamedTuple):
     """Turns that one plan serves, and the rows of the first of them."""
@@ -67,7 +64,8 @@ def plan(pipeline: Pipeline, arrays: Sequence[Array]) -> Step:
     place = _placement(pipeline, times, [*arrays, table], ticks)
     longest = 1 << max(cadence.doublings for cadence in times.cadences)
     warming = max(cadence.warming for cadence in times.cadences)
-    tile = place.whole._replace(rows=round_up(_TILE_IN_WARMINGS * warming or 1, longest))
+    # A thread warms up wherever it starts, so no tile is shorter than that.
+    tile = place.whole._replace(rows=round_up(warming or 1, longest))
     cost = sum((turns["stop"] - turns["first"]) * step.program.cost for turns, _, step in planned)
     idle = [ports.port(place, number, 0) for number in range(len(place.arrays))]
     program = BandsProgram(

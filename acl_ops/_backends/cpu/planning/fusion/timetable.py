@@ -6,7 +6,7 @@ a beat of `_core/paces.py` has a power of two, and so has each stage's period.
 
 from collections import defaultdict
 from collections.abc import Sequence
-from math import prod
+from math import ceil, prod
 from typing import NamedTuple
 
 from acl_ops._core import paces
@@ -15,9 +15,9 @@ from acl_ops._core.fusion import Pipeline, Read, Stage
 #: Of a stage's largest array in one turn. At half of it, the halos and the cost of starting a turn
 #: add a tenth. More gains nothing.
 _TURN_BYTES = 64 << 10
-#: A turn is so many halos high, since a stage reads its halo again in every turn. At three, the
-#: strips of a 25x25 window outgrow L2.
-_HEIGHT_IN_HALOS = 2
+#: A stage reads its halo again in every turn, so a turn is at least so many halos high. It is then
+#: rounded up to a power of two. At 2, the strips of a 25x25 window outgrow L2.
+_HEIGHT_IN_HALOS = 1.25
 #: Strips this large together stay in a small L2, so no faster axis is looked at.
 _STRIPS_BYTES = 256 << 10
 #: To cut a faster axis breaks the rows that stream from memory, so it must save this much room.
@@ -155,7 +155,7 @@ def _least_height(stage: Stage, bare: Timetable) -> int:
     window = stage.reads(bare.axis)[0].window
     sides = (stage.task.inputs, window.stride), (stage.task.outputs, 1)
     row = max(prod(bare.shape_of(x.shape, rows)) * x.itemsize for side, rows in sides for x in side)
-    for_halo = _HEIGHT_IN_HALOS * (window.span - window.stride) // window.stride
+    for_halo = ceil(_HEIGHT_IN_HALOS * (window.span - window.stride) / window.stride)
     return max(_TURN_BYTES // row, min(for_halo, window.outputs), 1)
 
 
