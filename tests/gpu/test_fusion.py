@@ -134,6 +134,13 @@ def test_morphology(device_target, dtype, name, long_tiles):
         check(device_target, in_a_chain(getattr(acl_ops, name)), x, axes=(1, 2), **options)
 
 
+def test_holes_are_kept_whichever_kernel_takes_the_footprint(device_target):
+    x = np.random.default_rng(0).integers(-3, 4, (13, 35), np.int16)
+    dilate, kept = in_a_chain(acl_ops.dilate), {"nodata": 1, "keep_missing": True}
+    for footprint, iterations in itertools.product([ball(2), ball(5), 35], [1, 2]):
+        check(device_target, dilate, x, footprint=footprint, iterations=iterations, **kept)
+
+
 @pytest.mark.parametrize("dtype", samples.REAL)
 def test_sobel(device_target, dtype, long_tiles):
     rng = np.random.default_rng(device_target.seed)

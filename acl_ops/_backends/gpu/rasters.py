@@ -32,6 +32,8 @@ def pool(builder: Builder, task: Task[Pool], inputs: list[View], outputs: list[V
         ranks.pool(builder, op.statistic, source, result, stack, rule)
     elif op.footprint:
         stripes.pool(builder, accumulator, stack, rule, op.footprint)
+        if rule.keeps_missing:
+            stripes.keep_missing(builder, accumulator, stack, rule)
     else:
         tallies.pool(builder, accumulator, stack, rule)
 
