@@ -1,10 +1,11 @@
 """Missing cells, borders, one to three axes, footprints and all modes, against the reference."""
 
 import hypothesis
+import numpy as np
 import pytest
 import reference
 import samples
-from compare import assert_pooled
+from compare import assert_equal, assert_pooled
 
 import acl_ops
 
@@ -53,3 +54,16 @@ def test_sobel_with_nodata(target, dtype):
         widest = "float64" if target.has_64_bits else "float32"
         actual = target.call(acl_ops.sobel3x3, x, axes=axes, **options)
         assert_pooled(target, actual, reference.sobel3x3(x, axes=axes, widest=widest, **options))
+
+
+def test_nodata_is_told_from_integers_that_round_to_the_same_float(target):
+    for dtype in ["int32", "uint32"] + ["int64", "uint64"] * target.has_64_bits:
+        nodata = np.iinfo(dtype).max
+        x = np.full((4, 40), nodata - 1, dtype)
+        x[0, 0] = nodata
+        near = np.zeros(x.shape, bool)
+        near[:2, :2] = True
+        for result in target.call(acl_ops.sobel3x3, x, nodata=nodata):
+            assert_equal(np.isnan(result), near)
+        counts = target.call(acl_ops.pool2d, x, kernel_size=2, mode="count", nodata=nodata)
+        assert counts.sum() == x.size - 1

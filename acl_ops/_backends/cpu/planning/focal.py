@@ -130,8 +130,10 @@ _BY_STATISTIC: dict[type, Callable[[Census, Any, Strip], None]] = {
 
 def sobel(task: Task[Sobel], arrays: Sequence[Array]) -> list[Step]:
     source, rule = arrays[0], task.op.cell_rule
-    # Its own kernel finds the missing cells as floats, in which 64-bit integers may run together.
-    if not (task.op.wraps or source.dtype in ("int64", "uint64")):
+    # Its own kernel finds the missing cells as floats, in which integers as wide run together.
+    lane = dtypes.working_float(arrays[1].dtype)
+    is_rounded = source.dtype in dtypes.INTEGERS and source.itemsize >= dtypes.ITEMSIZE[lane]
+    if not (task.op.wraps or is_rounded):
         return stencils.sobel(task, arrays)
     border = None if task.op.border.mode == "valid" else task.op.border
     freedom = Freedom(source.itemsize + 2 * arrays[1].itemsize + 2, False, False)
