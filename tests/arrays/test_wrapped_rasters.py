@@ -58,6 +58,15 @@ def chunked(data, x, axes):
     return lazy.map_blocks(plain_if_possible, meta=lazy._meta)
 
 
+def blanked(result, mask):
+    """The data under a result's mask mean nothing, but the index of a missing extreme does."""
+    if isinstance(result, reference.Approximate):
+        return result._replace(value=blanked(result.value, mask))
+    if isinstance(result, tuple):
+        return blanked(result[0], mask), *result[1:]
+    return np.where(mask, result.dtype.type(0), result)
+
+
 def assert_as_expected(wrapping, data, name, x, options, expect=None):
     given = masked(data, x) if wrapping.masks else x
     mask = {"mask": np.ma.getmaskarray(given)} if wrapping.masks else {}
@@ -78,9 +87,8 @@ def assert_as_expected(wrapping, data, name, x, options, expect=None):
             assert np.ma.isMaskedArray(result)
             assert_equal(np.ma.getmaskarray(result), mask)
     results = tuple(map(np.asarray, results))
-    if wrapping.masks and "footprint" in options:
-        # The reference leaves any value under the mask.
-        results, expected = (np.where(mask, 0, results[0]),), np.where(mask, 0, expected)
+    if wrapping.masks:
+        results, expected = blanked(results, mask), blanked(expected, mask)
     assert_pooled(wrapping, results if results[1:] else results[0], expected)
 
 
