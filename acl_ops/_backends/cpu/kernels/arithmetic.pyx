@@ -6,6 +6,7 @@ from libc.stdint cimport (
 
 from acl_ops._backends.cpu.kernels.calls cimport Row
 from acl_ops._backends.cpu.kernels.constants cimport Kernel
+from acl_ops._backends.cpu.kernels.reductions cimport Lane
 from acl_ops._backends.cpu.kernels.vectors cimport (
     Mask, Vec, absolute, bits_as, lanes, load, load_as, maximum, minimum, read, root, select,
     store_as, write
@@ -16,18 +17,6 @@ cdef extern from "simd/truths.h" namespace "simd" nogil:
     Mask[T] load_truths[T](T* lane, const uint8_t* source, Py_ssize_t count)
     void store_truths[T](uint8_t* target, Mask[T] mask, Py_ssize_t count)
 
-
-ctypedef fused Lane:
-    uint8_t
-    int8_t
-    uint16_t
-    int16_t
-    uint32_t
-    int32_t
-    uint64_t
-    int64_t
-    float
-    double
 
 ctypedef fused Cast:
     int32_t
