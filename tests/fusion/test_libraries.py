@@ -88,6 +88,15 @@ def test_jax_functions_work_in_either_spelling():
     assert passes_of(lambda x: smooth(x.__array_namespace__().where(x > 0.5, x, 0)), x) == 1
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+def test_jax_decides_what_nan_times_false_is(dtype):
+    jax = need("jax")
+    x = np.resize(np.array([np.nan, np.inf, -2, 3], dtype), (96, 80))
+    x, keep = jax.device_put((x, IMAGE > 200), jax.devices("cpu")[0])
+    for factors in (x, keep), (keep, x), (x, keep[0]), (keep, np.nan), (x[0, 0], False):
+        assert_same(lambda a, b: abs(a * b) + 1, *factors)
+
+
 def labelled(data):
     xr = need("xarray")
     coords = {"y": np.arange(96) * 30.0, "x": np.arange(80) * -2, "band": ["red", "green"]}

@@ -69,7 +69,12 @@ class JaxKind(LibraryKind):
     def agrees_on(self, op: "Arithmetic", operands: Sequence[Operand | None], like: Any) -> bool:
         # It saturates a float that an integer cannot hold, and may invert a divisor first.
         is_truncation = op.function == "astype" and op.dtype in dtypes.INTEGERS
-        return not (is_truncation or op.function == "divide")
+        # For some shapes XLA makes a product with bools a selection, so NaN * False is 0. A number
+        # beside a scalar may be such a bool.
+        is_product = op.function == "multiply" and op.dtype in dtypes.FLOATS
+        is_scalar = not any(x and x.shape for x in operands)
+        may_select = is_product and any(x.dtype == "bool" if x else is_scalar for x in operands)
+        return not (is_truncation or may_select or op.function == "divide")
 
     def check_out_type(self, out: Any) -> NoReturn:
         raise TypeError("out cannot be used with JAX arrays, which are immutable; use the result")
