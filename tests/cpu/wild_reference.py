@@ -22,10 +22,10 @@ def faults(x, options):
         "ceil_mode": set() if isinstance(options["ceil_mode"], bool) else {TypeError},
         "axes": _of_axes(axes, x.ndim),
     }
-    if is_global and not any(errors.values()):
+    if is_global and not (errors["padding"] or errors["dilation"]):
         unpadded = padding == "valid" or all(_pair(ends) == (0, 0) for ends in _pair(padding))
         if not unpadded or _pair(dilation) != (1, 1):
-            return {(ValueError, "global")}
+            errors["global"] = {ValueError}
     return {(error, name) for name in errors for error in errors[name]}
 
 
