@@ -26,7 +26,7 @@ not_installed = run_command(
   py, '-c', '''
 import pathlib
 for path in pathlib.Path("acl_ops").rglob("*"):
-    if path.suffix in (".pyx", ".pxd", ".pyc", ".in", ".build") or path.match("cpu/*/*.h"):
+    if path.suffix in (".pyx", ".pxd", ".pxi", ".pyc", ".in", ".build") or path.match("cpu/*/*.h"):
         print(path.relative_to("acl_ops").as_posix())
 ''', check: true,
 ).stdout().split()

@@ -1,8 +1,6 @@
 """Reductions over any set of taps, a vector of windows at a time. Each kernel makes a Sampling."""
 
-from libc.stdint cimport (
-    int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-)
+from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from acl_ops._backends.cpu.kernels.calls cimport Sampling, row_at
 from acl_ops._backends.cpu.kernels.constants cimport ExtremeConstants, Kernel
@@ -319,13 +317,4 @@ cdef enter_lane(str name, Lane* lane):
     enter("extreme min " + name, <Min*>NULL, lane)
 
 
-enter_lane("uint8", <uint8_t*>NULL)
-enter_lane("int8", <int8_t*>NULL)
-enter_lane("uint16", <uint16_t*>NULL)
-enter_lane("int16", <int16_t*>NULL)
-enter_lane("uint32", <uint32_t*>NULL)
-enter_lane("int32", <int32_t*>NULL)
-enter_lane("uint64", <uint64_t*>NULL)
-enter_lane("int64", <int64_t*>NULL)
-enter_lane("float32", <float*>NULL)
-enter_lane("float64", <double*>NULL)
+include "every_lane.pxi"

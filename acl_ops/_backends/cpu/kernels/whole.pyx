@@ -4,9 +4,7 @@ A row has `taps` elements, and nothing past them is read. For `interleaved` they
 `size` channels, and the target gets one of those.
 """
 
-from libc.stdint cimport (
-    int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-)
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memcpy
 
 from acl_ops._backends.cpu.kernels.calls cimport Rows, copy_work, row_at
@@ -349,13 +347,4 @@ cdef enter_lane(str name, Lane* lane):
         enter("sum " + name, <Sum*>NULL, lane)
 
 
-enter_lane("uint8", <uint8_t*>NULL)
-enter_lane("int8", <int8_t*>NULL)
-enter_lane("uint16", <uint16_t*>NULL)
-enter_lane("int16", <int16_t*>NULL)
-enter_lane("uint32", <uint32_t*>NULL)
-enter_lane("int32", <int32_t*>NULL)
-enter_lane("uint64", <uint64_t*>NULL)
-enter_lane("int64", <int64_t*>NULL)
-enter_lane("float32", <float*>NULL)
-enter_lane("float64", <double*>NULL)
+include "every_lane.pxi"

@@ -1,8 +1,6 @@
 """Kernels that reduce the taps of a window. They may read OVERREAD_VECTORS past the last."""
 
-from libc.stdint cimport (
-    int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-)
+from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t
 
 from acl_ops._backends.cpu.kernels.calls cimport Rows, copy_work, row_at
 from acl_ops._backends.cpu.kernels.constants cimport FOLD_MADE_BYTES, FOLD_SHORT_VECTORS, Kernel
@@ -269,14 +267,5 @@ cdef enter_lane(str name, Lane* lane):
         enter("sum " + name, <Sum*>NULL, lane)
 
 
-enter_lane("uint8", <uint8_t*>NULL)
-enter_lane("int8", <int8_t*>NULL)
-enter_lane("uint16", <uint16_t*>NULL)
-enter_lane("int16", <int16_t*>NULL)
-enter_lane("uint32", <uint32_t*>NULL)
-enter_lane("int32", <int32_t*>NULL)
-enter_lane("uint64", <uint64_t*>NULL)
-enter_lane("int64", <int64_t*>NULL)
-enter_lane("float32", <float*>NULL)
-enter_lane("float64", <double*>NULL)
+include "every_lane.pxi"
 enter("pairmax int64", <PairMax*>NULL, <int64_t*>NULL)
