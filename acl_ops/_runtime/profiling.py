@@ -4,11 +4,11 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cached_property
 from threading import get_ident
 from time import perf_counter
 from typing import TypeVar
 
+from acl_ops._core.lazy import cached_property
 from acl_ops._core.operand import Operand
 from acl_ops._core.report import Report
 

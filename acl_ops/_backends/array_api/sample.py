@@ -1,6 +1,6 @@
 """The input of a pooling, and which of its cells are missing."""
 
-from functools import cached_property, reduce
+from functools import reduce
 from operator import or_
 
 from acl_ops._backends.array_api import counts, integers, windows
@@ -8,6 +8,7 @@ from acl_ops._backends.array_api.order import Order
 from acl_ops._backends.array_api.space import Array, Space
 from acl_ops._backends.array_api.windows import Bundle
 from acl_ops._core.geometry import Window
+from acl_ops._core.lazy import cached_property
 from acl_ops._core.ops.pooling import Pool
 from acl_ops._core.statistics import SUM
 from acl_ops._core.task import Task

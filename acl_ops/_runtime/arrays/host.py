@@ -1,7 +1,7 @@
 """Runs a task on host memory, whichever library owns it."""
 
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from acl_ops._backends import cpu, gpu
 from acl_ops._core import dtypes, layout, overlap
 from acl_ops._core.layout import Layout
+from acl_ops._core.lazy import cached_property, importing
 from acl_ops._core.report import Report
 from acl_ops._core.task import Arrays, Task
 from acl_ops._runtime.kind import Run
@@ -63,7 +64,8 @@ class _Runner:
         elif self._backend == "opencl":
             gpu.run_on_host_arrays(self._task, inputs, results, report)
         else:
-            from acl_ops._backends import array_api
+            with importing:
+                from acl_ops._backends import array_api
 
             array_api.run_on_host_arrays(self._task, inputs, results, report)
         return results

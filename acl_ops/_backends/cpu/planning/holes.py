@@ -1,12 +1,12 @@
 """A chain's missing cells, the counts of the others, and its missing results."""
 
 import math
-from functools import cached_property
 
 from acl_ops._backends.cpu.planning import ports, reducing
 from acl_ops._backends.cpu.planning.chain import Chain, Converted, Strip
 from acl_ops._backends.cpu.records import EnoughConstants, MarkConstants, SiftConstants
 from acl_ops._core import dtypes
+from acl_ops._core.lazy import cached_property
 from acl_ops._core.op import Summary
 from acl_ops._core.statistics import MAX, MIN, SUM
 

@@ -1,12 +1,12 @@
 """Our tasks as an expression, for Dask under `array.query-planning`."""
 
-from functools import cached_property
 from typing import Any
 
 import dask.array as da
 from dask.array._array_expr._expr import ArrayExpr
 from dask.base import tokenize
 
+from acl_ops._core.lazy import cached_property
 from acl_ops._core.task import Arrays
 
 

@@ -1,12 +1,12 @@
 """Dask arrays whose tasks are listed only once they are needed, which is slow for many chunks."""
 
 from collections.abc import Callable, Iterator, Sequence, Set
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import dask.array as da
 from dask.highlevelgraph import HighLevelGraph, Layer
 
+from acl_ops._core.lazy import cached_property, importing
 from acl_ops._core.task import Arrays
 
 #: Takes the name of the new array and those of its inputs, and returns its tasks.
@@ -18,7 +18,8 @@ _PLANS_QUERIES = hasattr(da.Array, "expr")
 
 def array(name: str, tasks: ListTasks, inputs: Arrays, chunks: Any, meta: Any) -> Any:
     if _PLANS_QUERIES:
-        from acl_ops._runtime.wrappers.dask import expressions
+        with importing:
+            from acl_ops._runtime.wrappers.dask import expressions
 
         return expressions.array(name, tasks, inputs, chunks, meta)
     layer = _LateLayer(tasks, name, [x.name for x in inputs])
