@@ -5,6 +5,7 @@ from functools import cache
 from importlib import import_module
 
 from acl_ops._core.errors import BackendError
+from acl_ops._core.lazy import importing
 
 #: By the name of the module.
 FLOORS = {
@@ -21,7 +22,8 @@ FLOORS = {
 def require(library: str) -> None:
     """Import a library that has a floor, and raise BackendError if it is older."""
     if floor := FLOORS.get(library):
-        version = import_module(library).__version__
+        with importing:
+            version = import_module(library).__version__
         # A build from a checkout without tags has a version such as "0+unknown".
         if (numbers := _numbers(version)) and numbers < _numbers(floor):
             raise BackendError(

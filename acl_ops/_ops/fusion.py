@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
+from acl_ops._core.lazy import importing
 from acl_ops._runtime.entry import is_compiling
 
 _Parameters = ParamSpec("_Parameters")
@@ -38,7 +39,10 @@ def fuse(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Res
         raise TypeError(
             f"function must be callable, got {function!r}; write @acl_ops.fuse above a def"
         )
-    from acl_ops._runtime.fusion import call
+    if is_compiling():
+        return function  # `torch.compile` cannot trace a lock, and would not fuse anyway.
+    with importing:
+        from acl_ops._runtime.fusion import call
 
     @wraps(function)
     def fused(*arguments: Any, **keywords: Any) -> Any:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from acl_ops._backends.cpu import isa, threads
 from acl_ops._core.layout import Layout
+from acl_ops._core.lazy import importing
 from acl_ops._core.report import Report
 from acl_ops._core.task import Arrays, Task
 
@@ -24,7 +25,8 @@ def refusal(task: Task[Any]) -> str | None:
     if isa.current == "none":
         cause = "ACL_OPS_ISA=none turns them off" if isa.USABLE else "this installation has none"
         return f"backend='cpu' needs the compiled kernels, and {cause}; leave backend=None"
-    from acl_ops._backends.cpu import planning
+    with importing:
+        from acl_ops._backends.cpu import planning
 
     if not planning.can_plan(task):
         return f"there are no CPU kernels for {type(task.op).__name__}; use backend='array_api'"
@@ -35,7 +37,8 @@ def refusal(task: Task[Any]) -> str | None:
 
 def prepare(task: Task[Any], layouts: Sequence[Layout]) -> "Job":
     """`layouts` are those of the inputs, then of the results, which are not empty."""
-    from acl_ops._backends.cpu import planning
+    with importing:
+        from acl_ops._backends.cpu import planning
 
     return planning.make_job(task, layouts)
 
@@ -67,6 +70,7 @@ def contiguous_calls(decline_while: list[Any]) -> Any:
 def _is_streamed(result_bytes: int) -> bool:
     """Only large results ask, so small calls never wait for planning to be imported."""
     # To import the submodule would deadlock with a thread that is importing its package.
-    from acl_ops._backends.cpu import planning
+    with importing:
+        from acl_ops._backends.cpu import planning
 
     return planning.elementwise.is_streamed(result_bytes)

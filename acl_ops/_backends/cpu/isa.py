@@ -9,6 +9,7 @@ from types import ModuleType
 
 from acl_ops._build import ISAS
 from acl_ops._core.errors import BackendError
+from acl_ops._core.lazy import importing
 
 #: That of macOS 12.2. Earlier ones may lose AVX-512's mask registers when a signal is handled.
 _FIRST_SAFE_DARWIN = [21, 3]
@@ -59,7 +60,8 @@ def vector_bytes() -> int:
 @cache
 def _module(family: str, isa: str) -> ModuleType:
     """Each family is a module of its own, loaded on first use."""
-    return import_module(f"{__package__}.kernels.{family}_{isa}")
+    with importing:
+        return import_module(f"{__package__}.kernels.{family}_{isa}")
 
 
 def _kernels(family: str) -> dict[str, int]:

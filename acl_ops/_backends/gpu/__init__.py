@@ -11,6 +11,7 @@ from typing import Any
 from acl_ops._backends.gpu import drivers
 from acl_ops._core import floors
 from acl_ops._core.errors import BackendError
+from acl_ops._core.lazy import importing
 from acl_ops._core.report import Report
 from acl_ops._core.task import Arrays, Task
 
@@ -50,7 +51,8 @@ def device_names() -> list[str]:
         require_opencl()
     except BackendError:
         return []
-    from acl_ops._backends.gpu import opencl_host
+    with importing:
+        from acl_ops._backends.gpu import opencl_host
 
     return [device.name.strip() for device in opencl_host.all_devices()]
 
@@ -59,7 +61,8 @@ def host_refusal(task: Task[Any]) -> str | None:
     """Why OpenCL cannot run `task` on host arrays, or None if it can."""
     try:
         require_opencl()
-        from acl_ops._backends.gpu import opencl_host
+        with importing:
+            from acl_ops._backends.gpu import opencl_host
 
         opencl_host.check(task)
     except BackendError as error:
@@ -69,7 +72,8 @@ def host_refusal(task: Task[Any]) -> str | None:
 
 def cuda_refusal(task: Task[Any]) -> str | None:
     """Why the CUDA kernels cannot run `task`, or None if they can."""
-    from acl_ops._backends.gpu import schedules
+    with importing:
+        from acl_ops._backends.gpu import schedules
 
     return schedules.refusal(task) or missing_cuda_extra()
 
@@ -79,7 +83,8 @@ def missing_cuda_extra() -> str | None:
     """Why the CUDA kernels can run no task at all, or None if they can."""
     try:
         floors.require("cuda.core")
-        import_module(f"{__name__}.cuda")
+        with importing:
+            import_module(f"{__name__}.cuda")
     except (ImportError, BackendError) as error:
         return f"backend='cuda' needs cuda.core and cuda.bindings ({error}); install acl_ops[cuda]"
     return None
@@ -92,6 +97,7 @@ def run_on_host_arrays(
     report: Report | None,
 ) -> None:
     """Fill `outs`, which overlap no input, unless they coincide with one element for element."""
-    from acl_ops._backends.gpu import opencl_host
+    with importing:
+        from acl_ops._backends.gpu import opencl_host
 
     opencl_host.run(task, inputs, outs, report)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from acl_ops._backends import array_api
 from acl_ops._core import layout, overlap
 from acl_ops._core.layout import Layout
+from acl_ops._core.lazy import importing
 from acl_ops._core.operand import Operand
 from acl_ops._core.report import Report
 from acl_ops._core.task import Arrays, Task
@@ -65,7 +66,8 @@ class CupyKind(LibraryKind):
     def prepare_kernels(
         self, task: Task[Any], inputs: Arrays, outs: Arrays | None, policy: Policy
     ) -> Run:
-        from acl_ops._runtime.arrays.cuda import CudaRunner
+        with importing:
+            from acl_ops._runtime.arrays.cuda import CudaRunner
 
         layouts = [Layout(x.strides) for x in inputs + (outs or ())]
         launch = CudaRunner(task, layouts, _CupyDevice(inputs[0].data.device_id)).run
@@ -80,7 +82,8 @@ class CupyKind(LibraryKind):
     def compute(
         self, task: Task[Any], policy: Policy, inputs: Arrays, report: Report | None
     ) -> Arrays:
-        import array_api_compat.cupy
+        with importing:
+            import array_api_compat.cupy
 
         order = layout.result_order(task, (x.strides for x in inputs))
         with inputs[0].device:
