@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from acl_ops._core import floors
+from acl_ops._core.lazy import importing
 from acl_ops._core.task import Arrays
 from acl_ops._runtime.kind import Kind, library_of, mixing_error
 from acl_ops._runtime.operators import Operator
@@ -31,7 +32,8 @@ def _kind_of(cls: type) -> Kind:
     module = _module_for(cls)
     # A kind's module is named after its library, but for pyopencl, which the back end checks.
     floors.require(module.rpartition(".")[2])
-    kind: Kind = import_module(f"{__package__}.{module}").KIND
+    with importing:
+        kind: Kind = import_module(f"{__package__}.{module}").KIND
     return kind
 
 
