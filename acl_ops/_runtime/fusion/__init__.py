@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from acl_ops._runtime import cache
+from acl_ops._runtime.arrays import numpy
 from acl_ops._runtime.fusion import passes, refusals
 from acl_ops._runtime.fusion.refusals import Unfusable
 from acl_ops._runtime.fusion.stand_ins import StandIn, stand_in_for
@@ -16,7 +17,6 @@ from acl_ops._runtime.selection import kind_of
 
 #: A fused function that another one calls is part of that one's trace.
 _is_tracing = ContextVar("acl_ops is tracing", default=False)
-_PLAIN = kind_of(np.ndarray)
 
 
 def call(function: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
@@ -53,7 +53,7 @@ def _traced(trace: Trace, argument: Any) -> Any:
 
 def _is_array(x: Any) -> bool:
     """NumPy's kind takes lists and numbers too, which stay what they are."""
-    return isinstance(x, np.ndarray) or kind_of(type(x)) is not _PLAIN
+    return isinstance(x, np.ndarray) or kind_of(type(x)) is not numpy.KIND
 
 
 def _computed(trace: Trace, returned: Any) -> Any:

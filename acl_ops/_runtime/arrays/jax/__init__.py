@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from acl_ops._backends import array_api
 from acl_ops._core import dtypes
+from acl_ops._core.lazy import importing
 from acl_ops._core.operand import Operand
 from acl_ops._core.report import Report
 from acl_ops._core.task import Arrays, Task
@@ -112,7 +113,8 @@ class JaxKind(LibraryKind):
         is_whole = task.windows and not (task.is_empty or task.is_piece)
         if policy.backend or not (is_whole and _HAS_BUFFER_CALLBACKS):
             return tuple(_compiled_run(space, task, inputs))
-        from acl_ops._runtime.arrays.jax import primitives
+        with importing:
+            from acl_ops._runtime.arrays.jax import primitives
 
         return primitives.run(task, self.lacking, policy.caller, *inputs)
 

@@ -12,6 +12,7 @@ from jax.experimental.buffer_callback import buffer_callback
 from acl_ops._backends import cpu, gpu
 from acl_ops._core import layout
 from acl_ops._core.errors import BackendError
+from acl_ops._core.lazy import importing
 from acl_ops._core.report import Report
 from acl_ops._core.task import Task
 from acl_ops._runtime import profiling
@@ -40,7 +41,8 @@ def for_cuda(task: Task[Any], caller: str) -> Any:
     has_choices = task.inputs[0].dtype in _FLOATS and "uint8" in (x.dtype for x in task.operands)
     if not has_choices or _size(task) < _LEAST_FOR_CUDA or gpu.cuda_refusal(task):
         return None
-    from acl_ops._backends.gpu import cuda, schedules
+    with importing:
+        from acl_ops._backends.gpu import cuda, schedules
 
     schedule = schedules.schedule(task, layout.dense_layouts(task.operands))
     launcher_on = cache(lambda device: cuda.CudaLauncher(cuda.context(device), schedule))

@@ -16,6 +16,7 @@ from acl_ops._backends import array_api, cpu
 from acl_ops._backends.array_api import aten
 from acl_ops._backends.array_api.space import Shortcut
 from acl_ops._core import dtypes, layout, overlap
+from acl_ops._core.lazy import importing
 from acl_ops._core.op import Op
 from acl_ops._core.operand import Operand
 from acl_ops._core.report import Report
@@ -238,7 +239,8 @@ def _check_dense(name: str, x: Any) -> None:
 
 @cache
 def _namespace() -> Any:
-    import array_api_compat.torch
+    with importing:
+        import array_api_compat.torch
 
     replacements = {
         # The wrapper would compare a symbolic length.

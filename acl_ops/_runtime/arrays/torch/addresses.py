@@ -16,6 +16,7 @@ from torch.jit._trace import TracerWarning
 
 from acl_ops._core import dtypes, layout
 from acl_ops._core.layout import Layout
+from acl_ops._core.lazy import importing
 from acl_ops._core.operand import Operand
 from acl_ops._core.overlap import Placed
 from acl_ops._core.report import Report
@@ -93,7 +94,8 @@ def prepare(task: Task[Any], tensors: Arrays, policy: Policy) -> Run:
     layouts = [*map(_layout_of, tensors)]
     count, addresses_of = len(task.inputs), address_reader(tensors)
     if policy.backend == "cuda":
-        from acl_ops._runtime.arrays.cuda import CudaRunner
+        with importing:
+            from acl_ops._runtime.arrays.cuda import CudaRunner
 
         launch = CudaRunner(task, layouts, _TorchDevice(tensors[0])).run
 
