@@ -1,5 +1,5 @@
 from acl_ops._backends.cpu.drivers.program import Program
-from acl_ops._backends.cpu.records import Chained, Feed, Link, Tiling
+from acl_ops._backends.cpu.records import Buffer, Chained, Feed, Link, Tiling
 
 class ChainProgram(Program):
     def __init__(
@@ -9,6 +9,7 @@ class ChainProgram(Program):
         plan: Chained,
         links: list[Link],
         feeds: list[Feed],
+        zeroed: list[Buffer],
         for_each_chunk: list[Program],
         at_last: list[Program],
     ) -> None: ...

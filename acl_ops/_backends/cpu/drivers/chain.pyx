@@ -2,13 +2,14 @@
 
 cimport cython
 from cpython.ref cimport PyObject
+from libc.string cimport memset
 from libcpp.vector cimport vector
 
 from acl_ops._backends.cpu.drivers.feeding cimport Position, fill
 from acl_ops._backends.cpu.drivers.program cimport Bounds, Program, Tile, run_within
 from acl_ops._backends.cpu.drivers.scratch cimport claim
 from acl_ops._backends.cpu.drivers.structs cimport (
-    AXES, MOST_LINKS, Chained, Feed, Link, Strides
+    AXES, MOST_LINKS, Buffer, Chained, Feed, Link, Strides
 )
 from acl_ops._backends.cpu.kernels.watch cimport is_stopped
 
@@ -25,19 +26,21 @@ cdef class ChainProgram(Program):
     """Its tiles are all alike, and are numbered as columns. The inner programs' arrays are `links`.
 
     The feeds and the first programs run for each chunk of a tile's windows, and then the last.
+    The `zeroed` buffers hold zeros before a tile's first chunk.
     """
 
     cdef Chained plan
     cdef vector[Link] links
     cdef vector[Feed] feeds
+    cdef vector[Buffer] zeroed
     cdef tuple programs
     cdef vector[PyObject*] for_each_chunk, at_last
 
-    def __init__(self, tiling, *, plan, links, feeds, for_each_chunk, at_last):
+    def __init__(self, tiling, *, plan, links, feeds, zeroed, for_each_chunk, at_last):
         super().__init__(**tiling)
         if len(links) > MOST_LINKS:
             raise ValueError(f"a chain takes at most {MOST_LINKS} links, got {len(links)}")
-        self.plan, self.links, self.feeds = plan, links, feeds
+        self.plan, self.links, self.feeds, self.zeroed = plan, links, feeds, zeroed
         self.programs = (*for_each_chunk, *at_last)
         for program in for_each_chunk:
             self.for_each_chunk.push_back(<PyObject*><Program?>program)
@@ -58,6 +61,8 @@ cdef class ChainProgram(Program):
             position.output[axis] += number % plan.axes[axis].tiles * plan.axes[axis].outputs
             number //= plan.axes[axis].tiles
             chunks *= plan.axes[axis].chunks
+        for i in range(self.zeroed.size()):
+            memset(claim(scratch, self.zeroed[i], self.zeroed[i].size), 0, self.zeroed[i].size)
         for chunk in range(chunks):
             if is_stopped(tile.watch):
                 return

@@ -10,6 +10,7 @@ from libc.string cimport memset
 
 from acl_ops._backends.cpu.kernels.calls cimport Sampling, row_at
 from acl_ops._backends.cpu.kernels.constants cimport BINS, SWEPT_COLUMNS
+from acl_ops._backends.cpu.kernels.sampled_windows cimport valid_at, window_at
 from acl_ops._backends.cpu.kernels.vectors cimport (
     Signed as Key, Vec, lanes, larger, load, lowest, select, smaller, splat, store, store_as,
     tallied
@@ -195,18 +196,6 @@ cdef void majority(const Sampling* work, Key* key) noexcept nogil:
 # ---- One large window at a time. Each run of taps has an offset, and the counts are int64.
 
 
-cdef inline char* window_at(const Sampling* work, Py_ssize_t row, Py_ssize_t at) noexcept nogil:
-    cdef Py_ssize_t pixel = at // work.channels, channel = at - pixel * work.channels
-    return row_at(work.sources[0], 0, row) + pixel * work.window_step + channel * work.itemsize
-
-
-cdef inline Py_ssize_t valid_at(const Sampling* work, Py_ssize_t row, Py_ssize_t at) noexcept nogil:
-    """At least 1, so that a window of missing cells ranks one of those."""
-    if not work.sources[1].data:
-        return work.taps * work.run
-    return max((<int64_t*>row_at(work.sources[1], 0, row))[at], 1)
-
-
 cdef void gathering(const Sampling* work, Key* cells) noexcept nogil:
     cdef Py_ssize_t total = work.taps * work.run, row, at, run, i, valid, most, first, unwatched = 0
     cdef Key low, high, greatest
@@ -353,6 +342,7 @@ cdef void sweeping(const Sampling* given) noexcept nogil:
     """
     cdef Sampling work = given[0]
     cdef Py_ssize_t total = work.taps * work.run, first = 0, width, row, at, valid, i
+    cdef Py_ssize_t unwatched = 0
     cdef Py_ssize_t pitch = work.sources[0].row, step = work.channels
     cdef uint16_t* nothing = <uint16_t*>work.spare
     cdef uint16_t* column
@@ -365,6 +355,8 @@ cdef void sweeping(const Sampling* given) noexcept nogil:
         width = min((work.length - first + step - 1) // step, <Py_ssize_t>SWEPT_COLUMNS)
         memset(nothing, 0, (width + work.run) * sizeof(window))
         for row in range(1 - work.taps, work.rows):
+            if stops_before(work.watch, (width + work.run) * BINS, &unwatched):
+                return
             memset(window, 0, sizeof(window))
             for i in range(width + work.run - 1):
                 column, at = nothing + (i + 1) * BINS, first + (i - work.run + 1) * step

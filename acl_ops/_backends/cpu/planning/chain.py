@@ -77,6 +77,7 @@ class Chain:
         self._scratch = Scratch()
         self._links: list[Link] = []
         self._feeds: list[Feed] = []
+        self._zeroed: list[Buffer] = []
         self._programs: dict[bool, list[Program]] = {True: [], False: []}
         self._names: list[str] = []
         self._cost = 0
@@ -117,6 +118,12 @@ class Chain:
         buffer = self._scratch.take(shape[0] * strides[0] + 2 * MARGIN)
         link = self._numbered(_link(buffer, 0, MARGIN, _STILL))
         return Strip(link, shape, dtype, strides, per_chunk)
+
+    def zeros(self, shape: Shape, dtype: str) -> Strip:
+        """A buffer that starts each tile as zeros, for totals that all its chunks add to."""
+        strip = self.new(shape, dtype)
+        self._zeroed.append(self._links[strip.link]["buffer"])
+        return strip
 
     def like(self, strip: Strip, dtype: str) -> Strip:
         return self.new(strip.shape, dtype, strip.per_chunk)
@@ -264,6 +271,7 @@ class Chain:
             plan=plan,
             links=self._links,
             feeds=self._feeds,
+            zeroed=self._zeroed,
             for_each_chunk=self._programs[True],
             at_last=self._programs[False],
         )

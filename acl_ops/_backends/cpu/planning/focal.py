@@ -37,7 +37,8 @@ def pool(task: Task[Pool], arrays: Sequence[Array], kept: Sequence[Array] = ()) 
     freedom = Freedom(
         _cell_bytes(task, arrays[0]),
         may_rearrange=op.footprint is None,
-        may_chunk=op.footprint is None and not isinstance(op.statistic, Ranked),
+        may_chunk=op.footprint is None
+        and (not isinstance(op.statistic, Ranked) or ranks.suits_histograms(task)),
         may_pad=isinstance(op.statistic, Extreme | Total | Count)
         and not (op.border or op.footprint or op.indices),
     )

@@ -1,6 +1,7 @@
 """Medians, majorities and the indices of extremes in a chain. They all work on keys."""
 
 import math
+from typing import Any
 
 from acl_ops._backends.cpu import isa
 from acl_ops._backends.cpu.drivers.structs import BINS, SWEPT_COLUMNS
@@ -10,6 +11,7 @@ from acl_ops._backends.cpu.planning.holes import Census
 from acl_ops._backends.cpu.records import IndexConstants
 from acl_ops._core import dtypes
 from acl_ops._core.statistics import MAX, MIN, Extreme, Majority, Median
+from acl_ops._core.task import Task
 
 #: By the size of a key, the most taps for which ranking a vector of windows beats ranking each
 #: by itself. A median's time grows with taps times bits, and its counts must fit a lane. A
@@ -20,6 +22,15 @@ _MOST_TAPS_OF_MAJORITY = {1: 81, 2: 400, 4: 225, 8: 81}
 _SWEPT_TAPS = range(100, 1 << 16)
 #: Rows of fewer windows than this leave too many lanes idle for that, unless windows are small.
 _LEAST_IN_A_ROW, _SMALL_WINDOW = 4, 27
+#: By the size of a key, the most cells of a window that is copied whole. A larger one overlaps no
+#: other and outweighs its histogram, into which it is counted a chunk at a time.
+_MOST_COPIED_CELLS = {1: 1 << 16, 2: 1 << 18}
+
+
+def suits_histograms(task: Task[Any]) -> bool:
+    """Whether a median or majority can take its windows in chunks, by adding up histograms."""
+    cells = math.prod(window.size for window in task.windows)
+    return cells > _MOST_COPIED_CELLS.get(task.inputs[0].itemsize, math.inf)
 
 
 def median(census: Census, statistic: Median, target: Strip) -> None:
@@ -98,6 +109,9 @@ def _ranked(census: Census, name: str, most_taps: dict[int, int]) -> list[Strip]
         keys = holes.mark(chain, keys, census.valid, lowest, chain.like(keys, keys.dtype))
     targets = [chain.new(chain.shape, keys.dtype) for _ in range(2 if name == "median" else 1)]
     has_nans = census.dtype in dtypes.FLOATS and not census.op.omit_nan
+    if chain.has_chunks:
+        _rank_by_histograms(census, keys, targets, has_nans)
+        return targets
     fills_lanes = math.prod(chain.shape[2:]) >= _LEAST_IN_A_ROW or census.most <= _SMALL_WINDOW
     planes, rows, columns = windows
     is_filter = planes.size == 1 and all(w.stride == w.dilation == 1 for w in (rows, columns))
@@ -123,6 +137,24 @@ def _ranked(census: Census, name: str, most_taps: dict[int, int]) -> list[Strip]
     kernel = ports.kernel("ranking", name)
     reducing.sample(chain, name, kernel, [firsts, *counts], targets, taps, run, has_nans, spare)
     return targets
+
+
+def _rank_by_histograms(census: Census, keys: Strip, targets: list[Strip], has_nans: bool) -> None:
+    """Add each chunk of a window to its histogram, and read the targets off that at the end."""
+    chain, (planes, rows, columns) = census.chain, census.chain.windows
+    *pixels, channels = chain.shape
+    whole = chain.zeros((*pixels, channels * 256**keys.itemsize), "int64")
+    # A Sampling has an element for each window. These kernels take it for a whole histogram.
+    strides = *whole.strides[:2], channels * whole.itemsize, whole.itemsize
+    histograms = whole._replace(shape=chain.shape, strides=strides)
+
+    firsts, taps = reducing.first_cells(keys, chain.windows), reducing.offsets(keys, (planes, rows))
+    run = columns.size, columns.dilation * keys.strides[2]
+    kernel = ports.kernel("histograms", f"accumulate {keys.dtype}")
+    reducing.sample(chain, "histograms", kernel, [firsts], [histograms], taps, run)
+    sources = [histograms, census.counts("int64")]
+    kernel = ports.kernel("histograms", f"summarise {keys.dtype}")
+    reducing.sample(chain, "histograms", kernel, sources, targets, [0], has_nans=has_nans)
 
 
 def _keys(census: Census, order: Extreme) -> Strip:
