@@ -198,3 +198,68 @@ def test_a_data_loader_with_workers():
         )
         assert torch.equal(torch.stack(list(loader)), expected)
     """)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.uninstrumented
+def test_workers_take_the_signals_of_their_own_faults_and_no_others():
+    """A handler of SIGSEGV or SIGBUS may page an array in, on whichever thread reads it."""
+    run_python("""
+        import os, re, signal
+        from pathlib import Path
+        others = set(os.listdir("/proc/self/task"))
+        acl_ops.set_num_threads(3)
+        acl_ops.dilate3x3(np.zeros((1500, 1500), np.float32))
+        workers = set(os.listdir("/proc/self/task")) - others
+        assert len(workers) == 2
+        def taken_by(worker):
+            status = Path(f"/proc/self/task/{worker}/status").read_text()
+            blocked = int(re.search(r"SigBlk:\\s*(\\w+)", status)[1], 16)
+            return {each.name[3:] for each in signal.Signals if not blocked >> each - 1 & 1}
+        for worker in workers:
+            # The C library blocks every signal until a thread has started.
+            while "S (sleeping)" not in Path(f"/proc/self/task/{worker}/status").read_text():
+                pass
+            taken = taken_by(worker) - {"KILL", "STOP"}
+            assert taken == {"SEGV", "BUS", "FPE", "ILL", "TRAP", "SYS"}, taken
+    """)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs affinities")
+@pytest.mark.uninstrumented
+@pytest.mark.parametrize("imports", ["torch, acl_ops", "acl_ops, torch"])
+def test_workers_have_all_the_cpus_though_openmp_binds_the_main_thread(imports):
+    need("torch")
+    cpus = os.sched_getaffinity(0)
+    if len(cpus) < 2:
+        pytest.skip("needs two CPUs")
+    unbound = run_python("print(acl_ops.get_num_threads())").stdout.strip()
+    run_python(
+        f"""
+        import os, {imports}
+        import acl_ops, numpy as np
+        torch.ones(1 << 20).sum()
+        assert len(os.sched_getaffinity(0)) == 1 and acl_ops.get_num_threads() == {unbound}
+        others = set(os.listdir("/proc/self/task"))
+        acl_ops.set_num_threads(2)
+        acl_ops.dilate3x3(np.zeros((1500, 1500), np.float32))
+        (worker,) = set(os.listdir("/proc/self/task")) - others
+        assert os.sched_getaffinity(int(worker)) == {cpus} != os.sched_getaffinity(0)
+        """,
+        OMP_PROC_BIND="true",
+        OMP_PLACES="threads",
+    )
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs affinities")
+def test_an_affinity_that_the_program_chose_is_kept():
+    run_python("""
+        import os
+        os.sched_setaffinity(0, chosen := {max(os.sched_getaffinity(0))})
+        import acl_ops, numpy as np
+        assert acl_ops.get_num_threads() == 1
+        acl_ops.set_num_threads(2)
+        acl_ops.dilate3x3(np.zeros((1500, 1500), np.float32))
+        threads = os.listdir("/proc/self/task")
+        assert len(threads) > 1 and all(os.sched_getaffinity(int(t)) == chosen for t in threads)
+    """)

@@ -7,6 +7,10 @@ from typing import Any
 
 from acl_ops._build import ISAS, VERSION
 
+if ISAS:
+    from acl_ops._backends.cpu.drivers.acl_ops_pool import process_cpu_count
+    from acl_ops._backends.cpu.drivers.acl_ops_pool import set_limit as set_pool_limit
+
 MOST = 1024
 
 _limit = 1
@@ -20,8 +24,6 @@ def set_limit(count: int) -> None:
     global _limit
     _limit = max(1, min(count, MOST))
     if ISAS:
-        from acl_ops._backends.cpu.drivers.acl_ops_pool import set_limit as set_pool_limit
-
         set_pool_limit(_limit)
 
 
@@ -34,8 +36,13 @@ def _default_limit() -> int:
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     if asked.isdecimal() and int(asked) >= 1:
         return int(asked)
-    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min([cpus or 1, *cgroup_quotas("/sys/fs/cgroup", "/proc/self/cgroup")])
+    return min([_cpu_count(), *cgroup_quotas("/sys/fs/cgroup", "/proc/self/cgroup")])
+
+
+def _cpu_count() -> int:
+    if ISAS and (count := process_cpu_count()):
+        return int(count)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def cgroup_quotas(root: str, membership: str) -> list[int]:

@@ -28,6 +28,7 @@ cdef extern from "drivers/platform.h" nogil:
         void ring()
 
     bint start_thread "START_THREAD"(void (*)(void*) noexcept nogil, void*)
+    int count_process_cpus()
     void yield_core()
     void call_in_forked_child(void (*)() noexcept nogil)
     int64_t nanoseconds()
@@ -257,6 +258,11 @@ cdef void forget_workers() noexcept nogil:
     global started, forks, main_thread
     started, forks, main_thread = 1, forks + 1, PyThread_get_thread_ident()
     busy.store(0)
+
+
+def process_cpu_count():
+    """How many CPUs the workers may run on, or 0 where the system does not say."""
+    return count_process_cpus()
 
 
 def set_limit(int threads):

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 
 #define START_THREAD(body, argument) start_thread<body>(argument)
 
@@ -28,6 +29,7 @@ template <void Body(void*)> bool start_thread(void* argument) {
 }
 inline void yield_core() { SwitchToThread(); }
 inline void call_in_forked_child(void (*)()) {}
+inline int count_process_cpus() { return 0; }
 
 inline int64_t nanoseconds() {
   LARGE_INTEGER ticks, per_second;
@@ -53,17 +55,30 @@ struct Alarm {
   void ring() { pthread_cond_signal(&condition); }
 };
 
-// The thread takes no signals, which are for Python's main thread.
+#ifdef __linux__
+#include "drivers/affinity.h"
+#else
+inline int count_process_cpus() { return 0; }
+inline void allow_process_cpus(pthread_t) {}
+#endif
+
+// The thread takes no asynchronous signals, which are for Python's main thread. It does take those
+// that its own instructions raise: blocked, they would kill the process and skip its handlers.
 template <void Body(void*)> bool start_thread(void* argument) {
   auto body = [](void* argument) -> void* { return Body(argument), nullptr; };
   pthread_t thread;
-  sigset_t every_signal, callers_signals;
-  sigfillset(&every_signal);
-  pthread_sigmask(SIG_SETMASK, &every_signal, &callers_signals);
+  sigset_t asynchronous, callers_signals;
+  sigfillset(&asynchronous);
+  for (int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS}) {
+    sigdelset(&asynchronous, fault);
+  }
+  pthread_sigmask(SIG_SETMASK, &asynchronous, &callers_signals);
   bool started = !pthread_create(&thread, nullptr, body, argument);
   pthread_sigmask(SIG_SETMASK, &callers_signals, nullptr);
-  if (started) pthread_detach(thread);
-  return started;
+  if (!started) return false;
+  allow_process_cpus(thread);
+  pthread_detach(thread);
+  return true;
 }
 inline void yield_core() { sched_yield(); }
 inline void call_in_forked_child(void (*function)()) { pthread_atfork(nullptr, nullptr, function); }
