@@ -2,10 +2,9 @@
 
 import re
 from functools import cache
-from importlib import import_module
 
 from acl_ops._core.errors import BackendError
-from acl_ops._core.lazy import importing
+from acl_ops._core.lazy import import_library
 
 #: By the name of the module.
 FLOORS = {
@@ -22,8 +21,7 @@ FLOORS = {
 def require(library: str) -> None:
     """Import a library that has a floor, and raise BackendError if it is older."""
     if floor := FLOORS.get(library):
-        with importing:
-            version = import_module(library).__version__
+        version = import_library(library).__version__
         # A build from a checkout without tags has a version such as "0+unknown".
         if (numbers := _numbers(version)) and numbers < _numbers(floor):
             raise BackendError(

@@ -3,11 +3,11 @@
 A forked child has only the thread that forked, so a lock that another thread held stays held.
 """
 
-# Handlers run before a fork in reverse order of registration. That of `logging` takes a lock which
-# imports need, so it has to be registered before ours, or a fork would wait for them for ever.
-import logging  # noqa: F401
 import os
 from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+from types import ModuleType
 from threading import RLock
 from typing import Any, Generic, TypeVar
 
@@ -17,12 +17,35 @@ _Value = TypeVar("_Value")
 #: half a module, and hang on Python's lock of that module.
 importing = RLock()
 
-if hasattr(os, "fork"):
-    os.register_at_fork(
-        before=importing.acquire,
-        after_in_parent=importing.release,
-        after_in_child=importing.release,
-    )
+
+def _make_forks_wait() -> None:
+    if hasattr(os, "fork"):
+        os.register_at_fork(
+            before=importing.acquire,
+            after_in_parent=importing.release,
+            after_in_child=importing.release,
+        )
+
+
+_make_forks_wait()
+
+
+def import_library(name: str) -> ModuleType:
+    """Import another library. Unlike our own modules, it may use `logging` as it loads."""
+    with importing:
+        _make_forks_wait_ahead_of_logging()
+        return import_module(name)
+
+
+@cache
+def _make_forks_wait_ahead_of_logging() -> None:
+    """Register our handlers anew after those of `logging`, since the last to register runs first.
+
+    Otherwise a fork would hold `logging`'s lock while it waits for an import that needs that lock.
+    To import `logging` from the start would add a quarter to the time of `import acl_ops`.
+    """
+    import_module("logging")
+    _make_forks_wait()
 
 
 class cached_property(Generic[_Value]):
