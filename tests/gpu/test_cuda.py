@@ -8,6 +8,7 @@ import reference
 import samples
 from calls import CALLS
 from compare import assert_equal
+from internals import forget_prepared_calls
 from targets.gpu import cuda_library, sees_cuda
 
 import acl_ops
@@ -139,3 +140,20 @@ def test_a_repeated_call_notices_what_has_changed(torch):
     torch.testing.assert_close(acl_ops.pool2d(x.T, 2, mode="avg"), expected.T)
     with pytest.raises(TypeError, match="kernel_size"):
         acl_ops.pool2d(x, 2.0, mode="avg")
+
+
+def test_a_gpu_of_a_later_generation_than_nvrtc_runs_ptx(cuda_target, monkeypatch):
+    from acl_ops._backends.gpu import cuda
+
+    if cuda.context(0).capability < 90:
+        pytest.skip("needs a GPU of compute capability 9.0 or later")
+    monkeypatch.setattr(cuda.nvrtc, "nvrtcGetSupportedArchs", lambda: (0, [75, 80, 86]))
+    context = cuda.Context(0)
+    monkeypatch.setattr(cuda, "context", lambda number: context)
+    forget_prepared_calls()
+    x = samples.values((40, 48), "uint8")
+    for options in {"mode": "max"}, {"mode": "median", "stride": 1}:
+        result = cuda_target.call(acl_ops.pool2d, x, kernel_size=3, **options)
+        assert_equal(result, reference.pool2d(x, 3, **options))
+    assert {module.code_type for module in context._modules.values()} == {"ptx"}
+    forget_prepared_calls()

@@ -76,6 +76,25 @@ def test_each_backward_kernel_compiles(call, order):
             )
 
 
+@pytest.mark.parametrize(
+    ("capability", "target"),
+    [
+        (86, (86, "cubin")),
+        (103, (100, "cubin")),
+        (110, (100, "ptx")),
+        (121, (120, "cubin")),
+        (130, (120, "ptx")),
+    ],
+)
+def test_the_code_for_a_gpu_that_nvrtc_does_not_know(capability, target):
+    of_cuda_12_8 = [50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89, 90, 100, 101, 120]
+    assert cuda.compile_target(capability, of_cuda_12_8) == target
+
+
+def test_a_later_gpu_of_a_known_generation_gets_machine_code():
+    assert_compile(launches_of(acl_ops.dilate3x3, np.zeros((9, 9), np.uint8)), 99)
+
+
 def test_a_failed_compile_is_a_backend_error():
     (launch,) = launches_of(acl_ops.floor, np.zeros(4))
     with pytest.raises(acl_ops.BackendError, match="undefined"):

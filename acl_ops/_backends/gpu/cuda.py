@@ -3,13 +3,13 @@
 import ctypes
 import threading
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, lru_cache
 from typing import Any
 
 from cuda import core
-from cuda.bindings import driver
+from cuda.bindings import driver, nvrtc
 
 from acl_ops._backends.gpu.launches import GROUP, Launch, Schedule
 from acl_ops._backends.gpu.programs import Specialisation
@@ -21,12 +21,28 @@ _REMEDY = (
 )
 
 
+def compile_target(capability: int, supported: Sequence[int]) -> tuple[int, str]:
+    """The architecture and the kind of code to ask of an NVRTC that supports only those given.
+
+    A GPU newer than NVRTC runs the machine code of the first architecture of its own generation.
+    Failing that, its driver compiles the PTX of an earlier one. Later members of a generation will
+    not do: the code of some, such as sm_101, runs on no other.
+    """
+    earlier = [each for each in supported if each < capability and each % 10 == 0]
+    if capability in supported or not earlier:
+        return capability, "cubin"
+    newest = max(earlier)
+    return newest, "cubin" if newest // 10 == capability // 10 else "ptx"
+
+
 def compile_program(program: Specialisation, capability: int) -> Any:
-    """Machine code for a compute capability such as 90. This needs no GPU."""
+    """Code that runs on a GPU of a compute capability such as 90. Only PTX needs a driver."""
     try:
-        options = core.ProgramOptions(arch=f"sm_{capability}", std="c++17", fma=False)
-        source = program.source("cuda.h", capability, rounded_sqrt=True)
-        return core.Program(source, "c++", options).compile("cubin")
+        architecture, kind = compile_target(capability, nvrtc.nvrtcGetSupportedArchs()[-1])
+        name = f"{'compute' if kind == 'ptx' else 'sm'}_{architecture}"
+        options = core.ProgramOptions(arch=name, std="c++17", fma=False)
+        source = program.source("cuda.h", architecture, rounded_sqrt=True)
+        return core.Program(source, "c++", options).compile(kind)
     except Exception as error:  # cuda.core's errors have no public base class.
         raise BackendError(
             f"NVRTC could not compile a kernel for sm_{capability}; {_REMEDY}. {error}"
