@@ -1,7 +1,8 @@
 """What pyopencl arrays need: queues, events, allocators, and programs that are built once."""
 
 from concurrent.futures import ThreadPoolExecutor
-from threading import Timer
+from ctypes import c_uint8
+from threading import Semaphore, Timer
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import reference
 import samples
 from calls import CALLS
 from compare import assert_equal
+from processes import run_python
 from targets.base import missing
 
 import acl_ops
@@ -132,6 +134,45 @@ def test_shared_virtual_memory_in_turn_with_buffers(queue):
         acl_ops.dilate3x3(x[:-1], out=x[1:])
         assert_equal(x.get()[1:], expected)
         del x
+
+
+def test_shared_virtual_memory_without_a_queue_outlives_the_kernels(queue):
+    if not cl.characterize.has_coarse_grain_buffer_svm(queue.device):
+        pytest.skip("the device has no shared virtual memory")
+    allocate, held, freed = cl.tools.SVMAllocator(queue.context), [], Semaphore(0)
+
+    class Memory(cl.SVM):
+        def __del__(self):
+            freed.release()
+
+    def allocator(nbytes):
+        held.append(allocate(nbytes))
+        return Memory(np.ctypeslib.as_array((c_uint8 * nbytes).from_address(held[-1].svm_ptr)))
+
+    x, gate = to_device(queue, IMAGE, allocator=allocator), cl.UserEvent(queue.context)
+    x.add_event(gate)
+    result = acl_ops.pool2d(acl_ops.dilate3x3(x), 31, stride=1)
+    is_freed_early = freed.acquire(timeout=0.1)
+    gate.set_status(cl.command_execution_status.COMPLETE)
+    assert_equal(result.get(), reference.pool2d(reference.dilate3x3(IMAGE), 31, stride=1))
+    assert not is_freed_early
+    # All but the input and the result: the dilated image, and the pooling's scratch.
+    assert len(held) > 3 and all(freed.acquire(timeout=60) for _ in held[2:])
+
+
+def test_exit_while_a_kernel_uses_shared_virtual_memory_without_a_queue(queue):
+    if not cl.characterize.has_coarse_grain_buffer_svm(queue.device):
+        pytest.skip("the device has no shared virtual memory")
+    run_python(f"""
+        import pyopencl as cl, pyopencl.array, pyopencl.tools
+        devices = [device for each in cl.get_platforms() for device in each.get_devices()]
+        device = next(device for device in devices if device.name == {queue.device.name!r})
+        queue = cl.CommandQueue(cl.Context([device]))
+        image = np.random.default_rng(0).random((300, 300), np.float32)
+        x = cl.array.to_device(queue, image, allocator=cl.tools.SVMAllocator(queue.context))
+        assert (acl_ops.pool2d(x, 31, stride=1).get() == acl_ops.pool2d(image, 31, stride=1)).all()
+        acl_ops.pool2d(x, 31, stride=1)
+    """)
 
 
 def test_an_out_in_a_sub_buffer_of_the_input(queue):

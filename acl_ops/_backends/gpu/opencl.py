@@ -4,6 +4,7 @@ import struct
 import threading
 import warnings
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -20,6 +21,8 @@ from acl_ops._core.task import Task
 _enqueue = cl.enqueue_nd_range_kernel
 #: A program holds device memory, and a process seldom uses more than a few dozen.
 _PROGRAMS_KEPT = 256
+#: Its thread starts on first need. An event's callback would abort a process that is exiting.
+_waiter = ThreadPoolExecutor(1, "acl_ops")
 
 
 class _Kernels(dict[tuple[type, ...], Any]):
@@ -169,16 +172,34 @@ class Queue:
             if (other := event.command_queue) is not None and other != self.handle:
                 other.flush()
         events = []
-        for kernels, size, group, parameters, starts, pack in launcher.steps:
-            arrays, begins = [], []
-            for slot, offset in starts:
-                arrays.append(buffers[slot])
-                begins.append(offsets[slot] + offset)
-            kernel = kernels[tuple(map(type, arrays))]
-            kernel.set_args(*arrays, pack(*begins), parameters)
-            wait_for = [_enqueue(self.handle, kernel, size, group, None, wait_for)]
-            events += wait_for
+        try:
+            for kernels, size, group, parameters, starts, pack in launcher.steps:
+                arrays, begins = [], []
+                for slot, offset in starts:
+                    arrays.append(buffers[slot])
+                    begins.append(offsets[slot] + offset)
+                kernel = kernels[tuple(map(type, arrays))]
+                kernel.set_args(*arrays, pack(*begins), parameters)
+                wait_for = [_enqueue(self.handle, kernel, size, group, None, wait_for)]
+                events += wait_for
+        finally:
+            if events:
+                self._keep_until(events[-1], buffers)
         return events
+
+    def _keep_until(self, event: Any, buffers: list[Any]) -> None:
+        """Keep shared virtual memory alive until the event completes.
+
+        OpenCL puts off freeing a buffer that a kernel uses, but frees such memory at once, unless
+        pyopencl has bound it to this queue and so frees it in that queue's order.
+        """
+        unbound = [
+            memory
+            for memory in buffers
+            if isinstance(memory, cl.SVMPointer) and getattr(memory, "_queue", None) != self.handle
+        ]
+        if unbound:
+            _waiter.submit(_wait_holding, event, unbound)
 
     def describe(self, launcher: OpenCLLauncher, events: list[Any], report: Report) -> None:
         """Add some launches to a report."""
@@ -195,6 +216,12 @@ class Queue:
         report.kernel = f"{launcher.schedule.name} on {self.device.name}"
         report.copied_bytes += launcher.schedule.copied_bytes
         report.device_seconds = seconds
+
+
+def _wait_holding(event: Any, memory: list[Any]) -> None:
+    """Wait for an event, and only then drop the references to some memory."""
+    event.wait()
+    memory.clear()
 
 
 def _power_of_two(most: int) -> int:
