@@ -74,7 +74,10 @@ cdef class ChainProgram(Program):
                 arrays[i] = locate(&self.links[i], tile, &position, scratch)
             for i in range(self.feeds.size()):
                 feed = &self.feeds[i]
-                fill(plan, feed, &position, tile.arrays[feed.source], arrays[feed.link].origin)
+                fill(
+                    plan, feed, &position, tile.arrays[feed.source], arrays[feed.link].origin,
+                    tile.watch
+                )
             for i in range(self.for_each_chunk.size()):
                 run_within(
                     <Program>self.for_each_chunk[i], arrays, inner, plan.inner.size, tile.watch

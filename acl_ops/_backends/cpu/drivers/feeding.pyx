@@ -10,6 +10,12 @@ from acl_ops._backends.cpu.drivers.structs cimport (
     ReducedAxis
 )
 from acl_ops._backends.cpu.kernels.calls cimport Block, block, row_at
+from acl_ops._backends.cpu.kernels.watch cimport stops_before
+
+
+cdef enum:
+    # More than an ordinary tile has, yet few enough to fill within milliseconds of Ctrl-C.
+    MOST_PLACES_AT_ONCE = 1 << 20
 
 
 # In the order in which they prevail over each other, where axes differ.
@@ -139,25 +145,35 @@ cdef void fill_counts(
 
 
 cdef void fill(
-    const Chained* plan, const Feed* feed, const Position* position, Bounds source, char* target
+    const Chained* plan, const Feed* feed, const Position* position, Bounds source, char* target,
+    Watch* watch
 ) noexcept nogil:
     """From left to right, since reading may overwrite what follows in the row."""
     if feed.supply == COUNTS:
         fill_counts(plan, feed, position, <double*>target)
         return
     cdef Run planes, rows, columns
-    cdef Py_ssize_t plane = 0, row, column, first
+    cdef Py_ssize_t plane = 0, row, column, first, unwatched = 0
     cdef Box box
     cdef char* corner
     cdef int content
     box.channels = plan.axes[3].outputs
+    cdef Py_ssize_t most_columns = max(MOST_PLACES_AT_ONCE // box.channels, 1)
+    cdef Py_ssize_t most_rows = max(most_columns // plan.axes[2].places, 1)
+    cdef Py_ssize_t most_planes = max(most_rows // plan.axes[1].places, 1)
     while plane < plan.axes[0].places:
         planes, row = run_at(plan, position, 0, plane), 0
+        box.planes = min(planes.count, most_planes)
         while row < plan.axes[1].places:
             rows, column = run_at(plan, position, 1, row), 0
+            box.rows = min(rows.count, most_rows)
             while column < plan.axes[2].places:
                 columns = run_at(plan, position, 2, column)
-                box.planes, box.rows, box.columns = planes.count, rows.count, columns.count
+                box.columns = min(columns.count, most_columns)
+                if stops_before(
+                    watch, box.planes * box.rows * box.columns * box.channels, &unwatched
+                ):
+                    return
                 first = planes.cell * feed.cell.plane + rows.cell * feed.cell.row
                 first += columns.cell * feed.cell.column + position.output[3] * feed.cell.channel
                 corner = target + plane * feed.place.plane + row * feed.place.row
@@ -166,6 +182,6 @@ cdef void fill(
                     feed, <Content>content, first, source, box,
                     block(corner + column * feed.place.column, feed.place.row, feed.place.plane)
                 )
-                column += columns.count
-            row += rows.count
-        plane += planes.count
+                column += box.columns
+            row += box.rows
+        plane += box.planes
