@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -53,7 +54,8 @@ def each(name: str, value: Any, count: int, wanted: str = "") -> list[Any]:
     if not is_sequence(value):
         return [value] * count
     # Arrays need have no `len`, and a labelled one's `[0]` need not be its first item.
-    if (len(value) if isinstance(value, Sequence) else value.shape[0]) != count:
+    length = len([*islice(value, count + 1)]) if isinstance(value, Sequence) else value.shape[0]
+    if length != count:
         wanted = wanted or f"an integer or {_SEQUENCES[count]}"
         raise ValueError(f"{name} must be {wanted}, got {value!r}")
     return list(value) if getattr(value, "ndim", 1) == 1 else [value[i, ...] for i in range(count)]
