@@ -102,7 +102,10 @@ def _unwrapped(x: Any) -> Any:
     """An object that only converts to an array may give a masked one, whose mask must count."""
     if isinstance(x, np.ndarray) or kind_of(type(x)) is not kind_of(np.ndarray):
         return x
-    array = np.asanyarray(x)
+    try:
+        array = np.asanyarray(x)
+    except MemoryError as error:
+        raise MemoryError(f"no room to make an array of the input, a {type(x).__name__}") from error
     if hasattr(array, "mask"):
         return array
     if _has_masked_items(x, array.ndim):
