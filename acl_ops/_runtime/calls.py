@@ -20,6 +20,8 @@ _BACKENDS = ("cpu", "opencl", "cuda", "array_api")
 #: An array among the options, such as a footprint, is looked up as tuples up to this size.
 #: Beyond it, validating the call anew is quicker.
 _MOST_LISTED = 128
+#: The same for nested lists, which repetition can make far larger than memory.
+_MOST_LISTED_ITEMS = 1 << 16
 
 
 def run(
@@ -62,13 +64,21 @@ def run(
 
 def _is_list(option: Any) -> bool:
     is_array = type(option) is np.ndarray and option.ndim and option.dtype.kind in "biuf"
-    return type(option) is list or bool(is_array and 0 < option.size <= _MOST_LISTED)
+    if type(option) is list:
+        return _apparent_size(option) <= _MOST_LISTED_ITEMS
+    return bool(is_array and 0 < option.size <= _MOST_LISTED)
+
+
+def _apparent_size(option: Any) -> int:
+    """The number of items in nested lists, going by the first list at each depth."""
+    return len(option) * _apparent_size(option[0]) if type(option) is list and option else 1
 
 
 def _without_lists(option: Any) -> Any:
     if type(option) is np.ndarray and _is_list(option):
         option = option.tolist()
-    return tuple(map(_without_lists, option)) if type(option) in (list, tuple) else option
+    is_nested = type(option) is tuple or (type(option) is list and _is_list(option))
+    return tuple(map(_without_lists, option)) if is_nested else option
 
 
 def accept(
