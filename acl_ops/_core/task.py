@@ -11,6 +11,8 @@ from acl_ops._core.operand import Operand, broadcast_shape
 OpT = TypeVar("OpT", bound=Op)
 #: Arrays of any one library.
 Arrays: TypeAlias = tuple[Any, ...]
+#: No process can address more, and planning's multiples of such a size still fit 64 bits.
+_MOST_RESULT_BYTES = 1 << 56
 
 
 class Task(NamedTuple, Generic[OpT]):
@@ -66,6 +68,15 @@ def task_of(op: OpT, inputs: Sequence[Operand]) -> Task[OpT]:
     windows = op.windows(inputs)
     outputs = op.outputs(inputs, windows)
     op.check(windows, outputs)
+    for result in outputs:
+        # To compare a symbolic size would tie a graph to the answer.
+        if isinstance(nbytes := result.nbytes, int) and nbytes > _MOST_RESULT_BYTES:
+            is_padded = any(window.outputs > window.length for window in windows)
+            raise ValueError(
+                f"a result can have at most {_MOST_RESULT_BYTES} bytes, but that of "
+                f"{' and '.join(op.names)} would be {result.dtype} of shape {result.shape}; "
+                f"use {'less padding' if is_padded else 'smaller inputs'}"
+            )
     return Task(op, tuple(inputs), outputs, windows)
 
 
