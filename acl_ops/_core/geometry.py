@@ -7,6 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+#: A border may always make a cube of 256 cells a side, which takes up to a second. Beyond that, the
+#: time that it takes has to stay in proportion to the input.
+_MOST_BORDERED_CELLS, _MOST_BORDERED_PER_CELL = 1 << 24, 256
+
 
 class Border(NamedTuple):
     """How cells outside the input get values.
@@ -162,6 +166,21 @@ def centred(length: int, radius: int, border: Border) -> Window:
     if border.mode == "valid":
         return Window(length, 0 if is_zero(length) else length - 2 * radius, 2 * radius + 1)
     return Window(length, length, 2 * radius + 1, before=radius, after=radius)
+
+
+def excess_border(windows: Sequence[Window]) -> str | None:
+    """Why these windows cover too many cells for their whole border to be made, if they do."""
+    if any(window.is_symbolic for window in windows):
+        return None
+    covered = prod(min(w.before + w.length + w.after, w.outputs * w.size) for w in windows)
+    cells = prod(window.length for window in windows)
+    if covered <= max(_MOST_BORDERED_CELLS, _MOST_BORDERED_PER_CELL * cells):
+        return None
+    return (
+        f"windows with a border may cover at most {_MOST_BORDERED_CELLS} cells, or "
+        f"{_MOST_BORDERED_PER_CELL} times x's {cells} if that is more, but with padding "
+        f"{[(w.before, w.after) for w in windows]} they cover {covered}"
+    )
 
 
 def is_zero(length: int) -> bool:

@@ -32,6 +32,8 @@ def refusal(task: Task[Any]) -> str | None:
         return f"there are no CPU kernels for {type(task.op).__name__}; use backend='array_api'"
     if not task.op.can_be_cut and prod(window.length for window in task.windows) > _MOST_CELLS:
         return f"gradients on the CPU take planes of up to {_MOST_CELLS} cells; leave backend=None"
+    if excess := planning.excess_border_of(task):
+        return f"on the CPU kernels, {excess}; use less padding, or leave backend=None"
     return None
 
 

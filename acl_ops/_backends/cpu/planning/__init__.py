@@ -14,7 +14,10 @@ from acl_ops._backends.cpu.planning.fusion.numbers import Table
 from acl_ops._backends.cpu.planning.placement import Array, Step
 from acl_ops._core import dtypes
 from acl_ops._core.fusion import Fused, unfold
+from acl_ops._core.geometry import excess_border
 from acl_ops._core.layout import Layout, broadcast_strides, byte_range
+from acl_ops._core.op import Op
+from acl_ops._core.ops.pooling import Pool
 from acl_ops._core.task import Task
 
 #: Jobs that await other numbers. A program has few fused functions whose numbers keep changing.
@@ -25,6 +28,19 @@ def can_plan(task: Task[Any]) -> bool:
     if isinstance(task.op, Fused):
         return fusion.can_plan(task)
     return type(task.op) in operators.PLANNERS
+
+
+def excess_border_of(task: Task[Any]) -> str | None:
+    """Why a pooling's border, which tiles stage along all axes at once, is too large, if it is."""
+    op = task.op
+    if isinstance(op, Fused) and any(_stages_border(node.op) for node in op.graph.nodes):
+        stages = unfold(op.graph, task.inputs).stages
+        return next(filter(None, (excess_border_of(stage.task) for stage in stages)), None)
+    return excess_border(task.windows) if _stages_border(op) else None
+
+
+def _stages_border(op: Op) -> bool:
+    return isinstance(op, Pool) and op.border is not None and not op.as_basic()
 
 
 def make_job(task: Task[Any], layouts: Sequence[Layout]) -> Job:
