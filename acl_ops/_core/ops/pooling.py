@@ -5,7 +5,7 @@ from math import prod
 from typing import NamedTuple, Self
 
 from acl_ops._core.footprints import Footprint
-from acl_ops._core.geometry import Window, index_dtype_for, is_zero
+from acl_ops._core.geometry import Window, excess_border, index_dtype_for, is_zero
 from acl_ops._core.op import Backprop, Summary
 from acl_ops._core.operand import Operand
 from acl_ops._core.ops import adjoints
@@ -144,6 +144,8 @@ class Pool(Summary):
         super().check(windows, outputs)
         if isinstance(self.statistic, Ranked):
             _check_ranked(self.statistic, windows)
+            if self.border and (excess := excess_border(windows)):
+                raise ValueError(f"for mode={self.statistic.name!r}, {excess}; use less padding")
         lengths = [window.length for window in windows]
         if self.indices and outputs[1].dtype == "int32" and prod(lengths) > 2**31:
             raise ValueError(
