@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from acl_ops._core.geometry import Border
+
 
 class Stripe(NamedTuple):
     """Neighbours along the last axis."""
@@ -30,6 +32,22 @@ class Footprint(NamedTuple):
 
     def reflected(self) -> "Footprint":
         return footprint_of(np.flip(self.cells))
+
+    def folded(self, axis: int, before: int, length: int, border: Border) -> "Footprint":
+        """A footprint that meets the same cells of a short axis, and reaches `length` either way.
+
+        `before` is how far this one reaches before its own cell. Taps that meet the same cell from
+        every position become one: all those beyond an edge, or those a border's period apart.
+        """
+        old, new = np.arange(self.shape[axis]) - before, np.arange(-length, length + 1)
+        periods = {"wrap": length, "mirror": max(2 * length - 2, 1), "reflect": 2 * length}
+        if period := periods.get(border.mode):
+            old, new = old % period, new % period
+        else:
+            old = np.clip(old, -length, length)
+        cells = self.cells
+        merged = [cells.compress(old == offset, axis).any(axis) for offset in new]
+        return footprint_of(np.stack(merged, axis))
 
     def stripes(self) -> list[Stripe]:
         """In row-major order."""

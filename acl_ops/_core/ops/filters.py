@@ -1,6 +1,7 @@
 """Morphology and Sobel."""
 
 from collections.abc import Sequence
+from math import prod
 from typing import Self
 
 from acl_ops._core import dtypes
@@ -13,6 +14,9 @@ from acl_ops._core.ops.pooling import Pool, Sliding
 from acl_ops._core.statistics import MAX, Extreme
 
 _REPLICATE = Border("replicate")
+#: A footprint of up to so many cells is quick on any small input. Left as it is, it shares its GPU
+#: program among all sizes of input.
+_MOST_UNFOLDED_CELLS = 1024
 
 
 class Morphology(Summary):
@@ -130,6 +134,11 @@ class Morphology(Summary):
             return passes
         footprint = self.footprint.reflected() if extreme is MAX else self.footprint
         reaches = [_reach(side, extreme) for side in shape]
+        for axis, window in enumerate(windows if prod(shape) > _MOST_UNFOLDED_CELLS else ()):
+            before, after = reaches[axis]
+            if (reach := needed(min(before, after), window)) < min(before, after):
+                footprint = footprint.folded(axis, before, reach, self.border)
+                reaches[axis] = reach, reach
         one = pooling(
             reaches, ones, border=border, footprint=None if footprint.is_box else footprint
         )
