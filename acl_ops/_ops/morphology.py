@@ -44,7 +44,7 @@ def dilate3x3(
         Cells that equal it are missing, like masked ones, and so is NaN. Windows leave them
         out, so each iteration fills the rim of a hole. What stays missing is `nodata`.
     keep_missing : bool
-        The result is missing wherever `x` is.
+        The result is missing wherever `x` is. NaN then counts as missing.
     axes : (row axis, column axis), optional
         By default the last two. A colour image needs ``(0, 1)``.
     out : array, optional
@@ -117,7 +117,8 @@ def dilate(
         Of any real dtype. NaN propagates.
     footprint : int or array-like
         `n` is the n by n square. An array of bool, or of 0 and 1, is in host memory and
-        has one to three dimensions, each of at most 1025 cells. Dilation reflects it.
+        has one to three dimensions, each of at most 1025 cells, and at most 2**24 cells
+        in all. Dilation reflects it.
     iterations : int
         The result is that of so many calls. At most 1024, unless the footprint is a box
         with odd sides or the 3x3 cross, whose iterations take far less than a pass each.

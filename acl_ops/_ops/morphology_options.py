@@ -1,5 +1,7 @@
 """Validates the options of morphology."""
 
+from collections.abc import Sequence
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,12 @@ from acl_ops._runtime.operators import Request
 
 _FOOTPRINTS = {"square": SQUARE, "cross": CROSS}
 _LONGEST_SIDE = 1025
+#: A cube of 256 cells a side. Reading a footprint of that size takes about a tenth of a second.
+_MOST_CELLS = 1 << 24
+_SIZE_RULE = (
+    f"footprint must have one to three dimensions of at most {_LONGEST_SIDE} cells, and at most "
+    f"{_MOST_CELLS} cells in all"
+)
 #: Of a footprint whose iterations take a pass each.
 _MOST_ITERATIONS = 1024
 
@@ -57,7 +65,7 @@ def build_morphology(
         footprint=footprint,
         iterations=iterations,
         border=border,
-        omit_nan=nodata is not None and dtype in dtypes.FLOATS,
+        omit_nan=(nodata is not None or holes.keep) and dtype in dtypes.FLOATS,
         holes=holes,
     )
     if iterations > _MOST_ITERATIONS and not (footprint == CROSS or op.is_odd_box):
@@ -77,16 +85,13 @@ def _footprint(value: Any) -> Footprint:
         return box((checks.integer("footprint", value, 1, _LONGEST_SIDE + 1),) * 2)
     if hasattr(value, "__dlpack_device__") and not is_on_host(value):
         raise TypeError(f"footprint must be in host memory, got a {type_name(value)} on a device")
+    _check_size(_apparent_shape(value))
     try:
         # NumPy's view of a tensor would stop it from ever growing.
         cells = np.asarray(value.tolist() if library_of(type(value)) == "torch" else value)
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise ValueError(f"footprint must be an array of bool, or of 0 and 1: {error}") from None
-    if cells.ndim > 3 or max(cells.shape) > _LONGEST_SIDE:
-        raise ValueError(
-            f"footprint must have one to three dimensions of at most {_LONGEST_SIDE} cells, "
-            f"got shape {cells.shape}"
-        )
+    except (TypeError, ValueError, RuntimeError, MemoryError) as error:
+        raise ValueError(f"footprint must be an array of bool, or of 0 and 1: {error!r}") from None
+    _check_size(cells.shape)
     if cells.dtype.kind not in "biuf":
         raise TypeError(f"footprint must be of bool, or of 0 and 1, got dtype {cells.dtype}")
     if (others := cells[(cells != 0) & (cells != 1)]).size:
@@ -97,3 +102,20 @@ def _footprint(value: Any) -> Footprint:
     if not cells.any():
         raise ValueError(f"footprint must have a true cell, got none in shape {cells.shape}")
     return footprint_of(cells)
+
+
+def _apparent_shape(value: Any) -> tuple[int, ...]:
+    """The shape of an array, or of nested sequences by their first items, without converting it."""
+    shape: list[int] = []
+    while isinstance(value, Sequence) and checks.is_sequence(value) and len(shape) <= 3:
+        try:
+            shape.append(len(value))
+        except OverflowError:
+            raise ValueError(f"{_SIZE_RULE}, got {value!r}") from None
+        value = next(iter(value), None)
+    return *shape, *getattr(value, "shape", ())
+
+
+def _check_size(shape: tuple[int, ...]) -> None:
+    if len(shape) > 3 or max(shape, default=0) > _LONGEST_SIDE or prod(shape) > _MOST_CELLS:
+        raise ValueError(f"{_SIZE_RULE}, got shape {shape}")

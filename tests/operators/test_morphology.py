@@ -7,7 +7,7 @@ import samples
 from compare import assert_equal
 from hypothesis import strategies as st
 
-from acl_ops import dilate3x3, erode3x3
+from acl_ops import dilate3x3, erode3x3, opening
 
 
 def check(target, function, x, **options):
@@ -56,3 +56,11 @@ def test_64_bit_integers_never_pass_through_a_double(target, dtype, function):
     x = top - samples.values((5, 20), "uint8").astype(dtype)
     check(target, function, x)
     check(target, function, x, border="constant", cval=top - 77)
+
+
+def test_keep_missing_makes_nan_missing(target):
+    x = np.float32([[1, np.nan, 3, 4]])
+    result = target.call(dilate3x3, x, keep_missing=True)
+    assert_equal(result, np.float32([[1, np.nan, 4, 4]]))
+    result = target.call(opening, x, footprint=[1, 1, 1], keep_missing=True)
+    assert_equal(result, np.float32([[1, np.nan, 3, 3]]))
