@@ -298,6 +298,8 @@ def _morphology(
     axes = last if axes is None else _each(axes, len(last))
     x = np.moveaxis(clean(x), axes, last)
     missing = np.moveaxis(clean(mask), axes, last) if has_mask else np.zeros(x.shape, bool)
+    if keep_missing and nodata is None and x.dtype.kind not in "biu":
+        nodata = np.nan
     if iterations:
         missing = missing | missing_cells(x, nodata)
     at_first, shape = missing, np.array(footprint.shape)
