@@ -45,6 +45,20 @@ def test_each_way_to_rank(cpu_target, kernel, dtypes, shape, size, options):
         assert_takes(kernel_of_majority, cpu_target, "pool2d", x, size, mode="majority", **options)
 
 
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int8", "uint16", "int16", "float16"])
+@pytest.mark.parametrize("mode", ["median", "majority"])
+def test_a_large_window_of_narrow_cells_is_ranked_by_its_histogram(cpu_target, dtype, mode):
+    cases = [
+        ("pool2d", (2, 520, 511), "global", {}),
+        ("pool2d", (513, 517, 3), "global", {"axes": (0, 1), "nodata": 1}),
+        ("pool1d", (400_000,), 270_001, {"padding": 100_000, "nan_policy": "omit"}),
+        ("pool3d", (60, 70, 60), 66, {"padding": 3, "border": "reflect", "nodata": 0}),
+    ]
+    for (name, shape, size, options), style in zip(cases, ["ties", "holes"] * 2, strict=True):
+        x = samples.values(shape, dtype, style=style)
+        assert_takes("histograms", cpu_target, name, x, size, mode=mode, **options)
+
+
 @pytest.mark.parametrize("dtype", ["uint8", "int64", "float16", "float64"])
 @pytest.mark.parametrize("mode", ["max", "sum", "avg", "count", "std"])
 def test_a_window_larger_than_a_tile_is_merged_from_chunks(cpu_target, dtype, mode):

@@ -64,6 +64,16 @@ def test_so_does_a_whole_plane_whose_length_has_no_divisor(mode, shape):
     assert peak < acl_ops.get_num_threads() + 1 << 20
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float16"])
+@pytest.mark.parametrize("mode", ["median", "majority"])
+def test_so_does_a_whole_plane_of_narrow_cells_that_is_ranked(mode, dtype):
+    x = np.full((4001, 5000), 7, dtype)
+    x[:1000], x[-1000:] = 1, 9
+    acl_ops.pool2d(x[:600], "global", mode=mode)  # Imports the planners.
+    result, peak = with_peak(acl_ops.pool2d, x, "global", mode=mode)
+    assert result.item() == 7 and peak < 1 << 20
+
+
 @pytest.mark.parametrize("mode", ["max", "avg"])
 @pytest.mark.parametrize("shape", [(12, 700, 700), (1, 2_000_003)])
 def test_so_do_windows_along_a_series_of_large_frames(mode, shape):
