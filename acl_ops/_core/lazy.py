@@ -7,8 +7,8 @@ import os
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
-from types import ModuleType
 from threading import RLock
+from types import ModuleType
 from typing import Any, Generic, TypeVar
 
 _Value = TypeVar("_Value")
