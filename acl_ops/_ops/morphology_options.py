@@ -94,7 +94,7 @@ def _footprint(value: Any) -> Footprint:
     _check_size(cells.shape)
     if cells.dtype.kind not in "biuf":
         raise TypeError(f"footprint must be of bool, or of 0 and 1, got dtype {cells.dtype}")
-    if (others := cells[(cells != 0) & (cells != 1)]).size:
+    if cells.dtype.kind != "b" and (others := cells[(cells != 0) & (cells != 1)]).size:
         raise ValueError(
             f"footprint must hold only 0 and 1, got {others[0]}; pass cells != 0, or for a box "
             "np.ones(shape)"
