@@ -179,7 +179,10 @@ class Masked(Library):
             is_named = isinstance(options.get("padding"), str)
             options["count_include_pad"] = not is_named and options.get("nan_policy") != "omit"
         results = function(*arrays, **options)
-        if np.ndim(options.get("footprint")) and not given & {"border", "nodata"}:
+        marks_with_nan = options.get("keep_missing") and arrays[0].dtype.kind not in "biu"
+        if np.ndim(options.get("footprint")) and not (
+            given & {"border", "nodata"} or marks_with_nan
+        ):
             # A footprint can lie all outside: masked here, and an extreme in a plain result.
             lowest, highest = reference.limits(results.dtype)
             ends_by_dilating = function.__name__ in ("dilate", "opening")
