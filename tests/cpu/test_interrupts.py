@@ -45,7 +45,7 @@ LONG_CALLS = {
     "median by bits": "pool2d(noise((50, 300, 300), 'i2'), 63, stride=1, mode='median')",
     "gathered median": "pool2d(noise((400, 400), 'f4'), 255, stride=1, mode='median')",
     "counted median": "pool2d(noise((900, 900), 'u1'), 255, stride=2, mode='median')",
-    "swept median": "pool1d(noise(10**8, 'u1'), 60001, stride=1, mode='median')",
+    "swept median": "pool1d(noise(290_000, 'u1'), 60001, stride=1, mode='median')",
     "median of chunks": "pool2d(endless((10**6, 10**5), 'u1'), 'global', mode='median')",
     "sorted majority": "pool2d(np.random.default_rng(0).random((5000, 5000), 'f4'), 'global', "
     "mode='majority')",
