@@ -38,7 +38,8 @@ def run(
     except (AttributeError, RuntimeError, TypeError):
         # The arrays are of several kinds, or an option cannot be hashed.
         if any(map(_is_list, options)):
-            return run(operator, inputs, _without_lists(options), out, backend)
+            listed = [_without_lists(x) if type(x) is tuple or _is_list(x) else x for x in options]
+            return run(operator, inputs, tuple(listed), out, backend)
 
     if slot and (known := slot[0]) and are_identical(options, known[0]):
         prepared = known[1]
@@ -77,8 +78,7 @@ def _apparent_size(option: Any) -> int:
 def _without_lists(option: Any) -> Any:
     if type(option) is np.ndarray and _is_list(option):
         option = option.tolist()
-    is_nested = type(option) is tuple or (type(option) is list and _is_list(option))
-    return tuple(map(_without_lists, option)) if is_nested else option
+    return tuple(map(_without_lists, option)) if type(option) in (list, tuple) else option
 
 
 def accept(
