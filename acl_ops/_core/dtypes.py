@@ -97,6 +97,34 @@ def spacing(value: float, dtype: str) -> float:
     return math.ldexp(1, max(math.frexp(value)[1] - bits, least))
 
 
+def largest(dtype: str) -> float:
+    """The greatest finite value of a float dtype."""
+    bits, least = _PRECISION[dtype]
+    return math.ldexp(2**bits - 1, 3 - least - 2 * bits)
+
+
+def least_normal(dtype: str) -> float:
+    """The least positive value of a float dtype that has all its bits of precision."""
+    bits, least = _PRECISION[dtype]
+    return math.ldexp(1, least + bits - 1)
+
+
+def neighbours(value: float, dtype: str) -> tuple[float, float]:
+    """The finite values of the dtype just below and above one. At an end they are the same."""
+    if dtype in FLOATS:
+        least, greatest = -largest(dtype), largest(dtype)
+        # At a power of two, the step towards zero is the shorter.
+        inward, outward = (
+            spacing(x or math.ulp(0), dtype) for x in (math.nextafter(value, 0), value)
+        )
+        below, above = (
+            (value - inward, value + outward) if value > 0 else (value - outward, value + inward)
+        )
+    else:
+        (least, greatest), below, above = integer_range(dtype), value - 1, value + 1
+    return below if below >= least else above, above if above <= greatest else below
+
+
 def require(name: str, dtype: str, allowed: Sequence[str] = REAL) -> None:
     if dtype not in allowed:
         raise TypeError(f"{name} has dtype {dtype}; use one of {', '.join(allowed)}")

@@ -205,6 +205,16 @@ class Summary(Op):
         filler = self.holes.filler
         return 0 if math.isnan(filler) and dtype not in dtypes.FLOATS else filler
 
+    def neighbours_of_filler(self, dtype: str) -> tuple[float, float] | None:
+        """What a valid result of this dtype becomes if it rounds to `nodata`, unless none can.
+
+        That is the first if it was less before rounding, and else the second.
+        """
+        filler = self.holes.filler
+        if not (self.statistic.interpolates and math.isfinite(filler)) or dtype == "bool":
+            return None
+        return dtypes.neighbours(filler, dtype)
+
     @property
     def is_basic(self) -> bool:
         is_whole = not self.masked and self.holes.min_count is None

@@ -1,6 +1,7 @@
 """What can be taken of a window's cells, and how results for separate sets of cells merge."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -9,8 +10,14 @@ from numpy.typing import NDArray
 from acl_ops._core import dtypes
 
 _Array: TypeAlias = NDArray[Any]
-#: A Partial's value and detail.
-_Findings: TypeAlias = tuple[_Array, _Array | None]
+#: A Partial's value and details.
+_Findings: TypeAlias = tuple[_Array, tuple[_Array, ...]]
+
+#: Sums of floats are also kept divided by this, where no count can make them overflow.
+_SUM_SCALE = 2.0**64
+#: A mean's rounding errors reach a variance in proportion to how many deviations it lies from 0.
+#: Up to so many, they take no more than the last bits of a result as precise as the mean.
+_MOST_DEVIATIONS_FROM_ZERO = 4
 
 
 class Partial(NamedTuple):
@@ -18,12 +25,19 @@ class Partial(NamedTuple):
 
     #: How many are valid.
     cells: _Array
-    #: The extreme, the sum, the sum of squares, or the variance.
+    #: The extreme, the sum, the root mean square or the standard deviation.
     value: _Array
-    #: The extreme's index or the variance's mean. None where no result needs it.
-    detail: _Array | None
+    #: What else the statistic needs: see its `measure`.
+    details: tuple[_Array, ...]
     #: Whether the window has a cell that is not masked, even a NaN that is omitted.
     present: _Array
+
+    @staticmethod
+    def combined(function: Callable[..., _Array], *partials: "Partial") -> "Partial":
+        """Each array is the function of the same array of all these partials."""
+        cells, values, details, present = zip(*partials, strict=True)
+        joined = tuple(function(*each) for each in zip(*details, strict=True))
+        return Partial(function(*cells), function(*values), joined, function(*present))
 
 
 class Sample(Protocol):
@@ -40,12 +54,19 @@ class Sample(Protocol):
     def reduce(self, statistic: "Statistic", *results: str) -> tuple[_Array, ...]:
         """Take a statistic of the valid cells. It is 0 in a window that has none."""
 
+    def mean_residues(self, means: _Array) -> _Array:
+        """What these means lack, to twice their precision where a window's cells are close."""
+
 
 class Statistic(ABC):
     #: Whether the tuned kernels have it. Those statistics can also count padding.
     is_basic = False
     #: Whether its result is like a cell, in the same units, so that `nodata` can stand for it.
     is_like_a_cell = True
+    #: Whether it divides a sum by the count, and whether that is a sum of squares.
+    averages = has_squares = False
+    #: Whether its result can lie between the cells' values, and so can happen to be `nodata`.
+    interpolates = False
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -105,7 +126,7 @@ class Extreme(Separable):
 
     def measure(self, sample: Sample) -> _Findings:
         values, *indices = sample.reduce(self, *sample.results)
-        return values, indices[0] if indices else None
+        return values, tuple(indices)
 
     def merge(self, a: Partial, b: Partial) -> _Findings:
         def beats(one: Partial, other: Partial) -> Any:
@@ -115,10 +136,10 @@ class Extreme(Separable):
             return by_cells | (one.present & ~other.present)
 
         later = beats(b, a)
-        indices = None
-        if a.detail is not None and b.detail is not None:
-            later |= ~beats(a, b) & (b.detail < a.detail)
-            indices = np.where(later, b.detail, a.detail)
+        indices: tuple[_Array, ...] = ()
+        if a.details:
+            later |= ~beats(a, b) & (b.details[0] < a.details[0])
+            indices = (np.where(later, b.details[0], a.details[0]),)
         return np.where(later, b.value, a.value), indices
 
     def finish(self, partial: Partial, dtype: str, padding: Any) -> _Array:
@@ -132,11 +153,12 @@ class Total(Separable):
     def __init__(self, name: str, *, divides: bool, squares: bool = False) -> None:
         super().__init__(name)
         self.divides, self.squares = divides, squares
-        self.is_like_a_cell = divides and not squares
+        self.averages, self.has_squares = divides, squares
+        self.is_like_a_cell = self.interpolates = divides and not squares
 
     def result_dtypes(self, source: str) -> list[str]:
         if not self.divides and source not in dtypes.FLOATS:
-            return [_widest_integer(source), "float32", "float64"]
+            return [widest_integer(source), "float32", "float64"]
         rounds = not self.squares and source in dtypes.INTEGERS and dtypes.ITEMSIZE[source] <= 4
         return [dtypes.float_for(source), "float32", "float64", *[source] * rounds]
 
@@ -150,34 +172,49 @@ class Total(Separable):
         return 0
 
     def measure(self, sample: Sample) -> _Findings:
+        """A mean of floats has a detail: the sum divided by `_SUM_SCALE`."""
         source, widest = sample.source, sample.widest_float
         if self.squares:
-            return np.square(sample.reduce(self, widest)[0]) * sample.counts, None
+            return sample.reduce(self, widest)[0].astype(np.float64), ()
         if source in dtypes.FLOATS:
-            return sample.reduce(SUM, widest)[0], None
-        (total,) = sample.reduce(SUM, _widest_integer(source))
+            (total,) = sample.reduce(SUM, widest)
+            if not self.divides:
+                return total, ()
+            if np.isfinite(total).all():
+                return total, (total / _SUM_SCALE,)
+            return total, (sample.reduce(AVG, widest)[0] * (sample.counts / _SUM_SCALE),)
+        (total,) = sample.reduce(SUM, widest_integer(source))
         if dtypes.ITEMSIZE[source] <= 4 or sample.results[0] in dtypes.INTEGERS:
-            return total, None
+            return total, ()
         # A float sum tells how often that wrapped. Windows that need merging are few enough
         # for Python's integers.
         wraps = np.rint((sample.reduce(SUM, widest)[0] - total) / 2.0**64).astype(np.int64)
-        return total.astype(object) + wraps.astype(object) * 2**64, None
+        return total.astype(object) + wraps.astype(object) * 2**64, ()
 
     def merge(self, a: Partial, b: Partial) -> _Findings:
-        return a.value + b.value, None
+        if self.squares:
+            of_a, of_b = _shares(a, b)
+            return _hypot(np.sqrt(of_a) * a.value, np.sqrt(of_b) * b.value), ()
+        return a.value + b.value, tuple(map(np.add, a.details, b.details))
 
     def finish(self, partial: Partial, dtype: str, padding: Any) -> _Array:
         value, divisor = partial.value, np.maximum(partial.cells + padding, 1)
-        result = np.empty_like(value, dtype)
-        value = value.astype(np.float64) if value.dtype == object else value
         if self.divides and dtype in dtypes.INTEGERS:
             divisor = divisor.astype(value.dtype)
-            value, remainder = np.divmod(value, divisor)
-            value = value + (remainder + (value & 1) > divisor - remainder)
-        elif self.divides:
-            value = value / divisor
-        result[...] = np.sqrt(value) if self.squares else value
-        return result
+            floor, remainder = np.divmod(value, divisor)
+            return np.array(floor + (remainder + (floor & 1) > divisor - remainder), dtype)
+        return self.unrounded(partial, padding).astype(dtype)
+
+    def unrounded(self, partial: Partial, padding: Any) -> _Array:
+        """As `finish`, before the rounding to a result's dtype."""
+        value, divisor = partial.value, np.maximum(partial.cells + padding, 1)
+        value = value.astype(np.float64) if value.dtype == object else value
+        if self.squares:
+            return np.asarray(value * np.sqrt(partial.cells / divisor))
+        if partial.details:
+            scaled = partial.details[0] / divisor * _SUM_SCALE
+            return np.where(np.isfinite(value), value / divisor, scaled)
+        return np.asarray(value / divisor) if self.divides else value
 
 
 class Count(Mergeable):
@@ -190,16 +227,17 @@ class Count(Mergeable):
         return 0, cells
 
     def measure(self, sample: Sample) -> _Findings:
-        return sample.counts, None
+        return sample.counts, ()
 
     def merge(self, a: Partial, b: Partial) -> _Findings:
-        return a.value + b.value, None
+        return a.value + b.value, ()
 
 
 class Spread(Mergeable):
     """The variance about the window's own mean, or its root. An infinity makes it NaN."""
 
     is_like_a_cell = False
+    averages = has_squares = True
 
     def __init__(self, name: str, *, rooted: bool) -> None:
         super().__init__(name)
@@ -209,23 +247,39 @@ class Spread(Mergeable):
         return [dtypes.float_for(source), "float32", "float64"]
 
     def measure(self, sample: Sample) -> _Findings:
-        (variance,), (mean,) = (sample.reduce(each, sample.widest_float) for each in (VAR, AVG))
+        """The details are the mean, and what rounding has taken from it."""
+        widest = sample.widest_float
+        deviation, mean = (sample.reduce(each, widest)[0].astype(np.float64) for each in (STD, AVG))
         # Equal cells need equal means in every part, which rounded sums would not give.
-        if (are_equal := (variance == 0) & (sample.counts > 1)).any():
+        are_equal = (deviation == 0) & (sample.source in dtypes.FLOATS)
+        if (are_equal & (sample.counts > 1)).any():
             mean = np.where(
                 are_equal, sample.reduce(MAX, sample.source)[0].astype(mean.dtype), mean
             )
-        return variance, mean
+        spare = dtypes.spacing(1, sample.results[0]) / dtypes.spacing(1, widest)
+        is_far = ~are_equal & (abs(mean) > _MOST_DEVIATIONS_FROM_ZERO * spare * deviation)
+        residues = sample.mean_residues(mean) if is_far.any() else 0.0
+        return deviation, (mean, np.where(is_far, residues, 0))
 
     def merge(self, a: Partial, b: Partial) -> _Findings:
-        """By Chan's formula, all of whose terms are positive."""
-        assert a.detail is not None and b.detail is not None
-        count, gap = np.maximum(a.cells + b.cells, 1), b.detail - a.detail
-        of_a, of_b = a.cells / count, b.cells / count
-        return of_a * a.value + of_b * b.value + (of_a * gap) * (of_b * gap), a.detail + of_b * gap
+        """By Chan's formula, all of whose terms are positive. No square is formed."""
+        of_a, of_b = _shares(a, b)
+        (mean_a, residue_a), (mean_b, residue_b) = a.details, b.details
+        # Halving first could round a subnormal number, and subtracting first could overflow.
+        unit = np.where(np.isinf(mean_b - mean_a), 2, 1)
+        gap = (mean_b / unit - mean_a / unit) + (residue_b - residue_a) / unit
+        within = _hypot(np.sqrt(of_a) * a.value, np.sqrt(of_b) * b.value)
+        deviation = _hypot(within, np.sqrt(of_a * of_b) * unit * gap)
+        # The larger side's mean has less far to move.
+        is_larger = a.cells >= b.cells
+        start, residue = (
+            np.where(is_larger, *pair) for pair in zip(a.details, b.details, strict=True)
+        )
+        move = residue + np.where(is_larger, of_b, -of_a) * unit * gap
+        return deviation, (start + move, move - ((start + move) - start))
 
     def finish(self, partial: Partial, dtype: str, padding: Any) -> _Array:
-        return (np.sqrt(partial.value) if self.rooted else partial.value).astype(dtype)
+        return (partial.value if self.rooted else np.square(partial.value)).astype(dtype)
 
 
 class Ranked(Statistic):
@@ -234,6 +288,8 @@ class Ranked(Statistic):
 
 class Median(Ranked):
     """The mean of the two middle cells, which as an integer or bool rounds half to even."""
+
+    interpolates = True
 
     def result_dtypes(self, source: str) -> list[str]:
         return [source, "float32", "float64"]
@@ -246,7 +302,18 @@ class Majority(Ranked):
         return [source]
 
 
-def _widest_integer(source: str) -> str:
+def _shares(a: Partial, b: Partial) -> tuple[_Array, _Array]:
+    """What part of their joint cells each has."""
+    count = np.maximum(a.cells + b.cells, 1)
+    return a.cells / count, b.cells / count
+
+
+def _hypot(a: _Array, b: _Array) -> _Array:
+    """As NumPy's, in which an infinity would beat NaN."""
+    return np.where(np.isnan(a) | np.isnan(b), np.nan, np.hypot(a, b))
+
+
+def widest_integer(source: str) -> str:
     return "uint64" if source in dtypes.UNSIGNED else "int64"
 
 

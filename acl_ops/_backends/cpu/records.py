@@ -20,6 +20,17 @@ class ArithmeticConstants(TypedDict):
     second_is_number: bool
 
 
+class AvoidConstants(TypedDict):
+    below: float
+    nodata: float
+    above: float
+
+
+class BetweenConstants(TypedDict):
+    avoids: bool
+    nodata: int
+
+
 class BitFieldConstants(TypedDict):
     shift: int
     sign_bit: int
@@ -78,6 +89,26 @@ class MeanConstants(TypedDict):
     rounded: bool
     least: float
     filler: float
+    avoid: AvoidConstants
+
+
+class MendConstants(TypedDict):
+    least_trusted: float
+    first_factor: float
+    second_factor: float
+    avoid: AvoidConstants
+
+
+class MomentsConstants(TypedDict):
+    merges: bool
+    counted: bool
+    precise: bool
+    finishes: bool
+    rooted: bool
+    narrows: bool
+    least: float
+    windows_apart: int
+    taps_apart: int
 
 
 class OrderConstants(TypedDict):
@@ -161,6 +192,8 @@ class ValidConstants(TypedDict):
 KernelConstants = (
     AddConstants
     | ArithmeticConstants
+    | AvoidConstants
+    | BetweenConstants
     | BitFieldConstants
     | CodesConstants
     | CopyConstants
@@ -172,6 +205,8 @@ KernelConstants = (
     | JointTruthConstants
     | MarkConstants
     | MeanConstants
+    | MendConstants
+    | MomentsConstants
     | OrderConstants
     | PickConstants
     | PolarConstants
@@ -428,6 +463,7 @@ class Chained(TypedDict):
     axes: list[FedAxis]
     edge: Edge
     inner: Buffer
+    wanted: Buffer
 
 
 class Link(TypedDict):

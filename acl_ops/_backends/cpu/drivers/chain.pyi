@@ -10,6 +10,7 @@ class ChainProgram(Program):
         links: list[Link],
         feeds: list[Feed],
         zeroed: list[Buffer],
+        guards: list[Program],
         for_each_chunk: list[Program],
         at_last: list[Program],
     ) -> None: ...

@@ -2,7 +2,7 @@
 
 cimport cython
 from cpython.ref cimport PyObject
-from libc.string cimport memset
+from libc.string cimport memchr, memset
 from libcpp.vector cimport vector
 
 from acl_ops._backends.cpu.drivers.feeding cimport Position, fill
@@ -26,7 +26,8 @@ cdef class ChainProgram(Program):
     """Its tiles are all alike, and are numbered as columns. The inner programs' arrays are `links`.
 
     The feeds and the first programs run for each chunk of a tile's windows, and then the last.
-    The `zeroed` buffers hold zeros before a tile's first chunk.
+    The `zeroed` buffers hold zeros before a tile's first chunk. The `guards` come before all, and
+    can find that the tile needs no work: see `plan.wanted`.
     """
 
     cdef Chained plan
@@ -34,14 +35,16 @@ cdef class ChainProgram(Program):
     cdef vector[Feed] feeds
     cdef vector[Buffer] zeroed
     cdef tuple programs
-    cdef vector[PyObject*] for_each_chunk, at_last
+    cdef vector[PyObject*] guards, for_each_chunk, at_last
 
-    def __init__(self, tiling, *, plan, links, feeds, zeroed, for_each_chunk, at_last):
+    def __init__(self, tiling, *, plan, links, feeds, zeroed, guards, for_each_chunk, at_last):
         super().__init__(**tiling)
         if len(links) > MOST_LINKS:
             raise ValueError(f"a chain takes at most {MOST_LINKS} links, got {len(links)}")
         self.plan, self.links, self.feeds, self.zeroed = plan, links, feeds, zeroed
-        self.programs = (*for_each_chunk, *at_last)
+        self.programs = (*guards, *for_each_chunk, *at_last)
+        for program in guards:
+            self.guards.push_back(<PyObject*><Program?>program)
         for program in for_each_chunk:
             self.for_each_chunk.push_back(<PyObject*><Program?>program)
         for program in at_last:
@@ -72,15 +75,24 @@ cdef class ChainProgram(Program):
                 number //= plan.axes[axis].chunks
             for i in range(self.links.size()):
                 arrays[i] = locate(&self.links[i], tile, &position, scratch)
+            if chunk == 0 and plan.wanted.size:
+                run_all(self.guards, arrays, inner, plan, tile)
+                if not memchr(claim(scratch, plan.wanted, plan.wanted.size), 1, plan.wanted.size):
+                    return
             for i in range(self.feeds.size()):
                 feed = &self.feeds[i]
                 fill(plan, feed, &position, tile.arrays[feed.source], arrays[feed.link].origin)
-            for i in range(self.for_each_chunk.size()):
-                run_within(
-                    <Program>self.for_each_chunk[i], arrays, inner, plan.inner.size, tile.watch
-                )
-        for i in range(self.at_last.size()):
-            run_within(<Program>self.at_last[i], arrays, inner, plan.inner.size, tile.watch)
+            run_all(self.for_each_chunk, arrays, inner, plan, tile)
+        run_all(self.at_last, arrays, inner, plan, tile)
+
+
+cdef inline void run_all(
+    const vector[PyObject*]& programs, const Bounds* arrays, char* inner, const Chained* plan,
+    const Tile* tile
+) noexcept nogil:
+    cdef size_t i
+    for i in range(programs.size()):
+        run_within(<Program>programs[i], arrays, inner, plan.inner.size, tile.watch)
 
 
 cdef inline Bounds locate(

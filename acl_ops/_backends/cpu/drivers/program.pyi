@@ -25,6 +25,8 @@ class Job:
         strides: Sequence[Sequence[int]],
         kernel: str,
         copied_bytes: int,
+        mending: Callable[[], Job] | None,
+        minds_underflow: bool,
     ) -> None: ...
     @property
     def kernel(self) -> str: ...

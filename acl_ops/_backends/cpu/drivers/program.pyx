@@ -38,6 +38,11 @@ cdef extern from "<cstdlib>":
     void free_one_block(size_t size)
 
 
+cdef extern from "drivers/float_state.h" nogil:
+    const unsigned OVERFLOWED, UNDERFLOWED
+    unsigned take_flags(unsigned wanted)
+
+
 cdef enum:
     # Shorter work costs less than it would to give up the GIL and get it back.
     LEAST_COST_WITHOUT_GIL = 1 << 14
@@ -86,12 +91,20 @@ cdef class Program:
         pass
 
 
+# What a run keeps for each of its threads.
+cdef struct Seat:
+    # The tile after the last one that it made.
+    Py_ssize_t reached
+    # Those of the watched floating-point flags that its tiles raised.
+    unsigned raised
+
+
 cdef struct Run:
     PyObject* program
     char* scratch
     Py_ssize_t scratch_bytes
-    # For each seat, the tile after the last one that it made.
-    Py_ssize_t* reached
+    unsigned watched_flags
+    Seat* seats
     Bounds arrays[MOST_OPERANDS]
 
 
@@ -187,9 +200,13 @@ cdef void run_tiles(
 ) noexcept nogil:
     cdef Run* run = <Run*>context
     cdef char* scratch = run.scratch + seat * run.scratch_bytes
-    cdef bint resumes = run.reached[seat] == first
-    run.reached[seat] = stop
+    cdef bint resumes = run.seats[seat].reached == first
+    run.seats[seat].reached = stop
+    if run.watched_flags:
+        take_flags(run.watched_flags)
     run_range(<Program>run.program, run.arrays, scratch, first, stop, resumes, watch)
+    if run.watched_flags:
+        run.seats[seat].raised |= take_flags(run.watched_flags)
 
 
 cdef void run_within(
@@ -228,6 +245,9 @@ cdef class Job:
     Its arrays are numbered: first the inputs, then a result for each of `dtypes`. Each has
     one of `byte_ranges`, and comes as a NumPy array or as the address of its first element.
     `shapes` and `strides` are those of the results. Last comes a temporary that threads share.
+
+    If its arithmetic overflows, or underflows and it `minds_underflow`, it calls `mending`
+    unless that is None. That returns a second job, which then corrects the results.
     """
 
     cdef list programs
@@ -238,13 +258,15 @@ cdef class Job:
     cdef list dtypes
     cdef vector[vector[cnp.npy_intp]] shapes
     cdef vector[vector[cnp.npy_intp]] strides
+    cdef object mending
+    cdef unsigned watched_flags
     cdef readonly str kernel
     cdef readonly Py_ssize_t copied_bytes
     cdef readonly Py_ssize_t tiles
 
     def __init__(
         self, *, programs, byte_ranges, temporary_bytes, shapes, dtypes, strides, kernel,
-        copied_bytes
+        copied_bytes, mending, minds_underflow
     ):
         cdef Program program
         cdef Py_ssize_t operands = len(byte_ranges)
@@ -264,6 +286,9 @@ cdef class Job:
         self.strides = strides
         self.kernel = kernel
         self.copied_bytes = copied_bytes
+        self.mending = mending
+        if mending is not None:
+            self.watched_flags = OVERFLOWED | (UNDERFLOWED if minds_underflow else 0)
         free_one_block(
             sum([prod(shape) * dtype.itemsize for shape, dtype in zip(shapes, dtypes)])
             + max([program.scratch_bytes for program in programs], default=0)
@@ -278,6 +303,7 @@ cdef class Job:
         twin.temporary_bytes, twin.preset = self.temporary_bytes, preset
         twin.dtypes, twin.shapes, twin.strides = self.dtypes, self.shapes, self.strides
         twin.kernel, twin.copied_bytes, twin.tiles = self.kernel, self.copied_bytes, self.tiles
+        twin.mending, twin.watched_flags = self.mending, self.watched_flags
         return twin
 
     def run_or_defer(self, int most_threads, otherwise, tuple inputs, tuple results, report):
@@ -346,20 +372,21 @@ cdef class Job:
         """Returns the number of threads used."""
         cdef Run run
         cdef Program program
-        cdef int threads = 1, used = 1
+        cdef int threads = 1, used = 1, seat
+        cdef unsigned raised = 0
         self.note_arrays(run.arrays, inputs, results)
-        run.scratch_bytes = 0
+        run.scratch_bytes, run.watched_flags = 0, self.watched_flags
         for program in self.programs:
             threads = max(threads, threads_for(program.cost, program.tiles, most_threads))
             run.scratch_bytes = max(run.scratch_bytes, program.scratch_bytes)
         run.scratch_bytes = pieces(run.scratch_bytes, PAGE) * PAGE
         cdef Py_ssize_t size = PAGE + self.temporary_bytes
-        size += threads * (sizeof(Py_ssize_t) + run.scratch_bytes)
+        size += threads * (sizeof(Seat) + run.scratch_bytes)
         cdef char* memory = <char*>PyMem_RawMalloc(size)
         if not memory:
             raise MemoryError(f"no room for {size} bytes of work space")
-        run.reached = <Py_ssize_t*>memory
-        run.scratch = <char*>(run.reached + threads)
+        run.seats = <Seat*>memset(memory, 0, threads * sizeof(Seat))
+        run.scratch = <char*>(run.seats + threads)
         run.scratch += -<size_t>run.scratch & (PAGE - 1)
         cdef Bounds* temporary = &run.arrays[self.byte_ranges.size()]
         temporary.origin = temporary.start = run.scratch + threads * run.scratch_bytes
@@ -369,9 +396,15 @@ cdef class Job:
         try:
             for program in self.programs:
                 used = max(used, run_program(program, &run, threads))
+            for seat in range(threads):
+                raised |= run.seats[seat].raised
         finally:
             unpoison(run.scratch, threads * run.scratch_bytes)
             PyMem_RawFree(memory)
+        if raised:
+            second = self.mending()
+            second = second if self.preset is None else second.with_preset(self.preset)
+            second.run(inputs, results, most_threads)
         return used
 
 
@@ -380,7 +413,7 @@ cdef inline int run_program(Program program, Run* run, int threads) except -1:
     cdef int seat
     run.program = <PyObject*>program
     for seat in range(threads):
-        run.reached[seat] = -1
+        run.seats[seat].reached = -1
         if SANITIZED:
             fence(program, run.scratch + seat * run.scratch_bytes, run.scratch_bytes)
     if program.cost < LEAST_COST_WITHOUT_GIL:

@@ -19,8 +19,8 @@ cpdef enum:
     FILLER_BYTES = 16
     # Those of a Box.
     AXES = 4
-    # The arrays inside a chain. The most so far are a masked footprint's, at about 30.
-    MOST_LINKS = 64
+    # The arrays inside a chain. The most so far are a chunked 3-D variance's, at about 60.
+    MOST_LINKS = 96
 
 
 # The rows that passes read and write. Numbers below PASS_BUFFERS are buffers.
@@ -395,6 +395,8 @@ cdef struct Chained:
     Edge edge
     # The scratch memory of the inner programs.
     Buffer inner
+    # Unless it has no size, a tile ends after its guards if they leave no byte of 1 here.
+    Buffer wanted
 
 
 # An array inside a chain: a buffer, or if that has no size, part of the array behind a port.

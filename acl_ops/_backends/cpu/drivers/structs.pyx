@@ -3,11 +3,12 @@
 from acl_ops._backends.cpu.drivers.scratch cimport SANITIZED
 from acl_ops._backends.cpu.kernels cimport calls, constants, lookahead
 from acl_ops._backends.cpu.kernels.constants cimport (
-    AddConstants, ArithmeticConstants, BitFieldConstants, CodesConstants, Constants, CopyConstants,
-    DivideConstants, EnoughConstants, ExtremeConstants, FoldConstants, GatherConstants,
-    IndexConstants, JointTruthConstants, MarkConstants, MeanConstants, OrderConstants,
-    PickConstants, PolarConstants, RankConstants, ShiftConstants, SiftConstants, SlopesConstants,
-    SparseConstants, StretchConstants, TermConstants, TruthConstants, ValidConstants
+    AddConstants, ArithmeticConstants, AvoidConstants, BetweenConstants, BitFieldConstants,
+    CodesConstants, Constants, CopyConstants, DivideConstants, EnoughConstants, ExtremeConstants,
+    FoldConstants, GatherConstants, IndexConstants, JointTruthConstants, MarkConstants,
+    MeanConstants, MendConstants, MomentsConstants, OrderConstants, PickConstants, PolarConstants,
+    RankConstants, ShiftConstants, SiftConstants, SlopesConstants, SparseConstants,
+    StretchConstants, TermConstants, TruthConstants, ValidConstants
 )
 
 
@@ -28,6 +29,7 @@ MOST_FLAT_TAPS = constants.MOST_FLAT_TAPS
 MOST_OPERANDS = calls.MOST_OPERANDS
 OVERREAD_VECTORS = constants.OVERREAD_VECTORS
 PACE_UNIT = lookahead.PACE_UNIT
+SLIDING_LANES = constants.SLIDING_LANES
 SWEPT_COLUMNS = constants.SWEPT_COLUMNS
 TAP_BYTES = sizeof(calls.Tap)
 WIDEST_VECTOR = constants.WIDEST_VECTOR
@@ -65,6 +67,8 @@ FIELDS = {
     "WholePlanes": tuple(<object>blank[WholePlanes]()),
     "AddConstants": tuple(<object>blank[AddConstants]()),
     "ArithmeticConstants": tuple(<object>blank[ArithmeticConstants]()),
+    "AvoidConstants": tuple(<object>blank[AvoidConstants]()),
+    "BetweenConstants": tuple(<object>blank[BetweenConstants]()),
     "BitFieldConstants": tuple(<object>blank[BitFieldConstants]()),
     "CodesConstants": tuple(<object>blank[CodesConstants]()),
     "CopyConstants": tuple(<object>blank[CopyConstants]()),
@@ -78,6 +82,8 @@ FIELDS = {
     "Kernel": tuple(<object>blank[Kernel]()),
     "MarkConstants": tuple(<object>blank[MarkConstants]()),
     "MeanConstants": tuple(<object>blank[MeanConstants]()),
+    "MendConstants": tuple(<object>blank[MendConstants]()),
+    "MomentsConstants": tuple(<object>blank[MomentsConstants]()),
     "OrderConstants": tuple(<object>blank[OrderConstants]()),
     "PickConstants": tuple(<object>blank[PickConstants]()),
     "PolarConstants": tuple(<object>blank[PolarConstants]()),

@@ -10,7 +10,7 @@ cdef enum:
     # Of a job, and so of a kernel. Only those in use are ever touched, so room costs no time.
     MOST_OPERANDS = 16
     # Sources or targets of a Sampling.
-    MOST_SAMPLED = 3
+    MOST_SAMPLED = 4
 
 
 cdef struct Block:

@@ -18,6 +18,8 @@ cdef enum:
     BINS = 256
     # `sweeping` takes so many windows side by side, whose histograms fill half of a small L2.
     SWEPT_COLUMNS = 256
+    # `moments sliding` takes so many windows side by side, to hide the latency of each update.
+    SLIDING_LANES = 16
 
 
 cdef struct AddConstants:
@@ -30,6 +32,20 @@ cdef struct ArithmeticConstants:
     # Such a source is one vector, which serves the whole row.
     bint first_is_number
     bint second_is_number
+
+
+# The value that marks missing results, which a valid result must not round to. A result strictly
+# between `below` and `above` becomes the first if it is less than `nodata`, else the second.
+cdef struct AvoidConstants:
+    double below
+    double nodata
+    double above
+
+
+cdef struct BetweenConstants:
+    # Whether a result must not be this key, as in AvoidConstants.
+    bint avoids
+    int64_t nodata
 
 
 cdef struct BitFieldConstants:
@@ -101,6 +117,34 @@ cdef struct MeanConstants:
     # A result is `filler` where that source has less than `least`.
     double least
     double filler
+    AvoidConstants avoid
+
+
+cdef struct MendConstants:
+    # A result is suspect unless its size is finite, and at least this.
+    double least_trusted
+    # Together they undo the scaling of the cells. Their product may be beyond a double's range.
+    double first_factor
+    double second_factor
+    AvoidConstants avoid
+
+
+cdef struct MomentsConstants:
+    # Whether the sources are the moments of sets rather than cells, and whether they have counts.
+    bint merges
+    bint counted
+    # Whether the cells or the results are wider than float32.
+    bint precise
+    # Whether the one target is the variance, or its root. Otherwise the targets are moments.
+    bint finishes
+    bint rooted
+    # Whether that one target is float32.
+    bint narrows
+    # With counts, it is NaN for a window with fewer cells than this.
+    double least
+    # For `sliding`: windows so many apart share their taps, and begin so many taps apart.
+    Py_ssize_t windows_apart
+    Py_ssize_t taps_apart
 
 
 cdef struct OrderConstants:
@@ -213,6 +257,7 @@ cdef union Constants:
     char none
     AddConstants add
     ArithmeticConstants arithmetic
+    BetweenConstants between
     BitFieldConstants bit_field
     CodesConstants codes
     CopyConstants copy
@@ -221,21 +266,26 @@ cdef union Constants:
     ExtremeConstants extreme
     FoldConstants fold
     GatherConstants gather
+    AvoidConstants halfway
     IndexConstants index
     JointTruthConstants joint_truth
     RankConstants key
     MarkConstants mark
     MeanConstants mean
+    MendConstants mend
+    MomentsConstants moments
     OrderConstants order
     PickConstants pick
     PolarConstants polar
     RankConstants rank
+    AddConstants scale
     ShiftConstants shift
     SiftConstants sift
     SlopesConstants slopes
     SparseConstants sparse
     MeanConstants spread
     StretchConstants stretch
+    MendConstants suspect
     TermConstants term
     TermConstants terms
     TruthConstants truth

@@ -1,7 +1,7 @@
 foreach name : [
   'window', 'onepass', 'accumulate', 'choosing', 'collect', 'convert', 'divide', 'elementwise',
   'polar', 'codes', 'rank', 'running', 'sobel', 'whole', 'ranking', 'taps', 'holes', 'finishing',
-  'arithmetic', 'histograms',
+  'arithmetic', 'histograms', 'moments',
 ]
   source = custom_target(
     input: name + '.pyx', output: name + '.cpp', depfile: name + '.cpp.dep', command: cython,

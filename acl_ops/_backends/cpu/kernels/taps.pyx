@@ -7,8 +7,8 @@ from acl_ops._backends.cpu.kernels.constants cimport ExtremeConstants, Kernel
 from acl_ops._backends.cpu.kernels.lookahead cimport DISTANCE, fetch_after, prefetch
 from acl_ops._backends.cpu.kernels.reductions cimport Lane, Max, Min, join
 from acl_ops._backends.cpu.kernels.vectors cimport (
-    VECTOR_BYTES, Mask, Vec, converted, evens, in_order, lanes, larger, load, load_as, odds,
-    or_zero, paired_sums, select, splat, store_as, tallied
+    VECTOR_BYTES, Mask, Vec, converted, evens, in_order, lanes, load, load_as, odds, or_zero,
+    paired_sums, splat, store_as, tallied
 )
 from acl_ops._backends.cpu.kernels.watch cimport stops_before
 
@@ -26,8 +26,6 @@ ctypedef fused Cell:
 cdef enum:
     # So many vectors share the load of each offset, and hide the time that a maximum takes.
     GROUP = 4
-    # Terms added in turn. Such sums are then added in turn, which bounds the error of both.
-    MOST_IN_TURN = 64
 
 
 cdef inline void extremes_at(
@@ -91,15 +89,23 @@ ctypedef fused Bits:
 
 
 cdef void unzip(const Sampling* given, Bits* source) noexcept nogil:
-    """Each row's even cells to one target, and its odd ones to the other."""
+    """Each row's even cells to one target, and its odd ones to the other.
+
+    It reads no further than the last odd cell.
+    """
     cdef Sampling work = given[0]
     cdef Py_ssize_t full = lanes(source), row, at, count
     cdef Vec[Bits] a, b
     for row in range(work.rows):
         source, at = <Bits*>row_at(work.sources[0], 0, row), 0
         while at < work.length:
-            a, b = load(source + 2 * at), load(source + 2 * at + full)
             count = min(full, work.length - at)
+            if count == full:
+                a, b = load(source + 2 * at), load(source + 2 * at + full)
+            else:
+                a = b = load_as(source, source + 2 * at, min(2 * count, full))
+                if 2 * count > full:
+                    b = load_as(source, source + 2 * at + full, 2 * count - full)
             store_as(<Bits*>row_at(work.targets[0], 0, row) + at, in_order(evens(a, b)), count)
             store_as(<Bits*>row_at(work.targets[1], 0, row) + at, in_order(odds(a, b)), count)
             at += full
@@ -237,64 +243,7 @@ cdef void valid(const Sampling* work, Cell* cells) noexcept nogil:
         valid_by(NOTHING, work, cells)
 
 
-cdef inline Vec[double] tap(
-    const Sampling* work, char** sources, int source, Py_ssize_t number
-) noexcept nogil:
-    return load(<double*>(sources[source] + work.offsets[number]))
-
-
-cdef inline Vec[double] sum_about(
-    const Sampling* work, char** sources, Vec[double] centre, bint squares
-) noexcept nogil:
-    """Of the cells' differences from `centre`, or of their squares."""
-    cdef Vec[double] total = splat(<double>0), part, count, difference
-    cdef Py_ssize_t first = 0, number
-    while first < work.taps:
-        part = splat(<double>0)
-        for number in range(first, min(first + MOST_IN_TURN, work.taps)):
-            count = tap(work, sources, 0, number)
-            difference = tap(work, sources, 1, number) - centre
-            if squares:
-                part = part + (count * difference * difference + tap(work, sources, 2, number))
-            else:
-                part = part + count * difference
-        total, first = total + part, first + MOST_IN_TURN
-    return total
-
-
-cdef void moments(const Sampling* given) noexcept nogil:
-    """Merges sets of cells. The operands are their counts, their means or else 0, and the sums of
-    their squared deviations. A mean is taken about one of the others, so equal ones stay exact."""
-    cdef Sampling work = given[0]
-    cdef Py_ssize_t full = lanes(<double*>NULL), row, at, i, unwatched = 0
-    cdef Vec[double] made[3]
-    cdef Vec[double] count
-    cdef char* sources[3]
-    for row in range(work.rows):
-        at = 0
-        while at < work.length:
-            if stops_before(work.watch, work.taps, &unwatched):
-                return
-            for i in range(3):
-                sources[i] = row_at(work.sources[i], 0, row) + at * sizeof(double)
-            made[0] = made[1] = splat(<double>0)
-            for i in range(work.taps):
-                count = tap(&work, sources, 0, i)
-                made[0] = made[0] + count
-                made[1] = select(count > 0.0, tap(&work, sources, 1, i), made[1])
-            count = larger(made[0], splat(<double>1))
-            made[1] = made[1] + sum_about(&work, sources, made[1], False) / count
-            made[2] = or_zero(made[0] > 0.0, sum_about(&work, sources, made[1], True))
-            for i in range(3):
-                store_as(
-                    <double*>row_at(work.targets[i], 0, row) + at, made[i],
-                    min(full, work.length - at)
-                )
-            at += full
-
-
 KERNELS = {
-    "moments": <size_t>&moments,
     "unzip 1": <size_t>unzip[uint8_t],
     "unzip 2": <size_t>unzip[uint16_t],
     "unzip 4": <size_t>unzip[uint32_t],

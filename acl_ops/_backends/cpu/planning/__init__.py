@@ -3,13 +3,13 @@
 They reach the drivers as the typed records of ../records.py.
 """
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
 from typing import Any
 
 from acl_ops._backends.cpu import isa
 from acl_ops._backends.cpu.drivers.program import Job
-from acl_ops._backends.cpu.planning import fusion, operators
+from acl_ops._backends.cpu.planning import fusion, mending, operators
 from acl_ops._backends.cpu.planning.fusion.numbers import Table
 from acl_ops._backends.cpu.planning.placement import Array, Step
 from acl_ops._core import dtypes
@@ -31,14 +31,22 @@ def make_job(task: Task[Any], layouts: Sequence[Layout]) -> Job:
     if isinstance((task := fusion.as_chain(task)).op, Fused):
         job, table = _fused_job(task._replace(op=task.op.but(numbers=())), tuple(layouts))
         return job.with_preset(table.filled(task.op.numbers))
-    return _job(task, layouts, operators.steps(task, _arrays(task, layouts)))
+    arrays = _arrays(task, layouts)
+    steps = operators.steps(task, arrays)
+    return _job(task, layouts, steps, [task], lambda: operators.mending_steps(task, arrays))
 
 
 @lru_cache(_KEPT_PIPELINES)
 def _fused_job(task: Task[Fused], layouts: Sequence[Layout]) -> tuple[Job, Table]:
-    table = Table()
-    step = fusion.plan(unfold(task.op.graph, task.inputs), _arrays(task, layouts), table)
-    return _job(task, layouts, [step]), table
+    table, arrays = Table(), _arrays(task, layouts)
+    pipeline = unfold(task.op.graph, task.inputs)
+
+    def once_more() -> list[Step]:
+        """Later stages have used the spoilt results, so all run again."""
+        return [fusion.plan(pipeline, arrays, Table(), mends=True)]
+
+    step, stages = fusion.plan(pipeline, arrays, table), [stage.task for stage in pipeline.stages]
+    return _job(task, layouts, [step], stages, once_more), table
 
 
 isa.on_change.append(_fused_job.cache_clear)
@@ -57,7 +65,15 @@ def _arrays(task: Task[Any], layouts: Sequence[Layout]) -> list[Array]:
     ]
 
 
-def _job(task: Task[Any], layouts: Sequence[Layout], steps: Sequence[Step]) -> Job:
+def _job(
+    task: Task[Any],
+    layouts: Sequence[Layout],
+    steps: Sequence[Step],
+    parts: Sequence[Task[Any]] = (),
+    mending_steps: Callable[[], Sequence[Step]] = list,
+) -> Job:
+    """`mending_steps` are planned only if the sums of one of its `parts` leave their range."""
+    scalings = [scaling for part in parts for scaling in mending.scalings(part)]
     pairs = zip(task.operands, layouts, strict=True)
     return Job(
         programs=[step.program for step in steps],
@@ -70,4 +86,6 @@ def _job(task: Task[Any], layouts: Sequence[Layout], steps: Sequence[Step]) -> J
         copied_bytes=sum(
             task.operands[n].nbytes for n in set().union(*(s.gathered for s in steps))
         ),
+        mending=cache(lambda: _job(task, layouts, mending_steps())) if scalings else None,
+        minds_underflow=any(scaling.least_trusted for scaling in scalings),
     )

@@ -78,6 +78,8 @@ class Chain:
         self._links: list[Link] = []
         self._feeds: list[Feed] = []
         self._zeroed: list[Buffer] = []
+        self._guards: list[Program] = []
+        self._wanted = NO_BUFFER
         self._programs: dict[bool, list[Program]] = {True: [], False: []}
         self._names: list[str] = []
         self._cost = 0
@@ -106,7 +108,10 @@ class Chain:
     def has_gaps(self) -> bool:
         """Whether some places may have no cell."""
         is_full = self.is_inside_padding if self.border else self.is_inside
-        return not (is_full or self.cuts[0].pads) or self.has_chunks
+        has_short_chunk = any(
+            c.chunks > 1 and c.chunks * c.taps != c.window.size for c in self.cuts
+        )
+        return not (is_full or self.cuts[0].pads) or has_short_chunk
 
     def new(self, shape: Shape, dtype: str, per_chunk: bool = False, gap: int = 0) -> Strip:
         """With at least `gap` bytes after each row."""
@@ -189,6 +194,12 @@ class Chain:
         self.add_cost(_SLOWNESS * sum(strip.operand.nbytes for strip in strips))
         return True
 
+    def skip_tiles_without(self, flags: Strip) -> None:
+        """End a tile here unless one of these bytes is 1. No step so far may read the input."""
+        self._guards, self._programs[False] = self._programs[False], []
+        offset = self._links[flags.link]["buffer"]["offset"] + MARGIN
+        self._wanted = Buffer(offset=offset, size=flags.operand.nbytes)
+
     def add_cost(self, cost: int) -> None:
         """For each tile, as in Tiling."""
         self._cost += cost
@@ -201,6 +212,13 @@ class Chain:
         targets: Sequence[Strip | Converted],
     ) -> None:
         """Run a row kernel."""
+        last = targets[-1]
+        if isinstance(last, Converted) and (last.lane, last.strip.itemsize) == ("float64", 2):
+            # Doubles reach 16-bit floats by way of float32.
+            between = self.like(last.strip, "float32")
+            self.map(name, kernel, sources, [*targets[:-1], last._replace(strip=between)])
+            self.copy(between, last.strip)
+            return
         seen = [
             x if isinstance(x, Converted) else Converted(x, x.dtype) for x in (*sources, *targets)
         ]
@@ -254,11 +272,12 @@ class Chain:
         second(parts, [Window(n, cut.outputs, cut.chunks) for n, cut in pairs], targets)
 
     def step(self) -> Step:
-        programs = self._programs[True] + self._programs[False]
+        programs = self._guards + self._programs[True] + self._programs[False]
         plan = Chained(
             axes=[cut.record() for cut in self.cuts],
             edge=EDGES[self.border.mode] if self.border else Edge.ABSENT,
             inner=self._scratch.take(max(program.scratch_bytes for program in programs)),
+            wanted=self._wanted,
         )
         still = Extent(1, (0,) * len(self._arrays))
         tiles = still._replace(length=prod(cut.tiles for cut in self.cuts))
@@ -272,6 +291,7 @@ class Chain:
             links=self._links,
             feeds=self._feeds,
             zeroed=self._zeroed,
+            guards=self._guards,
             for_each_chunk=self._programs[True],
             at_last=self._programs[False],
         )

@@ -24,6 +24,8 @@ _LEAST_SAVING_ALONG_ROWS = 4
 _LEAST_PIXEL_BYTES = 4 * CACHE_LINE
 #: Each region is planned by itself. So many serve where one axis is cut, or two short ones.
 _MOST_REGIONS = 9
+#: So many trial divisions take a fraction of the time that planning does.
+_MOST_CHUNK_COUNTS_TRIED = 512
 #: Where a Box has them.
 _COLUMNS, _CHANNELS = 2, 3
 
@@ -39,6 +41,8 @@ class Freedom(NamedTuple):
     may_chunk: bool
     #: Whether its steps can take windows with padding, so that the input need not be staged.
     may_pad: bool = False
+    #: How many places a tile should have, even if they then outgrow the cache.
+    least_places: int = 0
 
 
 class Cut(NamedTuple):
@@ -99,7 +103,7 @@ def regions(task: Task[Any], arrays: Sequence[Array], freedom: Freedom) -> Itera
     cuts, outer = _arranged(task, arrays)
     if freedom.may_rearrange:
         cuts = [_rearranged(task, cut, place) for place, cut in enumerate(cuts)]
-    most = _TILE_BYTES // freedom.cell_bytes
+    most = max(_TILE_BYTES // freedom.cell_bytes, freedom.least_places)
     least_channels = _LEAST_PIXEL_BYTES // arrays[0].itemsize
     if freedom.may_chunk:
         cuts = _chunked(task, cuts, most, min(cuts[_CHANNELS].outputs, least_channels))
@@ -150,10 +154,17 @@ def _chunked(task: Task[Any], cuts: list[Cut], most: int, channels: int) -> list
         window, cells = cut.window, prod(spans) * channels
         if cells > most and (cut.taps or window.outputs == 1 or 2 * window.stride >= window.span):
             taps = window.most_taps(padded=bool(task.op.border))
-            spans[place] = even_step(taps, most * spans[place] // cells)
+            spans[place] = _chunk_taps(taps, most * spans[place] // cells)
             chunks = -(-taps // spans[place])
             chunked[place] = cut._replace(outputs=1, taps=spans[place], chunks=chunks)
     return chunked
+
+
+def _chunk_taps(taps: int, most: int) -> int:
+    """If a few more chunks can all be full, they need no mask for the gap in the last."""
+    fewest = -(-taps // max(most, 1))
+    counts = range(fewest, min(2 * fewest, fewest + _MOST_CHUNK_COUNTS_TRIED))
+    return next((taps // count for count in counts if taps % count == 0), even_step(taps, most))
 
 
 def _shrunk(cuts: list[Cut], most: int, halos: int, least_channels: int) -> list[Cut]:

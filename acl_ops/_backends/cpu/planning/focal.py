@@ -13,6 +13,8 @@ from acl_ops._backends.cpu.planning import (
     cuts,
     footprints,
     holes,
+    mending,
+    moments,
     ports,
     ranks,
     reducing,
@@ -31,9 +33,18 @@ from acl_ops._core.statistics import MAX, Count, Extreme, Majority, Median, Rank
 from acl_ops._core.task import Task
 
 
-def pool(task: Task[Pool], arrays: Sequence[Array], kept: Sequence[Array] = ()) -> list[Step]:
-    """`kept` are the cells and any mask for `holes.keep`, unless they are the inputs."""
+def pool(
+    task: Task[Pool],
+    arrays: Sequence[Array],
+    kept: Sequence[Array] = (),
+    scaling: mending.Scaling | None = None,
+) -> list[Step]:
+    """`kept` are the cells and any mask for `holes.keep`, unless they are the inputs.
+
+    With a `scaling` the results have been made already, and the steps correct them.
+    """
     op, inputs = task.op, len(task.inputs)
+    is_spread = isinstance(op.statistic, Spread)
     freedom = Freedom(
         _cell_bytes(task, arrays[0]),
         may_rearrange=op.footprint is None,
@@ -41,13 +52,14 @@ def pool(task: Task[Pool], arrays: Sequence[Array], kept: Sequence[Array] = ()) 
         and (not isinstance(op.statistic, Ranked) or ranks.suits_histograms(task)),
         may_pad=isinstance(op.statistic, Extreme | Total | Count)
         and not (op.border or op.footprint or op.indices),
+        least_places=max(map(moments.least_places, task.windows)) if is_spread else 0,
     )
     own = range(len(arrays), len(arrays) + inputs) if kept else range(inputs)
     steps = []
     for region in cuts.regions(task, [*arrays, *kept], freedom):
         chain = Chain(region, [*arrays, *kept], op.border)
         results = [chain.at_outputs(port) for port in range(inputs, len(arrays))]
-        _summarise(task, Census(chain, op, task.inputs[0].dtype), results, own)
+        _summarise(task, Census(chain, op, task.inputs[0].dtype), results, own, scaling)
         steps.append(chain.step())
     return steps
 
@@ -59,7 +71,7 @@ def _cell_bytes(task: Task[Pool], source: Array) -> int:
         return 2 * size
     made = 0
     if isinstance(op.statistic, Spread):
-        made = 80 if task.outputs[0].itemsize == 8 else 12 + 4 * size
+        made = 32 if 8 in (size, task.outputs[0].itemsize) else 16
     elif isinstance(op.statistic, Total | Count):
         made = 4 * max(size, 4) // math.prod(window.stride for window in task.windows)
     elif op.footprint or isinstance(op.statistic, Ranked):
@@ -83,11 +95,23 @@ def _has_running_sums(task: Task[Pool], source: Array) -> bool:
     )
 
 
-def _summarise(task: Task[Pool], census: Census, results: list[Strip], own: Sequence[int]) -> None:
+def _summarise(
+    task: Task[Pool],
+    census: Census,
+    results: list[Strip],
+    own: Sequence[int],
+    scaling: mending.Scaling | None,
+) -> None:
     op, chain, target = task.op, census.chain, results[0]
-    is_marked_later = op.least_count and not totals.marks_missing_results(op)
+    is_marked = totals.marks_missing_results(op) or (
+        isinstance(op.statistic, Spread) and moments.marks_missing_results(census, target.dtype)
+    )
+    is_marked_later = op.least_count and (scaling or not is_marked)
     values = chain.like(target, target.dtype) if is_marked_later else target
-    _BY_STATISTIC[type(op.statistic)](census, op.statistic, values)
+    if scaling:
+        mending.mend(scaling, census, target, values)
+    else:
+        _BY_STATISTIC[type(op.statistic)](census, op.statistic, values)
     present = None
     if is_marked_later:
         present = census.present()
@@ -123,7 +147,7 @@ _BY_STATISTIC: dict[type, Callable[[Census, Any, Strip], None]] = {
     Extreme: _extremes,
     Total: totals.total,
     Count: totals.count,
-    Spread: totals.spread,
+    Spread: moments.spread,
     Median: ranks.median,
     Majority: ranks.majority,
 }

@@ -7,6 +7,7 @@ from acl_ops._backends.cpu.planning import (
     adjoints,
     elementwise,
     focal,
+    mending,
     morphology,
     pooling,
     stencils,
@@ -46,10 +47,24 @@ _GENERAL_PLANNERS: dict[type[Op], Callable[[Any, Sequence[Array]], list[Step]]] 
 def steps(task: Task[Any], arrays: Sequence[Array], kept: Sequence[Array] = ()) -> list[Step]:
     """`kept` is as in `focal.pool`."""
     if len(task.windows) == 1:
-        lifted = ([x._replace(strides=(0, *x.strides)) for x in side] for side in (arrays, kept))
-        return steps(task.with_first_axis(), *lifted)
+        return steps(task.with_first_axis(), _lifted(arrays), _lifted(kept))
     if (op := task.op.as_basic()) and not valid_sums.beats_basic(task, arrays):
         return PLANNERS[type(op)](task._replace(op=op), arrays)
     if kept:
         return focal.pool(task, arrays, kept)
     return _GENERAL_PLANNERS[type(task.op)](task, arrays)
+
+
+def mending_steps(
+    task: Task[Any], arrays: Sequence[Array], kept: Sequence[Array] = ()
+) -> list[Step]:
+    """The passes that correct the results of `steps` after an overflow or an underflow."""
+    if len(task.windows) == 1:
+        return mending_steps(task.with_first_axis(), _lifted(arrays), _lifted(kept))
+    scalings = mending.scalings(task)
+    return [step for scaling in scalings for step in focal.pool(task, arrays, kept, scaling)]
+
+
+def _lifted(arrays: Sequence[Array]) -> list[Array]:
+    """With a first axis of length 1."""
+    return [x._replace(strides=(0, *x.strides)) for x in arrays]

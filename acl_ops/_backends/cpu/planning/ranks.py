@@ -5,10 +5,10 @@ from typing import Any
 
 from acl_ops._backends.cpu import isa
 from acl_ops._backends.cpu.drivers.structs import BINS, SWEPT_COLUMNS
-from acl_ops._backends.cpu.planning import holes, ports, reducing, reductions
+from acl_ops._backends.cpu.planning import holes, ports, reducing, reductions, totals
 from acl_ops._backends.cpu.planning.chain import Chain, Converted, Strip
 from acl_ops._backends.cpu.planning.holes import Census
-from acl_ops._backends.cpu.records import IndexConstants
+from acl_ops._backends.cpu.records import BetweenConstants, IndexConstants
 from acl_ops._core import dtypes
 from acl_ops._core.statistics import MAX, MIN, Extreme, Majority, Median
 from acl_ops._core.task import Task
@@ -43,15 +43,24 @@ def median(census: Census, statistic: Median, target: Strip) -> None:
         return
     if dtype not in dtypes.FLOATS:
         nearest = chain.like(low, low.dtype)
-        kernel = ports.kernel("finishing", f"between {low.itemsize}")
+        kernel = ports.kernel("finishing", f"between {low.itemsize}", _nodata_key(census))
         chain.map("between", kernel, [low, high], [nearest])
         if target.dtype == dtype:
             _unkey(chain, nearest, target)
             return
     lane = dtypes.working_float(dtypes.float_for(dtype), target.dtype)
     ends = [Converted(_unkey(chain, x, chain.like(x, dtype)), lane) for x in (low, high)]
-    kernel = ports.kernel("finishing", f"halfway {lane}")
+    kernel = ports.kernel("finishing", f"halfway {lane}", totals.avoiding(census.op, target.dtype))
     chain.map("halfway", kernel, ends, [Converted(target, lane)])
+
+
+def _nodata_key(census: Census) -> BetweenConstants:
+    """For integer cells. The keys of unsigned ones are shifted down into the signed range."""
+    dtype, nodata = census.dtype, census.op.holes.nodata
+    if nodata is None or dtype == "bool":
+        return BetweenConstants(avoids=False, nodata=0)
+    shift = 1 << 8 * dtypes.ITEMSIZE[dtype] - 1 if dtype in dtypes.UNSIGNED else 0
+    return BetweenConstants(avoids=True, nodata=int(nodata) - shift)
 
 
 def majority(census: Census, statistic: Majority, target: Strip) -> None:

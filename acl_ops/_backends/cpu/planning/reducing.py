@@ -90,8 +90,9 @@ def sample(
     run: tuple[int, int] = (1, 0),
     has_nans: bool = False,
     spare_bytes: int = 0,
+    reads: int | None = None,
 ) -> None:
-    """Make a Sampling. `run` is a count and a step.
+    """Make a Sampling. `run` is a count and a step. By default a result `reads` all its taps.
 
     Each source has an element for each target's: the first cell of its window, or its count.
     """
@@ -114,7 +115,7 @@ def sample(
         return [Step(SamplingProgram(tiling, plan=plan, taps=list(taps)), name, set())]
 
     chain.run(steps, *strips)
-    chain.add_cost(len(taps) * run[0] * sources[0].operand.nbytes)
+    chain.add_cost((reads or len(taps) * run[0]) * sources[0].operand.nbytes)
     for made, target in zip(direct, targets, strict=True):
         if made is not target:
             chain.copy(made._replace(per_chunk=sources[0].per_chunk), target)

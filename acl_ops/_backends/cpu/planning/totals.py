@@ -1,19 +1,18 @@
-"""Sums, means, counts and variances in a chain. Each function fills its target."""
+"""Sums, means and counts in a chain. Each function fills its target."""
 
-from collections.abc import Sequence
-from functools import partial
+import math
 
 from acl_ops._backends.cpu.planning import ports, reducing, reductions, valid_sums
 from acl_ops._backends.cpu.planning.chain import Chain, Converted, Strip
 from acl_ops._backends.cpu.planning.holes import Census
 from acl_ops._backends.cpu.planning.means import FLOAT32_BITS, FLOAT64_BITS
 from acl_ops._backends.cpu.planning.reducing import SQUARES
-from acl_ops._backends.cpu.records import AddConstants, MeanConstants
+from acl_ops._backends.cpu.records import AddConstants, AvoidConstants, MeanConstants
 from acl_ops._core import dtypes
-from acl_ops._core.geometry import Window
 from acl_ops._core.op import Summary
-from acl_ops._core.operand import replaced
-from acl_ops._core.statistics import SUM, Count, Spread, Total
+from acl_ops._core.statistics import SUM, Count, Total
+
+AVOID_NOTHING = AvoidConstants(below=0, nodata=0, above=0)
 
 
 def count(census: Census, statistic: Count, target: Strip) -> None:
@@ -42,7 +41,7 @@ def total(census: Census, statistic: Total, target: Strip) -> None:
         adding = SQUARES if statistic.squares else SUM
         sums = reducing.pool(chain, adding, census.filled(0), chain.new(chain.shape, lane))
     if statistic.divides:
-        _divide(census, sums, statistic.squares, target)
+        divide(census, sums, statistic.squares, target, avoiding(op, result))
     else:
         chain.copy(sums, target)
 
@@ -79,15 +78,27 @@ def _common_divisor(census: Census) -> int | None:
     return census.area if is_full else census.common_count
 
 
-def _ending(
-    divisor: int | None, rooted: bool, rounded: bool = False, least: int = 0, filler: float = 0
-) -> MeanConstants:
+def avoiding(op: Summary, result: str) -> AvoidConstants:
+    """What keeps the valid results of this dtype off `nodata`."""
+    if (neighbours := op.neighbours_of_filler(result)) is None:
+        return AVOID_NOTHING
+    below, above = neighbours
+    if below != above:
+        return AvoidConstants(below=below, nodata=op.holes.filler, above=above)
+    # At an end of the dtype's range, all results between the one neighbour and infinity take that.
+    beyond = math.copysign(math.inf, op.holes.filler - below)
+    return AvoidConstants(below=min(below, beyond), nodata=beyond, above=max(above, beyond))
+
+
+def ending(divisor: int | None, rooted: bool) -> MeanConstants:
+    """For a kernel that only divides: by the counts in a source unless there is a `divisor`."""
     return MeanConstants(
-        divisor=divisor or 0, rooted=rooted, rounded=rounded, least=least, filler=filler
+        divisor=divisor or 0, rooted=rooted, rounded=False, least=0, filler=0, avoid=AVOID_NOTHING
     )
 
 
-def _divide(census: Census, sums: Strip, rooted: bool, target: Strip) -> None:
+def divide(census: Census, sums: Strip, rooted: bool, target: Strip, avoid: AvoidConstants) -> None:
+    """Fill the target with the means of these sums, or with their roots."""
     chain, op, rounded = census.chain, census.op, target.dtype in dtypes.INTEGERS
     most = census.area if op.count_padding else census.most
     # A quotient that is no tie lies 1 / (2 * most) or more from one: the float must resolve that.
@@ -107,65 +118,9 @@ def _divide(census: Census, sums: Strip, rooted: bool, target: Strip) -> None:
         sources.append(Converted(divisors, lane))
 
     least = min(op.least_count, census.most + 1) * marks_missing_results(op)
-    ending = _ending(
-        None if sources[1:] else common, rooted, rounded, least, op.filler(target.dtype)
-    )
+    constants = ending(None if sources[1:] else common, rooted)
+    constants |= {"rounded": rounded, "least": least, "filler": op.filler(target.dtype)}
+    constants["avoid"] = avoid
     name = "mean int64" if is_exact else f"mean {lane}"
     made = Converted(target, lane.replace("float", "int") if rounded else lane)
-    if made.lane == "float64" and target.dtype in dtypes.SHORT_FLOATS:
-        made = made._replace(strip=chain.like(sums, "float32"))
-    chain.map(name, ports.kernel("finishing", name, ending), sources, [made])
-    if made.strip is not target:
-        chain.copy(made.strip, target)
-
-
-def spread(census: Census, statistic: Spread, target: Strip) -> None:
-    """Sums of squares cancel, so they serve only where they have twice the result's precision."""
-    chain, cells = census.chain, census.filled(0)
-    if "float64" in (target.dtype, cells.dtype):
-        _by_moments(census, cells, statistic.rooted, target)
-        return
-    is_narrow = cells.dtype in ("uint8", "int8") and census.most * 255**2 < 1 << 31
-    common = census.common_count
-    if is_narrow and common and reducing.running_spread(chain, statistic, cells, target):
-        return
-    sums, squares = (chain.new(chain.shape, "int32" if is_narrow else "float64") for _ in range(2))
-    if is_narrow:
-        terms = chain.like(cells, "uint16")
-        chain.map("square", ports.kernel("finishing", f"square {cells.dtype}"), [cells], [terms])
-        reducing.pool(chain, SUM, terms, squares)
-    else:
-        cells = chain.copy(cells, chain.like(cells, "float64"))
-        reducing.pool(chain, SQUARES, cells, squares)
-    sources = [reducing.pool(chain, SUM, cells, sums), squares]
-    sources += [] if common else [census.counts(sums.dtype)]
-    kernel = ports.kernel("finishing", f"spread {sums.dtype}", _ending(common, statistic.rooted))
-    chain.map("spread", kernel, sources, [Converted(target, "float32")])
-
-
-def _by_moments(census: Census, cells: Strip, rooted: bool, target: Strip) -> None:
-    chain = census.chain
-    counts, means = (chain.copy(x, chain.like(x, "float64")) for x in (census.valid, cells))
-    # Each cell less itself: 0, or the NaN that an infinity has to give.
-    moments = [counts, means, _add(chain, means, -1, means)]
-    counts, _, squares = merged = [chain.new(chain.shape, "float64") for _ in moments]
-    merge = partial(_merge_moments, chain)
-    chain.merge(merge, merge, moments, merged)
-    kernel = ports.kernel("finishing", "mean float64", _ending(None, rooted))
-    chain.map("mean", kernel, [squares, counts], [Converted(target, "float64")])
-
-
-def _merge_moments(
-    chain: Chain, sources: Sequence[Strip], windows: Sequence[Window], targets: Sequence[Strip]
-) -> None:
-    """Along one axis after the other."""
-    for axis, window in enumerate(windows):
-        if axis < 2 and window == Window(window.length, window.length):
-            continue
-        shape = sources[0].shape
-        alone = replaced([Window(length, length) for length in shape[:3]], [axis], [window])
-        shape = replaced(shape, [axis], [window.outputs])
-        made = [chain.new(shape, "float64", x.per_chunk) for x in sources] if axis < 2 else targets
-        firsts, taps = zip(*(reducing.side_by_side(chain, x, alone) for x in sources), strict=True)
-        reducing.sample(chain, "moments", ports.kernel("taps", "moments"), firsts, made, taps[0])
-        sources = made
+    chain.map(name, ports.kernel("finishing", name, constants), sources, [made])

@@ -34,12 +34,15 @@ def as_chain(task: Task[Any]) -> Task[Any]:
     return task._replace(op=Fused(graph=graph, numbers=()), windows=())
 
 
-def plan(pipeline: Pipeline, arrays: Sequence[Array], table: Table) -> Step:
-    """The arrays are its inputs and results. The job's temporary has to begin as `table` says."""
+def plan(pipeline: Pipeline, arrays: Sequence[Array], table: Table, mends: bool = False) -> Step:
+    """The arrays are its inputs and results. The job's temporary has to begin as `table` says.
+
+    If it `mends`, each stage is followed by its `operators.mending_steps`.
+    """
     pipeline = staging.staged(strength.merged(pipeline), table)
     first, *others = pipeline.stages
     if others or not isinstance(first.task.op, Formula):
-        step = bands.plan(pipeline, arrays)
+        step = bands.plan(pipeline, arrays, mends)
     else:
         by_value = dict(zip((*pipeline.inputs, *pipeline.results), arrays, strict=True))
         step = formulas.plan(first.task, [by_value[v] for v in first.sources + first.targets])

@@ -33,7 +33,7 @@ class _Planned(NamedTuple):
     step: Step
 
 
-def plan(pipeline: Pipeline, arrays: Sequence[Array]) -> Step:
+def plan(pipeline: Pipeline, arrays: Sequence[Array], mends: bool) -> Step:
     """The arrays are the inputs and results. The table of numbers is numbered after those."""
     order = _memory_order(pipeline, arrays)
     times = timetable.best(pipeline, order)
@@ -51,7 +51,9 @@ def plan(pipeline: Pipeline, arrays: Sequence[Array]) -> Step:
     moves: list[list[Move]] = [[]]
     for number, (stage, cadence) in enumerate(zip(pipeline.stages, times.cadences, strict=True)):
         for alike in _alike(stage, cadence, times.axis):
-            planned += _planned(stage, cadence, alike, times, homes, table.number, len(lodgings))
+            planned += _planned(
+                stage, cadence, alike, times, homes, table.number, len(lodgings), mends
+            )
         moves[-1] += laid.moves[number]
         moves += [[] for _ in range(len(planned) + 1 - len(moves))]
     moves[-1] += laid.moves[len(pipeline.stages)]
@@ -123,6 +125,7 @@ def _planned(
     homes: dict[int, Array],
     table: int,
     temporary: int,
+    mends: bool,
 ) -> Iterator[_Planned]:
     """`table` and `temporary` are the numbers of their lodgings."""
     task, axis, (outputs, cells) = stage.task, times.axis, alike.stretch
@@ -162,6 +165,8 @@ def _planned(
         steps = [formulas.plan(piece, arrays)]
     else:
         steps = operators.steps(piece, arrays[:count], arrays[count:])
+        if mends:
+            steps += operators.mending_steps(piece, arrays[:count], arrays[count:])
     first, stop = alike.turns.start, alike.turns.stop
     turns = Turns(first=first, stop=stop, doublings=cadence.doublings, warming=cadence.warming)
     return (_Planned(turns, accesses, step) for step in steps)
