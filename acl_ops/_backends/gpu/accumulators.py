@@ -4,8 +4,8 @@ from math import nan
 from typing import NamedTuple
 
 from acl_ops._backends.gpu import planes
-from acl_ops._backends.gpu.programs import TAGS, Defines
-from acl_ops._core import dtypes
+from acl_ops._backends.gpu.programs import TAGS, Defines, literal
+from acl_ops._core import dtypes, ranges
 from acl_ops._core.dtypes import bits_of
 from acl_ops._core.errors import BackendError
 from acl_ops._core.statistics import AVG, COUNT, MAX, MIN, RMS, STD, SUM, VAR, Extreme, Statistic
@@ -54,6 +54,10 @@ class Accumulator(NamedTuple):
         else:
             quotient = self.result
         defines: Defines = {mode.name.upper(): number for number, mode in enumerate(_MODES)}
+        if self._ranges > 1:
+            assert total is not None
+            defines["SCALE"] = literal(ranges.SCALE[total], total)
+            defines["LEAST_SQUARES"] = literal(ranges.LEAST_SQUARES[total], total)
         return defines | {
             "MODE": self.statistic.name.upper(),
             "X": TAGS[self.source],
@@ -61,6 +65,9 @@ class Accumulator(NamedTuple):
             "TOTAL": TAGS[total or "uint64"],
             "LONG_TOTAL": total is None,
             "FLOAT_TOTAL": total in dtypes.FLOATS,
+            "RANGES": self._ranges,
+            "SCALED_SPREAD": self._is_spread and self._can_leave_range,
+            "SPLITS_CELLS": self._is_spread and ranges.is_rounded(self.source, total or ""),
             "QUOTIENT": TAGS[quotient],
             "AREA": "i32" if small else "i64",
             "ROUNDED_MEAN": rounded_mean,
@@ -77,14 +84,20 @@ class Accumulator(NamedTuple):
         if (total := self._total(small=False)) is None:
             return 16
         size = max(dtypes.ITEMSIZE[total], 4)
-        return 2 * max(size, 8 if wide else 4) if self.indices or self.omit_nan else size
+        if not (self.indices or self.omit_nan):
+            return self._ranges * size
+        # An index or a count follows, and the wider of the two types aligns both.
+        widest = max(size, 8 if wide else 4)
+        return -(-self._ranges * size // widest) * widest + widest
 
     def tally_size(self, wide: bool) -> int:
         """The size of `Tally` in kernels/tally.h. Each field takes as much room as the widest."""
         total = self._total(small=False)
         widest = 8 if wide or total is None else max(dtypes.ITEMSIZE[total], 4)
-        fields = 2 + (total is None) + bool(self.indices) + 2 * (self.statistic in (VAR, STD))
-        return fields * widest
+        if total is not None and self._ranges > 1:
+            return -(-self._ranges * dtypes.ITEMSIZE[total] // widest) * widest + widest
+        of_spread = 2 + self._can_leave_range if self._is_spread else 0
+        return (2 + (total is None) + bool(self.indices) + of_spread) * widest
 
     def check_cells(self, cells: int) -> None:
         """Refuse windows whose total could overflow."""
@@ -93,6 +106,21 @@ class Accumulator(NamedTuple):
                 f"on a GPU, an average of dtype {self.result} takes windows of under 2**32 cells, "
                 f"got {cells}; use dtype='float64'"
             )
+
+    @property
+    def _is_spread(self) -> bool:
+        return self.statistic in (VAR, STD)
+
+    @property
+    def _can_leave_range(self) -> bool:
+        return ranges.can_leave_range(self.statistic, self.source, self.result)
+
+    @property
+    def _ranges(self) -> int:
+        """How many totals a state has. A spread scales its one total instead."""
+        if self._is_spread or not self._can_leave_range:
+            return 1
+        return 3 if self.statistic is RMS else 2
 
     def _total(self, small: bool) -> str | None:
         """The dtype of a running total; None for an integer of 128 bits."""

@@ -53,6 +53,11 @@ class Specialisation(NamedTuple):
         )
 
 
+def literal(value: float, dtype: str) -> str:
+    """A float32 or a float64 in C, to the last bit."""
+    return float(value).hex() + ("f" if dtype == "float32" else "")
+
+
 def declare(parameters: Any) -> str:
     """C structs of `Index` fields that mirror nested named tuples, so the two cannot drift."""
     return "\n".join(dict.fromkeys(_structs(parameters, "Parameters")))

@@ -41,6 +41,10 @@ class CellRule(NamedTuple):
     least_count: int
     keeps_missing: bool
     filler: BorderBits
+    #: Whether a valid result can round to the filler, and what it then becomes on either side.
+    avoids_filler: bool
+    below: BorderBits
+    above: BorderBits
 
     @property
     def pads(self) -> bool:
@@ -104,6 +108,8 @@ def rule_of(op: Summary, source: str, result: str) -> CellRule:
 
     mode, cval = op.border or ("", None)
     is_border = mode in _BORDERS and not (cval is not None and op.is_missing(cval))
+    neighbours = op.neighbours_of_filler(result)
+    below, above = neighbours or (None, None)
     return CellRule(
         border=_BORDERS.index(mode) if is_border else 0,
         cval=bits(cval, source),
@@ -114,6 +120,9 @@ def rule_of(op: Summary, source: str, result: str) -> CellRule:
         least_count=op.least_count,
         keeps_missing=op.holes.keep and op.has_missing_cells,
         filler=bits(op.filler(result), result),
+        avoids_filler=neighbours is not None,
+        below=bits(below, result),
+        above=bits(above, result),
     )
 
 
@@ -202,7 +211,7 @@ def specialised(
         return program
     rule = scene.rule
     known = {"run": scene.run, "channels": scene.channels}
-    flags = "border", "has_nodata", "omits_nan", "counts_padding", "keeps_missing"
+    flags = "border", "has_nodata", "omits_nan", "counts_padding", "keeps_missing", "avoids_filler"
     known |= {f"rule.{flag}": getattr(rule, flag) for flag in flags}
     if rule.least_count <= 1:
         known["rule.least_count"] = rule.least_count

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from acl_ops._backends.gpu.fusion.fields import Fields, Slide, narrowest
 from acl_ops._backends.gpu.fusion.pointwise import DIVISION, extreme
-from acl_ops._backends.gpu.programs import TAGS
-from acl_ops._core import dtypes
+from acl_ops._backends.gpu.programs import TAGS, literal
+from acl_ops._core import dtypes, ranges
 from acl_ops._core.geometry import Border, Window
 from acl_ops._core.op import Summary
 from acl_ops._core.operand import Operand
@@ -174,23 +174,59 @@ class _Windows:
         fields, source = self._fields, self._fields[self._x].dtype
         real = "float64" if dtypes.ITEMSIZE[source] == 8 else dtypes.working_float(result)
         if source in dtypes.FLOATS or statistic.squares:
-
-            def term(x: int) -> int:
-                x = fields.cast(x, real)
-                return fields.formula(real, "{0} * {0}", x) if statistic.squares else x
-
-            total = self._summed(*self._prepared(term))
+            total = self._float_sums(real, statistic.squares)
         else:
             total = self._summed(*self._prepared(lambda x: x), dtypes.integer_range(source))
         if not statistic.divides:
             return fields.cast(total, result)
         if result in dtypes.INTEGERS:
             tag = TAGS["int64" if dtypes.ITEMSIZE[source] > 2 or self._cells > 2**15 else "int32"]
-            text = f"rounded_mean_{tag}({{0}}, max({{1}}, 1))"
-            return fields.rounded(result, text, total, self._divisors(), cost=DIVISION)
+            text, divisor = f"rounded_mean_{tag}({{0}}, max({{1}}, 1))", self._divisors()
+            mean = fields.rounded(result, text, total, divisor, cost=DIVISION)
+            return self._off_nodata(mean, "(Long){1} < (Long){2} * {0}", total, divisor)
+
+        factor = None
+        if ranges.can_leave_range(statistic, source, result):
+            total, factor = self._in_range(total, real, statistic.squares)
         total, divisor = fields.cast(total, real), fields.cast(self._divisors(), real)
         text = "sqrt({0} / {1})" if statistic.squares else "{0} / {1}"
-        return fields.rounded(result, text, total, divisor, cost=DIVISION << statistic.squares)
+        mean = fields.formula(real, text, total, divisor, cost=DIVISION << statistic.squares)
+        mean = mean if factor is None else fields.formula(real, "{0} * {1}", mean, factor)
+        return self._off_nodata(fields.cast(mean, result), "{1} < {0}", mean)
+
+    def _float_sums(self, real: str, of_squares: bool, factor: float = 1) -> int:
+        """Of the cells times a factor, or of the squares of that."""
+        fields = self._fields
+
+        def term(x: int) -> int:
+            x = fields.cast(x, real)
+            x = x if factor == 1 else fields.formula(real, f"{{0}} * {literal(factor, real)}", x)
+            return fields.formula(real, "{0} * {0}", x) if of_squares else x
+
+        return self._summed(*self._prepared(term))
+
+    def _in_range(self, total: int, real: str, of_squares: bool) -> tuple[int, int]:
+        """The total, or one of scaled cells where that left its range; and what undoes that."""
+        fields, scale = self._fields, ranges.SCALE[real]
+        tests = {1 / scale: "!(fabs({0}) < INFINITY)"}
+        if of_squares:
+            tests[scale] = f"{{0}} < {literal(ranges.LEAST_SQUARES[real], real)}"
+        chosen, undoing = total, fields.constant(1, real)
+        for factor, test in tests.items():
+            text, scaled = test + " ? {1} : {2}", self._float_sums(real, of_squares, factor)
+            chosen = fields.formula(real, text, total, scaled, chosen)
+            undoing = fields.formula(real, text, total, fields.constant(1 / factor, real), undoing)
+        return chosen, undoing
+
+    def _off_nodata(self, mean: int, was_less: str, *unrounded: int) -> int:
+        """Move means off `nodata`. `was_less` is a C test of that, `{0}`, and of `unrounded`."""
+        fields, dtype = self._fields, self._fields[mean].dtype
+        if (neighbours := self._op.neighbours_of_filler(dtype)) is None:
+            return mean
+        nodata, *sides = (fields.constant(x, dtype) for x in (self._op.holes.filler, *neighbours))
+        is_less = fields.formula("bool", was_less, nodata, *unrounded)
+        text = "{0} != {1} ? {0} : {2} ? {3} : {4}"
+        return fields.formula(dtype, text, mean, nodata, is_less, *sides, cost=3)
 
     def spreads(self, statistic: Spread, result: str) -> int:
         """From sums of narrow integers and of their squares, which are exact."""

@@ -26,15 +26,17 @@ INLINE VALUE(X) value_of(Key key) {
 INLINE bool is_nan_key(Key key) { return FLOAT_CELLS && key == LAST_KEY; }
 
 // The mean of two cells, of which `low` is not the greater.
-INLINE BITS(Y) middle_of(Key low, Key high) {
+INLINE BITS(Y) middle_of(Key low, Key high, const Scene *s) {
     typedef VALUE(MEAN) Mean;
 #if FLOAT_CELLS
     const Mean a = value_of(low), b = value_of(high), sum = a + b;
-    return ENCODE(Y, low == high ? a : fabs(sum) < INFINITY ? sum * 0.5f : a * 0.5f + b * 0.5f);
+    const Mean middle = low == high ? a : fabs(sum) < INFINITY ? sum * 0.5f : a * 0.5f + b * 0.5f;
+    return off_nodata(ENCODE(Y, middle), middle < filler_of(s), s);
 #else
     const Key below = low + ((high - low) >> 1), is_halfway = (high - low) & 1;
     if (FLOAT_RESULT) return ENCODE(Y, (Mean)value_of(below) + (Mean)is_halfway / 2);
-    return ENCODE(Y, value_of(below + (is_halfway & below)));
+    const BITS(Y) even = ENCODE(Y, value_of(below + (is_halfway & below)));
+    return off_nodata(even, value_of(below) < filler_of(s), s);
 #endif
 }
 
@@ -48,6 +50,6 @@ typedef struct {
 INLINE Result result_of(Found found, const Source source, const Site at, const Scene *s) {
     if (found.has_nan) found.low = found.high = LAST_KEY;
     const bool missing = is_missing(found.count, source, at, s);
-    const Result result = {middle_of(found.low, found.high), missing};
+    const Result result = {middle_of(found.low, found.high, s), missing};
     return result;
 }

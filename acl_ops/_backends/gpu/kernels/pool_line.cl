@@ -12,41 +12,26 @@ INLINE Stored to_stored(State state) { return state; }
 INLINE State from_stored(Stored stored) { return stored; }
 #endif
 
-#define COMPENSATED (FLOAT_TOTAL && !EXTREME)
-
 // A running state, and what rounding has taken from its sum so far.
 typedef struct {
-    State state;
-    Total lost;
+    State state, lost;
 } Running;
 
 INLINE State nothing(void) { return lift((BITS(X))NEUTRAL, NO_INDEX); }
 
 INLINE Running start_running(void) {
     Running running;
-    running.state = nothing();
-    running.lost = running.state.total;
+    running.state = running.lost = nothing();
     return running;
 }
 
-INLINE State settle(Running running) {
-#if COMPENSATED
-    // An infinite sum makes the correction NaN.
-    if (fabs(running.lost) < INFINITY) running.state.total += running.lost;
-#endif
-    return running.state;
-}
+INLINE State settle(Running running) { return corrected(running.state, running.lost); }
 
 // `batch` has BATCH states, and room for as many more. They are merged in pairs.
 INLINE void add_batch(Running *running, State *batch) {
     UNROLLED(i, BATCH - 1) batch[BATCH + i] = merge(batch[2 * i], batch[2 * i + 1]);
-    const State before = running->state, added = batch[2 * BATCH - 2];
-    running->state = merge(before, added);
-#if COMPENSATED
-    // Knuth's two-sum.
-    const Total sum = running->state.total, taken = sum - before.total;
-    running->lost += (before.total - (sum - taken)) + (added.total - taken);
-#endif
+    note_rounding(&running->lost, running->state, batch[2 * BATCH - 2]);
+    running->state = merge(running->state, batch[2 * BATCH - 2]);
 }
 
 // Adds BATCH cells that are `step` apart, or `count` if that is less.

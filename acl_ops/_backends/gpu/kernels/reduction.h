@@ -13,8 +13,19 @@ typedef struct { ULong low, high; } Total;
 typedef VALUE(TOTAL) Total;
 #endif
 
+// A mean whose sum could overflow also adds up its cells divided by SCALE, and one whose squares
+// could underflow also adds them up multiplied by it. That makes two or three RANGES.
+#if RANGES == 3
+#define EACH_TOTAL(DO) DO(total) DO(shrunk) DO(grown)
+#elif RANGES == 2
+#define EACH_TOTAL(DO) DO(total) DO(shrunk)
+#else
+#define EACH_TOTAL(DO) DO(total)
+#endif
+
 typedef struct {
-    Total total;
+#define DECLARE_TOTAL(name) Total name;
+    EACH_TOTAL(DECLARE_TOTAL)
 #if INDICES
     Index index;
 #elif COUNTED
@@ -37,8 +48,15 @@ INLINE State lift(BITS(X) bits, Index index) {
     state.count = value == value;
     if (value != value) state.total = 0;
 #endif
+#if RANGES > 1
+    state.shrunk = state.total * (1 / SCALE);
+#endif
+#if RANGES > 2
+    state.grown = state.total * SCALE;
+#endif
 #if MODE == RMS
-    state.total *= state.total;
+#define SQUARE_TOTAL(name) state.name *= state.name;
+    EACH_TOTAL(SQUARE_TOTAL)
 #endif
     return state;
 }
@@ -68,13 +86,36 @@ INLINE State merge(State a, State b) {
     a.total.low += b.total.low;
     a.total.high += b.total.high + (a.total.low < b.total.low);
 #else
-    a.total += b.total;
+#define ADD_TOTAL(name) a.name += b.name;
+    EACH_TOTAL(ADD_TOTAL)
 #endif
 #if COUNTED
     a.count += b.count;
 #endif
     return a;
 }
+
+#if FLOAT_TOTAL && !EXTREME
+// Knuth's two-sum: `lost` gains what rounding takes from the sum of two states.
+INLINE void note_rounding(State *lost, const State a, const State b) {
+#define NOTE_ROUNDING(name)                                        \
+    {                                                              \
+        const Total sum = a.name + b.name, taken = sum - a.name;   \
+        lost->name += (a.name - (sum - taken)) + (b.name - taken); \
+    }
+    EACH_TOTAL(NOTE_ROUNDING)
+}
+
+// An infinite sum makes its correction NaN.
+INLINE State corrected(State state, const State lost) {
+#define CORRECT_TOTAL(name) if (fabs(lost.name) < INFINITY) state.name += lost.name;
+    EACH_TOTAL(CORRECT_TOTAL)
+    return state;
+}
+#else
+INLINE void note_rounding(State *lost, const State a, const State b) {}
+INLINE State corrected(State state, const State lost) { return state; }
+#endif
 
 typedef VALUE(AREA) Area;
 
@@ -93,17 +134,29 @@ INLINE Quotient to_quotient(Total total) {
 #endif
 }
 
-INLINE BITS(Y) mean_of(Total total, Quotient divisor) {
+// A mean, a variance or their root, before it is rounded to a float result.
+INLINE Quotient mean_of(const State state, Quotient divisor) {
+    Total total = state.total;
 #if ROUNDED_MEAN
     const bool negative = !(total > 0);
     const Quotient size = (Quotient)(negative ? -total : total);
     const Quotient whole = size / divisor, rest = size - whole * divisor;
     const Quotient rounded = whole + (rest + (whole & 1) > divisor - rest);
-    return ENCODE(Y, negative ? -rounded : rounded);
-#elif MODE == RMS || MODE == STD
-    return ENCODE(Y, sqrt(to_quotient(total) / divisor));
+    return negative ? -rounded : rounded;
 #else
-    return ENCODE(Y, to_quotient(total) / divisor);
+    Quotient factor = 1;
+#if RANGES > 1
+    if (!(fabs(total) < INFINITY)) total = state.shrunk, factor = SCALE;
+#endif
+#if RANGES > 2
+    if (state.total < LEAST_SQUARES) total = state.grown, factor = 1 / SCALE;
+#endif
+    const Quotient mean = to_quotient(total) / divisor;
+#if MODE == RMS || MODE == STD
+    return sqrt(mean) * factor;
+#else
+    return mean * factor;
+#endif
 #endif
 }
 #endif
@@ -118,8 +171,8 @@ INLINE BITS(Y) finish(State state, Index row, Index column, const KernelWindow r
 #if COUNTED
     divisor -= (Area)taps_among(0, rows.length, row, rows) *
                (Area)taps_among(0, columns.length, column, columns) - state.count;
-    if (state.count == 0) state.total = NAN;
+    if (state.count == 0) return ENCODE(Y, NAN);
 #endif
-    return mean_of(state.total, (Quotient)divisor);
+    return ENCODE(Y, mean_of(state, (Quotient)divisor));
 #endif
 }

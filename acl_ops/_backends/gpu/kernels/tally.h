@@ -14,7 +14,35 @@ typedef struct __attribute__((aligned(TALLY_ALIGNMENT))) {
     // The mean is their sum. Alone, the first would stop moving once the steps are too small.
     Total mean, residue;
 #endif
+#if SCALED_SPREAD
+    // All cells have been divided by 2 to this power, which is that of the largest. Their squares
+    // then neither overflow nor underflow.
+    int exponent;
+#endif
 } Tally;
+
+#if SCALED_SPREAD
+#define FRACTION_BITS (sizeof(Total) == 4 ? 23 : 52)
+#define BIAS (sizeof(Total) == 4 ? 127 : 1023)
+
+// Both 2 to this power and its reciprocal are normal numbers.
+INLINE int exponent_of(Total size) {
+    return max(min((int)(ENCODE(TOTAL, fabs(size)) >> FRACTION_BITS) - BIAS, BIAS - 1), 1 - BIAS);
+}
+
+// It is 0 below the normal numbers.
+INLINE Total power_of_two(int exponent) {
+    return DECODE(TOTAL, (BITS(TOTAL))max(exponent + BIAS, 0) << FRACTION_BITS);
+}
+
+// The exponent is not less than the tally's own.
+INLINE Tally in_units_of(int exponent, Tally tally) {
+    const Total factor = power_of_two(tally.exponent - exponent);
+    tally.mean *= factor, tally.residue *= factor, tally.state.total *= factor * factor;
+    tally.exponent = exponent;
+    return tally;
+}
+#endif
 
 INLINE Tally no_cells(void) {
     Tally tally;
@@ -23,15 +51,38 @@ INLINE Tally no_cells(void) {
 #if SPREAD
     tally.mean = tally.residue = 0;
 #endif
+#if SCALED_SPREAD
+    tally.exponent = exponent_of(0);
+#endif
     return tally;
 }
+
+#if SPREAD
+// A cell as the sum of two floats. The second is 0 but for integers that one cannot hold.
+typedef struct { Total rounded, residue; } Split;
+
+INLINE Split split_cell(BITS(X) bits) {
+    const VALUE(X) value = DECODE(X, bits);
+    Split split = {(Total)value, 0};
+#if SPLITS_CELLS
+    const VALUE(X) low = value & (((VALUE(X))1 << 4 * SIZE(X)) - 1);
+    split.residue = (Total)low - (split.rounded - (Total)(value - low));
+#endif
+    return split;
+}
+#endif
 
 INLINE Tally tally_of(const Cell cell, Index index) {
     Tally tally = no_cells();
     if (!cell.is_valid) return tally;
     tally.count = 1;
 #if SPREAD
-    tally.mean = lift(cell.bits, index).total;
+    const Split split = split_cell(cell.bits);
+    tally.mean = split.rounded, tally.residue = split.residue;
+#if SCALED_SPREAD
+    tally.exponent = exponent_of(tally.mean);
+    tally.mean *= power_of_two(-tally.exponent);
+#endif
     tally.state.total = tally.mean - tally.mean;  // NaN for an infinity.
 #elif MODE != COUNT
     tally.state = lift(cell.bits, index);
@@ -46,6 +97,10 @@ INLINE Total reciprocal(Index count) {
 #endif
 
 INLINE Tally join(Tally a, Tally b) {
+#if SCALED_SPREAD
+    const int exponent = max(a.exponent, b.exponent);
+    a = in_units_of(exponent, a), b = in_units_of(exponent, b);
+#endif
     const Index count = a.count + b.count;
     const State state = merge(a.state, b.state);
 #if SPREAD
@@ -80,7 +135,8 @@ INLINE Tally constants(Index count, const Scene *s) {
     tally.state.total.low = one.low * (ULong)count;
     tally.state.total.high = one.high * (ULong)count + mul_hi(one.low, (ULong)count);
 #elif !EXTREME
-    tally.state.total *= (Total)count;
+#define MULTIPLY_TOTAL(name) tally.state.name *= (Total)count;
+    EACH_TOTAL(MULTIPLY_TOTAL)
 #endif
     return tally;
 }
@@ -121,10 +177,20 @@ INLINE Result result_of(Tally tally, const Source source, const Site at, const S
     const BITS(Y) bits = ENCODE(Y, tally.count);
 #elif MODE == SUM
     const BITS(Y) bits = ENCODE(Y, to_quotient(tally.state.total));
+#elif SCALED_SPREAD
+    const Total unit = power_of_two(tally.exponent);
+    const Total spread = mean_of(tally.state, (Quotient)tally.count) * unit;
+    const BITS(Y) bits = ENCODE(Y, MODE == VAR ? spread * unit : spread);
 #elif SPREAD
-    const BITS(Y) bits = mean_of(tally.state.total, (Quotient)tally.count);
+    const BITS(Y) bits = ENCODE(Y, mean_of(tally.state, (Quotient)tally.count));
 #else
-    const BITS(Y) bits = mean_of(tally.state.total, divisor_of(tally.count, at, s));
+    const Quotient divisor = divisor_of(tally.count, at, s), mean = mean_of(tally.state, divisor);
+#if ROUNDED_MEAN
+    const bool is_less = tally.state.total < (Total)filler_of(s) * (Total)divisor;
+#else
+    const bool is_less = mean < filler_of(s);
+#endif
+    const BITS(Y) bits = off_nodata(ENCODE(Y, mean), is_less, s);
 #endif
     const Result result = {bits, is_missing(tally.count, source, at, s)};
     return result;

@@ -10,28 +10,44 @@
 #endif
 
 #if SPREAD
+// From an origin that has been multiplied by the factor already, to a cell.
+INLINE Total distance_to(const Cell cell, const Split origin, Total factor) {
+    const Split own = split_cell(cell.bits);
+    Total distance = own.rounded - origin.rounded;
+    if (SCALED_SPREAD) distance = fma(own.rounded, factor, -origin.rounded);
+    if (SPLITS_CELLS) distance += own.residue - origin.residue;
+    return distance;
+}
+
 // The mean first, as an offset from the last valid cell, and then the distances from it. That
 // costs less than a join for each cell.
 INLINE Tally tally_line(const Source source, const Strip *line, const Run run, const int column,
                         const Scene *s) {
     Tally tally = no_cells();
-    Total origin = 0, sum = 0;
+    BITS(X) last = 0;
+    Total largest = 0, factor = 1, sum = 0;
     EACH_TAP(j, COLUMN_TAPS) {
         const Cell cell = copy_at(source, moved_in_strip(line, run, column, j, s), s);
-        origin = cell.is_valid ? lift(cell.bits, 0).total : origin;
+        last = cell.is_valid ? cell.bits : last;
+        largest = fmax(largest, fabs(split_cell(last).rounded));
         tally.count += cell.is_valid;
     }
+    Split origin = split_cell(last);
+#if SCALED_SPREAD
+    tally.exponent = exponent_of(largest);
+    factor = power_of_two(-tally.exponent), origin.rounded *= factor;
+#endif
     EACH_TAP(j, COLUMN_TAPS) {
         const Cell cell = copy_at(source, moved_in_strip(line, run, column, j, s), s);
-        sum += cell.is_valid ? lift(cell.bits, 0).total - origin : 0;
+        sum += cell.is_valid ? distance_to(cell, origin, factor) : 0;
     }
     const Total offset = sum * reciprocal(max(tally.count, (Index)1));
     EACH_TAP(j, COLUMN_TAPS) {
         const Cell cell = copy_at(source, moved_in_strip(line, run, column, j, s), s);
-        const Total distance = cell.is_valid ? lift(cell.bits, 0).total - origin - offset : 0;
-        tally.state.total += distance * distance;
+        const Total distance = cell.is_valid ? distance_to(cell, origin, factor) - offset : 0;
+        tally.state.total = fma(distance, distance, tally.state.total);
     }
-    tally.mean = origin, tally.residue = offset;
+    tally.mean = origin.rounded, tally.residue = SPLITS_CELLS ? origin.residue + offset : offset;
     return tally;
 }
 #else

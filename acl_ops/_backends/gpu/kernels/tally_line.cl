@@ -5,19 +5,24 @@
 // A tally, and what rounding has taken from its total so far.
 typedef struct {
     Tally tally;
-    Total lost;
+    State lost;
 } Running;
 
 INLINE void add(Running *running, const Tally tally) {
-#if FLOAT_TOTAL && !EXTREME
-    // Knuth's two-sum.
-    const Total before = running->tally.state.total;
+#if SCALED_SPREAD
+    const Total shrinking = power_of_two(min(running->tally.exponent - tally.exponent, 0));
+    running->lost.total *= shrinking * shrinking;
+    running->tally = in_units_of(max(running->tally.exponent, tally.exponent), running->tally);
+#endif
+#if SPREAD
+    // What the total gains is more than the other tally's own.
+    const State before = running->tally.state;
     running->tally.state.total = 0;
     running->tally = join(running->tally, tally);
-    const Total added = running->tally.state.total, sum = before + added, taken = sum - before;
-    running->lost += (before - (sum - taken)) + (added - taken);
-    running->tally.state.total = sum;
+    note_rounding(&running->lost, before, running->tally.state);
+    running->tally.state.total += before.total;
 #else
+    note_rounding(&running->lost, running->tally.state, tally.state);
     running->tally = join(running->tally, tally);
 #endif
 }
@@ -43,7 +48,7 @@ INLINE Tally reduce(const Line line, Index low, Index high, int member, const Pa
     const Index dilation = p->scene.axes[2].window.dilation.value, team = (Index)1 << p->team_shift;
     Running running;
     running.tally = no_cells();
-    running.lost = running.tally.state.total;
+    running.lost = running.tally.state;
 #pragma unroll 1
     for (Walk walk = start_walk(low, high, p); take_turn(&walk, p);) {
         for (Index tap = walk.from + member; tap < walk.to; tap += team) {
@@ -53,10 +58,7 @@ INLINE Tally reduce(const Line line, Index low, Index high, int member, const Pa
             add(&running, tally);
         }
     }
-#if FLOAT_TOTAL && !EXTREME
-    // An infinite sum makes the correction NaN.
-    if (fabs(running.lost) < INFINITY) running.tally.state.total += running.lost;
-#endif
+    running.tally.state = corrected(running.tally.state, running.lost);
     return running.tally;
 }
 

@@ -218,6 +218,14 @@ typedef struct {
     bool is_missing;
 } Result;
 
+INLINE VALUE(Y) filler_of(const Scene *s) { return DECODE(Y, BORDER_BITS(s->rule.filler)); }
+
+// A valid mean or median that has rounded to the filler takes a neighbour of that instead.
+INLINE BITS(Y) off_nodata(BITS(Y) bits, bool was_less, const Scene *s) {
+    if (!s->rule.avoids_filler || DECODE(Y, bits) != filler_of(s)) return bits;
+    return (BITS(Y))(was_less ? BORDER_BITS(s->rule.below) : BORDER_BITS(s->rule.above));
+}
+
 // There is a result for each column.
 INLINE void store(const Targets targets, const Site at, const Result *results, const Scene *s) {
     const BITS(Y) filler = (BITS(Y))BORDER_BITS(s->rule.filler);
