@@ -58,10 +58,11 @@ def to_float(space: Space, digits: Digits, dtype: str) -> Array:
     return value
 
 
-def divide_to_nearest(space: Space, digits: Digits, divisor: Array) -> Array:
-    """Long division, rounded half to even."""
+def divide_to_nearest(space: Space, digits: Digits, divisor: Array) -> tuple[Array, Array]:
+    """Long division, rounded half to even, and whether that was upward."""
     quotient, remainder = digits.arrays[-1] // divisor, digits.arrays[-1] % divisor
     for digit in digits.arrays[-2::-1]:
         partial = (remainder << digits.bits) + digit
         quotient, remainder = (quotient << digits.bits) + partial // divisor, partial % divisor
-    return quotient + space.cast(remainder + (quotient & 1) > divisor - remainder, digits.dtype)
+    is_rounded_up = remainder + (quotient & 1) > divisor - remainder
+    return quotient + space.cast(is_rounded_up, digits.dtype), is_rounded_up

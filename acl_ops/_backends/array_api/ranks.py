@@ -143,11 +143,13 @@ def _midpoint(sample: ArraySample, low: Array, high: Array) -> Array:
     if order.dtype in dtypes.FLOATS:
         low, high = space.cast(low, work), space.cast(high, work)
         overflows = xp.isinf(low + high) & xp.isfinite(low) & xp.isfinite(high)
-        return xp.where(overflows, low + (high - low) / 2, (low + high) / 2)
+        middle = xp.where(overflows, low + (high - low) / 2, (low + high) / 2)
+        return sample.floats_off_nodata(middle)
     floor, has_half = (low & high) + ((low ^ high) >> 1), (low ^ high) & 1
     if result in dtypes.FLOATS:
         return space.cast(order.leave(floor), work) + space.cast(has_half, work) / 2
-    return order.leave(floor + (floor & has_half))
+    up = floor & has_half
+    return sample.integers_off_nodata(order.leave(floor + up), up != 0)
 
 
 def _count(space: Space, truths: Array) -> Array:

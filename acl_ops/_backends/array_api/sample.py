@@ -7,6 +7,7 @@ from acl_ops._backends.array_api import counts, integers, windows
 from acl_ops._backends.array_api.order import Order
 from acl_ops._backends.array_api.space import Array, Space
 from acl_ops._backends.array_api.windows import Bundle
+from acl_ops._core import dtypes
 from acl_ops._core.geometry import Window
 from acl_ops._core.lazy import cached_property
 from acl_ops._core.ops.pooling import Pool
@@ -44,6 +45,30 @@ class ArraySample:
         if (sums := windows.by_shortcut(self.space, plain, x)) is not None:
             return sums
         return windows.reduce_all(self.space, self.task, (x,), self._add_along)[0]
+
+    def integers_off_nodata(self, results: Array, were_rounded_up: Array) -> Array:
+        """Means or medians in the input's dtype, with a neighbour for each that is `nodata`."""
+        op, order = self.task.op, self.order
+        if (neighbours := op.neighbours_of_filler(order.dtype)) is None:
+            return results
+        is_nodata = order.equal(self.space.cast(results, order.dtype), op.holes.filler)
+        results = order.put(is_nodata, neighbours[1], results)
+        return order.put(is_nodata & were_rounded_up, neighbours[0], results)
+
+    def floats_off_nodata(self, unrounded: Array) -> Array:
+        """The same for floats. They move by addition, which leaves them their gradients."""
+        space, op, dtype = self.space, self.task.op, self.task.outputs[0].dtype
+        if (neighbours := op.neighbours_of_filler(dtype)) is None:
+            return unrounded
+        nodata, results = op.holes.filler, space.cast(unrounded, dtype)
+        attempts = [[neighbour - nodata for neighbour in neighbours]]
+        if abs(attempts[0][1]) < (normal := dtypes.least_normal(dtype)):
+            # A device that flushes subnormal numbers loses such a step.
+            attempts.append([-normal, normal])
+        for down, up in attempts:
+            steps = space.put(unrounded < nodata, down, space.full((), up, results))
+            results = results + space.put(results != nodata, -0.0, steps)
+        return results
 
     @property
     def counting_dtype(self) -> str:
