@@ -62,6 +62,8 @@ def build_pool(
     if statistic is COUNT and (min_count is not None or holes.keep):
         option = "keep_missing=True" if min_count is None else f"min_count={min_count!r}"
         raise ValueError(f"{option} cannot be used with mode='count', which is never missing")
+    # Whoever speaks of missing cells, or counts the valid ones, does not take NaN for a value.
+    counts_valid_cells = statistic is COUNT or holes.min_count is not None
     return Pool(
         axes=axes,
         statistic=statistic,
@@ -69,7 +71,7 @@ def build_pool(
         ceil_mode=checks.flag("ceil_mode", ceil_mode),
         border=border,
         dtype=result,
-        omit_nan=(omit or nodata is not None) and source in dtypes.FLOATS,
+        omit_nan=(omit or counts_valid_cells) and source in dtypes.FLOATS,
         holes=holes,
         indices=indices,
         count_padding=count_padding,
