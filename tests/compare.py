@@ -36,6 +36,8 @@ def assert_pooled(target, actual, expected):
         tolerance = tolerance + _least(target, dtype) * (not expected.spread or expected.scale > 0)
         assert not (expected.spread and (actual < 0).any())
         _assert_within(actual, expected.value, dtype, tolerance)
+        if expected.nodata is not None:
+            assert_equal(actual == expected.nodata, expected.value == expected.nodata)
     elif isinstance(expected, tuple):
         for pair in zip(actual, expected, strict=True):
             assert_pooled(target, *pair)

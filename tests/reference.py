@@ -20,6 +20,8 @@ class Approximate(NamedTuple):
     dtype: np.dtype
     #: For "var" and "std": that mode. The scale is then that of the deviation.
     spread: str = ""
+    #: What only the missing results may equal, if any could.
+    nodata: float | None = None
 
 
 def clean(x):
@@ -138,9 +140,9 @@ def pool(
     if border == "constant":
         cells, masked = np.where(inside, cells, np.array(cval, x.dtype)), masked & inside
     unmasked = (padded if border else inside) & ~masked
-    used = unmasked & ~missing_cells(cells, nodata, omit)
-
     says_more = nodata is not None or min_count is not None or keep_missing
+    omit = omit or says_more or mode == "count"
+    used = unmasked & ~missing_cells(cells, nodata, omit)
     least = 0 if mode == "count" or (mode == "sum" and omit and not says_more) else min_count or 1
     missing = result_mask = used.sum(-1) < least
     if keep_missing:
@@ -165,13 +167,13 @@ def pool(
     elif mode == "count":
         result = used.sum(-1).astype(dtype or np.int64)
     elif mode in ("median", "majority"):
-        result = _ranked(cells, used, mode, dtype)
+        result = _ranked(cells, used, mode, dtype, nodata)
     elif mode in ("var", "std"):
         result = _spread(cells, used, mode, np.dtype(dtype or float_for(x.dtype)))
     else:
         divisor = used.sum(-1) + (padded & ~inside).sum(-1) * (count_include_pad and not border)
         terms = np.where(used, cells, x.dtype.type(0))
-        result = _statistic(terms, np.maximum(divisor, 1), mode, dtype)
+        result = _statistic(terms, np.maximum(divisor, 1), mode, dtype, nodata)
 
     filler, is_float = np.nan, result.dtype.kind == "f"
     is_like_a_cell = mode in ("max", "min", "avg", "median", "majority") and result.dtype == x.dtype
@@ -180,6 +182,8 @@ def pool(
     elif not is_float:
         filler = result.dtype.type(0)
     if isinstance(result, Approximate):
+        if mode in ("avg", "median") and np.isfinite(filler):
+            result = _floats_off_nodata(result, filler)
         value, scale = np.where(missing, filler, result.value), np.where(missing, 0, result.scale)
         result = result._replace(value=restore(value), scale=restore(scale))
     else:
@@ -191,7 +195,27 @@ def pool(
 pool1d, pool2d, pool3d = (partial(pool, count) for count in (1, 2, 3))
 
 
-def _ranked(cells, used, mode, dtype):
+def _integers_off_nodata(rounded, totals, divisors, nodata, dtype):
+    """Means in Python's integers, each moved to the nearest value that is not nodata."""
+    if nodata is None or dtype.kind == "b":
+        return rounded.astype(dtype)
+    rounded, nodata, info = rounded.astype(object), int(nodata), np.iinfo(dtype)
+    is_less = totals.astype(object) < nodata * np.asarray(divisors).astype(object)
+    goes_down = (is_less & (nodata > info.min)) | (nodata == info.max)
+    return (rounded + (rounded == nodata) * np.where(goes_down, -1, 1).astype(object)).astype(dtype)
+
+
+def _floats_off_nodata(result, nodata):
+    nodata, infinity = result.dtype.type(nodata), result.dtype.type(np.inf)
+    with np.errstate(all="ignore"):
+        below, above = np.nextafter(nodata, [-infinity, infinity])
+        goes_down = ((result.value < nodata) & np.isfinite(below)) | np.isinf(above)
+        is_nodata = result.value.astype(result.dtype) == nodata
+    value = np.where(is_nodata, np.where(goes_down, below, above), result.value)
+    return result._replace(value=value, nodata=nodata)
+
+
+def _ranked(cells, used, mode, dtype, nodata):
     order = np.lexsort((cells, ~used))
     cells, count = np.take_along_axis(cells, order, -1), used.sum(-1, keepdims=True)
     places = np.arange(cells.shape[-1])
@@ -209,7 +233,7 @@ def _ranked(cells, used, mode, dtype):
         if cells.dtype.kind != "f":
             total = low.astype(object) + high.astype(object)
             if dtype.kind != "f":
-                return (total // 2 + (total % 4 == 3)).astype(dtype)
+                return _integers_off_nodata(total // 2 + (total % 4 == 3), total, 2, nodata, dtype)
             middle = total.astype(WIDE) / 2
         else:
             middle = np.where(low == high, low, low.astype(WIDE) / 2 + high.astype(WIDE) / 2)
@@ -221,15 +245,26 @@ def _pairwise_sum(values):
     return np.ascontiguousarray(values).sum(-1)
 
 
+def _differences(a, b):
+    """Exact for close 64-bit integers, whatever WIDE is."""
+    if a.dtype.kind not in "iu":
+        return a.astype(WIDE) - b.astype(WIDE)
+    size = (np.maximum(a, b).astype(np.uint64) - np.minimum(a, b).astype(np.uint64)).astype(WIDE)
+    return np.where(a < b, -size, size)
+
+
 def _spread(cells, used, mode, dtype):
     with np.errstate(all="ignore"):
-        cells, count = cells.astype(WIDE), used.sum(-1, keepdims=True)
+        count = used.sum(-1, keepdims=True)
         first = np.take_along_axis(cells, used.argmax(-1, keepdims=True), -1)
-        shifted = np.where(used, cells - first, 0)
+        shifted = np.where(used, _differences(cells, first), 0)
         shift = _pairwise_sum(shifted)[..., None] / count
         variance = _pairwise_sum(np.where(used, shifted - shift, 0) ** 2) / count[..., 0]
-        # Equal cells must give exactly 0.
-        scale = np.where(variance == 0, 0, np.sqrt(variance) + abs(first + shift)[..., 0] / 4)
+        scale = np.sqrt(variance)
+        if dtype == np.float64:
+            # The mean may add to the tolerance, up to 1e-12 of the deviation.
+            most = scale * 1e-12 / (16 * np.finfo(dtype).eps)
+            scale = np.minimum(scale + abs(first + shift)[..., 0] / 4, most)
         return Approximate(variance if mode == "var" else np.sqrt(variance), scale, dtype, mode)
 
 
@@ -242,16 +277,17 @@ def _first_extreme(cells, used, inside, mode):
     return np.where(used.any(-1, keepdims=True), winners, inside).argmax(-1)
 
 
-def _statistic(cells, divisor, mode, dtype):
+def _statistic(cells, divisor, mode, dtype, nodata):
     kind = cells.dtype.kind
     if mode == "sum" and kind != "f" and (dtype is None or np.dtype(dtype).kind != "f"):
         total = cells.sum(-1, dtype=np.uint64 if kind == "u" else np.int64)
         return total.astype(dtype or total.dtype)
     dtype = np.dtype(dtype or float_for(cells.dtype))
     if dtype.kind != "f":
-        floor, rest = np.divmod(cells.sum(-1, dtype=np.int64), divisor)
+        total = cells.sum(-1, dtype=np.int64)
+        floor, rest = np.divmod(total, divisor)
         up = (2 * rest > divisor) | ((2 * rest == divisor) & (floor % 2 == 1))
-        return (floor + up).astype(dtype)
+        return _integers_off_nodata(floor + up, total, divisor, nodata, dtype)
 
     def of(values):
         if mode == "rms":

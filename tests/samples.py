@@ -12,8 +12,14 @@ NUMERIC = [*REAL, "complex64", "complex128"]
 
 
 def values(shape, dtype, seed=0, style="plain"):
-    """Styles: plain; ties (few distinct values); holes (NaN, infinities); extreme (any bits)."""
+    """Styles: plain; ties (few distinct values); holes (NaN, infinities); extreme (any bits);
+    close (a few neighbouring values, far from 0)."""
     rng, dtype = np.random.default_rng(seed), np.dtype(dtype)
+    if style == "close" and dtype.kind in "iuf":
+        bits = np.dtype(f"u{dtype.itemsize}")
+        far = np.array(1000.1 if dtype.kind == "f" else np.iinfo(dtype).max - 3, dtype)
+        steps = rng.integers(4, size=shape) * (rng.random(shape) < rng.choice([0.02, 1]))
+        return np.asarray(far.view(bits) + steps.astype(bits)).view(dtype)
     if dtype.kind == "c":
         parts = [values(shape, f"f{dtype.itemsize // 2}", seed + i, style) for i in (0, 1)]
         return np.stack(parts, -1).view(dtype)[..., 0]
@@ -202,7 +208,7 @@ def nodata_for(draw, x):
 
 
 @st.composite
-def raster_poolings(draw, target, dtype, mode, styles=("plain", "ties", "holes")):
+def raster_poolings(draw, target, dtype, mode, styles=("plain", "ties", "holes", "close")):
     """An input, how many axes to pool, and options with borders and missing cells."""
     count = draw(st.sampled_from([1, 2, 2, 3]))
     shape, options = draw(poolings(count, most=[0, 40, 9, 4][count]))

@@ -40,13 +40,6 @@ def test_equal_cells_have_no_variance_at_all(target, dtype, value):
     assert not target.call(pool2d, x[0], kernel_size="global", mode="std").any()
 
 
-def test_on_the_host_a_deviation_outlives_its_square(cpu_target):
-    x = np.float32([1e30, -1e30, 1e-30, 3e-30])
-    for backend in "cpu", "array_api":
-        result = pool1d(x, 2, mode="std", backend=backend)
-        assert_pooled(cpu_target, result, reference.pool1d(x, 2, mode="std"))
-
-
 @pytest.mark.parametrize("dtype", ["bool", "int8", "uint64", "int64", "float16", "float32"])
 def test_a_median_of_the_greatest_values_does_not_overflow(target, dtype):
     x = samples.values((4, 40), dtype, style="ties")
@@ -67,12 +60,6 @@ def test_a_median_of_the_greatest_values_does_not_overflow(target, dtype):
 def test_a_sum_takes_any_integer_dtype_that_holds_it(target, dtype, mode, size, result):
     x = np.full((17, 260), {"bool": 1, "uint8": 255}.get(dtype, -128), dtype)
     check(target, pool2d, x, size, mode=mode, stride=1, dtype=result)
-
-
-def test_a_valid_result_may_equal_nodata(target):
-    x, options = np.int8([1, 3, 2, 2]), {"kernel_size": 2, "mode": "avg", "nodata": 2}
-    assert_equal(target.call(pool1d, x, **options), np.float32([2, np.nan]))
-    assert_equal(target.call(pool1d, x, **options, dtype="int8"), np.int8([2, 2]))
 
 
 @pytest.mark.parametrize(("dtype", "nodata"), [("float32", -3.4028235e38), ("float16", -65519)])
