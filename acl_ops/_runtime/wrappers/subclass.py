@@ -1,5 +1,6 @@
 """Subclasses of NumPy's array that leave the ufuncs as they are, such as `np.matrix`."""
 
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -9,6 +10,7 @@ from acl_ops._core.report import Report
 from acl_ops._core.task import Arrays, Task
 from acl_ops._runtime.arrays import numpy
 from acl_ops._runtime.kind import Policy, Run
+from acl_ops._runtime.operators import BY_KEY
 
 
 class SubclassKind(numpy.NumpyKind):
@@ -32,7 +34,17 @@ def _run(
         return outs
     # The ufuncs' own rule for which input's class and attributes a result takes.
     heir = max(inputs, key=lambda x: (x.__array_priority__, type(x) is not np.ndarray))
-    return tuple(heir.__array_wrap__(np.asarray(result)) for result in results)
+    ufunc = BY_KEY[policy.caller].ufunc if policy.caller in BY_KEY else None
+    context = (ufunc, inputs, 0) if ufunc else None
+    return tuple(_wrapped(heir, np.asarray(result), context) for result in results)
+
+
+def _wrapped(heir: Any, result: Any, context: Any) -> Any:
+    """Call `__array_wrap__` as a ufunc does, with as many of its three arguments as it takes."""
+    for arguments in (context, result.ndim == 0), (context,):
+        with suppress(TypeError):
+            return heir.__array_wrap__(result, *arguments)
+    return heir.__array_wrap__(result)
 
 
 KIND = SubclassKind()
