@@ -73,10 +73,10 @@ def window_axes(request: Request, axes: Any, count: int = 2) -> tuple[int, ...]:
         raise ValueError(f"x must have {count} or more dimensions, got shape {x.shape}; {advice}")
     if axes is None:
         if ndim > count == 2 and 1 <= x.shape[-1] <= 4 and min(x.shape[-3:-1]) >= 16:
-            request.warning = (
-                f"x has shape {x.shape}, which looks channels-last, but its last two axes are "
-                "taken as rows and columns. Pass axes=(-3, -2) for channels-last data, or "
-                "axes=(-2, -1) to keep this and silence the warning."
+            raise ValueError(
+                f"axes=None is ambiguous for x of shape {x.shape}, which looks channels-last; "
+                "pass axes=(-3, -2) if the last axis holds channels, or axes=(-2, -1) if it "
+                "holds columns"
             )
         return tuple(range(ndim - count, ndim))
     if count > 1 and not is_sequence(axes):

@@ -49,7 +49,7 @@ def run(
             # Scalars and lists have become arrays, which may be known.
             return run(operator, call.inputs, options, out, backend)
         inputs, prepared = call.inputs, kind.prepare_call(call)
-        if slot and prepared.is_repeatable and cache.is_immutable(options):
+        if slot and cache.is_immutable(options):
             slot[0] = options, prepared
 
     if started and prepared.operands:

@@ -59,8 +59,6 @@ class Prepared(NamedTuple):
     run: Run
     #: For the profiler. There are none where `run` makes another call, which has its own event.
     operands: tuple[Operand, ...]
-    #: Whether an equal call may skip validation, which it may not if that warned.
-    is_repeatable: bool
 
 
 class Kind(ABC):
@@ -179,13 +177,13 @@ class TaskKind(Kind):
         """For arrays with the signature of these. The outs may overlap the inputs."""
 
     def outline(self, call: Call) -> Outline:
-        op, task, _, _ = self._validate(call)
+        op, task, _ = self._validate(call)
         return Outline(op, task.outputs, self.choose_backend(task, call.inputs, call.backend))
 
     def prepare_call(self, call: Call) -> Prepared:
-        _, task, outs, request = self._validate(call)
+        _, task, outs = self._validate(call)
         run = self.recall(task, call.inputs, outs, Policy(call.backend, caller=call.operator.name))
-        return Prepared(run, task.operands, is_repeatable=not request.warning)
+        return Prepared(run, task.operands)
 
     def run(
         self,
@@ -210,7 +208,7 @@ class TaskKind(Kind):
         slot[0] = run = slot[0] or self.prepare(task, inputs, outs, policy)
         return run
 
-    def _validate(self, call: Call) -> tuple[Op, Task[Any], Arrays | None, Request]:
+    def _validate(self, call: Call) -> tuple[Op, Task[Any], Arrays | None]:
         request = Request(tuple(map(self.describe, call.inputs)))
         if call.out is not None and not isinstance(call.out, tuple | list):
             self.check_out_type(call.out)
@@ -218,8 +216,7 @@ class TaskKind(Kind):
         op = call.operator.build(request, *call.options)
         meant = op.with_missing_cells() if self.is_masked(call.inputs) else op
         task = self.adjust(task_of(meant, request.inputs), call.inputs)
-        request.warn()
-        return op, task, None if call.out is None else self._checked_outs(call, task), request
+        return op, task, None if call.out is None else self._checked_outs(call, task)
 
     def _checked_outs(self, call: Call, task: Task[Any]) -> Arrays:
         if len(task.outputs) == 1:
@@ -244,6 +241,11 @@ class TaskKind(Kind):
 
 def library_of(cls: type) -> str:
     return cls.__module__.partition(".")[0]
+
+
+def is_data_frame(cls: type) -> bool:
+    """Whether a class is a table of named columns, as in pandas, polars and Arrow."""
+    return hasattr(cls, "__dataframe__") or hasattr(cls, "columns")
 
 
 def is_on_host(x: Any) -> bool:

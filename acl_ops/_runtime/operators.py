@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from acl_ops._core.errors import warn_caller
 from acl_ops._core.op import Op
 from acl_ops._core.operand import Operand
 
@@ -25,7 +24,7 @@ class Deferred:
 
 
 class Request:
-    """What an Op's builder is told besides the options, and its way to warn the caller."""
+    """What an Op's builder is told about a call besides its options."""
 
     def __init__(
         self,
@@ -37,11 +36,6 @@ class Request:
         self.out_dtype = out_dtype
         #: The names of the axes, where the inputs have them.
         self.dims = dims
-        self.warning: str | None = None
-
-    def warn(self) -> None:
-        if self.warning:
-            warn_caller(self.warning)
 
 
 class Operator:

@@ -9,7 +9,7 @@ import numpy as np
 
 from acl_ops._core import floors
 from acl_ops._core.task import Arrays
-from acl_ops._runtime.kind import Kind, library_of, mixing_error
+from acl_ops._runtime.kind import Kind, is_data_frame, library_of, mixing_error
 from acl_ops._runtime.operators import Operator
 
 #: Modules by the package and name of a class that their arrays derive from.
@@ -52,7 +52,7 @@ def _module_for(cls: type) -> str:
         return "wrappers.xarray"
     if hasattr(cls, "__array_namespace__"):
         return "arrays.standard"
-    return "arrays.numpy" if ufuncs is None else "wrappers.labelled"
+    return "wrappers.labelled" if ufuncs or is_data_frame(cls) else "arrays.numpy"
 
 
 def select(arrays: Sequence[Any]) -> Kind:

@@ -1,7 +1,5 @@
 """Bad input gets the right error, which names the argument, and leaves `out` alone."""
 
-import warnings
-
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import as_strided
@@ -250,13 +248,27 @@ def test_interleaved_outs_do_not_count_as_overlapping():
     np.testing.assert_allclose(both, np.broadcast_to([2**0.5, 45], both.shape), rtol=1e-6)
 
 
-def test_channels_last_warns_every_time_at_the_callers_line():
+@pytest.mark.parametrize("shape", [(16, 16, 1), (48, 64, 3), (2, 16, 20, 4)])
+@pytest.mark.parametrize(
+    ("function", "arguments"),
+    [(dilate3x3, ()), (opening, (3,)), (dilate, ([[1], [1]],)), (pool2d, (1,))],
+)
+def test_an_image_that_looks_channels_last_needs_axes(shape, function, arguments):
+    image, out = np.ones(shape, np.uint8), np.zeros(shape, np.uint8)
+    both_spellings = r"shape \(.*axes=\(-3, -2\).*axes=\(-2, -1\)"
+    for axes in (-3, -2), (-2, -1):
+        assert function(image, *arguments, axes=axes).shape == shape
+        with pytest.raises(ValueError, match=both_spellings):
+            function(image, *arguments, out=out)
+    for refused in sobel3x3, lambda x: acl_ops.plan(function, x, *arguments):
+        with pytest.raises(ValueError, match=both_spellings):
+            refused(image)
+    assert not out.any()
+
+
+def test_other_shapes_and_windows_need_no_axes():
     image = np.zeros((16, 16, 3), np.uint8)
-    for _ in range(3):
-        with pytest.warns(UserWarning, match=r"axes=\(-3, -2\).*axes=\(-2, -1\)") as caught:
-            dilate3x3(image)
-        assert caught[0].filename == __file__
-    with warnings.catch_warnings(action="error"):
-        dilate3x3(image, axes=(-2, -1))
-        dilate3x3(image[1:])
-        pool1d(image, 1), pool3d(image, 1), dilate(image, [1, 1])
+    for x in image[1:], image[0], np.zeros((16, 16, 5)):
+        assert dilate3x3(x).shape == x.shape
+    for result in pool1d(image, 1), pool3d(image, 1), dilate(image, [1, 1]):
+        assert result.shape == image.shape

@@ -71,6 +71,41 @@ def test_other_operators_say_how_to_unwrap(kind):
         floor(x, backend="cpu")
 
 
+class Table:
+    """A data frame that is known only by the interchange protocol."""
+
+    def __dataframe__(self):
+        raise NotImplementedError
+
+    def __array__(self, dtype=None, copy=None):
+        return X
+
+
+@pytest.mark.parametrize("kind", ["polars", "polars series", "lazy polars", "interchange"])
+def test_any_librarys_data_frame_is_refused_like_that_of_pandas(kind):
+    frame = need("polars").DataFrame(X)
+    others = {"polars series": frame[:, 0], "lazy polars": frame.lazy(), "interchange": Table()}
+    x = others.get(kind, frame)
+    for function in (
+        dilate3x3,
+        lambda x: acl_ops.pool1d(x, 2),
+        lambda x: acl_ops.magnitude(X, x),
+        lambda x: acl_ops.plan(acl_ops.pool1d, x, 2),
+        acl_ops.fuse(lambda x: acl_ops.pool1d(x, 2)),
+    ):
+        with pytest.raises(TypeError, match="would drop the labels") as caught:
+            function(x)
+    advice = re.search("; pass (.*) and wrap", str(caught.value))[1]
+    unwrapped = eval(advice, {"np": np, "x": x})
+    assert_equal(unwrapped, X[:, 0] if kind == "polars series" else X)
+
+
+def test_pointwise_functions_of_a_polars_frame_are_numpys():
+    frame = need("polars").DataFrame(X)
+    assert_equal(floor(frame), np.floor(frame))
+    assert_equal(logical_or(X > 0, frame), np.logical_or(X > 0, frame))
+
+
 def test_labels_align_as_their_library_has_it():
     a, b = pd.Series([1, 0], list("ab")), pd.Series([0, 0, 1], list("bac"))
     pd.testing.assert_series_equal(acl_ops.logical_and(a, b), np.logical_and(a, b))
@@ -104,6 +139,32 @@ def test_a_subclass_comes_back_with_its_attributes():
     results = floor(x), logical_or(X, x), dilate3x3(x), *pool2d(x, 2, return_indices=True)
     assert [(type(result), result.tag) for result in results] == [(Tagged, "scan 7")] * 5
     assert_equal(dilate3x3(x), dilate3x3(X))
+
+
+WRAPS = {
+    "three": lambda self, array, context, return_scalar: (array, context, return_scalar),
+    "defaults": lambda self, array, context=None, return_scalar=False: (array, context),
+    "two": lambda self, array, context: (array, context),
+    "one": lambda self, array: (array,),
+}
+
+
+@pytest.mark.filterwarnings("ignore:__array_wrap__ must accept:DeprecationWarning")
+@pytest.mark.parametrize("signature", WRAPS)
+@pytest.mark.parametrize("cells", [X, X[0, 0, ...]], ids=["image", "no axes"])
+def test_array_wrap_gets_the_arguments_that_a_ufunc_gives_it(signature, cells):
+    x = cells.view(type("Wrapping", (np.ndarray,), {"__array_wrap__": WRAPS[signature]}))
+    (ours, *our_arguments), (theirs, *their_arguments) = floor(x), np.floor(x)
+    assert_equal(ours, theirs)
+    assert our_arguments == their_arguments
+    if x.ndim:
+        assert_equal(dilate3x3(x)[0], dilate3x3(X))
+
+
+@pytest.mark.parametrize("cls", [Tagged, np.recarray])
+def test_a_subclass_with_no_axes_comes_back_as_from_a_ufunc(cls):
+    x = np.array(1.5).view(cls)
+    assert type(floor(x)) is type(np.floor(x))
 
 
 def test_lists_images_buffers_and_memory_maps_give_numpy_arrays(tmp_path):

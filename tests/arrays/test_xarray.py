@@ -280,8 +280,8 @@ def test_names_hold_in_repeated_calls_and_in_plans():
         made(x.T)
 
 
-def test_channels_last_warns_once_a_call():
-    x = xr.DataArray(np.ones((16, 16, 3)))
-    with pytest.warns(UserWarning, match="channels-last") as caught:
-        dilate3x3(x), dilate3x3(x)
-    assert [warning.filename for warning in caught] == [__file__] * 2
+def test_channels_last_needs_axes():
+    x = xr.DataArray(np.ones((16, 16, 3)), dims=("y", "x", "band"))
+    with pytest.raises(ValueError, match="channels-last"):
+        dilate3x3(x)
+    assert pool2d(x, 2, axes=("y", "x")).shape == (8, 8, 3)

@@ -1,4 +1,4 @@
-"""pandas objects, xarray's Dataset, arrays with units, and all else that has `__array_ufunc__`.
+"""Data frames, xarray's Dataset, arrays with units, and all else that has `__array_ufunc__`.
 
 Only their own library knows how to align labels and convert units, so it gets the call.
 """
@@ -15,11 +15,21 @@ from acl_ops._core.operand import Operand
 from acl_ops._core.report import Report
 from acl_ops._core.task import Arrays
 from acl_ops._runtime.arrays import host
-from acl_ops._runtime.kind import Call, Kind, Outline, Prepared, library_of, mixing_error, type_name
+from acl_ops._runtime.kind import (
+    Call,
+    Kind,
+    Outline,
+    Prepared,
+    is_data_frame,
+    library_of,
+    mixing_error,
+    type_name,
+)
 from acl_ops._runtime.operators import Request
 
 _UNWRAPPING = {
     "pandas": "x.to_numpy()",
+    "polars": "x.to_numpy()",
     "xarray": "x.data",
     "pint": "x.magnitude",
     "astropy": "x.value",
@@ -71,7 +81,7 @@ class LabelledKind(Kind):
                 report.backend, report.kernel = "array_api", _owner(_labelled(inputs))
             return (ufunc(*inputs, out=outs) if outs else ufunc(*inputs),)
 
-        return Prepared(run, tuple(map(self.describe, call.inputs)), is_repeatable=False)
+        return Prepared(run, tuple(map(self.describe, call.inputs)))
 
     def _validate(self, call: Call) -> tuple[Op, np.ufunc]:
         operator, x, out = call.operator, _labelled(call.inputs), call.out
@@ -94,8 +104,12 @@ class LabelledKind(Kind):
 
 
 def _owner(x: Any) -> str:
-    """The library that first gave `x`'s class its `__array_ufunc__`."""
-    owners = [library_of(base) for base in type(x).__mro__ if vars(base).get("__array_ufunc__")]
+    """The library that first gave `x`'s class its `__array_ufunc__` or its columns."""
+    owners = [
+        library_of(base)
+        for base in type(x).__mro__
+        if vars(base).get("__array_ufunc__") or is_data_frame(base)
+    ]
     return next((owner for owner in reversed(owners) if owner != "numpy"), "numpy")
 
 
@@ -106,6 +120,8 @@ def _labelled(inputs: Arrays) -> Any:
 def _unwrapping(x: Any) -> str:
     if hasattr(type(x), "data_vars"):
         return "x[name], one DataArray at a time,"
+    if hasattr(type(x), "collect"):  # A lazy data frame.
+        return "x.collect().to_numpy()"
     if hasattr(type(x), "unmasked"):  # astropy's Masked, whose values may have units too.
         return "np.ma.MaskedArray(np.asarray(x.unmasked), x.mask)"
     return _UNWRAPPING.get(_owner(x), "np.asarray(x)")

@@ -65,7 +65,7 @@ class XarrayKind(LabelledKind):
             return super().prepare_call(call)
         op, request = self._build(call)
         runner = _Runner(call, op, request)
-        return Prepared(runner.run, operands=(), is_repeatable=not request.warning)
+        return Prepared(runner.run, operands=())
 
     def _unwraps(self, call: Call) -> bool:
         if not all(isinstance(x, xr.DataArray | np.ndarray) for x in call.inputs):
@@ -85,7 +85,6 @@ class XarrayKind(LabelledKind):
         for out in call.out if isinstance(call.out, tuple | list) else (call.out,):
             if isinstance(out, xr.DataArray) and out.dims != dims:
                 raise ValueError(f"out must have the dimensions {dims}, got {out.dims}")
-        request.warn()
         return op, request
 
 
