@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,8 @@ _OPTION_LIMIT = 2**31
 BORDERS = ("replicate", "constant", "mirror", "reflect", "wrap", "valid")
 _SEQUENCES = {1: "a sequence of one", 2: "a pair", 3: "three of them"}
 _AXES = {1: "one axis", 2: "a pair (row axis, column axis)", 3: "three axes"}
+#: The usual names of an image's rows and columns.
+_PLANES = ({"y", "x"}, {"lat", "lon"}, {"latitude", "longitude"})
 _LARGEST = {"float16": 65504.0, "bfloat16": 3.3895313892515355e38, "float32": 3.4028234663852886e38}
 
 
@@ -72,7 +74,7 @@ def window_axes(request: Request, axes: Any, count: int = 2) -> tuple[int, ...]:
         advice = "a single row is x[None, :]" if count == 2 else "add one with x[None]"
         raise ValueError(f"x must have {count} or more dimensions, got shape {x.shape}; {advice}")
     if axes is None:
-        if ndim > count == 2 and 1 <= x.shape[-1] <= 4 and min(x.shape[-3:-1]) >= 16:
+        if ndim > count == 2 and _looks_channels_last(x.shape, request.dims or ()):
             raise ValueError(
                 f"axes=None is ambiguous for x of shape {x.shape}, which looks channels-last; "
                 "pass axes=(-3, -2) if the last axis holds channels, or axes=(-2, -1) if it "
@@ -87,6 +89,16 @@ def window_axes(request: Request, axes: Any, count: int = 2) -> tuple[int, ...]:
         how_many = "two" if count == 2 else "three"
         raise ValueError(f"axes must be {how_many} different axes, got {axes!r}")
     return numbers
+
+
+def _looks_channels_last(shape: Sequence[int], dims: Sequence[Hashable]) -> bool:
+    """Judge by the names of the dimensions where they tell, and else by their lengths."""
+    if set(dims[-2:]) in _PLANES:
+        return False
+    if set(dims[-3:-1]) in _PLANES and dims[-1] != "z":
+        return True
+    # From grey to RGBA, in an image no smaller than an icon.
+    return 1 <= shape[-1] <= 4 and min(shape[-3:-1]) >= 16
 
 
 def border(value: Any, cval: Any, dtype: str) -> Border:

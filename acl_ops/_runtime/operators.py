@@ -36,6 +36,8 @@ class Request:
         self.out_dtype = out_dtype
         #: The names of the axes, where the inputs have them.
         self.dims = dims
+        #: The fill value that the first input declares, which `nodata=None` stands for.
+        self.nodata: float | None = None
 
 
 class Operator:
@@ -69,12 +71,20 @@ class Operator:
         ]
         #: Where `axes` is among the options, which end before `out` and `backend`.
         self.axes_option = names.index("axes") if "axes" in names else None
+        self._nodata_option = names.index("nodata") if "nodata" in names else None
         BY_KEY[self.key] = self
+
+    def op_for(self, request: Request, options: tuple[Any, ...]) -> Op:
+        """Build the Op, with the input's own fill value unless the options have a `nodata`."""
+        place = self._nodata_option
+        if place is not None and options[place] is None:
+            options = (*options[:place], request.nodata, *options[place + 1 :])
+        return self.build(request, *options)
 
     def with_builder(self, build: Callable[..., Op]) -> "Operator":
         """The same operator, with other options."""
         twin = copy(self)
-        twin.build, twin.axes_option = build, None
+        twin.build, twin.axes_option, twin._nodata_option = build, None, None
         return twin
 
     def planned(self, build: Callable[..., Op]) -> "Operator":

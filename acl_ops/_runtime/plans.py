@@ -1,8 +1,8 @@
 """Calls that are validated once and run many times."""
 
 import pickle
-from collections.abc import Callable
-from typing import Any, NoReturn
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, NoReturn, SupportsIndex
 
 import numpy as np
 
@@ -33,7 +33,7 @@ class Plan:
 
     _operator: Operator
     _arity: int
-    #: The pickled Op, inputs and dims: a string hashes once, and `torch.compile` takes it as it is.
+    #: A pickled `_Planning`: a string hashes once, and `torch.compile` takes it as it is.
     _options: tuple[str]
     _forced: str | None
     backend: str
@@ -61,9 +61,17 @@ class Plan:
         return f"<Plan {self._operator.name} on {self.backend}: {self.outputs}>"
 
 
+class _Planning(NamedTuple):
+    """A plan keeps options rather than an Op, which depends on each input's own fill value too."""
+
+    name: str
+    options: tuple[Any, ...]
+    inputs: list[Operand]
+    dims: tuple[Any, ...] | None
+
+
 def _planned_op(request: Request, pickled: str) -> Op:
-    planning: tuple[Op, list[Operand], Any] = pickle.loads(bytes.fromhex(pickled))
-    op, inputs, dims = planning
+    name, options, inputs, dims = pickle.loads(bytes.fromhex(pickled))
     if dims and request.dims and request.dims != dims:
         raise ValueError(f"x must have the dimensions {dims}, as planned, got {request.dims}")
     for number, (given, planned) in enumerate(zip(request.inputs, inputs, strict=True)):
@@ -73,7 +81,32 @@ def _planned_op(request: Request, pickled: str) -> Op:
                 f"input {number} must have shape {planned.shape} and dtype {planned.dtype}, "
                 f"as planned, got shape {given.shape} and dtype {given.dtype}"
             )
-    return op
+    return BY_KEY[name].op_for(request, options)
+
+
+def _settled(options: dict[str, Any], op: Op, inputs: list[Operand]) -> tuple[Any, ...]:
+    """Valid options in a form that any process can unpickle, with what `op` made of them."""
+    decided: dict[str, Any] = {"axes": op.axes}
+    if "dtype" in options:  # An `out` may have set it.
+        decided["dtype"] = op.result_dtypes(inputs[0].dtype)[0]
+    if not isinstance(options.get("footprint", ""), str):
+        decided["footprint"] = op.footprint  # type: ignore[attr-defined]
+    return tuple(decided[name] if name in decided else _plain(options[name]) for name in options)
+
+
+def _plain(option: Any) -> Any:
+    """An option made of Python's own types, whichever library's numbers or arrays it had."""
+    if option is None or type(option) in (bool, int, float, str):
+        return option
+    if isinstance(option, str):
+        return str.__str__(option)  # An enum's own `__str__` would give its name.
+    if isinstance(option, Sequence):
+        return tuple(map(_plain, option))
+    if hasattr(option, "shape"):
+        return _plain((option if hasattr(option, "tolist") else np.asarray(option)).tolist())
+    if isinstance(option, float):
+        return float(option)
+    return int(option.__index__()) if isinstance(option, SupportsIndex) else option
 
 
 def _assemble(name: str, fields: dict[str, Any]) -> Plan:
@@ -124,9 +157,12 @@ def plan(function: Callable[..., Any], /, *inputs: Any, **options: Any) -> Plan:
     arrays = tuple(map(_stand_in, values[:arity]))
     kind, accepted = calls.accept(operator, arrays, values[arity:], out, backend)
     op, outputs, chosen, dims = kind.outline(accepted)
+    operands = [*map(kind.describe, accepted.inputs)]
+    given = dict([*bound.arguments.items()][arity:])
+    planning = _Planning(operator.name, _settled(given, op, operands), operands, dims)
     fields = {
         "_arity": arity,
-        "_options": (pickle.dumps((op, [*map(kind.describe, accepted.inputs)], dims)).hex(),),
+        "_options": (pickle.dumps(planning).hex(),),
         "_forced": backend,
         "backend": chosen,
         "outputs": tuple(

@@ -1,5 +1,6 @@
 """Plans and profiles."""
 
+import enum
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -25,6 +26,23 @@ def test_a_pickled_plan_runs_any_layout_as_the_call_does(call):
             np.testing.assert_equal(result, call(*arrays))
         results = result if isinstance(result, tuple) else (result,)
         assert made.outputs == tuple(Spec(y.shape, y.dtype) for y in results)
+
+
+def test_a_plan_keeps_the_values_of_options_that_can_change_or_cannot_be_pickled():
+    class Two:
+        def __index__(self):
+            return 2
+
+    mode = enum.Enum("Mode", {"MEAN": "avg"}, type=str).MEAN
+    x, stride, footprint = samples.values((6, 8), "uint8"), np.array([1, 2]), np.eye(3)
+    expected = pool2d(x, 2, mode="avg", stride=stride, dtype=float), acl_ops.erode(x, footprint)
+    plans = [
+        plan(pool2d, x, [Two(), np.int8(2)], mode=mode, stride=stride, out=expected[0]),
+        plan(acl_ops.erode, x, footprint),
+    ]
+    stride[:], footprint[:] = 3, 1
+    for made, result in zip(pickle.loads(pickle.dumps(plans)), expected, strict=True):
+        np.testing.assert_array_equal(made(x), result, strict=True)
 
 
 def test_a_plan_refuses_other_inputs_and_change():

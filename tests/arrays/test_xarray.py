@@ -128,31 +128,35 @@ def test_chunks_as_a_trailing_rolling(mode):
 
 
 def test_attrs_stay_only_on_results_like_the_cells():
-    x, axes = scene().assign_attrs(_FillValue=0), {"axes": ("y", "x")}
+    x, axes = scene().assign_attrs(long_name="height"), {"axes": ("y", "x")}
     values, indices = pool2d(x, 2, return_indices=True, **axes)
     alike = [pool2d(x, 2, mode=mode, **axes) for mode in ("min", "avg", "median", "majority")]
     alike += [values, dilate3x3(x, **axes), acl_ops.opening(x, 2, **axes), acl_ops.floor(x)]
-    others = [pool2d(x, 2, mode=mode, **axes) for mode in ("sum", "rms", "count", "var", "std")]
+    in_metres = [pool2d(x, 2, mode=mode, **axes) for mode in ("sum", "rms", "std")]
+    others = [pool2d(x, 2, mode=mode, **axes) for mode in ("count", "var")]
     gradient = acl_ops.sobel3x3(x, **axes)
     others += [indices, *gradient, *acl_ops.magnitude_phase(x, x), acl_ops.phase(x, 1)]
-    assert [y.attrs for y in alike + others] == [x.attrs] * len(alike) + [{}] * len(others)
-    assert all(y.name == "height" and y.y.attrs == {"units": "m"} for y in alike + others)
+    for results, attrs in (alike, x.attrs), (in_metres, {"units": "m"}), (others, {}):
+        assert [y.attrs for y in results] == [attrs] * len(results)
+        assert all(y.name == "height" and y.y.attrs == {"units": "m"} for y in results)
+    dates = x.assign_attrs(units="days since 2000-01-01", actual_range=(0, 9))
+    assert not pool2d(dates, 2, mode="std", **axes).attrs
+    assert "actual_range" not in pool2d(dates, 2, **axes).attrs
     values.attrs.clear(), gradient.gx.y.attrs.clear()
     assert x.attrs and x.y.attrs and gradient.gy.y.attrs
-    assert pool2d(xr.zeros_like(x), 2, mode="count", **axes).min() == 4
 
 
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
         ({"kernel_size": 2}, [5.0, 35.0]),
-        ({"kernel_size": 2, "ceil_mode": True}, [5.0, 35.0, 125.0]),
+        ({"kernel_size": 2, "ceil_mode": True}, [5.0, 35.0, 100.0]),
         ({"kernel_size": 3, "stride": 2, "padding": 1}, [0, 20, 100]),
         ({"kernel_size": 3, "stride": 1}, [10, 20, 50]),
         ({"kernel_size": 2, "stride": 1, "dilation": 2}, [10, 20, 50]),
         ({"kernel_size": 2, "stride": 1, "padding": "same"}, [0, 10, 20, 50, 100]),
-        ({"kernel_size": 3, "stride": 3, "padding": 2}, [-10.0, 20.0, 150.0]),
-        ({"kernel_size": 2, "padding": 1}, [-5.0, 15.0, 75.0]),
+        ({"kernel_size": 3, "stride": 3, "padding": 2}, [0.0, 20.0, 100.0]),
+        ({"kernel_size": 2, "padding": 1}, [0.0, 15.0, 75.0]),
         ({"kernel_size": "global"}, [20]),
     ],
 )
@@ -174,7 +178,7 @@ def test_cropping_a_lone_cell_an_empty_axis_and_a_hole_in_a_coordinate():
     assert pool1d(line([7]), 2, stride=1, padding=1).t.values.tolist() == [7, 7]
     assert pool2d(x[:0], 2, axes=("y", "x")).latitude.shape == (9, 0)
     holed = pool1d(line([0, 1, np.inf, np.nan, 4, 5]), 3, stride=3, padding=2)
-    assert_equal(holed.t, [-1, np.inf, 5])
+    assert_equal(holed.t, [0, np.inf, 5])
 
 
 def test_times():
@@ -280,8 +284,21 @@ def test_names_hold_in_repeated_calls_and_in_plans():
         made(x.T)
 
 
-def test_channels_last_needs_axes():
-    x = xr.DataArray(np.ones((16, 16, 3)), dims=("y", "x", "band"))
-    with pytest.raises(ValueError, match="channels-last"):
-        dilate3x3(x)
-    assert pool2d(x, 2, axes=("y", "x")).shape == (8, 8, 3)
+@pytest.mark.parametrize(
+    ("dims", "shape", "is_refused"),
+    [
+        (("y", "x", "band"), (4, 4, 13), True),
+        (("lon", "lat", "time"), (4, 4, 30), True),
+        (("row", "column", "colour"), (16, 16, 3), True),
+        (("time", "y", "x"), (16, 16, 3), False),
+        (("x", "y", "z"), (4, 4, 4), False),
+    ],
+)
+def test_channels_last_needs_axes(dims, shape, is_refused):
+    x = xr.DataArray(np.ones(shape), dims=dims)
+    assert pool2d(x, 2, axes=dims[:2]).shape[-1] == shape[-1]
+    if is_refused:
+        with pytest.raises(ValueError, match="channels-last"):
+            pool2d(x, 2)
+    else:
+        assert pool2d(x, 2).shape[-1] == shape[-1] // 2

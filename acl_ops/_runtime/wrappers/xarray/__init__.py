@@ -1,5 +1,6 @@
 """xarray's DataArray: a call on its data, and labels for the results."""
 
+import math
 import pickle
 from collections.abc import Callable, Hashable
 from functools import cache, partial
@@ -10,14 +11,15 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from acl_ops._core import dtypes
-from acl_ops._core.op import Op, Summary
+from acl_ops._core.op import Op
 from acl_ops._core.report import Report
 from acl_ops._core.task import Arrays
 from acl_ops._runtime import calls, selection
 from acl_ops._runtime.kind import Call, Outline, Prepared
 from acl_ops._runtime.operators import Operator, Request
 from acl_ops._runtime.wrappers.labelled import LabelledKind
-from acl_ops._runtime.wrappers.xarray import coordinates, dimensions
+from acl_ops._runtime.wrappers.xarray import attributes, coordinates, dimensions, grid, packing
+from acl_ops._runtime.wrappers.xarray.storage import Storage, storage_of
 
 
 class XarrayKind(LabelledKind):
@@ -29,7 +31,7 @@ class XarrayKind(LabelledKind):
         for x in arrays:
             if not isinstance(x, xr.DataArray):
                 return None
-            facts += type(x), x.dims, x.shape, x.dtype
+            facts += type(x), x.dims, x.shape, x.dtype, storage_of(x)
         return facts
 
     def constant(self, value: NDArray[Any], like: Any) -> Any:
@@ -39,12 +41,15 @@ class XarrayKind(LabelledKind):
         return x.data if isinstance(x, xr.DataArray) else x
 
     def holding(self, x: Any, data: Any) -> Any:
-        return x.copy(deep=False, data=data)
+        result = x.copy(deep=False, data=data)
+        grid.copy_spatial_dims(x, result)
+        return result
 
     def outline(self, call: Call) -> Outline:
         if not self._unwraps(call):
             return super().outline(call)
         op, request = self._build(call)
+        count = len(_Runner(call, op, request).results)
         found: list[Outline] = []
 
         def stand_ins(*data: Any) -> Arrays:
@@ -57,7 +62,7 @@ class XarrayKind(LabelledKind):
         if len(inputs) == 1:
             stand_ins(inputs[0].data)
         else:
-            _aligned(stand_ins, inputs, _result_count(op, request), keep_attrs=False)
+            _aligned(stand_ins, inputs, count)
         return found[0]._replace(op=op, dims=request.dims if dimensions.are_named(call) else None)
 
     def prepare_call(self, call: Call) -> Prepared:
@@ -70,18 +75,20 @@ class XarrayKind(LabelledKind):
     def _unwraps(self, call: Call) -> bool:
         if not all(isinstance(x, xr.DataArray | np.ndarray) for x in call.inputs):
             return False
+        if call.operator.ufunc is None or any(storage_of(x) != Storage() for x in call.inputs):
+            return True
         # A ufunc also takes objects, and casts into any NumPy array.
-        return call.operator.ufunc is None or (
-            not isinstance(call.out, np.ndarray)
-            and all(self.describe(x).dtype in dtypes.ITEMSIZE for x in call.inputs)
+        return not isinstance(call.out, np.ndarray) and all(
+            self.describe(x).dtype in dtypes.ITEMSIZE for x in call.inputs
         )
 
     def _build(self, call: Call) -> tuple[Op, Request]:
         dims = dimensions.of_result(call.inputs)
         request = Request(tuple(map(self.describe, call.inputs)), dims=dims)
+        request.nodata = storage_of(call.inputs[0]).nodata
         if hasattr(call.out, "dtype"):
             request.out_dtype = self.describe(call.out).dtype
-        op = call.operator.build(request, *dimensions.numbered_options(call, dims))
+        op = call.operator.op_for(request, dimensions.numbered_options(call, dims))
         for out in call.out if isinstance(call.out, tuple | list) else (call.out,):
             if isinstance(out, xr.DataArray) and out.dims != dims:
                 raise ValueError(f"out must have the dimensions {dims}, got {out.dims}")
@@ -89,48 +96,83 @@ class XarrayKind(LabelledKind):
 
 
 class _Runner:
+    """Runs a validated call on any inputs of one signature."""
+
     def __init__(self, call: Call, op: Op, request: Request) -> None:
-        self._operator, self._backend = _fixed(call.operator), call.backend
-        self._op, self._options = op, (pickle.dumps(op).hex(),)
-        self._count, self._windows = _result_count(op, request), op.windows(request.inputs)
+        operator, dims = call.operator, request.dims or ()
+        self._operator, self._backend = _fixed(operator), call.backend
+        self._options = (pickle.dumps(op).hex(),)
         self._has_one_out = not isinstance(call.out, tuple | list)
+        windows, window_dims = op.windows(request.inputs), [dims[axis] for axis in op.axes]
+        self._moved = {
+            dim: window
+            for dim, window in zip(window_dims, windows, strict=True)
+            if window.stride > 1 or window.outputs != window.length
+        }
+
+        #: For each input, the fill values to replace, and the one that replaces them.
+        self._replacements: list[tuple[list[float], float]] = []
+        sources = []
+        for x, (_, dtype) in zip(call.inputs, request.inputs, strict=True):
+            source = storage_of(x)
+            unsafe = attributes.unsafe_fill_values(operator, op, source, dtype)
+            kept = next((value for value in source.fill_values if value not in unsafe), math.nan)
+            self._replacements.append((unsafe, kept))
+            sources.append(source._replace(fill_values=(kept,)) if unsafe else source)
+        self._replaces = any(unsafe for unsafe, _ in self._replacements)
+
+        self.results = []
+        results = op.result_dtypes(*(x.dtype for x in request.inputs))
+        for quantity, dtype in zip(attributes.quantities(operator, op), results, strict=False):
+            packed = packing.of_result(quantity, op, windows, sources, window_dims)
+            self.results.append(
+                attributes.ResultAttributes(operator, op, quantity, dtype, sources, packed)
+            )
 
     def run(self, inputs: Arrays, outs: Arrays | None, report: Report | None) -> Arrays:
         out = outs[0] if outs and self._has_one_out else outs
         on_data = partial(self._on_data, _data_of(out))
+        first = next(x for x in inputs if isinstance(x, xr.DataArray))
+        if self._replaces:
+            inputs = tuple(map(_replaced, inputs, self._replacements))
         if len(inputs) == 1:
-            results = self._labelled(inputs[0], on_data(inputs[0].data))
+            results = self._labelled(first, on_data(inputs[0].data))
         else:
-            results = _aligned(on_data, inputs, self._count, self._keeps_attrs(0))
+            results = _aligned(on_data, inputs, len(self.results))
+            for result, labels in zip(results, self.results, strict=True):
+                result.attrs = labels.attrs(result.attrs)
+                result.encoding = labels.encoding(first.encoding)
+        for result in results:
+            grid.copy_spatial_dims(first, result)
         return tuple(map(_received, outs, results)) if outs else results
 
     def _on_data(self, out: Any, *data: Any) -> Arrays:
         if self._operator.ufunc and out is None and not self._backend and not _can_mix(data):
             return (self._operator.ufunc(*data),)
         results = calls.run(self._operator, data, self._options, out, self._backend)
-        return results if self._count > 1 else (results,)
+        return results if len(self.results) > 1 else (results,)
 
     def _labelled(self, x: Any, results: Arrays) -> Arrays:
-        windows = {x.dims[axis]: w for axis, w in zip(self._op.axes, self._windows, strict=True)}
         labelled = []
-        for number, y in enumerate(results):
-            attrs = x.attrs if self._keeps_attrs(number) else None
-            variable = xr.Variable(x.dims, y, attrs, _encoding(x))
-            coords, indexes = coordinates.of_windows(x, windows)
+        for y, labels in zip(results, self.results, strict=True):
+            attrs = labels.attrs(x.attrs)
+            grid.move_raster(attrs, x, self._moved)
+            variable = xr.Variable(x.dims, y, attrs, labels.encoding(x.encoding))
+            coords, indexes = coordinates.of_windows(x, self._moved)
             # The usual constructor would check and copy the coordinates, at several times the cost.
             labelled.append(type(x)(variable, coords, name=x.name, indexes=indexes, fastpath=True))
         return tuple(labelled)
 
-    def _keeps_attrs(self, result: int) -> bool:
-        if self._operator.ufunc:
-            return xr.get_options()["keep_attrs"] is not False
-        is_like_a_cell = isinstance(self._op, Summary) and self._op.statistic.is_like_a_cell
-        return is_like_a_cell and result not in self._op.index_results
+
+def _replaced(x: Any, replacement: tuple[list[float], float]) -> Any:
+    """`x` with one fill value in place of some others. NaN turns integers into floats."""
+    unsafe, kept = replacement
+    for value in unsafe:
+        x = x.where(x != value) if math.isnan(kept) else x.where(x != value, x.dtype.type(kept))
+    return x
 
 
-def _aligned(
-    function: Callable[..., Arrays], inputs: Arrays, count: int, keep_attrs: bool
-) -> Arrays:
+def _aligned(function: Callable[..., Arrays], inputs: Arrays, count: int) -> Arrays:
     """Call a pointwise function as xarray calls a ufunc."""
 
     def on_aligned(*data: Any) -> Any:
@@ -146,16 +188,7 @@ def _aligned(
         dask="allowed",
         keep_attrs=True,  # Else the coordinates would lose theirs too.
     )
-    results = results if count > 1 else (results,)
-    first = next(x for x in inputs if isinstance(x, xr.DataArray))
-    for result in results:
-        result.attrs, result.encoding = result.attrs if keep_attrs else {}, _encoding(first)
-    return tuple(results)
-
-
-def _encoding(x: Any) -> dict[str, Any]:
-    """Where the map projection is. The rest says how the input was stored, which may not suit."""
-    return {"grid_mapping": x.encoding["grid_mapping"]} if "grid_mapping" in x.encoding else {}
+    return tuple(results) if count > 1 else (results,)
 
 
 def _received(out: Any, result: Any) -> Any:
@@ -163,6 +196,7 @@ def _received(out: Any, result: Any) -> Any:
         return result
     out.data = result.data  # Those of a file may have been read into a temporary.
     out.coords.update(result.coords)
+    attributes.hand_over(result, out)
     return out
 
 
@@ -185,10 +219,6 @@ def _can_mix(data: Arrays) -> bool:
     except TypeError:
         return False
     return True
-
-
-def _result_count(op: Op, request: Request) -> int:
-    return len(op.result_dtypes(*(x.dtype for x in request.inputs)))
 
 
 @cache

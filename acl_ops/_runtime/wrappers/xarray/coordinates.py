@@ -8,22 +8,23 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
 from xarray.indexes import PandasIndex
 
 from acl_ops._core.geometry import Window
-from acl_ops._core.operand import replaced
-from acl_ops._runtime.wrappers.xarray import geotransform
+from acl_ops._runtime.wrappers.xarray import centres, grid
+from acl_ops._runtime.wrappers.xarray.storage import FILL_KEYS, Storage, storage_of
 
 _ByName: TypeAlias = dict[Hashable, Any]
-#: Units of time that can hold the halves of coarser ones.
-_FINER = {"s": "ms", "ms": "us", "us": "ns"}
+#: CF's units for each angle, in lower case and without "degree" or "degrees", and its usual names.
+_ANGLES: dict[centres.Angle, tuple[set[str], set[str]]] = {
+    "longitude": ({"_east", "_e", "e"}, {"lon", "longitude"}),
+    "latitude": ({"_north", "_n", "n"}, {"lat", "latitude"}),
+}
 _LONGEST_REMEMBERED = 1 << 16
 
 
-def of_windows(x: Any, windows: Mapping[Hashable, Window]) -> tuple[_ByName, _ByName]:
-    """New variables and their indexes, given the windows along some dimensions."""
-    moved = {dim: w for dim, w in windows.items() if w.stride > 1 or w.outputs != w.length}
+def of_windows(x: Any, moved: Mapping[Hashable, Window]) -> tuple[_ByName, _ByName]:
+    """New variables and their indexes, given the windows of the dimensions whose grid changes."""
     own_indexes = dict(x.xindexes)
     variables: _ByName = {}
     indexes: _ByName = {}
@@ -31,17 +32,27 @@ def of_windows(x: Any, windows: Mapping[Hashable, Window]) -> tuple[_ByName, _By
         along, index = {d: moved[d] for d in variable.dims if d in moved}, own_indexes.get(name)
         if not along:
             variables[name] = variable.copy(deep=False)
-            geotransform.update(variables[name].attrs, x, moved)
+            if variable.ndim != 1:
+                grid.move_raster(variables[name].attrs, x, moved)
             if index is not None:
                 indexes[name] = index
-        elif type(index) is PandasIndex and _is_worth_remembering(variable):
+            continue
+        angle = _angle(name, variable, x)
+        if type(index) is PandasIndex and _is_worth_remembering(variable):
             ((dim, window),) = along.items()
             cells = index.index.to_numpy().astype(variable.dtype, copy=False).tobytes()
-            indexes[name], found = _remembered(name, dim, cells, variable.dtype, window)
-            variables[name] = found.copy(deep=False)
-            variables[name].attrs = variable.attrs
-        elif (found := _at_windows(variable, along)) is not None:
-            variables[name] = found
+            indexes[name], found = _remembered(name, dim, cells, variable.dtype, window, angle)
+            found = found.copy(deep=False)
+            found.attrs = variable.attrs
+        elif (found := _at_windows(variable, along, angle)) is None:
+            continue
+        variables[name] = found
+        if attrs := found.attrs:
+            attrs.pop("actual_range", None)
+            if variable.ndim == 1:
+                grid.move_axis(attrs, *along.values())
+            else:
+                grid.move_raster(attrs, x, moved)
     for name in own_indexes:
         if name in variables and name not in indexes:
             members = [each for each, index in own_indexes.items() if index is own_indexes[name]]
@@ -50,6 +61,22 @@ def of_windows(x: Any, windows: Mapping[Hashable, Window]) -> tuple[_ByName, _By
                 variables |= index.create_variables(indexed)
                 indexes |= dict.fromkeys(indexed, index)
     return variables, indexes
+
+
+def _angle(name: Hashable, variable: Any, x: Any) -> centres.Angle:
+    """Whether a coordinate of `x` is a longitude or a latitude in degrees."""
+    attrs = variable.attrs
+    units = str(attrs.get("units", "degrees")).lower()
+    if not units.startswith("degree") or variable.dtype.kind not in "iuf":
+        return None
+    direction = units.removeprefix("degree").removeprefix("s")
+    known_as = str(attrs.get("standard_name", name)).lower().removeprefix("grid_")
+    for angle, (directions, names) in _ANGLES.items():
+        if direction in directions or known_as in names:
+            is_packed = storage_of(variable)._replace(fill_values=()) != Storage()
+            # The centres must agree with a transform, even past a pole.
+            return None if is_packed or (angle == "latitude" and grid.has_transform(x)) else angle
+    return None
 
 
 def _reindexed(
@@ -74,20 +101,26 @@ def _is_worth_remembering(variable: Any) -> bool:
 
 @lru_cache(16)
 def _remembered(
-    name: Hashable, dim: Hashable, cells: bytes, dtype: np.dtype[Any], window: Window
+    name: Hashable,
+    dim: Hashable,
+    cells: bytes,
+    dtype: np.dtype[Any],
+    window: Window,
+    angle: centres.Angle,
 ) -> tuple[Any, Any]:
     """An index and its variable. Making them takes as long as pooling millions of cells."""
-    variable = _at_windows(xr.Variable((dim,), np.frombuffer(cells, dtype).copy()), {dim: window})
+    variable = xr.Variable((dim,), np.frombuffer(cells, dtype).copy())
+    variable = _at_windows(variable, {dim: window}, angle)
     index = PandasIndex.from_variables({name: variable}, options={})
     return index, index.create_variables()[name]
 
 
-def _at_windows(variable: Any, windows: Mapping[Hashable, Window]) -> Any:
+def _at_windows(variable: Any, windows: Mapping[Hashable, Window], angle: centres.Angle) -> Any:
     """None for a coordinate that has no value between its cells."""
     cells = {dim: _central_cells(window) for dim, window in windows.items()}
     if None not in cells.values():
         return variable.isel(cells)
-    return _interpolated(variable, windows) if _can_interpolate(variable) else None
+    return _interpolated(variable, windows, angle) if _can_interpolate(variable) else None
 
 
 def _central_cells(window: Window) -> slice | None:
@@ -108,47 +141,17 @@ def _can_interpolate(variable: Any) -> bool:
     return variable.dtype.kind in "iufcmM"
 
 
-def _interpolated(variable: Any, windows: Mapping[Hashable, Window]) -> Any:
-    data, zone = variable.data, getattr(variable.dtype, "tz", None)
+def _interpolated(variable: Any, windows: Mapping[Hashable, Window], angle: centres.Angle) -> Any:
+    data, attrs, zone = variable.data, variable.attrs, getattr(variable.dtype, "tz", None)
     if zone is not None:
         data = variable.to_index().tz_convert(None).to_numpy()
     elif not isinstance(variable.dtype, np.dtype):
         data = variable.to_index().to_numpy(np.float64, na_value=np.nan)
+    elif fill_values := storage_of(variable).fill_values:
+        data = np.where(np.isin(data, np.array(fill_values, data.dtype)), np.nan, data)
+        attrs = attrs | {key: np.nan for key in FILL_KEYS if key in attrs}
     for dim, window in windows.items():
-        data = _at_centres(data, variable.dims.index(dim), window)
+        data = centres.at_centres(data, variable.dims.index(dim), window, angle)
     if zone is not None:
         data = pd.DatetimeIndex(data, tz="UTC").tz_convert(zone)
-    return xr.Variable(variable.dims, data, variable.attrs)
-
-
-def _at_centres(data: Any, axis: int, window: Window) -> Any:
-    """Step from the nearest cell along the line through its neighbour, in halves of a cell."""
-    halves = np.arange(window.outputs) * (2 * window.stride) + (
-        2 * window.start(0) + window.span - 1
-    )
-    last = window.length - 1
-    near = np.minimum(np.maximum(halves >> 1, 0), last)
-    offsets = halves - 2 * near
-    # A centre that is a cell reads no neighbour, which might be NaN.
-    toward = np.sign(offsets) * min(last, 1)
-    inward = np.where((near + toward < 0) | (near + toward > last), -toward, toward)
-
-    def cells(at: NDArray[Any]) -> Any:
-        taken = data[(*[slice(None)] * axis, at)]
-        is_number = taken.dtype.kind in "iufc"
-        return taken.astype(np.result_type(taken.dtype, np.float64)) if is_number else taken
-
-    start = cells(near)
-    steps = (offsets * inward).reshape(replaced([1] * data.ndim, [axis], [-1]))
-    with np.errstate(invalid="ignore"):
-        return start + _halved((cells(near + inward) - start) * steps, steps)
-
-
-def _halved(distance: Any, steps: NDArray[Any]) -> Any:
-    if distance.dtype.kind in "fc":
-        return np.where(steps == 0, 0, distance / 2)  # An infinity is no distance from itself.
-    finer = _FINER.get(np.datetime_data(distance.dtype)[0]) if distance.dtype.kind == "m" else None
-    # Looking for odd ones would compute a lazy coordinate.
-    if finer and (not isinstance(distance, np.ndarray) or (distance.astype(np.int64) % 2).any()):
-        distance = distance.astype(f"m8[{finer}]")
-    return distance / 2
+    return xr.Variable(variable.dims, data, attrs)
