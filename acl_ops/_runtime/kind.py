@@ -100,6 +100,10 @@ class Kind(ABC):
         """Refuse an array among the options, such as a footprint, that reading would crash on."""
         return
 
+    def check_item(self, x: Any) -> None:
+        """Refuse an item of a list whose cells would mean something else in a NumPy array."""
+        return
+
     def held(self, x: Any) -> Any:
         """The array inside, if a fused function can be given `x` with a stand-in there."""
         return x

@@ -100,19 +100,21 @@ def _unwrapped(x: Any) -> Any:
     """An object that only converts to an array may give a masked one, whose mask must count."""
     if isinstance(x, np.ndarray) or kind_of(type(x)) is not kind_of(np.ndarray):
         return x
-    array = np.asanyarray(x)
-    if hasattr(array, "mask"):
-        return array
-    if _has_masked_items(x, array.ndim):
-        return np.ma.stack([*map(_unwrapped, x)])
-    return np.asarray(array)
+    array = np.asanyarray(_with_masks(x) if isinstance(x, list | tuple) else x)
+    return array if hasattr(array, "mask") else np.asarray(array)
 
 
-def _has_masked_items(x: Any, ndim: int) -> bool:
-    """Such as a list of masked bands, whose masks NumPy drops."""
-    if ndim < 2 or not isinstance(x, list | tuple):
-        return False
-    return any(
-        hasattr(item, "mask") if isinstance(item, np.ndarray) else _has_masked_items(item, ndim - 1)
-        for item in x
-    )
+def _with_masks(items: Sequence[Any]) -> Any:
+    """A list as it is, or stacked if it holds masked bands, whose masks NumPy would drop."""
+    if not items or _is_scalar(items[0]):
+        return items
+    arrays = [_with_masks(x) if isinstance(x, (list, tuple)) else _converted(x) for x in items]
+    has_mask = any(hasattr(cls, "mask") for cls in set(map(type, arrays)))
+    return np.ma.stack(arrays) if has_mask else arrays
+
+
+def _converted(item: Any) -> Any:
+    """An item of a list as a NumPy array, which may be masked."""
+    if type(item) is not np.ndarray:
+        kind_of(type(item)).check_item(item)
+    return np.asanyarray(item)

@@ -163,6 +163,29 @@ def test_other_packings_that_must_be_decoded_first():
     assert not out.any()
 
 
+def test_a_dataset_follows_each_variables_attributes():
+    cells = series([0, 0.5], "float32", _FillValue=0)
+    result = acl_ops.floor(xr.Dataset({"a": cells, "b": series(cells, "float32")}, attrs={"n": 1}))
+    assert_equal(decoded(result.a), np.float32([np.nan, 0]))
+    assert result.b.values.tolist() == [0, 0] and result.attrs == {"n": 1}
+    with pytest.raises(ValueError, match="decode it first"):
+        acl_ops.floor(result.assign(b=result.b.assign_attrs(scale_factor=2)))
+
+
+def test_a_list_loses_no_fill_value_mask_or_unit(tmp_path):
+    plain, metres = series([-1, 4], "int16"), np.ones(2) * need("pint").UnitRegistry().metre
+    assert pool1d([plain, plain], 2, mode="min").tolist() == [[-1], [-1]]
+    with pytest.raises(TypeError, match=r"xarray\.concat"):
+        pool1d([[plain.values, plain.assign_attrs(_FillValue=-1)]], 2)
+    with pytest.raises(TypeError, match="units"):
+        pool1d([metres, metres.to("km")], 2)
+    with need("netCDF4").Dataset(tmp_path / "a.nc", "w") as file:
+        file.createDimension("t", 2)
+        band = file.createVariable("band", "i2", "t", fill_value=-1)
+        band[:] = plain.values
+        assert pool1d([band, plain], 2, mode="min").tolist() == [[4], [-1]]
+
+
 def test_each_band_keeps_its_own_scale():
     attrs = {"scales": (2.0, -3.0), "offsets": (1.0, 5.0)}
     x = xr.DataArray(np.ones((2, 2, 2), np.int16), dims=("band", "y", "x"), attrs=attrs)

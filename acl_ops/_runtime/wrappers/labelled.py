@@ -68,6 +68,13 @@ class LabelledKind(Kind):
         dtype = ", ".join(sorted(names))
         return Operand(shape, dtype) if dtype in dtypes.ITEMSIZE else _Opaque(shape, dtype)
 
+    def check_item(self, x: Any) -> None:
+        if hasattr(type(x), "units") or hasattr(type(x), "unit"):
+            raise TypeError(
+                f"a list would drop the units of the {type_name(x)} in it; convert the items to "
+                f"one unit, and pass {_unwrapping(x)} of each"
+            )
+
     def outline(self, call: Call) -> Outline:
         op, ufunc = self._validate(call)
         # Only their library knows how labels align, so ask it.

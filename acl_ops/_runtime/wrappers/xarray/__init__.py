@@ -19,7 +19,7 @@ from acl_ops._runtime.kind import Call, Outline, Prepared
 from acl_ops._runtime.operators import Operator, Request
 from acl_ops._runtime.wrappers.labelled import LabelledKind
 from acl_ops._runtime.wrappers.xarray import attributes, coordinates, dimensions, grid, packing
-from acl_ops._runtime.wrappers.xarray.storage import Storage, storage_of
+from acl_ops._runtime.wrappers.xarray.storage import CellStorage, storage_of
 
 
 class XarrayKind(LabelledKind):
@@ -31,11 +31,19 @@ class XarrayKind(LabelledKind):
         for x in arrays:
             if not isinstance(x, xr.DataArray):
                 return None
-            facts += type(x), x.dims, x.shape, x.dtype, storage_of(x)
+            variable = x.variable
+            facts += type(x), variable.dims, variable.shape, variable.dtype, storage_of(variable)
         return facts
 
     def constant(self, value: NDArray[Any], like: Any) -> Any:
         return value if isinstance(like, xr.DataArray) else super().constant(value, like)
+
+    def check_item(self, x: Any) -> None:
+        if _is_encoded(x):
+            raise TypeError(
+                "a list would drop the fill value and packing of the DataArrays in it; "
+                "join them with xarray.concat"
+            )
 
     def held(self, x: Any) -> Any:
         return x.data if isinstance(x, xr.DataArray) else x
@@ -67,7 +75,11 @@ class XarrayKind(LabelledKind):
 
     def prepare_call(self, call: Call) -> Prepared:
         if not self._unwraps(call):
-            return super().prepare_call(call)
+            prepared, (x, *others) = super().prepare_call(call), call.inputs
+            is_one_dataset = isinstance(x, xr.Dataset) and not others and call.out is None
+            if is_one_dataset and any(map(_is_encoded, x.values())):
+                return Prepared(partial(_on_each_variable, call.operator), operands=())
+            return prepared
         op, request = self._build(call)
         runner = _Runner(call, op, request)
         return Prepared(runner.run, operands=())
@@ -75,12 +87,11 @@ class XarrayKind(LabelledKind):
     def _unwraps(self, call: Call) -> bool:
         if not all(isinstance(x, xr.DataArray | np.ndarray) for x in call.inputs):
             return False
-        if call.operator.ufunc is None or any(storage_of(x) != Storage() for x in call.inputs):
+        if call.operator.ufunc is None:
             return True
-        # A ufunc also takes objects, and casts into any NumPy array.
-        return not isinstance(call.out, np.ndarray) and all(
-            self.describe(x).dtype in dtypes.ITEMSIZE for x in call.inputs
-        )
+        # A ufunc also takes objects, and casts into any NumPy array, but knows no fill value.
+        casts = isinstance(call.out, np.ndarray) and not any(map(_is_encoded, call.inputs))
+        return not casts and all(self.describe(x).dtype in dtypes.ITEMSIZE for x in call.inputs)
 
     def _build(self, call: Call) -> tuple[Op, Request]:
         dims = dimensions.of_result(call.inputs)
@@ -103,6 +114,8 @@ class _Runner:
         self._operator, self._backend = _fixed(operator), call.backend
         self._options = (pickle.dumps(op).hex(),)
         self._has_one_out = not isinstance(call.out, tuple | list)
+        #: The input that the results take after.
+        self._first = [isinstance(x, xr.DataArray) for x in call.inputs].index(True)
         windows, window_dims = op.windows(request.inputs), [dims[axis] for axis in op.axes]
         self._moved = {
             dim: window
@@ -132,7 +145,7 @@ class _Runner:
     def run(self, inputs: Arrays, outs: Arrays | None, report: Report | None) -> Arrays:
         out = outs[0] if outs and self._has_one_out else outs
         on_data = partial(self._on_data, _data_of(out))
-        first = next(x for x in inputs if isinstance(x, xr.DataArray))
+        first = inputs[self._first]
         if self._replaces:
             inputs = tuple(map(_replaced, inputs, self._replacements))
         if len(inputs) == 1:
@@ -153,15 +166,28 @@ class _Runner:
         return results if len(self.results) > 1 else (results,)
 
     def _labelled(self, x: Any, results: Arrays) -> Arrays:
-        labelled = []
+        labelled, given = [], x.variable
         for y, labels in zip(results, self.results, strict=True):
-            attrs = labels.attrs(x.attrs)
+            attrs = labels.attrs(given.attrs)
             grid.move_raster(attrs, x, self._moved)
-            variable = xr.Variable(x.dims, y, attrs, labels.encoding(x.encoding))
+            variable = xr.Variable(given.dims, y, attrs, labels.encoding(given.encoding))
             coords, indexes = coordinates.of_windows(x, self._moved)
             # The usual constructor would check and copy the coordinates, at several times the cost.
             labelled.append(type(x)(variable, coords, name=x.name, indexes=indexes, fastpath=True))
         return tuple(labelled)
+
+
+def _is_encoded(x: Any) -> bool:
+    """Whether it is a DataArray with a fill value or a packing."""
+    return isinstance(x, xr.DataArray) and storage_of(x) != CellStorage()
+
+
+def _on_each_variable(
+    operator: Operator, inputs: Arrays, outs: Arrays | None, report: Report | None
+) -> Arrays:
+    """Run a pointwise operator on a Dataset, so that each variable's attributes count."""
+    (dataset,) = inputs
+    return (dataset.assign({name: operator.function(x) for name, x in dataset.items()}),)
 
 
 def _replaced(x: Any, replacement: tuple[list[float], float]) -> Any:

@@ -10,7 +10,7 @@ from acl_ops._core import dtypes
 from acl_ops._core.op import Op, Summary
 from acl_ops._runtime.operators import Operator
 from acl_ops._runtime.wrappers.xarray import grid, packing, storage
-from acl_ops._runtime.wrappers.xarray.storage import Storage
+from acl_ops._runtime.wrappers.xarray.storage import CellStorage
 
 _Attrs: TypeAlias = dict[Hashable, Any]
 
@@ -21,6 +21,7 @@ _SUMMARIES = frozenset(
     ["actual_range"]
     + [f"STATISTICS_{name}" for name in ("MINIMUM", "MAXIMUM", "MEAN", "STDDEV", "VALID_PERCENT")]
 )
+_FILL_ALIASES = frozenset(storage.FILL_KEYS) - {"_FillValue"}
 _REDECLARED = _SUMMARIES | {*storage.FILL_KEYS, "_Unsigned"}
 
 
@@ -31,7 +32,7 @@ def quantities(operator: Operator, op: Op) -> list[str]:
     return ["magnitude", "phase"] if operator.name == "magnitude_phase" else [operator.name] * 2
 
 
-def unsafe_fill_values(operator: Operator, op: Op, source: Storage, dtype: str) -> list[float]:
+def unsafe_fill_values(operator: Operator, op: Op, source: CellStorage, dtype: str) -> list[float]:
     """The fill values that the operator would take for numbers, so that they must be replaced."""
     if op.axes:
         is_overridden = op.holes.min_count is not None and op.holes.nodata != source.nodata
@@ -53,8 +54,8 @@ class ResultAttributes:
         op: Op,
         quantity: str,
         dtype: str,
-        sources: Sequence[Storage],
-        packed: Storage,
+        sources: Sequence[CellStorage],
+        packed: CellStorage,
     ) -> None:
         self._is_ufunc = operator.ufunc is not None
         is_like_a_cell = isinstance(op, Summary) and op.statistic.is_like_a_cell
@@ -82,15 +83,16 @@ class ResultAttributes:
         ):
             attrs = {key: value for key, value in given.items() if key not in self._dropped}
             if self._fill_value is not None:
-                attrs |= {key: self._as(key, given) for key in storage.FILL_KEYS if key in given}
+                for key in _FILL_ALIASES.intersection(given):
+                    attrs[key] = self._as(key, given)
         else:
             attrs = {key: value for key, value in given.items() if key in grid.GEOREFERENCE}
             # A spread or a sum of dates is no date.
             if self._inherits_units and " since " not in str(given.get("units", " since ")):
                 attrs["units"] = given["units"]
-        if self._fill_value is not None and "missing_value" not in attrs:
+        if self._fill_value is not None:
             attrs["_FillValue"] = self._fill_value
-        return self._packing | attrs
+        return self._packing | attrs if self._packing else attrs
 
     def _as(self, key: str, given: _Attrs) -> Any:
         """The fill value in the form that this attribute has."""
@@ -102,14 +104,14 @@ class ResultAttributes:
         encoding: _Attrs = {}
         if "grid_mapping" in given:
             encoding["grid_mapping"] = given["grid_mapping"]
-        if self._can_be_nan and self._fill_value is None:
+        if self._can_be_nan and self._fill_value is None and (given or self._expects_nan):
             was_decoded = any(given.get(key) is not None for key in storage.CF_FILL_KEYS)
             if was_decoded or self._expects_nan:
                 encoding["_FillValue"] = math.nan
         return encoding
 
 
-def _fill_value(op: Op, sources: Sequence[Storage], copies_cells: bool) -> float | None:
+def _fill_value(op: Op, sources: Sequence[CellStorage], copies_cells: bool) -> float | None:
     """What a result's holes hold, if the call or an input names a fill value."""
     if op.holes.nodata is not None:
         return op.holes.filler

@@ -23,9 +23,10 @@ _REGULARITY = 100
 def at_centres(data: Any, axis: int, window: Window, angle: Angle) -> Any:
     """Interpolate a NumPy or Dask array along an axis, and extrapolate if that axis is regular."""
     # Positions are counted in halves of a cell.
-    centres = np.arange(window.outputs) * 2 * window.stride + 2 * window.start(0) + window.span - 1
+    first, step = 2 * window.start(0) + window.span - 1, 2 * window.stride
+    centres = np.arange(first, first + window.outputs * step, step)
     last = window.length - 1
-    near = np.clip(centres >> 1, 0, last)
+    near = np.minimum(np.maximum(centres >> 1, 0), last)
     offsets = centres - 2 * near
     # A centre that is a cell reads no neighbour, which might be NaN.
     toward = np.sign(offsets) * min(last, 1)
@@ -36,7 +37,7 @@ def at_centres(data: Any, axis: int, window: Window, angle: Angle) -> Any:
     steps = (offsets * inward).reshape(shape)
     start, neighbour = (_widened(_along(data, axis, at)) for at in (near, near + inward))
     with np.errstate(invalid="ignore", over="ignore"):
-        if is_outside.any():
+        if window.is_padded and is_outside.any():
             steps = steps * (~is_outside.reshape(shape) | _is_regular(data, axis, angle))
         if data.dtype.kind in "mM":
             return _times(start, neighbour, steps)

@@ -12,7 +12,7 @@ from xarray.indexes import PandasIndex
 
 from acl_ops._core.geometry import Window
 from acl_ops._runtime.wrappers.xarray import centres, grid
-from acl_ops._runtime.wrappers.xarray.storage import FILL_KEYS, Storage, storage_of
+from acl_ops._runtime.wrappers.xarray.storage import FILL_KEYS, storage_of
 
 _ByName: TypeAlias = dict[Hashable, Any]
 #: CF's units for each angle, in lower case and without "degree" or "degrees", and its usual names.
@@ -25,10 +25,11 @@ _LONGEST_REMEMBERED = 1 << 16
 
 def of_windows(x: Any, moved: Mapping[Hashable, Window]) -> tuple[_ByName, _ByName]:
     """New variables and their indexes, given the windows of the dimensions whose grid changes."""
-    own_indexes = dict(x.xindexes)
+    # The public views of these two take as long to make as the rest of a small call.
+    own_variables, own_indexes = x._coords, x._indexes
     variables: _ByName = {}
     indexes: _ByName = {}
-    for name, variable in x.coords.variables.items():
+    for name, variable in own_variables.items():
         along, index = {d: moved[d] for d in variable.dims if d in moved}, own_indexes.get(name)
         if not along:
             variables[name] = variable.copy(deep=False)
@@ -37,7 +38,9 @@ def of_windows(x: Any, moved: Mapping[Hashable, Window]) -> tuple[_ByName, _ByNa
             if index is not None:
                 indexes[name] = index
             continue
-        angle = _angle(name, variable, x)
+        angle = _angle(name, variable)
+        if angle == "latitude" and grid.has_transform(x, own_variables.values()):
+            angle = None  # The centres must agree with the transform, even past a pole.
         if type(index) is PandasIndex and _is_worth_remembering(variable):
             ((dim, window),) = along.items()
             cells = index.index.to_numpy().astype(variable.dtype, copy=False).tobytes()
@@ -48,7 +51,6 @@ def of_windows(x: Any, moved: Mapping[Hashable, Window]) -> tuple[_ByName, _ByNa
             continue
         variables[name] = found
         if attrs := found.attrs:
-            attrs.pop("actual_range", None)
             if variable.ndim == 1:
                 grid.move_axis(attrs, *along.values())
             else:
@@ -63,19 +65,21 @@ def of_windows(x: Any, moved: Mapping[Hashable, Window]) -> tuple[_ByName, _ByNa
     return variables, indexes
 
 
-def _angle(name: Hashable, variable: Any, x: Any) -> centres.Angle:
-    """Whether a coordinate of `x` is a longitude or a latitude in degrees."""
+def _angle(name: Hashable, variable: Any) -> centres.Angle:
+    """Whether a coordinate is a longitude or a latitude in degrees."""
     attrs = variable.attrs
-    units = str(attrs.get("units", "degrees")).lower()
-    if not units.startswith("degree") or variable.dtype.kind not in "iuf":
+    if "scale_factor" in attrs or "add_offset" in attrs or variable.dtype.kind not in "iuf":
         return None
+    return _angle_named(str(attrs.get("standard_name", name)), str(attrs.get("units", "degrees")))
+
+
+@lru_cache
+def _angle_named(name: str, units: str) -> centres.Angle:
+    name, units = name.lower().removeprefix("grid_"), units.lower()
     direction = units.removeprefix("degree").removeprefix("s")
-    known_as = str(attrs.get("standard_name", name)).lower().removeprefix("grid_")
     for angle, (directions, names) in _ANGLES.items():
-        if direction in directions or known_as in names:
-            is_packed = storage_of(variable)._replace(fill_values=()) != Storage()
-            # The centres must agree with a transform, even past a pole.
-            return None if is_packed or (angle == "latitude" and grid.has_transform(x)) else angle
+        if units.startswith("degree") and (direction in directions or name in names):
+            return angle
     return None
 
 

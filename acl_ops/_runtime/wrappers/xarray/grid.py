@@ -1,7 +1,8 @@
 """Attributes that say where a raster's cells lie, such as its transform, moved to a new grid."""
 
 import json
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import lru_cache
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -30,6 +31,7 @@ class _Axis(NamedTuple):
         return (old - self.shift) / self.scale
 
 
+@lru_cache(16)
 def _axis_of(window: Window | None) -> _Axis:
     if window is None:
         return _Axis()
@@ -38,6 +40,11 @@ def _axis_of(window: Window | None) -> _Axis:
 
 
 def _gdal_transform(value: Any, columns: _Axis, rows: _Axis) -> str:
+    return _gdal_text(value if isinstance(value, str) else tuple(value), columns, rows)
+
+
+@lru_cache(16)
+def _gdal_text(value: Any, columns: _Axis, rows: _Axis) -> str:
     c, a, b, f, d, e = _numbers(value)
     a, b, c, d, e, f = _composed((a, b, c, d, e, f), columns, rows)
     return f"{c} {a} {b} {f} {d} {e}"
@@ -106,9 +113,10 @@ _MOVERS: dict[Hashable, Callable[[Any, _Axis, _Axis], Any]] = {
     "rpcs": _rational_polynomials,
 } | dict.fromkeys(_CELL_SIZES[:3], _cell_size)
 #: Attributes that describe the old grid, and are dropped rather than moved.
-_EXTENTS = {"bounds", "proj:bbox", "proj:shape", "spec", "gsd"} | {
+_EXTENTS = {"bounds", "actual_range", "proj:bbox", "proj:shape", "spec", "gsd"} | {
     f"geospatial_{axis}_resolution" for axis in ("lat", "lon")
 }
+_OF_ONE_AXIS: frozenset[Hashable] = frozenset({*_CELL_SIZES, *_EXTENTS})
 #: The attributes that change with the grid.
 POSITIONS = frozenset(_MOVERS.keys() | _EXTENTS)
 #: The attributes that place a raster on the Earth, whatever its cells measure.
@@ -148,17 +156,16 @@ def _is_placeholder(key: Hashable, attrs: dict[Hashable, Any]) -> bool:
 
 def move_axis(attrs: dict[Hashable, Any], window: Window) -> None:
     """Update a copy of the attributes of a one-dimensional coordinate for this window's grid."""
-    for key in attrs.keys() & {*_CELL_SIZES, *_EXTENTS}:
+    for key in _OF_ONE_AXIS.intersection(attrs):
         if key in _CELL_SIZES and isinstance(attrs[key], Real):
             attrs[key] = np.asarray(attrs[key]).item() * _axis_of(window).scale
         else:
             del attrs[key]
 
 
-def has_transform(x: Any) -> bool:
+def has_transform(x: Any, coordinates: Iterable[Any]) -> bool:
     """Whether an affine transform describes the grid of `x`, which must then stay regular."""
-    variables = x.coords.variables.values()
-    return "transform" in x.attrs or any("GeoTransform" in each.attrs for each in variables)
+    return "transform" in x.attrs or any("GeoTransform" in each.attrs for each in coordinates)
 
 
 def copy_spatial_dims(x: Any, result: Any) -> None:
@@ -169,12 +176,12 @@ def copy_spatial_dims(x: Any, result: Any) -> None:
 
 
 def _dims_of_accessor(x: Any) -> tuple[Hashable, ...]:
-    # Asking for `x.rio` would make an accessor, whose cycle with `x` delays freeing the data.
-    if "rio" not in getattr(x, "_cache", ()):
-        return ()
     try:
-        dims = x.rio.x_dim, x.rio.y_dim
-    except RuntimeError:  # rioxarray's errors derive from it.
+        # Asking for `x.rio` would make an accessor, whose cycle with `x` delays freeing the data.
+        # xarray's own `__getattr__` takes microseconds to find that there is none.
+        accessor = object.__getattribute__(x, "_cache")["rio"]
+        dims = accessor.x_dim, accessor.y_dim
+    except (AttributeError, KeyError, RuntimeError):  # rioxarray's errors are RuntimeErrors.
         return ()
     return dims if set(dims) <= set(x.dims) else ()
 
@@ -183,9 +190,10 @@ def _columns_and_rows(x: Any, windows: Mapping[Hashable, Window]) -> tuple[Hasha
     """The spatial dimensions of `x`, or none if they cannot be told."""
     if dims := _dims_of_accessor(x):
         return dims
-    for names in (*_NAMES, ("lon", "lat")):
-        if set(names) <= set(x.dims):
-            return names
+    own = x.dims
+    for columns, rows in (*_NAMES, ("lon", "lat")):
+        if columns in own and rows in own:
+            return columns, rows
     dims = tuple(
         next((dim for dim in x.dims if _cf_labels(x[dim]) & labels), None) for labels in _CF_LABELS
     )

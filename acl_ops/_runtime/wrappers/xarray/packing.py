@@ -6,16 +6,21 @@ from typing import Any
 
 from acl_ops._core.geometry import Window
 from acl_ops._core.op import Op, Summary
-from acl_ops._runtime.wrappers.xarray.storage import DECODE_FIRST, OFFSET_KEYS, SCALE_KEYS, Storage
+from acl_ops._runtime.wrappers.xarray.storage import (
+    DECODE_FIRST,
+    OFFSET_KEYS,
+    SCALE_KEYS,
+    CellStorage,
+)
 
 
 def of_result(
     quantity: str,
     op: Op,
     windows: Sequence[Window],
-    sources: Sequence[Storage],
+    sources: Sequence[CellStorage],
     dims: Sequence[Hashable],
-) -> Storage:
+) -> CellStorage:
     """The packing of one result, or a ValueError if none decodes it to that of decoded inputs.
 
     `quantity` is the name of a statistic or an operator. `dims` are those that have windows.
@@ -24,7 +29,7 @@ def of_result(
         raise ValueError(f"an input's attribute _Unsigned contradicts its dtype; {DECODE_FIRST}")
     packed = [s for s in sources if set(s.scales) != {1} or s.has_offset]
     if not packed or quantity == "count":
-        return Storage()
+        return CellStorage()
     mixes_bands = "band" in dims and max(len({*packed[0].scales}), len({*packed[0].offsets})) > 1
     result = None if mixes_bands else _derived(quantity, op, windows, sources)
     if result is None:
@@ -36,10 +41,10 @@ def of_result(
 
 
 def _derived(
-    quantity: str, op: Op, windows: Sequence[Window], sources: Sequence[Storage]
-) -> Storage | None:
+    quantity: str, op: Op, windows: Sequence[Window], sources: Sequence[CellStorage]
+) -> CellStorage | None:
     scales, offsets = sources[0].scales, sources[0].offsets
-    same, sizes = Storage(scales=scales, offsets=offsets), tuple(map(abs, scales))
+    same, sizes = CellStorage(scales=scales, offsets=offsets), tuple(map(abs, scales))
     has_offset = any(source.has_offset for source in sources)
     is_increasing = min(scales) > 0  # A negative scale reverses the order of the cells.
     has_one_scale = all(source.scales == scales for source in sources)
@@ -47,7 +52,7 @@ def _derived(
         case "max" | "min" | "majority" if is_increasing:
             return same
         case "index" if is_increasing:
-            return Storage()
+            return CellStorage()
         case "median":
             return same
         case "avg" if not (has_offset and _counts_padding(op, windows)):
@@ -56,17 +61,17 @@ def _derived(
             cells = prod(window.size for window in windows)
             return same._replace(offsets=tuple(cells * offset for offset in offsets))
         case "std":
-            return Storage(scales=sizes)
+            return CellStorage(scales=sizes)
         case "var":
-            return Storage(scales=tuple(scale * scale for scale in scales))
+            return CellStorage(scales=tuple(scale * scale for scale in scales))
         case "sobel3x3":
-            return Storage(scales=scales)
+            return CellStorage(scales=scales)
         case "rms" | "magnitude" if has_one_scale and not has_offset:
-            return Storage(scales=sizes)
+            return CellStorage(scales=sizes)
         case "phase" if has_one_scale and is_increasing and not has_offset:
-            return Storage()
+            return CellStorage()
         case "logical_or" | "logical_and" | "logical_not" if not has_offset:
-            return Storage()
+            return CellStorage()
         case "floor" if set(scales) == {1} and all(offset.is_integer() for offset in offsets):
             return same
     return None
@@ -87,7 +92,7 @@ def _has_full_windows(op: Op, windows: Sequence[Window]) -> bool:
     )
 
 
-def attributes(packing: Storage) -> dict[Hashable, Any]:
+def attributes(packing: CellStorage) -> dict[Hashable, Any]:
     """The attributes that declare a packing. Plain cells need none."""
     declared: dict[Hashable, Any] = {}
     for (of_bands, of_all), numbers, neutral in (
@@ -101,5 +106,5 @@ def attributes(packing: Storage) -> dict[Hashable, Any]:
     return declared
 
 
-def _described(packing: Storage) -> str:
+def _described(packing: CellStorage) -> str:
     return ", ".join(f"{key}={value}" for key, value in attributes(packing).items())

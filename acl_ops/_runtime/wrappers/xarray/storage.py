@@ -20,7 +20,7 @@ KEYS = frozenset((*FILL_KEYS, *SCALE_KEYS, *OFFSET_KEYS, "_Unsigned"))
 DECODE_FIRST = "decode it first, with xarray.decode_cf or by opening it with mask_and_scale=True"
 
 
-class Storage(NamedTuple):
+class CellStorage(NamedTuple):
     """A cell that equals no fill value stands for `cell * scale + offset`."""
 
     #: Those that the dtype can hold. NaN is listed only if there is no other.
@@ -40,15 +40,15 @@ class Storage(NamedTuple):
         return any(self.offsets)
 
 
-_PLAIN = Storage()
+_PLAIN = CellStorage()
 
 
-def storage_of(x: Any) -> Storage:
+def storage_of(x: Any) -> CellStorage:
     """Read the attributes of a DataArray. Any other array has plain cells."""
-    attrs = getattr(x, "attrs", ())
+    attrs = getattr(x, "attrs", {})
     if KEYS.isdisjoint(attrs):
         return _PLAIN
-    items = [(key, attrs[key]) for key in KEYS if key in attrs]  # type: ignore[call-overload]
+    items = [item for item in attrs.items() if item[0] in KEYS]
     try:
         return _parsed(x.dtype, *items)
     except TypeError:  # A list or an array cannot be hashed.
@@ -56,7 +56,7 @@ def storage_of(x: Any) -> Storage:
 
 
 @lru_cache
-def _parsed(given_dtype: Any, *items: tuple[Hashable, Any]) -> Storage:
+def _parsed(given_dtype: Any, *items: tuple[Hashable, Any]) -> CellStorage:
     attrs, dtype = (
         dict(items),
         dtypes.name_of(given_dtype) if isinstance(given_dtype, np.dtype) else None,
@@ -65,7 +65,7 @@ def _parsed(given_dtype: Any, *items: tuple[Hashable, Any]) -> Storage:
     if dtype is None or dtype not in dtypes.INTEGERS + dtypes.FLOATS:
         return _PLAIN
     unsigned = str(attrs.get("_Unsigned")).lower()
-    return Storage(
+    return CellStorage(
         _fill_values(attrs, dtype),
         _packing(attrs, SCALE_KEYS) or _PLAIN.scales,
         _packing(attrs, OFFSET_KEYS) or _PLAIN.offsets,
