@@ -79,7 +79,6 @@ def check_pooling(target, x, statistic, axes, **geometry):
     return None
 
 
-@pytest.mark.filterwarnings("ignore:.*looks channels-last")
 def test_pooling_options(cpu_target):
     @samples.examples(cpu_target, times=10)
     def _(data):

@@ -20,7 +20,7 @@ def faults(x, options):
         "dilation": _of_pair(dilation, 1),
         "padding": _of_padding(padding),
         "ceil_mode": set() if isinstance(options["ceil_mode"], bool) else {TypeError},
-        "axes": _of_axes(axes, x.ndim),
+        "axes": _of_axes(axes, x.shape),
     }
     if is_global and not (errors["padding"] or errors["dilation"]):
         unpadded = padding == "valid" or all(_pair(ends) == (0, 0) for ends in _pair(padding))
@@ -56,9 +56,11 @@ def _of_padding(padding):
     return {error for ends in _pair(padding) for error in _of_pair(ends, 0)}
 
 
-def _of_axes(axes, ndim):
+def _of_axes(axes, shape):
+    ndim = len(shape)
     if axes is None:
-        return set()
+        looks_channels_last = ndim > 2 and shape[-1] <= 4 and min(shape[-3:-1]) >= 16
+        return {ValueError} if looks_channels_last else set()
     if not _is_sequence(axes):
         return {TypeError}
     return _of_pair(axes, -ndim, ndim) or (
