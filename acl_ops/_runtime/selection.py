@@ -10,7 +10,7 @@ import numpy as np
 from acl_ops._core import floors
 from acl_ops._core.lazy import importing
 from acl_ops._core.task import Arrays
-from acl_ops._runtime.kind import Kind, library_of, mixing_error
+from acl_ops._runtime.kind import Kind, is_data_frame, library_of, mixing_error
 from acl_ops._runtime.operators import Operator
 
 #: Modules by the package and name of a class that their arrays derive from.
@@ -54,7 +54,7 @@ def _module_for(cls: type) -> str:
         return "wrappers.xarray"
     if hasattr(cls, "__array_namespace__"):
         return "arrays.standard"
-    return "arrays.numpy" if ufuncs is None else "wrappers.labelled"
+    return "wrappers.labelled" if ufuncs or is_data_frame(cls) else "arrays.numpy"
 
 
 def select(arrays: Sequence[Any]) -> Kind:
@@ -102,19 +102,21 @@ def _unwrapped(x: Any) -> Any:
     """An object that only converts to an array may give a masked one, whose mask must count."""
     if isinstance(x, np.ndarray) or kind_of(type(x)) is not kind_of(np.ndarray):
         return x
-    array = np.asanyarray(x)
-    if hasattr(array, "mask"):
-        return array
-    if _has_masked_items(x, array.ndim):
-        return np.ma.stack([*map(_unwrapped, x)])
-    return np.asarray(array)
+    array = np.asanyarray(_with_masks(x) if isinstance(x, list | tuple) else x)
+    return array if hasattr(array, "mask") else np.asarray(array)
 
 
-def _has_masked_items(x: Any, ndim: int) -> bool:
-    """Such as a list of masked bands, whose masks NumPy drops."""
-    if ndim < 2 or not isinstance(x, list | tuple):
-        return False
-    return any(
-        hasattr(item, "mask") if isinstance(item, np.ndarray) else _has_masked_items(item, ndim - 1)
-        for item in x
-    )
+def _with_masks(items: Sequence[Any]) -> Any:
+    """A list as it is, or stacked if it holds masked bands, whose masks NumPy would drop."""
+    if not items or _is_scalar(items[0]):
+        return items
+    arrays = [_with_masks(x) if isinstance(x, (list, tuple)) else _converted(x) for x in items]
+    has_mask = any(hasattr(cls, "mask") for cls in set(map(type, arrays)))
+    return np.ma.stack(arrays) if has_mask else arrays
+
+
+def _converted(item: Any) -> Any:
+    """An item of a list as a NumPy array, which may be masked."""
+    if type(item) is not np.ndarray:
+        kind_of(type(item)).check_item(item)
+    return np.asanyarray(item)
