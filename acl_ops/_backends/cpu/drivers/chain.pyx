@@ -81,7 +81,10 @@ cdef class ChainProgram(Program):
                     return
             for i in range(self.feeds.size()):
                 feed = &self.feeds[i]
-                fill(plan, feed, &position, tile.arrays[feed.source], arrays[feed.link].origin)
+                fill(
+                    plan, feed, &position, tile.arrays[feed.source], arrays[feed.link].origin,
+                    tile.watch
+                )
             run_all(self.for_each_chunk, arrays, inner, plan, tile)
         run_all(self.at_last, arrays, inner, plan, tile)
 
