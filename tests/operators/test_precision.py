@@ -17,6 +17,7 @@ needs_wide_reference = pytest.mark.skipif(
 FILTER = {"stride": 1, "padding": "same"}
 #: A shape, and options that lead the back ends to kernels of their own.
 WINDOWS = {
+    "wide padding": ((40, 70), {"kernel_size": (19, 33), **FILTER, "nan_policy": "omit"}),
     "blocks": ((12, 70), {"kernel_size": 2}),
     "small filter": ((20, 70), {"kernel_size": 3, **FILTER}),
     "wide filter": ((40, 70), {"kernel_size": (17, 31), **FILTER, "border": "reflect"}),
@@ -118,3 +119,30 @@ def test_a_fused_chain_goes_on_from_the_right_result(fusing_target, dtype, mode)
     chain = acl_ops.fuse(lambda x: -acl_ops.pool2d(-x, **options))
     actual = fusing_target.to_numpy(chain(fusing_target.to_array(x)))
     assert_pooled(fusing_target, -actual, reference.pool2d(-x, **options))
+
+
+@needs_wide_reference
+@pytest.mark.parametrize("mode", ["avg", "rms", "std"])
+@pytest.mark.parametrize("border", [{"border": "reflect"}, {"border": "constant", "cval": 3e38}])
+def test_any_magnitude_in_an_array_large_enough_for_kernels_of_its_own(
+    backend_target, border, mode
+):
+    x = np.random.default_rng(0).uniform(0.5, 1, (1024, 1024)).astype(np.float32)
+    x[:8] *= np.float32(3e38)
+    x[8:16] *= np.float32(1e-32)
+    x[16:24], x[24:28, ::9] = 0, np.nan
+    options = {"kernel_size": 3, "mode": mode, **FILTER, **border}
+    actual, expected = (
+        backend_target.call(acl_ops.pool2d, x, **options),
+        reference.pool2d(x[:41], **options),
+    )
+    expected = expected._replace(value=expected.value[:40], scale=expected.scale[:40])
+    assert_pooled(backend_target, actual[:40], expected)
+
+
+@needs_wide_reference
+@pytest.mark.parametrize("mode", ["avg", "rms"])
+def test_huge_cells_beside_nan_and_infinities_in_wide_windows(target, mode):
+    x = np.random.default_rng(0).uniform(-3e38, 3e38, (90, 120)).astype(np.float32)
+    x[:30, :30], x[70, 5], x[75, 100], x[5, 100] = np.nan, np.inf, -np.inf, np.nan
+    check(target, x, kernel_size=21, mode=mode, stride=1)

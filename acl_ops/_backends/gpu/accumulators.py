@@ -12,6 +12,9 @@ from acl_ops._core.statistics import AVG, COUNT, MAX, MIN, RMS, STD, SUM, VAR, E
 
 #: The statistics that merge. The last three need kernels/tally.h.
 _MODES = (MAX, MIN, SUM, AVG, RMS, COUNT, VAR, STD)
+#: If a small window's largest cell lies between these, the square of its last bit is a normal
+#: number with room to spare, and the sum of all squares is finite.
+_UNSCALED = {"float32": (2.0**-30, 2.0**55), "float64": (2.0**-440, 2.0**500)}
 
 
 class Accumulator(NamedTuple):
@@ -54,10 +57,16 @@ class Accumulator(NamedTuple):
         else:
             quotient = self.result
         defines: Defines = {mode.name.upper(): number for number, mode in enumerate(_MODES)}
-        if self._ranges > 1:
+        if self._can_leave_range:
             assert total is not None
-            defines["SCALE"] = literal(ranges.SCALE[total], total)
-            defines["LEAST_SQUARES"] = literal(ranges.LEAST_SQUARES[total], total)
+            limits = {
+                "SCALE": ranges.SCALE[total],
+                "LEAST_SQUARES": ranges.LEAST_SQUARES[total],
+                "LEAST_NORMAL": dtypes.least_normal(total),
+                "LEAST_UNSCALED": _UNSCALED[total][0],
+                "MOST_UNSCALED": _UNSCALED[total][1],
+            }
+            defines |= {name: literal(limit, total) for name, limit in limits.items()}
         return defines | {
             "MODE": self.statistic.name.upper(),
             "X": TAGS[self.source],
@@ -84,11 +93,7 @@ class Accumulator(NamedTuple):
         if (total := self._total(small=False)) is None:
             return 16
         size = max(dtypes.ITEMSIZE[total], 4)
-        if not (self.indices or self.omit_nan):
-            return self._ranges * size
-        # An index or a count follows, and the wider of the two types aligns both.
-        widest = max(size, 8 if wide else 4)
-        return -(-self._ranges * size // widest) * widest + widest
+        return 2 * max(size, 8 if wide else 4) if self.indices or self.omit_nan else size
 
     def tally_size(self, wide: bool) -> int:
         """The size of `Tally` in kernels/tally.h. Each field takes as much room as the widest."""

@@ -2,6 +2,8 @@
 
 // With a constant count, so that arrays indexed by `i` stay in registers.
 #define UNROLLED(i, count) _Pragma("unroll") for (int i = 0; i < (count); ++i)
+// For code that seldom runs, and must not take the registers of the rest.
+#define ROLLED(i, count) _Pragma("unroll 1") for (int i = 0; i < (count); ++i)
 
 #define WORDS(bytes) (((bytes) + 3) / 4)
 #define ELEMENT(tag, array, offset) (((GLOBAL const BITS(tag) *)(array))[offset])

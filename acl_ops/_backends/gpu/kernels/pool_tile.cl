@@ -11,8 +11,60 @@ INLINE State lift_tap(const uint *words, Index row, Index column, const int lane
 
 #define CELL_TAP(lane, tap) lift_tap(words, row, at.column, lane, tap, p, way)
 
+#if RANGES > 1
+// A cell of the image in some lane's channel, or what lies outside.
+INLINE BITS(X) lone_cell(const Source source, Place at, Index row, Index column, int lane,
+                         const Parameters *p) {
+    if (!within(row, p->rows.length) || !within(column, p->columns.length)) return NEUTRAL;
+    at.row = row, at.column = column, at.inner += CHANNELS ? lane : 0;
+    return ELEMENT(X, source.x, offset_of(at, p->x));
+}
+
+INLINE bool has_extreme_cell(const Source source, const Place at, const Parameters *p,
+                             const int way) {
+    const Index top = at.row * ROW_STRIDE - p->rows.before, left = at.column * COLUMN_STRIDE - LEFT;
+    const int width = (CHANNELS ? 0 : LANES_OF(way) - 1) * COLUMN_STRIDE + COLUMN_SPAN;
+    bool is_found = false;
+    ROLLED(r, ROWS_UNDER(ROWS_OF(way))) ROLLED(lane, CHANNELS ? LANES_OF(way) : 1) {
+        UNROLLED(c, width) is_found |= is_extreme(lone_cell(source, at, top + r, left + c, lane, p));
+    }
+    return is_found;
+}
+
+// Other results stay as they are, so that an extreme cell changes no bit of another window.
+INLINE void replace_suspect(uint *words, const int lane, BITS(Y) bits) {
+    BITS(Y) cells[LANES];
+    UNROLLED(i, LANES) cells[i] = (BITS(Y))unpack(words, i, SIZE(Y));
+    if (is_suspect_result(cells[lane])) cells[lane] = bits;
+    UNROLLED(i, LANES) pack(words, i, SIZE(Y), cells[i]);
+}
+
+INLINE void redo_tile(Results *results, const Source source, const Place at, const Parameters *p,
+                      const int way) {
+    ROLLED(t, ROWS_OF(way)) ROLLED(lane, LANES_OF(way)) {
+        const Index row = min(at.row + t, p->rows.outputs - 1);
+        const Index column = min(at.column + (CHANNELS ? 0 : lane), p->columns.outputs - 1);
+        const Index top = row * ROW_STRIDE - p->rows.before, left = column * COLUMN_STRIDE - LEFT;
+        State window = lift((BITS(X))NEUTRAL, NO_INDEX);
+        ROLLED(i, ROW_SIZE) {
+            State line = lift((BITS(X))NEUTRAL, NO_INDEX);
+            ROLLED(j, COLUMN_SIZE) {
+                const Index down = top + i * ROW_DILATION, along = left + j * COLUMN_DILATION;
+                line = merge(line, lift(lone_cell(source, at, down, along, lane, p), NO_INDEX));
+            }
+            window = merge(window, line);
+        }
+        const BITS(Y) bits = finish(window, row, column, p->rows, p->columns, true);
+        // An index that varies would take the results out of the registers.
+        UNROLLED(u, TILE_ROWS) UNROLLED(v, LANES) if (u == t && v == lane)
+            replace_suspect(results->words[0][u], v, bits);
+    }
+}
+#endif
+
 INLINE void pool_tile(Results *results, const Source source, const Place at, const Parameters *p,
                       const int way) {
+    bool has_suspect = false;
     const int lanes = LANES_OF(way);
     State across[INPUT_ROWS][LANES], middle[INPUT_ROWS][LANES], windows[TILE_ROWS][LANES];
 
@@ -32,11 +84,16 @@ INLINE void pool_tile(Results *results, const Source source, const Place at, con
         const Index row = min(at.row + t, rows.outputs - 1);
         const Index column = min(at.column + (CHANNELS ? 0 : lane), columns.outputs - 1);
         const State window = windows[t][lane];
-        pack(results->words[0][t], lane, SIZE(Y), finish(window, row, column, rows, columns));
+        const BITS(Y) bits = finish(window, row, column, rows, columns, false);
+        pack(results->words[0][t], lane, SIZE(Y), bits);
+        has_suspect |= is_suspect(window);
 #if INDICES
         pack(results->words[1][t], lane, SIZE(INDEX), (BITS(INDEX))window.index);
 #endif
     }
+#if RANGES > 1
+    if (has_suspect && has_extreme_cell(source, at, p, way)) redo_tile(results, source, at, p, way);
+#endif
 }
 
 TILE_KERNEL(packed, PACKED_TILE, INDEX, PACKED)

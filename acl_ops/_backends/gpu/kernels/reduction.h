@@ -15,6 +15,10 @@ typedef VALUE(TOTAL) Total;
 
 // A mean whose sum could overflow also adds up its cells divided by SCALE, and one whose squares
 // could underflow also adds them up multiplied by it. That makes two or three RANGES.
+//
+// Kernels that this would slow down first run without being `careful`, so that the compiler drops
+// all but the plain total. Where that is suspect they take the windows again, one by one in loops
+// that need few registers.
 #if RANGES == 3
 #define EACH_TOTAL(DO) DO(total) DO(shrunk) DO(grown)
 #elif RANGES == 2
@@ -33,6 +37,44 @@ typedef struct {
 #endif
 } State;
 
+#if RANGES > 1
+// The totals of one term, given as it is and divided by SCALE.
+INLINE State with_term(State state, Total term, Total shrunk) {
+    state.total = term, state.shrunk = shrunk;
+#if MODE == RMS
+    // The tiny addend leaves a total of 0 only to cells of 0, which need no care.
+    state.total = fma(term, term, fmin(fabs(term), LEAST_NORMAL));
+    state.shrunk *= shrunk, state.grown = (term * SCALE) * (term * SCALE);
+#endif
+    return state;
+}
+#endif
+
+// Whether the plain total may have overflowed or underflowed.
+INLINE bool is_suspect(const State state) {
+#if RANGES == 1
+    return false;
+#else
+    const bool is_tiny = RANGES == 3 && (state.total > 0) & (state.total < LEAST_SQUARES);
+    return !(fabs(state.total) < INFINITY) | is_tiny;
+#endif
+}
+
+#if RANGES > 1 || SCALED_SPREAD
+// Whether a small window with this cell needs care. Most suspect totals only hold NaN, or zeros.
+INLINE bool is_extreme(BITS(X) bits) {
+    const Total size = fabs((Total)DECODE(X, bits));
+    const bool is_tiny = MODE != AVG && (size > 0) & (size < LEAST_UNSCALED);
+    return is_tiny | ((size > MOST_UNSCALED) & (size < INFINITY));
+}
+
+// Whether a result that was made without care may be wrong, in a window with an extreme cell.
+INLINE bool is_suspect_result(BITS(Y) bits) {
+    const VALUE(Y) size = fabs(DECODE(Y, bits));
+    return !(size < INFINITY) | (MODE != AVG && size < LEAST_UNSCALED);
+}
+#endif
+
 INLINE State lift(BITS(X) bits, Index index) {
     const VALUE(X) value = DECODE(X, bits);
     State state;
@@ -49,14 +91,9 @@ INLINE State lift(BITS(X) bits, Index index) {
     if (value != value) state.total = 0;
 #endif
 #if RANGES > 1
-    state.shrunk = state.total * (1 / SCALE);
-#endif
-#if RANGES > 2
-    state.grown = state.total * SCALE;
-#endif
-#if MODE == RMS
-#define SQUARE_TOTAL(name) state.name *= state.name;
-    EACH_TOTAL(SQUARE_TOTAL)
+    state = with_term(state, state.total, state.total * (1 / SCALE));
+#elif MODE == RMS
+    state.total *= state.total;
 #endif
     return state;
 }
@@ -135,7 +172,7 @@ INLINE Quotient to_quotient(Total total) {
 }
 
 // A mean, a variance or their root, before it is rounded to a float result.
-INLINE Quotient mean_of(const State state, Quotient divisor) {
+INLINE Quotient mean_of(const State state, Quotient divisor, const bool careful) {
     Total total = state.total;
 #if ROUNDED_MEAN
     const bool negative = !(total > 0);
@@ -146,10 +183,10 @@ INLINE Quotient mean_of(const State state, Quotient divisor) {
 #else
     Quotient factor = 1;
 #if RANGES > 1
-    if (!(fabs(total) < INFINITY)) total = state.shrunk, factor = SCALE;
+    if (careful && !(fabs(total) < INFINITY)) total = state.shrunk, factor = SCALE;
 #endif
 #if RANGES > 2
-    if (state.total < LEAST_SQUARES) total = state.grown, factor = 1 / SCALE;
+    if (careful && state.total < LEAST_SQUARES) total = state.grown, factor = 1 / SCALE;
 #endif
     const Quotient mean = to_quotient(total) / divisor;
 #if MODE == RMS || MODE == STD
@@ -161,7 +198,8 @@ INLINE Quotient mean_of(const State state, Quotient divisor) {
 }
 #endif
 
-INLINE BITS(Y) finish(State state, Index row, Index column, const KernelWindow rows, const KernelWindow columns) {
+INLINE BITS(Y) finish(State state, Index row, Index column, const KernelWindow rows,
+                      const KernelWindow columns, const bool careful) {
 #if EXTREME
     return ENCODE(Y, state.total);
 #elif MODE == SUM
@@ -173,6 +211,6 @@ INLINE BITS(Y) finish(State state, Index row, Index column, const KernelWindow r
                (Area)taps_among(0, columns.length, column, columns) - state.count;
     if (state.count == 0) return ENCODE(Y, NAN);
 #endif
-    return ENCODE(Y, mean_of(state, (Quotient)divisor));
+    return ENCODE(Y, mean_of(state, (Quotient)divisor, careful));
 #endif
 }

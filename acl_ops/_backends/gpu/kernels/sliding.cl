@@ -30,7 +30,7 @@ INLINE State cell_state(GLOBAL const uchar *x, Index line, Index line_index, Ind
         const Index index = inside ? line_index + cell * p->window.weight : NO_INDEX;
         return lift(inside ? ELEMENT(X, x, offset) : border, index);
     }
-    Stored stored = to_stored(lift(border, NO_INDEX));
+    Stored stored = to_stored_plainly(lift(border, NO_INDEX));
     if (inside) stored = ((GLOBAL const Stored *)x)[offset];
     return from_stored(stored);
 }
@@ -77,6 +77,28 @@ INLINE void reduce_run(State *windows, GLOBAL const uchar *x, GLOBAL const uchar
     }
 }
 
+INLINE void note_result(SHARED Outcome *outcome, State state, Index row, const Place at,
+                        const Parameters *p, const bool careful) {
+    row = min(row, p->window.outputs - 1);
+    outcome->result.value = finish(state, row, at.column, p->rows, p->columns, careful);
+#if INDICES
+    outcome->result.index = state.index;
+#endif
+}
+
+// One window by itself, for a run whose plain totals are suspect. A NaN at either end settles it,
+// as it does most windows in an area of them.
+INLINE State reduce_carefully(GLOBAL const uchar *x, GLOBAL const uchar *pyramid, const Place at,
+                              Index start, const Parameters *p) {
+#if RANGES > 1 && !COUNTED
+    const Index line = offset_of(at, p->x), span = (p->window.size - 1) * p->window.dilation.value;
+    const State ends = merge(cell_state(x, line, 0, start, p, p->reads_cells),
+                             cell_state(x, line, 0, start + span, p, p->reads_cells));
+    if (ends.shrunk != ends.shrunk) return ends;
+#endif
+    return reduce(x, pyramid, at, start, p->window, true, 0, 0, p);
+}
+
 KERNEL(sliding) {
     // The odd pitch spreads a run over the banks.
     LOCAL Outcome outcomes[RUN][GROUP + 1];
@@ -95,16 +117,24 @@ KERNEL(sliding) {
     if (first < p.window.outputs) {
         State windows[RUN];
         reduce_run(windows, INPUT(0), INPUT(1), at, first * p.window.stride - p.window.before, &p);
+        uint suspects = 0;
         if (p.writes_results) UNROLLED(i, RUN) {
-            const Index row = min(first + i * apart, p.window.outputs - 1);
-            SHARED Outcome *outcome = &outcomes[i][LOCAL_ID];
-            outcome->result.value = finish(windows[i], row, at.column, p.rows, p.columns);
-#if INDICES
-            outcome->result.index = windows[i].index;
-#endif
+            note_result(&outcomes[i][LOCAL_ID], windows[i], first + i * apart, at, &p, false);
+            suspects |= (uint)is_suspect(windows[i]) << i;
         } else UNROLLED(i, RUN) {
-            outcomes[i][LOCAL_ID].stored = to_stored(windows[i]);
+            outcomes[i][LOCAL_ID].stored = to_stored_plainly(windows[i]);
+            suspects |= (uint)!is_stored_plainly(windows[i]) << i;
         }
+#if RANGES > 1
+#pragma unroll 1
+        for (int i = 0; suspects >> i; ++i) {
+            const Index row = first + i * apart, start = row * p.window.stride - p.window.before;
+            if (!(suspects >> i & 1) || row >= p.window.outputs) continue;
+            const State state = reduce_carefully(INPUT(0), INPUT(1), at, start, &p);
+            if (p.writes_results) note_result(&outcomes[i][LOCAL_ID], state, row, at, &p, true);
+            else outcomes[i][LOCAL_ID].stored = to_stored(state);
+        }
+#endif
     }
     begins[LOCAL_ID] = offset_of(at, p.y) + min(first, p.window.outputs - 1) * p.y.row;
     rows_left[LOCAL_ID] = p.window.outputs - first;

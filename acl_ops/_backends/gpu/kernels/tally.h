@@ -15,31 +15,30 @@ typedef struct __attribute__((aligned(TALLY_ALIGNMENT))) {
     Total mean, residue;
 #endif
 #if SCALED_SPREAD
-    // All cells have been divided by 2 to this power, which is that of the largest. Their squares
-    // then neither overflow nor underflow.
-    int exponent;
+    // A careful kernel divides all cells by this power of two, which is near the largest of them,
+    // so that their squares neither overflow nor underflow.
+    Total unit;
 #endif
 } Tally;
 
 #if SCALED_SPREAD
-#define FRACTION_BITS (sizeof(Total) == 4 ? 23 : 52)
-#define BIAS (sizeof(Total) == 4 ? 127 : 1023)
-
-// Both 2 to this power and its reciprocal are normal numbers.
-INLINE int exponent_of(Total size) {
-    return max(min((int)(ENCODE(TOTAL, fabs(size)) >> FRACTION_BITS) - BIAS, BIAS - 1), 1 - BIAS);
+// It and its reciprocal are normal numbers.
+INLINE Total unit_for(Total cell) {
+    const Total power = DECODE(TOTAL, ENCODE(TOTAL, cell) & ENCODE(TOTAL, INFINITY));
+    return fmin(fmax(power, LEAST_NORMAL), 1 / LEAST_NORMAL);
 }
 
-// It is 0 below the normal numbers.
-INLINE Total power_of_two(int exponent) {
-    return DECODE(TOTAL, (BITS(TOTAL))max(exponent + BIAS, 0) << FRACTION_BITS);
+// Of two such powers, by subtracting their exponents. It is 0 below the normal numbers.
+INLINE Total ratio_of(Total unit, Total other) {
+    const BITS(TOTAL) raised = ENCODE(TOTAL, unit) + ENCODE(TOTAL, 1);
+    return DECODE(TOTAL, max(raised, ENCODE(TOTAL, other)) - ENCODE(TOTAL, other));
 }
 
-// The exponent is not less than the tally's own.
-INLINE Tally in_units_of(int exponent, Tally tally) {
-    const Total factor = power_of_two(tally.exponent - exponent);
+// The unit is not less than the tally's own.
+INLINE Tally in_units_of(Total unit, Tally tally) {
+    const Total factor = ratio_of(tally.unit, unit);
     tally.mean *= factor, tally.residue *= factor, tally.state.total *= factor * factor;
-    tally.exponent = exponent;
+    tally.unit = unit;
     return tally;
 }
 #endif
@@ -52,7 +51,7 @@ INLINE Tally no_cells(void) {
     tally.mean = tally.residue = 0;
 #endif
 #if SCALED_SPREAD
-    tally.exponent = exponent_of(0);
+    tally.unit = LEAST_NORMAL;
 #endif
     return tally;
 }
@@ -72,7 +71,7 @@ INLINE Split split_cell(BITS(X) bits) {
 }
 #endif
 
-INLINE Tally tally_of(const Cell cell, Index index) {
+INLINE Tally tally_of(const Cell cell, Index index, const bool careful) {
     Tally tally = no_cells();
     if (!cell.is_valid) return tally;
     tally.count = 1;
@@ -80,8 +79,7 @@ INLINE Tally tally_of(const Cell cell, Index index) {
     const Split split = split_cell(cell.bits);
     tally.mean = split.rounded, tally.residue = split.residue;
 #if SCALED_SPREAD
-    tally.exponent = exponent_of(tally.mean);
-    tally.mean *= power_of_two(-tally.exponent);
+    if (careful) tally.unit = unit_for(tally.mean), tally.mean *= ratio_of(1, tally.unit);
 #endif
     tally.state.total = tally.mean - tally.mean;  // NaN for an infinity.
 #elif MODE != COUNT
@@ -96,10 +94,10 @@ INLINE Total reciprocal(Index count) {
 }
 #endif
 
-INLINE Tally join(Tally a, Tally b) {
+INLINE Tally join(Tally a, Tally b, const bool careful) {
 #if SCALED_SPREAD
-    const int exponent = max(a.exponent, b.exponent);
-    a = in_units_of(exponent, a), b = in_units_of(exponent, b);
+    const Total unit = fmax(a.unit, b.unit);
+    if (careful) a = in_units_of(unit, a), b = in_units_of(unit, b);
 #endif
     const Index count = a.count + b.count;
     const State state = merge(a.state, b.state);
@@ -125,10 +123,21 @@ INLINE Tally join(Tally a, Tally b) {
     return a;
 }
 
+// Whether a tally that was made without care may have overflowed or underflowed.
+INLINE bool is_suspect_tally(const Tally tally) {
+#if SCALED_SPREAD
+    // Cells near a mean that is not tiny differ by more than squares can lose, or not at all.
+    const bool is_tiny = (tally.state.total < LEAST_SQUARES) & (fabs(tally.mean) < LEAST_UNSCALED);
+    return is_tiny | !(tally.state.total < INFINITY);
+#else
+    return is_suspect(tally.state);
+#endif
+}
+
 // Of so many copies of the constant border's cell.
-INLINE Tally constants(Index count, const Scene *s) {
+INLINE Tally constants(Index count, const Scene *s, const bool careful) {
     const Cell cell = {(BITS(X))BORDER_BITS(s->rule.cval), true};
-    Tally tally = tally_of(cell, 0);
+    Tally tally = tally_of(cell, 0, careful);
     tally.count = count;
 #if LONG_TOTAL
     const Total one = tally.state.total;
@@ -166,11 +175,14 @@ INLINE Quotient divisor_of(Index count, const Site at, const Scene *s) {
 }
 #endif
 
-INLINE Result result_of(Tally tally, const Source source, const Site at, const Scene *s) {
-    if (s->rule.border == CONSTANT) {
-        const Index count = (Index)padding_in(at, s);
-        if (count > 0) tally = join(tally, constants(count, s));
-    }
+INLINE Tally with_constants(Tally tally, const Site at, const Scene *s, const bool careful) {
+    if (s->rule.border != CONSTANT) return tally;
+    const Index count = (Index)padding_in(at, s);
+    return count > 0 ? join(tally, constants(count, s, careful), careful) : tally;
+}
+
+INLINE Result result_of(Tally tally, const Source source, const Site at, const Scene *s,
+                        const bool careful) {
 #if EXTREME
     const BITS(Y) bits = ENCODE(Y, tally.state.total);
 #elif MODE == COUNT
@@ -178,13 +190,14 @@ INLINE Result result_of(Tally tally, const Source source, const Site at, const S
 #elif MODE == SUM
     const BITS(Y) bits = ENCODE(Y, to_quotient(tally.state.total));
 #elif SCALED_SPREAD
-    const Total unit = power_of_two(tally.exponent);
-    const Total spread = mean_of(tally.state, (Quotient)tally.count) * unit;
+    const Total unit = careful ? tally.unit : 1;
+    const Total spread = mean_of(tally.state, (Quotient)tally.count, careful) * unit;
     const BITS(Y) bits = ENCODE(Y, MODE == VAR ? spread * unit : spread);
 #elif SPREAD
-    const BITS(Y) bits = ENCODE(Y, mean_of(tally.state, (Quotient)tally.count));
+    const BITS(Y) bits = ENCODE(Y, mean_of(tally.state, (Quotient)tally.count, careful));
 #else
-    const Quotient divisor = divisor_of(tally.count, at, s), mean = mean_of(tally.state, divisor);
+    const Quotient divisor = divisor_of(tally.count, at, s);
+    const Quotient mean = mean_of(tally.state, divisor, careful);
 #if ROUNDED_MEAN
     const bool is_less = tally.state.total < (Total)filler_of(s) * (Total)divisor;
 #else
@@ -196,12 +209,18 @@ INLINE Result result_of(Tally tally, const Source source, const Site at, const S
     return result;
 }
 
-// There is a tally for each column, and with indices only one column.
-INLINE void store_tallies(const Targets targets, const Source source, const Site at,
-                          const Tally *tallies, const Scene *s) {
+// There is a tally for each column, and with indices only one column. Returns whether any is
+// suspect.
+INLINE bool store_tallies(const Targets targets, const Source source, const Site at,
+                          const Tally *tallies, const Scene *s, const bool careful) {
     Result results[WIDTH];
-    UNROLLED(column, WIDTH)
-        results[column] = result_of(tallies[column], source, column_of(at, column), s);
+    bool has_suspect = false;
+    UNROLLED(column, WIDTH) {
+        const Site own = column_of(at, column);
+        const Tally tally = with_constants(tallies[column], own, s, careful);
+        results[column] = result_of(tally, source, own, s, careful);
+        has_suspect |= is_suspect_tally(tally);
+    }
     store(targets, at, results, s);
 #if INDICES
     Index index = tallies->state.index;
@@ -214,4 +233,5 @@ INLINE void store_tallies(const Targets targets, const Source source, const Site
     }
     TARGET(INDEX, targets.second, offset_of(at, s->y)) = (BITS(INDEX))index;
 #endif
+    return has_suspect;
 }

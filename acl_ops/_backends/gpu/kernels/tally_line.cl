@@ -10,20 +10,22 @@ typedef struct {
 
 INLINE void add(Running *running, const Tally tally) {
 #if SCALED_SPREAD
-    const Total shrinking = power_of_two(min(running->tally.exponent - tally.exponent, 0));
-    running->lost.total *= shrinking * shrinking;
-    running->tally = in_units_of(max(running->tally.exponent, tally.exponent), running->tally);
+    if (tally.unit > running->tally.unit) {
+        const Total shrinking = ratio_of(running->tally.unit, tally.unit);
+        running->lost.total *= shrinking * shrinking;
+        running->tally = in_units_of(tally.unit, running->tally);
+    }
 #endif
 #if SPREAD
     // What the total gains is more than the other tally's own.
     const State before = running->tally.state;
     running->tally.state.total = 0;
-    running->tally = join(running->tally, tally);
+    running->tally = join(running->tally, tally, true);
     note_rounding(&running->lost, before, running->tally.state);
     running->tally.state.total += before.total;
 #else
     note_rounding(&running->lost, running->tally.state, tally.state);
-    running->tally = join(running->tally, tally);
+    running->tally = join(running->tally, tally, true);
 #endif
 }
 
@@ -40,7 +42,7 @@ INLINE Tally tap_of(const Line line, Index tap, const Parameters *p) {
     const Index cell = p->lowest + line.phase + tap * s->axes[2].window.dilation.value;
     if (!p->reads_cells) return line.tallies[original(cell, 2, s) * p->tallies.cells[2]];
     const Cursor at = moved(line.cells, cell, 2, s);
-    return tally_of(stored_cell(line.source, at.offset, at.mask_offset, s), at.index);
+    return tally_of(stored_cell(line.source, at.offset, at.mask_offset, s), at.index, true);
 }
 
 // One team member's share of the taps [low, high).
@@ -74,17 +76,17 @@ INLINE void finish_run(const Line line, const Run run, Tally tally, const Target
 #pragma unroll 1
     for (Index tap = start + s->run - 2; tap >= start; --tap) {
         UNROLLED(i, RUN - 1) early[RUN - 1 - i] = early[RUN - 2 - i];
-        if (within(tap, p->cells)) early[0] = join(early[0], tap_of(line, tap, p));
+        if (within(tap, p->cells)) early[0] = join(early[0], tap_of(line, tap, p), true);
     }
 #pragma unroll 1
     for (int lane = 0; lane < s->run; ++lane) {
         const Index last = start + lane + s->axes[2].window.size - 1;
-        if (lane > 0 && within(last, p->cells)) late = join(late, tap_of(line, last, p));
-        tally = join(early[0], late);
+        if (lane > 0 && within(last, p->cells)) late = join(late, tap_of(line, last, p), true);
+        tally = join(early[0], late, true);
         UNROLLED(i, RUN - 1) early[i] = early[i + 1];
         if (lane < run.shared) continue;
         const Site at = site_of(run, lane, 2);
-        if (p->writes_results) store_tallies(targets, line.source, at, &tally, s);
+        if (p->writes_results) store_tallies(targets, line.source, at, &tally, s, true);
         else ((GLOBAL Tally *)targets.values)[offset_of(at, s->y)] = tally;
     }
 }
@@ -125,7 +127,7 @@ KERNEL(axis) {
     for (int gap = team / 2; gap > 0; gap /= 2) {
         if (member >= gap && member < 2 * gap) shares[LOCAL_ID] = tally;
         BARRIER();
-        if (member < gap) tally = join(tally, shares[LOCAL_ID + gap]);
+        if (member < gap) tally = join(tally, shares[LOCAL_ID + gap], true);
     }
     if (member == 0 && item < s->items) finish_run(line, run, tally, targets, &p);
 }
