@@ -26,6 +26,10 @@ _LEAST_PIXEL_BYTES = 4 * CACHE_LINE
 _MOST_REGIONS = 9
 #: So many trial divisions take a fraction of the time that planning does.
 _MOST_CHUNK_COUNTS_TRIED = 512
+#: So many results take about as long as planning a few more regions.
+_LEAST_RESULTS_FOR_INTERIOR = 1 << 18
+#: A region at an edge has so many outputs at least, which fill the lanes of any vector.
+_LEAST_EDGE_OUTPUTS = 16
 #: Where a Box has them.
 _COLUMNS, _CHANNELS = 2, 3
 
@@ -43,6 +47,8 @@ class Freedom(NamedTuple):
     may_pad: bool = False
     #: How many places a tile should have, even if they then outgrow the cache.
     least_places: int = 0
+    #: Whether windows without padding are so much quicker that they repay regions of their own.
+    prefers_interior: bool = False
 
 
 class Cut(NamedTuple):
@@ -114,6 +120,9 @@ def regions(task: Task[Any], arrays: Sequence[Array], freedom: Freedom) -> Itera
     if freedom.may_pad and not any(cut.taps for cut in tile):
         padded = [[each for part in line for each in _edges_apart(part)] for line in parts]
         parts = padded if prod(map(len, padded)) <= _MOST_REGIONS else parts
+    elif freedom.prefers_interior and task.outputs[0].size >= _LEAST_RESULTS_FOR_INTERIOR:
+        apart = [*map(_interior_apart, tile)]
+        parts = apart if prod(map(len, apart)) <= _MOST_REGIONS else parts
     for chosen in product(*parts):
         yield Region(chosen, outer)
 
@@ -189,6 +198,24 @@ def _full_and_last(cut: Cut) -> list[Cut]:
     tiles, rest = divmod(cut.window.outputs, cut.outputs)
     last = cut._replace(first=tiles * cut.outputs, outputs=rest)
     return [cut._replace(tiles=tiles), *[last] * bool(rest)]
+
+
+def _interior_apart(cut: Cut) -> list[Cut]:
+    """A narrow tile at each end for the windows with padding, and even tiles between those."""
+    window = cut.window
+    overhangs = window.before, window.reach - window.length
+    head, tail = (max(-(-cells // window.stride), _LEAST_EDGE_OUTPUTS) for cells in overhangs)
+    inside = window.outputs - head - tail
+    if cut.taps or not window.is_padded or inside < head + tail:
+        return _full_and_last(cut)
+    outputs = inside // -(-inside // cut.outputs)
+    interior = cut._replace(first=head, outputs=outputs, tiles=inside // outputs)
+    stop = head + interior.tiles * outputs
+    return [
+        cut._replace(outputs=head),
+        interior,
+        cut._replace(first=stop, outputs=window.outputs - stop),
+    ]
 
 
 def _edges_apart(cut: Cut) -> Iterator[Cut]:

@@ -52,7 +52,8 @@ def pool(
         and (not isinstance(op.statistic, Ranked) or ranks.suits_histograms(task)),
         may_pad=isinstance(op.statistic, Extreme | Total | Count)
         and not (op.border or op.footprint or op.indices),
-        least_places=max(map(moments.least_places, task.windows)) if is_spread else 0,
+        least_places=moments.least_places(task.windows) if is_spread else 0,
+        prefers_interior=is_spread and not (op.border or op.has_missing_cells),
     )
     own = range(len(arrays), len(arrays) + inputs) if kept else range(inputs)
     steps = []

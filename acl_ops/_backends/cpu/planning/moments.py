@@ -24,14 +24,17 @@ _REREADS_OF_SLIDING = {True: 6, False: 9}
 _LEAST_TAPS_ALONG = 64
 #: A tile grows to hold a window for each lane that slides, until its buffers take some 16 MB.
 _MOST_SLIDING_PLACES = 1 << 18
+#: The halos of two axes would otherwise leave a volume's tiles with rows of a few vectors.
+_LEAST_PLACES_OF_VOLUME = 1 << 15
 #: The bytes that `sliding` keeps for each window of a run: four doubles a lane.
 _HEAD_BYTES = 4 * 8 * SLIDING_LANES
 
 
-def least_places(window: Window) -> int:
-    """How many cells a tile needs so that all lanes slide along a lone row of these windows."""
-    slides = _slides(window, precise=True)
-    return min((SLIDING_LANES + 1) * window.span, _MOST_SLIDING_PLACES) if slides else 0
+def least_places(windows: Sequence[Window]) -> int:
+    """How many cells a tile needs so that the kernels' lanes are busy."""
+    spans = [window.span for window in windows if _slides(window, precise=True)]
+    sliding = min((SLIDING_LANES + 1) * max(spans, default=0), _MOST_SLIDING_PLACES)
+    return max(sliding, _LEAST_PLACES_OF_VOLUME if len(windows) == 3 else 0)
 
 
 def marks_missing_results(census: Census, result: str) -> bool:

@@ -26,7 +26,8 @@ INLINE bool has_extreme_cell(const Source source, const Place at, const Paramete
     const int width = (CHANNELS ? 0 : LANES_OF(way) - 1) * COLUMN_STRIDE + COLUMN_SPAN;
     bool is_found = false;
     ROLLED(r, ROWS_UNDER(ROWS_OF(way))) ROLLED(lane, CHANNELS ? LANES_OF(way) : 1) {
-        UNROLLED(c, width) is_found |= is_extreme(lone_cell(source, at, top + r, left + c, lane, p));
+        UNROLLED(c, width)
+            is_found |= is_extreme(lone_cell(source, at, top + r, left + c, lane, p));
     }
     return is_found;
 }
