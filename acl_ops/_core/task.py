@@ -57,7 +57,7 @@ class Task(NamedTuple, Generic[OpT]):
         if not any(y.dtype in lacking for y in self.outputs):
             return self
         outputs = tuple(Operand(y.shape, dtypes.narrowed(y.dtype, lacking)) for y in self.outputs)
-        self.op.check(self.windows, outputs)
+        _check(self.op, self.windows, outputs)
         return self._replace(outputs=outputs)
 
 
@@ -65,8 +65,17 @@ def task_of(op: OpT, inputs: Sequence[Operand]) -> Task[OpT]:
     """Raises the Op's errors for inputs that it does not suit."""
     windows = op.windows(inputs)
     outputs = op.outputs(inputs, windows)
-    op.check(windows, outputs)
+    _check(op, windows, outputs)
     return Task(op, tuple(inputs), outputs, windows)
+
+
+def _check(op: Op, windows: Sequence[Window], outputs: Sequence[Operand]) -> None:
+    """A symbolic length cannot be compared, so one that has room for the window stands for it."""
+    examples = [
+        op.window(number, op.window(number, 1).span + 1) if window.is_symbolic else window
+        for number, window in enumerate(windows)
+    ]
+    op.check(examples, outputs)
 
 
 def backward_task(gradient: Backprop, forward: Task[Any]) -> Task[Any]:

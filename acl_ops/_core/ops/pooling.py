@@ -124,7 +124,7 @@ class Pool(Summary):
         if isinstance(padding, str):
             outputs = (length - 1) // stride + 1
             total = (outputs - 1) * stride + span - length
-            total = total if span >= stride else (total + abs(total)) // 2
+            total = total if span >= stride else total * ((total + stride) // stride)
             before = total // 2 if padding == "same" else total - total // 2
             return Window(length, outputs, size, stride, dilation, before, total - before)
         before, after = padding
