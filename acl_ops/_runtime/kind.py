@@ -137,6 +137,10 @@ class TaskKind(Kind):
         """An array of zeros and of `like`'s likeness, with no elements unless it has no axes."""
         raise NotImplementedError
 
+    def settings_reader(self, x: Any) -> Callable[[], Hashable] | None:
+        """What reads the library's settings that change steps on `x`, such as `torch.no_grad`."""
+        return None
+
     def agrees_on(self, op: "Arithmetic", operands: Sequence[Operand | None], like: Any) -> bool:
         """Whether the library computes as `op` says. None stands for a number."""
         return True
