@@ -73,6 +73,42 @@ def test_the_gradient_goes_where_the_manual_says(case, way):
     np.testing.assert_allclose(WAYS[way](function, np.float32(x)), expected, rtol=1e-6)
 
 
+PADDINGS = {"replicate": "edge", "mirror": "reflect", "reflect": "symmetric", "wrap": "wrap"}
+FOOTPRINTS = {
+    "3x3": np.ones((3, 3)),
+    "line": np.ones((1, 7)),
+    "box": np.ones((5, 7)),
+    "beyond the image": np.ones((13, 31)),
+    "cross": np.array([[0, 1, 0], [1, 1, 1], [0, 1, 0]]),
+}
+
+
+def first_least_in_padded_window(x, footprint, border):
+    """The gradient of an erosion, with the weights of `by_torch`."""
+    reach = [(side // 2, side // 2) for side in footprint.shape]
+    cells = np.pad(np.arange(x.size).reshape(x.shape), reach, PADDINGS[border])
+    windows = np.lib.stride_tricks.sliding_window_view(cells, footprint.shape)[..., footprint != 0]
+    chosen = np.take_along_axis(windows, x.ravel()[windows].argmin(-1)[..., None], -1)
+    weights = np.broadcast_to(np.arange(1, x.shape[1] + 1), x.shape)
+    return np.bincount(chosen.ravel(), weights.ravel(), x.size).reshape(x.shape)
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("border", PADDINGS)
+@pytest.mark.parametrize("shape", FOOTPRINTS)
+def test_a_tie_goes_to_the_first_cell_of_the_window_with_its_border(shape, border, way):
+    footprint = FOOTPRINTS[shape]
+    x = np.float32(np.random.default_rng(1).random((4, 6)) < 0.4)
+    functions = [partial(acl_ops.erode, footprint=footprint, border=border)]
+    if footprint.all():
+        options = {"kernel_size": footprint.shape, "mode": "min", "border": border}
+        functions.append(partial(acl_ops.pool2d, **options, **FILTER))
+    for function in functions:
+        np.testing.assert_array_equal(
+            WAYS[way](function, x), first_least_in_padded_window(x, footprint, border)
+        )
+
+
 @pytest.mark.parametrize("way", WAYS)
 def test_sobel_sends_nothing_from_or_to_a_hole(way):
     x = np.float32([[NAN, 1, 2, 4, 8]])

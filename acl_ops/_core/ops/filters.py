@@ -1,6 +1,7 @@
 """Morphology and Sobel."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Self
 
 from acl_ops._core import dtypes
@@ -76,20 +77,30 @@ class Morphology(Summary):
         super().check(windows, outputs)
 
     def gradient(self) -> Backprop | None:
-        if not (self.is_basic and self.footprint == SQUARE and self.border.value is None):
+        # A mirrored copy may come before an equal input cell, and then its original wins the tie.
+        is_padding = self.border.mode in ("replicate", "valid")
+        if not (self.is_basic and self.footprint == SQUARE and is_padding):
             return None
         padding = 0 if self.border.mode == "valid" else self.iterations
         sliding = (Sliding(2 * self.iterations + 1, padding=(padding, padding)),) * len(self.axes)
         return Pool(axes=self.axes, statistic=self.statistic, sliding=sliding).gradient()
 
-    def passes(self, windows: Sequence[Window]) -> list[Pool]:
+    def passes(self, windows: Sequence[Window], keeps_order: bool = False) -> list[Pool]:
         """Poolings that give the result, each run on that of the last and on its mask.
 
         `holes.keep` is left to do after them. Their windows need no checking, and may fail it.
+        With `keeps_order` they meet a border's copies in the order of the whole window, which
+        decides the cell that gets the gradient of a tie.
         """
-        return [each for extreme in self.extremes for each in self._passes_of(extreme, windows)]
+        return [
+            each
+            for extreme in self.extremes
+            for each in self._passes_of(extreme, windows, keeps_order)
+        ]
 
-    def _passes_of(self, extreme: Extreme, windows: Sequence[Window]) -> list[Pool]:
+    def _passes_of(
+        self, extreme: Extreme, windows: Sequence[Window], keeps_order: bool
+    ) -> list[Pool]:
         mode, shape = self.border.mode, self.footprint.shape
         border = None if mode in ("absent", "valid") else self.border
 
@@ -114,9 +125,11 @@ class Morphology(Summary):
 
         ones = [1] * len(shape)
         if self.is_odd_box:
-            radii = map(needed, (side // 2 * self.iterations for side in shape), windows)
+            is_periodic = keeps_order and mode in ("mirror", "reflect", "wrap")
+            shortened = partial(_in_same_phase, mode) if is_periodic else needed
+            radii = map(shortened, (side // 2 * self.iterations for side in shape), windows)
             # Such a window holds the originals of all other borders.
-            kept = border if mode in ("constant", "wrap") else None
+            kept = border if is_periodic or mode in ("constant", "wrap") else None
             return [pooling([(radius, radius) for radius in radii], ones, border=kept)]
         if self.footprint == CROSS:
             passes: list[Pool] = []
@@ -124,7 +137,7 @@ class Morphology(Summary):
                 steps = [needed(arm, window) for window in windows]
                 if mode == "wrap":
                     steps = [arm if w.is_symbolic else arm % w.length or w.length for w in windows]
-                elif mode == "mirror" or (passes and mode != "valid"):
+                elif (mode == "mirror" and not keeps_order) or (passes and mode != "valid"):
                     border = _REPLICATE
                 passes.append(pooling([(1, 1)] * 2, steps, border=border, footprint=CROSS))
             return passes
@@ -163,6 +176,15 @@ class Morphology(Summary):
         while (radius := sum(arms)) < goal:
             arms.append(min(max(radius, 1), goal - radius))
         return arms
+
+
+def _in_same_phase(mode: str, radius: int, window: Window) -> int:
+    """The least radius whose windows start at the same cell of a periodic border, and hold the
+    same cells."""
+    if window.is_symbolic or radius <= window.length:
+        return radius
+    period = {"wrap": window.length, "reflect": 2 * window.length, "mirror": 2 * window.length - 2}
+    return window.length + (radius - window.length) % max(period[mode], 1)
 
 
 def _reach(side: int, extreme: Extreme) -> tuple[int, int]:
