@@ -39,7 +39,8 @@ def morphology(
 ) -> list[Array]:
     arrays, windows = [x] if mask is None else [x, mask], task.windows
     lengths = [window.length for window in windows]
-    for op in task.op.passes(task.windows):
+    has_gradient = space.differentiable and task.inputs[0].dtype in dtypes.FLOATS
+    for op in task.op.passes(task.windows, keeps_order=has_gradient):
         windows = tuple(op.window(number, length) for number, length in enumerate(lengths))
         arrays = pool(space, Task(op, task.inputs, task.outputs, windows), *arrays)
         lengths = lengths if task.op.border.mode != "valid" else [w.outputs for w in windows]
