@@ -1,7 +1,7 @@
 foreach name : [
   'acl_ops_pool', 'averaging', 'axis', 'bands', 'chain', 'collecting', 'contiguous', 'features',
-  'feeding', 'formula', 'mapping', 'onepass', 'pooling', 'program', 'sampling', 'staging', 'stencil',
-  'structs', 'whole',
+  'feeding', 'formula', 'interrupts', 'mapping', 'onepass', 'pooling', 'program', 'sampling',
+  'staging', 'stencil', 'structs', 'whole',
 ]
   source = custom_target(
     input: name + '.pyx', output: name + '.cpp', depfile: name + '.cpp.dep', command: cython,
