@@ -107,6 +107,15 @@ def test_the_gradient_at_zero_is_zero(gradient, function):
     np.testing.assert_array_equal(gradient(function, x, np.float32(1)), x)
 
 
+@pytest.mark.parametrize("scale", [1e-36, 1e-25, 1e-13, 1e13, 1e25, 1e36])
+def test_polar_gradients_survive_where_squares_do_not(gradient, scale):
+    x, one = np.float32([3 * scale, -4 * scale]), np.float32(1)
+    slopes = gradient(lambda x: acl_ops.magnitude(x[:1], x[1:]), x, one)
+    np.testing.assert_allclose(slopes, [0.6, -0.8], rtol=1e-5)
+    slopes = gradient(lambda x: acl_ops.phase(x[:1], x[1:]), x, one)
+    np.testing.assert_allclose(slopes, [0.16 / scale, 0.12 / scale], rtol=1e-5)
+
+
 def test_the_phase_keeps_its_slope_where_it_wraps(gradient):
     x = np.float32([[2, -2], [0, 0]])
     slopes = gradient(lambda x: acl_ops.phase(x[0], x[1], signed=False), x, np.float32(1))

@@ -28,15 +28,32 @@ def off_origin(space: Space, gx: Array, gy: Array) -> tuple[Array, Array, Array]
     return origin, space.put(origin, 1, gx), space.put(origin, 0, gy)
 
 
+def _scale(space: Space, task: Task[Polar], gx: Array, gy: Array) -> Array:
+    """A power of two that brings the squares of gx and gy into range, and is 1 for most.
+
+    Libraries form those squares in the gradients of `hypot` and `atan2`.
+    """
+    xp = space.xp
+    # It leaves every normal float32 within 2**±48, and every float64 within 2**±384.
+    bound = 2.0 ** (320 if task.outputs[0].dtype == "float64" else 40)
+    size = xp.abs(gx) + xp.abs(gy)
+    scale = space.put(size > bound, bound**-2, space.full((), 1, size))
+    return space.put(size < 1 / bound, bound**2, scale)
+
+
 def _magnitude(space: Space, task: Task[Polar], gx: Array, gy: Array) -> Array:
     xp = space.xp
     if task.op.norm == "l1":
         # Libraries disagree on the slope of `abs` at 0.
         return space.put(gx == 0, 0, xp.abs(gx)) + space.put(gy == 0, 0, xp.abs(gy))
     origin, gx, gy = off_origin(space, gx, gy)
-    length, total = xp.hypot(gx, gy), xp.abs(gx) + xp.abs(gy)
+    if space.differentiable:
+        scale = _scale(space, task, gx, gy)
+        length = xp.hypot(gx * scale, gy * scale) / scale
+    else:
+        length = xp.hypot(gx, gy)
     # CUDA's `hypot` can round the largest float up to infinity. The sum bounds it.
-    length = xp.where(xp.isinf(length), total, length)
+    length = xp.where(xp.isinf(length), xp.abs(gx) + xp.abs(gy), length)
     # Some `hypot`s let a signalling NaN beat an infinity.
     length = space.put(xp.isinf(gx) | xp.isinf(gy), math.inf, length)
     return space.put(origin, 0, length)
@@ -45,6 +62,9 @@ def _magnitude(space: Space, task: Task[Polar], gx: Array, gy: Array) -> Array:
 def _phase(space: Space, task: Task[Polar], gx: Array, gy: Array) -> Array:
     xp = space.xp
     _, gx, gy = off_origin(space, gx, gy)
+    if space.differentiable:
+        scale = _scale(space, task, gx, gy)
+        gx, gy = gx * scale, gy * scale
     angle = xp.atan2(gy, gx)
     if task.op.degrees:
         angle = angle * (180 / math.pi)
