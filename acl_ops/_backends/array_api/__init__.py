@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from acl_ops._backends.array_api import adjoints, elementwise, polar, pooling, sobel
+from acl_ops._backends.array_api import adjoints, elementwise, extremes, polar, pooling, sobel
 from acl_ops._backends.array_api.space import Array, Space
 from acl_ops._core.errors import BackendError
 from acl_ops._core.op import Op
 from acl_ops._core.ops.adjoints import ChoiceAdjoint, PolarAdjoint, SobelAdjoint, SumAdjoint
-from acl_ops._core.ops.filters import Morphology, Sobel
+from acl_ops._core.ops.filters import Cross, Morphology, Sobel
 from acl_ops._core.ops.pointwise import Floor, Logical, Polar
 from acl_ops._core.ops.pooling import Pool
 from acl_ops._core.report import Report
@@ -30,6 +30,7 @@ IMPLEMENTATIONS: dict[type[Op], Callable[..., Sequence[Array]]] = {
     Polar: polar.polar,
     Pool: pooling.pool,
     Morphology: pooling.morphology,
+    Cross: extremes.cross,
     Sobel: sobel.sobel,
     ChoiceAdjoint: adjoints.choice,
     SumAdjoint: adjoints.total,

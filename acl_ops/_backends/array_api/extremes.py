@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from acl_ops._backends.array_api import footprints, windows
 from acl_ops._backends.array_api.order import Order
 from acl_ops._backends.array_api.sample import ArraySample
-from acl_ops._backends.array_api.space import Array
+from acl_ops._backends.array_api.space import Array, Space
 from acl_ops._backends.array_api.windows import Bundle
 from acl_ops._core import dtypes
 from acl_ops._core.footprints import CROSS
 from acl_ops._core.geometry import Window, index_weights
 from acl_ops._core.ops.filters import Cross
-from acl_ops._core.ops.pooling import Pool
+from acl_ops._core.ops.pooling import Pool, Sliding
 from acl_ops._core.statistics import MAX, Extreme
 from acl_ops._core.task import Task
 
@@ -52,7 +52,7 @@ class Contest:
         plain = task.op.plain(self.extreme).but(omit_nan=self.omit_nan)
         if (values := windows.by_shortcut(space, plain, x)) is not None:
             return values
-        return windows.reduce_all(space, task, (x,), self._along)[0]
+        return windows.reduce_all(space, task, (x,), self._along, idempotent=True)[0]
 
     def values_and_indices(self, task: Task[Pool], x: Array) -> Bundle:
         op, space = task.op, self.order.space
@@ -62,7 +62,7 @@ class Contest:
         for axis, window, weight in [*zip(op.axes, task.windows, weights, strict=True)][::-1]:
             places = space.along(space.arange(window.length, counting), axis, x.ndim)
             bundle = bundle[0], places * weight + bundle[1] if bundle[1:] else places
-            bundle = self._along(bundle, axis, window)
+            bundle = windows.reduce_axis(space, bundle, axis, window, self._along, idempotent=True)
         return bundle[0], space.xp.broadcast_to(bundle[1], bundle[0].shape)
 
     def _along(self, bundle: Bundle, axis: int, window: Window) -> Bundle:
@@ -123,6 +123,22 @@ def pool_with_indices(sample: ArraySample, lost: Array | None) -> list[Array]:
     if lost is not None and (task.op.least_count > 1 or task.op.holes.keep):
         indices = xp.where(lost, first(xp.ones_like(x)), indices)
     return [sample.order.leave(values), indices]
+
+
+def cross(space: Space, task: Task[Cross], x: Array) -> Bundle:
+    """One pass of the cross over floats, as the forward half of a gradient asks for it."""
+    op = task.op
+    counting = "int32" if op.index_dtype == "uint8" else space.widest_integer
+    lines = zip(op.axes, task.windows, index_weights(task.windows, op.index_dtype), strict=True)
+    places = sum(
+        weight * space.along(space.arange(window.length, counting), axis, x.ndim)
+        for axis, window, weight in lines
+    )
+    contest = Contest(Order(space, task.inputs[0].dtype), op.statistic)
+    sliding = (Sliding(3, dilation=op.arm),) * 2
+    pooling = Pool(axes=op.axes, statistic=op.statistic, sliding=sliding, footprint=CROSS)
+    bundle = (x, places) if op.indices else (x,)
+    return footprints.reduce(space, Task(pooling, *task[1:]), bundle, contest)
 
 
 def has_valid_cell(sample: ArraySample) -> Array:

@@ -17,6 +17,8 @@ from acl_ops._core.task import Task
 Bundle: TypeAlias = tuple[Array, ...]
 #: An associative function of an earlier and a later bundle.
 Combine: TypeAlias = Callable[[Bundle, Bundle], Bundle]
+#: Reduces the windows along one axis. A window whose size is symbolic is the whole axis.
+Along: TypeAlias = Callable[[Bundle, int, Window], Bundle]
 
 
 def by_shortcut(space: Space, op: Pool, x: Array) -> Array | None:
@@ -32,15 +34,39 @@ def by_shortcut(space: Space, op: Pool, x: Array) -> Array | None:
 
 
 def reduce_all(
-    space: Space, task: Task[Pool], bundle: Bundle, along: Callable[[Bundle, int, Window], Bundle]
+    space: Space, task: Task[Pool], bundle: Bundle, along: Along, *, idempotent: bool = False
 ) -> Bundle:
     """The last axis goes first, so that cells are combined in row-major order."""
     border = task.op.border
     for axis, window in zip(task.op.axes[::-1], task.windows[::-1], strict=True):
         if border:
             bundle = tuple(borders.extend(space, x, axis, window, border) for x in bundle)
-        bundle = along(bundle, axis, borders.inside(window) if border else window)
+            window = borders.inside(window)
+        bundle = reduce_axis(space, bundle, axis, window, along, idempotent=idempotent)
     return bundle
+
+
+def reduce_axis(
+    space: Space, bundle: Bundle, axis: int, window: Window, along: Along, *, idempotent: bool
+) -> Bundle:
+    """Apply `along`, also to windows whose size or stride a graph computes as it runs.
+
+    The number of halvings would depend on those, so each window's cells are gathered along a new
+    axis, which is then reduced as a whole. `idempotent` is as for `reduce`.
+    """
+    is_whole = window.size is window.length and isinstance(window.outputs, int)
+    if is_whole or (isinstance(window.size, int) and isinstance(window.stride, int)):
+        return along(bundle, axis, window)
+    xp, starts = space.xp, space.arange(window.outputs) * window.stride
+    cells = starts[:, None] + space.arange(window.size)[None, :] * window.dilation
+
+    def gathered(x: Array) -> Array:
+        x = _pad_for_any_length(space, x, axis, window, idempotent)
+        x = xp.take(x, xp.reshape(cells, (-1,)), axis=axis)
+        return xp.reshape(x, (*x.shape[:axis], *cells.shape, *x.shape[axis + 1 :]))
+
+    reduced = along(tuple(map(gathered, bundle)), axis + 1, Window(window.size, 1, window.size))
+    return tuple(x[(*[slice(None)] * (axis + 1), 0, ...)] for x in reduced)
 
 
 def reduce(
