@@ -1,11 +1,13 @@
 """Window operators under JAX's transformations."""
 
 from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import samples
-from calls import DIFFERENTIABLE
+from calls import DIFFERENTIABLE, RASTER
 from processes import run_python
 from targets.libraries import need
 
@@ -107,6 +109,112 @@ def test_an_export_needs_no_call_back_and_takes_any_batch():
         program = jax.export.export(function)(like)
         assert "custom_call @xla" not in program.mlir_module()
         assert_close(program.call(x), function(x))
+
+
+def each_with_rasters(*quick):
+    return pytest.mark.parametrize(
+        "call",
+        [
+            pytest.param(call, id=call.name, marks=[pytest.mark.slow] * (call.name not in quick))
+            for call in WINDOWS + RASTER
+        ],
+    )
+
+
+@each_with_rasters("max", "global max", "avg omit", "global avg", "framed sum")
+def test_an_export_of_a_gradient_takes_any_sides(call):
+    function = jax.jit(jax.grad(loss(lambda x: jax.tree.map(jnp.nan_to_num, call(x)))))
+    shape = jax.export.symbolic_shape("batch, 3, h, w", constraints=["h >= 8", "w >= 8"])
+    program = jax.export.export(function)(jax.ShapeDtypeStruct(shape, "float32"))
+    for x in values((2, 3, 8, 13)), values((1, 3, 15, 10)):
+        assert_close(program.call(x), function(x))
+
+
+@each_with_rasters("max", "uneven avg", "median", "majority", "std", "disk")
+def test_gradients_need_no_implicit_promotion(call):
+    def total(x):
+        return sum(jnp.nansum(y * y) for y in jax.tree.leaves(call(x)) if y.dtype == x.dtype)
+
+    x = values((3, 9, 10))
+    with jax.numpy_rank_promotion("raise"), jax.numpy_dtype_promotion("strict"):
+        slopes = jax.jit(jax.grad(total))(x)
+    assert_close(slopes, jax.jit(jax.grad(total))(x))
+
+
+def test_gradients_of_each_example_in_a_spread_batch():
+    run_python(
+        """
+        import jax, sys
+        from jax.sharding import AxisType, NamedSharding, PartitionSpec
+        sys.path.append("")
+        from calls import DIFFERENTIABLE, RASTER
+        x = np.random.default_rng(0).random((4, 3, 9, 10), np.float32)
+        mesh = jax.make_mesh((2,), ("batch",), (AxisType.Explicit,))
+        spread = jax.device_put(x, NamedSharding(mesh, PartitionSpec("batch")))
+        for call in DIFFERENTIABLE + RASTER:
+            if call.name in ("max", "framed", "cross", "median"):
+                step = jax.jit(jax.vmap(jax.grad(lambda x: (call(x) ** 2).sum())))
+                slopes = step(spread)
+                assert np.allclose(slopes, step(x), atol=1e-5), call.name
+                assert slopes.addressable_shards[0].data.shape[0] == 2
+        """,
+        cwd=Path(__file__).parents[1],
+        XLA_FLAGS="--xla_force_host_platform_device_count=2",
+        JAX_PLATFORMS="cpu",
+    )
+
+
+@pytest.mark.skipif(acl_ops.config()["isa"] == "none", reason="needs the CPU kernels")
+@pytest.mark.parametrize("loop", ["in_python", "in_both", "in_xla"])
+def test_ctrl_c_in_a_loop_is_a_keyboard_interrupt(loop):
+    """The signals arrive in our kernels, in XLA's own steps, and between programs."""
+    run_python(
+        f"""
+        import faulthandler, jax, signal, threading
+        faulthandler.dump_traceback_later(60, exit=True)
+        step = jax.jit(lambda x: acl_ops.dilate3x3(jax.numpy.sin(x)))
+        steps = jax.jit(lambda x, count: jax.lax.fori_loop(0, count, lambda _, x: step(x), x))
+        x, small = jax.numpy.ones((300, 300)), jax.numpy.ones((64, 64))
+        expected = step(x), steps(x, 1), steps(small, 1)
+        def in_python():
+            while True:
+                step(x).block_until_ready()
+        def in_both():
+            while True:
+                steps(x, 50).block_until_ready()
+        def in_xla():  # XLA keeps such small steps on the calling thread.
+            steps(small, 2**31 - 1).block_until_ready()
+        for attempt in range(12):
+            try:
+                threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
+                {loop}()
+            except KeyboardInterrupt:
+                assert np.array_equal(step(x), expected[0])
+            else:
+                raise AssertionError("the loop went on")
+        """,
+        JAX_PLATFORMS="cpu",
+    )
+
+
+def test_choosing_cuda_kernels_opens_no_gpu(monkeypatch):
+    need("cuda.core")
+    from acl_ops._backends.gpu import cuda
+    from acl_ops._core.operand import Operand
+    from acl_ops._core.ops.pooling import Pool, Sliding
+    from acl_ops._core.statistics import MAX
+    from acl_ops._core.task import task_of
+    from acl_ops._runtime.arrays.jax import callbacks
+
+    op = Pool(axes=(0, 1), statistic=MAX, sliding=(Sliding(2, 2),) * 2).gradient().forward
+    task, opened = task_of(op, [Operand((2048, 2048), "float32")]), []
+    monkeypatch.setattr(cuda, "context", opened.append)
+    # NVRTC refuses the second.
+    for capability, has_kernels in ("8.0", True), ("1.0", False):
+        gpus = [SimpleNamespace(compute_capability=capability)]
+        monkeypatch.setattr(jax, "local_devices", lambda backend, gpus=gpus: gpus)
+        assert bool(callbacks.for_cuda(task, "pool2d")) == has_kernels
+    assert not opened
 
 
 def test_a_batch_stays_spread_over_its_devices():

@@ -27,6 +27,11 @@ class _Lineup(NamedTuple):
     #: Whether it matters which of equal cells is taken.
     has_gradient: bool
 
+    def places(self) -> Array:
+        """The numbers from 0 along the last axis, ready to broadcast."""
+        ndim = self.cells.ndim
+        return self.space.along(self.space.arange(self.cells.shape[-1]), ndim - 1, ndim)
+
     def at(self, rank: Array) -> Array:
         """The cell of this rank in stable order."""
         space, xp = self.space, self.space.xp
@@ -37,14 +42,14 @@ class _Lineup(NamedTuple):
         counting = space.dtype(space.widest_integer)
         turns = xp.cumulative_sum(xp.astype(equals, counting), axis=-1, dtype=counting)
         is_chosen = equals & (turns == rank + 1 - _count(space, self.cells < value))
-        places = space.put(~is_chosen, 0, space.arange(self.cells.shape[-1]))
+        places = space.put(~is_chosen, 0, self.places())
         return _pick(space, self.cells, xp.max(places, axis=-1, keepdims=True))
 
     def commonest(self) -> Array:
         """The rank of the first cell of the first longest run of equal ones."""
         space, xp = self.space, self.space.xp
-        ranks = space.arange(self.ranked.shape[-1])
-        previous = xp.take(self.ranked, space.put(ranks == 0, 0, ranks - 1), axis=-1)
+        ranks, line = self.places(), space.arange(self.ranked.shape[-1])
+        previous = xp.take(self.ranked, space.put(line == 0, 0, line - 1), axis=-1)
         is_start = ((self.ranked != previous) | (ranks == 0)) & (ranks < self.count)
         starts = xp.sort(xp.where(is_start, ranks, self.count), axis=-1, stable=False)
         count = xp.broadcast_to(self.count, (*starts.shape[:-1], 1))
@@ -114,7 +119,7 @@ def _gather(sample: ArraySample, x: Array, windows: Sequence[Window]) -> tuple[A
         return x
 
     def flattened(x: Array) -> Array:
-        return xp.reshape(x, (*x.shape[:ndim], -1))
+        return xp.reshape(x, (*x.shape[:ndim], math.prod(x.shape[ndim:])))
 
     valid = None if sample.missing is None else gathered(~sample.missing)
     for number, (_, is_input) in enumerate(taps):
@@ -126,13 +131,13 @@ def _taps(space: Space, window: Window) -> tuple[Array, Array]:
     """For each tap, a cell of every window, and whether it is input."""
     if window.is_symbolic:
         starts = space.arange(window.outputs) * window.stride - window.before
-        cells = starts + space.arange(window.size)[:, None] * window.dilation
+        cells = starts[None, :] + space.arange(window.size)[:, None] * window.dilation
         is_input = (cells >= 0) & (cells < window.length)
     else:
         firsts, counts = window.taps_between(0, window.length)
         taps = space.arange(max(int(counts.max()), 1))[:, None]
-        cells = space.table(firsts, space.widest_integer) + taps * window.dilation
-        is_input = taps < space.table(counts, space.widest_integer)
+        cells = space.table(firsts, space.widest_integer)[None, :] + taps * window.dilation
+        is_input = taps < space.table(counts, space.widest_integer)[None, :]
     return space.put(~is_input, 0, cells), is_input
 
 

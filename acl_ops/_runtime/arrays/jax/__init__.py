@@ -1,11 +1,12 @@
 """JAX arrays and tracers."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import jax
 import numpy as np
+from jax._src.core import trace_state_clean
 from numpy.typing import NDArray
 
 from acl_ops._backends import array_api
@@ -57,11 +58,14 @@ class JaxKind(LibraryKind):
         return jax.numpy.asarray(value)
 
     def likeness(self, x: Any) -> Hashable:
-        # Kernels' results are never weakly typed.
-        if self.memory((x,)) is not routing.HOST or x.weak_type:
+        # Kernels' results are never weakly typed. Inside `jit`, all new arrays are tracers.
+        if self.memory((x,)) is not routing.HOST or x.weak_type or not trace_state_clean():
             return None
         is_known = self.describe(x).dtype in dtypes.ITEMSIZE
         return (self.suited_to(x), x.dtype, x.sharding) if is_known else None
+
+    def settings_reader(self, x: Any) -> Callable[[], Hashable]:
+        return _settings
 
     def sample(self, like: Any, ndim: int, dtype: str | None = None) -> Any:
         return jax.device_put(np.zeros((0,) * ndim, dtype or like.dtype), *like.devices())
@@ -109,12 +113,18 @@ class JaxKind(LibraryKind):
     ) -> Arrays:
         space = array_api.Space(jax.numpy, lacking=self.lacking, differentiable=True)
         array_api.describe_run(space, report)
-        is_whole = task.windows and not (task.is_empty or task.is_piece)
+        # Backward Ops need known sides. For symbolic ones JAX differentiates the steps.
+        is_known = not any(window.is_symbolic for window in task.windows)
+        is_whole = task.windows and is_known and not (task.is_empty or task.is_piece)
         if policy.backend or not (is_whole and _HAS_BUFFER_CALLBACKS):
             return tuple(_compiled_run(space, task, inputs))
         from acl_ops._runtime.arrays.jax import primitives
 
         return primitives.run(task, self.lacking, policy.caller, *inputs)
+
+
+def _settings() -> Hashable:
+    return jax.config.jax_enable_x64, trace_state_clean()
 
 
 def _is_committed(x: Any) -> bool:

@@ -21,6 +21,8 @@ from acl_ops._runtime.kind import Policy
 #: On fewer elements XLA is done before it could have called us.
 _LEAST_FOR_CPU, _LEAST_FOR_CUDA = 2**12, 2**22
 _FLOATS = ("float16", "float32", "float64")
+#: The compute capabilities, such as 90, for which NVRTC has compiled a kernel.
+_compiled_for: set[int] = set()
 
 
 def for_cpu(task: Task[Any], caller: str) -> Any:
@@ -44,10 +46,9 @@ def for_cuda(task: Task[Any], caller: str) -> Any:
 
     schedule = schedules.schedule(task, layout.dense_layouts(task.operands))
     launcher_on = cache(lambda device: cuda.CudaLauncher(cuda.context(device), schedule))
-    try:
-        launcher_on(0)
-    except BackendError:
-        return None  # JAX itself can do without NVRTC.
+    # Which GPU runs it is known only then, and a context on any other would take its memory.
+    if not _can_compile(partial(cuda.compile_program, schedule.launches[0].program)):
+        return None
 
     def run(context: Any, outs: Any, inputs: Any, report: Report | None) -> None:
         if report:
@@ -56,6 +57,18 @@ def for_cuda(task: Task[Any], caller: str) -> Any:
         launcher_on(inputs[0].__dlpack_device__()[1]).launch(context.stream, addresses, report)
 
     return _callback(task, caller, run, schedule.scratch_bytes)
+
+
+def _can_compile(compile_for: Callable[[int], Any]) -> bool:
+    """Whether NVRTC serves JAX's GPUs. JAX itself can do without it."""
+    for device in jax.local_devices(backend="cuda"):
+        if (capability := int(device.compute_capability.replace(".", ""))) not in _compiled_for:
+            try:
+                compile_for(capability)
+            except BackendError:
+                return False
+            _compiled_for.add(capability)
+    return True
 
 
 def _size(task: Task[Any]) -> int:

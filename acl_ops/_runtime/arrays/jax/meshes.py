@@ -16,8 +16,12 @@ def run_as_spread(task: Task[Any], steps: Callable[..., Arrays], *inputs: Any) -
     Such arrays refuse to meet padding and tables that are not, so XLA decides in between.
     """
     sharding = jax.typeof(inputs[0]).sharding if jax.__version_info__ >= (0, 7) else None
-    if sharding is None or not any(sharding.spec):
+    if sharding is None or not sharding.mesh.explicit_axes:
         return steps(*inputs)
+    if not any(sharding.spec):
+        # `vmap` hides a spread axis, and needs the mesh to spread our padding along that.
+        with jax.sharding.use_abstract_mesh(sharding.mesh):
+            return steps(*inputs)
     wanted, axes = fitted(sharding, task.outputs[0].shape), sharding.mesh.explicit_axes
     with jax.sharding.use_abstract_mesh(sharding.mesh):
         if wanted != sharding:

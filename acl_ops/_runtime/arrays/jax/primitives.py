@@ -20,6 +20,7 @@ from acl_ops._core.op import Op
 from acl_ops._core.operand import Operand
 from acl_ops._core.task import Arrays, Task, backward_task, task_of
 from acl_ops._runtime.arrays.jax.callbacks import for_cpu, for_cuda
+from acl_ops._runtime.arrays.jax.interrupts import interruptible
 from acl_ops._runtime.arrays.jax.meshes import fitted, run_as_spread
 
 #: A task on its inputs. The parameters of both are `task`, `lacking` as in Space, and `caller`.
@@ -72,7 +73,10 @@ def _lower(
     )
     kernels = choose(task, caller) if choose and may_call_back else None
     function = kernels or partial(run_as_spread, task, partial(lax.run, task, lacking))
-    return mlir.lower_fun(function, multiple_results=True)(context, *inputs)
+    known = len(module.host_callbacks)
+    results = mlir.lower_fun(function, multiple_results=True)(context, *inputs)
+    module.host_callbacks[known:] = map(interruptible, module.host_callbacks[known:])
+    return results
 
 
 def _lower_tangent(context: Any, *operands: Any, task: Task[Any], lacking: Any, **_: Any) -> Any:
@@ -97,7 +101,7 @@ def _jvp(
     else:
 
         def shortcut(op: Op, x: Any) -> Arrays | None:
-            if op.gradient() is None or type(op) not in array_api.IMPLEMENTATIONS:
+            if op.gradient() is None:
                 return None
             return run(_task_for(op, x, lacking), lacking, caller, x)
 
