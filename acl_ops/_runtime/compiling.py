@@ -12,7 +12,8 @@ import torch
 
 from acl_ops._core.task import Arrays
 from acl_ops._runtime import calls
-from acl_ops._runtime.arrays.torch import custom
+from acl_ops._runtime.arrays.torch import custom, is_exporting
+from acl_ops._runtime.arrays.torch.options import check_unchanged
 from acl_ops._runtime.operators import BY_KEY, Operator
 
 # Other arrays break the graph: the compiler would run NumPy code with PyTorch's semantics.
@@ -47,12 +48,7 @@ def _read(option: Any) -> Any:
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
 def _check_unchanged(given: Any, value: Any) -> None:
     _fixed(given.shape)
-    known = torch.tensor(_fixed(value), dtype=given.dtype, device=given.device)
-    torch._assert_async(
-        ((given == known) | (given.isnan() & known.isnan())).all(),
-        "an array among the options, such as a footprint, has changed since it was compiled; "
-        "pass it as a list, made outside the compiled function, to recompile when it changes",
-    )
+    check_unchanged(given, _fixed(value))
 
 
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
@@ -60,7 +56,8 @@ def _node(key: str, inputs: Any, options: Any, out: Any, backend: Any) -> Any:
     operator = BY_KEY[key]
     if operator.is_planned:
         _fixed([getattr(x, "shape", ()) for x in inputs])
-    inputs, options = _fixed(inputs), _fixed(options)
+    # An exported graph cannot be compiled again for other sizes, so it follows them.
+    inputs, options = _fixed(inputs), _fixed(options, keeps_sizes=is_exporting())
     _, accepted = calls.accept(operator, inputs, options, out, backend)
     if (kind := custom.kind_for(accepted.inputs)) is None:
         return _unnamed(calls.run(operator, accepted.inputs, options, out, backend))
@@ -73,10 +70,10 @@ def _unnamed(value: Any) -> Any:
     return tuple(value) if isinstance(value, tuple) else value
 
 
-def _fixed(value: Any) -> Any:
+def _fixed(value: Any, keeps_sizes: bool = False) -> Any:
     """Fix the numbers that the compiler has made symbolic; it recompiles for others."""
     if isinstance(value, tuple | list):
-        return tuple(map(_fixed, value))
-    if isinstance(value, torch.SymInt):
+        return tuple(_fixed(item, keeps_sizes) for item in value)
+    if isinstance(value, torch.SymInt) and not keeps_sizes:
         return int(value)
     return float(value) if isinstance(value, torch.SymFloat) else value

@@ -2,13 +2,14 @@
 
 import copy
 import runpy
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 import samples
-from calls import DIFFERENTIABLE
+from calls import DIFFERENTIABLE, RASTER, Call
 from targets.libraries import need
 
 import acl_ops
@@ -102,6 +103,59 @@ def test_checkpointing(torch_device, reentrant):
     assert torch.equal(x.grad, *torch.autograd.grad(F.max_pool2d(x.sin(), 3, 2).sum(), x))
 
 
+@pytest.mark.parametrize("call", DIFFERENTIABLE + RASTER, ids=lambda call: call.name)
+@pytest.mark.parametrize("watched", ["forward", "backward"])
+def test_checkpointing_with_a_dispatch_mode_round_one_pass(torch_device, call, watched):
+    from torch.utils.checkpoint import checkpoint
+    from torch.utils.flop_counter import FlopCounterMode
+
+    def during(half):
+        return FlopCounterMode(display=False) if half == watched else nullcontext()
+
+    def loss(*inputs):
+        return sum(y.nan_to_num().square().sum() for y in floats(call(*inputs)))
+
+    inputs = leaves(call, (2, 4, 12, 13), torch_device, style="ties")
+    inputs = [x.detach().to(memory_format=torch.channels_last).requires_grad_() for x in inputs]
+    with during("forward"):
+        total = checkpoint(loss, *inputs, use_reentrant=False)
+    with during("backward"):
+        slopes = torch.autograd.grad(total, inputs)
+    expected = torch.autograd.grad(loss(*inputs), inputs)
+    torch.testing.assert_close(slopes, expected, rtol=1e-4, atol=1e-3)
+
+
+ROUTED = [
+    *DIFFERENTIABLE,
+    *RASTER,
+    Call("floor", acl_ops.floor, ("float32",), {}),
+    Call("long", acl_ops.pool1d, ("float32",), {"kernel_size": 301, "stride": 1, "padding": 150}),
+    Call("huge frame", acl_ops.erode, ("float32",), {"footprint": 41, "border": "wrap"}),
+    Call(
+        "bare cross", acl_ops.dilate, ("float32",), {"footprint": [[0, 1, 0], [1] * 3, [0, 1, 0]]}
+    ),
+]
+
+
+@pytest.mark.parametrize("call", ROUTED, ids=lambda call: call.name)
+def test_the_back_end_is_the_planned_one_and_a_forced_one_runs_or_refuses(torch_device, call):
+    inputs = leaves(call, (3, 9, 10), torch_device)
+    planned = acl_ops.plan(call.function, *inputs, **call.options).backend
+    with acl_ops.profile() as events:
+        expected = gradients_of(call, inputs)
+    assert {event.backend for event in events} == {planned}
+    assert any(event.op.endswith("_backward") for event in events) == (planned == torch_device)
+    if planned == "array_api":
+        for function in call.function, partial(acl_ops.plan, call.function):
+            with pytest.raises(acl_ops.BackendError, match="no backward kernels"):
+                function(*inputs, **call.options, backend=torch_device)
+    else:
+        with acl_ops.profile() as events:
+            slopes = gradients_of(partial(call, backend=torch_device), inputs)
+        assert {event.backend for event in events} == {torch_device}
+        torch.testing.assert_close(slopes, expected)
+
+
 def test_a_maximum_saves_a_byte_for_each_window_and_a_mean_nothing(torch_device):
     x, saved = torch.randn(4, 32, 32, device=torch_device, requires_grad=True), []
     with torch.autograd.graph.saved_tensors_hooks(lambda t: saved.append(t.nbytes), lambda t: t):
@@ -130,6 +184,18 @@ def test_autocast_leaves_the_dtype_as_pytorchs_pooling_does(torch_device, dtype,
             ours.sum().backward()
 
 
+@pytest.mark.parametrize("trains", [False, True])
+@pytest.mark.parametrize("backend", [None, "array_api"])
+@pytest.mark.parametrize("mode", ["max", "avg", "rms", "std", "median"])
+def test_autocast_changes_nothing_in_three_dimensions(torch_device, mode, backend, trains):
+    x = torch.randn(1, 2, 4, 6, 6, device=torch_device).bfloat16().requires_grad_(trains)
+    pool = partial(acl_ops.pool3d, x, 3, stride=2, padding=1, mode=mode, backend=backend)
+    with torch.autocast(torch_device, torch.bfloat16):
+        result = pool()
+    torch.testing.assert_close(result, pool(), rtol=0, atol=0)
+    assert result.dtype == torch.bfloat16
+
+
 def test_a_resnet_with_swapped_pooling_takes_the_same_steps(torch_device):
     built = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/resnet.py"))
     resnet18, swapped = built["resnet18"], built["swapped"]
@@ -146,3 +212,14 @@ def test_a_resnet_with_swapped_pooling_takes_the_same_steps(torch_device):
                 optimizer.step()
     assert len(events) == 3 * 4
     torch.testing.assert_close(*(model.state_dict() for model in models))
+
+
+@pytest.mark.parametrize("call", ROUTED, ids=lambda call: call.name)
+@pytest.mark.parametrize("backend", [None, "array_api"])
+def test_nothing_is_uploaded_while_a_graph_is_captured(call, backend, monkeypatch):
+    """`tests/gpu/test_cuda.py` captures real graphs."""
+    inputs, function = leaves(call, (3, 9, 10), "cpu"), partial(call, backend=backend)
+    expected = gradients_of(function, inputs)
+    monkeypatch.setattr("acl_ops._runtime.arrays.torch._is_capturing", lambda x: True)
+    monkeypatch.delattr(acl_ops._runtime.arrays.torch._namespace(), "asarray")
+    torch.testing.assert_close(gradients_of(function, inputs), expected, rtol=0, atol=0)

@@ -61,9 +61,12 @@ def traced(model, example):
 def _session(model):
     session = need("onnxruntime").InferenceSession(model)
     names = [given.name for given in session.get_inputs()]
-    return lambda inputs: session.run(
-        None, {n: x.numpy() for n, x in zip(names, inputs, strict=True)}
-    )
+
+    def run(inputs):
+        return session.run(None, {n: x.numpy() for n, x in zip(names, inputs, strict=True)})
+
+    run.model = model
+    return run
 
 
 def onnx_by_export(model, example):
@@ -89,10 +92,10 @@ def onnx_by_trace(model, example):
     return _session(file.getvalue())
 
 
-def check(graph, call):
+def check(graph, call, has_specials=True):
     for shape in (2, 3, 12, 13), (2, 3, 8, 31), (2, 3, 21, 8):
         inputs = call.inputs(shape)
-        if inputs[0].dtype.kind == "f":
+        if has_specials and inputs[0].dtype.kind == "f":
             inputs[0][0, 0, 2, 3], inputs[0][1, 1, :4, :4] = np.nan, -np.inf
         expected = call(*inputs)
         expected = expected if isinstance(expected, tuple) else (expected,)
@@ -110,7 +113,127 @@ def example_for(call):
 @pytest.mark.parametrize("make", [exported, traced, onnx_by_export, onnx_by_trace])
 @pytest.mark.sampled(2)
 def test_a_graph_is_right_at_other_sizes(make, call):
-    check(make(Model(call), example_for(call)), call)
+    # ONNX leaves it to the runtime what its maximum does with NaN and -inf.
+    has_specials = make in (exported, traced) or call.options.get("mode") in ("avg", "sum", "rms")
+    check(make(Model(call), example_for(call)), call, has_specials)
+
+
+def test_onnx_keeps_nan_and_infinity_on_request():
+    call = DIFFERENTIABLE[0]._replace(options=DIFFERENTIABLE[0].options | {"backend": "array_api"})
+    check(onnx_by_trace(Model(call), example_for(call)), call)
+
+
+def _layer(node, function=acl_ops.pool2d, **options):
+    return pytest.param(Call(node, function, ("float32",), options), id=f"{node} {options}")
+
+
+@pytest.mark.parametrize("make", [onnx_by_export, onnx_by_trace])
+@pytest.mark.parametrize(
+    "call",
+    [
+        _layer("MaxPool", kernel_size=3, stride=2, padding=1),
+        _layer("MaxPool", kernel_size=3, stride=2, ceil_mode=True),
+        _layer("MaxPool", acl_ops.dilate3x3),
+        _layer("AveragePool", kernel_size=3, stride=1, padding=1, mode="avg"),
+        _layer("AveragePool", kernel_size=2, mode="avg", ceil_mode=True),
+        _layer("AveragePool", kernel_size=7, mode="avg"),
+        _layer("ReduceMean", kernel_size="global", mode="avg"),
+        _layer("ReduceMax", kernel_size="global"),
+    ],
+)
+def test_onnx_gets_one_node_as_from_pytorchs_layer(make, call):
+    graph = make(Model(call), example_for(call))
+    nodes = need("onnx").load_from_string(graph.model).graph.node
+    assert [node.op_type for node in nodes if node.op_type not in ("Cast", "Constant")] == [
+        call.name
+    ]
+    check(graph, call, has_specials=False)
+
+
+@pytest.mark.parametrize("make", [exported, traced])
+@pytest.mark.parametrize("cell", [3e38, -3e38, 3e-45])
+def test_an_average_is_lost_neither_by_overflow_nor_by_underflow(make, cell):
+    call = Call("avg", acl_ops.pool2d, ("float32",), {"kernel_size": (2, 4), "mode": "avg"})
+    x = torch.full((2, 3, 8, 8), cell)
+    (means,) = make(Model(call), example_for(call))([x])
+    torch.testing.assert_close(means, x[..., :4, :2], rtol=1e-6, atol=0)
+
+
+class Sized(torch.nn.Module):
+    """A pooling whose options depend on its input's height and width."""
+
+    def __init__(self, options):
+        super().__init__()
+        self.options = options
+
+    def forward(self, inputs):
+        result = acl_ops.pool2d(inputs[0], **self.options(*inputs[0].shape[2:]))
+        return tuple(result) if isinstance(result, tuple) else (result,)
+
+
+SIZED = {
+    "whole avg": lambda h, w: {"kernel_size": (h, w), "mode": "avg"},
+    "whole median": lambda h, w: {"kernel_size": [h, w], "mode": "median"},
+    "columns": lambda h, w: {"kernel_size": (h, 1), "mode": "std"},
+    "halves": lambda h, w: {"kernel_size": (h // 2, w // 2), "return_indices": True},
+    "strided": lambda h, w: {"kernel_size": 2, "stride": (h // 4, 3), "mode": "min"},
+    "padded": lambda h, w: {"kernel_size": (h, 3), "padding": (h // 2, 1), "mode": "avg"},
+    "mirrored": lambda h, w: {"kernel_size": (h // 2, w), "padding": 1, "border": "mirror"},
+}
+
+
+def strictly_exported(model, example):
+    return exported(model, example, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("make", "name"),
+    [
+        *((traced, name) for name in SIZED),
+        *((make, "whole avg") for make in (exported, strictly_exported, onnx_by_trace)),
+        (onnx_by_export, "whole avg"),
+    ],
+)
+def test_a_window_that_depends_on_the_shape_follows_it(make, name):
+    model = Sized(SIZED[name])
+    call = Call(name, lambda x: model([x]), ("float32",), {})
+    check(make(model, example_for(call)), call)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: acl_ops.pool2d(x, x.shape, ceil_mode=True),
+        lambda x: acl_ops.dilate3x3(x, iterations=x.shape[0] // 2),
+        lambda x: acl_ops.erode3x3(x, border="constant", cval=x.max()),
+    ],
+)
+def test_a_trace_raises_if_another_computed_option_changes(function):
+    x = torch.arange(16.0).reshape(4, 4)
+    graph = torch.jit.trace(function, x)
+    assert torch.equal(graph(x.flip(0)), function(x.flip(0)))
+    with pytest.raises(torch.jit.Error, match="has changed"):
+        graph(torch.arange(64.0).reshape(8, 8))
+
+
+class Buffered(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("footprint", torch.eye(3, dtype=torch.bool))
+        self.register_buffer("nodata", torch.tensor(1.0))
+
+    def forward(self, inputs):
+        return (acl_ops.dilate(inputs[0], self.footprint, nodata=self.nodata),)
+
+
+@pytest.mark.parametrize("make", [exported, strictly_exported, traced])
+def test_options_may_be_buffers_and_are_never_stale(make):
+    call = Call("", acl_ops.dilate, ("float32",), {"footprint": np.eye(3), "nodata": 1})
+    graph = make(Buffered(), example_for(call))
+    check(graph, call)
+    graph.footprint.fill_(True)
+    with pytest.raises((RuntimeError, torch.jit.Error), match="has changed"):
+        graph(example_for(call))
 
 
 def test_a_strict_export_holds_pytorchs_own_pooling():

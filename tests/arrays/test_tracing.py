@@ -65,6 +65,32 @@ def test_torch_graphs_work_on_new_data(call, tracer):
     assert_matches(graph(*tensors), call(*inputs))
 
 
+SELECTED = {
+    "floor": acl_ops.floor,
+    "magnitude": lambda x: acl_ops.magnitude(x, x[:, :1]),
+    "max": lambda x: pool2d(x, 2),
+    "padded avg": lambda x: pool2d(x, 3, stride=1, padding=1, mode="avg", border="mirror"),
+    "median": lambda x: pool2d(x, 2, mode="median"),
+    "along the selection": lambda x: acl_ops.pool1d(x, 3, stride=1, padding=1, axes=0),
+    "over the selection": lambda x: acl_ops.pool1d(x, "global", mode="avg", axes=0),
+}
+
+
+@pytest.mark.parametrize("name", SELECTED)
+@pytest.mark.parametrize("tracer", ["compile", "export"])
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_length_may_depend_on_the_data(tracer, name):
+    def function(x, mask):
+        return SELECTED[name](x[mask])
+
+    x = torch.randn(5, 6, 8) * 9
+    graph = TORCH_TRACERS[tracer](function, (x, torch.ones(5, dtype=torch.bool)))
+    for count in 1, 2, 5, 0:
+        mask = torch.arange(5) < count
+        if count or "selection" not in name:
+            torch.testing.assert_close(graph(x, mask), function(x, mask))
+
+
 @each_call
 def test_jax_vmap(call):
     inputs = call.inputs(SHAPE)

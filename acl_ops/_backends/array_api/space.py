@@ -1,6 +1,6 @@
 """A namespace and a device, with the few helpers that all operators use."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -26,6 +26,8 @@ class Space(NamedTuple):
     #: Runs an Op on one array by quicker means, which the library can still differentiate and
     #: trace, or returns None. Implementations offer it the simpler Ops that theirs are made of.
     shortcut: Shortcut | None = None
+    #: Whether numbers can be copied from the host, as they cannot while a CUDA graph is captured.
+    can_upload: bool = True
 
     @property
     def widest_integer(self) -> str:
@@ -46,8 +48,11 @@ class Space(NamedTuple):
         return self.xp.where(condition, self.full((), value, x), x)
 
     def table(self, values: NDArray[Any], dtype: str) -> Array:
-        """Bring a few numbers that depend on the geometry alone to the device."""
-        return self.xp.asarray(values.tolist(), dtype=self.dtype(dtype), device=self.device)
+        """Bring a line of whole numbers that depend on the geometry alone to the device."""
+        if self.can_upload:
+            return self.xp.asarray(values.tolist(), dtype=self.dtype(dtype), device=self.device)
+        runs = [self.arange(count) * step + first for first, step, count in _progressions(values)]
+        return self.cast(self.xp.concat(runs, axis=0), dtype)
 
     def take(self, x: Array, axis: int, cells: NDArray[Any]) -> Array:
         return self.xp.take(x, self.table(cells, self.widest_integer), axis=axis)
@@ -79,3 +84,14 @@ class Space(NamedTuple):
             for count in (before, after)
         )
         return self.xp.concat([first, x, last], axis=axis)
+
+
+def _progressions(values: NDArray[Any]) -> Iterator[tuple[int, int, int]]:
+    """Cut a line of whole numbers into arithmetic progressions, each as (first, step, count)."""
+    values = values.astype(np.int64, casting="safe")
+    steps = np.diff(values, append=values[-1])
+    start = 0
+    for last in [*(np.flatnonzero(np.diff(steps)) + 1).tolist(), len(values) - 1]:
+        if last > start or start == last == len(values) - 1:
+            yield int(values[start]), int(steps[start]), last + 1 - start
+            start = last + 1

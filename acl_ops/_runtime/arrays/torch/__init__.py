@@ -1,6 +1,7 @@
 """PyTorch tensors."""
 
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import nullcontext
 from functools import cache, partial
 from itertools import count
 from types import SimpleNamespace
@@ -11,11 +12,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.autograd import forward_ad
+from torch.utils._python_dispatch import _disable_current_modes, _get_current_dispatch_mode_stack
 
 from acl_ops._backends import array_api, cpu
-from acl_ops._backends.array_api import aten
+from acl_ops._backends.array_api import aten, shortcuts
 from acl_ops._backends.array_api.space import Shortcut
-from acl_ops._core import dtypes, layout, overlap
+from acl_ops._core import dtypes, geometry, layout, overlap
 from acl_ops._core.op import Op
 from acl_ops._core.operand import Operand
 from acl_ops._core.report import Report
@@ -23,10 +25,10 @@ from acl_ops._core.task import Arrays, Task, task_of
 from acl_ops._runtime.arrays import routing
 from acl_ops._runtime.arrays.library import LibraryKind, MakeResults, check_same_device
 from acl_ops._runtime.arrays.routing import Memory
-from acl_ops._runtime.arrays.torch import addresses
+from acl_ops._runtime.arrays.torch import addresses, distributed, options
 from acl_ops._runtime.arrays.torch.addresses import PLAIN_TYPES
 from acl_ops._runtime.arrays.torch.autograd import Differentiated
-from acl_ops._runtime.kind import Policy, Run, type_name
+from acl_ops._runtime.kind import Call, Policy, Prepared, Run, type_name
 
 if TYPE_CHECKING:
     from acl_ops._core.fusion import Arithmetic
@@ -39,6 +41,21 @@ _count_dispatch_modes = torch._C._len_torch_dispatch_stack
 def _is_recording() -> bool:
     """Whether `torch.func`, a tracer or a dispatch mode has to see every operation."""
     return bool(is_transforming() or _is_jit_tracing() or _count_dispatch_modes())
+
+
+def _is_only_observed() -> bool:
+    """Whether dispatch modes are on, and all are like `FlopCounterMode`: they make no graph."""
+    if not _count_dispatch_modes():
+        return False
+    return not any(hasattr(mode, "_mode_key") for mode in _get_current_dispatch_mode_stack())
+
+
+def _arithmetic_settings() -> Hashable:
+    return torch.get_default_dtype(), torch._C._is_any_autocast_enabled(), _is_recording()
+
+
+def _gradient_settings() -> Hashable:
+    return torch.is_grad_enabled(), _arithmetic_settings()
 
 
 def _may_have_tangents() -> bool:
@@ -97,6 +114,9 @@ class TorchKind(LibraryKind):
             return None
         return x.dtype, x.device, torch.get_default_dtype(), torch._C._is_any_autocast_enabled()
 
+    def settings_reader(self, x: Any) -> Callable[[], Hashable]:
+        return _gradient_settings if x.requires_grad else _arithmetic_settings
+
     def sample(self, like: Any, ndim: int, dtype: str | None = None) -> Any:
         return like.new_zeros((0,) * ndim, dtype=getattr(torch, dtype) if dtype else like.dtype)
 
@@ -146,26 +166,53 @@ class TorchKind(LibraryKind):
             return Memory(obstacle="a subclass may change what its memory means")
         return memory_by_device(arrays)
 
+    def prepare_call(self, call: Call) -> Prepared:
+        if not (_is_recording() and options.is_computed(call.options)):
+            return super().prepare_call(call)
+        computed = options.GraphOptions(call)
+        _, task, outs, _ = self._validate(call._replace(options=computed.values()))
+        policy = Policy(call.backend, caller=call.operator.name)
+        self.choose_backend(task, call.inputs + (outs or ()), policy.backend)
+
+        def make(inputs: Arrays, report: Report | None) -> Arrays:
+            inputs = computed.checked(inputs[0]), *inputs[1:]
+            if task.is_empty or not (windows := computed.windows(task, inputs[0])):
+                return self.compute(task, policy, inputs, report)
+            return self._compute(task, inputs, report, None, windows)
+
+        return Prepared(self.assigning(task, make), task.operands, is_repeatable=False)
+
     def prepare(self, task: Task[Any], inputs: Arrays, outs: Arrays | None, policy: Policy) -> Run:
         tensors = inputs + (outs or ())
-        backend = self.choose_backend(task, tensors, policy.backend)
-        if backend == "array_api" or not _needs_gradient(task, tensors):
+        if task.windows and distributed.is_distributed(inputs[0]):
+            self.choose_backend(task, tensors, policy.backend)
+            return self.assigning(task, partial(distributed.run_on_shards, self, task, policy))
+        if not (_needs_gradient(task, tensors) and self._trains_on_kernels(task, tensors, policy)):
             return super().prepare(task, inputs, outs, policy)
         if task.op.gradient() and not task.is_empty:
             return self.assigning(task, self.differentiated(task, inputs, policy))
         return self.assigning(task, partial(self._run_in_steps, task, policy))
 
+    def _trains_on_kernels(self, task: Task[Any], tensors: Arrays, policy: Policy) -> bool:
+        """Whether autograd is given our backward Ops, for the task or for any of its steps."""
+        if policy.backend:
+            return self.choose_backend(task, tensors, policy.backend) != "array_api"
+        # Checkpointing repeats the forward pass, and needs the same tensors saved whether a mode
+        # watches or not. The mode still sees the array-API steps of both halves.
+        with _disable_current_modes() if _is_only_observed() else nullcontext():
+            memory = self.memory(tensors)
+        may_have_kernels = not task.is_piece if task.windows else task.op.gradient() is not None
+        return may_have_kernels and _choose(task, memory, None, tensors[0]) != "array_api"
+
     def choose_backend(self, task: Task[Any], arrays: Arrays, forced: str | None) -> str:
         if forced == "array_api":
             return forced
+        if task.windows and distributed.is_distributed(arrays[0]):
+            arrays = (arrays[0].to_local(),)
         memory = self.memory(arrays)
         if memory.place and _needs_gradient(task, arrays) and not _has_backward_kernels(task):
-            memory = Memory(obstacle="it requires grad")
-        # OpenCL finishes some sums in NumPy, which may not know bfloat16.
-        is_opencl = memory is routing.HOST and (forced == "opencl" or cpu.isa.current == "none")
-        if is_opencl and any(x.dtype == "bfloat16" for x in task.inputs):
-            memory = Memory(obstacle="only the CPU kernels take its bfloat16")
-        return routing.choose(task, memory, forced, arrays[0])
+            memory = Memory(obstacle="it requires grad, and this call has no backward kernels")
+        return _choose(task, memory, forced, arrays[0])
 
     def prepare_kernels(
         self, task: Task[Any], inputs: Arrays, outs: Arrays | None, policy: Policy
@@ -183,7 +230,9 @@ class TorchKind(LibraryKind):
         def shortcut(op: Op, x: Any) -> Arrays | None:
             if op.gradient() is None:
                 return None
-            return self.run(task_of(op, [self.describe(x)]), (x,), None, policy, report)
+            # A count of valid cells does not make the call one of the kernels'.
+            own = report if x.is_floating_point() else None
+            return self.run(task_of(op, [self.describe(x)]), (x,), None, policy, own)
 
         addresses.check_held(inputs)
         # Padding would lose the memory format, unless it is the plain one.
@@ -205,11 +254,18 @@ class TorchKind(LibraryKind):
         return self._compute(task, inputs, report, aten.shortcut if is_native else None)
 
     def _compute(
-        self, task: Task[Any], inputs: Arrays, report: Report | None, shortcut: Shortcut | None
+        self,
+        task: Task[Any],
+        inputs: Arrays,
+        report: Report | None,
+        shortcut: Shortcut | None,
+        windows: tuple[geometry.Window, ...] | None = None,
     ) -> Arrays:
         x, order = inputs[0], addresses.order_of(task, inputs)
         lengths = [x.shape[axis] for axis in task.op.axes]
-        if not (task.is_empty or all(isinstance(length, int) for length in lengths)):
+        if windows:
+            task = task._replace(windows=windows)
+        elif not (task.is_empty or all(isinstance(length, int) for length in lengths)):
             task = task._replace(windows=tuple(map(task.op.window, count(), lengths)))
         space = array_api.Space(
             _namespace(),
@@ -218,8 +274,9 @@ class TorchKind(LibraryKind):
             differentiable=x.requires_grad or _may_have_tangents() or _is_recording(),
             orders_unsigned=False,
             shortcut=shortcut,
+            can_upload=not _is_capturing(x),
         )
-        # Autocast leaves PyTorch's pooling in its input's dtype, and would refuse our padding.
+        # Kernels keep the input's dtype under autocast, which would also refuse our padding.
         with torch._C._DisableAutocast():
             return tuple(_in_order(order, y) for y in array_api.run(space, task, inputs, report))
 
@@ -228,6 +285,14 @@ class TorchKind(LibraryKind):
 
     def assign(self, out: Any, result: Any) -> None:
         out.copy_(result)
+
+
+def _choose(task: Task[Any], memory: Memory, forced: str | None, x: Any) -> str:
+    # OpenCL finishes some sums in NumPy, which may not know bfloat16.
+    is_opencl = memory is routing.HOST and (forced == "opencl" or cpu.isa.current == "none")
+    if is_opencl and any(each.dtype == "bfloat16" for each in task.inputs):
+        memory = Memory(obstacle="only the CPU kernels take its bfloat16")
+    return routing.choose(task, memory, forced, x)
 
 
 def _check_dense(name: str, x: Any) -> None:
@@ -272,7 +337,16 @@ def _needs_gradient(task: Task[Any], tensors: Arrays) -> bool:
 
 def _has_backward_kernels(task: Task[Any]) -> bool:
     """Its own, or those of the steps that it is made of."""
-    return not task.is_piece if task.windows else task.op.gradient() is not None
+    if not task.windows or task.op.gradient():
+        return task.op.gradient() is not None and not task.is_piece
+    return not (task.is_empty or task.is_piece) and shortcuts.has_kernel_steps(task)
+
+
+def _is_capturing(x: Any) -> bool:
+    """Whether steps on `x` go into a CUDA graph. A compiler's stand-in needs no GPU."""
+    return bool(
+        x.is_cuda and torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()
+    )
 
 
 def is_exporting() -> bool:

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 DTYPE_NAMES = {getattr(torch, name): name for name in dtypes.ITEMSIZE}
+#: Stands for a length that depends on data, as that of `x[mask]`. It has room for any usual window.
+_UNKNOWN_LENGTH = 2**16
 
 
 def describe(x: Any) -> Operand:
@@ -35,13 +37,17 @@ def describe(x: Any) -> Operand:
     if type(x) in PLAIN_TYPES and not torch._C._is_tracing():
         shape = tuple(x.shape)
     else:
-        shape = tuple(map(_example_length, x.shape))
+        shape = tuple(map(example_length, x.shape))
     return Operand(shape, DTYPE_NAMES.get(x.dtype) or str(x.dtype))
 
 
-def _example_length(length: Any) -> int:
-    if isinstance(length, torch.SymInt) and length.node.hint is not None:
-        return int(length.node.hint)
+def example_length(length: Any) -> int:
+    """The value that a length, or another integer that a graph computes, is validated with."""
+    if isinstance(length, torch.SymInt):
+        if length.node.hint is not None:
+            return int(length.node.hint)
+        expression = length.node.expr
+        return int(expression.subs(dict.fromkeys(expression.free_symbols, _UNKNOWN_LENGTH)))
     if not isinstance(length, torch.Tensor):
         return int(length)
     with warnings.catch_warnings():
@@ -52,7 +58,7 @@ def _example_length(length: Any) -> int:
 
 def order_of(task: Task[Any], inputs: Arrays) -> tuple[int, ...]:
     """The memory order of new results."""
-    strides = ([*map(_example_length, x.stride())] for x in inputs)
+    strides = ([*map(example_length, x.stride())] for x in inputs)
     return tuple(layout.result_order(task, strides))
 
 

@@ -1,0 +1,154 @@
+"""Options that a traced or exported graph computes, such as `kernel_size=x.shape[2:]`.
+
+A graph follows a pooling's size, stride and padding. It holds any other option as a constant, and
+raises if it is run with another value.
+"""
+
+import warnings
+from contextlib import AbstractContextManager
+from functools import cache
+from inspect import signature
+from typing import Any
+
+import torch
+from torch._subclasses import FakeTensor
+from torch.jit._trace import TracerWarning
+
+from acl_ops._core.geometry import Window
+from acl_ops._core.task import Task
+from acl_ops._runtime.arrays.torch.addresses import example_length
+from acl_ops._runtime.kind import Call
+
+_FOLLOWED = ("kernel_size", "stride", "padding")
+_CHANGED = (
+    "a size or an array among the options, such as a footprint, has changed since the graph was "
+    "made; make it again, or pass a list, for which torch.compile recompiles by itself"
+)
+
+
+class GraphOptions:
+    """The options of a call on tensors that a tracer is recording."""
+
+    def __init__(self, call: Call) -> None:
+        parameters = signature(call.operator.function).parameters.values()
+        names = [each.name for each in parameters if each.kind is not each.POSITIONAL_ONLY]
+        self._given = dict(zip(names, call.options, strict=False))
+        given = self._given
+        self._is_followed = (
+            any(is_computed(given.get(name)) for name in _FOLLOWED)
+            and not any(isinstance(x, FakeTensor) for x in _leaves([given[n] for n in _FOLLOWED]))
+            and not (given["ceil_mode"] or isinstance(given["padding"], str))
+            and not isinstance(given["kernel_size"], str)
+        )
+
+    def values(self) -> tuple[Any, ...]:
+        """The options as they are now, for validation."""
+        return tuple(_value(x, self._follows(name)) for name, x in self._given.items())
+
+    def windows(self, task: Task[Any], x: Any) -> tuple[Window, ...] | None:
+        """The task's windows in the graph's own terms, unless its options are constants."""
+        if not self._is_followed:
+            return None
+        size, stride, padding = (self._given[name] for name in _FOLLOWED)
+        windows = []
+        for number, (axis, example) in enumerate(zip(task.op.axes, task.windows, strict=True)):
+            ends = _item(padding, number)
+            window = example._replace(
+                length=x.shape[axis],
+                size=_item(size, number),
+                stride=_item(size if stride is None else stride, number),
+                before=_item(ends, 0),
+                after=_item(ends, 1),
+            )
+            room = window.before + window.length + window.after - window.span
+            window = window._replace(outputs=room // window.stride + 1)
+            # `int` makes an exported graph assert each value.
+            windows.append(window if window.is_symbolic else Window(*map(int, window)))
+        return tuple(windows)
+
+    def checked(self, x: Any) -> Any:
+        """`x`, after steps that raise if an option that the graph holds as a constant changes."""
+        for name, option in self._given.items():
+            for given in () if self._follows(name) else _leaves(option):
+                if isinstance(given, FakeTensor):
+                    check_unchanged(given, _real(given).tolist())
+                elif isinstance(given, torch.Tensor) and torch.jit.is_tracing():
+                    with _unwarned():
+                        known = torch.tensor(given.tolist(), dtype=given.dtype)
+                    x = _scripted_check()(x, given, known, _CHANGED)
+        return x
+
+    def _follows(self, name: str) -> bool:
+        return self._is_followed and name in _FOLLOWED
+
+
+def is_computed(option: Any) -> bool:
+    """Whether a graph that is being made has the option, or part of it, among its values."""
+    kinds = torch.Tensor if torch.jit.is_tracing() else torch.SymInt | FakeTensor
+    return any(isinstance(leaf, kinds) for leaf in _leaves(option))
+
+
+def check_unchanged(given: Any, value: Any) -> None:
+    """Add a step to a compiled or exported graph that raises unless a tensor holds `value`."""
+    known = torch.tensor(value, dtype=given.dtype, device=given.device)
+    torch._assert_async(((given == known) | (given.isnan() & known.isnan())).all(), _CHANGED)
+
+
+@cache
+def _scripted_check() -> Any:
+    """`torch.jit.trace` drops a step that has no result, so this one passes `x` on."""
+    return torch.jit.CompilationUnit("""
+def check(x: Tensor, given: Tensor, known: Tensor, message: str) -> Tensor:
+    here = given.cpu()
+    if here.shape != known.shape or not torch.allclose(here, known, 0.0, 0.0, True):
+        raise ValueError(message)
+    return x
+""").check
+
+
+def _leaves(option: Any) -> list[Any]:
+    if isinstance(option, tuple | list):
+        return [leaf for item in option for leaf in _leaves(item)]
+    return [option]
+
+
+def _item(option: Any, number: int) -> Any:
+    """One item of a sequence, or the value that stands for all of them."""
+    is_sequence = isinstance(option, tuple | list | range) or getattr(option, "ndim", 0) > 0
+    item = option[number] if is_sequence else option
+    if isinstance(item, torch.Tensor | torch.SymInt | tuple | list) or getattr(item, "ndim", 0):
+        return item
+    return int(item)
+
+
+def _value(option: Any, is_followed: bool) -> Any:
+    if isinstance(option, tuple | list):
+        return tuple(_value(item, is_followed) for item in option)
+    if isinstance(option, FakeTensor):
+        return _real(option).tolist()
+    if isinstance(option, torch.SymInt):
+        return example_length(option) if is_followed else option
+    # ONNX has no step that raises, so there PyTorch's warning of a constant has to stay.
+    if isinstance(option, torch.Tensor) and (is_followed or not torch.onnx.is_in_onnx_export()):
+        with _unwarned():
+            return option.tolist()
+    return option
+
+
+def _unwarned() -> AbstractContextManager[None]:
+    """The tracer warns of each value that is read, but the graph follows or checks these."""
+    return warnings.catch_warnings(action="ignore", category=TracerWarning)
+
+
+def _real(fake: Any) -> Any:
+    """The tensor that `torch.export` replaced by this one, which has no values."""
+    if fake.constant is not None:
+        return fake.constant
+    converter = fake.fake_mode.fake_tensor_converter.meta_converter
+    for real, number in converter.describer.lookup_tensor.items():
+        if converter.tensor_memo.get(number) is fake and not isinstance(real, FakeTensor):
+            return real
+    raise TypeError(
+        f"an option, such as a footprint, is a tensor of shape {tuple(fake.shape)} that the "
+        "exported model computes; compute it beforehand, and keep it in a buffer or a list"
+    )
