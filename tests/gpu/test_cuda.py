@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import reference
 import samples
-from calls import CALLS
+from calls import CALLS, DIFFERENTIABLE, RASTER
 from compare import assert_equal
 from targets.gpu import cuda_library, sees_cuda
 
@@ -86,6 +86,24 @@ def test_a_warm_call_can_be_captured_in_a_graph(torch, call):
     graph.replay()
     assert all(map(torch.equal, results, expected))
     assert (events[0].backend, events[0].seconds) == ("cuda", None)
+
+
+@pytest.mark.parametrize("call", DIFFERENTIABLE + RASTER, ids=lambda call: call.name)
+def test_a_warm_training_step_can_be_captured_in_a_graph(torch, call):
+    def step(inputs):
+        results = [y for y in as_tuple(call(*inputs)) if y.requires_grad]
+        return torch.autograd.grad(sum(y.nan_to_num().square().sum() for y in results), inputs)
+
+    inputs = [torch.from_numpy(x).cuda().requires_grad_() for x in call.inputs((3, 9, 37))]
+    expected = step(inputs)
+    placeholders = [torch.zeros_like(x, requires_grad=True) for x in inputs]
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        slopes = step(placeholders)
+    for placeholder, x in zip(placeholders, inputs, strict=True):
+        placeholder.detach().copy_(x)
+    graph.replay()
+    torch.testing.assert_close(slopes, expected, rtol=1e-4, atol=1e-3)
 
 
 def test_threads_that_have_never_called_cuda(cuda_target):
