@@ -65,6 +65,42 @@ def test_autograd_runs_the_function():
         assert passes_of(smooth, x) == 1
 
 
+@pytest.mark.parametrize("outside", ["enable_grad", "no_grad"])
+@pytest.mark.parametrize("inside", ["enable_grad", "no_grad", "inference_mode"])
+@pytest.mark.parametrize("step", ["product", "window", "both"])
+def test_a_change_of_grad_mode_inside_acts_as_it_does_unfused(outside, inside, step):
+    torch = need("torch")
+    weight = torch.from_numpy(HEIGHTS).requires_grad_()
+
+    def chain(x):
+        with getattr(torch, inside)():
+            y = x * weight if step != "window" else acl_ops.magnitude(x, weight)
+            return smooth(y) if step == "both" else y
+
+    with getattr(torch, outside)():
+        result, expected = (f(weight.detach()) for f in (acl_ops.fuse(chain), chain))
+    assert torch.equal(result, expected) and result.requires_grad == expected.requires_grad
+
+
+def test_no_grad_inside_still_fuses_where_it_changes_nothing():
+    torch = need("torch")
+    assert passes_of(torch.no_grad()(smooth), torch.from_numpy(HEIGHTS)) == 1
+
+
+def test_a_default_dtype_that_is_set_inside_applies_there_alone():
+    torch = need("torch")
+
+    def chain(x, dtype):
+        torch.set_default_dtype(dtype)
+        try:
+            return acl_ops.dilate3x3(x / 3)
+        finally:
+            torch.set_default_dtype(torch.float32)
+
+    for dtype in torch.float64, torch.float32, torch.float64:
+        assert_same(chain, torch.from_numpy(IMAGE), dtype)
+
+
 def test_so_do_torch_compile_and_vmap():
     torch = need("torch")
     x, fused = torch.from_numpy(HEIGHTS), acl_ops.fuse(smooth)
@@ -79,6 +115,15 @@ def test_jax_arrays_fuse_and_its_tracers_run_the_function():
     for transformed in jax.jit(fused), jax.vmap(fused):
         assert_equal(transformed(x), smooth(x))
     assert_equal(*(jax.grad(lambda x, f=f: f(x).sum())(x) for f in (fused, smooth)))
+
+
+def test_a_concrete_array_inside_jit_leaves_no_tracer_behind():
+    jax = need("jax")
+    x, fused = jax.device_put(HEIGHTS[:, :31], jax.devices("cpu")[0]), acl_ops.fuse(smooth)
+    for _ in range(2):
+        with jax.checking_leaks():
+            assert_equal(jax.jit(lambda gain: fused(x) * gain)(1), smooth(x))
+        assert passes_of(smooth, x) == 1
 
 
 def test_jax_functions_work_in_either_spelling():

@@ -161,3 +161,38 @@ def test_its_own_errors_are_those_of_the_plain_function(chain, error):
     for function in chain, acl_ops.fuse(chain):
         with pytest.raises(error):
             function(IMAGE)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16"])
+@pytest.mark.parametrize("low", [0, 300.0, 1e5, np.int32(70_000), np.float32([2, 1e5]), np.nan])
+@pytest.mark.parametrize("high", [100, 255, 256, 256.0, 32767, 40_000])
+def test_crossed_bounds_clip_as_in_numpy(dtype, low, high):
+    x = np.array([5, 120], dtype)
+    assert_same(lambda x: np.clip(x, low, high), x)
+    assert_same(lambda x: x.clip(low, high), x)
+
+
+def test_the_bounds_of_a_dtype_still_fuse():
+    assert passes_of(lambda x: acl_ops.dilate3x3(np.clip(x, 9, 255)), IMAGE) == 1
+
+
+FLOAT_ERRORS = {
+    "divide": lambda x: 1 / (x - x),
+    "invalid": lambda x: np.sqrt(x - 2),
+    "over": lambda x: (x * 1e9).astype(np.float16),
+    "under": lambda x: x * 1e-30 * 1e-30,
+}
+
+
+@pytest.mark.parametrize("name", FLOAT_ERRORS)
+def test_errstate_raises_from_outside_and_from_inside(name):
+    def chain(x):
+        return acl_ops.dilate3x3(FLOAT_ERRORS[name](x))
+
+    raising = np.errstate(**{name: "raise"})
+    for function in raising(acl_ops.fuse(chain)), acl_ops.fuse(raising(chain)):
+        with pytest.raises(FloatingPointError, match=name):
+            function(HEIGHTS)
+    with np.errstate(all="raise"):
+        assert passes_of(np.errstate(all="ignore")(chain), HEIGHTS) == 1
+        assert passes_of(lambda x: acl_ops.dilate3x3(x + 1), IMAGE) == 1

@@ -57,6 +57,7 @@ def _is_array(x: Any) -> bool:
 
 
 def _computed(trace: Trace, returned: Any) -> Any:
+    trace.check_settings()
     results = returned if isinstance(returned, tuple) else (returned,)
     held = [y if type(y) is StandIn else _held(y) for y in results]
     wanted = tuple([y.number_in(trace) for y in held if type(y) is StandIn])

@@ -25,21 +25,33 @@ class Meaning(NamedTuple):
     #: The numbers for which it holds, besides NaN and the infinities.
     least: float = -math.inf
     greatest: float = math.inf
+    #: Whether NumPy computes it, and could report a floating-point error.
+    obeys_errstate: bool = False
 
 
 def meaning_of(function: str, spelling: Callable[..., Any], operands: Sequence[Any]) -> Meaning:
     """`operands` are Forms and the types of numbers. No action means that the first is returned."""
     samples = [x.sample if isinstance(x, Form) else x(1) for x in operands]
-    result = _tried(spelling, samples)
+    result = _quietly(spelling, samples)
     if result is samples[0]:
         return Meaning(None)
     action = by_library(spelling, operands, result)
     op = action.op = _op(function, operands, samples, action.results[0])
+    obeys_errstate = _obeys_errstate(action)
     if op is None:
-        return Meaning(action)
+        return Meaning(action, obeys_errstate=obeys_errstate)
     if op.dtype in dtypes.FLOATS:
-        return Meaning(action, -_LARGEST[op.dtype], _LARGEST[op.dtype])
-    return Meaning(action, *dtypes.integer_range(op.dtype))
+        return Meaning(action, -_LARGEST[op.dtype], _LARGEST[op.dtype], obeys_errstate)
+    return Meaning(action, *dtypes.integer_range(op.dtype), obeys_errstate)
+
+
+def _obeys_errstate(action: Action) -> bool:
+    """NumPy reports the errors of floats, and the overflow of integer scalars."""
+    (result,) = action.results
+    if library_of(type(result.sample)) not in ("numpy", "array_api_strict"):
+        return False
+    used = {form.operand.dtype for form in (*action.sources, result) if form}
+    return not (result.operand.shape and used <= {"bool", *dtypes.INTEGERS})
 
 
 def for_odd_numbers(
@@ -47,7 +59,7 @@ def for_odd_numbers(
 ) -> Action:
     """For the `given` numbers. The library may wrap those, widen the result, or raise."""
     samples = [x.sample if isinstance(x, Form) else y for x, y in zip(operands, given, strict=True)]
-    return by_library(spelling, operands, _tried(spelling, samples))
+    return by_library(spelling, operands, _quietly(spelling, samples))
 
 
 def by_library(
@@ -61,15 +73,15 @@ def by_library(
     def run(arrays: Arrays, report: Report | None) -> Arrays:
         if report:
             report.backend, report.kernel = "array_api", library_of(type(like))
-        return (spelling(*arrays),)
+        return (_quietly(spelling, arrays),)
 
     return Action(None, forms, (form_of(like, shape),), run)
 
 
-def _tried(spelling: Callable[..., Any], samples: Sequence[Any]) -> Any:
-    # A sample with no dimensions holds a zero.
+def _quietly(spelling: Callable[..., Any], arrays: Sequence[Any]) -> Any:
+    """Samples hold zeros, and a real step runs after any `np.errstate` block round it has ended."""
     with np.errstate(all="ignore"):
-        return spelling(*samples)
+        return spelling(*arrays)
 
 
 def _op(
@@ -82,7 +94,7 @@ def _op(
         return None
     if function in COMPARISONS:
         try:
-            dtype = result.kind.describe(_tried(lambda a, b: a + b, samples)).dtype
+            dtype = result.kind.describe(_quietly(lambda a, b: a + b, samples)).dtype
         except (TypeError, RuntimeError):
             return None
         is_whole = (

@@ -20,6 +20,8 @@ class StandInKind(TaskKind):
     admits_any = True
 
     def signature(self, arrays: Arrays) -> Hashable:
+        if (trace := arrays[0]._trace).settings:
+            trace.check_settings()
         return tuple([x._form for x in arrays])
 
     def accept(self, inputs: Arrays) -> Arrays:

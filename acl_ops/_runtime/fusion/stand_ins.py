@@ -2,15 +2,17 @@
 
 from collections.abc import Callable
 from math import inf, prod
+from numbers import Real
 from operator import getitem
 from typing import Any
 
 import numpy as np
 
+from acl_ops._core import dtypes
 from acl_ops._core.operand import Shape
 from acl_ops._runtime import cache
-from acl_ops._runtime.fusion import arithmetic, spellings
-from acl_ops._runtime.fusion.refusals import refusal
+from acl_ops._runtime.fusion import arithmetic, errstate, spellings
+from acl_ops._runtime.fusion.refusals import Unfusable, refusal
 from acl_ops._runtime.fusion.trace import Action, Form, Trace, form_of
 from acl_ops._runtime.operators import Deferred
 
@@ -119,6 +121,8 @@ def stand_in_for(trace: Trace, x: Any) -> StandIn:
         form = form_of(x, getattr(x, "shape", ()))
         found = trace.captured[id(x)] = StandIn(trace, len(trace.values), form)
         trace.values.append(x)
+        if read := form.kind.settings_reader(x):
+            trace.settings.setdefault(read, read())
     return found
 
 
@@ -158,15 +162,19 @@ def _applied(function: str, spelling: Callable[..., Any], *operands: Any) -> Any
             x = x if type(x) is StandIn else stand_in_for(trace, x)
             sources.append(x.number_in(trace))
             facts.append(x._form)
+    if trace.settings:
+        trace.check_settings()
     slot = cache.slot(function, spelling, *facts)
     if (meaning := slot[0]) is None:
         try:
             meaning = slot[0] = arithmetic.meaning_of(function, spelling, facts)
         except ValueError:  # pyopencl cannot add 1 to a bool, but it can add 0.
             meaning = arithmetic.Meaning(arithmetic.for_odd_numbers(spelling, facts, operands))
-    action, least, greatest = meaning
+    action, least, greatest, obeys_errstate = meaning
     if action is None:
         return operands[0]
+    if obeys_errstate and errstate.is_trapping():
+        raise Unfusable
     for number in numbers:
         (form,), size = action.results, number.item() if isinstance(number, np.generic) else number
         is_beyond = action.op and (size < least or size > greatest) and abs(size) != inf
@@ -180,9 +188,18 @@ def _dispatched(name: str, function: Any, arguments: Any, keywords: Any) -> Any:
     meant, spelling, *operands = spellings.read(name, function, arguments, keywords)
     if name == "clip":
         forms = (x._form for x in operands if type(x) is StandIn)
-        if not all(form.kind.clips_as_extremes(operands[1:]) for form in forms):
+        is_usual = all(form.kind.clips_as_extremes(operands[1:]) for form in forms)
+        if not is_usual or (meant == "clip" and _may_drop_upper_bound(*operands)):
             meant = arithmetic.UNKNOWN
     return _applied(meant, spelling, *operands)
+
+
+def _may_drop_upper_bound(x: Any, low: Any, high: Any) -> bool:
+    """NumPy ignores an int bound that no integer cell exceeds, even if the lower bound does."""
+    if type(high) is not int or (isinstance(low, Real) and float(low) <= high):
+        return False
+    dtype = x._form.operand.dtype if type(x) is StandIn else str(getattr(x, "dtype", "int64"))
+    return dtype in dtypes.INTEGERS and high >= dtypes.integer_range(dtype)[1]
 
 
 def _define_operators() -> None:

@@ -1,6 +1,6 @@
 """What a function has done with its stand-ins."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 from acl_ops._core.op import Op
@@ -70,7 +70,7 @@ class Record(NamedTuple):
 
 
 class Trace:
-    __slots__ = "captured", "is_labelled", "is_open", "records", "values"
+    __slots__ = "captured", "is_labelled", "is_open", "records", "settings", "values"
 
     def __init__(self) -> None:
         #: The inputs and the numbers, and None for each array that has yet to be computed.
@@ -82,6 +82,14 @@ class Trace:
         #: Whether xarray holds some stand-ins.
         self.is_labelled = False
         self.is_open = True
+        #: What each `settings_reader` of the inputs gave when the first such input was seen.
+        self.settings: dict[Callable[[], Hashable], Hashable] = {}
+
+    def check_settings(self) -> None:
+        """All steps run at the end, under one set of settings, so those must never change."""
+        for read, first in self.settings.items():
+            if read() != first:
+                raise Unfusable
 
     def close(self) -> None:
         """A stand-in that is kept must keep no array alive."""
