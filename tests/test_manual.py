@@ -88,3 +88,18 @@ def test_the_example_runs_on_its_own_photograph_and_on_a_file(tmp_path):
     assert "with acl_ops.fuse" in printed
     run_script("example.py", "stages.png", "--output", "again.png", cwd=tmp_path)
     assert (tmp_path / "again.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_swap_pooling_leaves_subclasses_alone():
+    recipe = SNIPPET.findall((ROOT / "doc/recipes.md").read_text("utf-8"))[0][1]
+    run_or_skip(f"""
+        exec({recipe!r})
+        for base, size in (nn.MaxPool2d, 2), (nn.AvgPool2d, 2), (nn.AdaptiveAvgPool2d, 1):
+            class Padded(base):
+                def forward(self, x):
+                    return super().forward(nn.functional.pad(x, (1, 1, 1, 1)))
+            model = nn.Sequential(Padded(size), base(size))
+            changed = swap_pooling(copy.deepcopy(model))
+            assert [type(layer) for layer in changed] == [Padded, Pool]
+            torch.testing.assert_close(changed(images), model(images))
+    """)
