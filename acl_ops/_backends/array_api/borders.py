@@ -68,12 +68,15 @@ def extend(space: Space, x: Array, axis: int, window: Window, border: Border) ->
         cells = space.arange(inside(window).length) - window.before
         return space.xp.take(x, _originals_for_any_length(space, cells, length, border), axis=axis)
 
-    def copies(first: int, count: int) -> list[Array]:
-        cells = np.arange(first, first + count)
-        originals = border.originals(cells, length) if border.copies else np.full(count, length)
-        return [space.take(x, axis, originals)] if count else []
-
-    before, after = copies(-window.before, window.before), copies(length, _used_after(window))
+    late = _used_after(window)
+    cells = np.concatenate([np.arange(-window.before, 0), np.arange(length, length + late)])
+    if not cells.size:
+        return space.cells(x, axis, 0, length)
+    # Both sides are taken at once, since the gradient of each `take` is as large as `x`.
+    originals = border.originals(cells, length) if border.copies else np.full(cells.size, length)
+    copies, early = space.take(x, axis, originals), cells.size - late
+    before = [space.cells(copies, axis, 0, early)] if early else []
+    after = [space.cells(copies, axis, early, late)] if late else []
     return space.xp.concat([*before, space.cells(x, axis, 0, length), *after], axis=axis)
 
 

@@ -31,7 +31,7 @@ def off_origin(space: Space, gx: Array, gy: Array) -> tuple[Array, Array, Array]
 def _scale(space: Space, task: Task[Polar], gx: Array, gy: Array) -> Array:
     """A power of two that brings the squares of gx and gy into range, and is 1 for most.
 
-    Libraries form those squares in the gradients of `hypot` and `atan2`.
+    Libraries form those squares in the gradient of `atan2`.
     """
     xp = space.xp
     # It leaves every normal float32 within 2**±48, and every float64 within 2**±384.
@@ -47,13 +47,9 @@ def _magnitude(space: Space, task: Task[Polar], gx: Array, gy: Array) -> Array:
         # Libraries disagree on the slope of `abs` at 0.
         return space.put(gx == 0, 0, xp.abs(gx)) + space.put(gy == 0, 0, xp.abs(gy))
     origin, gx, gy = off_origin(space, gx, gy)
-    if space.differentiable:
-        scale = _scale(space, task, gx, gy)
-        length = xp.hypot(gx * scale, gy * scale) / scale
-    else:
-        length = xp.hypot(gx, gy)
+    length, total = xp.hypot(gx, gy), xp.abs(gx) + xp.abs(gy)
     # CUDA's `hypot` can round the largest float up to infinity. The sum bounds it.
-    length = xp.where(xp.isinf(length), xp.abs(gx) + xp.abs(gy), length)
+    length = xp.where(xp.isinf(length), total, length)
     # Some `hypot`s let a signalling NaN beat an infinity.
     length = space.put(xp.isinf(gx) | xp.isinf(gy), math.inf, length)
     return space.put(origin, 0, length)

@@ -16,6 +16,7 @@ from acl_ops._core.report import Report
 from acl_ops._core.task import Arrays, Task
 from acl_ops._runtime.arrays import numpy, routing
 from acl_ops._runtime.arrays.jax.meshes import run_as_spread
+from acl_ops._runtime.arrays.jax.namespace import NAMESPACE
 from acl_ops._runtime.arrays.library import WIDE, LibraryKind, check_same_device
 from acl_ops._runtime.arrays.routing import Memory
 from acl_ops._runtime.kind import Policy, Run
@@ -65,7 +66,7 @@ class JaxKind(LibraryKind):
         return (self.suited_to(x), x.dtype, x.sharding) if is_known else None
 
     def settings_reader(self, x: Any) -> Callable[[], Hashable]:
-        return _settings
+        return _has_64_bits
 
     def sample(self, like: Any, ndim: int, dtype: str | None = None) -> Any:
         return jax.device_put(np.zeros((0,) * ndim, dtype or like.dtype), *like.devices())
@@ -111,7 +112,7 @@ class JaxKind(LibraryKind):
     def compute(
         self, task: Task[Any], policy: Policy, inputs: Arrays, report: Report | None
     ) -> Arrays:
-        space = array_api.Space(jax.numpy, lacking=self.lacking, differentiable=True)
+        space = array_api.Space(NAMESPACE, lacking=self.lacking, differentiable=True)
         array_api.describe_run(space, report)
         # Backward Ops need known sides. For symbolic ones JAX differentiates the steps.
         is_known = not any(window.is_symbolic for window in task.windows)
@@ -123,8 +124,8 @@ class JaxKind(LibraryKind):
         return primitives.run(task, self.lacking, policy.caller, *inputs)
 
 
-def _settings() -> Hashable:
-    return jax.config.jax_enable_x64, trace_state_clean()
+def _has_64_bits() -> bool:
+    return bool(jax.config.jax_enable_x64)
 
 
 def _is_committed(x: Any) -> bool:

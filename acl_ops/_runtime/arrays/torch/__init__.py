@@ -50,12 +50,12 @@ def _is_only_observed() -> bool:
     return not any(hasattr(mode, "_mode_key") for mode in _get_current_dispatch_mode_stack())
 
 
-def _arithmetic_settings() -> Hashable:
-    return torch.get_default_dtype(), torch._C._is_any_autocast_enabled(), _is_recording()
+def _dtype_settings() -> Hashable:
+    return torch.get_default_dtype(), torch._C._is_any_autocast_enabled()
 
 
 def _gradient_settings() -> Hashable:
-    return torch.is_grad_enabled(), _arithmetic_settings()
+    return torch.is_grad_enabled(), _dtype_settings()
 
 
 def _may_have_tangents() -> bool:
@@ -115,7 +115,10 @@ class TorchKind(LibraryKind):
         return x.dtype, x.device, torch.get_default_dtype(), torch._C._is_any_autocast_enabled()
 
     def settings_reader(self, x: Any) -> Callable[[], Hashable]:
-        return _gradient_settings if x.requires_grad else _arithmetic_settings
+        if x.requires_grad:
+            return _gradient_settings
+        # On the CPU, autocast changes none of the steps that fuse.
+        return _dtype_settings if x.is_cuda else torch.get_default_dtype
 
     def sample(self, like: Any, ndim: int, dtype: str | None = None) -> Any:
         return like.new_zeros((0,) * ndim, dtype=getattr(torch, dtype) if dtype else like.dtype)
