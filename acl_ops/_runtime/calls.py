@@ -20,6 +20,8 @@ _BACKENDS = ("cpu", "opencl", "cuda", "array_api")
 #: An array among the options, such as a footprint, is looked up as tuples up to this size.
 #: Beyond it, validating the call anew is quicker.
 _MOST_LISTED = 128
+#: The same for nested lists, which repetition can make far larger than memory.
+_MOST_LISTED_ITEMS = 1 << 16
 
 
 def run(
@@ -36,7 +38,8 @@ def run(
     except (AttributeError, RuntimeError, TypeError):
         # The arrays are of several kinds, or an option cannot be hashed.
         if any(map(_is_list, options)):
-            return run(operator, inputs, _without_lists(options), out, backend)
+            listed = [_without_lists(x) if type(x) is tuple or _is_list(x) else x for x in options]
+            return run(operator, inputs, tuple(listed), out, backend)
 
     if slot and (known := slot[0]) and are_identical(options, known[0]):
         prepared = known[1]
@@ -49,7 +52,7 @@ def run(
             # Scalars and lists have become arrays, which may be known.
             return run(operator, call.inputs, options, out, backend)
         inputs, prepared = call.inputs, kind.prepare_call(call)
-        if slot and prepared.is_repeatable and cache.is_immutable(options):
+        if slot and cache.is_immutable(options):
             slot[0] = options, prepared
 
     if started and prepared.operands:
@@ -62,7 +65,14 @@ def run(
 
 def _is_list(option: Any) -> bool:
     is_array = type(option) is np.ndarray and option.ndim and option.dtype.kind in "biuf"
-    return type(option) is list or bool(is_array and 0 < option.size <= _MOST_LISTED)
+    if type(option) is list:
+        return _apparent_size(option) <= _MOST_LISTED_ITEMS
+    return bool(is_array and 0 < option.size <= _MOST_LISTED)
+
+
+def _apparent_size(option: Any) -> int:
+    """The number of items in nested lists, going by the first list at each depth."""
+    return len(option) * _apparent_size(option[0]) if type(option) is list and option else 1
 
 
 def _without_lists(option: Any) -> Any:

@@ -2,13 +2,14 @@
 
 cimport cython
 from cpython.ref cimport PyObject
+from libc.string cimport memchr, memset
 from libcpp.vector cimport vector
 
 from acl_ops._backends.cpu.drivers.feeding cimport Position, fill
 from acl_ops._backends.cpu.drivers.program cimport Bounds, Program, Tile, run_within
 from acl_ops._backends.cpu.drivers.scratch cimport claim
 from acl_ops._backends.cpu.drivers.structs cimport (
-    AXES, MOST_LINKS, Chained, Feed, Link, Strides
+    AXES, MOST_LINKS, Buffer, Chained, Feed, Link, Strides
 )
 from acl_ops._backends.cpu.kernels.watch cimport is_stopped
 
@@ -25,20 +26,25 @@ cdef class ChainProgram(Program):
     """Its tiles are all alike, and are numbered as columns. The inner programs' arrays are `links`.
 
     The feeds and the first programs run for each chunk of a tile's windows, and then the last.
+    The `zeroed` buffers hold zeros before a tile's first chunk. The `guards` come before all, and
+    can find that the tile needs no work: see `plan.wanted`.
     """
 
     cdef Chained plan
     cdef vector[Link] links
     cdef vector[Feed] feeds
+    cdef vector[Buffer] zeroed
     cdef tuple programs
-    cdef vector[PyObject*] for_each_chunk, at_last
+    cdef vector[PyObject*] guards, for_each_chunk, at_last
 
-    def __init__(self, tiling, *, plan, links, feeds, for_each_chunk, at_last):
+    def __init__(self, tiling, *, plan, links, feeds, zeroed, guards, for_each_chunk, at_last):
         super().__init__(**tiling)
         if len(links) > MOST_LINKS:
             raise ValueError(f"a chain takes at most {MOST_LINKS} links, got {len(links)}")
-        self.plan, self.links, self.feeds = plan, links, feeds
-        self.programs = (*for_each_chunk, *at_last)
+        self.plan, self.links, self.feeds, self.zeroed = plan, links, feeds, zeroed
+        self.programs = (*guards, *for_each_chunk, *at_last)
+        for program in guards:
+            self.guards.push_back(<PyObject*><Program?>program)
         for program in for_each_chunk:
             self.for_each_chunk.push_back(<PyObject*><Program?>program)
         for program in at_last:
@@ -58,6 +64,8 @@ cdef class ChainProgram(Program):
             position.output[axis] += number % plan.axes[axis].tiles * plan.axes[axis].outputs
             number //= plan.axes[axis].tiles
             chunks *= plan.axes[axis].chunks
+        for i in range(self.zeroed.size()):
+            memset(claim(scratch, self.zeroed[i], self.zeroed[i].size), 0, self.zeroed[i].size)
         for chunk in range(chunks):
             if is_stopped(tile.watch):
                 return
@@ -67,15 +75,27 @@ cdef class ChainProgram(Program):
                 number //= plan.axes[axis].chunks
             for i in range(self.links.size()):
                 arrays[i] = locate(&self.links[i], tile, &position, scratch)
+            if chunk == 0 and plan.wanted.size:
+                run_all(self.guards, arrays, inner, plan, tile)
+                if not memchr(claim(scratch, plan.wanted, plan.wanted.size), 1, plan.wanted.size):
+                    return
             for i in range(self.feeds.size()):
                 feed = &self.feeds[i]
-                fill(plan, feed, &position, tile.arrays[feed.source], arrays[feed.link].origin)
-            for i in range(self.for_each_chunk.size()):
-                run_within(
-                    <Program>self.for_each_chunk[i], arrays, inner, plan.inner.size, tile.watch
+                fill(
+                    plan, feed, &position, tile.arrays[feed.source], arrays[feed.link].origin,
+                    tile.watch
                 )
-        for i in range(self.at_last.size()):
-            run_within(<Program>self.at_last[i], arrays, inner, plan.inner.size, tile.watch)
+            run_all(self.for_each_chunk, arrays, inner, plan, tile)
+        run_all(self.at_last, arrays, inner, plan, tile)
+
+
+cdef inline void run_all(
+    const vector[PyObject*]& programs, const Bounds* arrays, char* inner, const Chained* plan,
+    const Tile* tile
+) noexcept nogil:
+    cdef size_t i
+    for i in range(programs.size()):
+        run_within(<Program>programs[i], arrays, inner, plan.inner.size, tile.watch)
 
 
 cdef inline Bounds locate(

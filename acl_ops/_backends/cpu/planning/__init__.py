@@ -3,18 +3,21 @@
 They reach the drivers as the typed records of ../records.py.
 """
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
 from typing import Any
 
 from acl_ops._backends.cpu import isa
 from acl_ops._backends.cpu.drivers.program import Job
-from acl_ops._backends.cpu.planning import fusion, operators
+from acl_ops._backends.cpu.planning import fusion, mending, operators
 from acl_ops._backends.cpu.planning.fusion.numbers import Table
 from acl_ops._backends.cpu.planning.placement import Array, Step
 from acl_ops._core import dtypes
 from acl_ops._core.fusion import Fused, unfold
+from acl_ops._core.geometry import excess_border
 from acl_ops._core.layout import Layout, broadcast_strides, byte_range
+from acl_ops._core.op import Op
+from acl_ops._core.ops.pooling import Pool
 from acl_ops._core.task import Task
 
 #: Jobs that await other numbers. A program has few fused functions whose numbers keep changing.
@@ -27,18 +30,39 @@ def can_plan(task: Task[Any]) -> bool:
     return type(task.op) in operators.PLANNERS
 
 
+def excess_border_of(task: Task[Any]) -> str | None:
+    """Why a pooling's border, which tiles stage along all axes at once, is too large, if it is."""
+    op = task.op
+    if isinstance(op, Fused) and any(_stages_border(node.op) for node in op.graph.nodes):
+        stages = unfold(op.graph, task.inputs).stages
+        return next(filter(None, (excess_border_of(stage.task) for stage in stages)), None)
+    return excess_border(task.windows) if _stages_border(op) else None
+
+
+def _stages_border(op: Op) -> bool:
+    return isinstance(op, Pool) and op.border is not None and not op.as_basic()
+
+
 def make_job(task: Task[Any], layouts: Sequence[Layout]) -> Job:
     if isinstance((task := fusion.as_chain(task)).op, Fused):
         job, table = _fused_job(task._replace(op=task.op.but(numbers=())), tuple(layouts))
         return job.with_preset(table.filled(task.op.numbers))
-    return _job(task, layouts, operators.steps(task, _arrays(task, layouts)))
+    arrays = _arrays(task, layouts)
+    steps = operators.steps(task, arrays)
+    return _job(task, layouts, steps, [task], lambda: operators.mending_steps(task, arrays))
 
 
 @lru_cache(_KEPT_PIPELINES)
 def _fused_job(task: Task[Fused], layouts: Sequence[Layout]) -> tuple[Job, Table]:
-    table = Table()
-    step = fusion.plan(unfold(task.op.graph, task.inputs), _arrays(task, layouts), table)
-    return _job(task, layouts, [step]), table
+    table, arrays = Table(), _arrays(task, layouts)
+    pipeline = unfold(task.op.graph, task.inputs)
+
+    def once_more() -> list[Step]:
+        """Later stages have used the spoilt results, so all run again."""
+        return [fusion.plan(pipeline, arrays, Table(), mends=True)]
+
+    step, stages = fusion.plan(pipeline, arrays, table), [stage.task for stage in pipeline.stages]
+    return _job(task, layouts, [step], stages, once_more), table
 
 
 isa.on_change.append(_fused_job.cache_clear)
@@ -57,7 +81,15 @@ def _arrays(task: Task[Any], layouts: Sequence[Layout]) -> list[Array]:
     ]
 
 
-def _job(task: Task[Any], layouts: Sequence[Layout], steps: Sequence[Step]) -> Job:
+def _job(
+    task: Task[Any],
+    layouts: Sequence[Layout],
+    steps: Sequence[Step],
+    parts: Sequence[Task[Any]] = (),
+    mending_steps: Callable[[], Sequence[Step]] = list,
+) -> Job:
+    """`mending_steps` are planned only if the sums of one of its `parts` leave their range."""
+    scalings = [scaling for part in parts for scaling in mending.scalings(part)]
     pairs = zip(task.operands, layouts, strict=True)
     return Job(
         programs=[step.program for step in steps],
@@ -70,4 +102,6 @@ def _job(task: Task[Any], layouts: Sequence[Layout], steps: Sequence[Step]) -> J
         copied_bytes=sum(
             task.operands[n].nbytes for n in set().union(*(s.gathered for s in steps))
         ),
+        mending=cache(lambda: _job(task, layouts, mending_steps())) if scalings else None,
+        minds_underflow=any(scaling.least_trusted for scaling in scalings),
     )
