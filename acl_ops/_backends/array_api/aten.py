@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from acl_ops._core import dtypes, layout
 from acl_ops._core.op import Op
+from acl_ops._core.operand import Shape
 from acl_ops._core.ops.pooling import Pool, Sliding
 from acl_ops._core.statistics import AVG, MAX, MIN, SUM
 
@@ -44,7 +45,7 @@ def shortcut(op: Op, x: Any) -> Sequence[Any] | None:
         return None
     if op.ceil_mode and not (is_onnx and all(map(_keeps_last_window, op.sliding))):
         return None
-    geometry = sizes, strides, [before for before, _ in paddings]
+    geometry = sizes, strides, tuple(before for before, _ in paddings)
     if op.statistic is AVG and set(dilations) == {1}:
         average = _onnx_average(op, *geometry) if is_onnx else _average(op, *geometry)
         return [_on_last_axes(x, op.axes, average)] if average else None
@@ -57,13 +58,15 @@ def shortcut(op: Op, x: Any) -> Sequence[Any] | None:
     return None
 
 
-def _average(op: Pool, sizes: Sequence[int], *geometry: Any) -> Callable[[Any], Any] | None:
+def _average(
+    op: Pool, sizes: Shape, strides: Shape, paddings: Shape
+) -> Callable[[Any], Any] | None:
     # Its 3-D average refuses an input that is smaller than the window, however it is padded.
     if len(sizes) == 3 or math.prod(sizes) > _MOST_TERMS:
         return None
 
     def pool(x: Any) -> Any:
-        return functional.avg_pool2d(x, sizes, *geometry, False, op.count_padding)
+        return functional.avg_pool2d(x, sizes, strides, paddings, False, op.count_padding)
 
     def without_overflow(x: Any) -> Any:
         means = pool(x)
@@ -76,7 +79,7 @@ def _average(op: Pool, sizes: Sequence[int], *geometry: Any) -> Callable[[Any], 
 
 
 def _onnx_average(
-    op: Pool, sizes: Sequence[int], strides: Sequence[int], paddings: Sequence[int]
+    op: Pool, sizes: Shape, strides: Shape, paddings: Shape
 ) -> Callable[[Any], Any] | None:
     counts_padding = op.count_padding and any(paddings)
     # Runtimes disagree on whether the cells that `ceil_mode` adds count as padding.

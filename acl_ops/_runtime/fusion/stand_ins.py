@@ -121,8 +121,9 @@ def stand_in_for(trace: Trace, x: Any) -> StandIn:
         form = form_of(x, getattr(x, "shape", ()))
         found = trace.captured[id(x)] = StandIn(trace, len(trace.values), form)
         trace.values.append(x)
-        if read := form.kind.settings_reader(x):
-            trace.settings.setdefault(read, read())
+        read = form.kind.settings_reader(x)
+        if read and (seen := (read, read())) not in trace.settings:
+            trace.settings.append(seen)
     return found
 
 
@@ -156,7 +157,7 @@ def _applied(function: str, spelling: Callable[..., Any], *operands: Any) -> Any
             values.append(x)
             numbers.append(x)
             facts.append(type(x))
-        elif hasattr(type(x), "coords"):
+        elif type(x) is not StandIn and hasattr(type(x), "coords"):
             return NotImplemented  # A DataArray takes the stand-in for its data.
         else:
             x = x if type(x) is StandIn else stand_in_for(trace, x)

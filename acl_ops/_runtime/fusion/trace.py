@@ -82,12 +82,12 @@ class Trace:
         #: Whether xarray holds some stand-ins.
         self.is_labelled = False
         self.is_open = True
-        #: What each `settings_reader` of the inputs gave when the first such input was seen.
-        self.settings: dict[Callable[[], Hashable], Hashable] = {}
+        #: Each input's `settings_reader`, with what it gave when the input was first seen.
+        self.settings: list[tuple[Callable[[], Hashable], Hashable]] = []
 
     def check_settings(self) -> None:
         """All steps run at the end, under one set of settings, so those must never change."""
-        for read, first in self.settings.items():
+        for read, first in self.settings:
             if read() != first:
                 raise Unfusable
 

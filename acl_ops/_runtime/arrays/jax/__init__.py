@@ -127,7 +127,7 @@ class JaxKind(LibraryKind):
 
 
 def _has_64_bits() -> bool:
-    return bool(jax.config.jax_enable_x64)
+    return bool(jax.config.jax_enable_x64)  # type: ignore[attr-defined]
 
 
 def _is_committed(x: Any) -> bool:

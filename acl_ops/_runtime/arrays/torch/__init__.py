@@ -174,7 +174,7 @@ class TorchKind(LibraryKind):
         if not (_is_recording() and options.is_computed(call.options)):
             return super().prepare_call(call)
         computed = options.GraphOptions(call)
-        _, task, outs, _ = self._validate(call._replace(options=computed.values()))
+        _, task, outs = self._validate(call._replace(options=computed.values()))
         policy = Policy(call.backend, caller=call.operator.name)
         self.choose_backend(task, call.inputs + (outs or ()), policy.backend)
 
@@ -184,7 +184,7 @@ class TorchKind(LibraryKind):
                 return self.compute(task, policy, inputs, report)
             return self._compute(task, inputs, report, None, windows)
 
-        return Prepared(self.assigning(task, make), task.operands, is_repeatable=False)
+        return Prepared(self.assigning(task, make), task.operands)
 
     def prepare(self, task: Task[Any], inputs: Arrays, outs: Arrays | None, policy: Policy) -> Run:
         tensors = inputs + (outs or ())

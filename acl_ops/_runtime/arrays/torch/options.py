@@ -8,6 +8,7 @@ import warnings
 from contextlib import AbstractContextManager
 from functools import cache
 from inspect import signature
+from numbers import Integral
 from typing import Any
 
 import torch
@@ -72,7 +73,7 @@ class GraphOptions:
             for given in () if self._follows(name) else _leaves(option):
                 if isinstance(given, FakeTensor):
                     check_unchanged(given, _real(given).tolist())
-                elif isinstance(given, torch.Tensor) and torch.jit.is_tracing():
+                elif isinstance(given, torch.Tensor) and torch._C._is_tracing():
                     with _unwarned():
                         known = torch.tensor(given.tolist(), dtype=given.dtype)
                     x = _scripted_check()(x, given, known, _CHANGED)
@@ -84,7 +85,7 @@ class GraphOptions:
 
 def is_computed(option: Any) -> bool:
     """Whether a graph that is being made has the option, or part of it, among its values."""
-    kinds = torch.Tensor if torch.jit.is_tracing() else torch.SymInt | FakeTensor
+    kinds = torch.Tensor if torch._C._is_tracing() else torch.SymInt | FakeTensor
     return any(isinstance(leaf, kinds) for leaf in _leaves(option))
 
 
@@ -116,9 +117,7 @@ def _item(option: Any, number: int) -> Any:
     """One item of a sequence, or the value that stands for all of them."""
     is_sequence = isinstance(option, tuple | list | range) or getattr(option, "ndim", 0) > 0
     item = option[number] if is_sequence else option
-    if isinstance(item, torch.Tensor | torch.SymInt | tuple | list) or getattr(item, "ndim", 0):
-        return item
-    return int(item)
+    return int(item) if isinstance(item, Integral) else item
 
 
 def _value(option: Any, is_followed: bool) -> Any:
