@@ -202,7 +202,7 @@ class Total(Separable):
         if self.divides and dtype in dtypes.INTEGERS:
             divisor = divisor.astype(value.dtype)
             floor, remainder = np.divmod(value, divisor)
-            return np.array(floor + (remainder + (floor & 1) > divisor - remainder), dtype)
+            return np.asarray(floor + (remainder + (floor & 1) > divisor - remainder)).astype(dtype)
         return self.unrounded(partial, padding).astype(dtype)
 
     def unrounded(self, partial: Partial, padding: Any) -> _Array:
@@ -214,7 +214,7 @@ class Total(Separable):
         if partial.details:
             scaled = partial.details[0] / divisor * _SUM_SCALE
             return np.where(np.isfinite(value), value / divisor, scaled)
-        return np.asarray(value / divisor) if self.divides else value
+        return np.asarray(value / divisor if self.divides else value)
 
 
 class Count(Mergeable):

@@ -274,6 +274,52 @@ cdef inline Moments moments_of(int form, Moments centre, Sums sums, double per_t
     return centre
 
 
+cdef inline bint are_all_valid(const Moments* sets, int vectors) noexcept nogil:
+    cdef Mask[double] is_empty = sets[0].count == 0.0
+    cdef int v
+    for v in range(1, vectors):
+        is_empty = is_empty | (sets[v].count == 0.0)
+    return not any_of(is_empty)
+
+
+cdef inline void last_valid_floats(
+    const Taps* taps, Py_ssize_t size, Py_ssize_t used, float* found
+) noexcept nogil:
+    """The last valid cell of each window, for as many as two vectors of doubles take."""
+    cdef Vec[float] last = splat(<float>0), cells, counts
+    cdef Py_ssize_t tap
+    for tap in range(size):
+        cells = load_as(found, <float*>(taps.first[0] + tap * taps.step[0]), used)
+        counts = load_as(found, <float*>(taps.first[1] + tap * taps.step[1]), used)
+        last = select(counts > <float>0, cells, last)
+    store(found, last)
+
+
+cdef inline void find_centres(
+    int form, const Taps* taps, Py_ssize_t size, int vectors, Py_ssize_t used, Moments* centres
+) noexcept nogil:
+    """Give each window the mean of one of its taps that has a cell."""
+    cdef float found[<int>MOST_LANES]
+    cdef Moments part
+    cdef Py_ssize_t tap
+    cdef int v
+    for v in range(vectors):
+        centres[v] = load_tap(form, taps, 0, v, used)
+    if form == COUNTED:
+        last_valid_floats(taps, size, vectors * used, found)
+        for v in range(vectors):
+            centres[v].mean = load_as(<double*>NULL, &found[v * full_vector()], full_vector())
+        return
+    for tap in range(1, size if form & COUNTED else 0):
+        # Empty sets are rare. Among cells, this branch would often be mispredicted.
+        if form & SETS and are_all_valid(centres, vectors):
+            break
+        for v in range(vectors):
+            part = load_tap(form, taps, tap, v, used)
+            take_mean_where(form, centres[v].count > 0.0, &centres[v], part)
+            centres[v].count = centres[v].count + part.count
+
+
 cdef inline void direct_rows(
     int form, const Sampling* given, Py_ssize_t first, Py_ssize_t stop, int vectors, Py_ssize_t used
 ) noexcept nogil:
@@ -283,7 +329,7 @@ cdef inline void direct_rows(
     """
     cdef Sampling work = given[0]
     cdef MomentsConstants asked = work.kernel.constants.moments
-    cdef Py_ssize_t size = work.run, row, at, done, tap, unwatched = 0
+    cdef Py_ssize_t size = work.run, row, at, done, unwatched = 0
     cdef double per_tap = 1.0 / size
     cdef Moments centres[<int>MOST_VECTORS]
     cdef Sums sums[<int>MOST_VECTORS]
@@ -297,16 +343,7 @@ cdef inline void direct_rows(
         while done < stop:
             at = min(done, stop - vectors * used)
             taps, done = taps_at(form, &work, row, at * source_size(form)), at + vectors * used
-            for v in range(vectors):
-                centres[v] = load_tap(form, &taps, 0, v, used)
-            for tap in range(1, size if form & COUNTED else 0):
-                # Empty sets are rare. Among cells, this branch would often be mispredicted.
-                if form & SETS and are_all_valid(centres, vectors):
-                    break
-                for v in range(vectors):
-                    part = load_tap(form, &taps, tap, v, used)
-                    take_mean_where(form, centres[v].count > 0.0, &centres[v], part)
-                    centres[v].count = centres[v].count + part.count
+            find_centres(form, &taps, size, vectors, used, centres)
             if form & PRECISE:
                 sum_about(form, &taps, size, centres, vectors, used, sums)
                 for v in range(vectors):
@@ -315,14 +352,6 @@ cdef inline void direct_rows(
             for v in range(vectors):
                 part = moments_of(form, centres[v], sums[v], per_tap)
                 store_moments(form, &work, asked, row, at + v * full_vector(), part, used)
-
-
-cdef inline bint are_all_valid(const Moments* sets, int vectors) noexcept nogil:
-    cdef Mask[double] is_empty = sets[0].count == 0.0
-    cdef int v
-    for v in range(1, vectors):
-        is_empty = is_empty | (sets[v].count == 0.0)
-    return not any_of(is_empty)
 
 
 # ---- The same with the lanes along one window's taps, which are neighbours in memory.

@@ -18,8 +18,8 @@ from acl_ops._core.statistics import SUM, Spread
 #: Up to so many cells, that leaves more bits than a float32 result has.
 _MOST_ROUGH_CELLS = 1 << 22
 #: Sliding updates a running set twice for each cell, which takes as long as to read each cell so
-#: often directly: if the work is precise, and if not.
-_REREADS_OF_SLIDING = {True: 6, False: 9}
+#: often directly: with counts, and without.
+_REREADS_OF_SLIDING = {True: 6, False: 10}
 #: From so many taps on, a window's own vectors repay the sums across their lanes.
 _LEAST_TAPS_ALONG = 64
 #: A tile grows to hold a window for each lane that slides, until its buffers take some 16 MB.
@@ -32,7 +32,7 @@ _HEAD_BYTES = 4 * 8 * SLIDING_LANES
 
 def least_places(windows: Sequence[Window]) -> int:
     """How many cells a tile needs so that the kernels' lanes are busy."""
-    spans = [window.span for window in windows if _slides(window, precise=True)]
+    spans = [window.span for window in windows if _slides(window, counted=True)]
     sliding = min((SLIDING_LANES + 1) * max(spans, default=0), _MOST_SLIDING_PLACES)
     return max(sliding, _LEAST_PLACES_OF_VOLUME if len(windows) == 3 else 0)
 
@@ -120,8 +120,8 @@ def _overlap(window: Window) -> _Overlap:
     return _Overlap(windows_apart, taps_apart, run)
 
 
-def _slides(window: Window, precise: bool) -> bool:
-    return _overlap(window).run > _REREADS_OF_SLIDING[precise]
+def _slides(window: Window, counted: bool) -> bool:
+    return _overlap(window).run > _REREADS_OF_SLIDING[counted]
 
 
 class _Passes(NamedTuple):
@@ -173,7 +173,7 @@ class _Passes(NamedTuple):
         # A call of a kernel takes one plane, so planes of one row are better taken as rows.
         if axis == 0 or sources[0].shape[1] == 1:
             sources, targets = ([*map(_planes_as_rows, side)] for side in (sources, targets))
-        slides, channels = _slides(window, self.precise), sources[0].shape[3]
+        slides, channels = _slides(window, self.counted), sources[0].shape[3]
         if axis == 0:
             self._down(sources, window, targets)
         elif self._suits_along(sources, window):
@@ -188,11 +188,11 @@ class _Passes(NamedTuple):
     def _suits_along(self, sources: Sequence[Strip], columns: Window) -> bool:
         is_gapless = columns.dilation == sources[0].shape[3] == 1
         is_long = columns.size >= _LEAST_TAPS_ALONG
-        return is_gapless and is_long and not _slides(columns, self.precise)
+        return is_gapless and is_long and not _slides(columns, self.counted)
 
     def _down(self, sources: Sequence[Strip], window: Window, targets: Sequence[Strip]) -> None:
         """Along the rows' axis, with a lane for each element of a row."""
-        name = "sliding" if _slides(window, self.precise) else "direct"
+        name = "sliding" if _slides(window, self.counted) else "direct"
         self._sample(name, 1, sources, window, targets)
 
     def _of_pairs(self, sources: Sequence[Strip], window: Window, targets: Sequence[Strip]) -> None:
@@ -228,7 +228,7 @@ class _Passes(NamedTuple):
         """Of strips from `_as_lines`. Where lines are few, each is cut into segments."""
         lines, _, channels, _ = sources[0].shape
         # Each segment also reads a window's length before its first result.
-        run = _overlap(window).run if _slides(window, self.precise) else 2
+        run = _overlap(window).run if _slides(window, self.counted) else 2
         segments = min(SLIDING_LANES, 2 * window.outputs // run)
         segments = segments if segments > lines else 1
         # The results of neighbouring segments overlap, so that all are equally long.
