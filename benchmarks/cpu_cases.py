@@ -172,6 +172,19 @@ RASTERS = [
     ),
     pooling("std 25/1/12, 2048×2048 uint8", SCENE, 4, "uint8", border="reflect"),
     pooling("std 7/1/3, 2048×2048", SCENE, 2, border="reflect"),
+    *(
+        operator_case(
+            f"moving std of {k}, 2M float64",
+            "pool1d",
+            "float64",
+            [(2_000_000,)],
+            1.2,
+            mode="std",
+            kernel_size=k,
+            stride=1,
+        )
+        for k in (10, 100, 1001)
+    ),
     operator_case(
         "disk of 15, 2048×2048 uint8", "dilate", "uint8", [SCENE], 4, footprint=_disk(15)
     ),

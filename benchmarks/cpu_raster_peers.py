@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any
 
+import bottleneck
 import cv2
 import numpy as np
 import tinybrain
@@ -46,6 +47,9 @@ def _median(x: Array, options: dict[str, Any]) -> Peer:
 
 
 def _deviation(x: Array, options: dict[str, Any]) -> Peer:
+    if x.ndim == 1:
+        size = options["kernel_size"]
+        return Peer("bottleneck", partial(bottleneck.move_std, x, size), lambda y: y[size - 1 :])
     box = {"ksize": (options["kernel_size"],) * 2, "borderType": cv2.BORDER_REFLECT}
 
     def run() -> Array:

@@ -43,6 +43,7 @@ def dilate3x3(
     nodata : number, optional
         Cells that equal it are missing, like masked ones, and so is NaN. Windows leave them
         out, so each iteration fills the rim of a hole. What stays missing is `nodata`.
+        By default it is a DataArray's own fill value.
     keep_missing : bool
         The result is missing wherever `x` is. NaN then counts as missing.
     axes : (row axis, column axis), optional

@@ -53,8 +53,9 @@ def pool2d(
         refuses `padding` and `dilation`.
     mode : {"max", "min", "sum", "avg", "rms", "count", "var", "std", "median", "majority"}
         "rms" is the root of the mean square, Compute Library's L2 pooling. "count" counts
-        the valid cells, and "var" and "std" divide by that. A median of an even number is
-        the mean of the middle two. "majority" is the least of the most frequent values.
+        the valid cells, which NaN is not. "var" and "std" divide by that count. A median of
+        an even number is the mean of the middle two. "majority" is the least of the most
+        frequent values.
     stride : int or (rows, columns), optional
         The step between windows; by default `kernel_size`.
     padding : int, (rows, columns), ((top, bottom), (left, right)) or str
@@ -84,11 +85,15 @@ def pool2d(
     nodata : number, optional
         Cells that equal it are missing, like masked ones, and so is NaN. Windows leave them
         out. A missing result is `nodata` for an integer sum, and for "max", "min", "avg",
-        "median" and "majority" in `x`'s own dtype; any other is NaN.
+        "median" and "majority" in `x`'s own dtype; any other is NaN. A valid mean or median
+        that would round to it takes the nearest other value. By default it is a DataArray's
+        own fill value.
     min_count : int, optional
         A result is missing if its window has fewer valid cells than this; by default 1.
+        NaN then counts as missing.
     keep_missing : bool
-        A result is also missing where `x` is. It needs a result of `x`'s shape.
+        A result is also missing where `x` is. It needs a result of `x`'s shape. NaN then
+        counts as missing.
     axes : (row axis, column axis), optional
         By default the last two. Channels-last data needs ``(-3, -2)``.
     dtype : dtype, optional

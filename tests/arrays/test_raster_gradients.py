@@ -51,6 +51,11 @@ CASES = {
     "a constant wins": (_pooling("max", 2, **FILTER, border="constant", cval=3), [5, 1], [1, 0]),
     "deviation": (_pooling("std", 3, nodata=9), [1, 9, 5, 2, 2, 2], [-0.5, 0, 0.5, 0, 0, 0]),
     "no variance": (_pooling("var", 2, nodata=NAN), [NAN, NAN, 1, 3], [0, 0, -2, 2]),
+    "deviation of one cell": (_pooling("std", 1), [1, 2], [0, 0]),
+    "variance of one cell": (_pooling("var", 1), [1, 2], [0, 0]),
+    "a mean moved off nodata": (_pooling("avg", nodata=0), [-3, 3], [0.5, 0.5]),
+    "a median moved off nodata": (_pooling("median", nodata=2), [1, 3], [0.5, 0.5]),
+    "a mean whose sum overflows": (_pooling("avg", nodata=0), [3e38, 3e38], [0.5, 0.5]),
     "stable median": (_pooling("median"), [2, 2, 7, 2, 0], [0, 1, 0, 0, 0]),
     "two middles": (_pooling("median", nodata=9), [9, 2, 2, 2, 9, 2], [0, 0, 0.5, 0.5, 0, 0]),
     "infinite median": (_pooling("median", nodata=9), [9, INF, 1, INF], [0, 1, 0, 0]),
@@ -71,6 +76,19 @@ WAYS = {"torch": by_torch, "steps": partial(by_torch, backend="array_api"), "jax
 def test_the_gradient_goes_where_the_manual_says(case, way):
     function, x, expected = CASES[case]
     np.testing.assert_allclose(WAYS[way](function, np.float32(x)), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("mode", ["rms", "std"])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_the_gradient_of_a_root_is_the_same_at_any_magnitude(dtype, mode, way):
+    cells, reach = np.array([1, -2, 4, 0.5]), np.finfo(dtype).maxexp * 0.9
+    centred = cells - cells.mean() * (mode == "std")
+    expected = centred / (len(cells) * np.sqrt(np.mean(centred**2)))
+    sizes = 2.0 ** np.linspace(-reach, reach, 25).round()[:, None]
+    with jax.enable_x64(dtype == "float64"):
+        gradients = WAYS[way](_pooling(mode), (cells * sizes).astype(dtype))
+    np.testing.assert_allclose(gradients, np.broadcast_to(expected, gradients.shape), rtol=1e-5)
 
 
 PADDINGS = {"replicate": "edge", "mirror": "reflect", "reflect": "symmetric", "wrap": "wrap"}
