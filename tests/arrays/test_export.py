@@ -142,6 +142,8 @@ def _layer(node, function=acl_ops.pool2d, **options):
     ],
 )
 def test_onnx_gets_one_node_as_from_pytorchs_layer(make, call):
+    if make is onnx_by_export and torch.__version__ < "2.13":
+        pytest.skip("its own pooling cannot be exported for any size")
     graph = make(Model(call), example_for(call))
     nodes = need("onnx").load_from_string(graph.model).graph.node
     assert [node.op_type for node in nodes if node.op_type not in ("Cast", "Constant")] == [
