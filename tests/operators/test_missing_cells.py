@@ -49,6 +49,19 @@ def test_a_float_moves_up_off_nodata(target, nodata, dtype, mode):
     assert np.isin(actual[::2], allowed).all() and (actual[1::2] == nodata).all()
 
 
+@pytest.mark.parametrize("mode", ["avg", "median"])
+@pytest.mark.parametrize("nodata", [4, -4])
+def test_a_float_that_rounds_up_to_nodata_moves_down(target, nodata, mode):
+    middle = np.float16(nodata)
+    below = np.nextafter(middle, np.float16(-9))
+    far = [np.nextafter(np.nextafter(middle, np.float16(end)), np.float16(end)) for end in (-9, 9)]
+    x = np.float16([below, np.nextafter(middle, np.float16(9)), *far])
+    options = {"kernel_size": 2, "mode": mode, "nodata": nodata}
+    actual, expected = target.call(pool1d, x, **options), reference.pool1d(x, **options)
+    assert_equal(actual, expected.value.astype(np.float16))
+    assert nodata > 0 or actual[0] == below
+
+
 @pytest.mark.parametrize("size", [3, 31, "global"])
 def test_a_mean_of_any_window_avoids_nodata(target, size):
     x = np.random.default_rng(0).integers(-2, 3, (2, 40, 70), np.int16)
