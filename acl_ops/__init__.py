@@ -11,9 +11,9 @@ except ModuleNotFoundError:
 
 from acl_ops._core.errors import BackendError
 from acl_ops._core.spec import Spec
+from acl_ops._ops.edges import magnitude, magnitude_phase, phase, sobel3x3
 from acl_ops._ops.elementwise import floor, logical_and, logical_not, logical_or
 from acl_ops._ops.fusion import fuse
-from acl_ops._ops.gradient import magnitude, magnitude_phase, phase, sobel3x3
 from acl_ops._ops.morphology import closing, dilate, dilate3x3, erode, erode3x3, opening
 from acl_ops._ops.pooling import pool1d, pool2d, pool3d
 from acl_ops._runtime.plans import Plan, plan

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from acl_ops._core import floors
+from acl_ops._core import min_versions
 from acl_ops._core.lazy import importing
 from acl_ops._core.task import Arrays
 from acl_ops._runtime.kind import Kind, is_data_frame, library_of, mixing_error
@@ -31,7 +31,7 @@ _PYTHON_SCALARS = (bool, int, float, complex)
 def _kind_of(cls: type) -> Kind:
     module = _module_for(cls)
     # A kind's module is named after its library, but for pyopencl, which the back end checks.
-    floors.require(module.rpartition(".")[2])
+    min_versions.require(module.rpartition(".")[2])
     with importing:
         kind: Kind = import_module(f"{__package__}.{module}").KIND
     return kind

@@ -9,7 +9,7 @@ from processes import run_python
 from targets.libraries import need
 
 from acl_ops import BackendError
-from acl_ops._core import floors
+from acl_ops._core import min_versions
 
 ROOT = Path(__file__).parents[2]
 
@@ -36,25 +36,28 @@ def test_an_old_library_is_refused_by_name(library, array):
             call({array})
         print(caught.value)
     """
-    assert f"needs {name} {floors.FLOORS[name]} or later, got 0.1.9" in run_python(code).stdout
+    assert (
+        f"needs {name} {min_versions.MIN_VERSIONS[name]} or later, got 0.1.9"
+        in run_python(code).stdout
+    )
 
 
 def test_versions_compare_as_numbers(monkeypatch):
-    monkeypatch.setitem(floors.FLOORS, "pytest", "2.3")
+    monkeypatch.setitem(min_versions.MIN_VERSIONS, "pytest", "2.3")
     for version in "2.3", "2.3.0a0+git1", "2.13.0+cpu", "10.0", "0+unknown":
         monkeypatch.setattr(pytest, "__version__", version)
-        floors.require("pytest")
+        min_versions.require("pytest")
     monkeypatch.setattr(pytest, "__version__", "2.2.99")
     with pytest.raises(BackendError, match="upgrade pytest"):
-        floors.require("pytest")
+        min_versions.require("pytest")
 
 
 def test_the_manual_and_the_extras_state_the_same_floors():
     row = re.search(r"^\| oldest \|(.*)\|$", (ROOT / "doc/arrays.md").read_text("utf-8"), re.M)
-    assert sorted(row[1].replace("|", " ").split()) == sorted(floors.FLOORS.values())
+    assert sorted(row[1].replace("|", " ").split()) == sorted(min_versions.MIN_VERSIONS.values())
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
     for extra, library in ("opencl", "pyopencl"), ("cuda", "cuda.core"):
-        wanted = f"{library.replace('.', '-')}>={floors.FLOORS[library]}"
+        wanted = f"{library.replace('.', '-')}>={min_versions.MIN_VERSIONS[library]}"
         assert project["optional-dependencies"][extra][0].partition(",")[0] == wanted
 
 

@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import Any
 
 from acl_ops._backends.gpu import drivers
-from acl_ops._core import floors
+from acl_ops._core import min_versions
 from acl_ops._core.errors import BackendError
 from acl_ops._core.lazy import importing
 from acl_ops._core.report import Report
@@ -38,7 +38,7 @@ def require_opencl() -> None:
             "multiprocessing's 'spawn' start method, or 'forkserver' with no OpenCL call at import"
         )
     try:
-        floors.require("pyopencl")
+        min_versions.require("pyopencl")
     except ImportError as error:
         raise BackendError(
             f"backend='opencl' needs pyopencl ({error}); install acl_ops[opencl]"
@@ -82,7 +82,7 @@ def cuda_refusal(task: Task[Any]) -> str | None:
 def missing_cuda_extra() -> str | None:
     """Why the CUDA kernels can run no task at all, or None if they can."""
     try:
-        floors.require("cuda.core")
+        min_versions.require("cuda.core")
         with importing:
             import_module(f"{__name__}.cuda")
     except (ImportError, BackendError) as error:

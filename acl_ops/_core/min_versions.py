@@ -6,8 +6,8 @@ from functools import cache
 from acl_ops._core.errors import BackendError
 from acl_ops._core.lazy import import_library
 
-#: By the name of the module.
-FLOORS = {
+#: The oldest supported release, by the name of the library's module.
+MIN_VERSIONS = {
     "cuda.core": "1.2",
     "cupy": "13.2",
     "dask": "2024.6",
@@ -19,13 +19,13 @@ FLOORS = {
 
 
 def require(library: str) -> None:
-    """Import a library that has a floor, and raise BackendError if it is older."""
-    if floor := FLOORS.get(library):
+    """Import a library that has a minimum version, and raise BackendError if it is older."""
+    if oldest := MIN_VERSIONS.get(library):
         version = import_library(library).__version__
         # A build from a checkout without tags has a version such as "0+unknown".
-        if (numbers := _numbers(version)) and numbers < _numbers(floor):
+        if (numbers := _numbers(version)) and numbers < _numbers(oldest):
             raise BackendError(
-                f"acl_ops needs {library} {floor} or later, got {version}; upgrade {library}"
+                f"acl_ops needs {library} {oldest} or later, got {version}; upgrade {library}"
             )
 
 

@@ -1,4 +1,4 @@
-"""sobel3x3, and the magnitude and phase of a gradient."""
+"""The edge operators: sobel3x3, and the magnitude and phase of an image gradient."""
 
 import math
 from typing import Any, Literal
