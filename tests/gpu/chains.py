@@ -10,7 +10,7 @@ from gpu.cases import FILTER, ball
 
 import acl_ops
 from acl_ops import dilate, dilate3x3, erode3x3, magnitude, magnitude_phase, pool2d, sobel3x3
-from acl_ops._backends.gpu import schedules
+from acl_ops._backends.gpu.planning import schedules
 from acl_ops._core.layout import dense_layouts
 from acl_ops._runtime.arrays.numpy import NumpyKind
 

@@ -3,8 +3,9 @@ from internals import forget_prepared_calls
 from targets import gpu
 from targets.base import fixture_of
 
-from acl_ops._backends.gpu import scenes, schedules
-from acl_ops._backends.gpu.fusion import estimates
+from acl_ops._backends.gpu.codegen import cost_model
+from acl_ops._backends.gpu.planning import schedules
+from acl_ops._backends.gpu.planning.arrays import kernel_args
 
 gpu_target = fixture_of(gpu.TARGETS)
 device_target = fixture_of([target for target in gpu.TARGETS if target.backend != "opencl"])
@@ -23,7 +24,7 @@ def replanned(gpu_target):
     def forget():
         forget_prepared_calls()
         if gpu_target.backend != "cuda":
-            from acl_ops._backends.gpu import opencl_host
+            from acl_ops._backends.gpu.runtimes import opencl_host
 
             opencl_host.host().launcher.cache_clear()
 
@@ -35,7 +36,7 @@ def replanned(gpu_target):
 @pytest.fixture
 def as_if_large(replanned, monkeypatch):
     """Every input gets a program with its window compiled in."""
-    monkeypatch.setattr(scenes, "_LARGE_INPUT", 0)
+    monkeypatch.setattr(kernel_args, "_LARGE_INPUT", 0)
 
 
 @pytest.fixture
@@ -46,9 +47,9 @@ def long_tiles(monkeypatch):
         forget_prepared_calls()
         schedules.chain_schedule.cache_clear()
 
-    monkeypatch.setattr(estimates, "_FEWEST_THREADS", 1)
-    monkeypatch.setattr(estimates, "_LAUNCH", 0)
-    monkeypatch.setattr(estimates, "_MOST_INSTRUCTIONS", 1200)
+    monkeypatch.setattr(cost_model, "_FEWEST_THREADS", 1)
+    monkeypatch.setattr(cost_model, "_LAUNCH", 0)
+    monkeypatch.setattr(cost_model, "_MOST_INSTRUCTIONS", 1200)
     forget()
     yield
     forget()

@@ -144,7 +144,7 @@ def test_without_the_extra(cuda_target, monkeypatch):
 
 def test_a_failed_launch_is_an_error(cuda_target, monkeypatch):
     x = cuda_target.to_array(np.zeros(4))
-    monkeypatch.setattr("acl_ops._backends.gpu.cuda.GROUP", 4096)
+    monkeypatch.setattr("acl_ops._backends.gpu.runtimes.cuda.GROUP", 4096)
     with pytest.raises(acl_ops.BackendError, match="CUDA_ERROR_INVALID_VALUE"):
         acl_ops.floor(x)
 
@@ -161,7 +161,7 @@ def test_a_repeated_call_notices_what_has_changed(torch):
 
 
 def test_a_gpu_of_a_later_generation_than_nvrtc_runs_ptx(cuda_target, monkeypatch):
-    from acl_ops._backends.gpu import cuda
+    from acl_ops._backends.gpu.runtimes import cuda
 
     if cuda.context(0).capability < 90:
         pytest.skip("needs a GPU of compute capability 9.0 or later")

@@ -14,7 +14,7 @@ from gpu.chains import CHAINS, cast, edge_cover, schedule_of
 from gpu.test_geometries import check, pick
 
 import acl_ops
-from acl_ops._backends.gpu import schedules
+from acl_ops._backends.gpu.planning import schedules
 
 MODES = ["max", "min", "sum", "avg", "rms", "count", "var", "std"]
 COPYING = [{"border": name} for name in ("replicate", "mirror", "reflect", "wrap")]

@@ -17,7 +17,7 @@ from gpu.cases import (
 )
 
 import acl_ops
-from acl_ops._backends.gpu import schedules
+from acl_ops._backends.gpu.planning import schedules
 from acl_ops._core.layout import dense_layouts
 
 # One for each kernel and file.

@@ -20,7 +20,7 @@ try:
     import pyopencl.tools
     from pyopencl.array import Array, to_device
 
-    from acl_ops._backends.gpu import opencl
+    from acl_ops._backends.gpu.runtimes import opencl
 except ImportError:
     missing("pyopencl is not installed")
 

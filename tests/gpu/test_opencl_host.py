@@ -27,7 +27,7 @@ if not ON_HOST.is_present:
 @pytest.fixture
 def host(queue):
     """The library's own device, whose properties a test may change."""
-    from acl_ops._backends.gpu import opencl_host
+    from acl_ops._backends.gpu.runtimes import opencl_host
 
     host = opencl_host.host()
     forget(host)
@@ -175,7 +175,7 @@ def test_without_pyopencl():
 def test_without_a_platform(host, monkeypatch):
     import pyopencl as cl
 
-    from acl_ops._backends.gpu import opencl_host
+    from acl_ops._backends.gpu.runtimes import opencl_host
 
     def none():
         cl.Buffer(host.queue.device.context, 0, 0)  # Raises one of pyopencl's errors.

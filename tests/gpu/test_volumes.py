@@ -20,7 +20,9 @@ from gpu.test_geometries import check, pick
 from internals import force_64_bit_indices, task_for
 
 import acl_ops
-from acl_ops._backends.gpu import ranks, scenes, schedules, sorting
+from acl_ops._backends.gpu.planning import schedules
+from acl_ops._backends.gpu.planning.arrays import kernel_args
+from acl_ops._backends.gpu.planning.rank import ranks, sorting
 from acl_ops._core.layout import dense_layouts
 
 BORDERS = [{"border": name} for name in ("replicate", "mirror", "reflect", "wrap")]
@@ -164,7 +166,7 @@ def test_every_majority_of_four_in_packs(gpu_target, as_if_large):
 
 @pytest.mark.parametrize("case", PACKED_CASES, ids=str)
 def test_only_aligned_rows_go_in_packs(case, monkeypatch):
-    monkeypatch.setattr(scenes, "_LARGE_INPUT", 0)
+    monkeypatch.setattr(kernel_args, "_LARGE_INPUT", 0)
     task = task_for(case.function, *case.inputs(), **case.options)
     x, y = dense_layouts(task.operands)
 

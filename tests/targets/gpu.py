@@ -17,7 +17,7 @@ def opencl_queue():
     """A queue on the device that host arrays go to, so that both share what has been built."""
     if not gpu.device_names():
         missing("no OpenCL device: install pyopencl and a driver, such as pocl-opencl-icd")
-    from acl_ops._backends.gpu import opencl_host
+    from acl_ops._backends.gpu.runtimes import opencl_host
 
     return opencl_host.host().queue.handle
 

@@ -8,7 +8,7 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
-from acl_ops._backends.gpu import drivers
+from acl_ops._backends.gpu import fork_safety
 from acl_ops._core import min_versions
 from acl_ops._core.errors import BackendError
 from acl_ops._core.lazy import importing
@@ -21,7 +21,7 @@ inherits_opencl = False
 
 def _note_fork() -> None:
     global inherits_opencl
-    inherits_opencl = drivers.may_have_started()
+    inherits_opencl = fork_safety.may_have_started()
 
 
 # `import acl_ops` gets here, so this also sees a caller's own earlier use of pyopencl.
@@ -52,7 +52,7 @@ def device_names() -> list[str]:
     except BackendError:
         return []
     with importing:
-        from acl_ops._backends.gpu import opencl_host
+        from acl_ops._backends.gpu.runtimes import opencl_host
 
     return [device.name.strip() for device in opencl_host.all_devices()]
 
@@ -62,7 +62,7 @@ def host_refusal(task: Task[Any]) -> str | None:
     try:
         require_opencl()
         with importing:
-            from acl_ops._backends.gpu import opencl_host
+            from acl_ops._backends.gpu.runtimes import opencl_host
 
         opencl_host.check(task)
     except BackendError as error:
@@ -73,7 +73,7 @@ def host_refusal(task: Task[Any]) -> str | None:
 def cuda_refusal(task: Task[Any]) -> str | None:
     """Why the CUDA kernels cannot run `task`, or None if they can."""
     with importing:
-        from acl_ops._backends.gpu import schedules
+        from acl_ops._backends.gpu.planning import schedules
 
     return schedules.refusal(task) or missing_cuda_extra()
 
@@ -84,7 +84,7 @@ def missing_cuda_extra() -> str | None:
     try:
         min_versions.require("cuda.core")
         with importing:
-            import_module(f"{__name__}.cuda")
+            import_module(f"{__name__}.runtimes.cuda")
     except (ImportError, BackendError) as error:
         return f"backend='cuda' needs cuda.core and cuda.bindings ({error}); install acl_ops[cuda]"
     return None
@@ -98,6 +98,6 @@ def run_on_host_arrays(
 ) -> None:
     """Fill `outs`, which overlap no input, unless they coincide with one element for element."""
     with importing:
-        from acl_ops._backends.gpu import opencl_host
+        from acl_ops._backends.gpu.runtimes import opencl_host
 
     opencl_host.run(task, inputs, outs, report)

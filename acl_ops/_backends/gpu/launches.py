@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from math import prod
 from typing import Any, NamedTuple
 
-from acl_ops._backends.gpu.programs import Defines, Specialisation, declare
+from acl_ops._backends.gpu.codegen.programs import Defines, Specialisation, declare
 from acl_ops._backends.gpu.views import View, dense_view
 from acl_ops._core import dtypes
 

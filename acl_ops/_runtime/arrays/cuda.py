@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from acl_ops._backends.gpu import cuda, schedules
+from acl_ops._backends.gpu.planning import schedules
+from acl_ops._backends.gpu.runtimes import cuda
 from acl_ops._backends.gpu.views import PACK
 from acl_ops._core import layout, overlap
 from acl_ops._core.layout import Layout

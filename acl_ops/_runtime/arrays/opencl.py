@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pyopencl.array import Array
 
 from acl_ops._backends import gpu
-from acl_ops._backends.gpu import opencl
+from acl_ops._backends.gpu.runtimes import opencl
 from acl_ops._backends.gpu.views import PACK
 from acl_ops._core import dtypes, layout, overlap
 from acl_ops._core.errors import BackendError

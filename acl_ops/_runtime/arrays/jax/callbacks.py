@@ -44,7 +44,8 @@ def for_cuda(task: Task[Any], caller: str) -> Any:
     if not has_choices or _size(task) < _LEAST_FOR_CUDA or gpu.cuda_refusal(task):
         return None
     with importing:
-        from acl_ops._backends.gpu import cuda, schedules
+        from acl_ops._backends.gpu.planning import schedules
+        from acl_ops._backends.gpu.runtimes import cuda
 
     schedule = schedules.schedule(task, layout.dense_layouts(task.operands))
     launcher_on = cache(lambda device: cuda.CudaLauncher(cuda.context(device), schedule))

@@ -1,0 +1,132 @@
+"""A chain in the two kinds of step that kernels are written from: formulas, and slides."""
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any, NamedTuple
+
+from acl_ops._backends.gpu.codegen.programs import TAGS
+from acl_ops._core import dtypes
+from acl_ops._core.geometry import Window
+from acl_ops._core.operand import Operand, Shape, replaced
+from acl_ops._core.task import Task
+
+
+class Slide(NamedTuple):
+    """Windows along one axis of a field's first source. A second one fills what lies outside."""
+
+    axis: int
+    window: Window
+    taps: tuple[int, ...]
+    #: The mode of a border that copies cells instead. It reaches less far than the axis is long.
+    copies: str | None
+    #: Whether the field's text joins any two parts of a window, rather than take all its taps.
+    folds: bool
+
+
+class Field(NamedTuple):
+    """An array that need never be stored. Its sources come before it, and broadcast."""
+
+    shape: Shape
+    dtype: str
+    #: A C expression of its sources' cells, `{0}` and so on. None for what only memory can give.
+    text: str | None = None
+    sources: tuple[int, ...] = ()
+    #: Roughly how many instructions the text takes.
+    cost: int = 0
+    slide: Slide | None = None
+    #: Which of the task's numbers it is. `{0}` is then its bits.
+    number: int | None = None
+
+    @property
+    def nbytes(self) -> int:
+        return prod(self.shape) * dtypes.ITEMSIZE[self.dtype]
+
+
+class Errand(NamedTuple):
+    """A stage that is left to its operator's own kernels."""
+
+    task: Task[Any]
+    sources: tuple[int, ...]
+    targets: tuple[int, ...]
+
+
+class Fields(list[Field]):
+    """The methods return places in the list. Equal fields have one place, and are computed once."""
+
+    def __init__(self, order: Sequence[int]) -> None:
+        #: The axes from slowest to fastest.
+        self.order = order
+        self.errands: list[Errand] = []
+        self._places: dict[Field, int] = {}
+
+    def new(self, field: Field) -> int:
+        self.append(field)
+        return len(self) - 1
+
+    def stored(self, operand: Operand) -> int:
+        return self.new(Field(*operand))
+
+    def errand(self, task: Task[Any], sources: Sequence[int]) -> list[int]:
+        targets = [*map(self.stored, task.outputs)]
+        self.errands.append(Errand(task, tuple(sources), tuple(targets)))
+        return targets
+
+    def formula(self, dtype: str, text: str, *sources: int, cost: int = 1) -> int:
+        shapes = [self[source].shape for source in sources]
+        shape = tuple(map(max, zip(self._lone, *shapes, strict=True)))
+        return self._shared(Field(shape, dtype, text, sources, cost))
+
+    def constant(self, value: float, dtype: str) -> int:
+        return self.formula(dtype, f"DECODE({TAGS[dtype]}, {dtypes.bits_of(value, dtype):#x})")
+
+    def number(self, number: int, dtype: str) -> int:
+        return self.new(Field(self._lone, dtype, f"DECODE({TAGS[dtype]}, {{0}})", number=number))
+
+    def slid(self, text: str, source: int, fill: int, slide: Slide, cost: int = 1) -> int:
+        shape = replaced(self[source].shape, [slide.axis], [slide.window.outputs])
+        return self._shared(Field(shape, self[source].dtype, text, (source, fill), cost, slide))
+
+    def rounded(self, dtype: str, text: str, *sources: int, cost: int = 1) -> int:
+        """A formula whose value has yet to be wrapped or rounded to its dtype."""
+        if dtypes.ITEMSIZE[dtype] < 4:
+            text, cost = f"ROUNDED({TAGS[dtype]}, {text})", cost + 1
+        return self.formula(dtype, text, *sources, cost=cost)
+
+    def cast(self, source: int, dtype: str) -> int:
+        """As in C."""
+        own = self[source].dtype
+        if own == dtype:
+            return source
+        if dtype == "bool":
+            return self.formula(dtype, "{0} != 0", source)
+        if own in dtypes.FLOATS and dtype not in dtypes.FLOATS:
+            # A GPU would saturate at the dtype's ends, where CPUs wrap.
+            whole = "Long" if dtype in ("uint32", "int64") else "int"
+            return self.rounded(dtype, f"({whole}){{0}}", source, cost=4)
+        if dtype in dtypes.INTEGERS and _holds(dtype, *dtypes.integer_range(own)):
+            return self.widened(source, dtype)
+        return self.rounded(dtype, "{0}", source, cost=2)
+
+    def widened(self, source: int, dtype: str) -> int:
+        """To a dtype that holds all its values."""
+        return source if self[source].dtype == dtype else self.formula(dtype, "{0}", source, cost=0)
+
+    @property
+    def _lone(self) -> Shape:
+        return (1,) * len(self.order)
+
+    def _shared(self, field: Field) -> int:
+        if field not in self._places:
+            self._places[field] = self.new(field)
+        return self._places[field]
+
+
+def narrowest(least: int, greatest: int) -> str:
+    """The integer dtype for such values. uint64 wraps, for those that none holds."""
+    by_size = ("uint8", "int8", "uint16", "int16", "int32", "uint32", "int64")
+    return next((dtype for dtype in by_size if _holds(dtype, least, greatest)), "uint64")
+
+
+def _holds(dtype: str, least: int, greatest: int) -> bool:
+    low, high = dtypes.integer_range(dtype)
+    return low <= least and greatest <= high

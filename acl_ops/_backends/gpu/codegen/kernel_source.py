@@ -1,0 +1,242 @@
+"""The text of a launch: straight code, with a variable for each cell that a thread needs."""
+
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import NamedTuple, TypeAlias
+
+from acl_ops._backends.gpu.codegen.cost_model import Paving
+from acl_ops._backends.gpu.codegen.fields import Field, Slide
+from acl_ops._backends.gpu.codegen.programs import TAGS
+from acl_ops._backends.gpu.codegen.tiling import ORIGIN, Coordinate, Pack, taps_of
+from acl_ops._core import dtypes
+
+_Cell: TypeAlias = tuple[Coordinate, ...]
+#: Statements run in the order of the last row that they depend on, which frees registers early.
+_Row: TypeAlias = tuple[int, ...]
+_UNPACKINGS = {"bool": "TRUTH_AMONG({0}, {1})", "uint8": "byte_among({0}, {1})"}
+
+
+class _Variable(NamedTuple):
+    name: str
+    row: _Row = ()
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Script:
+    """Its kernel takes `items`, `tiles`, and as `words` first the `facts` and then the numbers."""
+
+    def __init__(self, paving: Paving) -> None:
+        self._lattice, self._covers, _ = paving
+        self._statements: list[tuple[_Row, str]] = []
+        self._variables: dict[tuple[str, str], _Variable] = {}
+        self._values: dict[int, dict[_Cell, _Variable]] = {}
+        #: The lengths and strides, by their axis and what they are.
+        self._facts: dict[tuple[int, str, int], int] = {}
+        #: The task's numbers that it needs, and how many words those before the next take.
+        self.numbers: list[int] = []
+        self._number_words = 0
+
+        section, fields = self._lattice.section, self._lattice.fields
+        for number, place in enumerate(section.reads):
+            self._values[place] = dict(self._loads(place, f"INPUT({number})"))
+        self._tests = {x for x in section.computes if not fields[x].slide}
+        for place in section.computes:
+            self._values[place] = {at: self._computed(place, at) for at in self._needs(place)}
+        stores = [
+            store
+            for number, place in enumerate(section.writes)
+            for store in self._stores(place, f"OUTPUT({number})")
+        ]
+        self.facts = [value for _, _, value in self._facts]
+        self.words = self.facts + [0] * self._number_words
+        *faster, slowest = range(len(self._covers))
+        lines = [
+            "Index item = GROUP_ID * GROUP + LOCAL_ID;",
+            "if (item >= p.items) return;",
+            *(f"const Index tile{k} = split_off(&item, p.tiles[{k}]);" for k in faster),
+            f"const Index tile{slowest} = item;",
+            *(text for _, text in sorted(self._statements, key=lambda each: each[0])),
+            # A store would keep the compiler from starting any later load before it.
+            *stores,
+        ]
+        self.text = (
+            f"#define FACTS {len(self.facts)}\nKERNEL(chain) {{\n" + "\n".join(lines) + "\n}"
+        )
+        self.needs_doubles = any(fields[place].dtype == "float64" for place in self._values)
+
+    def _needs(self, place: int) -> Iterator[_Cell]:
+        along = (sorted(cover.needs[place], key=_rank) for cover in self._covers)
+        return (at[::-1] for at in product(*[*along][::-1]))
+
+    def _declared(self, kind: str, text: str, *operands: _Variable, row: _Row = ()) -> _Variable:
+        """`text` is a statement about `{name}`. One that was made before is not repeated."""
+        if (found := self._variables.get((kind, text))) is None:
+            row = max([row, *(operand.row for operand in operands)])
+            found = self._variables[kind, text] = _Variable(f"v{len(self._variables)}", row)
+            self._statements.append((row, f"{kind} {text.replace('@', found.name)};"))
+        return found
+
+    def _value(self, dtype: str, text: str, *operands: _Variable) -> _Variable:
+        return self._declared(
+            f"const Value_{TAGS[dtype]}", "@ = " + text.format(*operands), *operands
+        )
+
+    def _index(self, text: str) -> _Variable:
+        return self._declared("const Index", f"@ = {text}")
+
+    def _fact(self, axis: int, meaning: str, value: int) -> str:
+        return f"p.words[{self._facts.setdefault((axis, meaning, value), len(self._facts))}]"
+
+    def _position(self, axis: int, at: Coordinate) -> _Variable:
+        base = f"tile{axis}"
+        if at.original:
+            copy, length, mode = at.original
+            arguments = f"{self._position(axis, copy)}, {self._fact(axis, 'length', length)}"
+            base = self._index(f"original_{mode}({arguments})").name
+        return self._index(f"{base} * {at.scale} + {at.offset}")
+
+    def _computed(self, place: int, at: _Cell) -> _Variable:
+        field = self._lattice.fields[place]
+        assert field.text
+        if field.number is not None:
+            first, is_long = self._number_words, dtypes.ITEMSIZE[field.dtype] == 8
+            self.numbers.append(field.number)
+            self._number_words += 1 + is_long
+            return self._value(field.dtype, field.text, _Variable(f"NUMBER({first}, {is_long:d})"))
+        if field.slide is None:
+            return self._value(field.dtype, field.text, *(self._at(x, at) for x in field.sources))
+        axis = self._lattice.axes.index([field.slide.axis])
+        taps = taps_of(field.slide, at[axis])
+        cells = [self._tap(field, field.slide, at, axis, tap) for tap in taps]
+        if not field.slide.folds:
+            return self._value(field.dtype, field.text, *cells)
+        return self._folded(
+            field, [tap.offset // field.slide.window.dilation for tap in taps], cells
+        )
+
+    def _at(self, place: int, at: Sequence[Coordinate]) -> _Variable:
+        pairs = zip(at, self._lattice.lengths[place], strict=True)
+        return self._values[place][tuple([own if length > 1 else ORIGIN for own, length in pairs])]
+
+    def _tap(self, field: Field, slide: Slide, at: _Cell, axis: int, tap: Coordinate) -> _Variable:
+        (source, fill), cover, length = field.sources, self._covers[axis], slide.window.length
+        cell = self._at(source, (*at[:axis], cover.read(slide, tap), *at[axis + 1 :]))
+        if field.dtype == "bool" and source in self._tests:
+            cell = self._value("bool", "IN_REGISTER({0})", cell)
+        if not (slide.copies or cover.is_inside(tap, length)):
+            test = f"(UIndex){self._position(axis, tap)} < {self._fact(axis, 'length', length)}"
+            cell = self._value(field.dtype, test + " ? {0} : {1}", cell, self._at(fill, at))
+        return cell
+
+    def _folded(self, field: Field, offsets: list[int], cells: list[_Variable]) -> _Variable:
+        """Parted at the roundest offset, so that neighbouring windows have parts in common."""
+        if len(cells) == 1:
+            return cells[0]
+        cut = max(range(1, len(cells)), key=lambda k: offsets[k] & -offsets[k] or 2**32)
+        parts = (self._folded(field, offsets[s], cells[s]) for s in (slice(cut), slice(cut, None)))
+        assert field.text
+        return self._value(field.dtype, field.text, *parts)
+
+    def _loads(self, place: int, array: str) -> Iterator[tuple[_Cell, _Variable]]:
+        """What lies outside the array is read from inside it, and never used."""
+        dtype, line = self._lattice.fields[place].dtype, self._lattice.line
+        tag, size = TAGS[dtype], dtypes.ITEMSIZE[dtype]
+        packs = self._lattice.accesses[place].packs(self._covers[line].needs[place])
+        for at in self._needs(place):
+            pack = self._pack_of(place, at, packs)
+            start, first = self._line_start(place, at), self._position(line, pack.first)
+            length = self._line_length(place)
+            call = "load_pack(@, {}, {})"
+            if self._may_leave(place, pack):
+                bound = self._fact(line, "length", length)
+                if length % pack.cells:
+                    call = f"load_some(@, {{}}, {{}}, {size}, {first}, {bound})"
+                else:
+                    first = self._index(f"clamped({first}, {bound} - {pack.cells})")
+            address = f"&ELEMENT({tag}, {array}, {start} + {self._stepped(place, line, first)})"
+            text = f"@[{-(-pack.cells * size // 4)}]; {call.format(address, pack.cells * size)}"
+            row = tuple(_rank(own)[0] for own in at[:line:-1])
+            words = self._declared("uint", text, row=row)
+            cell = _UNPACKINGS.get(dtype, f"DECODE({tag}, unpack({{0}}, {{1}}, {size}))")
+            yield at, self._value(dtype, cell, words, _Variable(str(pack.lane)))
+
+    def _stores(self, place: int, array: str) -> Iterator[str]:
+        dtype, line = self._lattice.fields[place].dtype, self._lattice.line
+        tag, size = TAGS[dtype], dtypes.ITEMSIZE[dtype]
+        packs = self._lattice.accesses[place].packs(self._covers[line].own[place])
+        lanes: list[_Variable] = []
+        for backwards in product(*(cover.own[place] for cover in self._covers[::-1])):
+            at = backwards[::-1]
+            pack = self._pack_of(place, at, packs)
+            lanes.append(self._at(place, at))
+            if len(lanes) < pack.cells:
+                continue
+            packing = (f"; pack(@, {k}, {size}, ENCODE({tag}, {x}))" for k, x in enumerate(lanes))
+            words = self._declared(
+                "uint", f"@[{-(-pack.cells * size // 4)}]{''.join(packing)}", *lanes
+            )
+            lanes = []
+
+            tests = [
+                f"{self._position(axis, at[axis])} < {self._fact(axis, 'length', length)}"
+                for axis, length in enumerate(self._lattice.lengths[place])
+                if axis != line and not self._covers[axis].is_inside(at[axis], length)
+            ]
+            first, length = self._position(line, pack.first), self._line_length(place)
+            offset = f"{self._line_start(place, at)} + {self._stepped(place, line, first)}"
+            arguments = f"&TARGET({tag}, {array}, {offset}), {words}, {pack.cells * size}"
+            call = f"store_pack({arguments});"
+            if self._may_leave(place, pack):
+                bound = self._fact(line, "length", length)
+                tests.append(f"{first} < {bound}")
+                if length % pack.cells:
+                    call = f"store_some({arguments}, {size}, {bound} - {first});"
+            yield f"if ({' && '.join(tests)}) {call}" if tests else call
+
+    def _pack_of(self, place: int, at: _Cell, packs: dict[tuple[Coordinate, int], Pack]) -> Pack:
+        has_channels = self._lattice.accesses[place].channels > 1
+        return packs[at[self._lattice.line], at[0].offset if has_channels else 0]
+
+    def _line_length(self, place: int) -> int:
+        channels = self._lattice.accesses[place].channels or 1
+        return self._lattice.lengths[place][self._lattice.line] * channels
+
+    def _may_leave(self, place: int, pack: Pack) -> bool:
+        cover, length = self._covers[self._lattice.line], self._line_length(place)
+        return pack.first.offset < 0 or cover.highest(pack.first) + pack.cells > length
+
+    def _line_start(self, place: int, at: _Cell) -> _Variable:
+        lattice, terms = self._lattice, []
+        for axis, length in enumerate(lattice.lengths[place]):
+            in_line = axis == lattice.line or (
+                axis < lattice.line and lattice.accesses[place].channels
+            )
+            if length > 1 and not in_line:
+                position = self._position(axis, at[axis])
+                if not self._covers[axis].is_inside(at[axis], length):
+                    bound = self._fact(axis, "length", length)
+                    position = self._index(f"clamped({position}, {bound} - 1)")
+                terms.append(self._stepped(place, axis, position))
+        return self._index(" + ".join(terms) or "0")
+
+    def _stepped(self, place: int, axis: int, position: _Variable) -> str:
+        access = self._lattice.accesses[place]
+        if axis == self._lattice.line and access.channels:
+            return position.name
+        return f"{position} * {self._fact(axis, 'stride', access.strides[axis])}"
+
+
+def _rank(at: Coordinate) -> tuple[int, ...]:
+    """Its offset from the tile, as if no border moved it, and then what tells it from others."""
+    if at.original is None:
+        return at.offset, at.scale
+    copy = _rank(at.original.at)
+    return (
+        copy[0] * at.scale + at.offset,
+        at.scale,
+        *copy,
+        at.original.length,
+        *at.original.mode.encode(),
+    )

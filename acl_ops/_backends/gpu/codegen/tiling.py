@@ -1,0 +1,216 @@
+"""Which cells of each field one thread needs, to make its tile of a launch's results.
+
+Axes are independent, so all is worked out along one at a time.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import cache
+from math import gcd, lcm, prod
+from typing import NamedTuple
+
+from acl_ops._backends.gpu.codegen.fields import Fields, Slide
+from acl_ops._backends.gpu.views import PACK, View
+
+#: A fastest axis this short, such as a picture's colours, lies whole in each tile.
+_MOST_CHANNELS = 4
+#: Along one axis of one field. No kernel that needs more is worth compiling.
+_MOST_CELLS = 512
+
+
+class OversizeError(Exception):
+    """A tile would need too many cells."""
+
+
+class Coordinate(NamedTuple):
+    """`base * scale + offset`. The base is the tile's number, unless it is an `original`."""
+
+    scale: int
+    offset: int
+    original: "Original | None" = None
+
+
+class Original(NamedTuple):
+    """The cell that a border copies to a coordinate, which only the running kernel can tell."""
+
+    at: Coordinate
+    length: int
+    mode: str
+
+
+ORIGIN = Coordinate(0, 0)
+
+
+class Section(NamedTuple):
+    """The fields of one launch, in order."""
+
+    reads: list[int]
+    #: All but those that it reads.
+    computes: list[int]
+    writes: list[int]
+
+
+class Cover:
+    """Tiles along one axis, each of so many `beats`. In a beat all results advance in step."""
+
+    def __init__(self, grid: "Lattice", axis: int, beats: int) -> None:
+        self._grid, self._axis = grid, axis
+        lengths = {place: grid.lengths[place][axis] for place in grid.section.writes}
+        #: The cells of each result that a tile writes.
+        self.own = {place: [Coordinate(1, 0)] for place in lengths}
+        self.tiles, self._last = 1, (0, 1)
+        for place, length in lengths.items():
+            if axis < grid.line:
+                self.own[place] = [Coordinate(0, cell) for cell in range(length)]
+            elif length > 1:
+                self._deal(place, length, beats * grid.paces(axis)[place])
+
+        self.needs: dict[int, set[Coordinate]] = defaultdict(set)
+        for place, own in self.own.items():
+            self._need(place, own)
+        for place in reversed(grid.section.computes):
+            sources, cells = grid.fields[place].sources, self.needs[place]
+            if slide := grid.slide_along(place, axis):
+                cells = {self.read(slide, tap) for at in cells for tap in taps_of(slide, at)}
+            for source in sources:
+                self._need(source, cells)
+
+    def _deal(self, place: int, length: int, step: int) -> None:
+        if step > _MOST_CELLS:
+            raise OversizeError
+        self.own[place] = [Coordinate(step, cell) for cell in range(step)]
+        self.tiles = max(self.tiles, -(-length // step))
+        # A partial last tile counts as one cell, so that all such lengths get one program.
+        last = length - (1 if length % step else step), step
+        self._last = max(self._last, last, key=lambda ratio: ratio[0] / ratio[1])
+
+    def _need(self, place: int, cells: Iterable[Coordinate]) -> None:
+        self.needs[place].update(cells if self._grid.lengths[place][self._axis] > 1 else [ORIGIN])
+        if len(self.needs[place]) > _MOST_CELLS:
+            raise OversizeError
+
+    def highest(self, at: Coordinate) -> int:
+        """No tile has it higher. Its lowest is its offset."""
+        base, divisor = (at.original.length - 1, 1) if at.original else self._last
+        return at.scale * base // divisor + at.offset
+
+    def is_inside(self, at: Coordinate, length: int) -> bool:
+        return at.offset >= 0 and self.highest(at) < length
+
+    def read(self, slide: Slide, tap: Coordinate) -> Coordinate:
+        """The source's cell for a tap. One that lies outside may hold anything."""
+        if slide.copies and not self.is_inside(tap, slide.window.length):
+            return Coordinate(1, 0, Original(tap, slide.window.length, slide.copies))
+        return tap
+
+
+def taps_of(slide: Slide, at: Coordinate) -> list[Coordinate]:
+    window = slide.window
+    scale, start = at.scale * window.stride, window.start(at.offset)
+    return [Coordinate(scale, start + tap * window.dilation, at.original) for tap in slide.taps]
+
+
+class Storage(NamedTuple):
+    """How an array lies on a Lattice."""
+
+    #: In elements.
+    strides: list[int]
+    #: Its cells for each coordinate along the line, if those all lie without gaps. Else 0.
+    channels: int
+    #: How many of those one load or store can take.
+    widest: int
+
+    def packs(self, cells: Iterable[Coordinate]) -> dict[tuple[Coordinate, int], "Pack"]:
+        """For each of these places along the line and each channel, the pack that holds it."""
+        channels = self.channels or 1
+        aligned = defaultdict(list)
+        for at in cells:
+            scale = at.scale * channels
+            for channel in range(channels):
+                offset = at.offset * channels + channel
+                key = Coordinate(scale, offset // gcd(self.widest, scale), at.original)
+                aligned[key].append((offset, at, channel))
+        packs = {}
+        for key, members in aligned.items():
+            offsets = [offset for offset, _, _ in members]
+            count = 1 << (min(offsets) ^ max(offsets)).bit_length()
+            first = key._replace(offset=offsets[0] // count * count)
+            for offset, at, channel in members:
+                packs[at, channel] = Pack(first, count, offset - first.offset)
+        return packs
+
+
+class Pack(NamedTuple):
+    """Neighbours that are loaded or stored at once, and one cell's lane among them."""
+
+    first: Coordinate
+    cells: int
+    lane: int
+
+
+class Lattice:
+    """A launch's axes from fastest to slowest, with those merged that no array tells apart."""
+
+    def __init__(self, fields: Fields, section: Section, view_of: Callable[[int], View]) -> None:
+        self.fields, self.section = fields, section
+        views = {place: view_of(place) for place in section.reads + section.writes}
+        steps = {place: view.steps(len(fields.order)) for place, view in views.items()}
+        shapes = {place: fields[place].shape for place in section.reads + section.computes}
+        slid = {slide.axis for place in section.computes if (slide := fields[place].slide)}
+
+        def continues(fast: int, slow: int) -> bool:
+            return (
+                slid.isdisjoint((fast, slow))
+                and all((shape[fast] > 1) == (shape[slow] > 1) for shape in shapes.values())
+                and all(own[slow] == own[fast] * shapes[x][fast] for x, own in steps.items())
+            )
+
+        #: The fields' axes in each of the launch's.
+        self.axes: list[list[int]] = []
+        for axis in reversed(fields.order):
+            if axis in slid or any(shape[axis] > 1 for shape in shapes.values()):
+                if self.axes and continues(self.axes[-1][-1], axis):
+                    self.axes[-1].append(axis)
+                else:
+                    self.axes.append([axis])
+        self.axes = self.axes or [[0]]
+        self.lengths = {
+            place: [prod(shape[axis] for axis in merged) for merged in self.axes]
+            for place, shape in shapes.items()
+        }
+        is_short = max(lengths[0] for lengths in self.lengths.values()) <= _MOST_CHANNELS
+        #: The axis along which packs lie. One before it holds channels.
+        self.line = int(is_short and len(self.axes) > 1 and self.axes[0][0] not in slid)
+        #: The axes along which it can pay for a tile to be longer.
+        self.stretchable = [
+            k for k, merged in enumerate(self.axes) if k == self.line or merged[0] in slid
+        ]
+        self.accesses = {place: self._access(place, view) for place, view in views.items()}
+        self.paces = cache(self._paces)
+        self.cover: Callable[[int, int], Cover] = cache(lambda *tiles: Cover(self, *tiles))
+
+    def slide_along(self, place: int, axis: int) -> Slide | None:
+        slide = self.fields[place].slide
+        return slide if slide and slide.axis == self.axes[axis][0] else None
+
+    def _access(self, place: int, view: View) -> Storage:
+        steps = view.steps(len(view.shape))
+        strides = [steps[merged[0]] for merged in self.axes]
+        channels = self.lengths[place][0] if self.line else 1
+        if strides[self.line] != channels or (channels > 1 and strides[0] != 1):
+            return Storage(strides, 0, 1)
+        start = (view.misalignment + view.offset) // view.itemsize
+        widest = gcd(PACK // view.itemsize, start, *strides[self.line + 1 :])
+        return Storage(strides, channels, widest)
+
+    def _paces(self, axis: int) -> dict[int, int]:
+        """How many cells of each result stand on the same cells of what is read."""
+        strides = dict.fromkeys(self.section.reads, 1)
+        for place in self.section.computes:
+            slide = self.slide_along(place, axis)
+            moving = (x for x in self.fields[place].sources if self.lengths[x][axis] > 1)
+            strides[place] = max(map(strides.__getitem__, moving), default=1)
+            strides[place] *= slide.window.stride if slide else 1
+        moving = (x for x in self.section.writes if self.lengths[x][axis] > 1)
+        written = {place: strides[place] for place in moving}
+        return {place: lcm(*written.values()) // stride for place, stride in written.items()}

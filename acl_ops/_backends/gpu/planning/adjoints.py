@@ -1,0 +1,130 @@
+"""Launches of the backward halves of windows: see kernels/adjoints/collect.cl."""
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any, NamedTuple
+
+from acl_ops._backends.gpu.codegen.programs import TAGS, Defines
+from acl_ops._backends.gpu.launches import Builder, Divisor, divisor, is_wide
+from acl_ops._backends.gpu.planning.arrays import planes
+from acl_ops._backends.gpu.planning.arrays.planes import (
+    COLUMNS,
+    INNER,
+    Frame,
+    Grid,
+    KernelWindow,
+    Place,
+)
+from acl_ops._backends.gpu.views import PACK
+from acl_ops._core.geometry import Window, index_weights
+from acl_ops._core.ops.adjoints import ChoiceAdjoint, SobelAdjoint, SumAdjoint
+from acl_ops._core.task import Task
+
+_SHARES = ("CHOSEN", "WHOLE", "MEAN", "SOBEL")
+#: Larger windows make unrolled kernels slow to compile, for little gain.
+_LARGEST_UNROLLED = 5
+#: The side of a tile of single cells. With a pack of channels in each, half fills the registers.
+_TILE_SIDE = 4
+
+
+class _Parameters(NamedTuple):
+    items: int
+    grid: Grid
+    #: Of the gradients that are given, and of the result.
+    x: Place
+    y: Place
+    rows: KernelWindow
+    columns: KernelWindow
+    row_stride: Divisor
+    column_stride: Divisor
+
+
+def choice(builder: Builder, task: Task[ChoiceAdjoint], frame: Frame) -> None:
+    weights = index_weights(task.windows, task.inputs[1].dtype)
+    _launch(builder, task, frame, {"SHARE": "CHOSEN"}, weights)
+
+
+def total(builder: Builder, task: Task[SumAdjoint], frame: Frame) -> None:
+    share: Defines = {"SHARE": "MEAN" if task.op.divides else "WHOLE"}
+    _launch(builder, task, frame, share, count_padding=task.op.count_padding)
+
+
+def sobel(builder: Builder, task: Task[SobelAdjoint], frame: Frame) -> None:
+    mode = task.op.border.mode
+    share: Defines = {"SHARE": "SOBEL", "MIRROR": mode == "mirror"}
+    share["COPIES"] = mode in ("replicate", "mirror")
+    _launch(builder, task, frame._replace(outputs=frame.ordered(*frame.outputs)), share)
+
+
+def _launch(
+    builder: Builder,
+    task: Task[Any],
+    frame: Frame,
+    share: Defines,
+    weights: Sequence[int] = (0, 0),
+    count_padding: bool = False,
+) -> None:
+    """The frame is that of the forward half, whose outputs are our inputs."""
+    result, sources = frame.x, frame.outputs
+    windows, weights = frame.ordered(*task.windows), frame.ordered(*weights)
+    unrolls = all(
+        w.size <= _LARGEST_UNROLLED and w.stride <= 2 and w.dilation == 1 and not w.is_global
+        for w in windows
+    )
+    pack = PACK // result.itemsize
+    lanes, packed_columns = 1, False
+    if frame.channels:
+        fit = (x.has_packs(INNER, min(pack, PACK // x.itemsize)) for x in sources)
+        if result.shape.inner % pack == 0 and result.has_packs(INNER, pack) and all(fit):
+            lanes = pack
+        height = width = _TILE_SIDE // 2 if unrolls else 1
+    else:
+        # Four columns fill a load of float32, and more would only take more registers.
+        pack = min(pack, _TILE_SIDE)
+        packed_columns = result.shape.column % pack == 0 and result.has_packs(COLUMNS, pack)
+        height = _TILE_SIDE if unrolls else 1
+        width = pack if packed_columns else windows[1].stride if unrolls else 1
+
+    defines: Defines = {name: number for number, name in enumerate(_SHARES)} | share
+    defines |= {"X": TAGS[task.inputs[0].dtype], "SECOND": TAGS[task.inputs[-1].dtype]}
+    defines |= {"CHANNELS": frame.channels, "LANES": lanes, "PACKED_COLUMNS": packed_columns}
+    defines |= {"TILE_ROWS": height, "TILE_COLUMNS": width, "UNROLL": unrolls}
+    if unrolls:
+        defines |= _geometry("ROW", windows[0], height) | _geometry("COLUMN", windows[1], width)
+    outer, rows, columns, inner = result.shape
+    tiles = Place(outer, -(-rows // height), -(-columns // width), inner // lanes)
+    wide = is_wide(planes.largest_index(frame, windows, weights))
+    parameters = _Parameters(
+        prod(tiles),
+        planes.grid(tiles, wide),
+        sources[0].strides,
+        result.strides,
+        planes.kernel_window(windows[0], wide, weights[0], count_padding),
+        planes.kernel_window(windows[1], wide, weights[1], count_padding),
+        divisor(windows[0].stride, wide),
+        divisor(windows[1].stride, wide),
+    )
+    builder.launch(
+        str(share["SHARE"]).lower(),
+        ("common/windows.h", "common/planes.h", "adjoints/collect.cl"),
+        defines,
+        "collect",
+        parameters.items,
+        [x.start for x in sources],
+        [result.start],
+        parameters,
+        wide,
+    )
+
+
+def _geometry(axis: str, window: Window, cells: int) -> Defines:
+    """Windows are counted from the one that would begin at the tile, if nothing were padded."""
+    first = -((window.size - 1 - window.before) // window.stride)
+    last = (cells - 1 + window.before) // window.stride
+    return {
+        f"{axis}_SIZE": window.size,
+        f"{axis}_STRIDE": window.stride,
+        f"{axis}_BEFORE": window.before,
+        f"FIRST_{axis}_WINDOW": f"({first})",
+        f"{axis}_WINDOWS": last - first + 1,
+    }

@@ -1,0 +1,126 @@
+"""Launches of a fused chain, whose kernels are written for it.
+
+`lowering` turns the chain into fields, and `division` deals those out to launches, each with the
+tiles that `estimates` finds quickest. `writing` spells out what a thread does for its tile.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from math import prod
+from typing import Any, NamedTuple
+
+from acl_ops._backends.gpu.codegen import lowering
+from acl_ops._backends.gpu.codegen.cost_model import Paving
+from acl_ops._backends.gpu.codegen.fields import Errand
+from acl_ops._backends.gpu.codegen.kernel_source import Script
+from acl_ops._backends.gpu.codegen.partition import Levels
+from acl_ops._backends.gpu.codegen.programs import TAGS
+from acl_ops._backends.gpu.launches import Builder, Divisor, Schedule, Start, divisor, is_wide
+from acl_ops._backends.gpu.views import View, dense_view
+from acl_ops._core import dtypes, layout
+from acl_ops._core.fusion import Fused, Graph, unfold
+from acl_ops._core.operand import Operand
+from acl_ops._core.task import Task
+
+
+class _Parameters(NamedTuple):
+    items: int
+    one: int
+    tiles: list[Divisor]
+    words: list[int]
+
+
+@lru_cache
+def takes(graph: Graph, inputs: tuple[Operand, ...]) -> bool:
+    pipeline = unfold(graph, inputs)
+    if not (pipeline.ndim and all(lowering.knows(stage.task.op) for stage in pipeline.stages)):
+        return False
+    return Levels(*lowering.lower(pipeline, range(pipeline.ndim))).fit()
+
+
+def plan(
+    plan_alone: Callable[[Builder, Task[Any], list[View], list[View]], None],
+    builder: Builder,
+    task: Task[Fused],
+    inputs: Sequence[View],
+    outputs: Sequence[View],
+) -> None:
+    """The launches lack their numbers. The outputs are new, and the inputs aligned."""
+    pipeline = unfold(task.op.graph, task.inputs)
+    order = layout.memory_order(max(outputs, key=lambda y: prod(y.shape)).strides)
+    fields, results = lowering.lower(pipeline, order)
+    views = dict(zip(results, outputs, strict=True))
+    for place, x in enumerate(inputs):
+        strides = layout.broadcast_strides(x.shape, x.strides, pipeline.ndim)
+        views[place] = x._replace(shape=fields[place].shape, strides=strides)
+    operands = set(views)
+
+    def view_of(place: int) -> View:
+        return views.get(place) or dense_view(-1, fields[place].shape, fields[place].dtype, order)
+
+    steps = [*Levels(fields, results).divided(view_of)]
+    uses = Counter(place for step in steps for side in _arrays_of(step) for place in side)
+    idle: list[int] = []
+    for step in steps:
+        sources, targets = _arrays_of(step)
+        for place in targets:
+            if place not in operands:
+                slot = builder.scratch(fields[place].nbytes, idle.pop() if idle else None)
+                views[place] = view_of(place)._replace(slot=slot)
+        given, made = ([views[place] for place in side] for side in (sources, targets))
+        if isinstance(step, Errand):
+            with builder.borrowing():
+                plan_alone(builder, step.task, given, made)
+        else:
+            _launch(builder, step, given, made)
+        for place in (*sources, *targets):
+            uses[place] -= 1
+            idle += [views[place].slot] * (not uses[place] and place not in operands)
+
+
+def with_numbers(schedule: Schedule, op: Fused) -> Schedule:
+    launches = []
+    for launch in schedule.launches:
+        tail = b""
+        for number in launch.numbers:
+            bits = dtypes.bytes_of(op.numbers[number], op.graph.numbers[number])
+            for word in filter(None, (bits[:4], bits[4:])):
+                tail += word.ljust(8 if launch.program.wide else 4, b"\0")
+        kept = launch.parameters[: len(launch.parameters) - len(tail)]
+        launches.append(launch._replace(parameters=kept + tail))
+    return schedule._replace(launches=tuple(launches))
+
+
+def _arrays_of(step: Errand | Paving) -> tuple[Sequence[int], Sequence[int]]:
+    if isinstance(step, Errand):
+        return step.sources, step.targets
+    return step.lattice.section.reads, step.lattice.section.writes
+
+
+def _launch(builder: Builder, paving: Paving, inputs: list[View], outputs: list[View]) -> None:
+    script, covers = Script(paving), paving.covers
+    items = prod(cover.tiles for cover in covers)
+    reaches = (
+        max(cover.highest(at), -at.offset)
+        for cover in covers
+        for cells in cover.needs.values()
+        for at in cells
+    )
+    # A border reflects about twice a length, and a line may have four channels.
+    wide = is_wide(max(items, 8 * max(reaches), *(x.extent for x in inputs + outputs)))
+    builder.launch(
+        "fused",
+        ("pointwise/polar.h", "pointwise/polar_fixed.h", "fusion/fusion.h"),
+        {"WIDEST": TAGS["float64" if script.needs_doubles else "float32"]},
+        "chain",
+        items,
+        [Start(x.slot, x.offset) for x in inputs],
+        [Start(y.slot, y.offset) for y in outputs],
+        _Parameters(
+            items, 1, [divisor(cover.tiles, wide) for cover in covers], script.words or [0]
+        ),
+        wide,
+        script.text,
+        script.numbers,
+    )

@@ -1,0 +1,92 @@
+"""Launches of what the tuned kernels lack: which general kernel takes which operator."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from acl_ops._backends.gpu.codegen.programs import TAGS, Defines
+from acl_ops._backends.gpu.launches import Builder
+from acl_ops._backends.gpu.planning.arrays import kernel_args, volumes
+from acl_ops._backends.gpu.planning.arrays.kernel_args import RUN, Alone, Program
+from acl_ops._backends.gpu.planning.arrays.volumes import Stack
+from acl_ops._backends.gpu.planning.rank import ranks
+from acl_ops._backends.gpu.planning.reduce import aggregates, footprints
+from acl_ops._backends.gpu.planning.reduce.accumulators import Accumulator
+from acl_ops._backends.gpu.views import View
+from acl_ops._core import layout
+from acl_ops._core.operand import Operand
+from acl_ops._core.ops.filters import Morphology, Sobel
+from acl_ops._core.ops.pooling import Pool
+from acl_ops._core.statistics import Ranked
+from acl_ops._core.task import Task
+
+#: Adds the launches for a task, given its inputs and outputs.
+Planner: TypeAlias = Callable[[Builder, Any, list[View], list[View]], None]
+
+
+def pool(builder: Builder, task: Task[Pool], inputs: list[View], outputs: list[View]) -> None:
+    op, stack = task.op, _stack(task, inputs, outputs)
+    source, result = inputs[0].dtype, outputs[0].dtype
+    rule = kernel_args.rule_of(op, source, result)
+    accumulator = Accumulator(
+        op.statistic, source, result, indices=outputs[1].dtype if op.indices else None
+    )
+    if isinstance(op.statistic, Ranked):
+        ranks.pool(builder, op.statistic, source, result, stack, rule)
+    elif op.footprint:
+        footprints.pool(builder, accumulator, stack, rule, op.footprint)
+        if rule.keeps_missing:
+            footprints.keep_missing(builder, accumulator, stack, rule)
+    else:
+        aggregates.pool(builder, accumulator, stack, rule)
+
+
+def morphology(
+    plan: Planner, builder: Builder, task: Task[Morphology], inputs: list[View], outputs: list[View]
+) -> None:
+    """`plan` takes each pass, which may suit the tuned kernels."""
+    op, x = task.op, inputs[0]
+    passes = op.passes(task.windows)
+    order = layout.memory_order(x.steps(len(x.shape)))
+    turns = [
+        [builder.dense(x.shape, each.dtype, order) for each in inputs]
+        for _ in range(min(len(passes) - 1, 2))
+    ]
+    sources = inputs
+    for number, each in enumerate(passes):
+        operands = tuple(Operand(view.shape, view.dtype) for view in sources)
+        windows = each.windows(operands)
+        shape = each.outputs(operands[:1], windows)[0].shape
+        is_last = number == len(passes) - 1
+        targets = outputs if is_last else [view._replace(shape=shape) for view in turns[number % 2]]
+        results = tuple(Operand(shape, view.dtype) for view in targets)
+        with builder.borrowing():
+            plan(builder, Task(each, operands, results, windows), sources, targets)
+        sources = targets
+    rule = kernel_args.rule_of(op, x.dtype, x.dtype)
+    if rule.keeps_missing:
+        accumulator = Accumulator(op.extremes[-1], x.dtype, x.dtype)
+        footprints.keep_missing(builder, accumulator, _stack(task, inputs, outputs), rule)
+
+
+def sobel(builder: Builder, task: Task[Sobel], inputs: list[View], outputs: list[View]) -> None:
+    op, stack = task.op, _stack(task, inputs, outputs)
+    if stack.axes[2].number == 0:  # The caller's rows lie closer in memory than the columns.
+        stack = _stack(task, inputs, outputs[::-1])
+    source, result = inputs[0].dtype, outputs[0].dtype
+    rule = kernel_args.rule_of(op.cell_rule, source, result)
+    defines: Defines = {"X": TAGS[source], "Y": TAGS[result]}
+    program = Program(
+        "sobel",
+        ("stencils/sobel.h", "stencils/sobel_holes.cl"),
+        defines,
+        kernel_args.needs_wide(stack, rule),
+    )
+    scene = kernel_args.scene(stack, rule, program.wide, RUN)
+    program = kernel_args.specialised(program, stack, scene, unrolls=True)
+    kernel_args.launch(builder, program, "holes", stack, Alone(scene))
+
+
+def _stack(task: Task[Any], inputs: list[View], outputs: list[View]) -> Stack:
+    stack = volumes.stack(task, inputs, outputs)
+    assert stack is not None, "staging leaves arrays that stack"
+    return stack

@@ -1,0 +1,101 @@
+"""Launches of medians and majorities: which of the kernels rank_*.cl takes which window."""
+
+from collections.abc import Iterator
+from math import prod
+from operator import le
+
+from acl_ops._backends.gpu.codegen.programs import TAGS, Defines
+from acl_ops._backends.gpu.launches import Builder
+from acl_ops._backends.gpu.planning.arrays import kernel_args
+from acl_ops._backends.gpu.planning.arrays.kernel_args import RUN, Alone, CellRule, Program
+from acl_ops._backends.gpu.planning.arrays.volumes import Stack
+from acl_ops._backends.gpu.planning.rank import sorting
+from acl_ops._core import dtypes
+from acl_ops._core.statistics import MEDIAN, Statistic
+
+#: The usual windows, each with a program that also takes any window inside it. The keys of the
+#: largest fill the registers if they have 8 bytes.
+_NETWORKS = ((1, 2, 2), (2, 2, 2), (1, 3, 3), (1, 1, 9), (1, 5, 5), (1, 1, 25), (3, 3, 3))
+#: The keys of a window that leave registers for the rest of a run: 5 x 5 of 32 bits.
+_MOST_BITS_IN_RUNS = 25 * 32
+#: Up to here a search is short even if all the cells differ, as a majority then reads n * n.
+_MOST_SEARCHED_CELLS = 256
+#: Larger windows are searched only if they overlap, so that threads share the cache, and are so
+#: many that they keep a GPU busy.
+_FEWEST_SEARCHERS = 2**16
+#: Reads in one launch, at worst. A display's watchdog ends a launch that takes seconds.
+_MOST_READS = 2**36
+
+
+def pool(
+    builder: Builder, statistic: Statistic, source: str, result: str, stack: Stack, rule: CellRule
+) -> None:
+    defines = _defines(statistic, source, result)
+    program = Program(
+        statistic.name, ("rank/keys.h",), defines, kernel_args.needs_wide(stack, rule)
+    )
+    sizes = [window.size for window in stack.windows]
+    cells = prod(window.most_taps(rule.pads) for window in stack.windows)
+    bits = 8 * dtypes.ITEMSIZE[source]
+    readings = 1 + min(cells, bits if statistic is MEDIAN else 1 << bits)
+    overlap = any(w.outputs > 1 and w.stride < w.span for w in stack.windows)
+    is_crowd = overlap and stack.results >= _FEWEST_SEARCHERS and (statistic is MEDIAN or bits == 8)
+    if network := next((n for n in _NETWORKS if all(map(le, sizes, n))), None):
+        _by_network(builder, program, stack, rule, network, bits)
+    elif cells <= _MOST_SEARCHED_CELLS or is_crowd:
+        _by_search(builder, program, stack, rule, cells * readings)
+    else:
+        sorting.pool(builder, program, statistic, source, stack, rule)
+
+
+def _defines(statistic: Statistic, source: str, result: str) -> Defines:
+    return {
+        "MEDIAN": statistic is MEDIAN,
+        "X": TAGS[source],
+        "Y": TAGS[result],
+        "KEY": "u64" if dtypes.ITEMSIZE[source] == 8 else "u32",
+        "MEAN": TAGS[dtypes.working_float(source, result)],
+        "FLOAT_CELLS": source in dtypes.FLOATS,
+        "SIGNED_CELLS": source in dtypes.SIGNED,
+        "FLOAT_RESULT": result in dtypes.FLOATS,
+    }
+
+
+def _by_network(
+    builder: Builder,
+    program: Program,
+    stack: Stack,
+    rule: CellRule,
+    shape: tuple[int, ...],
+    bits: int,
+) -> None:
+    defines = program.defines | dict(zip(("PLANES", "ROWS", "COLUMNS"), shape, strict=True))
+    defines["EACH_EXCHANGE(DO)"] = " ".join(f"DO{pair}" for pair in _exchanges(prod(shape)))
+    shares_loads = kernel_args.is_large(stack) and prod(shape) * max(bits, 32) <= _MOST_BITS_IN_RUNS
+    defines["RUN"] = run = RUN if shares_loads else 1
+    program = program._replace(files=(*program.files, "rank/network.cl"), defines=defines)
+    width = kernel_args.width_for(stack, run * prod(shape)) if shares_loads else 1
+    scene = kernel_args.scene(stack, rule, program.wide, run, width=width)
+    program = kernel_args.specialised(program, stack, scene, unrolls=True, width=width)
+    kernel_args.launch(builder, program, "network", stack, Alone(scene))
+
+
+def _exchanges(count: int) -> Iterator[tuple[int, int]]:
+    """Batcher's odd-even merge sort, without the pairs that reach past `count` keys."""
+    for stage in range((count - 1).bit_length()):
+        run = 1 << stage
+        for gap in (run >> shift for shift in range(stage + 1)):
+            for first in range(count - gap):
+                is_one_merge = first // (2 * run) == (first + gap) // (2 * run)
+                if is_one_merge and first // gap % 2 == (gap < run):
+                    yield first, first + gap
+
+
+def _by_search(
+    builder: Builder, program: Program, stack: Stack, rule: CellRule, reads: int
+) -> None:
+    program = program._replace(files=(*program.files, "rank/search.cl"))
+    scene = kernel_args.scene(stack, rule, program.wide)
+    program = kernel_args.specialised(program, stack, scene, unrolls=False)
+    for share in scene.shares(max(_MOST_READS // reads, _FEWEST_SEARCHERS)):
+        kernel_args.launch(builder, program, "search", stack, Alone(share))

@@ -1,0 +1,134 @@
+"""Launches that sort large windows for their median or majority: see kernels/rank/sort.cl."""
+
+from math import prod
+from typing import NamedTuple
+
+from acl_ops._backends.gpu.launches import Builder, Divisor, Start, divisor, is_wide
+from acl_ops._backends.gpu.planning.arrays import kernel_args, planes
+from acl_ops._backends.gpu.planning.arrays.kernel_args import CellRule, Program, Scene
+from acl_ops._backends.gpu.planning.arrays.planes import Frame, Place
+from acl_ops._backends.gpu.planning.arrays.volumes import Raster, Site, Stack, Volume
+from acl_ops._backends.gpu.planning.reduce import aggregates, lines
+from acl_ops._backends.gpu.planning.reduce.accumulators import Accumulator
+from acl_ops._core import dtypes
+from acl_ops._core.geometry import Window
+from acl_ops._core.statistics import COUNT, MAJORITY, MAX, Statistic
+
+#: A work group sorts 2**11 keys by itself. At 8 bytes they take half of the least local memory
+#: that OpenCL promises.
+_BLOCK_SHIFT = 11
+#: The keys of a batch, unless one window has more: enough to fill a GPU, and at most 256 MB.
+_BATCH_KEYS = 2**25
+
+
+class _Parameters(NamedTuple):
+    scene: Scene
+    #: The strides of the windows' counts.
+    counts: Site
+    #: A window has 2**shift places, which take its taps in rows and columns of these lengths.
+    shift: int
+    rows: Divisor
+    columns: Divisor
+    #: The stage that the launch begins in, and how many steps it takes within blocks.
+    stage: int = 0
+    steps: int = 0
+    #: A step across blocks has pairs 2**gap_shift apart.
+    gap_shift: int = 0
+
+
+def pool(
+    builder: Builder,
+    program: Program,
+    statistic: Statistic,
+    source: str,
+    stack: Stack,
+    rule: CellRule,
+) -> None:
+    taps = [window.most_taps(rule.pads) for window in stack.windows]
+    shift = (prod(taps) - 1).bit_length()
+    batch = min(max(_BATCH_KEYS >> shift, 1), stack.results)
+    wide = program.wide or is_wide(batch << shift)
+    defines = program.defines | {"BLOCK_SHIFT": _BLOCK_SHIFT}
+    program = Program(program.name, (*program.files, "rank/sort.cl"), defines, wide)
+    counts = _counts(builder, source, stack, rule)
+    keys = Start(
+        builder.scratch((_blocks(batch << shift) << _BLOCK_SHIFT) * dtypes.ITEMSIZE[source]), 0
+    )
+    sorter = _Sorter(builder, program, stack, counts.start, keys)
+    for scene in kernel_args.scene(stack, rule, wide).shares(batch):
+        parameters = _Parameters(
+            scene, counts.strides, shift, divisor(taps[1], wide), divisor(taps[2], wide)
+        )
+        sorter.sort(parameters)
+        with builder.borrowing():
+            winners = sorter.longest_runs(parameters) if statistic is MAJORITY else keys
+            more_inputs = counts.start, keys, winners
+            kernel_args.launch(
+                builder, program, "sorted", stack, parameters, more_inputs=more_inputs
+            )
+
+
+def _blocks(keys: int) -> int:
+    return -(-keys >> _BLOCK_SHIFT)
+
+
+def _counts(builder: Builder, source: str, stack: Stack, rule: CellRule) -> Volume:
+    """Sorted keys cannot tell an absent cell from the greatest integer."""
+    lengths = [window.outputs for window in stack.windows]
+    counts = stack.scratch(builder, lengths, 8)
+    with builder.borrowing():
+        mask = stack.y.mask and stack.scratch(builder, lengths, 1)
+        never_missing = rule._replace(least_count=0, keeps_missing=False)
+        accumulator = Accumulator(COUNT, source, "int64")
+        aggregates.pool(builder, accumulator, stack._replace(y=Raster(counts, mask)), never_missing)
+    return counts
+
+
+class _Sorter(NamedTuple):
+    builder: Builder
+    program: Program
+    stack: Stack
+    counts: Start
+    keys: Start
+
+    def sort(self, parameters: _Parameters) -> None:
+        count = parameters.scene.items << parameters.shift
+        threads = _blocks(count) * self.builder.group
+        stages = min(parameters.shift, _BLOCK_SHIFT)
+        first = parameters._replace(stage=1, steps=stages * (stages + 1) // 2)
+        self._launch("sort_blocks", first, threads, self.keys)
+        for stage in range(stages + 1, parameters.shift + 1):
+            later = parameters._replace(stage=stage, steps=_BLOCK_SHIFT)
+            for gap_shift in reversed(range(_BLOCK_SHIFT, stage)):
+                across = later._replace(gap_shift=gap_shift)
+                self._launch("sort_across", across, count // 2, self.keys)
+            self._launch("sort_blocks", later, threads, self.keys)
+
+    def longest_runs(self, parameters: _Parameters) -> Start:
+        """Where each window's first one begins, which is the index of a global maximum."""
+        windows, places = parameters.scene.items, 1 << parameters.shift
+        dtype = "int64" if self.program.wide else "int32"
+        runs, longest, winners = (
+            planes.scratch(self.builder, Place(windows, 1, length, 1), size, channels=False)
+            for length, size in (
+                (places, dtypes.ITEMSIZE[dtype]),
+                (1, dtypes.ITEMSIZE[dtype]),
+                (1, 8),
+            )
+        )
+        self._launch("measure_runs", parameters, windows * places, runs.start)
+        lines.pool(
+            self.builder,
+            Accumulator(MAX, dtype, dtype, indices="int64"),
+            Frame(runs, (longest, winners), channels=False, transposed=False),
+            (Window(1, 1), Window(places, 1, places)),
+            (places, 1),
+        )
+        return winners.start
+
+    def _launch(self, kernel: str, parameters: _Parameters, threads: int, target: Start) -> None:
+        stack = self.stack._replace(y=Raster(self.stack.y.values._replace(start=target)))
+        more_inputs = self.counts, self.keys, self.keys
+        kernel_args.launch(
+            self.builder, self.program, kernel, stack, parameters, threads, more_inputs
+        )

@@ -1,0 +1,1 @@
+"""Plans the statistics whose partial results merge: extremes, sums, means and spreads."""

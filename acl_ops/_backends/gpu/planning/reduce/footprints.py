@@ -1,0 +1,153 @@
+"""Launches of extremes over a footprint: see kernels/reduce/chords.cl."""
+
+from collections import Counter
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from acl_ops._backends.gpu.codegen.programs import Defines
+from acl_ops._backends.gpu.launches import Builder
+from acl_ops._backends.gpu.planning.arrays import kernel_args
+from acl_ops._backends.gpu.planning.arrays.kernel_args import RUN, CellRule, Program, Scene
+from acl_ops._backends.gpu.planning.arrays.volumes import Raster, Stack, ending_with
+from acl_ops._backends.gpu.planning.reduce.accumulators import Accumulator
+from acl_ops._core import dtypes
+from acl_ops._core.footprints import Footprint, Stripe, footprint_of
+from acl_ops._core.geometry import Window
+
+#: Each table spans so many elements of the last, and no stripe takes more reads than that.
+_RADIX = 4
+#: What a table is taken to cost, in reads: its own pass, and one more over the results.
+_TABLE_READS = 32
+#: So many reads for each result are compiled in, for a large input. A disk of radius 15 has 50 of
+#: its last table, which take up to two seconds to compile.
+_MOST_UNROLLED_READS = 64
+#: The stripes of a launch, with 32-bit and with 64-bit indices. They travel as parameters, and
+#: OpenCL promises those no more than 1024 bytes.
+_MOST_STRIPES = {False: 64, True: 10}
+
+
+class _Packed(NamedTuple):
+    """A stripe as four taps of 16 bits."""
+
+    #: Its place along the first axis, and along the middle one.
+    line: int
+    #: Where it begins along the last, and where it ends.
+    along: int
+
+
+class _Parameters(NamedTuple):
+    scene: Scene
+    #: The taps that an element of the input stands for.
+    span: int
+    #: Whether the results hold the extremes of other stripes already.
+    continues: bool
+    #: How many of the stripes are in use.
+    used: int
+    stripes: list[_Packed]
+
+
+def pool(
+    builder: Builder, accumulator: Accumulator, stack: Stack, rule: CellRule, footprint: Footprint
+) -> None:
+    along, levels = _levels(footprint, tuple(axis.number for axis in stack.axes))
+    stack = stack.reordered(ending_with(along))
+    *others, window = stack.windows
+    unchanged = [Window(w.length, w.length) for w in others]
+    # A table lies over the padding too. Along the other axes it takes the border as x does.
+    extent = window.reach + window.before
+    lengths, itemsize = [*(w.length for w in others), extent], dtypes.ITEMSIZE[accumulator.source]
+    tables = [
+        Raster(
+            stack.scratch(builder, lengths, itemsize),
+            stack.x.mask and stack.scratch(builder, lengths, 1),
+        )
+        for _ in range(min(len(levels) - 1, 2))
+    ]
+    continues = False
+    for level, stripes in enumerate(levels):
+        span = _RADIX**level
+        if level:
+            length, table = extent - (span - 1) * window.dilation, tables[(level - 1) % len(tables)]
+            making = stack._replace(y=table).with_windows(
+                [*unchanged, window._replace(outputs=length, size=span)]
+            )
+            _launch(builder, accumulator, making, rule, [Stripe((0, 0, 0), span)], span // _RADIX)
+            window = window._replace(length=length, before=0, after=0)
+            stack = stack._replace(x=table).with_windows([*others, window])
+        _launch(builder, accumulator, stack, rule, stripes, span, continues)
+        continues |= bool(stripes)
+
+
+def keep_missing(builder: Builder, accumulator: Accumulator, stack: Stack, rule: CellRule) -> None:
+    """Make finished results missing where x's cells are."""
+    stack = stack.with_windows([Window(w.length, w.length) for w in stack.windows])
+    program = _program(accumulator, stack, rule)
+    stripes = [_Packed(0, 0)] * _MOST_STRIPES[program.wide]
+    parameters = _Parameters(kernel_args.scene(stack, rule, program.wide), 0, False, 0, stripes)
+    kernel_args.launch(builder, program, "keep", stack, parameters)
+
+
+@lru_cache(maxsize=4)  # Iterations ask again, and an opening has two footprints.
+def _levels(
+    footprint: Footprint, numbers: tuple[int | None, ...]
+) -> tuple[int, list[list[Stripe]]]:
+    """The axis with the fewest stripes along it, and those that read the cells and each table."""
+    cells = footprint.cells.transpose([number for number in numbers if number is not None])
+    cells = cells.reshape((1,) * (3 - cells.ndim) + cells.shape)
+    along = min((2, 1, 0), key=lambda k: np.diff(cells, axis=k, prepend=False, append=False).sum())
+    stripes = footprint_of(cells.transpose(ending_with(along))).stripes()
+    lengths = Counter(stripe.length for stripe in stripes)
+
+    def level_of(length: int, tables: int) -> int:
+        return max(level for level in range(tables + 1) if _RADIX**level <= length)
+
+    def reads(tables: int) -> int:
+        each = (
+            n * -(-length // _RADIX ** level_of(length, tables)) for length, n in lengths.items()
+        )
+        return tables * _TABLE_READS + int(sum(each))
+
+    tables = min(range(max(lengths).bit_length()), key=reads)
+    levels: list[list[Stripe]] = [[] for _ in range(tables + 1)]
+    for stripe in stripes:
+        levels[level_of(stripe.length, tables)].append(stripe)
+    return along, levels
+
+
+def _program(accumulator: Accumulator, stack: Stack, rule: CellRule) -> Program:
+    files, wide = ("reduce/reduction.h", "reduce/chords.cl"), kernel_args.needs_wide(stack, rule)
+    return Program(accumulator.statistic.name, files, accumulator.defines(small=True), wide)
+
+
+def _launch(
+    builder: Builder,
+    accumulator: Accumulator,
+    stack: Stack,
+    rule: CellRule,
+    stripes: list[Stripe],
+    span: int,
+    continues: bool = False,
+) -> None:
+    program = _program(accumulator, stack, rule)
+    packed = [
+        _Packed(plane << 16 | row, column << 16 | column + length)
+        for (plane, row, column), length in stripes
+    ]
+    most = _MOST_STRIPES[program.wide]
+    reads = sum(-(-stripe.length // span) for stripe in stripes)
+    unrolls = kernel_args.is_large(stack) and reads <= _MOST_UNROLLED_READS and len(stripes) <= most
+    if unrolls:
+        listed = " ".join(f"DO({line}, {along}, {span})" for line, along in packed)
+        known: Defines = {"EACH_STRIPE(DO)": listed, "CONTINUES": continues}
+        program = program._replace(defines=program.defines | known)
+    run = 1 if stack.is_fastest(1) else RUN
+    width = kernel_args.width_for(stack, run * reads) if unrolls else 1
+    scene = kernel_args.scene(stack, rule, program.wide, run, width=width)
+    program = kernel_args.specialised(program, stack, scene, unrolls, width)
+    for first in range(0, len(packed), most):
+        own = packed[first : first + most]
+        filled = own + [_Packed(0, 0)] * (most - len(own))
+        parameters = _Parameters(scene, span, continues or first > 0, len(own), filled)
+        kernel_args.launch(builder, program, "stripes", stack, parameters)

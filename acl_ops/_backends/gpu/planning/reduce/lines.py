@@ -1,0 +1,290 @@
+"""Launches for windows of any size: see kernels/reduce/pool_line.cl, sliding.cl and patches.cl."""
+
+from math import prod
+from typing import NamedTuple
+
+from acl_ops._backends.gpu.launches import Builder, Divisor, divisor, is_wide
+from acl_ops._backends.gpu.planning.arrays import planes
+from acl_ops._backends.gpu.planning.arrays.planes import (
+    COLUMNS,
+    ROWS,
+    BorderBits,
+    Frame,
+    Grid,
+    KernelWindow,
+    Place,
+    Planes,
+)
+from acl_ops._backends.gpu.planning.reduce import block_trees, runs
+from acl_ops._backends.gpu.planning.reduce.accumulators import Accumulator
+from acl_ops._backends.gpu.views import PACK
+from acl_ops._core.geometry import Window
+
+#: Loads that a thread has under way at once.
+_BATCH = 8
+#: Packs of local memory for each thread of kernels/reduce/short_planes.cl.
+_STAGED_PACKS = 4
+
+_FILES = (
+    "common/windows.h",
+    "common/planes.h",
+    "reduce/reduction.h",
+    "reduce/block_tree.h",
+    "reduce/pool_line.cl",
+    "reduce/sliding.cl",
+    "reduce/patches.cl",
+    "reduce/short_planes.cl",
+)
+
+
+class _Parameters(NamedTuple):
+    #: The outputs; for kernels/reduce/sliding.cl, the lines.
+    items: int
+    grid: Grid
+    x: Place
+    pyramid: Place
+    y: Place
+    along_rows: bool
+    window: KernelWindow
+    #: The dilation where the outputs are a pyramid's blocks, else 1.
+    phases: Divisor
+    #: The line's length over the dilation, rounded up.
+    taps_in_line: int
+    levels: int
+    radix_shift: int
+    team_shift: int
+    runs: runs.Runs
+    reads_cells: bool
+    writes_results: bool
+    #: The whole pooling, for indices and divisors.
+    rows: KernelWindow
+    columns: KernelWindow
+    border: BorderBits
+
+
+def pool(
+    builder: Builder,
+    accumulator: Accumulator,
+    frame: Frame,
+    windows: tuple[Window, Window],
+    weights: tuple[int, int],
+) -> None:
+    rows, columns = windows
+    x = frame.x
+    joinable = x.strides.row == columns.length * x.strides.column
+    if (
+        rows.is_global
+        and columns.is_global
+        and joinable
+        and (not accumulator.indices or weights == (columns.length, 1))
+    ):
+        cells = rows.length * columns.length
+        frame = frame._replace(x=x._replace(shape=x.shape._replace(row=1, column=cells)))
+        rows, columns = Window(1, 1), Window(cells, 1, cells)
+    # A run's last windows may lie past the line's end, by less than one window.
+    overruns = (2 * w.reach for w in (rows, columns) if w.outputs > 1)
+    wide = is_wide(max([planes.largest_index(frame, (rows, columns), weights), *overruns]))
+    _Passes(builder, accumulator, frame, (rows, columns), weights, wide).run()
+
+
+class _Crew(NamedTuple):
+    """A kernel, and the threads that it has for each window."""
+
+    kernel: str
+    team: int = 1
+
+
+class _Passes:
+    def __init__(
+        self,
+        builder: Builder,
+        accumulator: Accumulator,
+        frame: Frame,
+        windows: tuple[Window, Window],
+        weights: tuple[int, int],
+        wide: bool,
+    ) -> None:
+        self.builder, self.accumulator, self.frame = builder, accumulator, frame
+        self.windows = dict(zip((ROWS, COLUMNS), windows, strict=True))
+        self.weights, self.wide = weights, wide
+        self.state_size = accumulator.stored_size(wide)
+        self.axes = {
+            along: planes.kernel_window(
+                window, self.wide, weights[along - ROWS], accumulator.count_padding
+            )
+            for along, window in self.windows.items()
+        }
+
+    def run(self) -> None:
+        if crew := self._patch_crew():
+            self._launch(COLUMNS, self.windows[COLUMNS], self.frame.x, self.frame.outputs, crew)
+        elif self._turns():
+            self._run_turning()
+        else:
+            self._run_in_place()
+
+    def _run_turning(self) -> None:
+        """The first pass writes its states transposed, so that both go down the rows."""
+        rows, columns = self.windows.values()
+        states = self._states(self.frame.x.shape._replace(row=rows.outputs).transposed())
+        self._reduce(ROWS, self.frame.x, (states.transposed(),))
+        frame, weights = self.frame.flipped(), self.weights[::-1]
+        second = _Passes(self.builder, self.accumulator, frame, (columns, rows), weights, self.wide)
+        second._reduce(ROWS, states, frame.outputs)
+
+    def _run_in_place(self) -> None:
+        # The smaller of the two possible intermediates is no larger than the input or the output.
+        # Rows win a tie, as neighbouring threads then read neighbouring cells.
+        rows, columns = self.windows.values()
+        rows_first = rows.outputs * columns.length <= rows.length * columns.outputs
+        order = [
+            along
+            for along in ((ROWS, COLUMNS) if rows_first else (COLUMNS, ROWS))
+            if self.windows[along] != Window(self.windows[along].length, self.windows[along].length)
+        ]
+        source = self.frame.x
+        if len(order) == 2:
+            states = self._states(source.shape.with_axis(order[0], self.windows[order[0]].outputs))
+            self._reduce(order[0], source, (states,))
+            source = states
+        self._reduce(order[-1] if order else COLUMNS, source, self.frame.outputs)
+
+    def _turns(self) -> bool:
+        """Not if the states would be over twice as many as with the columns first."""
+        rows, columns = self.windows.values()
+        is_small = rows.outputs * columns.length <= 2 * rows.length * columns.outputs
+        both_slide = all(runs.suit(window, self.state_size) for window in (rows, columns))
+        return both_slide and is_small and not self.frame.channels
+
+    def _patch_crew(self) -> _Crew | None:
+        """None unless the windows suit kernels/reduce/patches.cl."""
+        x, (rows, columns) = self.frame.x, self.windows.values()
+        pack = PACK // x.itemsize
+        packed = x.has_packs(COLUMNS, pack) and not any(
+            n % pack for n in (columns.length, columns.size, columns.stride, columns.before)
+        )
+        team = 1 << (columns.size // (pack if packed else 1) - 1).bit_length()
+        suitable = (
+            not self.frame.channels
+            and all(w.dilation == 1 and w.size <= w.stride for w in (rows, columns))
+            # Fewer rows would leave most of a batch empty.
+            and rows.size >= _BATCH
+            and team <= self.builder.group
+            and block_trees.is_short_walk(rows.size, prod(self.frame.outputs[0].shape) * team)
+        )
+        return _Crew("packed_patches" if packed else "patches", team) if suitable else None
+
+    def _states(self, shape: Place) -> Planes:
+        return planes.scratch(self.builder, shape, self.state_size, self.frame.channels)
+
+    def _reduce(self, along: int, source: Planes, targets: tuple[Planes, ...]) -> None:
+        window = self.windows[along]
+        if along == COLUMNS and (team := self._staging_team(source, targets)):
+            self._launch(along, window, source, targets, _Crew("short_planes", team))
+            return
+        crew, run = _Crew("line", self._team(source, along, window)), 1
+        if runs.suit(window, self.state_size):
+            crew, run = _Crew("sliding"), runs.length(window, self.state_size)
+        threads = prod(targets[0].shape) * crew.team
+        planned = block_trees.plan(window, padded=False, team=crew.team, run=run, threads=threads)
+        if planned is None:
+            self._launch(along, window, source, targets, crew)
+            return
+
+        shift, lengths = planned
+        pyramid = self._states(source.shape.with_axis(along, sum(lengths)))
+        finer, offset = source, 0
+        for length in lengths:
+            level = pyramid._replace(shape=pyramid.shape.with_axis(along, length), offset=offset)
+            block = 1 << shift
+            blocks = Window(
+                finer.shape[along], length, block, block * window.dilation, window.dilation
+            )
+            builders = _Crew("line", self._team(finer, along, blocks))
+            self._launch(along, blocks, finer, (level,), builders, makes_blocks=True)
+            finer, offset = level, offset + length * pyramid.strides[along] * pyramid.itemsize
+        self._launch(along, window, source, targets, crew, pyramid, len(lengths), shift)
+
+    def _team(self, source: Planes, along: int, window: Window) -> int:
+        """Threads share a window where its taps lie closer together than the windows do."""
+        if self.frame.channels or window.dilation > 1 or abs(source.strides[along]) != 1:
+            return 1
+        own = min(window.size, window.length, window.stride if window.outputs > 1 else window.size)
+        return block_trees.team_for(own, self.builder.group)
+
+    def _staging_team(self, x: Planes, targets: tuple[Planes, ...]) -> int:
+        """The team that fits a group's planes into local memory; 0 unless those lie end to end."""
+        count, rows, cells, inner = x.shape
+        team = 1 << ((cells * x.itemsize - 1) // (_STAGED_PACKS * PACK)).bit_length()
+        suitable = (
+            (x, targets) == (self.frame.x, self.frame.outputs)
+            and all(window.is_global for window in self.windows.values())
+            and (rows, inner, x.strides.column) == (1, 1, 1)
+            and (count == 1 or x.strides.outer == cells)
+            and (x.misalignment + x.offset) % PACK == 0
+            and team <= self.builder.group
+            and self.builder.group // team * cells * x.itemsize % PACK == 0
+        )
+        return team if suitable else 0
+
+    def _deal(self, along: int, target: Planes) -> runs.Runs:
+        inner = target.shape.inner if self.frame.channels else 1
+        neighbours = min(inner * (target.shape.column if along == ROWS else 1), self.builder.group)
+        writes_along = target.strides[along] == 1
+        return runs.deal(self.windows[along], self.state_size, neighbours, writes_along, self.wide)
+
+    def _launch(
+        self,
+        along: int,
+        window: Window,
+        source: Planes,
+        targets: tuple[Planes, ...],
+        crew: _Crew,
+        pyramid: Planes | None = None,
+        levels: int = 0,
+        radix_shift: int = 0,
+        makes_blocks: bool = False,
+    ) -> None:
+        wide, accumulator, axes = self.wide, self.accumulator, [*self.axes.values()]
+        shape = targets[0].shape
+        strides = [each.strides for each in (source, pyramid or source, targets[0])]
+        dealt, threads = runs.UNUSED, prod(shape) * crew.team
+        if crew.kernel == "sliding":
+            dealt, shape = self._deal(along, targets[0]), shape.with_axis(along, 1)
+            threads = dealt.threads(prod(shape))
+            if along == COLUMNS:  # This kernel knows only rows.
+                shape, strides = shape.transposed(), [each.transposed() for each in strides]
+                axes.reverse()
+        parameters = _Parameters(
+            items=prod(shape),
+            grid=planes.grid(shape, wide),
+            x=strides[0],
+            pyramid=strides[1],
+            y=strides[2],
+            along_rows=along == ROWS,
+            window=planes.kernel_window(window, wide, self.axes[along].weight),
+            phases=divisor(window.dilation if makes_blocks else 1, wide),
+            taps_in_line=-(-window.length // window.dilation),
+            levels=levels,
+            radix_shift=radix_shift,
+            team_shift=crew.team.bit_length() - 1,
+            runs=dealt,
+            reads_cells=source is self.frame.x,
+            writes_results=targets is self.frame.outputs,
+            rows=axes[0],
+            columns=axes[1],
+            border=accumulator.border(),
+        )
+        self.builder.launch(
+            accumulator.statistic.name,
+            _FILES,
+            accumulator.defines(small=False)
+            | {"CHANNELS": self.frame.channels, "BATCH": _BATCH, "STAGED_PACKS": _STAGED_PACKS}
+            | runs.defines(self.windows[along], self.state_size),
+            crew.kernel,
+            threads,
+            [source.start, (pyramid or source).start],
+            [target.start for target in targets],
+            parameters,
+            wide,
+        )

@@ -1,0 +1,72 @@
+"""How wide windows that overlap are dealt out to threads in runs: see kernels/reduce/sliding.cl."""
+
+from math import gcd
+from typing import NamedTuple
+
+from acl_ops._backends.gpu.codegen.programs import Defines
+from acl_ops._backends.gpu.launches import Divisor, divisor
+from acl_ops._core.geometry import Window
+
+#: The windows in a run, the best first. More fill the registers, and fewer share too little.
+_LENGTHS = (16, 8, 4)
+#: The most bytes of a run's states: 16 KiB for a group, of the 32 that every device has.
+_MOST_BYTES = 64
+#: The taps from one window to the next are unrolled, and added in turn. With this many, the ends
+#: of a window are rounded 9 times along each axis, of the 16 that a sum can afford.
+_MOST_TAPS_APART = 4
+#: Lines that neighbouring threads read, which makes a warp's load one stretch of memory.
+_ABREAST = 32
+
+
+class Runs(NamedTuple):
+    per_line: Divisor
+    #: From one window of a run to the next. With dilation, only some outputs share taps.
+    outputs_apart: Divisor
+    #: The logarithm of the number of lines that neighbouring threads take.
+    abreast_shift: int
+    #: Whether the outputs of one line are neighbours in memory.
+    writes_along: bool
+
+    def threads(self, lines: int) -> int:
+        abreast = 1 << self.abreast_shift
+        return -(-lines // abreast) * abreast * self.per_line.value
+
+
+#: For the other kernels of the same program.
+UNUSED = Runs(divisor(1, wide=False), divisor(1, wide=False), 0, writes_along=False)
+
+
+def length(window: Window, state_size: int) -> int:
+    """The most windows whose heads all come before their tails, or 0 if there are too few."""
+    if window.is_global or _taps_apart(window) > _MOST_TAPS_APART:
+        return 0
+    most = min(window.size // _taps_apart(window) + 1, _MOST_BYTES // state_size)
+    return next((count for count in _LENGTHS if count <= most), 0)
+
+
+def suit(window: Window, state_size: int) -> bool:
+    return length(window, state_size) > 0 and window.outputs > _outputs_apart(window)
+
+
+def defines(window: Window, state_size: int) -> Defines:
+    if count := length(window, state_size):
+        return {"RUN_SHIFT": count.bit_length() - 1, "TAPS_APART": _taps_apart(window)}
+    return {"RUN_SHIFT": 0}
+
+
+def deal(window: Window, state_size: int, neighbours: int, writes_along: bool, wide: bool) -> Runs:
+    """`neighbours` lines lie side by side in memory, and fit in a work group."""
+    apart = _outputs_apart(window)
+    per_line = -(-window.outputs // (length(window, state_size) * apart)) * apart
+    shift = (min(neighbours, _ABREAST) - 1).bit_length()
+    return Runs(divisor(per_line, wide), divisor(apart, wide), shift, writes_along)
+
+
+def _outputs_apart(window: Window) -> int:
+    """From one window to the next that shares taps with it."""
+    return window.dilation // gcd(window.stride, window.dilation)
+
+
+def _taps_apart(window: Window) -> int:
+    """The same distance, in taps."""
+    return window.stride // gcd(window.stride, window.dilation)

@@ -1,0 +1,205 @@
+"""Launches for windows small enough to unroll: see kernels/common/tile.h."""
+
+from math import gcd, prod
+from typing import NamedTuple
+
+from acl_ops._backends.gpu.codegen.programs import Defines
+from acl_ops._backends.gpu.launches import Builder, is_wide
+from acl_ops._backends.gpu.planning.arrays import planes
+from acl_ops._backends.gpu.planning.arrays.planes import (
+    COLUMNS,
+    INNER,
+    BorderBits,
+    Frame,
+    Grid,
+    KernelWindow,
+    Place,
+    Planes,
+)
+from acl_ops._backends.gpu.views import PACK
+from acl_ops._core import layout
+from acl_ops._core.geometry import Window
+
+#: Thirteen terms along each axis, added in turn, keep a sum within 12 eps.
+_LONGEST_SPAN = 13
+_LONGEST_STRIDE = 8
+#: An extreme does not round. Along one axis alone, a tile's cells fill the registers at this span.
+LONGEST_LONE_SPAN = 33
+#: Threads that pass words on, each to the next: a warp of NVIDIA's, which needs no memory for it.
+_RELAY = 32
+#: A row's two ends are stored an element at a time, which rows shorter than this do not repay.
+_SHORTEST_SHIFTED_ROW = 48
+#: Sixteen bytes are no faster on wide images, and on narrow ones make the ends twice as long.
+_MOST_SHIFTED_LANES = 8
+#: Fewer lanes gain less than shifting costs.
+_FEWEST_SHIFTED_LANES = 4
+#: The taps of all of a row's lanes that the registers have room for.
+_MOST_TAPS = 64
+
+
+class _Way(NamedTuple):
+    """One of the kernels of kernels/common/tile.h, and the size of its tiles."""
+
+    kernel: str
+    rows: int
+    lanes: int
+
+
+class Bounds(NamedTuple):
+    """The memory that loads may touch, in elements from the input's first."""
+
+    lowest: int
+    highest: int
+
+
+class _Parameters(NamedTuple):
+    items: int
+    grid: Grid
+    x: Place
+    y: Place
+    rows: KernelWindow
+    columns: KernelWindow
+    border: BorderBits
+    bounds: Bounds
+
+
+def fits(*windows: Window, span: int = _LONGEST_SPAN) -> bool:
+    return all(w.span <= span and w.stride <= _LONGEST_STRIDE for w in windows)
+
+
+def launch(
+    builder: Builder,
+    name: str,
+    files: tuple[str, ...],
+    defines: Defines,
+    frame: Frame,
+    windows: tuple[Window, Window],
+    border: BorderBits,
+    weights: tuple[int, int] = (0, 0),
+    count_padding: bool = False,
+    pairs_lanes: bool = False,
+) -> None:
+    """`pairs_lanes` says that the kernel keeps two lanes in a register."""
+    x, y = frame.x, frame.outputs[0]
+    rows, columns = windows
+    packed, shifted, strided = ways = _ways(frame, rows, _lanes(frame, windows, pairs_lanes))
+    along = INNER if frame.channels else COLUMNS
+    pack = gcd(packed.lanes * (1 if frame.channels else columns.stride), PACK // x.itemsize)
+    halo = _halo_bytes(columns, x.itemsize, pack)
+    shifts = not frame.channels and shifted.lanes >= _FEWEST_SHIFTED_LANES
+    shifts &= builder.group >= _RELAY
+    if _is_aligned(frame, columns, packed.lanes, pack, halo):
+        way, runs = packed, y.shape[along] // packed.lanes
+    elif shifts and _can_shift(frame, columns, shifted.lanes):
+        # Aligning a row's stores may move its end on by all lanes but one.
+        way, runs = shifted, -(-(columns.outputs + shifted.lanes - 1) // shifted.lanes)
+    else:
+        way, runs = strided, y.shape[along]
+    shape = y.shape._replace(row=-(-rows.outputs // way.rows)).with_axis(along, runs)
+    threads = -(-prod(shape) // (_RELAY - 1)) * _RELAY if way is shifted else prod(shape)
+
+    geometry: Defines = {f"{each.kernel.upper()}_ROWS": each.rows for each in ways}
+    geometry |= {
+        "TILE_ROWS": max(each.rows for each in ways),
+        "CHANNELS": frame.channels,
+        "GAPLESS": x.strides.column == 1,
+        "LANES": packed.lanes,
+        "PACK_BYTES": pack * x.itemsize,
+        "HALO_BYTES": halo,
+        "LEFT": columns.before,
+        "SHIFTS": shifts,
+        "SHIFTED_LANES": shifted.lanes,
+        "RELAY": _RELAY,
+    }
+    for prefix, window in ("ROW", rows), ("COLUMN", columns):
+        geometry[f"{prefix}_SIZE"] = window.size
+        geometry[f"{prefix}_STRIDE"] = window.stride
+        geometry[f"{prefix}_DILATION"] = window.dilation
+    # The threads that only pass words on are counted too.
+    wide = is_wide(max(planes.largest_index(frame, windows, weights), threads))
+    parameters = _Parameters(
+        prod(shape),
+        planes.grid(shape, wide),
+        x.strides,
+        y.strides,
+        planes.kernel_window(rows, wide, weights[0], count_padding),
+        planes.kernel_window(columns, wide, weights[1], count_padding),
+        border,
+        _bounds(x),
+    )
+    builder.launch(
+        name,
+        ("common/windows.h", "common/planes.h", "common/shifts.h", "common/tile.h", *files),
+        defines | geometry,
+        way.kernel,
+        threads,
+        [x.start],
+        [out.start for out in frame.outputs],
+        parameters,
+        wide,
+    )
+
+
+def _is_aligned(frame: Frame, columns: Window, lanes: int, pack: int, halo: int) -> bool:
+    along = INNER if frame.channels else COLUMNS
+    return (
+        frame.outputs[0].shape[along] % lanes == 0
+        and frame.x.has_packs(along, pack)
+        and all(y.has_packs(along, min(lanes, PACK // y.itemsize)) for y in frame.outputs)
+        # A run's body lies inside the row, and each load around it wholly inside or outside.
+        and (frame.channels or columns.outputs * columns.stride <= columns.length)
+        and (frame.channels or columns.length * frame.x.itemsize % halo == 0)
+    )
+
+
+def _can_shift(frame: Frame, columns: Window, lanes: int) -> bool:
+    overrun = 2 * lanes * columns.stride + columns.span + PACK
+    return (
+        frame.x.strides.column == frame.outputs[0].strides.column == 1
+        and columns.outputs >= _SHORTEST_SHIFTED_ROW
+        # No run then reaches past the rows beside its own, or comes to both of the array's ends.
+        and abs(frame.x.strides.row) >= columns.length > overrun
+    )
+
+
+def _lanes(frame: Frame, windows: tuple[Window, Window], pairs_lanes: bool) -> int:
+    """As many as fill one load or one store, short of running out of registers."""
+    rows, columns = windows
+    size = frame.x.itemsize
+    lanes = PACK // size
+    if not frame.channels:
+        lanes //= gcd(lanes, columns.stride)
+    lanes = min(lanes, PACK // frame.outputs[0].itemsize, 2 * PACK // frame.outputs[-1].itemsize)
+    # Lanes that share their cells need few registers, unless they keep them for many rows.
+    is_lean = not frame.channels and columns.stride == 1 and (pairs_lanes or rows.size == 1)
+    while lanes > 1 and lanes * columns.size > _MOST_TAPS and not is_lean:
+        lanes //= 2
+    return max(lanes, 4 // size)
+
+
+def _ways(frame: Frame, rows: Window, lanes: int) -> tuple[_Way, _Way, _Way]:
+    """Taller tiles share more rows between their windows, and take more registers.
+
+    Sharing counts most where a row is dear to load: as lone bytes, or shifted.
+    """
+    packed = 2 if rows.stride > 1 else 4 if rows.span < 7 else 8
+    strided = 8 if frame.x.itemsize == 1 and rows.stride == 1 else packed
+    shifted, shifted_lanes = packed, min(lanes, _MOST_SHIFTED_LANES)
+    if rows.stride == 1 and shifted_lanes * sum(y.itemsize for y in frame.outputs) <= PACK:
+        shifted = 8 if rows.span <= _LONGEST_SPAN else 16
+    return (
+        _Way("packed", packed, lanes),
+        _Way("shifted", shifted, shifted_lanes),
+        _Way("strided", strided, 1),
+    )
+
+
+def _halo_bytes(columns: Window, itemsize: int, pack: int) -> int:
+    """The load that takes the cells on either side of a run at once, or else a whole pack."""
+    cells = max(columns.before, columns.span - columns.stride - columns.before, 1)
+    return max(min(1 << (cells - 1).bit_length(), pack) * itemsize, 4)
+
+
+def _bounds(x: Planes) -> Bounds:
+    lowest, end = layout.byte_range(x.shape, x.strides, 1)  # The strides count elements.
+    return Bounds(lowest, end - 1)

@@ -1,0 +1,1 @@
+"""Carries out schedules: compiles their programs and launches them through OpenCL or CUDA."""

@@ -1,0 +1,167 @@
+"""Compiles programs with NVRTC and launches schedules on a CUDA stream."""
+
+import ctypes
+import threading
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, lru_cache
+from typing import Any
+
+from cuda import core
+from cuda.bindings import driver, nvrtc
+
+from acl_ops._backends.gpu.codegen.programs import Specialisation
+from acl_ops._backends.gpu.launches import GROUP, Launch, Schedule
+from acl_ops._core.errors import BackendError
+from acl_ops._core.report import Report
+
+_REMEDY = (
+    "install cuda-core[cu12] or cuda-core[cu13] to match your CUDA, or use backend='array_api'"
+)
+
+
+def compile_target(capability: int, supported: Sequence[int]) -> tuple[int, str]:
+    """The architecture and the kind of code to ask of an NVRTC that supports only those given.
+
+    A GPU newer than NVRTC runs the machine code of the first architecture of its own generation.
+    Failing that, its driver compiles the PTX of an earlier one. Later members of a generation will
+    not do: the code of some, such as sm_101, runs on no other.
+    """
+    earlier = [each for each in supported if each < capability and each % 10 == 0]
+    if capability in supported or not earlier:
+        return capability, "cubin"
+    newest = max(earlier)
+    return newest, "cubin" if newest // 10 == capability // 10 else "ptx"
+
+
+def compile_program(program: Specialisation, capability: int) -> Any:
+    """Code that runs on a GPU of a compute capability such as 90. Only PTX needs a driver."""
+    try:
+        architecture, kind = compile_target(capability, nvrtc.nvrtcGetSupportedArchs()[-1])
+        name = f"{'compute' if kind == 'ptx' else 'sm'}_{architecture}"
+        options = core.ProgramOptions(arch=name, std="c++17", fma=False)
+        source = program.source("common/cuda.h", architecture, rounded_sqrt=True)
+        return core.Program(source, "c++", options).compile(kind)
+    except Exception as error:  # cuda.core's errors have no public base class.
+        raise BackendError(
+            f"NVRTC could not compile a kernel for sm_{capability}; {_REMEDY}. {error}"
+        ) from error
+
+
+def _checked(result: tuple[Any, ...]) -> Any:
+    if result[0]:
+        raise BackendError(f"the CUDA driver reports {result[0].name}")
+    return result[-1]
+
+
+class Context:
+    """One GPU's primary context, which PyTorch and CuPy use too, and the kernels built for it."""
+
+    def __init__(self, number: int) -> None:
+        device = core.Device(number)
+        self.name: str = device.name
+        self.capability = 10 * device.compute_capability.major + device.compute_capability.minor
+        handle = _checked(driver.cuDeviceGet(number))
+        self.handle = int(_checked(driver.cuDevicePrimaryCtxRetain(handle)))
+        self._building = threading.Lock()
+        # Never evicted: a captured graph may launch a kernel long after the last call that did.
+        self._modules: dict[Specialisation, Any] = {}
+
+    @contextmanager
+    def made_current(self) -> Iterator[None]:
+        _checked(driver.cuCtxPushCurrent(self.handle))
+        try:
+            yield
+        finally:
+            driver.cuCtxPopCurrent()
+
+    def kernel(self, launch: Launch) -> Any:
+        with self._building:
+            if launch.program not in self._modules:
+                self._modules[launch.program] = compile_program(launch.program, self.capability)
+            try:
+                return self._modules[launch.program].get_kernel(launch.kernel)
+            except Exception as error:
+                raise BackendError(f"cannot load a kernel on {self.name}: {error}") from error
+
+
+@cache
+def context(number: int) -> Context:
+    try:
+        return Context(number)
+    except Exception as error:
+        raise BackendError(f"cuda.core cannot open GPU {number}; {_REMEDY}. {error}") from error
+
+
+class CudaLauncher:
+    """A schedule that is ready to launch."""
+
+    def __init__(self, context: Context, schedule: Schedule) -> None:
+        self._context, self._schedule = context, schedule
+        # Every launch's pointers pass through one buffer, which the driver copies at once.
+        most = max(len(launch.arrays) for launch in schedule.launches)
+        self._pointers = (ctypes.c_uint64 * most)()
+        self._launching = threading.Lock()
+        self._referenced: list[Any] = []
+        with context.made_current():
+            self._steps = [self._step(launch) for launch in schedule.launches]
+
+    def _step(self, launch: Launch) -> tuple[Any, ...]:
+        kernel = self._context.kernel(launch)
+        parameters = ctypes.create_string_buffer(launch.parameters)
+        places = [ctypes.addressof(self._pointers) + 8 * i for i in range(len(launch.arrays))]
+        table = (ctypes.c_void_p * (len(places) + 1))(*places, ctypes.addressof(parameters))
+        self._referenced += kernel, parameters, table
+        function = driver.CUfunction(int(kernel.handle))
+        arrays = [(number, *start) for number, start in enumerate(launch.arrays)]
+        return function, launch.groups, ctypes.addressof(table), arrays
+
+    def launch(self, stream: int, addresses: list[int], report: Report | None = None) -> None:
+        """Launch without waiting. `addresses` has one for each slot."""
+        if report:
+            report.kernel = f"{self._schedule.name} on {self._context.name}"
+            report.copied_bytes += self._schedule.copied_bytes
+            report.device_seconds = self._launch_timed(stream, addresses)
+        elif int(driver.cuCtxGetCurrent()[1] or 0) != self._context.handle:
+            # This thread uses another device, or has used none yet.
+            with self._context.made_current():
+                self.launch(stream, addresses)
+        else:
+            handle, pointers = _stream_handle(stream), self._pointers
+            with self._launching:
+                for function, groups, table, arrays in self._steps:
+                    for number, slot, offset in arrays:
+                        pointers[number] = addresses[slot] + offset
+                    _checked(
+                        driver.cuLaunchKernel(
+                            function, groups, 1, 1, GROUP, 1, 1, 0, handle, table, 0
+                        )
+                    )
+
+    def _launch_timed(self, stream: int, addresses: list[int]) -> Callable[[], float | None]:
+        """The result waits for the device's time, of which a captured graph has none."""
+        with self._context.made_current():
+            if _checked(driver.cuStreamIsCapturing(stream)):
+                self.launch(stream, addresses)
+                return lambda: None
+            start = _Event(stream)
+            self.launch(stream, addresses)
+            end = _Event(stream)
+        return lambda: end.seconds_since(start)
+
+
+@lru_cache
+def _stream_handle(stream: int) -> Any:
+    return driver.CUstream(stream)
+
+
+class _Event:
+    def __init__(self, stream: int) -> None:
+        self._handle = _checked(driver.cuEventCreate(0))
+        weakref.finalize(self, driver.cuEventDestroy, self._handle)
+        _checked(driver.cuEventRecord(self._handle, stream))
+
+    def seconds_since(self, start: "_Event") -> float:
+        _checked(driver.cuEventSynchronize(self._handle))
+        return float(_checked(driver.cuEventElapsedTime(start._handle, self._handle))) / 1000
