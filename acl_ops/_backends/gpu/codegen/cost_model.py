@@ -7,7 +7,7 @@ from functools import cache, partial
 from math import hypot, inf, log2, prod
 from typing import NamedTuple
 
-from acl_ops._backends.gpu.codegen.tiling import Cover, Lattice, OversizeError, taps_of
+from acl_ops._backends.gpu.codegen.tiling import AxisTiling, IterationSpace, OversizeError, taps_of
 from acl_ops._core import dtypes
 
 _INSTRUCTION = 0.05
@@ -30,45 +30,47 @@ _LONGEST_TILE = 32
 _SLOW_LENGTH = 6000
 
 
-class Paving(NamedTuple):
-    lattice: Lattice
+class TileChoice(NamedTuple):
+    space: IterationSpace
     #: One for each axis.
-    covers: list[Cover]
+    tilings: list[AxisTiling]
     #: Infinite if even the smallest tile is too large.
     time: float
 
 
-def best_paving(lattice: Lattice) -> Paving:
+def best_tile(space: IterationSpace) -> TileChoice:
     """Doubles the side that gains most, until none gains. Raises OversizeError."""
-    shares = cache(partial(_share, lattice))
+    axis_costs = cache(partial(_axis_cost, space))
 
-    def estimate(beats: list[int]) -> _Estimate:
+    def estimate(periods: list[int]) -> _Estimate:
         try:
-            return _estimate(lattice, [shares(*each) for each in enumerate(beats)])
+            return _estimate(space, [axis_costs(*each) for each in enumerate(periods)])
         except OversizeError:
             return _Estimate(inf, inf)
 
-    beats = [1] * len(lattice.axes)
-    least = estimate(beats)
+    periods = [1] * len(space.axes)
+    least = estimate(periods)
     while True:
         longer = [
-            [count << (k == axis) for k, count in enumerate(beats)]
-            for axis in lattice.stretchable
-            if beats[axis] < _LONGEST_TILE
+            [count << (k == axis) for k, count in enumerate(periods)]
+            for axis in space.stretchable
+            if periods[axis] < _LONGEST_TILE
         ]
-        quickest, choice = min(((estimate(each), each) for each in longer), default=(least, beats))
-        if quickest.handicapped >= least.handicapped:
-            return Paving(lattice, [lattice.cover(*each) for each in enumerate(beats)], least.time)
-        least, beats = quickest, choice
+        quickest, best = min(((estimate(each), each) for each in longer), default=(least, periods))
+        if quickest.penalised >= least.penalised:
+            return TileChoice(
+                space, [space.tiling(*each) for each in enumerate(periods)], least.time
+            )
+        least, periods = quickest, best
 
 
 class _Estimate(NamedTuple):
     #: What tiles are chosen by.
-    handicapped: float
+    penalised: float
     time: float
 
 
-class _Share(NamedTuple):
+class _AxisCost(NamedTuple):
     """One axis's factors in what a thread does, by field."""
 
     tiles: int
@@ -82,60 +84,63 @@ class _Share(NamedTuple):
     spacing: dict[int, int]
 
 
-def _share(lattice: Lattice, axis: int, beats: int) -> _Share:
-    cover, section = lattice.cover(axis, beats), lattice.section
-    cells = {place: len(needed) for place, needed in cover.needs.items()}
-    share = _Share(cover.tiles, cells, dict(cells), {}, {}, {})
-    for place in section.computes:
-        if slide := lattice.slide_along(place, axis):
-            taps = {tap for at in cover.needs[place] for tap in taps_of(slide, at)}
+def _axis_cost(space: IterationSpace, axis: int, periods: int) -> _AxisCost:
+    tiling, group = space.tiling(axis, periods), space.group
+    cells = {node: len(needed) for node, needed in tiling.needs.items()}
+    factors = _AxisCost(tiling.tiles, cells, dict(cells), {}, {}, {})
+    for node in group.computes:
+        if slide := space.slide_along(node, axis):
+            taps = {tap for at in tiling.needs[node] for tap in taps_of(slide, at)}
             if slide.folds:
-                shared = cells[place] * log2(len(slide.taps))
-                share.steps[place] = max(len(taps) - cells[place], shared)
-            share.steps[place] += sum(not cover.is_inside(t, slide.window.length) for t in taps)
-            if axis > lattice.line:
-                overlap = cells[place] * len(slide.taps) - len(taps)
-                share.held[place] = min(overlap + 1, len(slide.taps)) / cells[place]
-    for place, access in lattice.accesses.items():
-        moved = cover.own.get(place) or cover.needs[place]
-        share.moves[place] = 1 if axis < lattice.line and access.channels else len(moved)
-        if axis == lattice.line:
-            share.moves[place] = len({pack.first for pack in access.packs(moved).values()})
-            step = max(at.scale for at in moved) * abs(access.strides[axis])
-            share.spacing[place] = step * dtypes.ITEMSIZE[lattice.fields[place].dtype]
-    return share
+                shared = cells[node] * log2(len(slide.taps))
+                factors.steps[node] = max(len(taps) - cells[node], shared)
+            factors.steps[node] += sum(not tiling.is_inside(t, slide.window.length) for t in taps)
+            if axis > space.line:
+                overlap = cells[node] * len(slide.taps) - len(taps)
+                factors.held[node] = min(overlap + 1, len(slide.taps)) / cells[node]
+    for node, storage in space.storage.items():
+        moved = tiling.own.get(node) or tiling.needs[node]
+        factors.moves[node] = 1 if axis < space.line and storage.channels else len(moved)
+        if axis == space.line:
+            factors.moves[node] = len({pack.first for pack in storage.packs(moved).values()})
+            step = max(at.scale for at in moved) * abs(storage.strides[axis])
+            factors.spacing[node] = step * dtypes.ITEMSIZE[space.fields[node].dtype]
+    return factors
 
 
-def _estimate(lattice: Lattice, shares: list[_Share]) -> _Estimate:
-    fields, section = lattice.fields, lattice.section
+def _estimate(space: IterationSpace, axis_costs: list[_AxisCost]) -> _Estimate:
+    fields, group = space.fields, space.group
 
-    def cells(place: int) -> int:
-        return prod(share.cells[place] for share in shares)
+    def cells(node: int) -> int:
+        return prod(factors.cells[node] for factors in axis_costs)
 
     instructions, held = 0.0, 0.0
-    varying = set(section.reads)
-    for place in section.computes:
-        if not varying.isdisjoint(fields[place].sources):
-            varying.add(place)
-            instructions += fields[place].cost * prod(share.steps[place] for share in shares)
-            held += cells(place) * sum(share.held.get(place, 0) for share in shares)
+    varying = set(group.reads)
+    for node in group.computes:
+        if not varying.isdisjoint(fields[node].sources):
+            varying.add(node)
+            instructions += fields[node].cost * prod(factors.steps[node] for factors in axis_costs)
+            held += cells(node) * sum(factors.held.get(node, 0) for factors in axis_costs)
 
     spanned = wasted = 0.0
-    for place in lattice.accesses:
-        moves, spacing = prod(s.moves[place] for s in shares), shares[lattice.line].spacing[place]
-        size = dtypes.ITEMSIZE[fields[place].dtype]
-        instructions += 3 * moves + cells(place) * (size < 4)
+    for node in space.storage:
+        moves, spacing = (
+            prod(s.moves[node] for s in axis_costs),
+            axis_costs[space.line].spacing[node],
+        )
+        size = dtypes.ITEMSIZE[fields[node].dtype]
+        instructions += 3 * moves + cells(node) * (size < 4)
         spanned += moves * min(max(spacing, 4), 128)
-        if place in section.writes:
-            wasted += max(moves * min(spacing, 32) - cells(place) * size, 0)
-            held += cells(place) * size / 4
+        if node in group.writes:
+            wasted += max(moves * min(spacing, 32) - cells(node) * size, 0)
+            held += cells(node) * size / 4
         else:
-            held += prod(share.cells[place] for share in shares[: lattice.line + 1])
+            held += prod(factors.cells[node] for factors in axis_costs[: space.line + 1])
     if instructions > _MOST_INSTRUCTIONS or held > _MOST_HELD:
         return _Estimate(inf, inf)
 
-    threads = max(prod(share.tiles for share in shares), _FEWEST_THREADS)
-    memory = _BYTE * sum(fields[place].nbytes for place in lattice.accesses)
+    threads = max(prod(factors.tiles for factors in axis_costs), _FEWEST_THREADS)
+    memory = _BYTE * sum(fields[node].nbytes for node in space.storage)
     # These go on at once, but never quite hide each other.
     moving = hypot(
         memory + threads * wasted * _WASTED_BYTE,
@@ -143,5 +148,5 @@ def _estimate(lattice: Lattice, shares: list[_Share]) -> _Estimate:
         threads * _THREAD,
     )
     computing = threads * instructions * _INSTRUCTION
-    handicapped = computing * (1 + instructions / _SLOW_LENGTH)
-    return _Estimate(_LAUNCH + hypot(moving, handicapped), _LAUNCH + hypot(moving, computing))
+    penalised = computing * (1 + instructions / _SLOW_LENGTH)
+    return _Estimate(_LAUNCH + hypot(moving, penalised), _LAUNCH + hypot(moving, computing))

@@ -42,7 +42,7 @@ class Field(NamedTuple):
         return prod(self.shape) * dtypes.ITEMSIZE[self.dtype]
 
 
-class Errand(NamedTuple):
+class ExternalStage(NamedTuple):
     """A stage that is left to its operator's own kernels."""
 
     task: Task[Any]
@@ -56,8 +56,8 @@ class Fields(list[Field]):
     def __init__(self, order: Sequence[int]) -> None:
         #: The axes from slowest to fastest.
         self.order = order
-        self.errands: list[Errand] = []
-        self._places: dict[Field, int] = {}
+        self.external_stages: list[ExternalStage] = []
+        self._nodes: dict[Field, int] = {}
 
     def new(self, field: Field) -> int:
         self.append(field)
@@ -66,25 +66,27 @@ class Fields(list[Field]):
     def stored(self, operand: Operand) -> int:
         return self.new(Field(*operand))
 
-    def errand(self, task: Task[Any], sources: Sequence[int]) -> list[int]:
+    def add_external(self, task: Task[Any], sources: Sequence[int]) -> list[int]:
         targets = [*map(self.stored, task.outputs)]
-        self.errands.append(Errand(task, tuple(sources), tuple(targets)))
+        self.external_stages.append(ExternalStage(task, tuple(sources), tuple(targets)))
         return targets
 
     def formula(self, dtype: str, text: str, *sources: int, cost: int = 1) -> int:
         shapes = [self[source].shape for source in sources]
-        shape = tuple(map(max, zip(self._lone, *shapes, strict=True)))
-        return self._shared(Field(shape, dtype, text, sources, cost))
+        shape = tuple(map(max, zip(self._scalar_shape, *shapes, strict=True)))
+        return self._interned(Field(shape, dtype, text, sources, cost))
 
     def constant(self, value: float, dtype: str) -> int:
         return self.formula(dtype, f"DECODE({TAGS[dtype]}, {dtypes.bits_of(value, dtype):#x})")
 
     def number(self, number: int, dtype: str) -> int:
-        return self.new(Field(self._lone, dtype, f"DECODE({TAGS[dtype]}, {{0}})", number=number))
+        return self.new(
+            Field(self._scalar_shape, dtype, f"DECODE({TAGS[dtype]}, {{0}})", number=number)
+        )
 
-    def slid(self, text: str, source: int, fill: int, slide: Slide, cost: int = 1) -> int:
+    def add_slide(self, text: str, source: int, fill: int, slide: Slide, cost: int = 1) -> int:
         shape = replaced(self[source].shape, [slide.axis], [slide.window.outputs])
-        return self._shared(Field(shape, self[source].dtype, text, (source, fill), cost, slide))
+        return self._interned(Field(shape, self[source].dtype, text, (source, fill), cost, slide))
 
     def rounded(self, dtype: str, text: str, *sources: int, cost: int = 1) -> int:
         """A formula whose value has yet to be wrapped or rounded to its dtype."""
@@ -112,13 +114,13 @@ class Fields(list[Field]):
         return source if self[source].dtype == dtype else self.formula(dtype, "{0}", source, cost=0)
 
     @property
-    def _lone(self) -> Shape:
+    def _scalar_shape(self) -> Shape:
         return (1,) * len(self.order)
 
-    def _shared(self, field: Field) -> int:
-        if field not in self._places:
-            self._places[field] = self.new(field)
-        return self._places[field]
+    def _interned(self, field: Field) -> int:
+        if field not in self._nodes:
+            self._nodes[field] = self.new(field)
+        return self._nodes[field]
 
 
 def narrowest(least: int, greatest: int) -> str:

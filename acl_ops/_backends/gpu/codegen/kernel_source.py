@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import NamedTuple, TypeAlias
 
-from acl_ops._backends.gpu.codegen.cost_model import Paving
+from acl_ops._backends.gpu.codegen.cost_model import TileChoice
 from acl_ops._backends.gpu.codegen.fields import Field, Slide
 from acl_ops._backends.gpu.codegen.programs import TAGS
 from acl_ops._backends.gpu.codegen.tiling import ORIGIN, Coordinate, Pack, taps_of
@@ -24,34 +24,34 @@ class _Variable(NamedTuple):
         return self.name
 
 
-class Script:
-    """Its kernel takes `items`, `tiles`, and as `words` first the `facts` and then the numbers."""
+class KernelSource:
+    """Its kernel takes `items`, `tiles`, and as `words` first the `sizes` and then the numbers."""
 
-    def __init__(self, paving: Paving) -> None:
-        self._lattice, self._covers, _ = paving
+    def __init__(self, choice: TileChoice) -> None:
+        self._space, self._tilings, _ = choice
         self._statements: list[tuple[_Row, str]] = []
         self._variables: dict[tuple[str, str], _Variable] = {}
         self._values: dict[int, dict[_Cell, _Variable]] = {}
         #: The lengths and strides, by their axis and what they are.
-        self._facts: dict[tuple[int, str, int], int] = {}
+        self._sizes: dict[tuple[int, str, int], int] = {}
         #: The task's numbers that it needs, and how many words those before the next take.
         self.numbers: list[int] = []
         self._number_words = 0
 
-        section, fields = self._lattice.section, self._lattice.fields
-        for number, place in enumerate(section.reads):
-            self._values[place] = dict(self._loads(place, f"INPUT({number})"))
-        self._tests = {x for x in section.computes if not fields[x].slide}
-        for place in section.computes:
-            self._values[place] = {at: self._computed(place, at) for at in self._needs(place)}
+        group, fields = self._space.group, self._space.fields
+        for number, node in enumerate(group.reads):
+            self._values[node] = dict(self._loads(node, f"INPUT({number})"))
+        self._tests = {x for x in group.computes if not fields[x].slide}
+        for node in group.computes:
+            self._values[node] = {at: self._computed(node, at) for at in self._needs(node)}
         stores = [
             store
-            for number, place in enumerate(section.writes)
-            for store in self._stores(place, f"OUTPUT({number})")
+            for number, node in enumerate(group.writes)
+            for store in self._stores(node, f"OUTPUT({number})")
         ]
-        self.facts = [value for _, _, value in self._facts]
-        self.words = self.facts + [0] * self._number_words
-        *faster, slowest = range(len(self._covers))
+        self.sizes = [value for _, _, value in self._sizes]
+        self.words = self.sizes + [0] * self._number_words
+        *faster, slowest = range(len(self._tilings))
         lines = [
             "Index item = GROUP_ID * GROUP + LOCAL_ID;",
             "if (item >= p.items) return;",
@@ -62,12 +62,12 @@ class Script:
             *stores,
         ]
         self.text = (
-            f"#define FACTS {len(self.facts)}\nKERNEL(chain) {{\n" + "\n".join(lines) + "\n}"
+            f"#define SIZE_WORDS {len(self.sizes)}\nKERNEL(chain) {{\n" + "\n".join(lines) + "\n}"
         )
-        self.needs_doubles = any(fields[place].dtype == "float64" for place in self._values)
+        self.needs_doubles = any(fields[node].dtype == "float64" for node in self._values)
 
-    def _needs(self, place: int) -> Iterator[_Cell]:
-        along = (sorted(cover.needs[place], key=_rank) for cover in self._covers)
+    def _needs(self, node: int) -> Iterator[_Cell]:
+        along = (sorted(tiling.needs[node], key=_sort_key) for tiling in self._tilings)
         return (at[::-1] for at in product(*[*along][::-1]))
 
     def _declared(self, kind: str, text: str, *operands: _Variable, row: _Row = ()) -> _Variable:
@@ -86,19 +86,19 @@ class Script:
     def _index(self, text: str) -> _Variable:
         return self._declared("const Index", f"@ = {text}")
 
-    def _fact(self, axis: int, meaning: str, value: int) -> str:
-        return f"p.words[{self._facts.setdefault((axis, meaning, value), len(self._facts))}]"
+    def _size(self, axis: int, meaning: str, value: int) -> str:
+        return f"p.words[{self._sizes.setdefault((axis, meaning, value), len(self._sizes))}]"
 
     def _position(self, axis: int, at: Coordinate) -> _Variable:
         base = f"tile{axis}"
         if at.original:
             copy, length, mode = at.original
-            arguments = f"{self._position(axis, copy)}, {self._fact(axis, 'length', length)}"
+            arguments = f"{self._position(axis, copy)}, {self._size(axis, 'length', length)}"
             base = self._index(f"original_{mode}({arguments})").name
         return self._index(f"{base} * {at.scale} + {at.offset}")
 
-    def _computed(self, place: int, at: _Cell) -> _Variable:
-        field = self._lattice.fields[place]
+    def _computed(self, node: int, at: _Cell) -> _Variable:
+        field = self._space.fields[node]
         assert field.text
         if field.number is not None:
             first, is_long = self._number_words, dtypes.ITEMSIZE[field.dtype] == 8
@@ -107,7 +107,7 @@ class Script:
             return self._value(field.dtype, field.text, _Variable(f"NUMBER({first}, {is_long:d})"))
         if field.slide is None:
             return self._value(field.dtype, field.text, *(self._at(x, at) for x in field.sources))
-        axis = self._lattice.axes.index([field.slide.axis])
+        axis = self._space.axes.index([field.slide.axis])
         taps = taps_of(field.slide, at[axis])
         cells = [self._tap(field, field.slide, at, axis, tap) for tap in taps]
         if not field.slide.folds:
@@ -116,17 +116,17 @@ class Script:
             field, [tap.offset // field.slide.window.dilation for tap in taps], cells
         )
 
-    def _at(self, place: int, at: Sequence[Coordinate]) -> _Variable:
-        pairs = zip(at, self._lattice.lengths[place], strict=True)
-        return self._values[place][tuple([own if length > 1 else ORIGIN for own, length in pairs])]
+    def _at(self, node: int, at: Sequence[Coordinate]) -> _Variable:
+        pairs = zip(at, self._space.lengths[node], strict=True)
+        return self._values[node][tuple([own if length > 1 else ORIGIN for own, length in pairs])]
 
     def _tap(self, field: Field, slide: Slide, at: _Cell, axis: int, tap: Coordinate) -> _Variable:
-        (source, fill), cover, length = field.sources, self._covers[axis], slide.window.length
-        cell = self._at(source, (*at[:axis], cover.read(slide, tap), *at[axis + 1 :]))
+        (source, fill), tiling, length = field.sources, self._tilings[axis], slide.window.length
+        cell = self._at(source, (*at[:axis], tiling.read(slide, tap), *at[axis + 1 :]))
         if field.dtype == "bool" and source in self._tests:
             cell = self._value("bool", "IN_REGISTER({0})", cell)
-        if not (slide.copies or cover.is_inside(tap, length)):
-            test = f"(UIndex){self._position(axis, tap)} < {self._fact(axis, 'length', length)}"
+        if not (slide.copies or tiling.is_inside(tap, length)):
+            test = f"(UIndex){self._position(axis, tap)} < {self._size(axis, 'length', length)}"
             cell = self._value(field.dtype, test + " ? {0} : {1}", cell, self._at(fill, at))
         return cell
 
@@ -139,38 +139,38 @@ class Script:
         assert field.text
         return self._value(field.dtype, field.text, *parts)
 
-    def _loads(self, place: int, array: str) -> Iterator[tuple[_Cell, _Variable]]:
+    def _loads(self, node: int, array: str) -> Iterator[tuple[_Cell, _Variable]]:
         """What lies outside the array is read from inside it, and never used."""
-        dtype, line = self._lattice.fields[place].dtype, self._lattice.line
+        dtype, line = self._space.fields[node].dtype, self._space.line
         tag, size = TAGS[dtype], dtypes.ITEMSIZE[dtype]
-        packs = self._lattice.accesses[place].packs(self._covers[line].needs[place])
-        for at in self._needs(place):
-            pack = self._pack_of(place, at, packs)
-            start, first = self._line_start(place, at), self._position(line, pack.first)
-            length = self._line_length(place)
+        packs = self._space.storage[node].packs(self._tilings[line].needs[node])
+        for at in self._needs(node):
+            pack = self._pack_of(node, at, packs)
+            start, first = self._line_start(node, at), self._position(line, pack.first)
+            length = self._line_length(node)
             call = "load_pack(@, {}, {})"
-            if self._may_leave(place, pack):
-                bound = self._fact(line, "length", length)
+            if self._may_leave(node, pack):
+                bound = self._size(line, "length", length)
                 if length % pack.cells:
                     call = f"load_some(@, {{}}, {{}}, {size}, {first}, {bound})"
                 else:
                     first = self._index(f"clamped({first}, {bound} - {pack.cells})")
-            address = f"&ELEMENT({tag}, {array}, {start} + {self._stepped(place, line, first)})"
+            address = f"&ELEMENT({tag}, {array}, {start} + {self._stepped(node, line, first)})"
             text = f"@[{-(-pack.cells * size // 4)}]; {call.format(address, pack.cells * size)}"
-            row = tuple(_rank(own)[0] for own in at[:line:-1])
+            row = tuple(_sort_key(own)[0] for own in at[:line:-1])
             words = self._declared("uint", text, row=row)
             cell = _UNPACKINGS.get(dtype, f"DECODE({tag}, unpack({{0}}, {{1}}, {size}))")
             yield at, self._value(dtype, cell, words, _Variable(str(pack.lane)))
 
-    def _stores(self, place: int, array: str) -> Iterator[str]:
-        dtype, line = self._lattice.fields[place].dtype, self._lattice.line
+    def _stores(self, node: int, array: str) -> Iterator[str]:
+        dtype, line = self._space.fields[node].dtype, self._space.line
         tag, size = TAGS[dtype], dtypes.ITEMSIZE[dtype]
-        packs = self._lattice.accesses[place].packs(self._covers[line].own[place])
+        packs = self._space.storage[node].packs(self._tilings[line].own[node])
         lanes: list[_Variable] = []
-        for backwards in product(*(cover.own[place] for cover in self._covers[::-1])):
+        for backwards in product(*(tiling.own[node] for tiling in self._tilings[::-1])):
             at = backwards[::-1]
-            pack = self._pack_of(place, at, packs)
-            lanes.append(self._at(place, at))
+            pack = self._pack_of(node, at, packs)
+            lanes.append(self._at(node, at))
             if len(lanes) < pack.cells:
                 continue
             packing = (f"; pack(@, {k}, {size}, ENCODE({tag}, {x}))" for k, x in enumerate(lanes))
@@ -180,59 +180,57 @@ class Script:
             lanes = []
 
             tests = [
-                f"{self._position(axis, at[axis])} < {self._fact(axis, 'length', length)}"
-                for axis, length in enumerate(self._lattice.lengths[place])
-                if axis != line and not self._covers[axis].is_inside(at[axis], length)
+                f"{self._position(axis, at[axis])} < {self._size(axis, 'length', length)}"
+                for axis, length in enumerate(self._space.lengths[node])
+                if axis != line and not self._tilings[axis].is_inside(at[axis], length)
             ]
-            first, length = self._position(line, pack.first), self._line_length(place)
-            offset = f"{self._line_start(place, at)} + {self._stepped(place, line, first)}"
+            first, length = self._position(line, pack.first), self._line_length(node)
+            offset = f"{self._line_start(node, at)} + {self._stepped(node, line, first)}"
             arguments = f"&TARGET({tag}, {array}, {offset}), {words}, {pack.cells * size}"
             call = f"store_pack({arguments});"
-            if self._may_leave(place, pack):
-                bound = self._fact(line, "length", length)
+            if self._may_leave(node, pack):
+                bound = self._size(line, "length", length)
                 tests.append(f"{first} < {bound}")
                 if length % pack.cells:
                     call = f"store_some({arguments}, {size}, {bound} - {first});"
             yield f"if ({' && '.join(tests)}) {call}" if tests else call
 
-    def _pack_of(self, place: int, at: _Cell, packs: dict[tuple[Coordinate, int], Pack]) -> Pack:
-        has_channels = self._lattice.accesses[place].channels > 1
-        return packs[at[self._lattice.line], at[0].offset if has_channels else 0]
+    def _pack_of(self, node: int, at: _Cell, packs: dict[tuple[Coordinate, int], Pack]) -> Pack:
+        has_channels = self._space.storage[node].channels > 1
+        return packs[at[self._space.line], at[0].offset if has_channels else 0]
 
-    def _line_length(self, place: int) -> int:
-        channels = self._lattice.accesses[place].channels or 1
-        return self._lattice.lengths[place][self._lattice.line] * channels
+    def _line_length(self, node: int) -> int:
+        channels = self._space.storage[node].channels or 1
+        return self._space.lengths[node][self._space.line] * channels
 
-    def _may_leave(self, place: int, pack: Pack) -> bool:
-        cover, length = self._covers[self._lattice.line], self._line_length(place)
-        return pack.first.offset < 0 or cover.highest(pack.first) + pack.cells > length
+    def _may_leave(self, node: int, pack: Pack) -> bool:
+        tiling, length = self._tilings[self._space.line], self._line_length(node)
+        return pack.first.offset < 0 or tiling.highest(pack.first) + pack.cells > length
 
-    def _line_start(self, place: int, at: _Cell) -> _Variable:
-        lattice, terms = self._lattice, []
-        for axis, length in enumerate(lattice.lengths[place]):
-            in_line = axis == lattice.line or (
-                axis < lattice.line and lattice.accesses[place].channels
-            )
+    def _line_start(self, node: int, at: _Cell) -> _Variable:
+        space, terms = self._space, []
+        for axis, length in enumerate(space.lengths[node]):
+            in_line = axis == space.line or (axis < space.line and space.storage[node].channels)
             if length > 1 and not in_line:
                 position = self._position(axis, at[axis])
-                if not self._covers[axis].is_inside(at[axis], length):
-                    bound = self._fact(axis, "length", length)
+                if not self._tilings[axis].is_inside(at[axis], length):
+                    bound = self._size(axis, "length", length)
                     position = self._index(f"clamped({position}, {bound} - 1)")
-                terms.append(self._stepped(place, axis, position))
+                terms.append(self._stepped(node, axis, position))
         return self._index(" + ".join(terms) or "0")
 
-    def _stepped(self, place: int, axis: int, position: _Variable) -> str:
-        access = self._lattice.accesses[place]
-        if axis == self._lattice.line and access.channels:
+    def _stepped(self, node: int, axis: int, position: _Variable) -> str:
+        storage = self._space.storage[node]
+        if axis == self._space.line and storage.channels:
             return position.name
-        return f"{position} * {self._fact(axis, 'stride', access.strides[axis])}"
+        return f"{position} * {self._size(axis, 'stride', storage.strides[axis])}"
 
 
-def _rank(at: Coordinate) -> tuple[int, ...]:
+def _sort_key(at: Coordinate) -> tuple[int, ...]:
     """Its offset from the tile, as if no border moved it, and then what tells it from others."""
     if at.original is None:
         return at.offset, at.scale
-    copy = _rank(at.original.at)
+    copy = _sort_key(at.original.at)
     return (
         copy[0] * at.scale + at.offset,
         at.scale,

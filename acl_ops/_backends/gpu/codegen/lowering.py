@@ -32,29 +32,29 @@ def knows(op: Op) -> bool:
 def lower(pipeline: Pipeline, order: Sequence[int]) -> tuple[Fields, list[int]]:
     """The fields, which begin with the inputs, and the places of the results among them."""
     fields, values = Fields(order), pipeline.values
-    places = {value: fields.stored(values[value]) for value in pipeline.inputs}
+    nodes = {value: fields.stored(values[value]) for value in pipeline.inputs}
     for number, value in enumerate(pipeline.numbers):
-        places[value] = fields.number(number, values[value].dtype)
+        nodes[value] = fields.number(number, values[value].dtype)
     for stage in pipeline.stages:
-        places |= zip(stage.targets, _lowered(fields, stage, places), strict=True)
+        nodes |= zip(stage.targets, _lowered(fields, stage, nodes), strict=True)
 
     results: list[int] = []
     for value in pipeline.results:
-        place = places[value]
-        if place in pipeline.inputs or place in results:
-            copy = fields[place]._replace(text="{0}", sources=(place,), cost=0, slide=None)
-            place = fields.new(copy)
-        results.append(place)
+        node = nodes[value]
+        if node in pipeline.inputs or node in results:
+            copy = fields[node]._replace(text="{0}", sources=(node,), cost=0, slide=None)
+            node = fields.new(copy)
+        results.append(node)
     return fields, results
 
 
-def _lowered(fields: Fields, stage: Stage, places: dict[int, int]) -> list[int]:
-    task, sources = stage.task, [places[source] for source in stage.sources]
+def _lowered(fields: Fields, stage: Stage, nodes: dict[int, int]) -> list[int]:
+    task, sources = stage.task, [nodes[source] for source in stage.sources]
     if (results := _LOWERINGS[type(task.op)](fields, task, sources)) is None:
         if stage.kept in (None, stage.sources[0]):
-            return fields.errand(task, sources)
-        forgetful = task.op.but(holes=task.op.holes._replace(keep=False))
-        results = fields.errand(task._replace(op=forgetful), sources)
+            return fields.add_external(task, sources)
+        without_keep = task.op.but(holes=task.op.holes._replace(keep=False))
+        results = fields.add_external(task._replace(op=without_keep), sources)
     if stage.kept is None:
         return results
-    return [slides.keep_missing(fields, task.op, places[stage.kept], results[0])]
+    return [slides.keep_missing(fields, task.op, nodes[stage.kept], results[0])]

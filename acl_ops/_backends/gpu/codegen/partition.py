@@ -6,9 +6,9 @@ A field's *level* is how many slides lie between it and memory. A launch takes s
 from collections.abc import Callable, Iterator, Sequence
 from math import inf
 
-from acl_ops._backends.gpu.codegen.cost_model import Paving, best_paving
-from acl_ops._backends.gpu.codegen.fields import Errand, Fields
-from acl_ops._backends.gpu.codegen.tiling import Lattice, OversizeError, Section
+from acl_ops._backends.gpu.codegen.cost_model import TileChoice, best_tile
+from acl_ops._backends.gpu.codegen.fields import ExternalStage, Fields
+from acl_ops._backends.gpu.codegen.tiling import FieldGroup, IterationSpace, OversizeError
 from acl_ops._backends.gpu.views import View
 
 #: OpenCL promises a kernel 1024 bytes of parameters. This leaves room for the tiles and lengths.
@@ -18,91 +18,97 @@ _MOST_PARAMETER_BYTES = 768
 class Levels:
     def __init__(self, fields: Fields, results: Sequence[int]) -> None:
         self._fields = fields
-        errands = {target: errand for errand in fields.errands for target in errand.targets}
+        external_stages = {
+            target: stage for stage in fields.external_stages for target in stage.targets
+        }
 
-        def sources(place: int) -> Sequence[int]:
-            return errands[place].sources if place in errands else fields[place].sources
+        def sources(node: int) -> Sequence[int]:
+            return (
+                external_stages[node].sources if node in external_stages else fields[node].sources
+            )
 
         live = set(results)
-        for place in reversed(range(len(fields))):
-            live.update(sources(place) if place in live else ())
-        self._errands = [each for each in fields.errands if not live.isdisjoint(each.targets)]
+        for node in reversed(range(len(fields))):
+            live.update(sources(node) if node in live else ())
+        self._external_stages = [
+            each for each in fields.external_stages if not live.isdisjoint(each.targets)
+        ]
         #: What goes to memory however the levels are divided.
-        self._stored = {*results, *(x for each in self._errands for x in each.sources)}
+        self._stored = {*results, *(x for each in self._external_stages for x in each.sources)}
         self._levels: dict[int, int] = {}
         #: For each field, what a later launch would read to have its cells: itself, or fields
         #: that it is a formula of and that cost less.
-        self._stand_bys: dict[int, set[int]] = {}
+        self._checkpoints: dict[int, set[int]] = {}
         #: The levels that have to end a launch, since an errand reads from them.
-        self._ends = set()
-        for place in sorted(live):
-            level = max((self._levels[x] for x in sources(place)), default=0)
-            self._stand_bys[place] = self._stand_by(place)
-            waits = place in errands and any(fields[x].text for x in sources(place))
-            self._ends.update([level] * waits)
-            slides = fields[place].slide and self._stand_bys[place]
-            self._levels[place] = level + bool(waits or slides)
+        self._forced_ends = set()
+        for node in sorted(live):
+            level = max((self._levels[x] for x in sources(node)), default=0)
+            self._checkpoints[node] = self._checkpoint(node)
+            waits = node in external_stages and any(fields[x].text for x in sources(node))
+            self._forced_ends.update([level] * waits)
+            slides = fields[node].slide and self._checkpoints[node]
+            self._levels[node] = level + bool(waits or slides)
 
         self._count = 1 + max(self._levels.values())
         #: For each level, what is read later if it ends a launch.
         self._crossing: list[set[int]] = [set() for _ in range(self._count)]
-        for place, level in self._levels.items():
-            for source in fields[place].sources:
+        for node, level in self._levels.items():
+            for source in fields[node].sources:
                 for earlier in range(self._levels[source], level):
-                    self._crossing[earlier] |= self._stand_bys[source]
+                    self._crossing[earlier] |= self._checkpoints[source]
 
-    def _stand_by(self, place: int) -> set[int]:
-        field = self._fields[place]
-        others = set().union(*(self._stand_bys[source] for source in field.sources))
-        if field.text is None or place in self._stored:
-            return {place}
-        is_dearer = sum(map(self._traffic, others)) >= self._traffic(place)
-        return {place} if others and (field.slide or is_dearer) else others
+    def _checkpoint(self, node: int) -> set[int]:
+        field = self._fields[node]
+        others = set().union(*(self._checkpoints[source] for source in field.sources))
+        if field.text is None or node in self._stored:
+            return {node}
+        costs_more = sum(map(self._traffic, others)) >= self._traffic(node)
+        return {node} if others and (field.slide or costs_more) else others
 
-    def _traffic(self, place: int) -> int:
+    def _traffic(self, node: int) -> int:
         """The bytes that it takes to hand a field to a later launch."""
-        is_there = self._fields[place].text is None or place in self._stored
-        return self._fields[place].nbytes * (1 if is_there else 2)
+        is_in_memory = self._fields[node].text is None or node in self._stored
+        return self._fields[node].nbytes * (1 if is_in_memory else 2)
 
     def fit(self) -> bool:
         """Whether any division is possible."""
-        sections = (self._section(level, level) for level in range(self._count))
-        return all(map(self._has_room, sections))
+        groups = (self._group(level, level) for level in range(self._count))
+        return all(map(self._has_room, groups))
 
-    def divided(self, view_of: Callable[[int], View]) -> Iterator[Errand | Paving]:
+    def divided(self, view_of: Callable[[int], View]) -> Iterator[ExternalStage | TileChoice]:
         """A launch takes one more level for as long as that beats giving the level its own."""
 
-        def tiled(section: Section) -> Paving:
-            return best_paving(Lattice(self._fields, section, view_of))
+        def tiled(group: FieldGroup) -> TileChoice:
+            return best_tile(IterationSpace(self._fields, group, view_of))
 
-        def time(section: Section) -> float:
-            if not section.writes:
+        def estimate(group: FieldGroup) -> float:
+            if not group.writes:
                 return 0
             try:
-                return tiled(section).time if self._has_room(section) else inf
+                return tiled(group).time if self._has_room(group) else inf
             except OversizeError:
                 return inf
 
         first = 0
         while first < self._count:
-            last, least = first, time(self._section(first, first))
-            while last + 1 < self._count and last not in self._ends:
-                joint = time(self._section(first, last + 1))
-                if joint == inf or joint > least + time(self._section(last + 1, last + 1)):
+            last, least = first, estimate(self._group(first, first))
+            while last + 1 < self._count and last not in self._forced_ends:
+                joint = estimate(self._group(first, last + 1))
+                if joint == inf or joint > least + estimate(self._group(last + 1, last + 1)):
                     break
                 last, least = last + 1, joint
-            yield from (e for e in self._errands if first <= self._level_of(e) <= last)
-            section = self._section(first, last)
+            yield from (e for e in self._external_stages if first <= self._level_of(e) <= last)
+            group = self._group(first, last)
             if least == inf:  # Its results advance at very different paces.
-                yield from (tiled(self._section(first, last, [y])) for y in section.writes)
-            elif section.writes:
-                yield tiled(section)
+                yield from (tiled(self._group(first, last, [y])) for y in group.writes)
+            elif group.writes:
+                yield tiled(group)
             first = last + 1
 
-    def _level_of(self, errand: Errand) -> int:
-        return next(self._levels[place] for place in errand.targets if place in self._levels)
+    def _level_of(self, stage: ExternalStage) -> int:
+        return next(self._levels[node] for node in stage.targets if node in self._levels)
 
-    def _section(self, first: int, last: int, writes: list[int] | None = None) -> Section:
+    def _group(self, first: int, last: int, writes: list[int] | None = None) -> FieldGroup:
         fields, levels = self._fields, self._levels
         if writes is None:
             wanted = sorted(self._crossing[last] | self._stored)
@@ -110,19 +116,19 @@ class Levels:
         given = self._crossing[first - 1] | self._stored
         reads, computes, waiting = set(), set(), [*writes]
         while waiting:
-            place = waiting.pop()
-            if fields[place].text is None or (levels[place] < first and place in given):
-                reads.add(place)
-            elif place not in computes:
-                computes.add(place)
-                waiting += fields[place].sources
-        return Section(sorted(reads), sorted(computes), writes)
+            node = waiting.pop()
+            if fields[node].text is None or (levels[node] < first and node in given):
+                reads.add(node)
+            elif node not in computes:
+                computes.add(node)
+                waiting += fields[node].sources
+        return FieldGroup(sorted(reads), sorted(computes), writes)
 
-    def _has_room(self, section: Section) -> bool:
+    def _has_room(self, group: FieldGroup) -> bool:
         """Each array takes an address, an offset and its strides."""
-        fields = [self._fields[place] for place in section.reads + section.computes]
+        fields = [self._fields[node] for node in group.reads + group.computes]
         arrays, numbers = (
-            len(section.reads + section.writes),
+            len(group.reads + group.writes),
             sum(x.number is not None for x in fields),
         )
         return arrays * (16 + 8 * len(self._fields.order)) + 16 * numbers <= _MOST_PARAMETER_BYTES

@@ -86,13 +86,13 @@ def sobel(fields: Fields, task: Task[Sobel], sources: Sequence[int]) -> list[int
 
     results = []
     for first, second in slides[::-1], slides:
-        steps = fields.slid("{1} - {0}", cells, fill, first._replace(taps=(0, 2)))
-        results.append(fields.slid("({0} + {2}) + ({1} + {1})", steps, level, second, cost=2))
+        steps = fields.add_slide("{1} - {0}", cells, fill, first._replace(taps=(0, 2)))
+        results.append(fields.add_slide("({0} + {2}) + ({1} + {1})", steps, level, second, cost=2))
     if op.has_missing_cells:
         whole, beyond = (_validity(fields, at, op.holes.nodata, op.omit_nan) for at in (x, outside))
         assert whole is not None and beyond is not None
         for slide in slides[::-1]:
-            whole = fields.slid("{0} & {1} & {2}", whole, beyond, slide)
+            whole = fields.add_slide("{0} & {1} & {2}", whole, beyond, slide)
         blank = fields.constant(nan, working)
         results = [fields.formula(working, "{0} ? {1} : {2}", whole, y, blank) for y in results]
     return [fields.cast(y, result) for y in results]
@@ -141,9 +141,9 @@ class _Windows:
             for axis, window in zip(op.axes, windows, strict=True)
         ]
         # Along the fastest axis first, so that a thread is done with each row as it goes.
-        turn = sorted(range(len(slides)), key=lambda k: -fields.order.index(op.axes[k]))
-        self._slides = [slides[k] for k in turn]
-        self._footprint = op.footprint and op.footprint.cells.transpose(turn)
+        order = sorted(range(len(slides)), key=lambda k: -fields.order.index(op.axes[k]))
+        self._slides = [slides[k] for k in order]
+        self._footprint = op.footprint and op.footprint.cells.transpose(order)
         self._cells = prod(window.size for window in windows)
         self._valid = _validity(fields, x, op.holes.nodata, op.omit_nan)
         cval = op.border and op.border.value
@@ -183,7 +183,7 @@ class _Windows:
             tag = TAGS["int64" if dtypes.ITEMSIZE[source] > 2 or self._cells > 2**15 else "int32"]
             text, divisor = f"rounded_mean_{tag}({{0}}, max({{1}}, 1))", self._divisors()
             mean = fields.rounded(result, text, total, divisor, cost=DIVISION)
-            return self._off_nodata(mean, "(Long){1} < (Long){2} * {0}", total, divisor)
+            return self._avoid_nodata(mean, "(Long){1} < (Long){2} * {0}", total, divisor)
 
         factor = None
         if ranges.can_leave_range(statistic, source, result):
@@ -192,7 +192,7 @@ class _Windows:
         text = "sqrt({0} / {1})" if statistic.squares else "{0} / {1}"
         mean = fields.formula(real, text, total, divisor, cost=DIVISION << statistic.squares)
         mean = mean if factor is None else fields.formula(real, "{0} * {1}", mean, factor)
-        return self._off_nodata(fields.cast(mean, result), "{1} < {0}", mean)
+        return self._avoid_nodata(fields.cast(mean, result), "{1} < {0}", mean)
 
     def _float_sums(self, real: str, of_squares: bool, factor: float = 1) -> int:
         """Of the cells times a factor, or of the squares of that."""
@@ -218,7 +218,7 @@ class _Windows:
             undoing = fields.formula(real, text, total, fields.constant(1 / factor, real), undoing)
         return chosen, undoing
 
-    def _off_nodata(self, mean: int, was_less: str, *unrounded: int) -> int:
+    def _avoid_nodata(self, mean: int, was_less: str, *unrounded: int) -> int:
         """Move means off `nodata`. `was_less` is a C test of that, `{0}`, and of `unrounded`."""
         fields, dtype = self._fields, self._fields[mean].dtype
         if (neighbours := self._op.neighbours_of_filler(dtype)) is None:
@@ -311,4 +311,4 @@ class _Windows:
         length = self._fields[cells].shape[slide.axis]
         if slide.window == Window(length, length):
             return cells
-        return self._fields.slid(join, cells, fill, slide)
+        return self._fields.add_slide(join, cells, fill, slide)

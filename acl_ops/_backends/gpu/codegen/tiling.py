@@ -41,7 +41,7 @@ class Original(NamedTuple):
 ORIGIN = Coordinate(0, 0)
 
 
-class Section(NamedTuple):
+class FieldGroup(NamedTuple):
     """The fields of one launch, in order."""
 
     reads: list[int]
@@ -50,43 +50,43 @@ class Section(NamedTuple):
     writes: list[int]
 
 
-class Cover:
-    """Tiles along one axis, each of so many `beats`. In a beat all results advance in step."""
+class AxisTiling:
+    """Tiles along one axis, each of so many `periods`. In a beat all results advance in step."""
 
-    def __init__(self, grid: "Lattice", axis: int, beats: int) -> None:
-        self._grid, self._axis = grid, axis
-        lengths = {place: grid.lengths[place][axis] for place in grid.section.writes}
+    def __init__(self, space: "IterationSpace", axis: int, periods: int) -> None:
+        self._space, self._axis = space, axis
+        lengths = {node: space.lengths[node][axis] for node in space.group.writes}
         #: The cells of each result that a tile writes.
-        self.own = {place: [Coordinate(1, 0)] for place in lengths}
+        self.own = {node: [Coordinate(1, 0)] for node in lengths}
         self.tiles, self._last = 1, (0, 1)
-        for place, length in lengths.items():
-            if axis < grid.line:
-                self.own[place] = [Coordinate(0, cell) for cell in range(length)]
+        for node, length in lengths.items():
+            if axis < space.line:
+                self.own[node] = [Coordinate(0, cell) for cell in range(length)]
             elif length > 1:
-                self._deal(place, length, beats * grid.paces(axis)[place])
+                self._add_result(node, length, periods * space.period_cells(axis)[node])
 
         self.needs: dict[int, set[Coordinate]] = defaultdict(set)
-        for place, own in self.own.items():
-            self._need(place, own)
-        for place in reversed(grid.section.computes):
-            sources, cells = grid.fields[place].sources, self.needs[place]
-            if slide := grid.slide_along(place, axis):
+        for node, own in self.own.items():
+            self._need(node, own)
+        for node in reversed(space.group.computes):
+            sources, cells = space.fields[node].sources, self.needs[node]
+            if slide := space.slide_along(node, axis):
                 cells = {self.read(slide, tap) for at in cells for tap in taps_of(slide, at)}
             for source in sources:
                 self._need(source, cells)
 
-    def _deal(self, place: int, length: int, step: int) -> None:
+    def _add_result(self, node: int, length: int, step: int) -> None:
         if step > _MOST_CELLS:
             raise OversizeError
-        self.own[place] = [Coordinate(step, cell) for cell in range(step)]
+        self.own[node] = [Coordinate(step, cell) for cell in range(step)]
         self.tiles = max(self.tiles, -(-length // step))
         # A partial last tile counts as one cell, so that all such lengths get one program.
         last = length - (1 if length % step else step), step
         self._last = max(self._last, last, key=lambda ratio: ratio[0] / ratio[1])
 
-    def _need(self, place: int, cells: Iterable[Coordinate]) -> None:
-        self.needs[place].update(cells if self._grid.lengths[place][self._axis] > 1 else [ORIGIN])
-        if len(self.needs[place]) > _MOST_CELLS:
+    def _need(self, node: int, cells: Iterable[Coordinate]) -> None:
+        self.needs[node].update(cells if self._space.lengths[node][self._axis] > 1 else [ORIGIN])
+        if len(self.needs[node]) > _MOST_CELLS:
             raise OversizeError
 
     def highest(self, at: Coordinate) -> int:
@@ -111,7 +111,7 @@ def taps_of(slide: Slide, at: Coordinate) -> list[Coordinate]:
 
 
 class Storage(NamedTuple):
-    """How an array lies on a Lattice."""
+    """How an array lies on a IterationSpace."""
 
     #: In elements.
     strides: list[int]
@@ -148,19 +148,19 @@ class Pack(NamedTuple):
     lane: int
 
 
-class Lattice:
+class IterationSpace:
     """A launch's axes from fastest to slowest, with those merged that no array tells apart."""
 
-    def __init__(self, fields: Fields, section: Section, view_of: Callable[[int], View]) -> None:
-        self.fields, self.section = fields, section
-        views = {place: view_of(place) for place in section.reads + section.writes}
-        steps = {place: view.steps(len(fields.order)) for place, view in views.items()}
-        shapes = {place: fields[place].shape for place in section.reads + section.computes}
-        slid = {slide.axis for place in section.computes if (slide := fields[place].slide)}
+    def __init__(self, fields: Fields, group: FieldGroup, view_of: Callable[[int], View]) -> None:
+        self.fields, self.group = fields, group
+        views = {node: view_of(node) for node in group.reads + group.writes}
+        steps = {node: view.steps(len(fields.order)) for node, view in views.items()}
+        shapes = {node: fields[node].shape for node in group.reads + group.computes}
+        window_axes = {slide.axis for node in group.computes if (slide := fields[node].slide)}
 
         def continues(fast: int, slow: int) -> bool:
             return (
-                slid.isdisjoint((fast, slow))
+                window_axes.isdisjoint((fast, slow))
                 and all((shape[fast] > 1) == (shape[slow] > 1) for shape in shapes.values())
                 and all(own[slow] == own[fast] * shapes[x][fast] for x, own in steps.items())
             )
@@ -168,49 +168,51 @@ class Lattice:
         #: The fields' axes in each of the launch's.
         self.axes: list[list[int]] = []
         for axis in reversed(fields.order):
-            if axis in slid or any(shape[axis] > 1 for shape in shapes.values()):
+            if axis in window_axes or any(shape[axis] > 1 for shape in shapes.values()):
                 if self.axes and continues(self.axes[-1][-1], axis):
                     self.axes[-1].append(axis)
                 else:
                     self.axes.append([axis])
         self.axes = self.axes or [[0]]
         self.lengths = {
-            place: [prod(shape[axis] for axis in merged) for merged in self.axes]
-            for place, shape in shapes.items()
+            node: [prod(shape[axis] for axis in merged) for merged in self.axes]
+            for node, shape in shapes.items()
         }
         is_short = max(lengths[0] for lengths in self.lengths.values()) <= _MOST_CHANNELS
         #: The axis along which packs lie. One before it holds channels.
-        self.line = int(is_short and len(self.axes) > 1 and self.axes[0][0] not in slid)
+        self.line = int(is_short and len(self.axes) > 1 and self.axes[0][0] not in window_axes)
         #: The axes along which it can pay for a tile to be longer.
         self.stretchable = [
-            k for k, merged in enumerate(self.axes) if k == self.line or merged[0] in slid
+            k for k, merged in enumerate(self.axes) if k == self.line or merged[0] in window_axes
         ]
-        self.accesses = {place: self._access(place, view) for place, view in views.items()}
-        self.paces = cache(self._paces)
-        self.cover: Callable[[int, int], Cover] = cache(lambda *tiles: Cover(self, *tiles))
+        self.storage = {node: self._storage_of(node, view) for node, view in views.items()}
+        self.period_cells = cache(self._period_cells)
+        self.tiling: Callable[[int, int], AxisTiling] = cache(
+            lambda *tiles: AxisTiling(self, *tiles)
+        )
 
-    def slide_along(self, place: int, axis: int) -> Slide | None:
-        slide = self.fields[place].slide
+    def slide_along(self, node: int, axis: int) -> Slide | None:
+        slide = self.fields[node].slide
         return slide if slide and slide.axis == self.axes[axis][0] else None
 
-    def _access(self, place: int, view: View) -> Storage:
+    def _storage_of(self, node: int, view: View) -> Storage:
         steps = view.steps(len(view.shape))
         strides = [steps[merged[0]] for merged in self.axes]
-        channels = self.lengths[place][0] if self.line else 1
+        channels = self.lengths[node][0] if self.line else 1
         if strides[self.line] != channels or (channels > 1 and strides[0] != 1):
             return Storage(strides, 0, 1)
         start = (view.misalignment + view.offset) // view.itemsize
         widest = gcd(PACK // view.itemsize, start, *strides[self.line + 1 :])
         return Storage(strides, channels, widest)
 
-    def _paces(self, axis: int) -> dict[int, int]:
+    def _period_cells(self, axis: int) -> dict[int, int]:
         """How many cells of each result stand on the same cells of what is read."""
-        strides = dict.fromkeys(self.section.reads, 1)
-        for place in self.section.computes:
-            slide = self.slide_along(place, axis)
-            moving = (x for x in self.fields[place].sources if self.lengths[x][axis] > 1)
-            strides[place] = max(map(strides.__getitem__, moving), default=1)
-            strides[place] *= slide.window.stride if slide else 1
-        moving = (x for x in self.section.writes if self.lengths[x][axis] > 1)
-        written = {place: strides[place] for place in moving}
-        return {place: lcm(*written.values()) // stride for place, stride in written.items()}
+        strides = dict.fromkeys(self.group.reads, 1)
+        for node in self.group.computes:
+            slide = self.slide_along(node, axis)
+            moving = (x for x in self.fields[node].sources if self.lengths[x][axis] > 1)
+            strides[node] = max(map(strides.__getitem__, moving), default=1)
+            strides[node] *= slide.window.stride if slide else 1
+        moving = (x for x in self.group.writes if self.lengths[x][axis] > 1)
+        written = {node: strides[node] for node in moving}
+        return {node: lcm(*written.values()) // stride for node, stride in written.items()}

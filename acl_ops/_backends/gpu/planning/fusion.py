@@ -11,9 +11,9 @@ from math import prod
 from typing import Any, NamedTuple
 
 from acl_ops._backends.gpu.codegen import lowering
-from acl_ops._backends.gpu.codegen.cost_model import Paving
-from acl_ops._backends.gpu.codegen.fields import Errand
-from acl_ops._backends.gpu.codegen.kernel_source import Script
+from acl_ops._backends.gpu.codegen.cost_model import TileChoice
+from acl_ops._backends.gpu.codegen.fields import ExternalStage
+from acl_ops._backends.gpu.codegen.kernel_source import KernelSource
 from acl_ops._backends.gpu.codegen.partition import Levels
 from acl_ops._backends.gpu.codegen.programs import TAGS
 from acl_ops._backends.gpu.launches import Builder, Divisor, Schedule, Start, divisor, is_wide
@@ -51,32 +51,32 @@ def plan(
     order = layout.memory_order(max(outputs, key=lambda y: prod(y.shape)).strides)
     fields, results = lowering.lower(pipeline, order)
     views = dict(zip(results, outputs, strict=True))
-    for place, x in enumerate(inputs):
+    for node, x in enumerate(inputs):
         strides = layout.broadcast_strides(x.shape, x.strides, pipeline.ndim)
-        views[place] = x._replace(shape=fields[place].shape, strides=strides)
+        views[node] = x._replace(shape=fields[node].shape, strides=strides)
     operands = set(views)
 
-    def view_of(place: int) -> View:
-        return views.get(place) or dense_view(-1, fields[place].shape, fields[place].dtype, order)
+    def view_of(node: int) -> View:
+        return views.get(node) or dense_view(-1, fields[node].shape, fields[node].dtype, order)
 
     steps = [*Levels(fields, results).divided(view_of)]
-    uses = Counter(place for step in steps for side in _arrays_of(step) for place in side)
+    uses = Counter(node for step in steps for side in _arrays_of(step) for node in side)
     idle: list[int] = []
     for step in steps:
         sources, targets = _arrays_of(step)
-        for place in targets:
-            if place not in operands:
-                slot = builder.scratch(fields[place].nbytes, idle.pop() if idle else None)
-                views[place] = view_of(place)._replace(slot=slot)
-        given, made = ([views[place] for place in side] for side in (sources, targets))
-        if isinstance(step, Errand):
+        for node in targets:
+            if node not in operands:
+                slot = builder.scratch(fields[node].nbytes, idle.pop() if idle else None)
+                views[node] = view_of(node)._replace(slot=slot)
+        given, made = ([views[node] for node in side] for side in (sources, targets))
+        if isinstance(step, ExternalStage):
             with builder.borrowing():
                 plan_alone(builder, step.task, given, made)
         else:
             _launch(builder, step, given, made)
-        for place in (*sources, *targets):
-            uses[place] -= 1
-            idle += [views[place].slot] * (not uses[place] and place not in operands)
+        for node in (*sources, *targets):
+            uses[node] -= 1
+            idle += [views[node].slot] * (not uses[node] and node not in operands)
 
 
 def with_numbers(schedule: Schedule, op: Fused) -> Schedule:
@@ -92,19 +92,19 @@ def with_numbers(schedule: Schedule, op: Fused) -> Schedule:
     return schedule._replace(launches=tuple(launches))
 
 
-def _arrays_of(step: Errand | Paving) -> tuple[Sequence[int], Sequence[int]]:
-    if isinstance(step, Errand):
+def _arrays_of(step: ExternalStage | TileChoice) -> tuple[Sequence[int], Sequence[int]]:
+    if isinstance(step, ExternalStage):
         return step.sources, step.targets
-    return step.lattice.section.reads, step.lattice.section.writes
+    return step.space.group.reads, step.space.group.writes
 
 
-def _launch(builder: Builder, paving: Paving, inputs: list[View], outputs: list[View]) -> None:
-    script, covers = Script(paving), paving.covers
-    items = prod(cover.tiles for cover in covers)
+def _launch(builder: Builder, choice: TileChoice, inputs: list[View], outputs: list[View]) -> None:
+    source, tilings = KernelSource(choice), choice.tilings
+    items = prod(tiling.tiles for tiling in tilings)
     reaches = (
-        max(cover.highest(at), -at.offset)
-        for cover in covers
-        for cells in cover.needs.values()
+        max(tiling.highest(at), -at.offset)
+        for tiling in tilings
+        for cells in tiling.needs.values()
         for at in cells
     )
     # A border reflects about twice a length, and a line may have four channels.
@@ -112,15 +112,15 @@ def _launch(builder: Builder, paving: Paving, inputs: list[View], outputs: list[
     builder.launch(
         "fused",
         ("pointwise/polar.h", "pointwise/polar_fixed.h", "fusion/fusion.h"),
-        {"WIDEST": TAGS["float64" if script.needs_doubles else "float32"]},
+        {"WIDEST": TAGS["float64" if source.needs_doubles else "float32"]},
         "chain",
         items,
         [Start(x.slot, x.offset) for x in inputs],
         [Start(y.slot, y.offset) for y in outputs],
         _Parameters(
-            items, 1, [divisor(cover.tiles, wide) for cover in covers], script.words or [0]
+            items, 1, [divisor(tiling.tiles, wide) for tiling in tilings], source.words or [0]
         ),
         wide,
-        script.text,
-        script.numbers,
+        source.text,
+        source.numbers,
     )

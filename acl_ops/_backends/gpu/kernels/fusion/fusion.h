@@ -1,6 +1,6 @@
 // What the kernels that are written for fused chains call.
 
-#define WORD(n) ((ULong)(uint)p.words[FACTS + (n)])
+#define WORD(n) ((ULong)(uint)p.words[SIZE_WORDS + (n)])
 #define NUMBER(n, is_long) (WORD(n) | WORD((n) + (is_long)) << 32)
 
 // If it knew that this is 0 or 1, NVIDIA's compiler would juggle a tile in its seven predicates.
