@@ -10,10 +10,10 @@ from acl_ops._backends.gpu.planning.arrays import planes
 from acl_ops._backends.gpu.planning.arrays.planes import (
     COLUMNS,
     INNER,
-    Frame,
+    Dims4,
     Grid,
     KernelWindow,
-    Place,
+    PlaneOperands,
 )
 from acl_ops._backends.gpu.views import PACK
 from acl_ops._core.geometry import Window, index_weights
@@ -31,49 +31,49 @@ class _Parameters(NamedTuple):
     items: int
     grid: Grid
     #: Of the gradients that are given, and of the result.
-    x: Place
-    y: Place
+    x: Dims4
+    y: Dims4
     rows: KernelWindow
     columns: KernelWindow
     row_stride: Divisor
     column_stride: Divisor
 
 
-def choice(builder: Builder, task: Task[ChoiceAdjoint], frame: Frame) -> None:
+def choice(builder: Builder, task: Task[ChoiceAdjoint], operands: PlaneOperands) -> None:
     weights = index_weights(task.windows, task.inputs[1].dtype)
-    _launch(builder, task, frame, {"SHARE": "CHOSEN"}, weights)
+    _launch(builder, task, operands, {"SHARE": "CHOSEN"}, weights)
 
 
-def total(builder: Builder, task: Task[SumAdjoint], frame: Frame) -> None:
+def total(builder: Builder, task: Task[SumAdjoint], operands: PlaneOperands) -> None:
     share: Defines = {"SHARE": "MEAN" if task.op.divides else "WHOLE"}
-    _launch(builder, task, frame, share, count_padding=task.op.count_padding)
+    _launch(builder, task, operands, share, count_padding=task.op.count_padding)
 
 
-def sobel(builder: Builder, task: Task[SobelAdjoint], frame: Frame) -> None:
+def sobel(builder: Builder, task: Task[SobelAdjoint], operands: PlaneOperands) -> None:
     mode = task.op.border.mode
     share: Defines = {"SHARE": "SOBEL", "MIRROR": mode == "mirror"}
     share["COPIES"] = mode in ("replicate", "mirror")
-    _launch(builder, task, frame._replace(outputs=frame.ordered(*frame.outputs)), share)
+    _launch(builder, task, operands._replace(outputs=operands.ordered(*operands.outputs)), share)
 
 
 def _launch(
     builder: Builder,
     task: Task[Any],
-    frame: Frame,
+    operands: PlaneOperands,
     share: Defines,
     weights: Sequence[int] = (0, 0),
     count_padding: bool = False,
 ) -> None:
     """The frame is that of the forward half, whose outputs are our inputs."""
-    result, sources = frame.x, frame.outputs
-    windows, weights = frame.ordered(*task.windows), frame.ordered(*weights)
+    result, sources = operands.x, operands.outputs
+    windows, weights = operands.ordered(*task.windows), operands.ordered(*weights)
     unrolls = all(
         w.size <= _LARGEST_UNROLLED and w.stride <= 2 and w.dilation == 1 and not w.is_global
         for w in windows
     )
     pack = PACK // result.itemsize
     lanes, packed_columns = 1, False
-    if frame.channels:
+    if operands.channels:
         fit = (x.has_packs(INNER, min(pack, PACK // x.itemsize)) for x in sources)
         if result.shape.inner % pack == 0 and result.has_packs(INNER, pack) and all(fit):
             lanes = pack
@@ -87,13 +87,13 @@ def _launch(
 
     defines: Defines = {name: number for number, name in enumerate(_SHARES)} | share
     defines |= {"X": TAGS[task.inputs[0].dtype], "SECOND": TAGS[task.inputs[-1].dtype]}
-    defines |= {"CHANNELS": frame.channels, "LANES": lanes, "PACKED_COLUMNS": packed_columns}
+    defines |= {"CHANNELS": operands.channels, "LANES": lanes, "PACKED_COLUMNS": packed_columns}
     defines |= {"TILE_ROWS": height, "TILE_COLUMNS": width, "UNROLL": unrolls}
     if unrolls:
         defines |= _geometry("ROW", windows[0], height) | _geometry("COLUMN", windows[1], width)
     outer, rows, columns, inner = result.shape
-    tiles = Place(outer, -(-rows // height), -(-columns // width), inner // lanes)
-    wide = is_wide(planes.largest_index(frame, windows, weights))
+    tiles = Dims4(outer, -(-rows // height), -(-columns // width), inner // lanes)
+    wide = is_wide(planes.largest_index(operands, windows, weights))
     parameters = _Parameters(
         prod(tiles),
         planes.grid(tiles, wide),

@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 from acl_ops._backends.gpu.codegen.programs import TAGS, Defines
 from acl_ops._backends.gpu.launches import Builder
 from acl_ops._backends.gpu.planning.arrays import kernel_args, volumes
-from acl_ops._backends.gpu.planning.arrays.kernel_args import RUN, Alone, Program
-from acl_ops._backends.gpu.planning.arrays.volumes import Stack
+from acl_ops._backends.gpu.planning.arrays.kernel_args import RUN, PlainParameters, VolumeProgram
+from acl_ops._backends.gpu.planning.arrays.volumes import VolumeOperands
 from acl_ops._backends.gpu.planning.rank import ranks
 from acl_ops._backends.gpu.planning.reduce import aggregates, footprints
 from acl_ops._backends.gpu.planning.reduce.accumulators import Accumulator
@@ -24,20 +24,20 @@ Planner: TypeAlias = Callable[[Builder, Any, list[View], list[View]], None]
 
 
 def pool(builder: Builder, task: Task[Pool], inputs: list[View], outputs: list[View]) -> None:
-    op, stack = task.op, _stack(task, inputs, outputs)
+    op, operands = task.op, _operands_of(task, inputs, outputs)
     source, result = inputs[0].dtype, outputs[0].dtype
     rule = kernel_args.rule_of(op, source, result)
     accumulator = Accumulator(
         op.statistic, source, result, indices=outputs[1].dtype if op.indices else None
     )
     if isinstance(op.statistic, Ranked):
-        ranks.pool(builder, op.statistic, source, result, stack, rule)
+        ranks.pool(builder, op.statistic, source, result, operands, rule)
     elif op.footprint:
-        footprints.pool(builder, accumulator, stack, rule, op.footprint)
+        footprints.pool(builder, accumulator, operands, rule, op.footprint)
         if rule.keeps_missing:
-            footprints.keep_missing(builder, accumulator, stack, rule)
+            footprints.keep_missing(builder, accumulator, operands, rule)
     else:
-        aggregates.pool(builder, accumulator, stack, rule)
+        aggregates.pool(builder, accumulator, operands, rule)
 
 
 def morphology(
@@ -47,46 +47,48 @@ def morphology(
     op, x = task.op, inputs[0]
     passes = op.passes(task.windows)
     order = layout.memory_order(x.steps(len(x.shape)))
-    turns = [
+    ping_pong = [
         [builder.dense(x.shape, each.dtype, order) for each in inputs]
         for _ in range(min(len(passes) - 1, 2))
     ]
     sources = inputs
     for number, each in enumerate(passes):
-        operands = tuple(Operand(view.shape, view.dtype) for view in sources)
-        windows = each.windows(operands)
-        shape = each.outputs(operands[:1], windows)[0].shape
+        given = tuple(Operand(view.shape, view.dtype) for view in sources)
+        windows = each.windows(given)
+        shape = each.outputs(given[:1], windows)[0].shape
         is_last = number == len(passes) - 1
-        targets = outputs if is_last else [view._replace(shape=shape) for view in turns[number % 2]]
+        targets = (
+            outputs if is_last else [view._replace(shape=shape) for view in ping_pong[number % 2]]
+        )
         results = tuple(Operand(shape, view.dtype) for view in targets)
         with builder.borrowing():
-            plan(builder, Task(each, operands, results, windows), sources, targets)
+            plan(builder, Task(each, given, results, windows), sources, targets)
         sources = targets
     rule = kernel_args.rule_of(op, x.dtype, x.dtype)
     if rule.keeps_missing:
         accumulator = Accumulator(op.extremes[-1], x.dtype, x.dtype)
-        footprints.keep_missing(builder, accumulator, _stack(task, inputs, outputs), rule)
+        footprints.keep_missing(builder, accumulator, _operands_of(task, inputs, outputs), rule)
 
 
 def sobel(builder: Builder, task: Task[Sobel], inputs: list[View], outputs: list[View]) -> None:
-    op, stack = task.op, _stack(task, inputs, outputs)
-    if stack.axes[2].number == 0:  # The caller's rows lie closer in memory than the columns.
-        stack = _stack(task, inputs, outputs[::-1])
+    op, operands = task.op, _operands_of(task, inputs, outputs)
+    if operands.axes[2].number == 0:  # The caller's rows lie closer in memory than the columns.
+        operands = _operands_of(task, inputs, outputs[::-1])
     source, result = inputs[0].dtype, outputs[0].dtype
     rule = kernel_args.rule_of(op.cell_rule, source, result)
     defines: Defines = {"X": TAGS[source], "Y": TAGS[result]}
-    program = Program(
+    program = VolumeProgram(
         "sobel",
         ("stencils/sobel.h", "stencils/sobel_holes.cl"),
         defines,
-        kernel_args.needs_wide(stack, rule),
+        kernel_args.needs_wide(operands, rule),
     )
-    scene = kernel_args.scene(stack, rule, program.wide, RUN)
-    program = kernel_args.specialised(program, stack, scene, unrolls=True)
-    kernel_args.launch(builder, program, "holes", stack, Alone(scene))
+    args = kernel_args.args_of(operands, rule, program.wide, RUN)
+    program = kernel_args.specialised(program, operands, args, unrolls=True)
+    kernel_args.launch(builder, program, "holes", operands, PlainParameters(args))
 
 
-def _stack(task: Task[Any], inputs: list[View], outputs: list[View]) -> Stack:
-    stack = volumes.stack(task, inputs, outputs)
-    assert stack is not None, "staging leaves arrays that stack"
-    return stack
+def _operands_of(task: Task[Any], inputs: list[View], outputs: list[View]) -> VolumeOperands:
+    operands = volumes.operands_of(task, inputs, outputs)
+    assert operands is not None, "staging leaves arrays that can be seen as volumes"
+    return operands

@@ -8,7 +8,7 @@ from typing import Any
 from acl_ops._backends.gpu.launches import GROUP, Builder, Schedule
 from acl_ops._backends.gpu.planning import adjoints, fusion, general, pointwise, stencils
 from acl_ops._backends.gpu.planning.arrays import planes, volumes
-from acl_ops._backends.gpu.planning.arrays.planes import Frame
+from acl_ops._backends.gpu.planning.arrays.planes import PlaneOperands
 from acl_ops._backends.gpu.planning.general import Planner
 from acl_ops._backends.gpu.planning.reduce import pooling
 from acl_ops._backends.gpu.views import View, dense_view
@@ -36,12 +36,12 @@ def _image_and_others(
     return (outputs, inputs) if isinstance(task.op, Adjoint) else (inputs, outputs)
 
 
-def _framed(plan: Callable[[Builder, Task[Any], Frame], None]) -> Planner:
+def _on_planes(plan: Callable[[Builder, Task[Any], PlaneOperands], None]) -> Planner:
     def planner(builder: Builder, task: Task[Any], inputs: list[View], outputs: list[View]) -> None:
         (image,), others = _image_and_others(task, inputs, outputs)
-        frame = planes.frame(image, others, task.op.axes)
-        assert frame is not None, "staging leaves arrays that have a frame"
-        plan(builder, task, frame)
+        operands = planes.operands_of(image, others, task.op.axes)
+        assert operands is not None, "staging leaves arrays that can be seen as planes"
+        plan(builder, task, operands)
 
     return planner
 
@@ -50,7 +50,7 @@ def _morphology(
     builder: Builder, task: Task[Morphology], inputs: list[View], outputs: list[View]
 ) -> None:
     if task.op.iterations:
-        _framed(stencils.morphology)(builder, task, inputs, outputs)
+        _on_planes(stencils.morphology)(builder, task, inputs, outputs)
     else:
         pointwise.copy(builder, inputs[0], outputs[0])
 
@@ -59,13 +59,13 @@ _PLANNERS: dict[type[Op], Planner] = {
     Floor: pointwise.floor,
     Logical: pointwise.logical,
     Polar: pointwise.polar,
-    Pool: _framed(pooling.pool),
+    Pool: _on_planes(pooling.pool),
     Morphology: _morphology,
-    Cross: _framed(stencils.cross),
-    Sobel: _framed(stencils.sobel),
-    ChoiceAdjoint: _framed(adjoints.choice),
-    SumAdjoint: _framed(adjoints.total),
-    SobelAdjoint: _framed(adjoints.sobel),
+    Cross: _on_planes(stencils.cross),
+    Sobel: _on_planes(stencils.sobel),
+    ChoiceAdjoint: _on_planes(adjoints.choice),
+    SumAdjoint: _on_planes(adjoints.total),
+    SobelAdjoint: _on_planes(adjoints.sobel),
     PolarAdjoint: pointwise.polar_adjoint,
 }
 
@@ -98,8 +98,15 @@ def schedule(
 def _scheduled(task: Task[Any], layouts: Sequence[Layout], clobbers: bool, group: int) -> Schedule:
     builder = Builder(len(layouts), group)
     given = [
-        View(slot, shape, lying.strides, dtype, lying.misalignment, byte_swapped=lying.byte_swapped)
-        for slot, ((shape, dtype), lying) in enumerate(zip(task.operands, layouts, strict=True))
+        View(
+            slot,
+            shape,
+            layout.strides,
+            dtype,
+            layout.misalignment,
+            byte_swapped=layout.byte_swapped,
+        )
+        for slot, ((shape, dtype), layout) in enumerate(zip(task.operands, layouts, strict=True))
     ]
     _plan(builder, task, given[: len(task.inputs)], given[len(task.inputs) :], clobbers)
     return builder.finish()
@@ -122,9 +129,9 @@ def _plan(
             task = task.with_first_axis()
             inputs, outputs = ([x.with_first_axis() for x in side] for side in (inputs, outputs))
     if isinstance(task.op, Fused):
-        staged = {x.slot: _stage(builder, x, x, ()) for x in inputs if _is_odd(x)}
+        staged = {x.slot: _stage(builder, x, x, ()) for x in inputs if _is_unreadable(x)}
     else:
-        staging = _staged_for_frame if basic else _staged_for_stack
+        staging = _staged_for_planes if basic else _staged_for_volumes
         staged = staging(builder, task, inputs, outputs, clobbers)
     for x in inputs:
         if x.slot in staged:
@@ -144,32 +151,34 @@ _GENERAL_PLANNERS: dict[type[Op], Planner] = {
 }
 
 
-def _staged_for_frame(
+def _staged_for_planes(
     builder: Builder, task: Task[Any], inputs: list[View], outputs: list[View], clobbers: bool
 ) -> dict[int, View]:
     """By slot, what stands in for the operands that the tuned kernels cannot take."""
     axes = task.op.axes
 
     def takes(x: View, outputs: list[View]) -> bool:
-        return not axes or planes.frame(x, outputs, axes) is not None
+        return not axes or planes.operands_of(x, outputs, axes) is not None
 
     images, others = _image_and_others(task, inputs, outputs)
     staged = {
-        x.slot: _stage(builder, x, x, axes) for x in images if _is_odd(x) or not takes(x, [x])
+        x.slot: _stage(builder, x, x, axes)
+        for x in images
+        if _is_unreadable(x) or not takes(x, [x])
     }
     image = staged.get(images[0].slot, images[0])
-    if clobbers or any(map(_is_odd, others)) or not takes(image, others):
+    if clobbers or any(map(_is_unreadable, others)) or not takes(image, others):
         staged |= {y.slot: _stage(builder, y, image if axes else y, axes) for y in others}
     return staged
 
 
-def _staged_for_stack(
+def _staged_for_volumes(
     builder: Builder, task: Task[Any], inputs: list[View], outputs: list[View], clobbers: bool
 ) -> dict[int, View]:
     """Likewise for the general kernels. With all operands staged, their axes always merge."""
     x, *mask = inputs
-    needed = [*filter(_is_odd, inputs)]
-    needed += outputs * (clobbers or any(map(_is_odd, outputs)))
+    needed = [*filter(_is_unreadable, inputs)]
+    needed += outputs * (clobbers or any(map(_is_unreadable, outputs)))
     order = planes.memory_order(x, task.op.axes)
 
     def suffices(views: list[View]) -> bool:
@@ -177,14 +186,14 @@ def _staged_for_stack(
             [dense_view(v.slot, v.shape, v.dtype, order) if v in views else v for v in side]
             for side in (inputs, outputs)
         )
-        return volumes.stack(task, *tried) is not None
+        return volumes.operands_of(task, *tried) is not None
 
     choices = (needed + more for more in ([], mask, outputs, inputs, inputs + outputs))
     chosen = {view.slot: view for view in next(filter(suffices, choices))}
     return {slot: _stage(builder, view, x, task.op.axes) for slot, view in chosen.items()}
 
 
-def _is_odd(view: View) -> bool:
+def _is_unreadable(view: View) -> bool:
     return view.byte_swapped or not view.is_aligned()
 
 

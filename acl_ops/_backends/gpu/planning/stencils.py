@@ -7,7 +7,13 @@ from acl_ops._backends.gpu.codegen.programs import TAGS, Defines
 from acl_ops._backends.gpu.launches import Builder, is_wide
 from acl_ops._backends.gpu.planning import tiles
 from acl_ops._backends.gpu.planning.arrays import planes
-from acl_ops._backends.gpu.planning.arrays.planes import Frame, Grid, KernelWindow, Place, Planes
+from acl_ops._backends.gpu.planning.arrays.planes import (
+    Dims4,
+    Grid,
+    KernelWindow,
+    PlaneOperands,
+    Planes,
+)
 from acl_ops._backends.gpu.planning.reduce import lines, pooling
 from acl_ops._backends.gpu.planning.reduce.accumulators import Accumulator
 from acl_ops._core.dtypes import bits_of
@@ -25,112 +31,116 @@ _MOST_STEPS_ON_BYTES = 4
 class CrossParameters(NamedTuple):
     items: int
     grid: Grid
-    x: Place
-    y: Place
+    x: Dims4
+    y: Dims4
     rows: KernelWindow
     columns: KernelWindow
-    border: planes.BorderBits
+    border: planes.CellBits
     arm: int
     #: How far the output's first cell is from the input's, along both axes.
     crop: int
 
 
-def morphology(builder: Builder, task: Task[Morphology], frame: Frame) -> None:
+def morphology(builder: Builder, task: Task[Morphology], operands: PlaneOperands) -> None:
     dtype = task.inputs[0].dtype
     accumulator = Accumulator(task.op.statistic, dtype, dtype, cval=task.op.border.value)
     crop = task.op.iterations if task.op.border.mode == "valid" else 0
     if task.op.footprint == CROSS and task.op.iterations > 1:
-        _iterated_cross(builder, accumulator, frame, task.op.cross_arms(task.windows), crop)
-    elif tiles.fits(*(square := _square(frame, task.op.iterations))):
-        pooling.in_tiles(builder, accumulator, frame, square, cross=task.op.footprint == CROSS)
-    elif task.op.iterations <= _STEP_RADIUS * max(_MOST_STEPS_ON_BYTES // frame.x.itemsize, 1):
-        _iterated_square(builder, accumulator, frame, task.op.iterations, bool(crop))
+        _iterated_cross(builder, accumulator, operands, task.op.cross_arms(task.windows), crop)
+    elif tiles.fits(*(square := _square(operands, task.op.iterations))):
+        pooling.in_tiles(builder, accumulator, operands, square, cross=task.op.footprint == CROSS)
+    elif task.op.iterations <= _STEP_RADIUS * max(_MOST_STEPS_ON_BYTES // operands.x.itemsize, 1):
+        _iterated_square(builder, accumulator, operands, task.op.iterations, bool(crop))
     else:
-        windows = frame.ordered(*task.op.square(task.windows))
-        lines.pool(builder, accumulator, frame, windows, (0, 0))
+        windows = operands.ordered(*task.op.square(task.windows))
+        lines.pool(builder, accumulator, operands, windows, (0, 0))
 
 
-def sobel(builder: Builder, task: Task[Sobel], frame: Frame) -> None:
+def sobel(builder: Builder, task: Task[Sobel], operands: PlaneOperands) -> None:
     source = task.inputs[0].dtype
     defines: Defines = {"X": TAGS[source], "Y": TAGS[task.outputs[0].dtype]}
     defines |= {
         "FILL": task.op.border.mode == "constant",
         "MIRROR": task.op.border.mode == "mirror",
     }
-    frame = frame._replace(outputs=frame.ordered(*frame.outputs))
-    border = planes.border(bits_of(task.op.border.cell, source), source)
+    operands = operands._replace(outputs=operands.ordered(*operands.outputs))
+    border = planes.cell_bits(bits_of(task.op.border.cell, source), source)
     tiles.launch(
         builder,
         "sobel",
         ("stencils/sobel.h", "stencils/sobel.cl"),
         defines,
-        frame,
-        _square(frame, 1),
+        operands,
+        _square(operands, 1),
         border,
     )
 
 
-def _square(frame: Frame, radius: int) -> tuple[Window, Window]:
+def _square(operands: PlaneOperands, radius: int) -> tuple[Window, Window]:
     """Windows that are padded unless the output is cropped."""
-    x, y = frame.x.shape, frame.outputs[0].shape
+    x, y = operands.x.shape, operands.outputs[0].shape
     padding = radius if x == y else 0
     rows = Window(x.row, y.row, 2 * radius + 1, before=padding, after=padding)
     return rows, rows._replace(length=x.column, outputs=y.column)
 
 
-def _turns(builder: Builder, frame: Frame, count: int) -> list[Planes]:
+def _turns(builder: Builder, operands: PlaneOperands, count: int) -> list[Planes]:
     """Buffers like the input, which passes write in turn."""
-    x = frame.x
-    return [planes.scratch(builder, x.shape, x.itemsize, frame.channels) for _ in range(count)]
+    x = operands.x
+    return [planes.scratch(builder, x.shape, x.itemsize, operands.channels) for _ in range(count)]
 
 
 def _iterated_square(
-    builder: Builder, accumulator: Accumulator, frame: Frame, iterations: int, crops: bool
+    builder: Builder,
+    accumulator: Accumulator,
+    operands: PlaneOperands,
+    iterations: int,
+    crops: bool,
 ) -> None:
     steps = -(-iterations // _STEP_RADIUS)
-    between, *others = _turns(builder, frame, min(steps, 2))
-    source = frame.x
+    between, *others = _turns(builder, operands, min(steps, 2))
+    source = operands.x
     for number in range(steps):
         radius = (iterations + number) // steps
         outer, rows, columns, inner = source.shape
-        shape = Place(outer, rows - 2 * radius * crops, columns - 2 * radius * crops, inner)
-        target = frame.outputs[0] if number == steps - 1 else others[0]._replace(shape=shape)
-        step = frame._replace(x=source, outputs=(target,))
+        shape = Dims4(outer, rows - 2 * radius * crops, columns - 2 * radius * crops, inner)
+        target = operands.outputs[0] if number == steps - 1 else others[0]._replace(shape=shape)
+        step = operands._replace(x=source, outputs=(target,))
         pooling.in_two_passes(builder, accumulator, step, _square(step, radius), between)
         source = target
 
 
 def _iterated_cross(
-    builder: Builder, accumulator: Accumulator, frame: Frame, arms: list[int], crop: int
+    builder: Builder, accumulator: Accumulator, operands: PlaneOperands, arms: list[int], crop: int
 ) -> None:
-    turns = _turns(builder, frame, min(len(arms) - 1, 2))
-    first = frame._replace(outputs=(turns[0],))
+    turns = _turns(builder, operands, min(len(arms) - 1, 2))
+    first = operands._replace(outputs=(turns[0],))
     pooling.in_tiles(builder, accumulator, first, _square(first, 1), cross=True)
     for number, arm in enumerate(arms[1:]):
         is_last = number == len(arms) - 2
-        targets = frame.outputs if is_last else (turns[1 - number % 2],)
-        step = frame._replace(x=turns[number % 2], outputs=targets)
+        targets = operands.outputs if is_last else (turns[1 - number % 2],)
+        step = operands._replace(x=turns[number % 2], outputs=targets)
         _cross_pass(builder, accumulator, step, arm, crop * is_last)
 
 
-def cross(builder: Builder, task: Task[Cross], frame: Frame) -> None:
+def cross(builder: Builder, task: Task[Cross], operands: PlaneOperands) -> None:
     op, dtype = task.op, task.inputs[0].dtype
     indices = op.index_dtype if op.indices else None
-    weights = frame.ordered(*index_weights(task.windows, op.index_dtype))
+    weights = operands.ordered(*index_weights(task.windows, op.index_dtype))
     accumulator = Accumulator(op.statistic, dtype, dtype, indices=indices)
-    _cross_pass(builder, accumulator, frame, op.arm, op.arm, weights)
+    _cross_pass(builder, accumulator, operands, op.arm, op.arm, weights)
 
 
 def _cross_pass(
     builder: Builder,
     accumulator: Accumulator,
-    frame: Frame,
+    operands: PlaneOperands,
     arm: int,
     crop: int,
     weights: tuple[int, int] = (0, 0),
 ) -> None:
-    source, target, windows = frame.x, frame.outputs[0], _square(frame, 1)
-    wide = is_wide(2 * planes.largest_index(frame, windows, weights))
+    source, target, windows = operands.x, operands.outputs[0], _square(operands, 1)
+    wide = is_wide(2 * planes.largest_index(operands, windows, weights))
     parameters = CrossParameters(
         prod(target.shape),
         planes.grid(target.shape, wide),
@@ -145,11 +155,11 @@ def _cross_pass(
     builder.launch(
         accumulator.statistic.name,
         ("common/windows.h", "common/planes.h", "reduce/reduction.h", "reduce/cross.cl"),
-        accumulator.defines(small=True) | {"CHANNELS": frame.channels},
+        accumulator.defines(small=True) | {"CHANNELS": operands.channels},
         "arms",
         parameters.items,
         [source.start],
-        [output.start for output in frame.outputs],
+        [output.start for output in operands.outputs],
         parameters,
         wide,
     )

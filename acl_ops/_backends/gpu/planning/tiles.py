@@ -9,11 +9,11 @@ from acl_ops._backends.gpu.planning.arrays import planes
 from acl_ops._backends.gpu.planning.arrays.planes import (
     COLUMNS,
     INNER,
-    BorderBits,
-    Frame,
+    CellBits,
+    Dims4,
     Grid,
     KernelWindow,
-    Place,
+    PlaneOperands,
     Planes,
 )
 from acl_ops._backends.gpu.views import PACK
@@ -55,11 +55,11 @@ class Bounds(NamedTuple):
 class _Parameters(NamedTuple):
     items: int
     grid: Grid
-    x: Place
-    y: Place
+    x: Dims4
+    y: Dims4
     rows: KernelWindow
     columns: KernelWindow
-    border: BorderBits
+    border: CellBits
     bounds: Bounds
 
 
@@ -72,25 +72,25 @@ def launch(
     name: str,
     files: tuple[str, ...],
     defines: Defines,
-    frame: Frame,
+    operands: PlaneOperands,
     windows: tuple[Window, Window],
-    border: BorderBits,
+    border: CellBits,
     weights: tuple[int, int] = (0, 0),
     count_padding: bool = False,
     pairs_lanes: bool = False,
 ) -> None:
     """`pairs_lanes` says that the kernel keeps two lanes in a register."""
-    x, y = frame.x, frame.outputs[0]
+    x, y = operands.x, operands.outputs[0]
     rows, columns = windows
-    packed, shifted, strided = ways = _ways(frame, rows, _lanes(frame, windows, pairs_lanes))
-    along = INNER if frame.channels else COLUMNS
-    pack = gcd(packed.lanes * (1 if frame.channels else columns.stride), PACK // x.itemsize)
+    packed, shifted, strided = ways = _ways(operands, rows, _lanes(operands, windows, pairs_lanes))
+    along = INNER if operands.channels else COLUMNS
+    pack = gcd(packed.lanes * (1 if operands.channels else columns.stride), PACK // x.itemsize)
     halo = _halo_bytes(columns, x.itemsize, pack)
-    shifts = not frame.channels and shifted.lanes >= _FEWEST_SHIFTED_LANES
+    shifts = not operands.channels and shifted.lanes >= _FEWEST_SHIFTED_LANES
     shifts &= builder.group >= _RELAY
-    if _is_aligned(frame, columns, packed.lanes, pack, halo):
+    if _is_aligned(operands, columns, packed.lanes, pack, halo):
         way, runs = packed, y.shape[along] // packed.lanes
-    elif shifts and _can_shift(frame, columns, shifted.lanes):
+    elif shifts and _can_shift(operands, columns, shifted.lanes):
         # Aligning a row's stores may move its end on by all lanes but one.
         way, runs = shifted, -(-(columns.outputs + shifted.lanes - 1) // shifted.lanes)
     else:
@@ -101,7 +101,7 @@ def launch(
     geometry: Defines = {f"{each.kernel.upper()}_ROWS": each.rows for each in ways}
     geometry |= {
         "TILE_ROWS": max(each.rows for each in ways),
-        "CHANNELS": frame.channels,
+        "CHANNELS": operands.channels,
         "GAPLESS": x.strides.column == 1,
         "LANES": packed.lanes,
         "PACK_BYTES": pack * x.itemsize,
@@ -116,7 +116,7 @@ def launch(
         geometry[f"{prefix}_STRIDE"] = window.stride
         geometry[f"{prefix}_DILATION"] = window.dilation
     # The threads that only pass words on are counted too.
-    wide = is_wide(max(planes.largest_index(frame, windows, weights), threads))
+    wide = is_wide(max(planes.largest_index(operands, windows, weights), threads))
     parameters = _Parameters(
         prod(shape),
         planes.grid(shape, wide),
@@ -134,58 +134,60 @@ def launch(
         way.kernel,
         threads,
         [x.start],
-        [out.start for out in frame.outputs],
+        [out.start for out in operands.outputs],
         parameters,
         wide,
     )
 
 
-def _is_aligned(frame: Frame, columns: Window, lanes: int, pack: int, halo: int) -> bool:
-    along = INNER if frame.channels else COLUMNS
+def _is_aligned(operands: PlaneOperands, columns: Window, lanes: int, pack: int, halo: int) -> bool:
+    along = INNER if operands.channels else COLUMNS
     return (
-        frame.outputs[0].shape[along] % lanes == 0
-        and frame.x.has_packs(along, pack)
-        and all(y.has_packs(along, min(lanes, PACK // y.itemsize)) for y in frame.outputs)
+        operands.outputs[0].shape[along] % lanes == 0
+        and operands.x.has_packs(along, pack)
+        and all(y.has_packs(along, min(lanes, PACK // y.itemsize)) for y in operands.outputs)
         # A run's body lies inside the row, and each load around it wholly inside or outside.
-        and (frame.channels or columns.outputs * columns.stride <= columns.length)
-        and (frame.channels or columns.length * frame.x.itemsize % halo == 0)
+        and (operands.channels or columns.outputs * columns.stride <= columns.length)
+        and (operands.channels or columns.length * operands.x.itemsize % halo == 0)
     )
 
 
-def _can_shift(frame: Frame, columns: Window, lanes: int) -> bool:
+def _can_shift(operands: PlaneOperands, columns: Window, lanes: int) -> bool:
     overrun = 2 * lanes * columns.stride + columns.span + PACK
     return (
-        frame.x.strides.column == frame.outputs[0].strides.column == 1
+        operands.x.strides.column == operands.outputs[0].strides.column == 1
         and columns.outputs >= _SHORTEST_SHIFTED_ROW
         # No run then reaches past the rows beside its own, or comes to both of the array's ends.
-        and abs(frame.x.strides.row) >= columns.length > overrun
+        and abs(operands.x.strides.row) >= columns.length > overrun
     )
 
 
-def _lanes(frame: Frame, windows: tuple[Window, Window], pairs_lanes: bool) -> int:
+def _lanes(operands: PlaneOperands, windows: tuple[Window, Window], pairs_lanes: bool) -> int:
     """As many as fill one load or one store, short of running out of registers."""
     rows, columns = windows
-    size = frame.x.itemsize
+    size = operands.x.itemsize
     lanes = PACK // size
-    if not frame.channels:
+    if not operands.channels:
         lanes //= gcd(lanes, columns.stride)
-    lanes = min(lanes, PACK // frame.outputs[0].itemsize, 2 * PACK // frame.outputs[-1].itemsize)
+    lanes = min(
+        lanes, PACK // operands.outputs[0].itemsize, 2 * PACK // operands.outputs[-1].itemsize
+    )
     # Lanes that share their cells need few registers, unless they keep them for many rows.
-    is_lean = not frame.channels and columns.stride == 1 and (pairs_lanes or rows.size == 1)
+    is_lean = not operands.channels and columns.stride == 1 and (pairs_lanes or rows.size == 1)
     while lanes > 1 and lanes * columns.size > _MOST_TAPS and not is_lean:
         lanes //= 2
     return max(lanes, 4 // size)
 
 
-def _ways(frame: Frame, rows: Window, lanes: int) -> tuple[_Way, _Way, _Way]:
+def _ways(operands: PlaneOperands, rows: Window, lanes: int) -> tuple[_Way, _Way, _Way]:
     """Taller tiles share more rows between their windows, and take more registers.
 
     Sharing counts most where a row is dear to load: as lone bytes, or shifted.
     """
     packed = 2 if rows.stride > 1 else 4 if rows.span < 7 else 8
-    strided = 8 if frame.x.itemsize == 1 and rows.stride == 1 else packed
+    strided = 8 if operands.x.itemsize == 1 and rows.stride == 1 else packed
     shifted, shifted_lanes = packed, min(lanes, _MOST_SHIFTED_LANES)
-    if rows.stride == 1 and shifted_lanes * sum(y.itemsize for y in frame.outputs) <= PACK:
+    if rows.stride == 1 and shifted_lanes * sum(y.itemsize for y in operands.outputs) <= PACK:
         shifted = 8 if rows.span <= _LONGEST_SPAN else 16
     return (
         _Way("packed", packed, lanes),

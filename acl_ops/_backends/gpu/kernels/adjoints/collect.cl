@@ -59,12 +59,12 @@ INLINE void load_lanes(uint *words, GLOBAL const uchar *from, Index offset, cons
 
 // `down` and `along` are the distances of the tile's first cell from the window's.
 INLINE void add_window(Real sums[TILE_ROWS][TILE_COLUMNS][LANES], GLOBAL const uchar *slopes,
-                       GLOBAL const uchar *seconds, const Place tile, Index row, Index column,
+                       GLOBAL const uchar *seconds, const Dims4 tile, Index row, Index column,
                        Index down, Index along, const KernelWindow rows,
-                       const KernelWindow columns, const Place strides) {
+                       const KernelWindow columns, const Dims4 strides) {
     // No load is conditional, so that all of a tile's can be under way at once.
     const bool exists = within(row, rows.outputs) & within(column, columns.outputs);
-    const Place window = {tile.outer, exists ? row : 0, exists ? column : 0, tile.inner};
+    const Dims4 window = {tile.outer, exists ? row : 0, exists ? column : 0, tile.inner};
     uint slope_words[4], second_words[2 * LANES];
     load_lanes(slope_words, slopes, offset_of(window, strides), SIZE(X));
     if (INPUTS > 1) load_lanes(second_words, seconds, offset_of(window, strides), SIZE(SECOND));
@@ -103,7 +103,7 @@ INLINE Index window_stop(Index last_cell, const KernelWindow axis, const Divisor
 KERNEL(collect) {
     const Index item = GROUP_ID * GROUP + LOCAL_ID;
     if (item >= p.items) return;
-    Place tile = locate(item, p.grid);
+    Dims4 tile = locate(item, p.grid);
     tile.row *= TILE_ROWS, tile.column *= TILE_COLUMNS, tile.inner *= LANES;
     Real sums[TILE_ROWS][TILE_COLUMNS][LANES] = {{{0}}};
 #if INPUTS > 1
@@ -113,8 +113,8 @@ KERNEL(collect) {
 #endif
 
 #if UNROLL
-    const KernelWindow rows = known(p.rows, ROW_SIZE, ROW_STRIDE, 1);
-    const KernelWindow columns = known(p.columns, COLUMN_SIZE, COLUMN_STRIDE, 1);
+    const KernelWindow rows = with_geometry(p.rows, ROW_SIZE, ROW_STRIDE, 1);
+    const KernelWindow columns = with_geometry(p.columns, COLUMN_SIZE, COLUMN_STRIDE, 1);
     UNROLLED(j, ROW_WINDOWS) UNROLLED(i, COLUMN_WINDOWS) {
         const int r = FIRST_ROW_WINDOW + j, c = FIRST_COLUMN_WINDOW + i;
         add_window(sums, INPUT(0), seconds, tile, (Index)((UIndex)tile.row / ROW_STRIDE) + r,
@@ -138,7 +138,7 @@ KERNEL(collect) {
     // A store takes a pixel's lanes, or with PACKED_COLUMNS a whole row of the tile.
     const int columns_a_store = PACKED_COLUMNS ? TILE_COLUMNS : 1, count = columns_a_store * LANES;
     UNROLLED(r, TILE_ROWS) UNROLLED(c, TILE_COLUMNS / columns_a_store) {
-        const Place at = {tile.outer, tile.row + r, tile.column + c, tile.inner};
+        const Dims4 at = {tile.outer, tile.row + r, tile.column + c, tile.inner};
         uint words[4];
         UNROLLED(i, count) pack(words, i, SIZE(X), ENCODE(X, sums[r][c + i / LANES][i % LANES]));
         if ((at.row < p.rows.length) & (at.column < p.columns.length))

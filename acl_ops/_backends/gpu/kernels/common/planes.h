@@ -8,8 +8,8 @@
 #endif
 
 // Neighbouring items are neighbours in memory: along `inner` with CHANNELS, else along a row.
-INLINE Place locate(Index item, const Grid grid) {
-    Place at;
+INLINE Dims4 locate(Index item, const Grid grid) {
+    Dims4 at;
     if (CHANNELS) at.inner = split_off(&item, grid.inner);
     at.column = split_off(&item, grid.columns);
     at.row = split_off(&item, grid.rows);
@@ -18,7 +18,7 @@ INLINE Place locate(Index item, const Grid grid) {
     return at;
 }
 
-INLINE Index offset_of(const Place at, const Place strides) {
+INLINE Index offset_of(const Dims4 at, const Dims4 strides) {
     return at.outer * strides.outer + at.row * strides.row + at.column * strides.column +
            at.inner * strides.inner;
 }

@@ -41,8 +41,8 @@ typedef struct {
 typedef struct { uint words[OUTPUTS][TILE_ROWS][8]; } Results;
 
 // The first output of a thread's tile.
-INLINE Place locate_tile(Index item, const Grid grid, const int way) {
-    Place at = locate(item, grid);
+INLINE Dims4 locate_tile(Index item, const Grid grid, const int way) {
+    Dims4 at = locate(item, grid);
     at.row *= ROWS_OF(way);
     if (CHANNELS) at.inner *= LANES_OF(way);
     else at.column *= LANES_OF(way);
@@ -63,12 +63,12 @@ INLINE uint first_cells(Index cells) {
 
 // Loads what a tile needs of one input row. With FILL, cells outside the image hold the border.
 // A load is at most predicated, so all of a tile's can be under way at once.
-INLINE void load_row(uint *words, const Source source, const Place at, Index row,
+INLINE void load_row(uint *words, const Source source, const Dims4 at, Index row,
                      const Parameters *p, const int way) {
     GLOBAL const uchar *x = source.x;
     const bool row_inside = way == INLAND || within(row, p->rows.length);
     if (way != INLAND) row = nearest_cell(row, p->rows.length);
-    const Place start = {at.outer, row, 0, at.inner};
+    const Dims4 start = {at.outer, row, 0, at.inner};
     const Index line = offset_of(start, p->x), first = at.column * COLUMN_STRIDE;
     const bool loads = row_inside || !FILL;
     const uint border[2] = {(uint)p->border.low, (uint)p->border.high};
@@ -119,7 +119,7 @@ INLINE BITS(X) cell_at(const uint *words, const int lane, const int tap, const i
 
 // Stores a tile's rows of one output, whose elements have `size` bytes.
 INLINE void store_tile(GLOBAL uchar *y, const Results *results, const int output, const int size,
-                       const Place at, const Parameters *p, const int way) {
+                       const Dims4 at, const Parameters *p, const int way) {
     const int bytes = LANES_OF(way) * size;
     UNROLLED(t, TILE_ROWS) if (t == 0 || (t < ROWS_OF(way) && at.row + t < p->rows.outputs)) {
         GLOBAL uchar *to = y + (Long)(offset_of(at, p->y) + t * p->y.row) * size;
@@ -134,7 +134,7 @@ INLINE void store_tile(GLOBAL uchar *y, const Results *results, const int output
     KERNEL(name) {                                                                       \
         const Index item = GROUP_ID * GROUP + LOCAL_ID;                                  \
         if (item >= p.items) return;                                                     \
-        const Place at = locate_tile(item, p.grid, way);                                 \
+        const Dims4 at = locate_tile(item, p.grid, way);                                 \
         Results results;                                                                 \
         const Source source = {INPUT(0)};                                                \
         compute(&results, source, at, &p, way);                                          \
@@ -144,7 +144,7 @@ INLINE void store_tile(GLOBAL uchar *y, const Results *results, const int output
     }
 
 INLINE void store_shifted_tile(GLOBAL uchar *y, const Results *results, const int output,
-                               const int size, const Place at, Index rows, const Parameters *p,
+                               const int size, const Dims4 at, Index rows, const Parameters *p,
                                SHARED uint *passed) {
     UNROLLED(t, SHIFTED_ROWS) {
         GLOBAL uchar *to = y + (Long)(offset_of(at, p->y) + t * p->y.row) * size;
@@ -159,7 +159,7 @@ INLINE void store_shifted_tile(GLOBAL uchar *y, const Results *results, const in
         LOCAL uint passed[PASSED_WORDS];                                                         \
         const Index thread = GROUP_ID * GROUP + LOCAL_ID;                                        \
         const Index item = thread - (Index)((UIndex)thread / RELAY) - 1;                         \
-        const Place at = locate_tile(max(min(item, p.items - 1), (Index)0), p.grid, SHIFTED);    \
+        const Dims4 at = locate_tile(max(min(item, p.items - 1), (Index)0), p.grid, SHIFTED);    \
         const Index top = at.row * ROW_STRIDE - p.rows.before;                                   \
         Results results;                                                                         \
         Source source = {INPUT(0)};                                                              \

@@ -3,7 +3,7 @@
 typedef VALUE(KEY) Key;
 #define LAST_KEY ((Key)(BITS(X))~(ULong)0)
 #define SIGN_BIT (LAST_KEY ^ LAST_KEY >> 1)
-#define PADDED(s) ((s)->rule.border != NO_BORDER)
+#define PADDED(args) ((args)->rule.border != NO_BORDER)
 
 INLINE Key key_of(BITS(X) bits) {
 #if FLOAT_CELLS
@@ -26,17 +26,17 @@ INLINE VALUE(X) value_of(Key key) {
 INLINE bool is_nan_key(Key key) { return FLOAT_CELLS && key == LAST_KEY; }
 
 // The mean of two cells, of which `low` is not the greater.
-INLINE BITS(Y) middle_of(Key low, Key high, const Scene *s) {
+INLINE BITS(Y) middle_of(Key low, Key high, const KernelArgs *args) {
     typedef VALUE(MEAN) Mean;
 #if FLOAT_CELLS
     const Mean a = value_of(low), b = value_of(high), sum = a + b;
     const Mean middle = low == high ? a : fabs(sum) < INFINITY ? sum * 0.5f : a * 0.5f + b * 0.5f;
-    return off_nodata(ENCODE(Y, middle), middle < filler_of(s), s);
+    return avoid_nodata(ENCODE(Y, middle), middle < filler_of(args), args);
 #else
     const Key below = low + ((high - low) >> 1), is_halfway = (high - low) & 1;
     if (FLOAT_RESULT) return ENCODE(Y, (Mean)value_of(below) + (Mean)is_halfway / 2);
     const BITS(Y) even = ENCODE(Y, value_of(below + (is_halfway & below)));
-    return off_nodata(even, value_of(below) < filler_of(s), s);
+    return avoid_nodata(even, value_of(below) < filler_of(args), args);
 #endif
 }
 
@@ -47,9 +47,9 @@ typedef struct {
     bool has_nan;
 } Found;
 
-INLINE Result result_of(Found found, const Source source, const Site at, const Scene *s) {
+INLINE Result result_of(Found found, const Source source, const Dims5 at, const KernelArgs *args) {
     if (found.has_nan) found.low = found.high = LAST_KEY;
-    const bool missing = is_missing(found.count, source, at, s);
-    const Result result = {middle_of(found.low, found.high, s), missing};
+    const bool missing = is_missing(found.count, source, at, args);
+    const Result result = {middle_of(found.low, found.high, args), missing};
     return result;
 }

@@ -15,32 +15,32 @@
     }
 
 // A tap that the window lacks repeats its first.
-#define LACKS(tap, k) ((tap) >= s->axes[k].window.size)
+#define LACKS(tap, k) ((tap) >= args->axes[k].window.size)
 #define TAP(tap, k) (LACKS(tap, k) ? 0 : (tap))
 
-INLINE void load_lines(Strip *lines, const Source source, const Run run, const int lane,
-                       const Scene *s) {
+INLINE void load_lines(LoadedLine *lines, const Source source, const Run run, const int nth,
+                       const KernelArgs *args) {
     UNROLLED(i, PLANES) {
-        const Cursor plane = moved_to_tap(cursor_at(run.at, s), run.at.cells[0], TAP(i, 0), 0, s);
+        const Cursor plane = moved_to_tap(cursor_at(run.at, args), run.at.cells[0], TAP(i, 0), 0, args);
         UNROLLED(j, ROWS) {
-            Cursor row = moved_in_run(plane, run, lane, TAP(j, 1), s);
+            Cursor row = moved_in_run(plane, run, nth, TAP(j, 1), args);
             row.is_beyond |= LACKS(i, 0) | LACKS(j, 1);
-            load_strip(&lines[i * ROWS + j], source, row, run, s);
+            load_line(&lines[i * ROWS + j], source, row, run, args);
         }
     }
 }
 
 // Adds a column's keys to `keys`, and counts them.
-INLINE Found gather(Key *keys, const Source source, const Strip *lines, const Run run,
-                    const int column, const Scene *s) {
+INLINE Found gather(Key *keys, const Source source, const LoadedLine *lines, const Run run,
+                    const int column, const KernelArgs *args) {
     // For a median, absent cells go to either end in turn. That keeps the middle in its place, so
     // the compiler drops the exchanges that do not lead there.
     Key absent = LAST_KEY;
     Found found = {0, 0, 0, false};
     UNROLLED(line, PLANES * ROWS) UNROLLED(k, COLUMNS) {
-        Cursor cursor = moved_in_strip(&lines[line], run, column, TAP(k, 2), s);
+        Cursor cursor = moved_in_line(&lines[line], run, column, TAP(k, 2), args);
         cursor.is_beyond |= LACKS(k, 2);
-        const Cell cell = cell_at(source, cursor, s);
+        const Cell cell = cell_at(source, cursor, args);
         const Key key = key_of(cell.bits);
         keys[line * COLUMNS + k] |= (cell.is_valid ? key : absent) << column % AT_ONCE * 16;
         if (MEDIAN && !cell.is_valid) absent ^= LAST_KEY;
@@ -92,27 +92,27 @@ INLINE void choose(Found *found, const Key *sorted) {
 #endif
 
 KERNEL(network) {
-    const Scene scene = known_of(p.scene), *s = &scene;
-    if (ITEM >= s->items) return;
+    const KernelArgs known = with_known_fields(p.args), *args = &known;
+    if (ITEM >= args->items) return;
     const Source source = SOURCE;
     const Targets targets = TARGETS;
-    const Run run = run_of(ITEM, 1, s);
+    const Run run = run_of(ITEM, 1, args);
     // With no store between them, the lanes can share their loads.
     Result results[RUN][WIDTH];
-    EACH_LANE(lane, s) {
-        Strip lines[PLANES * ROWS];
-        load_lines(lines, source, run, lane, s);
+    EACH_IN_RUN(nth, args) {
+        LoadedLine lines[PLANES * ROWS];
+        load_lines(lines, source, run, nth, args);
         UNROLLED(first, WIDTH) if (first % AT_ONCE == 0) {
             Key keys[CELLS] = {0};
             Found found[AT_ONCE];
-            UNROLLED(i, AT_ONCE) found[i] = gather(keys, source, lines, run, first + i, s);
+            UNROLLED(i, AT_ONCE) found[i] = gather(keys, source, lines, run, first + i, args);
             EACH_EXCHANGE(EXCHANGE)
             choose(found, keys);
             UNROLLED(i, AT_ONCE) {
-                const Site at = column_of(site_of(run, lane, 1), first + i);
-                results[lane][first + i] = result_of(found[i], source, at, s);
+                const Dims5 at = column_of(position_in_run(run, nth, 1), first + i);
+                results[nth][first + i] = result_of(found[i], source, at, args);
             }
         }
     }
-    EACH_OWN_LANE(lane, run, s) store(targets, site_of(run, lane, 1), results[lane], s);
+    EACH_OWN_IN_RUN(nth, run, args) store(targets, position_in_run(run, nth, 1), results[nth], args);
 }

@@ -10,14 +10,14 @@ typedef struct {
 } Census;
 
 INLINE Census take_census(Key pivot, const Source source, const Cursor corner, const Taps *taps,
-                          const Scene *s) {
+                          const KernelArgs *args) {
     Census census = {0, 0, LAST_KEY, LAST_KEY};
     for (Index i = 0; i < taps[0].count; ++i) {
-        const Cursor plane = moved_among(corner, taps[0], i, 0, s);
+        const Cursor plane = moved_among(corner, taps[0], i, 0, args);
         for (Index j = 0; j < taps[1].count; ++j) {
-            const Cursor row = moved_among(plane, taps[1], j, 1, s);
+            const Cursor row = moved_among(plane, taps[1], j, 1, args);
             for (Index k = 0; k < taps[2].count; ++k) {
-                const Cell cell = cell_at(source, moved_among(row, taps[2], k, 2, s), s);
+                const Cell cell = cell_at(source, moved_among(row, taps[2], k, 2, args), args);
                 if (!cell.is_valid) continue;
                 const Key key = key_of(cell.bits);
                 if (key <= pivot) ++census.count, census.below = max(census.below, key);
@@ -30,16 +30,16 @@ INLINE Census take_census(Key pivot, const Source source, const Cursor corner, c
 }
 
 KERNEL(search) {
-    const Scene scene = known_of(p.scene), *s = &scene;
-    if (ITEM >= s->items) return;
+    const KernelArgs known = with_known_fields(p.args), *args = &known;
+    if (ITEM >= args->items) return;
     const Source source = SOURCE;
     const Targets targets = TARGETS;
-    const Site at = locate(s->first_item + ITEM, s);
-    const Cursor corner = cursor_at(at, s);
+    const Dims5 at = locate(args->first_item + ITEM, args);
+    const Cursor corner = cursor_at(at, args);
     Taps taps[3];
-    UNROLLED(k, 3) taps[k] = taps_of(at.cells[k], s->axes[k].window, PADDED(s));
+    UNROLLED(k, 3) taps[k] = taps_of(at.cells[k], args->axes[k].window, PADDED(args));
 
-    const Census all = take_census(LAST_KEY, source, corner, taps, s);
+    const Census all = take_census(LAST_KEY, source, corner, taps, args);
     Found found = {all.least, all.least, all.count, is_nan_key(all.below)};
 #if MEDIAN
     // Bisection between two keys that the window holds. It takes a reading for each bit at most,
@@ -48,7 +48,7 @@ KERNEL(search) {
     Census upper = all;
     while (!found.has_nan && found.low < upper.below && upper.count > wanted) {
         const Key pivot = found.low + ((upper.below - found.low) >> 1);
-        const Census census = take_census(pivot, source, corner, taps, s);
+        const Census census = take_census(pivot, source, corner, taps, args);
         if (census.count >= wanted) upper = census;
         else found.low = census.above;
     }
@@ -58,11 +58,11 @@ KERNEL(search) {
     // A reading for each value in rising order, until too few cells are left to win.
     Key value = all.least;
     for (Index seen = 0, most = 0; !found.has_nan && all.count - seen > most;) {
-        const Census census = take_census(value, source, corner, taps, s);
+        const Census census = take_census(value, source, corner, taps, args);
         if (census.count - seen > most) most = census.count - seen, found.low = found.high = value;
         seen = census.count, value = census.above;
     }
 #endif
-    const Result result = result_of(found, source, at, s);
-    store(targets, at, &result, s);
+    const Result result = result_of(found, source, at, args);
+    store(targets, at, &result, args);
 }

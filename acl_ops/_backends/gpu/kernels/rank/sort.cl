@@ -8,21 +8,21 @@
 typedef BITS(X) StoredKey;
 
 INLINE StoredKey gather(Index place, const Source source, const Parameters *p) {
-    const Scene *s = &p->scene;
+    const KernelArgs *args = &p->args;
     const Index window = place >> p->shift;
-    if (window >= s->items) return (StoredKey)LAST_KEY;
-    const Site at = locate(s->first_item + window, s);
+    if (window >= args->items) return (StoredKey)LAST_KEY;
+    const Dims5 at = locate(args->first_item + window, args);
     Index taps[3];
     taps[0] = place - (window << p->shift);
     taps[2] = split_off(&taps[0], p->columns);
     taps[1] = split_off(&taps[0], p->rows);
-    Cursor cursor = cursor_at(at, s);
+    Cursor cursor = cursor_at(at, args);
     UNROLLED(k, 3) {
-        const Taps own = taps_of(at.cells[k], s->axes[k].window, PADDED(s));
+        const Taps own = taps_of(at.cells[k], args->axes[k].window, PADDED(args));
         if (taps[k] >= own.count) return (StoredKey)LAST_KEY;
-        cursor = moved_among(cursor, own, taps[k], k, s);
+        cursor = moved_among(cursor, own, taps[k], k, args);
     }
-    const Cell cell = cell_at(source, cursor, s);
+    const Cell cell = cell_at(source, cursor, args);
     return (StoredKey)(cell.is_valid ? key_of(cell.bits) : LAST_KEY);
 }
 
@@ -68,7 +68,7 @@ KERNEL(sort_across) {
     if (is_out_of_order(a, b, first, (int)p.stage, &p)) keys[first] = b, keys[second] = a;
 }
 
-INLINE Index count_at(GLOBAL const uchar *counts, const Site at, const Parameters *p) {
+INLINE Index count_at(GLOBAL const uchar *counts, const Dims5 at, const Parameters *p) {
     return (Index)ELEMENT(i64, counts, offset_of(at, p->counts));
 }
 
@@ -77,13 +77,13 @@ INLINE Index count_at(GLOBAL const uchar *counts, const Site at, const Parameter
 #if !MEDIAN
 // How often each valid key occurs, at the first place that has it. The other places get 0.
 KERNEL(measure_runs) {
-    const Scene *s = &p.scene;
+    const KernelArgs *args = &p.args;
     const Index window = ITEM >> p.shift, place = ITEM - (window << p.shift);
-    if (window >= s->items) return;
+    if (window >= args->items) return;
     GLOBAL const StoredKey *keys = (GLOBAL const StoredKey *)INPUT(3) + (window << p.shift);
     Index end = place;
     if (place == 0 || keys[place - 1] != keys[place]) {
-        Index limit = count_at(INPUT(2), locate(s->first_item + window, s), &p);
+        Index limit = count_at(INPUT(2), locate(args->first_item + window, args), &p);
         while (end < limit) {
             const Index middle = end + (limit - end) / 2;
             if (keys[middle] == keys[place]) end = middle + 1;
@@ -96,11 +96,11 @@ KERNEL(measure_runs) {
 
 // For a majority, input 4 has the place of each window's first longest run.
 KERNEL(sorted) {
-    const Scene *s = &p.scene;
-    if (ITEM >= s->items) return;
+    const KernelArgs *args = &p.args;
+    if (ITEM >= args->items) return;
     const Source source = SOURCE;
     const Targets targets = TARGETS;
-    const Site at = locate(s->first_item + ITEM, s);
+    const Dims5 at = locate(args->first_item + ITEM, args);
     GLOBAL const StoredKey *keys = (GLOBAL const StoredKey *)INPUT(3) + (ITEM << p.shift);
     Found found;
     found.count = count_at(INPUT(2), at, &p);
@@ -108,6 +108,6 @@ KERNEL(sorted) {
     found.has_nan = is_nan_key(keys[last]);
     found.low = keys[MEDIAN ? last / 2 : (Index)ELEMENT(i64, INPUT(4), ITEM)];
     found.high = MEDIAN ? keys[found.count / 2] : found.low;
-    const Result result = result_of(found, source, at, s);
-    store(targets, at, &result, s);
+    const Result result = result_of(found, source, at, args);
+    store(targets, at, &result, args);
 }

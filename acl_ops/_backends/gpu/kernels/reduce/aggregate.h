@@ -4,7 +4,7 @@
 // A constant border is left out of the tallies, and joins each window's at the end.
 
 #define SPREAD (MODE == VAR || MODE == STD)
-#define COPIES(s) ((s)->rule.border > CONSTANT)
+#define COPIES(args) ((args)->rule.border > CONSTANT)
 
 // Aligned, it takes one load rather than one a field, and has the size that the host expects.
 typedef struct __attribute__((aligned(TALLY_ALIGNMENT))) {
@@ -135,8 +135,8 @@ INLINE bool is_suspect_tally(const Tally tally) {
 }
 
 // Of so many copies of the constant border's cell.
-INLINE Tally constants(Index count, const Scene *s, const bool careful) {
-    const Cell cell = {(BITS(X))BORDER_BITS(s->rule.cval), true};
+INLINE Tally constants(Index count, const KernelArgs *args, const bool careful) {
+    const Cell cell = {(BITS(X))CELL_BITS(args->rule.cval), true};
     Tally tally = tally_of(cell, 0, careful);
     tally.count = count;
 #if LONG_TOTAL
@@ -151,37 +151,37 @@ INLINE Tally constants(Index count, const Scene *s, const bool careful) {
 }
 
 // How many of a window's cells are padding, modulo 2^64.
-INLINE ULong padding_in(const Site at, const Scene *s) {
+INLINE ULong padding_in(const Dims5 at, const KernelArgs *args) {
     ULong padded = 1, inside = 1;
     UNROLLED(k, 3) {
-        padded *= (ULong)taps_of(at.cells[k], s->axes[k].window, true).count;
-        inside *= (ULong)taps_of(at.cells[k], s->axes[k].window, false).count;
+        padded *= (ULong)taps_of(at.cells[k], args->axes[k].window, true).count;
+        inside *= (ULong)taps_of(at.cells[k], args->axes[k].window, false).count;
     }
     return padded - inside;
 }
 
 #if MODE == AVG || MODE == RMS
-INLINE Quotient divisor_of(Index count, const Site at, const Scene *s) {
-    if (!s->rule.counts_padding || !PADDED_AXES) return (Quotient)max(count, (Index)1);
+INLINE Quotient divisor_of(Index count, const Dims5 at, const KernelArgs *args) {
+    if (!args->rule.counts_padding || !PADDED_AXES) return (Quotient)max(count, (Index)1);
     Quotient area = 1;
     float rough_area = 1;
     UNROLLED(k, 3) {
-        const Index taps = counted_taps(at.cells[k], s->axes[k].window);
+        const Index taps = counted_taps(at.cells[k], args->axes[k].window);
         area *= (Quotient)taps, rough_area *= (float)taps;
     }
     // Three axes of padding can outgrow 64 bits. Missing cells are then too few to matter.
     if (rough_area > 0x1p63f) return ROUNDED_MEAN ? (Quotient)~(ULong)0 : area;
-    return (Quotient)max((ULong)count + padding_in(at, s), (ULong)1);
+    return (Quotient)max((ULong)count + padding_in(at, args), (ULong)1);
 }
 #endif
 
-INLINE Tally with_constants(Tally tally, const Site at, const Scene *s, const bool careful) {
-    if (s->rule.border != CONSTANT) return tally;
-    const Index count = (Index)padding_in(at, s);
-    return count > 0 ? join(tally, constants(count, s, careful), careful) : tally;
+INLINE Tally with_constants(Tally tally, const Dims5 at, const KernelArgs *args, const bool careful) {
+    if (args->rule.border != CONSTANT) return tally;
+    const Index count = (Index)padding_in(at, args);
+    return count > 0 ? join(tally, constants(count, args, careful), careful) : tally;
 }
 
-INLINE Result result_of(Tally tally, const Source source, const Site at, const Scene *s,
+INLINE Result result_of(Tally tally, const Source source, const Dims5 at, const KernelArgs *args,
                         const bool careful) {
 #if EXTREME
     const BITS(Y) bits = ENCODE(Y, tally.state.total);
@@ -196,42 +196,42 @@ INLINE Result result_of(Tally tally, const Source source, const Site at, const S
 #elif SPREAD
     const BITS(Y) bits = ENCODE(Y, mean_of(tally.state, (Quotient)tally.count, careful));
 #else
-    const Quotient divisor = divisor_of(tally.count, at, s);
+    const Quotient divisor = divisor_of(tally.count, at, args);
     const Quotient mean = mean_of(tally.state, divisor, careful);
 #if ROUNDED_MEAN
-    const bool is_less = tally.state.total < (Total)filler_of(s) * (Total)divisor;
+    const bool is_less = tally.state.total < (Total)filler_of(args) * (Total)divisor;
 #else
-    const bool is_less = mean < filler_of(s);
+    const bool is_less = mean < filler_of(args);
 #endif
-    const BITS(Y) bits = off_nodata(ENCODE(Y, mean), is_less, s);
+    const BITS(Y) bits = avoid_nodata(ENCODE(Y, mean), is_less, args);
 #endif
-    const Result result = {bits, is_missing(tally.count, source, at, s)};
+    const Result result = {bits, is_missing(tally.count, source, at, args)};
     return result;
 }
 
 // There is a tally for each column, and with indices only one column. Returns whether any is
 // suspect.
-INLINE bool store_tallies(const Targets targets, const Source source, const Site at,
-                          const Tally *tallies, const Scene *s, const bool careful) {
+INLINE bool store_tallies(const Targets targets, const Source source, const Dims5 at,
+                          const Tally *tallies, const KernelArgs *args, const bool careful) {
     Result results[WIDTH];
     bool has_suspect = false;
     UNROLLED(column, WIDTH) {
-        const Site own = column_of(at, column);
-        const Tally tally = with_constants(tallies[column], own, s, careful);
-        results[column] = result_of(tally, source, own, s, careful);
+        const Dims5 own = column_of(at, column);
+        const Tally tally = with_constants(tallies[column], own, args, careful);
+        results[column] = result_of(tally, source, own, args, careful);
         has_suspect |= is_suspect_tally(tally);
     }
-    store(targets, at, results, s);
+    store(targets, at, results, args);
 #if INDICES
     Index index = tallies->state.index;
     if (results->is_missing) {
         index = 0;
         UNROLLED(k, 3) {
-            const KernelWindow axis = s->axes[k].window;
+            const KernelWindow axis = args->axes[k].window;
             index += taps_of(at.cells[k], axis, false).first * axis.weight;
         }
     }
-    TARGET(INDEX, targets.second, offset_of(at, s->y)) = (BITS(INDEX))index;
+    TARGET(INDEX, targets.second, offset_of(at, args->y)) = (BITS(INDEX))index;
 #endif
     return has_suspect;
 }

@@ -4,9 +4,9 @@
 #define EACH_TAP UNROLLED
 #else
 #define EACH_TAP(i, count) for (int i = 0; i < (count); ++i)
-#define PLANE_TAPS s->axes[0].window.size
-#define ROW_TAPS (s->axes[1].window.size + (s->run - 1) * s->axes[1].window.stride)
-#define COLUMN_TAPS s->axes[2].window.size
+#define PLANE_TAPS args->axes[0].window.size
+#define ROW_TAPS (args->axes[1].window.size + (args->run - 1) * args->axes[1].window.stride)
+#define COLUMN_TAPS args->axes[2].window.size
 #endif
 
 #if SPREAD
@@ -18,24 +18,24 @@ INLINE Total distance_to(const Cell cell, const Split origin) {
 
 // The mean first, as an offset from the last valid cell, and then the distances from it. That
 // costs less than a join for each cell.
-INLINE Tally tally_line(const Source source, const Strip *line, const Run run, const int column,
-                        const Scene *s) {
+INLINE Tally tally_line(const Source source, const LoadedLine *line, const Run run, const int column,
+                        const KernelArgs *args) {
     Tally tally = no_cells();
     BITS(X) last = 0;
     Total sum = 0;
     EACH_TAP(j, COLUMN_TAPS) {
-        const Cell cell = copy_at(source, moved_in_strip(line, run, column, j, s), s);
+        const Cell cell = input_cell_at(source, moved_in_line(line, run, column, j, args), args);
         last = cell.is_valid ? cell.bits : last;
         tally.count += cell.is_valid;
     }
     const Split origin = split_cell(last);
     EACH_TAP(j, COLUMN_TAPS) {
-        const Cell cell = copy_at(source, moved_in_strip(line, run, column, j, s), s);
+        const Cell cell = input_cell_at(source, moved_in_line(line, run, column, j, args), args);
         sum += cell.is_valid ? distance_to(cell, origin) : 0;
     }
     const Total offset = sum * reciprocal(max(tally.count, (Index)1));
     EACH_TAP(j, COLUMN_TAPS) {
-        const Cell cell = copy_at(source, moved_in_strip(line, run, column, j, s), s);
+        const Cell cell = input_cell_at(source, moved_in_line(line, run, column, j, args), args);
         const Total distance = cell.is_valid ? distance_to(cell, origin) - offset : 0;
         tally.state.total = fma(distance, distance, tally.state.total);
     }
@@ -43,12 +43,12 @@ INLINE Tally tally_line(const Source source, const Strip *line, const Run run, c
     return tally;
 }
 #else
-INLINE Tally tally_line(const Source source, const Strip *line, const Run run, const int column,
-                        const Scene *s) {
+INLINE Tally tally_line(const Source source, const LoadedLine *line, const Run run, const int column,
+                        const KernelArgs *args) {
     Tally tally = no_cells();
     EACH_TAP(j, COLUMN_TAPS) {
-        const Cursor cursor = moved_in_strip(line, run, column, j, s);
-        const Tally own = tally_of(copy_at(source, cursor, s), cursor.index, false);
+        const Cursor cursor = moved_in_line(line, run, column, j, args);
+        const Tally own = tally_of(input_cell_at(source, cursor, args), cursor.index, false);
         tally = j ? join(tally, own, false) : own;
     }
     return tally;
@@ -56,91 +56,91 @@ INLINE Tally tally_line(const Source source, const Strip *line, const Run run, c
 #endif
 
 #if RANGES > 1 || SCALED_SPREAD
-INLINE bool has_extreme_cell(const Source source, const Run run, const Scene *s) {
-    const KernelWindow columns = s->axes[2].window;
+INLINE bool has_extreme_cell(const Source source, const Run run, const KernelArgs *args) {
+    const KernelWindow columns = args->axes[2].window;
     const Index left = run.at.cells[2] * columns.stride - columns.before;
     bool is_found = false;
     ROLLED(i, PLANE_TAPS) ROLLED(r, ROW_TAPS) {
-        const Cursor plane = moved_to_tap(cursor_at(run.at, s), run.at.cells[0], i, 0, s);
-        const Cursor row = moved_to_tap(plane, run.at.cells[1], r, 1, s);
+        const Cursor plane = moved_to_tap(cursor_at(run.at, args), run.at.cells[0], i, 0, args);
+        const Cursor row = moved_to_tap(plane, run.at.cells[1], r, 1, args);
         ROLLED(column, WIDTH) EACH_TAP(j, COLUMN_TAPS) {
             const Index along = left + column * columns.stride + j * columns.dilation.value;
-            const Cell cell = cell_at(source, moved(row, along, 2, s), s);
+            const Cell cell = cell_at(source, moved(row, along, 2, args), args);
             is_found |= cell.is_valid & is_extreme(cell.bits);
         }
     }
     return is_found;
 }
 
-INLINE Tally tally_carefully(const Source source, const Site at, const Scene *s) {
+INLINE Tally tally_carefully(const Source source, const Dims5 at, const KernelArgs *args) {
     Tally window = no_cells();
-    ROLLED(i, s->axes[0].window.size) {
-        const Cursor plane = moved_to_tap(cursor_at(at, s), at.cells[0], i, 0, s);
+    ROLLED(i, args->axes[0].window.size) {
+        const Cursor plane = moved_to_tap(cursor_at(at, args), at.cells[0], i, 0, args);
         Tally layer = no_cells();
-        ROLLED(r, s->axes[1].window.size) {
-            const Cursor row = moved_to_tap(plane, at.cells[1], r, 1, s);
+        ROLLED(r, args->axes[1].window.size) {
+            const Cursor row = moved_to_tap(plane, at.cells[1], r, 1, args);
             Tally line = no_cells();
-            ROLLED(j, s->axes[2].window.size) {
-                const Cell cell = copy_at(source, moved_to_tap(row, at.cells[2], j, 2, s), s);
+            ROLLED(j, args->axes[2].window.size) {
+                const Cell cell = input_cell_at(source, moved_to_tap(row, at.cells[2], j, 2, args), args);
                 line = join(line, tally_of(cell, 0, true), true);
             }
             layer = join(layer, line, true);
         }
         window = join(window, layer, true);
     }
-    return with_constants(window, at, s, true);
+    return with_constants(window, at, args, true);
 }
 
 // Other results stay as they are, so that an extreme cell changes no bit of another window.
 INLINE void redo_suspects(const Source source, const Targets targets, const Run run,
-                          const Scene *s) {
-    ROLLED(lane, s->run) ROLLED(column, WIDTH) {
-        const Site at = column_of(site_of(run, lane, 1), column);
-        GLOBAL BITS(Y) *stored = &TARGET(Y, targets.values, offset_of(at, s->y));
-        if (lane < run.shared || !is_suspect_result(*stored)) continue;
-        const Result result = result_of(tally_carefully(source, at, s), source, at, s, true);
+                          const KernelArgs *args) {
+    ROLLED(nth, args->run) ROLLED(column, WIDTH) {
+        const Dims5 at = column_of(position_in_run(run, nth, 1), column);
+        GLOBAL BITS(Y) *stored = &TARGET(Y, targets.values, offset_of(at, args->y));
+        if (nth < run.shared || !is_suspect_result(*stored)) continue;
+        const Result result = result_of(tally_carefully(source, at, args), source, at, args, true);
         if (!result.is_missing) *stored = result.bits;
     }
 }
 #endif
 
 KERNEL(box) {
-    const Scene scene = known_of(p.scene), *s = &scene;
-    if (ITEM >= s->items) return;
+    const KernelArgs known = with_known_fields(p.args), *args = &known;
+    if (ITEM >= args->items) return;
     const Source source = SOURCE;
     const Targets targets = TARGETS;
-    const KernelWindow rows = s->axes[1].window;
-    const Run run = run_of(ITEM, 1, s);
+    const KernelWindow rows = args->axes[1].window;
+    const Run run = run_of(ITEM, 1, args);
 
     // Adding line by line keeps the rounding error short. A run's taps are not dilated.
     Tally tallies[RUN][WIDTH];
-    UNROLLED(lane, RUN) UNROLLED(column, WIDTH) tallies[lane][column] = no_cells();
+    UNROLLED(nth, RUN) UNROLLED(column, WIDTH) tallies[nth][column] = no_cells();
     EACH_TAP(r, ROW_TAPS) {
-        const Cursor row = moved_to_tap(cursor_at(run.at, s), run.at.cells[1], r, 1, s);
+        const Cursor row = moved_to_tap(cursor_at(run.at, args), run.at.cells[1], r, 1, args);
         Tally layer[WIDTH];
         UNROLLED(column, WIDTH) layer[column] = no_cells();
         EACH_TAP(i, PLANE_TAPS) {
-            Strip line;
-            load_strip(&line, source, moved_to_tap(row, run.at.cells[0], i, 0, s), run, s);
+            LoadedLine line;
+            load_line(&line, source, moved_to_tap(row, run.at.cells[0], i, 0, args), run, args);
             UNROLLED(column, WIDTH) {
-                const Tally own = tally_line(source, &line, run, column, s);
+                const Tally own = tally_line(source, &line, run, column, args);
                 layer[column] = i ? join(layer[column], own, false) : own;
             }
         }
-        EACH_LANE(lane, s) {
-            const Index tap = r - lane * rows.stride;
+        EACH_IN_RUN(nth, args) {
+            const Index tap = r - nth * rows.stride;
             if (within(tap, rows.size)) UNROLLED(column, WIDTH) {
-                Tally *tally = &tallies[lane][column];
+                Tally *tally = &tallies[nth][column];
                 *tally = tap ? join(*tally, layer[column], false) : layer[column];
             }
         }
     }
     bool has_suspect = false;
-    EACH_OWN_LANE(lane, run, s) {
-        const Site at = site_of(run, lane, 1);
-        has_suspect |= store_tallies(targets, source, at, tallies[lane], s, false);
+    EACH_OWN_IN_RUN(nth, run, args) {
+        const Dims5 at = position_in_run(run, nth, 1);
+        has_suspect |= store_tallies(targets, source, at, tallies[nth], args, false);
     }
 #if RANGES > 1 || SCALED_SPREAD
-    if (has_suspect && has_extreme_cell(source, run, s)) redo_suspects(source, targets, run, s);
+    if (has_suspect && has_extreme_cell(source, run, args)) redo_suspects(source, targets, run, args);
 #endif
 }

@@ -38,16 +38,16 @@ typedef struct {
 } Line;
 
 INLINE Tally tap_of(const Line line, Index tap, const Parameters *p) {
-    const Scene *s = &p->scene;
-    const Index cell = p->lowest + line.phase + tap * s->axes[2].window.dilation.value;
-    if (!p->reads_cells) return line.tallies[original(cell, 2, s) * p->tallies.cells[2]];
-    const Cursor at = moved(line.cells, cell, 2, s);
-    return tally_of(stored_cell(line.source, at.offset, at.mask_offset, s), at.index, true);
+    const KernelArgs *args = &p->args;
+    const Index cell = p->lowest + line.phase + tap * args->axes[2].window.dilation.value;
+    if (!p->reads_cells) return line.tallies[original(cell, 2, args) * p->tallies.cells[2]];
+    const Cursor at = moved(line.cells, cell, 2, args);
+    return tally_of(stored_cell(line.source, at.offset, at.mask_offset, args), at.index, true);
 }
 
 // One team member's share of the taps [low, high).
 INLINE Tally reduce(const Line line, Index low, Index high, int member, const Parameters *p) {
-    const Index dilation = p->scene.axes[2].window.dilation.value, team = (Index)1 << p->team_shift;
+    const Index dilation = p->args.axes[2].window.dilation.value, team = (Index)1 << p->team_shift;
     Running running;
     running.tally = no_cells();
     running.lost = running.tally.state;
@@ -68,43 +68,43 @@ INLINE Tally reduce(const Line line, Index low, Index high, int member, const Pa
 // adds its own: fewer before those from lane to lane, and more after them.
 INLINE void finish_run(const Line line, const Run run, Tally tally, const Targets targets,
                        const Parameters *p) {
-    const Scene *s = &p->scene;
-    const Index start = run.at.cells[2] - s->axes[2].window.before - p->lowest;
+    const KernelArgs *args = &p->args;
+    const Index start = run.at.cells[2] - args->axes[2].window.before - p->lowest;
     // A stack whose entries all move, as an index that varies would take it out of the registers.
     Tally early[RUN], late = no_cells();
     UNROLLED(i, RUN) early[i] = tally;
 #pragma unroll 1
-    for (Index tap = start + s->run - 2; tap >= start; --tap) {
+    for (Index tap = start + args->run - 2; tap >= start; --tap) {
         UNROLLED(i, RUN - 1) early[RUN - 1 - i] = early[RUN - 2 - i];
         if (within(tap, p->cells)) early[0] = join(early[0], tap_of(line, tap, p), true);
     }
 #pragma unroll 1
-    for (int lane = 0; lane < s->run; ++lane) {
-        const Index last = start + lane + s->axes[2].window.size - 1;
-        if (lane > 0 && within(last, p->cells)) late = join(late, tap_of(line, last, p), true);
+    for (int nth = 0; nth < args->run; ++nth) {
+        const Index last = start + nth + args->axes[2].window.size - 1;
+        if (nth > 0 && within(last, p->cells)) late = join(late, tap_of(line, last, p), true);
         tally = join(early[0], late, true);
         UNROLLED(i, RUN - 1) early[i] = early[i + 1];
-        if (lane < run.shared) continue;
-        const Site at = site_of(run, lane, 2);
-        if (p->writes_results) store_tallies(targets, line.source, at, &tally, s, true);
-        else ((GLOBAL Tally *)targets.values)[offset_of(at, s->y)] = tally;
+        if (nth < run.shared) continue;
+        const Dims5 at = position_in_run(run, nth, 2);
+        if (p->writes_results) store_tallies(targets, line.source, at, &tally, args, true);
+        else ((GLOBAL Tally *)targets.values)[offset_of(at, args->y)] = tally;
     }
 }
 
 KERNEL(axis) {
     LOCAL Tally shares[GROUP];
-    const Scene *s = &p.scene;
+    const KernelArgs *args = &p.args;
     const Targets targets = TARGETS;
-    const KernelWindow window = s->axes[2].window;
+    const KernelWindow window = args->axes[2].window;
     const int team = 1 << p.team_shift, member = LOCAL_ID & (team - 1);
     const Index item = GROUP_ID * (GROUP >> p.team_shift) + (LOCAL_ID >> p.team_shift);
-    const Run run = run_of(min(item, s->items - 1), 2, s);
+    const Run run = run_of(min(item, args->items - 1), 2, args);
     const Index output = run.at.cells[2];
 
-    Site end = run.at;
+    Dims5 end = run.at;
     end.cells[2] = 0;
-    Line line = {SOURCE, cursor_at(end, s)};
-    line.cells = moved(moved(line.cells, end.cells[0], 0, s), end.cells[1], 1, s);
+    Line line = {SOURCE, cursor_at(end, args)};
+    line.cells = moved(moved(line.cells, end.cells[0], 0, args), end.cells[1], 1, args);
     line.tallies = (GLOBAL const Tally *)INPUT(2) + offset_of(end, p.tallies);
     line.pyramid = (GLOBAL const Tally *)INPUT(3) + offset_of(end, p.pyramid);
 
@@ -117,8 +117,8 @@ KERNEL(axis) {
     } else {
         // The taps that all the windows of the run have.
         KernelWindow core = window;
-        core.before -= s->run - 1, core.size -= s->run - 1;
-        const Taps taps = taps_of(output, core, COPIES(s));
+        core.before -= args->run - 1, core.size -= args->run - 1;
+        const Taps taps = taps_of(output, core, COPIES(args));
         low = max(taps.first - p.lowest, (Index)0);
         line.phase = split_off(&low, window.dilation);
         high = low + taps.count;
@@ -129,5 +129,5 @@ KERNEL(axis) {
         BARRIER();
         if (member < gap) tally = join(tally, shares[LOCAL_ID + gap], true);
     }
-    if (member == 0 && item < s->items) finish_run(line, run, tally, targets, &p);
+    if (member == 0 && item < args->items) finish_run(line, run, tally, targets, &p);
 }

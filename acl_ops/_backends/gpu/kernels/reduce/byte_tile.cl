@@ -19,7 +19,7 @@ INLINE uint truths(uint word) {
 
 #define PAIR_TAP(lane, tap) two_cells(words, position_of(lane, tap, way))
 
-INLINE void byte_tile(Results *results, const Source source, const Place at, const Parameters *p,
+INLINE void byte_tile(Results *results, const Source source, const Dims4 at, const Parameters *p,
                       const int way) {
     const int lanes = LANES_OF(way);
     // Each holds a lane and the one two further on, so only a word's first two lanes are needed.

@@ -13,7 +13,7 @@ INLINE State merge_pack(const uint *words, Index index, const Parameters *p, con
     return tree[2 * PACK_CELLS - 2];
 }
 
-INLINE State reduce_strip(GLOBAL const uchar *x, Place at, int member, const Parameters *p,
+INLINE State reduce_strip(GLOBAL const uchar *x, Dims4 at, int member, const Parameters *p,
                           const int cells) {
     const Index top = at.row * p->rows.stride - p->rows.before;
     const Index end = min(top + p->rows.size, p->rows.length);
@@ -46,7 +46,7 @@ INLINE State reduce_strip(GLOBAL const uchar *x, Place at, int member, const Par
         LOCAL State shares[GROUP];                                                          \
         const int team = 1 << p.team_shift, member = LOCAL_ID & (team - 1);                 \
         const Index item = GROUP_ID * (GROUP >> p.team_shift) + (LOCAL_ID >> p.team_shift); \
-        const Place at = locate(min(item, p.items - 1), p.grid);                            \
+        const Dims4 at = locate(min(item, p.items - 1), p.grid);                            \
         const State share = reduce_strip(INPUT(0), at, member, &p, cells);                  \
         const State state = merge_team(share, shares, team);                                \
         if (member == 0 && item < p.items)                                                  \

@@ -133,7 +133,7 @@ INLINE void add_states(Running *running, GLOBAL const Stored *states, Index step
 }
 
 // One team member's share of the taps of `axis` from the cell `start` on, in the line through `at`.
-INLINE State reduce(GLOBAL const uchar *x, GLOBAL const uchar *pyramid, Place at, Index start,
+INLINE State reduce(GLOBAL const uchar *x, GLOBAL const uchar *pyramid, Dims4 at, Index start,
                     const KernelWindow axis, bool along_rows, int team_shift, int member,
                     const Parameters *p) {
     const Index dilation = axis.dilation.value, team = (Index)1 << team_shift;
@@ -149,7 +149,7 @@ INLINE State reduce(GLOBAL const uchar *x, GLOBAL const uchar *pyramid, Place at
 
     Running running = start_running();
 #if EXTREME && !INDICES
-    if (taps < axis.size) running.state = lift((BITS(X))BORDER_BITS(p->border), 0);
+    if (taps < axis.size) running.state = lift((BITS(X))CELL_BITS(p->border), 0);
 #endif
 
     GLOBAL const uchar *source = x;
@@ -184,7 +184,7 @@ INLINE State merge_team(State state, SHARED State *shares, const int team) {
     return state;
 }
 
-INLINE void write_result(GLOBAL uchar *y, GLOBAL uchar *indices, State state, const Place at,
+INLINE void write_result(GLOBAL uchar *y, GLOBAL uchar *indices, State state, const Dims4 at,
                          const Parameters *p) {
     const Index offset = offset_of(at, p->y);
     TARGET(Y, y, offset) = finish(state, at.row, at.column, p->rows, p->columns, true);
@@ -197,7 +197,7 @@ KERNEL(line) {
     LOCAL State shares[GROUP];
     const int team = 1 << p.team_shift, member = LOCAL_ID & (team - 1);
     const Index item = GROUP_ID * (GROUP >> p.team_shift) + (LOCAL_ID >> p.team_shift);
-    const Place at = locate(min(item, p.items - 1), p.grid);
+    const Dims4 at = locate(min(item, p.items - 1), p.grid);
     Index output = p.along_rows ? at.row : at.column;
     const Index phase = split_off(&output, p.phases);
     const Index start = output * p.window.stride + phase - p.window.before;

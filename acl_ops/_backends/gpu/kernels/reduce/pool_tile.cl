@@ -13,14 +13,14 @@ INLINE State lift_tap(const uint *words, Index row, Index column, const int lane
 
 #if RANGES > 1
 // A cell of the image in some lane's channel, or what lies outside.
-INLINE BITS(X) lone_cell(const Source source, Place at, Index row, Index column, int lane,
+INLINE BITS(X) lone_cell(const Source source, Dims4 at, Index row, Index column, int lane,
                          const Parameters *p) {
     if (!within(row, p->rows.length) || !within(column, p->columns.length)) return NEUTRAL;
     at.row = row, at.column = column, at.inner += CHANNELS ? lane : 0;
     return ELEMENT(X, source.x, offset_of(at, p->x));
 }
 
-INLINE bool has_extreme_cell(const Source source, const Place at, const Parameters *p,
+INLINE bool has_extreme_cell(const Source source, const Dims4 at, const Parameters *p,
                              const int way) {
     const Index top = at.row * ROW_STRIDE - p->rows.before, left = at.column * COLUMN_STRIDE - LEFT;
     const int width = (CHANNELS ? 0 : LANES_OF(way) - 1) * COLUMN_STRIDE + COLUMN_SPAN;
@@ -40,7 +40,7 @@ INLINE void replace_suspect(uint *words, const int lane, BITS(Y) bits) {
     UNROLLED(i, LANES) pack(words, i, SIZE(Y), cells[i]);
 }
 
-INLINE void redo_tile(Results *results, const Source source, const Place at, const Parameters *p,
+INLINE void redo_tile(Results *results, const Source source, const Dims4 at, const Parameters *p,
                       const int way) {
     ROLLED(t, ROWS_OF(way)) ROLLED(lane, LANES_OF(way)) {
         const Index row = min(at.row + t, p->rows.outputs - 1);
@@ -63,7 +63,7 @@ INLINE void redo_tile(Results *results, const Source source, const Place at, con
 }
 #endif
 
-INLINE void pool_tile(Results *results, const Source source, const Place at, const Parameters *p,
+INLINE void pool_tile(Results *results, const Source source, const Dims4 at, const Parameters *p,
                       const int way) {
     bool has_suspect = false;
     const int lanes = LANES_OF(way);
@@ -78,8 +78,8 @@ INLINE void pool_tile(Results *results, const Source source, const Place at, con
     }
     UNROLLED(lane, LANES) if (lane < lanes) SLIDE_DOWN(State, merge, TILE_WINDOW, ROW_TAP, way)
 
-    const KernelWindow rows = known(p->rows, ROW_SIZE, ROW_STRIDE, ROW_DILATION);
-    const KernelWindow columns = known(p->columns, COLUMN_SIZE, COLUMN_STRIDE, COLUMN_DILATION);
+    const KernelWindow rows = with_geometry(p->rows, ROW_SIZE, ROW_STRIDE, ROW_DILATION);
+    const KernelWindow columns = with_geometry(p->columns, COLUMN_SIZE, COLUMN_STRIDE, COLUMN_DILATION);
     UNROLLED(t, TILE_ROWS) UNROLLED(lane, LANES) if (t < ROWS_OF(way) && lane < lanes) {
         // Windows past the last are not stored, but must not divide by zero.
         const Index row = min(at.row + t, rows.outputs - 1);

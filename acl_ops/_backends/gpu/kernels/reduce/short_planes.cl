@@ -33,6 +33,6 @@ KERNEL(short_planes) {
         add_batch(&running, batch);
     }
     const State state = merge_team(settle(running), shares, team);
-    const Place at = {first + plane, 0, 0, 0};
+    const Dims4 at = {first + plane, 0, 0, 0};
     if (member == 0 && plane < planes) write_result(OUTPUT(0), SECOND_OUTPUT, state, at, &p);
 }

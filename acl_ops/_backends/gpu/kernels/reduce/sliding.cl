@@ -25,7 +25,7 @@ INLINE State cell_state(GLOBAL const uchar *x, Index line, Index line_index, Ind
                         const Parameters *p, const bool reads_cells) {
     const Index offset = line + cell * p->x.row;
     const bool inside = within(cell, p->window.length);
-    const BITS(X) border = (BITS(X))BORDER_BITS(p->border);
+    const BITS(X) border = (BITS(X))CELL_BITS(p->border);
     if (reads_cells) {
         const Index index = inside ? line_index + cell * p->window.weight : NO_INDEX;
         return lift(inside ? ELEMENT(X, x, offset) : border, index);
@@ -37,7 +37,7 @@ INLINE State cell_state(GLOBAL const uchar *x, Index line, Index line_index, Ind
 
 // From one window of a run to the next, TAPS_APART taps leave at the head and as many join at the
 // tail. The heads are listed from the last to the first.
-INLINE void load_ends(State *heads, State *tails, GLOBAL const uchar *x, const Place at,
+INLINE void load_ends(State *heads, State *tails, GLOBAL const uchar *x, const Dims4 at,
                       Index start, const Parameters *p, const bool reads_cells) {
     const Index line = offset_of(at, p->x), line_index = at.column * p->columns.weight;
     const Index dilation = p->window.dilation.value;
@@ -59,7 +59,7 @@ INLINE void accumulate(State *ends) {
 
 // `at` is the first cell of a line, and `start` that of the run's first window.
 INLINE void reduce_run(State *windows, GLOBAL const uchar *x, GLOBAL const uchar *pyramid,
-                       const Place at, Index start, const Parameters *p) {
+                       const Dims4 at, Index start, const Parameters *p) {
     State heads[RUN - 1], tails[RUN - 1];
     if (p->reads_cells) load_ends(heads, tails, x, at, start, p, true);
     else load_ends(heads, tails, x, at, start, p, false);
@@ -77,7 +77,7 @@ INLINE void reduce_run(State *windows, GLOBAL const uchar *x, GLOBAL const uchar
     }
 }
 
-INLINE void note_result(SHARED Outcome *outcome, State state, Index row, const Place at,
+INLINE void note_result(SHARED Outcome *outcome, State state, Index row, const Dims4 at,
                         const Parameters *p, const bool careful) {
     row = min(row, p->window.outputs - 1);
     outcome->result.value = finish(state, row, at.column, p->rows, p->columns, careful);
@@ -88,7 +88,7 @@ INLINE void note_result(SHARED Outcome *outcome, State state, Index row, const P
 
 // One window by itself, for a run whose plain totals are suspect. A NaN at either end settles it,
 // as it does most windows in an area of them.
-INLINE State reduce_carefully(GLOBAL const uchar *x, GLOBAL const uchar *pyramid, const Place at,
+INLINE State reduce_carefully(GLOBAL const uchar *x, GLOBAL const uchar *pyramid, const Dims4 at,
                               Index start, const Parameters *p) {
 #if RANGES > 1 && !COUNTED
     const Index line = offset_of(at, p->x), span = (p->window.size - 1) * p->window.dilation.value;
@@ -112,7 +112,7 @@ KERNEL(sliding) {
     const Index line = rank * abreast + (LOCAL_ID & (abreast - 1));
     const Index phase = split_off(&run, runs.outputs_apart);
     const Index first = line < p.items ? run * RUN * apart + phase : p.window.outputs;
-    const Place at = locate(min(line, p.items - 1), p.grid);
+    const Dims4 at = locate(min(line, p.items - 1), p.grid);
 
     if (first < p.window.outputs) {
         State windows[RUN];

@@ -1,6 +1,6 @@
 // Sobel. The outputs are the differences along a row, then those down a column.
 
-INLINE void sobel_tile(Results *results, const Source source, const Place at, const Parameters *p,
+INLINE void sobel_tile(Results *results, const Source source, const Dims4 at, const Parameters *p,
                        const int way) {
     const int lanes = LANES_OF(way);
     Number cells[INPUT_ROWS][LANES][3];

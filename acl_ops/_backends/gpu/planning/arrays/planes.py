@@ -15,7 +15,7 @@ T = TypeVar("T")
 ROWS, COLUMNS, INNER = 1, 2, 3
 
 
-class Place(NamedTuple):
+class Dims4(NamedTuple):
     """A number for each of the four axes: a shape, or strides in elements."""
 
     outer: int
@@ -23,10 +23,10 @@ class Place(NamedTuple):
     column: int
     inner: int
 
-    def with_axis(self, axis: int, value: int) -> "Place":
+    def with_axis(self, axis: int, value: int) -> "Dims4":
         return self._replace(**{self._fields[axis]: value})
 
-    def transposed(self) -> "Place":
+    def transposed(self) -> "Dims4":
         return self._replace(row=self.column, column=self.row)
 
 
@@ -52,7 +52,7 @@ class KernelWindow(NamedTuple):
     weight: int
 
 
-class BorderBits(NamedTuple):
+class CellBits(NamedTuple):
     """Eight bytes of the cells outside the image."""
 
     low: int
@@ -62,8 +62,8 @@ class BorderBits(NamedTuple):
 class Planes(NamedTuple):
     slot: int
     offset: int
-    shape: Place
-    strides: Place
+    shape: Dims4
+    strides: Dims4
     itemsize: int
     misalignment: int = 0
 
@@ -89,7 +89,7 @@ class Planes(NamedTuple):
         )
 
 
-class Frame(NamedTuple):
+class PlaneOperands(NamedTuple):
     """An operator's input and outputs. The outputs have equal strides."""
 
     x: Planes
@@ -103,10 +103,10 @@ class Frame(NamedTuple):
         """A pair that speaks of the caller's rows and columns, for this frame's."""
         return (for_columns, for_rows) if self.transposed else (for_rows, for_columns)
 
-    def flipped(self) -> "Frame":
+    def flipped(self) -> "PlaneOperands":
         """The same arrays with rows for columns."""
         outputs = tuple(y.transposed() for y in self.outputs)
-        return Frame(self.x.transposed(), outputs, self.channels, not self.transposed)
+        return PlaneOperands(self.x.transposed(), outputs, self.channels, not self.transposed)
 
 
 def memory_order(x: View, axes: Sequence[int]) -> list[int]:
@@ -115,14 +115,16 @@ def memory_order(x: View, axes: Sequence[int]) -> list[int]:
     return sorted(order, key=axes.__contains__)
 
 
-def frame(x: View, outputs: list[View], axes: Sequence[int]) -> Frame | None:
+def operands_of(x: View, outputs: list[View], axes: Sequence[int]) -> PlaneOperands | None:
     """None if the other axes do not merge into two, or the outputs lie differently."""
     views = [x, *outputs]
     steps = [view.steps(len(x.shape)) for view in views]
     (row, column), channels, batch = arrange(x.shape, steps, axes)
     transposed = row != axes[0]
-    lone = Extent(1, (0,) * len(views))
-    others = [channels, *(batch or [lone])] if channels else [lone] * (2 - len(batch)) + batch
+    unit_axis = Extent(1, (0,) * len(views))
+    others = (
+        [channels, *(batch or [unit_axis])] if channels else [unit_axis] * (2 - len(batch)) + batch
+    )
     if len(others) > 2 or any(own != steps[1] for own in steps[2:]):
         return None
     inner, outer = others
@@ -130,22 +132,22 @@ def frame(x: View, outputs: list[View], axes: Sequence[int]) -> Frame | None:
         Planes(
             view.slot,
             view.offset,
-            Place(outer.length, view.shape[row], view.shape[column], inner.length),
-            Place(outer.strides[i], steps[i][row], steps[i][column], inner.strides[i]),
+            Dims4(outer.length, view.shape[row], view.shape[column], inner.length),
+            Dims4(outer.strides[i], steps[i][row], steps[i][column], inner.strides[i]),
             view.itemsize,
             view.misalignment,
         )
         for i, view in enumerate(views)
     ]
-    return Frame(planes[0], tuple(planes[1:]), channels is not None, transposed)
+    return PlaneOperands(planes[0], tuple(planes[1:]), channels is not None, transposed)
 
 
-def scratch(builder: Builder, shape: Place, itemsize: int, channels: bool) -> Planes:
+def scratch(builder: Builder, shape: Dims4, itemsize: int, channels: bool) -> Planes:
     strides = layout.dense_strides(shape, 1, (0, 1, 2, 3) if channels else (0, 3, 1, 2))
-    return Planes(builder.scratch(prod(shape) * itemsize), 0, shape, Place(*strides), itemsize)
+    return Planes(builder.scratch(prod(shape) * itemsize), 0, shape, Dims4(*strides), itemsize)
 
 
-def grid(shape: Place, wide: bool) -> Grid:
+def grid(shape: Dims4, wide: bool) -> Grid:
     return Grid(*(divisor(length, wide) for length in shape[1:]))
 
 
@@ -166,16 +168,18 @@ def kernel_window(
     )
 
 
-def largest_index(frame: Frame, windows: Sequence[Window], weights: Sequence[int] = (0, 0)) -> int:
+def largest_index(
+    operands: PlaneOperands, windows: Sequence[Window], weights: Sequence[int] = (0, 0)
+) -> int:
     """A bound on the offsets, coordinates and indices that a kernel computes."""
     coordinates = (
         abs(w.before) + max(w.length + w.after, w.reach) + w.dilation + w.stride for w in windows
     )
     indices = max(w.length * weight for w, weight in zip(windows, weights, strict=True))
-    return max(frame.x.largest_index, frame.outputs[0].largest_index, indices, *coordinates)
+    return max(operands.x.largest_index, operands.outputs[0].largest_index, indices, *coordinates)
 
 
-def border(bits: int, dtype: str) -> BorderBits:
+def cell_bits(bits: int, dtype: str) -> CellBits:
     size = dtypes.ITEMSIZE[dtype]
     repeated = int.from_bytes(bits.to_bytes(size, "little") * (8 // size), "little")
-    return BorderBits(repeated % 2**32, repeated >> 32)
+    return CellBits(repeated % 2**32, repeated >> 32)

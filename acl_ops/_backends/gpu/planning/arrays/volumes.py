@@ -13,7 +13,7 @@ from acl_ops._core.planes import Extent, arrange
 from acl_ops._core.task import Task
 
 
-class Site(NamedTuple):
+class Dims5(NamedTuple):
     """A number for each of the five axes: here a stride in elements, in kernels also a position."""
 
     outer: int
@@ -23,7 +23,7 @@ class Site(NamedTuple):
 
 class Volume(NamedTuple):
     start: Start
-    strides: Site
+    strides: Dims5
     #: How many elements lie from its lowest address to its highest.
     extent: int
     itemsize: int
@@ -43,12 +43,12 @@ class Volume(NamedTuple):
         return self._replace(strides=self.strides._replace(cells=cells))
 
 
-class Raster(NamedTuple):
+class MaskedVolume(NamedTuple):
     values: Volume
     mask: Volume | None = None
 
-    def reordered(self, order: Sequence[int]) -> "Raster":
-        return Raster(self.values.reordered(order), self.mask and self.mask.reordered(order))
+    def reordered(self, order: Sequence[int]) -> "MaskedVolume":
+        return MaskedVolume(self.values.reordered(order), self.mask and self.mask.reordered(order))
 
 
 class WindowAxis(NamedTuple):
@@ -56,12 +56,12 @@ class WindowAxis(NamedTuple):
     #: Its place among the Op's axes; None if it only makes up the three.
     number: int | None
     #: 0 for the fastest in memory, 2 for the slowest.
-    rank: int
+    memory_rank: int
     #: What a step along it adds to a returned index.
     weight: int
 
 
-class Stack(NamedTuple):
+class VolumeOperands(NamedTuple):
     """An operator's input and results. At first its axes go from the slowest to the fastest."""
 
     outer: int
@@ -69,8 +69,8 @@ class Stack(NamedTuple):
     inner: int
     #: Whether `inner` is the fastest axis, rather than one more slow one.
     channels: bool
-    x: Raster
-    y: Raster
+    x: MaskedVolume
+    y: MaskedVolume
     #: Indices or a second gradient, with the strides of `y`.
     second: Volume | None
 
@@ -84,9 +84,9 @@ class Stack(NamedTuple):
 
     def is_fastest(self, k: int) -> bool:
         """Whether neighbouring threads are neighbours along axis `k`."""
-        return self.axes[k].rank == 0 and not self.channels
+        return self.axes[k].memory_rank == 0 and not self.channels
 
-    def reordered(self, order: Sequence[int]) -> "Stack":
+    def reordered(self, order: Sequence[int]) -> "VolumeOperands":
         return self._replace(
             axes=tuple(self.axes[k] for k in order),
             x=self.x.reordered(order),
@@ -94,18 +94,18 @@ class Stack(NamedTuple):
             second=self.second and self.second.reordered(order),
         )
 
-    def with_windows(self, windows: Sequence[Window]) -> "Stack":
+    def with_windows(self, windows: Sequence[Window]) -> "VolumeOperands":
         pairs = zip(self.axes, windows, strict=True)
         return self._replace(axes=tuple(axis._replace(window=window) for axis, window in pairs))
 
     def scratch(self, builder: Builder, lengths: Sequence[int], itemsize: int) -> Volume:
         """A gapless array with these lengths along the window axes, in the input's order."""
         shape = (self.outer, *lengths, self.inner)
-        middle = sorted((1, 2, 3), key=lambda k: -self.axes[k - 1].rank)
+        middle = sorted((1, 2, 3), key=lambda k: -self.axes[k - 1].memory_rank)
         order = (0, *middle, 4) if self.channels else (0, 4, *middle)
         outer, *cells, inner = layout.dense_strides(shape, 1, order)
         start = Start(builder.scratch(prod(shape) * itemsize), 0)
-        return Volume(start, Site(outer, cells, inner), prod(shape), itemsize)
+        return Volume(start, Dims5(outer, cells, inner), prod(shape), itemsize)
 
 
 def ending_with(k: int) -> list[int]:
@@ -113,7 +113,9 @@ def ending_with(k: int) -> list[int]:
     return sorted(range(3), key=k.__eq__)
 
 
-def stack(task: Task[Any], inputs: Sequence[View], outputs: Sequence[View]) -> Stack | None:
+def operands_of(
+    task: Task[Any], inputs: Sequence[View], outputs: Sequence[View]
+) -> VolumeOperands | None:
     """None if the other axes do not merge into two, or the results proper lie differently."""
     op, shape = task.op, inputs[0].shape
     is_masked = isinstance(op, Summary) and op.masked
@@ -138,7 +140,7 @@ def stack(task: Task[Any], inputs: Sequence[View], outputs: Sequence[View]) -> S
     volumes = [
         Volume(
             Start(view.slot, view.offset),
-            Site(
+            Dims5(
                 outer.strides[i],
                 [0] * unused + [steps[i][op.axes[n]] for n in numbers],
                 inner.strides[i],
@@ -149,7 +151,7 @@ def stack(task: Task[Any], inputs: Sequence[View], outputs: Sequence[View]) -> S
         )
         for i, view in enumerate(views)
     ]
-    x = Raster(*volumes[: len(inputs)])
-    y = Raster(volumes[len(inputs)], volumes[-1] if is_masked else None)
+    x = MaskedVolume(*volumes[: len(inputs)])
+    y = MaskedVolume(volumes[len(inputs)], volumes[-1] if is_masked else None)
     second = volumes[len(inputs) + 1] if len(results) > 1 else None
-    return Stack(outer.length, tuple(axes), inner.length, channels, x, y, second)
+    return VolumeOperands(outer.length, tuple(axes), inner.length, channels, x, y, second)

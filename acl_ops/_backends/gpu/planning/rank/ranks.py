@@ -7,8 +7,13 @@ from operator import le
 from acl_ops._backends.gpu.codegen.programs import TAGS, Defines
 from acl_ops._backends.gpu.launches import Builder
 from acl_ops._backends.gpu.planning.arrays import kernel_args
-from acl_ops._backends.gpu.planning.arrays.kernel_args import RUN, Alone, CellRule, Program
-from acl_ops._backends.gpu.planning.arrays.volumes import Stack
+from acl_ops._backends.gpu.planning.arrays.kernel_args import (
+    RUN,
+    CellRule,
+    PlainParameters,
+    VolumeProgram,
+)
+from acl_ops._backends.gpu.planning.arrays.volumes import VolumeOperands
 from acl_ops._backends.gpu.planning.rank import sorting
 from acl_ops._core import dtypes
 from acl_ops._core.statistics import MEDIAN, Statistic
@@ -28,24 +33,31 @@ _MOST_READS = 2**36
 
 
 def pool(
-    builder: Builder, statistic: Statistic, source: str, result: str, stack: Stack, rule: CellRule
+    builder: Builder,
+    statistic: Statistic,
+    source: str,
+    result: str,
+    operands: VolumeOperands,
+    rule: CellRule,
 ) -> None:
     defines = _defines(statistic, source, result)
-    program = Program(
-        statistic.name, ("rank/keys.h",), defines, kernel_args.needs_wide(stack, rule)
+    program = VolumeProgram(
+        statistic.name, ("rank/keys.h",), defines, kernel_args.needs_wide(operands, rule)
     )
-    sizes = [window.size for window in stack.windows]
-    cells = prod(window.most_taps(rule.pads) for window in stack.windows)
+    sizes = [window.size for window in operands.windows]
+    cells = prod(window.most_taps(rule.pads) for window in operands.windows)
     bits = 8 * dtypes.ITEMSIZE[source]
     readings = 1 + min(cells, bits if statistic is MEDIAN else 1 << bits)
-    overlap = any(w.outputs > 1 and w.stride < w.span for w in stack.windows)
-    is_crowd = overlap and stack.results >= _FEWEST_SEARCHERS and (statistic is MEDIAN or bits == 8)
+    overlap = any(w.outputs > 1 and w.stride < w.span for w in operands.windows)
+    has_many_overlapping = (
+        overlap and operands.results >= _FEWEST_SEARCHERS and (statistic is MEDIAN or bits == 8)
+    )
     if network := next((n for n in _NETWORKS if all(map(le, sizes, n))), None):
-        _by_network(builder, program, stack, rule, network, bits)
-    elif cells <= _MOST_SEARCHED_CELLS or is_crowd:
-        _by_search(builder, program, stack, rule, cells * readings)
+        _by_network(builder, program, operands, rule, network, bits)
+    elif cells <= _MOST_SEARCHED_CELLS or has_many_overlapping:
+        _by_search(builder, program, operands, rule, cells * readings)
     else:
-        sorting.pool(builder, program, statistic, source, stack, rule)
+        sorting.pool(builder, program, statistic, source, operands, rule)
 
 
 def _defines(statistic: Statistic, source: str, result: str) -> Defines:
@@ -63,21 +75,23 @@ def _defines(statistic: Statistic, source: str, result: str) -> Defines:
 
 def _by_network(
     builder: Builder,
-    program: Program,
-    stack: Stack,
+    program: VolumeProgram,
+    operands: VolumeOperands,
     rule: CellRule,
     shape: tuple[int, ...],
     bits: int,
 ) -> None:
     defines = program.defines | dict(zip(("PLANES", "ROWS", "COLUMNS"), shape, strict=True))
     defines["EACH_EXCHANGE(DO)"] = " ".join(f"DO{pair}" for pair in _exchanges(prod(shape)))
-    shares_loads = kernel_args.is_large(stack) and prod(shape) * max(bits, 32) <= _MOST_BITS_IN_RUNS
+    shares_loads = (
+        kernel_args.is_large(operands) and prod(shape) * max(bits, 32) <= _MOST_BITS_IN_RUNS
+    )
     defines["RUN"] = run = RUN if shares_loads else 1
     program = program._replace(files=(*program.files, "rank/network.cl"), defines=defines)
-    width = kernel_args.width_for(stack, run * prod(shape)) if shares_loads else 1
-    scene = kernel_args.scene(stack, rule, program.wide, run, width=width)
-    program = kernel_args.specialised(program, stack, scene, unrolls=True, width=width)
-    kernel_args.launch(builder, program, "network", stack, Alone(scene))
+    width = kernel_args.width_for(operands, run * prod(shape)) if shares_loads else 1
+    args = kernel_args.args_of(operands, rule, program.wide, run, width=width)
+    program = kernel_args.specialised(program, operands, args, unrolls=True, width=width)
+    kernel_args.launch(builder, program, "network", operands, PlainParameters(args))
 
 
 def _exchanges(count: int) -> Iterator[tuple[int, int]]:
@@ -92,10 +106,10 @@ def _exchanges(count: int) -> Iterator[tuple[int, int]]:
 
 
 def _by_search(
-    builder: Builder, program: Program, stack: Stack, rule: CellRule, reads: int
+    builder: Builder, program: VolumeProgram, operands: VolumeOperands, rule: CellRule, reads: int
 ) -> None:
     program = program._replace(files=(*program.files, "rank/search.cl"))
-    scene = kernel_args.scene(stack, rule, program.wide)
-    program = kernel_args.specialised(program, stack, scene, unrolls=False)
-    for share in scene.shares(max(_MOST_READS // reads, _FEWEST_SEARCHERS)):
-        kernel_args.launch(builder, program, "search", stack, Alone(share))
+    args = kernel_args.args_of(operands, rule, program.wide)
+    program = kernel_args.specialised(program, operands, args, unrolls=False)
+    for batch in args.batches(max(_MOST_READS // reads, _FEWEST_SEARCHERS)):
+        kernel_args.launch(builder, program, "search", operands, PlainParameters(batch))

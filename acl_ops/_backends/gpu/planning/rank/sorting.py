@@ -5,9 +5,14 @@ from typing import NamedTuple
 
 from acl_ops._backends.gpu.launches import Builder, Divisor, Start, divisor, is_wide
 from acl_ops._backends.gpu.planning.arrays import kernel_args, planes
-from acl_ops._backends.gpu.planning.arrays.kernel_args import CellRule, Program, Scene
-from acl_ops._backends.gpu.planning.arrays.planes import Frame, Place
-from acl_ops._backends.gpu.planning.arrays.volumes import Raster, Site, Stack, Volume
+from acl_ops._backends.gpu.planning.arrays.kernel_args import CellRule, KernelArgs, VolumeProgram
+from acl_ops._backends.gpu.planning.arrays.planes import Dims4, PlaneOperands
+from acl_ops._backends.gpu.planning.arrays.volumes import (
+    Dims5,
+    MaskedVolume,
+    Volume,
+    VolumeOperands,
+)
 from acl_ops._backends.gpu.planning.reduce import aggregates, lines
 from acl_ops._backends.gpu.planning.reduce.accumulators import Accumulator
 from acl_ops._core import dtypes
@@ -22,9 +27,9 @@ _BATCH_KEYS = 2**25
 
 
 class _Parameters(NamedTuple):
-    scene: Scene
+    args: KernelArgs
     #: The strides of the windows' counts.
-    counts: Site
+    counts: Dims5
     #: A window has 2**shift places, which take its taps in rows and columns of these lengths.
     shift: int
     rows: Divisor
@@ -38,33 +43,33 @@ class _Parameters(NamedTuple):
 
 def pool(
     builder: Builder,
-    program: Program,
+    program: VolumeProgram,
     statistic: Statistic,
     source: str,
-    stack: Stack,
+    operands: VolumeOperands,
     rule: CellRule,
 ) -> None:
-    taps = [window.most_taps(rule.pads) for window in stack.windows]
+    taps = [window.most_taps(rule.pads) for window in operands.windows]
     shift = (prod(taps) - 1).bit_length()
-    batch = min(max(_BATCH_KEYS >> shift, 1), stack.results)
+    batch = min(max(_BATCH_KEYS >> shift, 1), operands.results)
     wide = program.wide or is_wide(batch << shift)
     defines = program.defines | {"BLOCK_SHIFT": _BLOCK_SHIFT}
-    program = Program(program.name, (*program.files, "rank/sort.cl"), defines, wide)
-    counts = _counts(builder, source, stack, rule)
+    program = VolumeProgram(program.name, (*program.files, "rank/sort.cl"), defines, wide)
+    counts = _counts(builder, source, operands, rule)
     keys = Start(
         builder.scratch((_blocks(batch << shift) << _BLOCK_SHIFT) * dtypes.ITEMSIZE[source]), 0
     )
-    sorter = _Sorter(builder, program, stack, counts.start, keys)
-    for scene in kernel_args.scene(stack, rule, wide).shares(batch):
+    sorter = _Sorter(builder, program, operands, counts.start, keys)
+    for args in kernel_args.args_of(operands, rule, wide).batches(batch):
         parameters = _Parameters(
-            scene, counts.strides, shift, divisor(taps[1], wide), divisor(taps[2], wide)
+            args, counts.strides, shift, divisor(taps[1], wide), divisor(taps[2], wide)
         )
         sorter.sort(parameters)
         with builder.borrowing():
             winners = sorter.longest_runs(parameters) if statistic is MAJORITY else keys
             more_inputs = counts.start, keys, winners
             kernel_args.launch(
-                builder, program, "sorted", stack, parameters, more_inputs=more_inputs
+                builder, program, "sorted", operands, parameters, more_inputs=more_inputs
             )
 
 
@@ -72,27 +77,29 @@ def _blocks(keys: int) -> int:
     return -(-keys >> _BLOCK_SHIFT)
 
 
-def _counts(builder: Builder, source: str, stack: Stack, rule: CellRule) -> Volume:
+def _counts(builder: Builder, source: str, operands: VolumeOperands, rule: CellRule) -> Volume:
     """Sorted keys cannot tell an absent cell from the greatest integer."""
-    lengths = [window.outputs for window in stack.windows]
-    counts = stack.scratch(builder, lengths, 8)
+    lengths = [window.outputs for window in operands.windows]
+    counts = operands.scratch(builder, lengths, 8)
     with builder.borrowing():
-        mask = stack.y.mask and stack.scratch(builder, lengths, 1)
+        mask = operands.y.mask and operands.scratch(builder, lengths, 1)
         never_missing = rule._replace(least_count=0, keeps_missing=False)
         accumulator = Accumulator(COUNT, source, "int64")
-        aggregates.pool(builder, accumulator, stack._replace(y=Raster(counts, mask)), never_missing)
+        aggregates.pool(
+            builder, accumulator, operands._replace(y=MaskedVolume(counts, mask)), never_missing
+        )
     return counts
 
 
 class _Sorter(NamedTuple):
     builder: Builder
-    program: Program
-    stack: Stack
+    program: VolumeProgram
+    operands: VolumeOperands
     counts: Start
     keys: Start
 
     def sort(self, parameters: _Parameters) -> None:
-        count = parameters.scene.items << parameters.shift
+        count = parameters.args.items << parameters.shift
         threads = _blocks(count) * self.builder.group
         stages = min(parameters.shift, _BLOCK_SHIFT)
         first = parameters._replace(stage=1, steps=stages * (stages + 1) // 2)
@@ -106,10 +113,10 @@ class _Sorter(NamedTuple):
 
     def longest_runs(self, parameters: _Parameters) -> Start:
         """Where each window's first one begins, which is the index of a global maximum."""
-        windows, places = parameters.scene.items, 1 << parameters.shift
+        windows, places = parameters.args.items, 1 << parameters.shift
         dtype = "int64" if self.program.wide else "int32"
         runs, longest, winners = (
-            planes.scratch(self.builder, Place(windows, 1, length, 1), size, channels=False)
+            planes.scratch(self.builder, Dims4(windows, 1, length, 1), size, channels=False)
             for length, size in (
                 (places, dtypes.ITEMSIZE[dtype]),
                 (1, dtypes.ITEMSIZE[dtype]),
@@ -120,15 +127,17 @@ class _Sorter(NamedTuple):
         lines.pool(
             self.builder,
             Accumulator(MAX, dtype, dtype, indices="int64"),
-            Frame(runs, (longest, winners), channels=False, transposed=False),
+            PlaneOperands(runs, (longest, winners), channels=False, transposed=False),
             (Window(1, 1), Window(places, 1, places)),
             (places, 1),
         )
         return winners.start
 
     def _launch(self, kernel: str, parameters: _Parameters, threads: int, target: Start) -> None:
-        stack = self.stack._replace(y=Raster(self.stack.y.values._replace(start=target)))
+        operands = self.operands._replace(
+            y=MaskedVolume(self.operands.y.values._replace(start=target))
+        )
         more_inputs = self.counts, self.keys, self.keys
         kernel_args.launch(
-            self.builder, self.program, kernel, stack, parameters, threads, more_inputs
+            self.builder, self.program, kernel, operands, parameters, threads, more_inputs
         )

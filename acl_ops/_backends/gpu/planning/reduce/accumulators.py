@@ -42,9 +42,9 @@ class Accumulator(NamedTuple):
         value = self.statistic.identity(self.source) if isinstance(self.statistic, Extreme) else 0
         return bits_of(nan if self.omit_nan else value, self.source)
 
-    def border(self) -> planes.BorderBits:
+    def border(self) -> planes.CellBits:
         bits = self.neutral() if self.cval is None else bits_of(self.cval, self.source)
-        return planes.border(bits, self.source)
+        return planes.cell_bits(bits, self.source)
 
     def defines(self, small: bool) -> Defines:
         """`small` windows have at most 2**15 cells."""

@@ -5,8 +5,20 @@ from typing import NamedTuple
 
 from acl_ops._backends.gpu.launches import Builder
 from acl_ops._backends.gpu.planning.arrays import kernel_args
-from acl_ops._backends.gpu.planning.arrays.kernel_args import RUN, Alone, CellRule, Program, Scene
-from acl_ops._backends.gpu.planning.arrays.volumes import Raster, Site, Stack, Volume, ending_with
+from acl_ops._backends.gpu.planning.arrays.kernel_args import (
+    RUN,
+    CellRule,
+    KernelArgs,
+    PlainParameters,
+    VolumeProgram,
+)
+from acl_ops._backends.gpu.planning.arrays.volumes import (
+    Dims5,
+    MaskedVolume,
+    Volume,
+    VolumeOperands,
+    ending_with,
+)
 from acl_ops._backends.gpu.planning.reduce import block_trees
 from acl_ops._backends.gpu.planning.reduce.accumulators import Accumulator
 from acl_ops._backends.gpu.views import PACK
@@ -25,10 +37,10 @@ _LINE_RUN = 8
 
 
 class _Parameters(NamedTuple):
-    scene: Scene
+    args: KernelArgs
     #: The strides of an earlier pass's results, and of the pyramid.
-    tallies: Site
-    pyramid: Site
+    tallies: Dims5
+    pyramid: Dims5
     #: The line's first cell, its length, and that over the dilation, rounded up.
     lowest: int
     cells: int
@@ -42,14 +54,16 @@ class _Parameters(NamedTuple):
     writes_results: bool
 
 
-def pool(builder: Builder, accumulator: Accumulator, stack: Stack, rule: CellRule) -> None:
-    windows, rows = stack.windows, stack.windows[1]
+def pool(
+    builder: Builder, accumulator: Accumulator, operands: VolumeOperands, rule: CellRule
+) -> None:
+    windows, rows = operands.windows, operands.windows[1]
     accumulator.check_cells(prod(window.most_taps(rule.pads) for window in windows))
     run = RUN if rows.dilation == 1 and rows.stride <= rows.size else 1
     rows_read = (rows.size + (run - 1) * rows.stride) / run
     rereads = rows_read * prod(w.size for w in windows[::2]) / prod(w.stride for w in windows)
     is_box = sum(w.size for w in windows) <= _LONGEST_SIDES and rereads <= _MOST_BOX_REREADS
-    wide = kernel_args.needs_wide(stack, rule)
+    wide = kernel_args.needs_wide(operands, rule)
     size = accumulator.tally_size(wide)
     own = {"RUN": RUN if is_box else _LINE_RUN, "TALLY_ALIGNMENT": gcd(size, PACK)}
     kernels = (
@@ -57,40 +71,45 @@ def pool(builder: Builder, accumulator: Accumulator, stack: Stack, rule: CellRul
         if is_box
         else ["reduce/block_tree.h", "reduce/aggregate_line.cl"]
     )
-    program = Program(
+    program = VolumeProgram(
         accumulator.statistic.name,
         ("reduce/reduction.h", "reduce/aggregate.h", *kernels),
         accumulator.defines(small=is_box) | own,
         wide,
     )
     if is_box:
-        _box(builder, program, stack, rule, min(run, rows.outputs))
+        _box(builder, program, operands, rule, min(run, rows.outputs))
     else:
-        _Passes(builder, program, rule, size).run(stack)
+        _Passes(builder, program, rule, size).run(operands)
 
 
-def _box(builder: Builder, program: Program, stack: Stack, rule: CellRule, run: int) -> None:
-    planes, rows, columns = stack.windows
+def _box(
+    builder: Builder, program: VolumeProgram, operands: VolumeOperands, rule: CellRule, run: int
+) -> None:
+    planes, rows, columns = operands.windows
 
     def taps(run: int) -> tuple[int, int, int]:
         return planes.size, rows.size + (run - 1) * rows.stride, columns.size
 
     width = 1
-    if unrolls := kernel_args.is_large(stack) and prod(taps(run)) <= kernel_args.MOST_UNROLLED_TAPS:
-        width = kernel_args.width_for(stack, prod(taps(run)))
+    if (
+        unrolls := kernel_args.is_large(operands)
+        and prod(taps(run)) <= kernel_args.MOST_UNROLLED_TAPS
+    ):
+        width = kernel_args.width_for(operands, prod(taps(run)))
         while width > 1 and run > 1 and prod(taps(run)[:2]) > _MOST_PACKED_LINES:
             run //= 2
         counts = dict(zip(("PLANE_TAPS", "ROW_TAPS", "COLUMN_TAPS"), taps(run), strict=True))
         program = program._replace(defines=program.defines | counts)
-    scene = kernel_args.scene(stack, rule, program.wide, run, width=width)
-    program = kernel_args.specialised(program, stack, scene, unrolls, width)
-    kernel_args.launch(builder, program, "box", stack, Alone(scene))
+    args = kernel_args.args_of(operands, rule, program.wide, run, width=width)
+    program = kernel_args.specialised(program, operands, args, unrolls, width)
+    kernel_args.launch(builder, program, "box", operands, PlainParameters(args))
 
 
 class _Line(NamedTuple):
     """The work of one launch, along the last axis of its stack."""
 
-    stack: Stack
+    operands: VolumeOperands
     #: What it reads, unless that is x.
     tallies: Volume | None
     #: What it writes, unless that is the results.
@@ -101,14 +120,14 @@ class _Line(NamedTuple):
 
 class _Passes(NamedTuple):
     builder: Builder
-    program: Program
+    program: VolumeProgram
     rule: CellRule
     tally_size: int
 
-    def run(self, stack: Stack) -> None:
+    def run(self, operands: VolumeOperands) -> None:
         # Shrinking the most first keeps all tallies as few as the cells or the results. Slow axes
         # win a tie, as neighbouring threads then read neighbouring cells.
-        windows = stack.windows
+        windows = operands.windows
         order = [k for k, w in enumerate(windows) if w != Window(w.length, w.length)]
         order.sort(key=lambda k: windows[k].outputs / windows[k].length)
         lengths = [window.length for window in windows]
@@ -116,17 +135,19 @@ class _Passes(NamedTuple):
         for k in order:
             lengths[k], turn = windows[k].outputs, ending_with(k)
             target = (
-                None if k == order[-1] else stack.scratch(self.builder, lengths, self.tally_size)
+                None if k == order[-1] else operands.scratch(self.builder, lengths, self.tally_size)
             )
             source, sink = (volume and volume.reordered(turn) for volume in (tallies, target))
             with self.builder.borrowing():
-                self._reduce(_Line(stack.reordered(turn), source, sink, [lengths[i] for i in turn]))
+                self._reduce(
+                    _Line(operands.reordered(turn), source, sink, [lengths[i] for i in turn])
+                )
             tallies = target
 
     def _reduce(self, line: _Line) -> None:
-        window = line.stack.windows[2]
+        window = line.operands.windows[2]
         taps = window.most_taps(self.rule.copies)
-        team = self._team(line.stack, min(taps, window.stride) if window.outputs > 1 else taps)
+        team = self._team(line.operands, min(taps, window.stride) if window.outputs > 1 else taps)
         slides = window.stride == window.dilation == team == 1 and window.size >= _LINE_RUN
         run = min(_LINE_RUN, window.outputs) if slides else 1
         if (planned := block_trees.plan(window, self.rule.copies, team, run)) is None:
@@ -136,21 +157,21 @@ class _Passes(NamedTuple):
         self._launch(line, team, run, shift, self._pyramid(line, shift, lengths), len(lengths))
 
     def _pyramid(self, line: _Line, shift: int, lengths: list[int]) -> Volume:
-        stack, tallies, _, (*others, _) = line
-        window = stack.windows[2]
-        level = pyramid = stack.scratch(self.builder, [*others, sum(lengths)], self.tally_size)
+        operands, tallies, _, (*others, _) = line
+        window = operands.windows[2]
+        level = pyramid = operands.scratch(self.builder, [*others, sum(lengths)], self.tally_size)
         for length in lengths:
-            blocks = _Line(stack, tallies, level, [*others, length])
-            self._launch(blocks, self._team(stack, 1 << shift), 1, shift, makes_blocks=True)
+            blocks = _Line(operands, tallies, level, [*others, length])
+            self._launch(blocks, self._team(operands, 1 << shift), 1, shift, makes_blocks=True)
             finer = Window(length, 1, dilation=window.dilation)
-            stack, tallies = stack.with_windows([*stack.windows[:2], finer]), level
+            operands, tallies = operands.with_windows([*operands.windows[:2], finer]), level
             offset = level.start.offset + length * level.strides.cells[2] * self.tally_size
             level = level._replace(start=level.start._replace(offset=offset))
         return pyramid
 
-    def _team(self, stack: Stack, own_taps: int) -> int:
+    def _team(self, operands: VolumeOperands, own_taps: int) -> int:
         """Threads share a window where its taps lie closer together than the windows do."""
-        if not stack.is_fastest(2) or stack.windows[2].dilation > 1:
+        if not operands.is_fastest(2) or operands.windows[2].dilation > 1:
             return 1
         return block_trees.team_for(own_taps, self.builder.group)
 
@@ -164,20 +185,20 @@ class _Passes(NamedTuple):
         levels: int = 0,
         makes_blocks: bool = False,
     ) -> None:
-        stack = line.stack
+        operands = line.operands
         if line.target:
-            stack = stack._replace(y=Raster(line.target), second=None)
-        cells = stack.windows[2].extent(self.rule.copies)
-        scene = kernel_args.scene(stack, self.rule, self.program.wide, run, 2, line.lengths)
-        unused = stack.x.values._replace(strides=Site(0, [0, 0, 0], 0))
+            operands = operands._replace(y=MaskedVolume(line.target), second=None)
+        cells = operands.windows[2].extent(self.rule.copies)
+        args = kernel_args.args_of(operands, self.rule, self.program.wide, run, 2, line.lengths)
+        unused = operands.x.values._replace(strides=Dims5(0, [0, 0, 0], 0))
         tallies, pyramid = line.tallies or unused, pyramid or unused
         parameters = _Parameters(
-            scene=scene,
+            args=args,
             tallies=tallies.strides,
             pyramid=pyramid.strides,
             lowest=cells.start,
             cells=len(cells),
-            taps_in_line=-(-len(cells) // stack.windows[2].dilation),
+            taps_in_line=-(-len(cells) // operands.windows[2].dilation),
             levels=levels,
             radix_shift=radix_shift,
             team_shift=team.bit_length() - 1,
@@ -186,7 +207,7 @@ class _Passes(NamedTuple):
             writes_results=line.target is None,
         )
         more_inputs = tallies.start, pyramid.start
-        threads = scene.items * team
+        threads = args.items * team
         kernel_args.launch(
-            self.builder, self.program, "axis", stack, parameters, threads, more_inputs
+            self.builder, self.program, "axis", operands, parameters, threads, more_inputs
         )

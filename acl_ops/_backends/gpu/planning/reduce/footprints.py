@@ -9,8 +9,13 @@ import numpy as np
 from acl_ops._backends.gpu.codegen.programs import Defines
 from acl_ops._backends.gpu.launches import Builder
 from acl_ops._backends.gpu.planning.arrays import kernel_args
-from acl_ops._backends.gpu.planning.arrays.kernel_args import RUN, CellRule, Program, Scene
-from acl_ops._backends.gpu.planning.arrays.volumes import Raster, Stack, ending_with
+from acl_ops._backends.gpu.planning.arrays.kernel_args import (
+    RUN,
+    CellRule,
+    KernelArgs,
+    VolumeProgram,
+)
+from acl_ops._backends.gpu.planning.arrays.volumes import MaskedVolume, VolumeOperands, ending_with
 from acl_ops._backends.gpu.planning.reduce.accumulators import Accumulator
 from acl_ops._core import dtypes
 from acl_ops._core.footprints import Footprint, Stripe, footprint_of
@@ -38,7 +43,7 @@ class _Packed(NamedTuple):
 
 
 class _Parameters(NamedTuple):
-    scene: Scene
+    args: KernelArgs
     #: The taps that an element of the input stands for.
     span: int
     #: Whether the results hold the extremes of other stripes already.
@@ -49,19 +54,23 @@ class _Parameters(NamedTuple):
 
 
 def pool(
-    builder: Builder, accumulator: Accumulator, stack: Stack, rule: CellRule, footprint: Footprint
+    builder: Builder,
+    accumulator: Accumulator,
+    operands: VolumeOperands,
+    rule: CellRule,
+    footprint: Footprint,
 ) -> None:
-    along, levels = _levels(footprint, tuple(axis.number for axis in stack.axes))
-    stack = stack.reordered(ending_with(along))
-    *others, window = stack.windows
+    along, levels = _levels(footprint, tuple(axis.number for axis in operands.axes))
+    operands = operands.reordered(ending_with(along))
+    *others, window = operands.windows
     unchanged = [Window(w.length, w.length) for w in others]
     # A table lies over the padding too. Along the other axes it takes the border as x does.
     extent = window.reach + window.before
     lengths, itemsize = [*(w.length for w in others), extent], dtypes.ITEMSIZE[accumulator.source]
     tables = [
-        Raster(
-            stack.scratch(builder, lengths, itemsize),
-            stack.x.mask and stack.scratch(builder, lengths, 1),
+        MaskedVolume(
+            operands.scratch(builder, lengths, itemsize),
+            operands.x.mask and operands.scratch(builder, lengths, 1),
         )
         for _ in range(min(len(levels) - 1, 2))
     ]
@@ -70,23 +79,27 @@ def pool(
         span = _RADIX**level
         if level:
             length, table = extent - (span - 1) * window.dilation, tables[(level - 1) % len(tables)]
-            making = stack._replace(y=table).with_windows(
+            making = operands._replace(y=table).with_windows(
                 [*unchanged, window._replace(outputs=length, size=span)]
             )
             _launch(builder, accumulator, making, rule, [Stripe((0, 0, 0), span)], span // _RADIX)
             window = window._replace(length=length, before=0, after=0)
-            stack = stack._replace(x=table).with_windows([*others, window])
-        _launch(builder, accumulator, stack, rule, stripes, span, continues)
+            operands = operands._replace(x=table).with_windows([*others, window])
+        _launch(builder, accumulator, operands, rule, stripes, span, continues)
         continues |= bool(stripes)
 
 
-def keep_missing(builder: Builder, accumulator: Accumulator, stack: Stack, rule: CellRule) -> None:
+def keep_missing(
+    builder: Builder, accumulator: Accumulator, operands: VolumeOperands, rule: CellRule
+) -> None:
     """Make finished results missing where x's cells are."""
-    stack = stack.with_windows([Window(w.length, w.length) for w in stack.windows])
-    program = _program(accumulator, stack, rule)
+    operands = operands.with_windows([Window(w.length, w.length) for w in operands.windows])
+    program = _program(accumulator, operands, rule)
     stripes = [_Packed(0, 0)] * _MOST_STRIPES[program.wide]
-    parameters = _Parameters(kernel_args.scene(stack, rule, program.wide), 0, False, 0, stripes)
-    kernel_args.launch(builder, program, "keep", stack, parameters)
+    parameters = _Parameters(
+        kernel_args.args_of(operands, rule, program.wide), 0, False, 0, stripes
+    )
+    kernel_args.launch(builder, program, "keep", operands, parameters)
 
 
 @lru_cache(maxsize=4)  # Iterations ask again, and an opening has two footprints.
@@ -116,38 +129,40 @@ def _levels(
     return along, levels
 
 
-def _program(accumulator: Accumulator, stack: Stack, rule: CellRule) -> Program:
-    files, wide = ("reduce/reduction.h", "reduce/chords.cl"), kernel_args.needs_wide(stack, rule)
-    return Program(accumulator.statistic.name, files, accumulator.defines(small=True), wide)
+def _program(accumulator: Accumulator, operands: VolumeOperands, rule: CellRule) -> VolumeProgram:
+    files, wide = ("reduce/reduction.h", "reduce/chords.cl"), kernel_args.needs_wide(operands, rule)
+    return VolumeProgram(accumulator.statistic.name, files, accumulator.defines(small=True), wide)
 
 
 def _launch(
     builder: Builder,
     accumulator: Accumulator,
-    stack: Stack,
+    operands: VolumeOperands,
     rule: CellRule,
     stripes: list[Stripe],
     span: int,
     continues: bool = False,
 ) -> None:
-    program = _program(accumulator, stack, rule)
+    program = _program(accumulator, operands, rule)
     packed = [
         _Packed(plane << 16 | row, column << 16 | column + length)
         for (plane, row, column), length in stripes
     ]
     most = _MOST_STRIPES[program.wide]
     reads = sum(-(-stripe.length // span) for stripe in stripes)
-    unrolls = kernel_args.is_large(stack) and reads <= _MOST_UNROLLED_READS and len(stripes) <= most
+    unrolls = (
+        kernel_args.is_large(operands) and reads <= _MOST_UNROLLED_READS and len(stripes) <= most
+    )
     if unrolls:
         listed = " ".join(f"DO({line}, {along}, {span})" for line, along in packed)
         known: Defines = {"EACH_STRIPE(DO)": listed, "CONTINUES": continues}
         program = program._replace(defines=program.defines | known)
-    run = 1 if stack.is_fastest(1) else RUN
-    width = kernel_args.width_for(stack, run * reads) if unrolls else 1
-    scene = kernel_args.scene(stack, rule, program.wide, run, width=width)
-    program = kernel_args.specialised(program, stack, scene, unrolls, width)
+    run = 1 if operands.is_fastest(1) else RUN
+    width = kernel_args.width_for(operands, run * reads) if unrolls else 1
+    args = kernel_args.args_of(operands, rule, program.wide, run, width=width)
+    program = kernel_args.specialised(program, operands, args, unrolls, width)
     for first in range(0, len(packed), most):
         own = packed[first : first + most]
         filled = own + [_Packed(0, 0)] * (most - len(own))
-        parameters = _Parameters(scene, span, continues or first > 0, len(own), filled)
-        kernel_args.launch(builder, program, "stripes", stack, parameters)
+        parameters = _Parameters(args, span, continues or first > 0, len(own), filled)
+        kernel_args.launch(builder, program, "stripes", operands, parameters)

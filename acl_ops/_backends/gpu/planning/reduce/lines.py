@@ -8,11 +8,11 @@ from acl_ops._backends.gpu.planning.arrays import planes
 from acl_ops._backends.gpu.planning.arrays.planes import (
     COLUMNS,
     ROWS,
-    BorderBits,
-    Frame,
+    CellBits,
+    Dims4,
     Grid,
     KernelWindow,
-    Place,
+    PlaneOperands,
     Planes,
 )
 from acl_ops._backends.gpu.planning.reduce import block_trees, runs
@@ -41,9 +41,9 @@ class _Parameters(NamedTuple):
     #: The outputs; for kernels/reduce/sliding.cl, the lines.
     items: int
     grid: Grid
-    x: Place
-    pyramid: Place
-    y: Place
+    x: Dims4
+    pyramid: Dims4
+    y: Dims4
     along_rows: bool
     window: KernelWindow
     #: The dilation where the outputs are a pyramid's blocks, else 1.
@@ -59,18 +59,18 @@ class _Parameters(NamedTuple):
     #: The whole pooling, for indices and divisors.
     rows: KernelWindow
     columns: KernelWindow
-    border: BorderBits
+    border: CellBits
 
 
 def pool(
     builder: Builder,
     accumulator: Accumulator,
-    frame: Frame,
+    operands: PlaneOperands,
     windows: tuple[Window, Window],
     weights: tuple[int, int],
 ) -> None:
     rows, columns = windows
-    x = frame.x
+    x = operands.x
     joinable = x.strides.row == columns.length * x.strides.column
     if (
         rows.is_global
@@ -79,12 +79,12 @@ def pool(
         and (not accumulator.indices or weights == (columns.length, 1))
     ):
         cells = rows.length * columns.length
-        frame = frame._replace(x=x._replace(shape=x.shape._replace(row=1, column=cells)))
+        operands = operands._replace(x=x._replace(shape=x.shape._replace(row=1, column=cells)))
         rows, columns = Window(1, 1), Window(cells, 1, cells)
     # A run's last windows may lie past the line's end, by less than one window.
     overruns = (2 * w.reach for w in (rows, columns) if w.outputs > 1)
-    wide = is_wide(max([planes.largest_index(frame, (rows, columns), weights), *overruns]))
-    _Passes(builder, accumulator, frame, (rows, columns), weights, wide).run()
+    wide = is_wide(max([planes.largest_index(operands, (rows, columns), weights), *overruns]))
+    _Passes(builder, accumulator, operands, (rows, columns), weights, wide).run()
 
 
 class _Crew(NamedTuple):
@@ -99,12 +99,12 @@ class _Passes:
         self,
         builder: Builder,
         accumulator: Accumulator,
-        frame: Frame,
+        operands: PlaneOperands,
         windows: tuple[Window, Window],
         weights: tuple[int, int],
         wide: bool,
     ) -> None:
-        self.builder, self.accumulator, self.frame = builder, accumulator, frame
+        self.builder, self.accumulator, self.operands = builder, accumulator, operands
         self.windows = dict(zip((ROWS, COLUMNS), windows, strict=True))
         self.weights, self.wide = weights, wide
         self.state_size = accumulator.stored_size(wide)
@@ -117,7 +117,9 @@ class _Passes:
 
     def run(self) -> None:
         if crew := self._patch_crew():
-            self._launch(COLUMNS, self.windows[COLUMNS], self.frame.x, self.frame.outputs, crew)
+            self._launch(
+                COLUMNS, self.windows[COLUMNS], self.operands.x, self.operands.outputs, crew
+            )
         elif self._turns():
             self._run_turning()
         else:
@@ -126,11 +128,13 @@ class _Passes:
     def _run_turning(self) -> None:
         """The first pass writes its states transposed, so that both go down the rows."""
         rows, columns = self.windows.values()
-        states = self._states(self.frame.x.shape._replace(row=rows.outputs).transposed())
-        self._reduce(ROWS, self.frame.x, (states.transposed(),))
-        frame, weights = self.frame.flipped(), self.weights[::-1]
-        second = _Passes(self.builder, self.accumulator, frame, (columns, rows), weights, self.wide)
-        second._reduce(ROWS, states, frame.outputs)
+        states = self._states(self.operands.x.shape._replace(row=rows.outputs).transposed())
+        self._reduce(ROWS, self.operands.x, (states.transposed(),))
+        operands, weights = self.operands.flipped(), self.weights[::-1]
+        second = _Passes(
+            self.builder, self.accumulator, operands, (columns, rows), weights, self.wide
+        )
+        second._reduce(ROWS, states, operands.outputs)
 
     def _run_in_place(self) -> None:
         # The smaller of the two possible intermediates is no larger than the input or the output.
@@ -142,40 +146,40 @@ class _Passes:
             for along in ((ROWS, COLUMNS) if rows_first else (COLUMNS, ROWS))
             if self.windows[along] != Window(self.windows[along].length, self.windows[along].length)
         ]
-        source = self.frame.x
+        source = self.operands.x
         if len(order) == 2:
             states = self._states(source.shape.with_axis(order[0], self.windows[order[0]].outputs))
             self._reduce(order[0], source, (states,))
             source = states
-        self._reduce(order[-1] if order else COLUMNS, source, self.frame.outputs)
+        self._reduce(order[-1] if order else COLUMNS, source, self.operands.outputs)
 
     def _turns(self) -> bool:
         """Not if the states would be over twice as many as with the columns first."""
         rows, columns = self.windows.values()
         is_small = rows.outputs * columns.length <= 2 * rows.length * columns.outputs
         both_slide = all(runs.suit(window, self.state_size) for window in (rows, columns))
-        return both_slide and is_small and not self.frame.channels
+        return both_slide and is_small and not self.operands.channels
 
     def _patch_crew(self) -> _Crew | None:
         """None unless the windows suit kernels/reduce/patches.cl."""
-        x, (rows, columns) = self.frame.x, self.windows.values()
+        x, (rows, columns) = self.operands.x, self.windows.values()
         pack = PACK // x.itemsize
         packed = x.has_packs(COLUMNS, pack) and not any(
             n % pack for n in (columns.length, columns.size, columns.stride, columns.before)
         )
         team = 1 << (columns.size // (pack if packed else 1) - 1).bit_length()
         suitable = (
-            not self.frame.channels
+            not self.operands.channels
             and all(w.dilation == 1 and w.size <= w.stride for w in (rows, columns))
             # Fewer rows would leave most of a batch empty.
             and rows.size >= _BATCH
             and team <= self.builder.group
-            and block_trees.is_short_walk(rows.size, prod(self.frame.outputs[0].shape) * team)
+            and block_trees.is_short_walk(rows.size, prod(self.operands.outputs[0].shape) * team)
         )
         return _Crew("packed_patches" if packed else "patches", team) if suitable else None
 
-    def _states(self, shape: Place) -> Planes:
-        return planes.scratch(self.builder, shape, self.state_size, self.frame.channels)
+    def _states(self, shape: Dims4) -> Planes:
+        return planes.scratch(self.builder, shape, self.state_size, self.operands.channels)
 
     def _reduce(self, along: int, source: Planes, targets: tuple[Planes, ...]) -> None:
         window = self.windows[along]
@@ -207,7 +211,7 @@ class _Passes:
 
     def _team(self, source: Planes, along: int, window: Window) -> int:
         """Threads share a window where its taps lie closer together than the windows do."""
-        if self.frame.channels or window.dilation > 1 or abs(source.strides[along]) != 1:
+        if self.operands.channels or window.dilation > 1 or abs(source.strides[along]) != 1:
             return 1
         own = min(window.size, window.length, window.stride if window.outputs > 1 else window.size)
         return block_trees.team_for(own, self.builder.group)
@@ -217,7 +221,7 @@ class _Passes:
         count, rows, cells, inner = x.shape
         team = 1 << ((cells * x.itemsize - 1) // (_STAGED_PACKS * PACK)).bit_length()
         suitable = (
-            (x, targets) == (self.frame.x, self.frame.outputs)
+            (x, targets) == (self.operands.x, self.operands.outputs)
             and all(window.is_global for window in self.windows.values())
             and (rows, inner, x.strides.column) == (1, 1, 1)
             and (count == 1 or x.strides.outer == cells)
@@ -228,7 +232,7 @@ class _Passes:
         return team if suitable else 0
 
     def _deal(self, along: int, target: Planes) -> runs.Runs:
-        inner = target.shape.inner if self.frame.channels else 1
+        inner = target.shape.inner if self.operands.channels else 1
         neighbours = min(inner * (target.shape.column if along == ROWS else 1), self.builder.group)
         writes_along = target.strides[along] == 1
         return runs.deal(self.windows[along], self.state_size, neighbours, writes_along, self.wide)
@@ -269,8 +273,8 @@ class _Passes:
             radix_shift=radix_shift,
             team_shift=crew.team.bit_length() - 1,
             runs=dealt,
-            reads_cells=source is self.frame.x,
-            writes_results=targets is self.frame.outputs,
+            reads_cells=source is self.operands.x,
+            writes_results=targets is self.operands.outputs,
             rows=axes[0],
             columns=axes[1],
             border=accumulator.border(),
@@ -279,7 +283,7 @@ class _Passes:
             accumulator.statistic.name,
             _FILES,
             accumulator.defines(small=False)
-            | {"CHANNELS": self.frame.channels, "BATCH": _BATCH, "STAGED_PACKS": _STAGED_PACKS}
+            | {"CHANNELS": self.operands.channels, "BATCH": _BATCH, "STAGED_PACKS": _STAGED_PACKS}
             | runs.defines(self.windows[along], self.state_size),
             crew.kernel,
             threads,

@@ -3,7 +3,7 @@
 from acl_ops._backends.gpu.launches import Builder
 from acl_ops._backends.gpu.planning import tiles
 from acl_ops._backends.gpu.planning.arrays import planes
-from acl_ops._backends.gpu.planning.arrays.planes import Frame, Planes
+from acl_ops._backends.gpu.planning.arrays.planes import PlaneOperands, Planes
 from acl_ops._backends.gpu.planning.reduce import lines
 from acl_ops._backends.gpu.planning.reduce.accumulators import Accumulator
 from acl_ops._core.geometry import Window, index_weights
@@ -14,41 +14,41 @@ from acl_ops._core.task import Task
 _FEW_CHANNELS = 4
 
 
-def pool(builder: Builder, task: Task[Pool], frame: Frame) -> None:
+def pool(builder: Builder, task: Task[Pool], operands: PlaneOperands) -> None:
     source, result = task.inputs[0].dtype, task.outputs[0].dtype
     op = task.op
     indices = op.index_dtype if op.indices else None
     accumulator = Accumulator(op.statistic, source, result, op.omit_nan, indices, op.count_padding)
     rows, columns = (w if w.size > 1 else w._replace(dilation=1) for w in task.windows)
     accumulator.check_cells(min(rows.size, rows.length) * min(columns.size, columns.length))
-    windows = frame.ordered(rows, columns)
-    weights = frame.ordered(*index_weights(task.windows, op.index_dtype))
+    windows = operands.ordered(rows, columns)
+    weights = operands.ordered(*index_weights(task.windows, op.index_dtype))
     if tiles.fits(*windows) and not (rows.is_global and columns.is_global):
-        in_tiles(builder, accumulator, frame, windows, weights)
+        in_tiles(builder, accumulator, operands, windows, weights)
     elif accumulator.is_plain_extreme and all(map(_slides_in_tiles, windows)):
-        shape = frame.x.shape._replace(row=windows[0].outputs)
-        between = planes.scratch(builder, shape, frame.x.itemsize, frame.channels)
-        in_two_passes(builder, accumulator, frame, windows, between)
+        shape = operands.x.shape._replace(row=windows[0].outputs)
+        between = planes.scratch(builder, shape, operands.x.itemsize, operands.channels)
+        in_two_passes(builder, accumulator, operands, windows, between)
     else:
-        lines.pool(builder, accumulator, frame, windows, weights)
+        lines.pool(builder, accumulator, operands, windows, weights)
 
 
 def in_tiles(
     builder: Builder,
     accumulator: Accumulator,
-    frame: Frame,
+    operands: PlaneOperands,
     windows: tuple[Window, Window],
     weights: tuple[int, int] = (0, 0),
     cross: bool = False,
 ) -> None:
     name = "cross" if cross else "x".join(str(window.size) for window in windows)
-    if accumulator.is_plain_extreme and windows[1].stride == 1 and _has_few_channels(frame):
-        frame, windows = _as_one_channel(frame, windows)
+    if accumulator.is_plain_extreme and windows[1].stride == 1 and _has_few_channels(operands):
+        operands, windows = _as_one_channel(operands, windows)
     files = ["reduce/reduction.h", "reduce/slide.h", "reduce/pool_tile.cl"]
     defines = accumulator.defines(small=True) | {"CROSS": cross, "FILL": True, "MIRROR": False}
     defines["PACKED_TILE"] = "pool_tile"
-    neighbours = frame.channels or windows[1].stride == 1
-    pairs_lanes = frame.x.itemsize == 1 and accumulator.is_plain_extreme and neighbours
+    neighbours = operands.channels or windows[1].stride == 1
+    pairs_lanes = operands.x.itemsize == 1 and accumulator.is_plain_extreme and neighbours
     if pairs_lanes:
         files.insert(-1, "reduce/byte_tile.cl")
         defines |= {"PACKED_TILE": "byte_tile", "BOOL": accumulator.source == "bool"}
@@ -58,7 +58,7 @@ def in_tiles(
         f"{accumulator.statistic.name}_{name}",
         tuple(files),
         defines,
-        frame,
+        operands,
         windows,
         accumulator.border(),
         weights,
@@ -70,21 +70,21 @@ def in_tiles(
 def in_two_passes(
     builder: Builder,
     accumulator: Accumulator,
-    frame: Frame,
+    operands: PlaneOperands,
     windows: tuple[Window, Window],
     between: Planes,
 ) -> None:
     """An extreme without indices, down the rows into `between` and then along them."""
     rows, columns = windows
-    between = between._replace(shape=frame.x.shape._replace(row=rows.outputs))
+    between = between._replace(shape=operands.x.shape._replace(row=rows.outputs))
     each_column, each_row = (Window(n, n) for n in (columns.length, rows.outputs))
-    in_tiles(builder, accumulator, frame._replace(outputs=(between,)), (rows, each_column))
-    frame = frame._replace(x=between)
-    if frame.channels and not _has_few_channels(frame):
+    in_tiles(builder, accumulator, operands._replace(outputs=(between,)), (rows, each_column))
+    operands = operands._replace(x=between)
+    if operands.channels and not _has_few_channels(operands):
         # With lanes along the channels, only a tile's rows share cells.
-        in_tiles(builder, accumulator, frame.flipped(), (columns, each_row))
+        in_tiles(builder, accumulator, operands.flipped(), (columns, each_row))
     else:
-        in_tiles(builder, accumulator, frame, (each_row, columns))
+        in_tiles(builder, accumulator, operands, (each_row, columns))
 
 
 def _slides_in_tiles(window: Window) -> bool:
@@ -93,24 +93,24 @@ def _slides_in_tiles(window: Window) -> bool:
     return fits and window.stride == 1 and 1 < window.outputs <= window.length and window.size > 1
 
 
-def _has_few_channels(frame: Frame) -> bool:
-    count = frame.x.shape.inner
-    gapless = all(x.strides[2:] == (count, 1) for x in (frame.x, *frame.outputs))
-    return frame.channels and gapless and count <= _FEW_CHANNELS
+def _has_few_channels(operands: PlaneOperands) -> bool:
+    count = operands.x.shape.inner
+    gapless = all(x.strides[2:] == (count, 1) for x in (operands.x, *operands.outputs))
+    return operands.channels and gapless and count <= _FEW_CHANNELS
 
 
 def _as_one_channel(
-    frame: Frame, windows: tuple[Window, Window]
-) -> tuple[Frame, tuple[Window, Window]]:
+    operands: PlaneOperands, windows: tuple[Window, Window]
+) -> tuple[PlaneOperands, tuple[Window, Window]]:
     """A few channels fill no pack, but a row of all of them does, with the taps further apart."""
-    count, (rows, columns) = frame.x.shape.inner, windows
+    count, (rows, columns) = operands.x.shape.inner, windows
     x, y = (
         each._replace(
             shape=each.shape._replace(column=each.shape.column * count, inner=1),
             strides=each.strides._replace(column=1, inner=0),
         )
-        for each in (frame.x, *frame.outputs)
+        for each in (operands.x, *operands.outputs)
     )
     length, outputs, size, _, *distances = columns
     spread = Window(length * count, outputs * count, size, 1, *(n * count for n in distances))
-    return frame._replace(x=x, outputs=(y,), channels=False), (rows, spread)
+    return operands._replace(x=x, outputs=(y,), channels=False), (rows, spread)
