@@ -20,7 +20,7 @@ from acl_ops._core.geometry import Window, index_weights
 from acl_ops._core.ops.adjoints import ChoiceAdjoint, SobelAdjoint, SumAdjoint
 from acl_ops._core.task import Task
 
-_SHARES = ("CHOSEN", "WHOLE", "MEAN", "SOBEL")
+_ADJOINTS = ("CHOSEN", "WHOLE", "MEAN", "SOBEL")
 #: Larger windows make unrolled kernels slow to compile, for little gain.
 _LARGEST_UNROLLED = 5
 #: The side of a tile of single cells. With a pack of channels in each, half fills the registers.
@@ -41,26 +41,26 @@ class _Parameters(NamedTuple):
 
 def choice(builder: Builder, task: Task[ChoiceAdjoint], operands: PlaneOperands) -> None:
     weights = index_weights(task.windows, task.inputs[1].dtype)
-    _launch(builder, task, operands, {"SHARE": "CHOSEN"}, weights)
+    _launch(builder, task, operands, {"ADJOINT": "CHOSEN"}, weights)
 
 
 def total(builder: Builder, task: Task[SumAdjoint], operands: PlaneOperands) -> None:
-    share: Defines = {"SHARE": "MEAN" if task.op.divides else "WHOLE"}
-    _launch(builder, task, operands, share, count_padding=task.op.count_padding)
+    kind: Defines = {"ADJOINT": "MEAN" if task.op.divides else "WHOLE"}
+    _launch(builder, task, operands, kind, count_padding=task.op.count_padding)
 
 
 def sobel(builder: Builder, task: Task[SobelAdjoint], operands: PlaneOperands) -> None:
     mode = task.op.border.mode
-    share: Defines = {"SHARE": "SOBEL", "MIRROR": mode == "mirror"}
-    share["COPIES"] = mode in ("replicate", "mirror")
-    _launch(builder, task, operands._replace(outputs=operands.ordered(*operands.outputs)), share)
+    kind: Defines = {"ADJOINT": "SOBEL", "MIRROR": mode == "mirror"}
+    kind["COPIES"] = mode in ("replicate", "mirror")
+    _launch(builder, task, operands._replace(outputs=operands.ordered(*operands.outputs)), kind)
 
 
 def _launch(
     builder: Builder,
     task: Task[Any],
     operands: PlaneOperands,
-    share: Defines,
+    kind: Defines,
     weights: Sequence[int] = (0, 0),
     count_padding: bool = False,
 ) -> None:
@@ -85,7 +85,7 @@ def _launch(
         height = _TILE_SIDE if unrolls else 1
         width = pack if packed_columns else windows[1].stride if unrolls else 1
 
-    defines: Defines = {name: number for number, name in enumerate(_SHARES)} | share
+    defines: Defines = {name: number for number, name in enumerate(_ADJOINTS)} | kind
     defines |= {"X": TAGS[task.inputs[0].dtype], "SECOND": TAGS[task.inputs[-1].dtype]}
     defines |= {"CHANNELS": operands.channels, "LANES": lanes, "PACKED_COLUMNS": packed_columns}
     defines |= {"TILE_ROWS": height, "TILE_COLUMNS": width, "UNROLL": unrolls}
@@ -105,7 +105,7 @@ def _launch(
         divisor(windows[1].stride, wide),
     )
     builder.launch(
-        str(share["SHARE"]).lower(),
+        str(kind["ADJOINT"]).lower(),
         ("common/windows.h", "common/planes.h", "adjoints/collect.cl"),
         defines,
         "collect",

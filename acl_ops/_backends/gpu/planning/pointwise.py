@@ -14,7 +14,7 @@ from acl_ops._core.planes import Extent, merged
 from acl_ops._core.task import Task
 
 #: One program serves all arrays whose axes merge into this many or fewer.
-_USUAL_RANK = 4
+_USUAL_NDIM = 4
 #: Elements for each thread of the strided kernel.
 _BATCH = 4
 _NORMS = {None: 0, "l1": 1, "l2": 2}
@@ -28,7 +28,7 @@ class Dimension(NamedTuple):
 
 class _Parameters(NamedTuple):
     items: int
-    rank: int
+    ndim: int
     #: Along the fastest axis, for the packed kernel.
     whole_packs: int
     left_over: int
@@ -133,14 +133,14 @@ def _launch(
 
     wide = is_wide(max(prod(shape), *(x.extent for x in views)))
     items = prod(axis.length for axis in axes)
-    rank = max(len(axes), _USUAL_RANK)
+    ndim = max(len(axes), _USUAL_NDIM)
     padded = [
         Dimension(divisor(n, wide), [*step[:count]], [*step[count:]])
-        for n, step in (axes * rank)[:rank]
+        for n, step in (axes * ndim)[:ndim]
     ]
     constants: Defines = {f"X{number}": TAGS[x.dtype] for number, x in enumerate(inputs)}
     constants |= {f"Y{number}": TAGS[y.dtype] for number, y in enumerate(outputs)}
-    constants |= {"RANK": rank, "LANES": lanes, "BATCH": _BATCH}
+    constants |= {"NDIM": ndim, "LANES": lanes, "BATCH": _BATCH}
     builder.launch(
         name,
         ("pointwise/elements.h", *files, "pointwise/elementwise.cl"),

@@ -22,7 +22,7 @@ from acl_ops._core.geometry import Window, index_weights
 from acl_ops._core.ops.filters import Cross, Morphology, Sobel
 from acl_ops._core.task import Task
 
-_STEP_RADIUS = tiles.LONGEST_LONE_SPAN // 2
+_STEP_RADIUS = tiles.LONGEST_1D_SPAN // 2
 #: A step takes two passes of little more than a copy each. The kernels for windows of any size cost
 #: about as much as one step on elements of 4 bytes, and no less on narrower ones.
 _MOST_STEPS_ON_BYTES = 4
@@ -84,7 +84,7 @@ def _square(operands: PlaneOperands, radius: int) -> tuple[Window, Window]:
     return rows, rows._replace(length=x.column, outputs=y.column)
 
 
-def _turns(builder: Builder, operands: PlaneOperands, count: int) -> list[Planes]:
+def _scratch_like_input(builder: Builder, operands: PlaneOperands, count: int) -> list[Planes]:
     """Buffers like the input, which passes write in turn."""
     x = operands.x
     return [planes.scratch(builder, x.shape, x.itemsize, operands.channels) for _ in range(count)]
@@ -98,7 +98,7 @@ def _iterated_square(
     crops: bool,
 ) -> None:
     steps = -(-iterations // _STEP_RADIUS)
-    between, *others = _turns(builder, operands, min(steps, 2))
+    between, *others = _scratch_like_input(builder, operands, min(steps, 2))
     source = operands.x
     for number in range(steps):
         radius = (iterations + number) // steps
@@ -113,13 +113,13 @@ def _iterated_square(
 def _iterated_cross(
     builder: Builder, accumulator: Accumulator, operands: PlaneOperands, arms: list[int], crop: int
 ) -> None:
-    turns = _turns(builder, operands, min(len(arms) - 1, 2))
-    first = operands._replace(outputs=(turns[0],))
+    ping_pong = _scratch_like_input(builder, operands, min(len(arms) - 1, 2))
+    first = operands._replace(outputs=(ping_pong[0],))
     pooling.in_tiles(builder, accumulator, first, _square(first, 1), cross=True)
     for number, arm in enumerate(arms[1:]):
         is_last = number == len(arms) - 2
-        targets = operands.outputs if is_last else (turns[1 - number % 2],)
-        step = operands._replace(x=turns[number % 2], outputs=targets)
+        targets = operands.outputs if is_last else (ping_pong[1 - number % 2],)
+        step = operands._replace(x=ping_pong[number % 2], outputs=targets)
         _cross_pass(builder, accumulator, step, arm, crop * is_last)
 
 

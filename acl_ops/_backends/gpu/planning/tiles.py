@@ -24,9 +24,9 @@ from acl_ops._core.geometry import Window
 _LONGEST_SPAN = 13
 _LONGEST_STRIDE = 8
 #: An extreme does not round. Along one axis alone, a tile's cells fill the registers at this span.
-LONGEST_LONE_SPAN = 33
+LONGEST_1D_SPAN = 33
 #: Threads that pass words on, each to the next: a warp of NVIDIA's, which needs no memory for it.
-_RELAY = 32
+_WARP = 32
 #: A row's two ends are stored an element at a time, which rows shorter than this do not repay.
 _SHORTEST_SHIFTED_ROW = 48
 #: Sixteen bytes are no faster on wide images, and on narrow ones make the ends twice as long.
@@ -37,7 +37,7 @@ _FEWEST_SHIFTED_LANES = 4
 _MOST_TAPS = 64
 
 
-class _Way(NamedTuple):
+class _Variant(NamedTuple):
     """One of the kernels of kernels/common/tile.h, and the size of its tiles."""
 
     kernel: str
@@ -82,25 +82,27 @@ def launch(
     """`pairs_lanes` says that the kernel keeps two lanes in a register."""
     x, y = operands.x, operands.outputs[0]
     rows, columns = windows
-    packed, shifted, strided = ways = _ways(operands, rows, _lanes(operands, windows, pairs_lanes))
+    packed, shifted, strided = variants = _variants(
+        operands, rows, _lanes(operands, windows, pairs_lanes)
+    )
     along = INNER if operands.channels else COLUMNS
     pack = gcd(packed.lanes * (1 if operands.channels else columns.stride), PACK // x.itemsize)
     halo = _halo_bytes(columns, x.itemsize, pack)
     shifts = not operands.channels and shifted.lanes >= _FEWEST_SHIFTED_LANES
-    shifts &= builder.group >= _RELAY
+    shifts &= builder.group >= _WARP
     if _is_aligned(operands, columns, packed.lanes, pack, halo):
-        way, runs = packed, y.shape[along] // packed.lanes
+        variant, runs = packed, y.shape[along] // packed.lanes
     elif shifts and _can_shift(operands, columns, shifted.lanes):
         # Aligning a row's stores may move its end on by all lanes but one.
-        way, runs = shifted, -(-(columns.outputs + shifted.lanes - 1) // shifted.lanes)
+        variant, runs = shifted, -(-(columns.outputs + shifted.lanes - 1) // shifted.lanes)
     else:
-        way, runs = strided, y.shape[along]
-    shape = y.shape._replace(row=-(-rows.outputs // way.rows)).with_axis(along, runs)
-    threads = -(-prod(shape) // (_RELAY - 1)) * _RELAY if way is shifted else prod(shape)
+        variant, runs = strided, y.shape[along]
+    shape = y.shape._replace(row=-(-rows.outputs // variant.rows)).with_axis(along, runs)
+    threads = -(-prod(shape) // (_WARP - 1)) * _WARP if variant is shifted else prod(shape)
 
-    geometry: Defines = {f"{each.kernel.upper()}_ROWS": each.rows for each in ways}
+    geometry: Defines = {f"{each.kernel.upper()}_ROWS": each.rows for each in variants}
     geometry |= {
-        "TILE_ROWS": max(each.rows for each in ways),
+        "TILE_ROWS": max(each.rows for each in variants),
         "CHANNELS": operands.channels,
         "GAPLESS": x.strides.column == 1,
         "LANES": packed.lanes,
@@ -109,7 +111,7 @@ def launch(
         "LEFT": columns.before,
         "SHIFTS": shifts,
         "SHIFTED_LANES": shifted.lanes,
-        "RELAY": _RELAY,
+        "WARP": _WARP,
     }
     for prefix, window in ("ROW", rows), ("COLUMN", columns):
         geometry[f"{prefix}_SIZE"] = window.size
@@ -131,7 +133,7 @@ def launch(
         name,
         ("common/windows.h", "common/planes.h", "common/shifts.h", "common/tile.h", *files),
         defines | geometry,
-        way.kernel,
+        variant.kernel,
         threads,
         [x.start],
         [out.start for out in operands.outputs],
@@ -173,13 +175,17 @@ def _lanes(operands: PlaneOperands, windows: tuple[Window, Window], pairs_lanes:
         lanes, PACK // operands.outputs[0].itemsize, 2 * PACK // operands.outputs[-1].itemsize
     )
     # Lanes that share their cells need few registers, unless they keep them for many rows.
-    is_lean = not operands.channels and columns.stride == 1 and (pairs_lanes or rows.size == 1)
-    while lanes > 1 and lanes * columns.size > _MOST_TAPS and not is_lean:
+    needs_few_registers = (
+        not operands.channels and columns.stride == 1 and (pairs_lanes or rows.size == 1)
+    )
+    while lanes > 1 and lanes * columns.size > _MOST_TAPS and not needs_few_registers:
         lanes //= 2
     return max(lanes, 4 // size)
 
 
-def _ways(operands: PlaneOperands, rows: Window, lanes: int) -> tuple[_Way, _Way, _Way]:
+def _variants(
+    operands: PlaneOperands, rows: Window, lanes: int
+) -> tuple[_Variant, _Variant, _Variant]:
     """Taller tiles share more rows between their windows, and take more registers.
 
     Sharing counts most where a row is dear to load: as lone bytes, or shifted.
@@ -190,9 +196,9 @@ def _ways(operands: PlaneOperands, rows: Window, lanes: int) -> tuple[_Way, _Way
     if rows.stride == 1 and shifted_lanes * sum(y.itemsize for y in operands.outputs) <= PACK:
         shifted = 8 if rows.span <= _LONGEST_SPAN else 16
     return (
-        _Way("packed", packed, lanes),
-        _Way("shifted", shifted, shifted_lanes),
-        _Way("strided", strided, 1),
+        _Variant("packed", packed, lanes),
+        _Variant("shifted", shifted, shifted_lanes),
+        _Variant("strided", strided, 1),
     )
 
 

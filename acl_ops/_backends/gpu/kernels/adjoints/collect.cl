@@ -1,6 +1,6 @@
 // The backward half of a window operator. A thread keeps a tile of cells in registers, TILE_ROWS
 // by TILE_COLUMNS by LANES channels, and adds what each gets from the windows that touch the tile.
-// SHARE says what that is. With UNROLL the windows' geometry is known, and tiles are whole strides.
+// ADJOINT says what that is. With UNROLL the windows' geometry is known, and tiles are whole strides.
 
 typedef VALUE(X) Real;
 
@@ -8,18 +8,18 @@ typedef VALUE(X) Real;
 typedef struct {
     Index cell, distance;
     bool held;
-} Spot;
+} CellInWindow;
 
-INLINE Spot spot_of(Index cell, Index distance, const KernelWindow axis) {
+INLINE CellInWindow cell_in_window(Index cell, Index distance, const KernelWindow axis) {
     Index tap = max(distance, (Index)0);
     const bool on_tap = split_off(&tap, axis.dilation) == 0;
-    const Spot spot = {cell, distance, (distance >= 0) & on_tap & (tap < axis.size)};
+    const CellInWindow spot = {cell, distance, (distance >= 0) & on_tap & (tap < axis.size)};
     return spot;
 }
 
-#if SHARE == SOBEL
+#if ADJOINT == SOBEL
 // The weights of a cell in a window's smoothing and difference, with those of the border's copies.
-INLINE void weigh(int *smoothing, int *difference, const Spot at, const KernelWindow axis) {
+INLINE void weigh(int *smoothing, int *difference, const CellInWindow at, const KernelWindow axis) {
     const Index inset = MIRROR && axis.length > 1, start = at.cell - at.distance;
     const int early = COPIES && (start < 0) & (at.cell == inset);
     const int late = COPIES && (start + 2 == axis.length) & (at.cell == axis.length - 1 - inset);
@@ -27,28 +27,28 @@ INLINE void weigh(int *smoothing, int *difference, const Spot at, const KernelWi
     *difference = (int)at.distance - 1 - early + late;
 }
 
-INLINE Real weighted(int weight, Real slope) { return weight ? (Real)weight * slope : 0; }
+INLINE Real weighted(int weight, Real gradient) { return weight ? (Real)weight * gradient : 0; }
 #endif
 
 // One window's gradient, and its index or its second gradient.
 typedef struct {
-    Real slope;
+    Real gradient;
     VALUE(SECOND) second;
-} Offer;
+} WindowGradient;
 
-INLINE Real share_of(const Offer offer, const Spot row, const Spot column, const KernelWindow rows,
+INLINE Real contribution(const WindowGradient given, const CellInWindow row, const CellInWindow column, const KernelWindow rows,
                      const KernelWindow columns) {
-#if SHARE == CHOSEN
+#if ADJOINT == CHOSEN
     const Index own = row.cell * rows.weight + column.cell * columns.weight;
-    return (Index)offer.second == (SIZE(SECOND) == 1 ? own & 0xff : own) ? offer.slope : 0;
-#elif SHARE == SOBEL
+    return (Index)given.second == (SIZE(SECOND) == 1 ? own & 0xff : own) ? given.gradient : 0;
+#elif ADJOINT == SOBEL
     int smooth_down, differ_down, smooth_along, differ_along;
     weigh(&smooth_down, &differ_down, row, rows);
     weigh(&smooth_along, &differ_along, column, columns);
-    return weighted(smooth_down * differ_along, offer.slope) +
-           weighted(differ_down * smooth_along, offer.second);
+    return weighted(smooth_down * differ_along, given.gradient) +
+           weighted(differ_down * smooth_along, given.second);
 #else
-    return offer.slope;
+    return given.gradient;
 #endif
 }
 
@@ -58,34 +58,34 @@ INLINE void load_lanes(uint *words, GLOBAL const uchar *from, Index offset, cons
 }
 
 // `down` and `along` are the distances of the tile's first cell from the window's.
-INLINE void add_window(Real sums[TILE_ROWS][TILE_COLUMNS][LANES], GLOBAL const uchar *slopes,
+INLINE void add_window(Real sums[TILE_ROWS][TILE_COLUMNS][LANES], GLOBAL const uchar *gradients,
                        GLOBAL const uchar *seconds, const Dims4 tile, Index row, Index column,
                        Index down, Index along, const KernelWindow rows,
                        const KernelWindow columns, const Dims4 strides) {
     // No load is conditional, so that all of a tile's can be under way at once.
     const bool exists = within(row, rows.outputs) & within(column, columns.outputs);
     const Dims4 window = {tile.outer, exists ? row : 0, exists ? column : 0, tile.inner};
-    uint slope_words[4], second_words[2 * LANES];
-    load_lanes(slope_words, slopes, offset_of(window, strides), SIZE(X));
+    uint gradient_words[4], second_words[2 * LANES];
+    load_lanes(gradient_words, gradients, offset_of(window, strides), SIZE(X));
     if (INPUTS > 1) load_lanes(second_words, seconds, offset_of(window, strides), SIZE(SECOND));
     UNROLLED(i, WORDS(LANES * SIZE(X))) {
-        if (!exists) slope_words[i] = 0;
-        if (SHARE == SOBEL && !exists) second_words[i] = 0;
+        if (!exists) gradient_words[i] = 0;
+        if (ADJOINT == SOBEL && !exists) second_words[i] = 0;
     }
     const Real divisor = (Real)counted_taps(window.row, rows) *
                          (Real)counted_taps(window.column, columns);
 
     UNROLLED(lane, LANES) {
-        Offer offer = {DECODE(X, unpack(slope_words, lane, SIZE(X))), 0};
-        if (INPUTS > 1) offer.second = DECODE(SECOND, unpack(second_words, lane, SIZE(SECOND)));
+        WindowGradient given = {DECODE(X, unpack(gradient_words, lane, SIZE(X))), 0};
+        if (INPUTS > 1) given.second = DECODE(SECOND, unpack(second_words, lane, SIZE(SECOND)));
         // A 16-bit result cannot show the second rounding.
-        if (SHARE == MEAN)
-            offer.slope = SIZE(X) == 2 ? offer.slope * (1 / divisor) : offer.slope / divisor;
+        if (ADJOINT == MEAN)
+            given.gradient = SIZE(X) == 2 ? given.gradient * (1 / divisor) : given.gradient / divisor;
         UNROLLED(r, TILE_ROWS) UNROLLED(c, TILE_COLUMNS) {
-            const Spot in_rows = spot_of(tile.row + r, down + r, rows);
-            const Spot in_columns = spot_of(tile.column + c, along + c, columns);
+            const CellInWindow in_rows = cell_in_window(tile.row + r, down + r, rows);
+            const CellInWindow in_columns = cell_in_window(tile.column + c, along + c, columns);
             if (in_rows.held & in_columns.held)
-                sums[r][c][lane] += share_of(offer, in_rows, in_columns, rows, columns);
+                sums[r][c][lane] += contribution(given, in_rows, in_columns, rows, columns);
         }
     }
 }
@@ -127,7 +127,7 @@ KERNEL(collect) {
     const Index first = first_window(tile.column, p.columns, p.column_stride);
     for (Index r = first_window(tile.row, p.rows, p.row_stride); r < row_stop; ++r) {
         const Index down = tile.row + p.rows.before - r * p.rows.stride;
-        if (TILE_ROWS == 1 && !spot_of(tile.row, down, p.rows).held) continue;
+        if (TILE_ROWS == 1 && !cell_in_window(tile.row, down, p.rows).held) continue;
         for (Index c = first; c < stop; ++c)
             add_window(sums, INPUT(0), seconds, tile, r, c, down,
                        tile.column + p.columns.before - c * p.columns.stride, p.rows, p.columns,

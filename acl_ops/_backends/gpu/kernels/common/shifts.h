@@ -1,4 +1,4 @@
-// Runs of cells at any address, moved by aligned loads and stores and shifted in registers.
+// RunLayout of cells at any address, moved by aligned loads and stores and shifted in registers.
 
 #define WORD_CELLS (SIZE(X) < 4 ? 4 / SIZE(X) : 1)
 #define WORD_SHIFT (WORD_CELLS / 2)  // Its logarithm.
@@ -18,29 +18,29 @@ INLINE Words words_of(GLOBAL const uchar *x, const Bounds bounds) {
 
 // The two words that the input's first and last cells may fill only in part. To load those whole
 // would leave the array.
-typedef struct { uint first, last; } Ragged;
+typedef struct { uint first, last; } EdgeWords;
 
-INLINE Ragged load_ragged(GLOBAL const uchar *x, const Bounds bounds) {
+INLINE EdgeWords load_edge_words(GLOBAL const uchar *x, const Bounds bounds) {
     const Words whole = words_of(x, bounds);
     const Index after = whole.start + whole.count * WORD_CELLS;
-    Ragged ragged = {0, 0};
+    EdgeWords edges = {0, 0};
     UNROLLED(i, WORD_CELLS - 1) {
         const uint early = ELEMENT(X, x, max(whole.start - 1 - i, bounds.lowest));
         const uint late = ELEMENT(X, x, min(after + i, bounds.highest));
-        ragged.first |= early << (WORD_CELLS - 1 - i) * 8 * SIZE(X) % 32;
-        ragged.last |= late << i * 8 * SIZE(X) % 32;
+        edges.first |= early << (WORD_CELLS - 1 - i) * 8 * SIZE(X) % 32;
+        edges.last |= late << i * 8 * SIZE(X) % 32;
     }
-    return ragged;
+    return edges;
 }
 
 // Loads SHIFTED_WORDS from the cell at `offset` on. Cells beyond the array hold anything; `is_safe`
 // says that no word comes near its ends.
-INLINE void load_shifted(uint *words, GLOBAL const uchar *x, const Ragged ragged, Index offset,
+INLINE void load_shifted(uint *words, GLOBAL const uchar *x, const EdgeWords edges, Index offset,
                          const Bounds bounds, const bool is_safe) {
     const Words whole = words_of(x, bounds);
     const Index cell = offset - whole.start, word = cell >> WORD_SHIFT;
     GLOBAL const uint *run = (GLOBAL const uint *)&ELEMENT(X, x, whole.start) + word;
-    const uint beyond = cell < 0 ? ragged.first : ragged.last;
+    const uint beyond = cell < 0 ? edges.first : edges.last;
     uint loaded[SHIFTED_WORDS + 1];
     UNROLLED(i, SHIFTED_WORDS + 1)
         loaded[i] = is_safe || within(word + i, whole.count) ? run[i] : beyond;
@@ -49,7 +49,7 @@ INLINE void load_shifted(uint *words, GLOBAL const uchar *x, const Ragged ragged
 }
 
 // True only if `holds` is. A warp whose threads disagreed would take both sides of a branch.
-INLINE bool for_whole_relay(bool holds) {
+INLINE bool for_whole_warp(bool holds) {
     uint all = holds;
 #if PTX
     asm volatile("{ .reg .pred p; setp.ne.u32 p, %0, 0;"
@@ -61,18 +61,18 @@ INLINE bool for_whole_relay(bool holds) {
 // Gives each thread but the first of a relay `count` words of the thread before it, at most four.
 // Every thread of the work group must call this.
 #if PTX
-#define PASSED_WORDS 1
-INLINE void pass_on(uint *taken, const uint *given, const int count, SHARED uint *unused) {
+#define SHUFFLE_WORDS 1
+INLINE void shuffle_up(uint *taken, const uint *given, const int count, SHARED uint *unused) {
     UNROLLED(i, 4) if (i < count)
         asm volatile("shfl.sync.up.b32 %0, %1, 1, 0, -1;" : "=r"(taken[i]) : "r"(given[i]));
 }
 #else
-#define PASSED_WORDS (4 * GROUP)
-INLINE void pass_on(uint *taken, const uint *given, const int count, SHARED uint *passed) {
+#define SHUFFLE_WORDS (4 * GROUP)
+INLINE void shuffle_up(uint *taken, const uint *given, const int count, SHARED uint *exchange) {
     BARRIER();
-    UNROLLED(i, 4) if (i < count) passed[i * GROUP + LOCAL_ID] = given[i];
+    UNROLLED(i, 4) if (i < count) exchange[i * GROUP + LOCAL_ID] = given[i];
     BARRIER();
-    UNROLLED(i, 4) if (i < count) taken[i] = passed[i * GROUP + max(LOCAL_ID - 1, 0)];
+    UNROLLED(i, 4) if (i < count) taken[i] = exchange[i * GROUP + max(LOCAL_ID - 1, 0)];
 }
 #endif
 
@@ -80,12 +80,12 @@ INLINE void pass_on(uint *taken, const uint *given, const int count, SHARED uint
 // of `length`. A thread stores as many from the aligned address before: it takes the first of them
 // from the thread before, and leaves its own last to the next. Only a row's ends go by elements.
 INLINE void store_shifted(GLOBAL uchar *to, const uint *words, const int size, Index column,
-                          Index length, bool is_stored, SHARED uint *passed) {
+                          Index length, bool is_stored, SHARED uint *exchange) {
     const int bytes = SHIFTED_LANES * size, pack_bytes = bytes > 16 ? 16 : bytes;
     const int early = (int)((size_t)to & (pack_bytes - size));
     // The earlier thread's last pack ends at word 4, where this thread's own begin.
     uint joined[12] = {0};
-    pass_on(joined + 4 - pack_bytes / 4, words + (bytes - pack_bytes) / 4, pack_bytes / 4, passed);
+    shuffle_up(joined + 4 - pack_bytes / 4, words + (bytes - pack_bytes) / 4, pack_bytes / 4, exchange);
     UNROLLED(i, 8) if (i < bytes / 4) joined[4 + i] = words[i];
     // Registers take no index but a constant, so each bit of the distance is a step of its own.
     UNROLLED(i, 10) joined[11 - i] = early & 8 ? joined[9 - i] : joined[11 - i];

@@ -4,13 +4,13 @@
 #define SHIFTED 1  // SHIFTED_LANES, for gapless rows that begin and end anywhere.
 #define STRIDED 2  // One lane, for any array.
 // Most shifted tiles have rows of the image above and below theirs, and need fewer checks.
-#define INLAND 3
+#define INTERIOR 3
 
-#define IS_SHIFTED(way) ((way) == SHIFTED || (way) == INLAND)
-#define LANES_OF(way) ((way) == PACKED ? LANES : IS_SHIFTED(way) ? SHIFTED_LANES : 1)
-#define ROWS_OF(way) \
-    ((way) == PACKED ? PACKED_ROWS : IS_SHIFTED(way) ? SHIFTED_ROWS : STRIDED_ROWS)
-#define IS_RUN(way) (!CHANNELS && LANES_OF(way) > 1)
+#define IS_SHIFTED(variant) ((variant) == SHIFTED || (variant) == INTERIOR)
+#define LANES_OF(variant) ((variant) == PACKED ? LANES : IS_SHIFTED(variant) ? SHIFTED_LANES : 1)
+#define ROWS_OF(variant) \
+    ((variant) == PACKED ? PACKED_ROWS : IS_SHIFTED(variant) ? SHIFTED_ROWS : STRIDED_ROWS)
+#define IS_RUN(variant) (!CHANNELS && LANES_OF(variant) > 1)
 
 #define ROW_SPAN ((ROW_SIZE - 1) * ROW_DILATION + 1)
 #define COLUMN_SPAN ((COLUMN_SIZE - 1) * COLUMN_DILATION + 1)
@@ -34,18 +34,18 @@
 typedef struct {
     GLOBAL const uchar *x;
     // Only for the way SHIFTED.
-    Ragged ragged;
+    EdgeWords edges;
 } Source;
 
 // The elements of each row of a tile, for each output. They may take two packs.
 typedef struct { uint words[OUTPUTS][TILE_ROWS][8]; } Results;
 
 // The first output of a thread's tile.
-INLINE Dims4 locate_tile(Index item, const Grid grid, const int way) {
+INLINE Dims4 locate_tile(Index item, const Grid grid, const int variant) {
     Dims4 at = locate(item, grid);
-    at.row *= ROWS_OF(way);
-    if (CHANNELS) at.inner *= LANES_OF(way);
-    else at.column *= LANES_OF(way);
+    at.row *= ROWS_OF(variant);
+    if (CHANNELS) at.inner *= LANES_OF(variant);
+    else at.column *= LANES_OF(variant);
     return at;
 }
 
@@ -64,17 +64,17 @@ INLINE uint first_cells(Index cells) {
 // Loads what a tile needs of one input row. With FILL, cells outside the image hold the border.
 // A load is at most predicated, so all of a tile's can be under way at once.
 INLINE void load_row(uint *words, const Source source, const Dims4 at, Index row,
-                     const Parameters *p, const int way) {
+                     const Parameters *p, const int variant) {
     GLOBAL const uchar *x = source.x;
-    const bool row_inside = way == INLAND || within(row, p->rows.length);
-    if (way != INLAND) row = nearest_cell(row, p->rows.length);
+    const bool row_inside = variant == INTERIOR || within(row, p->rows.length);
+    if (variant != INTERIOR) row = nearest_cell(row, p->rows.length);
     const Dims4 start = {at.outer, row, 0, at.inner};
     const Index line = offset_of(start, p->x), first = at.column * COLUMN_STRIDE;
     const bool loads = row_inside || !FILL;
     const uint border[2] = {(uint)p->border.low, (uint)p->border.high};
 
-    if (IS_SHIFTED(way)) {
-        load_shifted(words, x, source.ragged, line + first - LEFT, p->bounds, way == INLAND);
+    if (IS_SHIFTED(variant)) {
+        load_shifted(words, x, source.edges, line + first - LEFT, p->bounds, variant == INTERIOR);
         if (FILL) UNROLLED(i, SHIFTED_WORDS) {
             const Index column = first - LEFT + i * WORD_CELLS;
             uint inside = first_cells(p->columns.length - column);
@@ -84,7 +84,7 @@ INLINE void load_row(uint *words, const Source source, const Dims4 at, Index row
         return;
     }
     UNROLLED(i, ROW_WORDS) words[i] = border[SIZE(X) == 8 ? i & 1 : 0];
-    if (IS_RUN(way)) {
+    if (IS_RUN(variant)) {
         GLOBAL const uint *body = (GLOBAL const uint *)&ELEMENT(X, x, line + first);
         UNROLLED(i, RUN_WORDS) {
             const int word = i - LEAD_WORDS;
@@ -102,26 +102,26 @@ INLINE void load_row(uint *words, const Source source, const Dims4 at, Index row
         // One address then serves all taps.
         if (GAPLESS && FILL) cell = &ELEMENT(X, x, line + first) + (tap * COLUMN_DILATION - LEFT);
         if (!FILL || (row_inside & within(column, p->columns.length)))
-            load_pack(words + tap * TAP_WORDS, cell, LANES_OF(way) * SIZE(X));
+            load_pack(words + tap * TAP_WORDS, cell, LANES_OF(variant) * SIZE(X));
     }
 }
 
 // Where the cell under one tap of one lane's window is among those that `load_row` gave.
-INLINE int position_of(const int lane, const int tap, const int way) {
-    if (!IS_RUN(way)) return tap * TAP_WORDS * 4 / SIZE(X) + lane;
-    const int unused = way == PACKED ? LEAD_WORDS * 4 / SIZE(X) - LEFT : 0;
+INLINE int position_of(const int lane, const int tap, const int variant) {
+    if (!IS_RUN(variant)) return tap * TAP_WORDS * 4 / SIZE(X) + lane;
+    const int unused = variant == PACKED ? LEAD_WORDS * 4 / SIZE(X) - LEFT : 0;
     return unused + lane * COLUMN_STRIDE + tap * COLUMN_DILATION;
 }
 
-INLINE BITS(X) cell_at(const uint *words, const int lane, const int tap, const int way) {
-    return (BITS(X))unpack(words, position_of(lane, tap, way), SIZE(X));
+INLINE BITS(X) cell_at(const uint *words, const int lane, const int tap, const int variant) {
+    return (BITS(X))unpack(words, position_of(lane, tap, variant), SIZE(X));
 }
 
 // Stores a tile's rows of one output, whose elements have `size` bytes.
 INLINE void store_tile(GLOBAL uchar *y, const Results *results, const int output, const int size,
-                       const Dims4 at, const Parameters *p, const int way) {
-    const int bytes = LANES_OF(way) * size;
-    UNROLLED(t, TILE_ROWS) if (t == 0 || (t < ROWS_OF(way) && at.row + t < p->rows.outputs)) {
+                       const Dims4 at, const Parameters *p, const int variant) {
+    const int bytes = LANES_OF(variant) * size;
+    UNROLLED(t, TILE_ROWS) if (t == 0 || (t < ROWS_OF(variant) && at.row + t < p->rows.outputs)) {
         GLOBAL uchar *to = y + (Long)(offset_of(at, p->y) + t * p->y.row) * size;
         const uint *words = results->words[output][t];
         store_pack(to, words, bytes > 16 ? 16 : bytes);
@@ -130,48 +130,48 @@ INLINE void store_tile(GLOBAL uchar *y, const Results *results, const int output
 }
 
 // `compute` fills the Results. The second output, if there is one, has the dtype `second`.
-#define TILE_KERNEL(name, compute, second, way)                                          \
+#define TILE_KERNEL(name, compute, second, variant)                                          \
     KERNEL(name) {                                                                       \
         const Index item = GROUP_ID * GROUP + LOCAL_ID;                                  \
         if (item >= p.items) return;                                                     \
-        const Dims4 at = locate_tile(item, p.grid, way);                                 \
+        const Dims4 at = locate_tile(item, p.grid, variant);                                 \
         Results results;                                                                 \
         const Source source = {INPUT(0)};                                                \
-        compute(&results, source, at, &p, way);                                          \
-        store_tile(OUTPUT(0), &results, 0, SIZE(Y), at, &p, way);                        \
+        compute(&results, source, at, &p, variant);                                          \
+        store_tile(OUTPUT(0), &results, 0, SIZE(Y), at, &p, variant);                        \
         if (OUTPUTS > 1)                                                                 \
-            store_tile(SECOND_OUTPUT, &results, OUTPUTS - 1, SIZE(second), at, &p, way); \
+            store_tile(SECOND_OUTPUT, &results, OUTPUTS - 1, SIZE(second), at, &p, variant); \
     }
 
 INLINE void store_shifted_tile(GLOBAL uchar *y, const Results *results, const int output,
                                const int size, const Dims4 at, Index rows, const Parameters *p,
-                               SHARED uint *passed) {
+                               SHARED uint *exchange) {
     UNROLLED(t, SHIFTED_ROWS) {
         GLOBAL uchar *to = y + (Long)(offset_of(at, p->y) + t * p->y.row) * size;
         const uint *words = results->words[output][t];
-        store_shifted(to, words, size, at.column, p->columns.outputs, t < rows, passed);
+        store_shifted(to, words, size, at.column, p->columns.outputs, t < rows, exchange);
     }
 }
 
 // The first thread of a relay repeats the last tile of the relay before, only to pass it on.
 #define SHIFTED_KERNEL(name, compute, second)                                                    \
     KERNEL(name) {                                                                               \
-        LOCAL uint passed[PASSED_WORDS];                                                         \
+        LOCAL uint exchange[SHUFFLE_WORDS];                                                         \
         const Index thread = GROUP_ID * GROUP + LOCAL_ID;                                        \
-        const Index item = thread - (Index)((UIndex)thread / RELAY) - 1;                         \
+        const Index item = thread - (Index)((UIndex)thread / WARP) - 1;                         \
         const Dims4 at = locate_tile(max(min(item, p.items - 1), (Index)0), p.grid, SHIFTED);    \
         const Index top = at.row * ROW_STRIDE - p.rows.before;                                   \
         Results results;                                                                         \
         Source source = {INPUT(0)};                                                              \
-        if (for_whole_relay(top > 0 && top + ROWS_UNDER(SHIFTED_ROWS) < p.rows.length)) {        \
-            compute(&results, source, at, &p, INLAND);                                           \
+        if (for_whole_warp(top > 0 && top + ROWS_UNDER(SHIFTED_ROWS) < p.rows.length)) {        \
+            compute(&results, source, at, &p, INTERIOR);                                           \
         } else {                                                                                 \
-            source.ragged = load_ragged(source.x, p.bounds);                                     \
+            source.edges = load_edge_words(source.x, p.bounds);                                     \
             compute(&results, source, at, &p, SHIFTED);                                          \
         }                                                                                        \
-        const Index rows = LOCAL_ID % RELAY && item < p.items ? p.rows.outputs - at.row : 0;     \
-        store_shifted_tile(OUTPUT(0), &results, 0, SIZE(Y), at, rows, &p, passed);               \
+        const Index rows = LOCAL_ID % WARP && item < p.items ? p.rows.outputs - at.row : 0;     \
+        store_shifted_tile(OUTPUT(0), &results, 0, SIZE(Y), at, rows, &p, exchange);               \
         if (OUTPUTS > 1)                                                                         \
             store_shifted_tile(SECOND_OUTPUT, &results, OUTPUTS - 1, SIZE(second), at, rows, &p, \
-                               passed);                                                          \
+                               exchange);                                                          \
     }

@@ -5,8 +5,8 @@ typedef struct { Index inputs[INPUTS], outputs[OUTPUTS]; } Positions;
 // Where item `n` lies in each array. Axis 0 is the fastest, and the slowest needs no division.
 INLINE Positions locate(Index n, const Parameters *p, Index *along_fastest) {
     Positions at = {{0}, {0}};
-    UNROLLED(axis, RANK) if (axis < p->rank) {
-        const Index i = axis == p->rank - 1 ? n : split_off(&n, p->axes[axis].length);
+    UNROLLED(axis, NDIM) if (axis < p->ndim) {
+        const Index i = axis == p->ndim - 1 ? n : split_off(&n, p->axes[axis].length);
         UNROLLED(k, INPUTS) at.inputs[k] += i * p->axes[axis].input_steps[k];
         UNROLLED(k, OUTPUTS) at.outputs[k] += i * p->axes[axis].output_steps[k];
         if (axis == 0) *along_fastest = i;

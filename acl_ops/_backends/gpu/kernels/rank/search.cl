@@ -7,11 +7,11 @@ typedef struct {
     Key below;
     // The least that is above it, and the least of all.
     Key above, least;
-} Census;
+} PivotCounts;
 
-INLINE Census take_census(Key pivot, const Source source, const Cursor corner, const Taps *taps,
+INLINE PivotCounts count_around(Key pivot, const Source source, const Cursor corner, const Taps *taps,
                           const KernelArgs *args) {
-    Census census = {0, 0, LAST_KEY, LAST_KEY};
+    PivotCounts counts = {0, 0, LAST_KEY, LAST_KEY};
     for (Index i = 0; i < taps[0].count; ++i) {
         const Cursor plane = moved_among(corner, taps[0], i, 0, args);
         for (Index j = 0; j < taps[1].count; ++j) {
@@ -20,13 +20,13 @@ INLINE Census take_census(Key pivot, const Source source, const Cursor corner, c
                 const Cell cell = cell_at(source, moved_among(row, taps[2], k, 2, args), args);
                 if (!cell.is_valid) continue;
                 const Key key = key_of(cell.bits);
-                if (key <= pivot) ++census.count, census.below = max(census.below, key);
-                else census.above = min(census.above, key);
-                census.least = min(census.least, key);
+                if (key <= pivot) ++counts.count, counts.below = max(counts.below, key);
+                else counts.above = min(counts.above, key);
+                counts.least = min(counts.least, key);
             }
         }
     }
-    return census;
+    return counts;
 }
 
 KERNEL(search) {
@@ -39,18 +39,18 @@ KERNEL(search) {
     Taps taps[3];
     UNROLLED(k, 3) taps[k] = taps_of(at.cells[k], args->axes[k].window, PADDED(args));
 
-    const Census all = take_census(LAST_KEY, source, corner, taps, args);
+    const PivotCounts all = count_around(LAST_KEY, source, corner, taps, args);
     Found found = {all.least, all.least, all.count, is_nan_key(all.below)};
 #if MEDIAN
     // Bisection between two keys that the window holds. It takes a reading for each bit at most,
     // and ends as soon as a pivot falls in the gap above the lower middle.
     const Index wanted = (all.count + 1) / 2;
-    Census upper = all;
+    PivotCounts upper = all;
     while (!found.has_nan && found.low < upper.below && upper.count > wanted) {
         const Key pivot = found.low + ((upper.below - found.low) >> 1);
-        const Census census = take_census(pivot, source, corner, taps, args);
-        if (census.count >= wanted) upper = census;
-        else found.low = census.above;
+        const PivotCounts counts = count_around(pivot, source, corner, taps, args);
+        if (counts.count >= wanted) upper = counts;
+        else found.low = counts.above;
     }
     found.low = upper.below;
     found.high = upper.count > all.count / 2 ? upper.below : upper.above;
@@ -58,9 +58,9 @@ KERNEL(search) {
     // A reading for each value in rising order, until too few cells are left to win.
     Key value = all.least;
     for (Index seen = 0, most = 0; !found.has_nan && all.count - seen > most;) {
-        const Census census = take_census(value, source, corner, taps, args);
-        if (census.count - seen > most) most = census.count - seen, found.low = found.high = value;
-        seen = census.count, value = census.above;
+        const PivotCounts counts = count_around(value, source, corner, taps, args);
+        if (counts.count - seen > most) most = counts.count - seen, found.low = found.high = value;
+        seen = counts.count, value = counts.above;
     }
 #endif
     const Result result = result_of(found, source, at, args);

@@ -1,4 +1,4 @@
-// A Tally is the State of some valid cells, with their number. For a spread, the State's total is
+// A Aggregate is the State of some valid cells, with their number. For a spread, the State's total is
 // the sum of their squared distances from their mean, which no merge subtracts from.
 //
 // A constant border is left out of the tallies, and joins each window's at the end.
@@ -7,7 +7,7 @@
 #define COPIES(args) ((args)->rule.border > CONSTANT)
 
 // Aligned, it takes one load rather than one a field, and has the size that the host expects.
-typedef struct __attribute__((aligned(TALLY_ALIGNMENT))) {
+typedef struct __attribute__((aligned(AGGREGATE_ALIGNMENT))) {
     State state;
     Index count;
 #if SPREAD
@@ -19,7 +19,7 @@ typedef struct __attribute__((aligned(TALLY_ALIGNMENT))) {
     // so that their squares neither overflow nor underflow.
     Total unit;
 #endif
-} Tally;
+} Aggregate;
 
 #if SCALED_SPREAD
 // It and its reciprocal are normal numbers.
@@ -35,25 +35,25 @@ INLINE Total ratio_of(Total unit, Total other) {
 }
 
 // The unit is not less than the tally's own.
-INLINE Tally in_units_of(Total unit, Tally tally) {
-    const Total factor = ratio_of(tally.unit, unit);
-    tally.mean *= factor, tally.residue *= factor, tally.state.total *= factor * factor;
-    tally.unit = unit;
-    return tally;
+INLINE Aggregate in_units_of(Total unit, Aggregate aggregate) {
+    const Total factor = ratio_of(aggregate.unit, unit);
+    aggregate.mean *= factor, aggregate.residue *= factor, aggregate.state.total *= factor * factor;
+    aggregate.unit = unit;
+    return aggregate;
 }
 #endif
 
-INLINE Tally no_cells(void) {
-    Tally tally;
-    tally.state = lift((BITS(X))NEUTRAL, NO_INDEX);
-    tally.count = 0;
+INLINE Aggregate no_cells(void) {
+    Aggregate aggregate;
+    aggregate.state = lift((BITS(X))NEUTRAL, NO_INDEX);
+    aggregate.count = 0;
 #if SPREAD
-    tally.mean = tally.residue = 0;
+    aggregate.mean = aggregate.residue = 0;
 #endif
 #if SCALED_SPREAD
-    tally.unit = LEAST_NORMAL;
+    aggregate.unit = LEAST_NORMAL;
 #endif
-    return tally;
+    return aggregate;
 }
 
 #if SPREAD
@@ -71,21 +71,21 @@ INLINE Split split_cell(BITS(X) bits) {
 }
 #endif
 
-INLINE Tally tally_of(const Cell cell, Index index, const bool careful) {
-    Tally tally = no_cells();
-    if (!cell.is_valid) return tally;
-    tally.count = 1;
+INLINE Aggregate aggregate_of(const Cell cell, Index index, const bool careful) {
+    Aggregate aggregate = no_cells();
+    if (!cell.is_valid) return aggregate;
+    aggregate.count = 1;
 #if SPREAD
     const Split split = split_cell(cell.bits);
-    tally.mean = split.rounded, tally.residue = split.residue;
+    aggregate.mean = split.rounded, aggregate.residue = split.residue;
 #if SCALED_SPREAD
-    if (careful) tally.unit = unit_for(tally.mean), tally.mean *= ratio_of(1, tally.unit);
+    if (careful) aggregate.unit = unit_for(aggregate.mean), aggregate.mean *= ratio_of(1, aggregate.unit);
 #endif
-    tally.state.total = tally.mean - tally.mean;  // NaN for an infinity.
+    aggregate.state.total = aggregate.mean - aggregate.mean;  // NaN for an infinity.
 #elif MODE != COUNT
-    tally.state = lift(cell.bits, index);
+    aggregate.state = lift(cell.bits, index);
 #endif
-    return tally;
+    return aggregate;
 }
 
 #if SPREAD
@@ -94,7 +94,7 @@ INLINE Total reciprocal(Index count) {
 }
 #endif
 
-INLINE Tally join(Tally a, Tally b, const bool careful) {
+INLINE Aggregate join(Aggregate a, Aggregate b, const bool careful) {
 #if SCALED_SPREAD
     const Total unit = fmax(a.unit, b.unit);
     if (careful) a = in_units_of(unit, a), b = in_units_of(unit, b);
@@ -104,7 +104,7 @@ INLINE Tally join(Tally a, Tally b, const bool careful) {
 #if SPREAD
     // Chan, Golub and LeVeque's update. The larger side's mean has less far to move.
     if (a.count < b.count) {
-        const Tally smaller = a;
+        const Aggregate smaller = a;
         a = b, b = smaller;
     }
     if (b.count == 0) {
@@ -124,30 +124,30 @@ INLINE Tally join(Tally a, Tally b, const bool careful) {
 }
 
 // Whether a tally that was made without care may have overflowed or underflowed.
-INLINE bool is_suspect_tally(const Tally tally) {
+INLINE bool is_suspect_aggregate(const Aggregate aggregate) {
 #if SCALED_SPREAD
     // Cells near a mean that is not tiny differ by more than squares can lose, or not at all.
-    const bool is_tiny = (tally.state.total < LEAST_SQUARES) & (fabs(tally.mean) < LEAST_UNSCALED);
-    return is_tiny | !(tally.state.total < INFINITY);
+    const bool is_tiny = (aggregate.state.total < LEAST_SQUARES) & (fabs(aggregate.mean) < LEAST_UNSCALED);
+    return is_tiny | !(aggregate.state.total < INFINITY);
 #else
-    return is_suspect(tally.state);
+    return is_suspect(aggregate.state);
 #endif
 }
 
 // Of so many copies of the constant border's cell.
-INLINE Tally constants(Index count, const KernelArgs *args, const bool careful) {
+INLINE Aggregate constants(Index count, const KernelArgs *args, const bool careful) {
     const Cell cell = {(BITS(X))CELL_BITS(args->rule.cval), true};
-    Tally tally = tally_of(cell, 0, careful);
-    tally.count = count;
+    Aggregate aggregate = aggregate_of(cell, 0, careful);
+    aggregate.count = count;
 #if LONG_TOTAL
-    const Total one = tally.state.total;
-    tally.state.total.low = one.low * (ULong)count;
-    tally.state.total.high = one.high * (ULong)count + mul_hi(one.low, (ULong)count);
+    const Total one = aggregate.state.total;
+    aggregate.state.total.low = one.low * (ULong)count;
+    aggregate.state.total.high = one.high * (ULong)count + mul_hi(one.low, (ULong)count);
 #elif !EXTREME
-#define MULTIPLY_TOTAL(name) tally.state.name *= (Total)count;
+#define MULTIPLY_TOTAL(name) aggregate.state.name *= (Total)count;
     EACH_TOTAL(MULTIPLY_TOTAL)
 #endif
-    return tally;
+    return aggregate;
 }
 
 // How many of a window's cells are padding, modulo 2^64.
@@ -175,55 +175,55 @@ INLINE Quotient divisor_of(Index count, const Dims5 at, const KernelArgs *args) 
 }
 #endif
 
-INLINE Tally with_constants(Tally tally, const Dims5 at, const KernelArgs *args, const bool careful) {
-    if (args->rule.border != CONSTANT) return tally;
+INLINE Aggregate with_constants(Aggregate aggregate, const Dims5 at, const KernelArgs *args, const bool careful) {
+    if (args->rule.border != CONSTANT) return aggregate;
     const Index count = (Index)padding_in(at, args);
-    return count > 0 ? join(tally, constants(count, args, careful), careful) : tally;
+    return count > 0 ? join(aggregate, constants(count, args, careful), careful) : aggregate;
 }
 
-INLINE Result result_of(Tally tally, const Source source, const Dims5 at, const KernelArgs *args,
+INLINE Result result_of(Aggregate aggregate, const Source source, const Dims5 at, const KernelArgs *args,
                         const bool careful) {
 #if EXTREME
-    const BITS(Y) bits = ENCODE(Y, tally.state.total);
+    const BITS(Y) bits = ENCODE(Y, aggregate.state.total);
 #elif MODE == COUNT
-    const BITS(Y) bits = ENCODE(Y, tally.count);
+    const BITS(Y) bits = ENCODE(Y, aggregate.count);
 #elif MODE == SUM
-    const BITS(Y) bits = ENCODE(Y, to_quotient(tally.state.total));
+    const BITS(Y) bits = ENCODE(Y, to_quotient(aggregate.state.total));
 #elif SCALED_SPREAD
-    const Total unit = careful ? tally.unit : 1;
-    const Total spread = mean_of(tally.state, (Quotient)tally.count, careful) * unit;
+    const Total unit = careful ? aggregate.unit : 1;
+    const Total spread = mean_of(aggregate.state, (Quotient)aggregate.count, careful) * unit;
     const BITS(Y) bits = ENCODE(Y, MODE == VAR ? spread * unit : spread);
 #elif SPREAD
-    const BITS(Y) bits = ENCODE(Y, mean_of(tally.state, (Quotient)tally.count, careful));
+    const BITS(Y) bits = ENCODE(Y, mean_of(aggregate.state, (Quotient)aggregate.count, careful));
 #else
-    const Quotient divisor = divisor_of(tally.count, at, args);
-    const Quotient mean = mean_of(tally.state, divisor, careful);
+    const Quotient divisor = divisor_of(aggregate.count, at, args);
+    const Quotient mean = mean_of(aggregate.state, divisor, careful);
 #if ROUNDED_MEAN
-    const bool is_less = tally.state.total < (Total)filler_of(args) * (Total)divisor;
+    const bool is_less = aggregate.state.total < (Total)filler_of(args) * (Total)divisor;
 #else
     const bool is_less = mean < filler_of(args);
 #endif
     const BITS(Y) bits = avoid_nodata(ENCODE(Y, mean), is_less, args);
 #endif
-    const Result result = {bits, is_missing(tally.count, source, at, args)};
+    const Result result = {bits, is_missing(aggregate.count, source, at, args)};
     return result;
 }
 
 // There is a tally for each column, and with indices only one column. Returns whether any is
 // suspect.
-INLINE bool store_tallies(const Targets targets, const Source source, const Dims5 at,
-                          const Tally *tallies, const KernelArgs *args, const bool careful) {
+INLINE bool store_aggregates(const Targets targets, const Source source, const Dims5 at,
+                          const Aggregate *aggregates, const KernelArgs *args, const bool careful) {
     Result results[WIDTH];
     bool has_suspect = false;
     UNROLLED(column, WIDTH) {
         const Dims5 own = column_of(at, column);
-        const Tally tally = with_constants(tallies[column], own, args, careful);
-        results[column] = result_of(tally, source, own, args, careful);
-        has_suspect |= is_suspect_tally(tally);
+        const Aggregate aggregate = with_constants(aggregates[column], own, args, careful);
+        results[column] = result_of(aggregate, source, own, args, careful);
+        has_suspect |= is_suspect_aggregate(aggregate);
     }
     store(targets, at, results, args);
 #if INDICES
-    Index index = tallies->state.index;
+    Index index = aggregates->state.index;
     if (results->is_missing) {
         index = 0;
         UNROLLED(k, 3) {

@@ -18,45 +18,45 @@ INLINE Total distance_to(const Cell cell, const Split origin) {
 
 // The mean first, as an offset from the last valid cell, and then the distances from it. That
 // costs less than a join for each cell.
-INLINE Tally tally_line(const Source source, const LoadedLine *line, const Run run, const int column,
+INLINE Aggregate aggregate_line(const Source source, const LoadedLine *line, const Run run, const int column,
                         const KernelArgs *args) {
-    Tally tally = no_cells();
+    Aggregate aggregate = no_cells();
     BITS(X) last = 0;
     Total sum = 0;
     EACH_TAP(j, COLUMN_TAPS) {
         const Cell cell = input_cell_at(source, moved_in_line(line, run, column, j, args), args);
         last = cell.is_valid ? cell.bits : last;
-        tally.count += cell.is_valid;
+        aggregate.count += cell.is_valid;
     }
     const Split origin = split_cell(last);
     EACH_TAP(j, COLUMN_TAPS) {
         const Cell cell = input_cell_at(source, moved_in_line(line, run, column, j, args), args);
         sum += cell.is_valid ? distance_to(cell, origin) : 0;
     }
-    const Total offset = sum * reciprocal(max(tally.count, (Index)1));
+    const Total offset = sum * reciprocal(max(aggregate.count, (Index)1));
     EACH_TAP(j, COLUMN_TAPS) {
         const Cell cell = input_cell_at(source, moved_in_line(line, run, column, j, args), args);
         const Total distance = cell.is_valid ? distance_to(cell, origin) - offset : 0;
-        tally.state.total = fma(distance, distance, tally.state.total);
+        aggregate.state.total = fma(distance, distance, aggregate.state.total);
     }
-    tally.mean = origin.rounded, tally.residue = SPLITS_CELLS ? origin.residue + offset : offset;
-    return tally;
+    aggregate.mean = origin.rounded, aggregate.residue = SPLITS_CELLS ? origin.residue + offset : offset;
+    return aggregate;
 }
 #else
-INLINE Tally tally_line(const Source source, const LoadedLine *line, const Run run, const int column,
+INLINE Aggregate aggregate_line(const Source source, const LoadedLine *line, const Run run, const int column,
                         const KernelArgs *args) {
-    Tally tally = no_cells();
+    Aggregate aggregate = no_cells();
     EACH_TAP(j, COLUMN_TAPS) {
         const Cursor cursor = moved_in_line(line, run, column, j, args);
-        const Tally own = tally_of(input_cell_at(source, cursor, args), cursor.index, false);
-        tally = j ? join(tally, own, false) : own;
+        const Aggregate own = aggregate_of(input_cell_at(source, cursor, args), cursor.index, false);
+        aggregate = j ? join(aggregate, own, false) : own;
     }
-    return tally;
+    return aggregate;
 }
 #endif
 
 #if RANGES > 1 || SCALED_SPREAD
-INLINE bool has_extreme_cell(const Source source, const Run run, const KernelArgs *args) {
+INLINE bool has_huge_or_tiny_cell(const Source source, const Run run, const KernelArgs *args) {
     const KernelWindow columns = args->axes[2].window;
     const Index left = run.at.cells[2] * columns.stride - columns.before;
     bool is_found = false;
@@ -66,23 +66,23 @@ INLINE bool has_extreme_cell(const Source source, const Run run, const KernelArg
         ROLLED(column, WIDTH) EACH_TAP(j, COLUMN_TAPS) {
             const Index along = left + column * columns.stride + j * columns.dilation.value;
             const Cell cell = cell_at(source, moved(row, along, 2, args), args);
-            is_found |= cell.is_valid & is_extreme(cell.bits);
+            is_found |= cell.is_valid & is_huge_or_tiny(cell.bits);
         }
     }
     return is_found;
 }
 
-INLINE Tally tally_carefully(const Source source, const Dims5 at, const KernelArgs *args) {
-    Tally window = no_cells();
+INLINE Aggregate aggregate_carefully(const Source source, const Dims5 at, const KernelArgs *args) {
+    Aggregate window = no_cells();
     ROLLED(i, args->axes[0].window.size) {
         const Cursor plane = moved_to_tap(cursor_at(at, args), at.cells[0], i, 0, args);
-        Tally layer = no_cells();
+        Aggregate layer = no_cells();
         ROLLED(r, args->axes[1].window.size) {
             const Cursor row = moved_to_tap(plane, at.cells[1], r, 1, args);
-            Tally line = no_cells();
+            Aggregate line = no_cells();
             ROLLED(j, args->axes[2].window.size) {
                 const Cell cell = input_cell_at(source, moved_to_tap(row, at.cells[2], j, 2, args), args);
-                line = join(line, tally_of(cell, 0, true), true);
+                line = join(line, aggregate_of(cell, 0, true), true);
             }
             layer = join(layer, line, true);
         }
@@ -98,7 +98,7 @@ INLINE void redo_suspects(const Source source, const Targets targets, const Run 
         const Dims5 at = column_of(position_in_run(run, nth, 1), column);
         GLOBAL BITS(Y) *stored = &TARGET(Y, targets.values, offset_of(at, args->y));
         if (nth < run.shared || !is_suspect_result(*stored)) continue;
-        const Result result = result_of(tally_carefully(source, at, args), source, at, args, true);
+        const Result result = result_of(aggregate_carefully(source, at, args), source, at, args, true);
         if (!result.is_missing) *stored = result.bits;
     }
 }
@@ -113,34 +113,34 @@ KERNEL(box) {
     const Run run = run_of(ITEM, 1, args);
 
     // Adding line by line keeps the rounding error short. A run's taps are not dilated.
-    Tally tallies[RUN][WIDTH];
-    UNROLLED(nth, RUN) UNROLLED(column, WIDTH) tallies[nth][column] = no_cells();
+    Aggregate aggregates[RUN][WIDTH];
+    UNROLLED(nth, RUN) UNROLLED(column, WIDTH) aggregates[nth][column] = no_cells();
     EACH_TAP(r, ROW_TAPS) {
         const Cursor row = moved_to_tap(cursor_at(run.at, args), run.at.cells[1], r, 1, args);
-        Tally layer[WIDTH];
+        Aggregate layer[WIDTH];
         UNROLLED(column, WIDTH) layer[column] = no_cells();
         EACH_TAP(i, PLANE_TAPS) {
             LoadedLine line;
             load_line(&line, source, moved_to_tap(row, run.at.cells[0], i, 0, args), run, args);
             UNROLLED(column, WIDTH) {
-                const Tally own = tally_line(source, &line, run, column, args);
+                const Aggregate own = aggregate_line(source, &line, run, column, args);
                 layer[column] = i ? join(layer[column], own, false) : own;
             }
         }
         EACH_IN_RUN(nth, args) {
             const Index tap = r - nth * rows.stride;
             if (within(tap, rows.size)) UNROLLED(column, WIDTH) {
-                Tally *tally = &tallies[nth][column];
-                *tally = tap ? join(*tally, layer[column], false) : layer[column];
+                Aggregate *aggregate = &aggregates[nth][column];
+                *aggregate = tap ? join(*aggregate, layer[column], false) : layer[column];
             }
         }
     }
     bool has_suspect = false;
     EACH_OWN_IN_RUN(nth, run, args) {
         const Dims5 at = position_in_run(run, nth, 1);
-        has_suspect |= store_tallies(targets, source, at, tallies[nth], args, false);
+        has_suspect |= store_aggregates(targets, source, at, aggregates[nth], args, false);
     }
 #if RANGES > 1 || SCALED_SPREAD
-    if (has_suspect && has_extreme_cell(source, run, args)) redo_suspects(source, targets, run, args);
+    if (has_suspect && has_huge_or_tiny_cell(source, run, args)) redo_suspects(source, targets, run, args);
 #endif
 }

@@ -4,28 +4,28 @@
 
 // A tally, and what rounding has taken from its total so far.
 typedef struct {
-    Tally tally;
+    Aggregate aggregate;
     State lost;
 } Running;
 
-INLINE void add(Running *running, const Tally tally) {
+INLINE void add(Running *running, const Aggregate aggregate) {
 #if SCALED_SPREAD
-    if (tally.unit > running->tally.unit) {
-        const Total shrinking = ratio_of(running->tally.unit, tally.unit);
+    if (aggregate.unit > running->aggregate.unit) {
+        const Total shrinking = ratio_of(running->aggregate.unit, aggregate.unit);
         running->lost.total *= shrinking * shrinking;
-        running->tally = in_units_of(tally.unit, running->tally);
+        running->aggregate = in_units_of(aggregate.unit, running->aggregate);
     }
 #endif
 #if SPREAD
     // What the total gains is more than the other tally's own.
-    const State before = running->tally.state;
-    running->tally.state.total = 0;
-    running->tally = join(running->tally, tally, true);
-    note_rounding(&running->lost, before, running->tally.state);
-    running->tally.state.total += before.total;
+    const State before = running->aggregate.state;
+    running->aggregate.state.total = 0;
+    running->aggregate = join(running->aggregate, aggregate, true);
+    note_rounding(&running->lost, before, running->aggregate.state);
+    running->aggregate.state.total += before.total;
 #else
-    note_rounding(&running->lost, running->tally.state, tally.state);
-    running->tally = join(running->tally, tally, true);
+    note_rounding(&running->lost, running->aggregate.state, aggregate.state);
+    running->aggregate = join(running->aggregate, aggregate, true);
 #endif
 }
 
@@ -33,46 +33,46 @@ INLINE void add(Running *running, const Tally tally) {
 typedef struct {
     Source source;
     Cursor cells;
-    GLOBAL const Tally *tallies, *pyramid;
+    GLOBAL const Aggregate *aggregates, *tree;
     Index phase;
 } Line;
 
-INLINE Tally tap_of(const Line line, Index tap, const Parameters *p) {
+INLINE Aggregate tap_of(const Line line, Index tap, const Parameters *p) {
     const KernelArgs *args = &p->args;
     const Index cell = p->lowest + line.phase + tap * args->axes[2].window.dilation.value;
-    if (!p->reads_cells) return line.tallies[original(cell, 2, args) * p->tallies.cells[2]];
+    if (!p->reads_cells) return line.aggregates[original(cell, 2, args) * p->aggregates.cells[2]];
     const Cursor at = moved(line.cells, cell, 2, args);
-    return tally_of(stored_cell(line.source, at.offset, at.mask_offset, args), at.index, true);
+    return aggregate_of(stored_cell(line.source, at.offset, at.mask_offset, args), at.index, true);
 }
 
 // One team member's share of the taps [low, high).
-INLINE Tally reduce(const Line line, Index low, Index high, int member, const Parameters *p) {
+INLINE Aggregate reduce(const Line line, Index low, Index high, int member, const Parameters *p) {
     const Index dilation = p->args.axes[2].window.dilation.value, team = (Index)1 << p->team_shift;
     Running running;
-    running.tally = no_cells();
-    running.lost = running.tally.state;
+    running.aggregate = no_cells();
+    running.lost = running.aggregate.state;
 #pragma unroll 1
-    for (Walk walk = start_walk(low, high, p); take_turn(&walk, p);) {
+    for (TreeWalk walk = start_walk(low, high, p); next_segment(&walk, p);) {
         for (Index tap = walk.from + member; tap < walk.to; tap += team) {
-            Tally tally;
-            if (walk.turn < 2) tally = tap_of(line, tap, p);
-            else tally = line.pyramid[(line.phase + tap * dilation) * p->pyramid.cells[2]];
-            add(&running, tally);
+            Aggregate aggregate;
+            if (walk.segment < 2) aggregate = tap_of(line, tap, p);
+            else aggregate = line.tree[(line.phase + tap * dilation) * p->tree.cells[2]];
+            add(&running, aggregate);
         }
     }
-    running.tally.state = corrected(running.tally.state, running.lost);
-    return running.tally;
+    running.aggregate.state = corrected(running.aggregate.state, running.lost);
+    return running.aggregate;
 }
 
-// Windows in a run have stride 1 and no team. `tally` has the taps that they all share, and each
+// Windows in a run have stride 1 and no team. `aggregate` has the taps that they all share, and each
 // adds its own: fewer before those from lane to lane, and more after them.
-INLINE void finish_run(const Line line, const Run run, Tally tally, const Targets targets,
+INLINE void finish_run(const Line line, const Run run, Aggregate aggregate, const Targets targets,
                        const Parameters *p) {
     const KernelArgs *args = &p->args;
     const Index start = run.at.cells[2] - args->axes[2].window.before - p->lowest;
     // A stack whose entries all move, as an index that varies would take it out of the registers.
-    Tally early[RUN], late = no_cells();
-    UNROLLED(i, RUN) early[i] = tally;
+    Aggregate early[RUN], late = no_cells();
+    UNROLLED(i, RUN) early[i] = aggregate;
 #pragma unroll 1
     for (Index tap = start + args->run - 2; tap >= start; --tap) {
         UNROLLED(i, RUN - 1) early[RUN - 1 - i] = early[RUN - 2 - i];
@@ -82,17 +82,17 @@ INLINE void finish_run(const Line line, const Run run, Tally tally, const Target
     for (int nth = 0; nth < args->run; ++nth) {
         const Index last = start + nth + args->axes[2].window.size - 1;
         if (nth > 0 && within(last, p->cells)) late = join(late, tap_of(line, last, p), true);
-        tally = join(early[0], late, true);
+        aggregate = join(early[0], late, true);
         UNROLLED(i, RUN - 1) early[i] = early[i + 1];
         if (nth < run.shared) continue;
         const Dims5 at = position_in_run(run, nth, 2);
-        if (p->writes_results) store_tallies(targets, line.source, at, &tally, args, true);
-        else ((GLOBAL Tally *)targets.values)[offset_of(at, args->y)] = tally;
+        if (p->writes_results) store_aggregates(targets, line.source, at, &aggregate, args, true);
+        else ((GLOBAL Aggregate *)targets.values)[offset_of(at, args->y)] = aggregate;
     }
 }
 
 KERNEL(axis) {
-    LOCAL Tally shares[GROUP];
+    LOCAL Aggregate partials[GROUP];
     const KernelArgs *args = &p.args;
     const Targets targets = TARGETS;
     const KernelWindow window = args->axes[2].window;
@@ -105,8 +105,8 @@ KERNEL(axis) {
     end.cells[2] = 0;
     Line line = {SOURCE, cursor_at(end, args)};
     line.cells = moved(moved(line.cells, end.cells[0], 0, args), end.cells[1], 1, args);
-    line.tallies = (GLOBAL const Tally *)INPUT(2) + offset_of(end, p.tallies);
-    line.pyramid = (GLOBAL const Tally *)INPUT(3) + offset_of(end, p.pyramid);
+    line.aggregates = (GLOBAL const Aggregate *)INPUT(2) + offset_of(end, p.aggregates);
+    line.tree = (GLOBAL const Aggregate *)INPUT(3) + offset_of(end, p.tree);
 
     Index low = output, high;
     if (p.makes_blocks) {
@@ -123,11 +123,11 @@ KERNEL(axis) {
         line.phase = split_off(&low, window.dilation);
         high = low + taps.count;
     }
-    Tally tally = reduce(line, low, high, member, &p);
+    Aggregate aggregate = reduce(line, low, high, member, &p);
     for (int gap = team / 2; gap > 0; gap /= 2) {
-        if (member >= gap && member < 2 * gap) shares[LOCAL_ID] = tally;
+        if (member >= gap && member < 2 * gap) partials[LOCAL_ID] = aggregate;
         BARRIER();
-        if (member < gap) tally = join(tally, shares[LOCAL_ID + gap], true);
+        if (member < gap) aggregate = join(aggregate, partials[LOCAL_ID + gap], true);
     }
-    if (member == 0 && item < args->items) finish_run(line, run, tally, targets, &p);
+    if (member == 0 && item < args->items) finish_run(line, run, aggregate, targets, &p);
 }

@@ -6,32 +6,32 @@
 // after. In turns 0 and 1 they are the taps themselves.
 
 typedef struct {
-    int turn;
+    int segment;
     // What the turn takes, counted in one phase from the first tap or the pyramid's first block.
     Index from, to;
     bool is_last;
     // The level's part of the window, where the level begins, and its length.
     Index low, high, level_start, level_length;
-} Walk;
+} TreeWalk;
 
 // Over the taps [low, high) of one phase.
-INLINE Walk start_walk(Index low, Index high, const Parameters *p) {
-    const Walk walk = {-1, 0, 0, false, low, high, 0, p->taps_in_line};
+INLINE TreeWalk start_walk(Index low, Index high, const Parameters *p) {
+    const TreeWalk walk = {-1, 0, 0, false, low, high, 0, p->taps_in_line};
     return walk;
 }
 
 // False if there is none left.
-INLINE bool take_turn(Walk *walk, const Parameters *p) {
+INLINE bool next_segment(TreeWalk *walk, const Parameters *p) {
     if (walk->is_last) return false;
-    ++walk->turn;
+    ++walk->segment;
     const Index mask = ((Index)1 << p->radix_shift) - 1;
     const Index whole_from = (walk->low + mask) & ~mask, whole_to = walk->high & ~mask;
-    const bool is_after = walk->turn & 1;
-    walk->is_last = walk->turn == 2 * p->levels || whole_from >= whole_to;
+    const bool is_after = walk->segment & 1;
+    walk->is_last = walk->segment == 2 * p->levels || whole_from >= whole_to;
     walk->from = walk->level_start + (is_after ? whole_to : walk->low);
     walk->to = walk->level_start + (walk->is_last || is_after ? walk->high : whole_from);
     if (is_after) {
-        if (walk->turn > 1) walk->level_start += walk->level_length;
+        if (walk->segment > 1) walk->level_start += walk->level_length;
         walk->level_length >>= p->radix_shift;
         walk->low = whole_from >> p->radix_shift, walk->high = whole_to >> p->radix_shift;
     }

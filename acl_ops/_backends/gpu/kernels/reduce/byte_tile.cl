@@ -17,25 +17,25 @@ INLINE uint truths(uint word) {
     return (((word & 0x7f7f7f7fu) + 0x7f7f7f7fu) | word) >> 7 & 0x01010101u;
 }
 
-#define PAIR_TAP(lane, tap) two_cells(words, position_of(lane, tap, way))
+#define PAIR_TAP(lane, tap) two_cells(words, position_of(lane, tap, variant))
 
 INLINE void byte_tile(Results *results, const Source source, const Dims4 at, const Parameters *p,
-                      const int way) {
-    const int lanes = LANES_OF(way);
+                      const int variant) {
+    const int lanes = LANES_OF(variant);
     // Each holds a lane and the one two further on, so only a word's first two lanes are needed.
     uint across[INPUT_ROWS][LANES], middle[INPUT_ROWS][LANES], windows[TILE_ROWS][LANES];
 
-    UNROLLED(r, INPUT_ROWS) if (r < ROWS_UNDER(ROWS_OF(way))) {
+    UNROLLED(r, INPUT_ROWS) if (r < ROWS_UNDER(ROWS_OF(variant))) {
         uint words[ROW_WORDS] = {0};
-        load_row(words, source, at, at.row * ROW_STRIDE - p->rows.before + r, p, way);
+        load_row(words, source, at, at.row * ROW_STRIDE - p->rows.before + r, p, variant);
         UNROLLED(i, ROW_WORDS) words[i] ^= SIGN_BITS;
-        SLIDE_ACROSS(uint, merge_two, ACROSS, PAIR_TAP, lanes - 2, way)
+        SLIDE_ACROSS(uint, merge_two, ACROSS, PAIR_TAP, lanes - 2, variant)
         if (CROSS) UNROLLED(lane, LANES - 2) middle[r][lane] = PAIR_TAP(lane, 1);
     }
     UNROLLED(lane, LANES) if (lane < lanes && lane % 4 < 2)
-        SLIDE_DOWN(uint, merge_two, TILE_WINDOW, ROW_TAP, way)
+        SLIDE_DOWN(uint, merge_two, TILE_WINDOW, ROW_TAP, variant)
 
-    UNROLLED(t, TILE_ROWS) UNROLLED(i, LANES / 4) if (t < ROWS_OF(way) && i < lanes / 4) {
+    UNROLLED(t, TILE_ROWS) UNROLLED(i, LANES / 4) if (t < ROWS_OF(variant) && i < lanes / 4) {
         const uint even = windows[t][4 * i], odd = windows[t][4 * i + 1];
         const uint word = high_bytes(even, odd) ^ SIGN_BITS;
         results->words[0][t][i] = BOOL ? truths(word) : word;

@@ -9,14 +9,14 @@
 typedef struct {
     State state;
     bool has_cell;
-} Best;
+} Extremum;
 
-INLINE void include(Best *best, const Cell cell) {
+INLINE void include(Extremum *best, const Cell cell) {
     best->state = merge(best->state, lift(cell.is_valid ? cell.bits : (BITS(X))NEUTRAL, 0));
     best->has_cell |= cell.is_valid;
 }
 
-INLINE void include_stripe(Best best[RUN][WIDTH], const Source source, const Run run, Index line,
+INLINE void include_stripe(Extremum best[RUN][WIDTH], const Source source, const Run run, Index line,
                            Index along, Index span, const KernelArgs *args) {
     const Cursor plane = moved_to_tap(cursor_at(run.at, args), run.at.cells[0], line >> 16, 0, args);
     LoadedLine rows[RUN];
@@ -44,8 +44,8 @@ KERNEL(stripes) {
     const Targets targets = TARGETS;
     const Run run = run_of(ITEM, 1, args);
 
-    const Best none = {lift((BITS(X))NEUTRAL, 0), false};
-    Best best[RUN][WIDTH];
+    const Extremum none = {lift((BITS(X))NEUTRAL, 0), false};
+    Extremum best[RUN][WIDTH];
     UNROLLED(nth, RUN) UNROLLED(column, WIDTH) best[nth][column] = none;
 #if UNROLLS
     EACH_STRIPE(INCLUDE_STRIPE)

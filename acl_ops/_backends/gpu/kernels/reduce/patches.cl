@@ -13,13 +13,13 @@ INLINE State merge_pack(const uint *words, Index index, const Parameters *p, con
     return tree[2 * PACK_CELLS - 2];
 }
 
-INLINE State reduce_strip(GLOBAL const uchar *x, Dims4 at, int member, const Parameters *p,
+INLINE State reduce_columns(GLOBAL const uchar *x, Dims4 at, int member, const Parameters *p,
                           const int cells) {
     const Index top = at.row * p->rows.stride - p->rows.before;
     const Index end = min(top + p->rows.size, p->rows.length);
     at.column = at.column * p->columns.stride - p->columns.before + member * cells;
     if (member * cells >= p->columns.size || !within(at.column, p->columns.length))
-        return nothing();
+        return empty_state();
 
     Running running = start_running();
 #pragma unroll 1
@@ -34,21 +34,21 @@ INLINE State reduce_strip(GLOBAL const uchar *x, Dims4 at, int member, const Par
         UNROLLED(i, BATCH) {
             const Index index = (at.row + i) * p->rows.weight + at.column * p->columns.weight;
             batch[i] = merge_pack(words[i], index, p, cells);
-            if (i > last) batch[i] = nothing();
+            if (i > last) batch[i] = empty_state();
         }
         add_batch(&running, batch);
     }
-    return settle(running);
+    return final_state(running);
 }
 
 #define PATCH_KERNEL(name, cells)                                                           \
     KERNEL(name) {                                                                          \
-        LOCAL State shares[GROUP];                                                          \
+        LOCAL State partials[GROUP];                                                          \
         const int team = 1 << p.team_shift, member = LOCAL_ID & (team - 1);                 \
         const Index item = GROUP_ID * (GROUP >> p.team_shift) + (LOCAL_ID >> p.team_shift); \
         const Dims4 at = locate(min(item, p.items - 1), p.grid);                            \
-        const State share = reduce_strip(INPUT(0), at, member, &p, cells);                  \
-        const State state = merge_team(share, shares, team);                                \
+        const State partial = reduce_columns(INPUT(0), at, member, &p, cells);                  \
+        const State state = merge_team(partial, partials, team);                                \
         if (member == 0 && item < p.items)                                                  \
             write_result(OUTPUT(0), SECOND_OUTPUT, state, at, &p);                          \
     }

@@ -82,15 +82,15 @@ typedef struct {
     State state, lost;
 } Running;
 
-INLINE State nothing(void) { return lift((BITS(X))NEUTRAL, NO_INDEX); }
+INLINE State empty_state(void) { return lift((BITS(X))NEUTRAL, NO_INDEX); }
 
 INLINE Running start_running(void) {
     Running running;
-    running.state = running.lost = nothing();
+    running.state = running.lost = empty_state();
     return running;
 }
 
-INLINE State settle(Running running) { return corrected(running.state, running.lost); }
+INLINE State final_state(Running running) { return corrected(running.state, running.lost); }
 
 // `batch` has BATCH states, and room for as many more. They are merged in pairs.
 INLINE void add_batch(Running *running, State *batch) {
@@ -125,7 +125,7 @@ INLINE void add_states(Running *running, GLOBAL const Stored *states, Index step
     for (Index done = 0; done < count; done += BATCH, states += (Long)step * BATCH) {
         State batch[2 * BATCH];
         UNROLLED(i, BATCH) {
-            batch[i] = nothing();
+            batch[i] = empty_state();
             if (i < count - done) batch[i] = from_stored(states[(Long)step * i]);
         }
         add_batch(running, batch);
@@ -133,7 +133,7 @@ INLINE void add_states(Running *running, GLOBAL const Stored *states, Index step
 }
 
 // One team member's share of the taps of `axis` from the cell `start` on, in the line through `at`.
-INLINE State reduce(GLOBAL const uchar *x, GLOBAL const uchar *pyramid, Dims4 at, Index start,
+INLINE State reduce(GLOBAL const uchar *x, GLOBAL const uchar *tree, Dims4 at, Index start,
                     const KernelWindow axis, bool along_rows, int team_shift, int member,
                     const Parameters *p) {
     const Index dilation = axis.dilation.value, team = (Index)1 << team_shift;
@@ -155,14 +155,14 @@ INLINE State reduce(GLOBAL const uchar *x, GLOBAL const uchar *pyramid, Dims4 at
     GLOBAL const uchar *source = x;
     Index line = offset_of(at, p->x), step = along_rows ? p->x.row : p->x.column;
 #pragma unroll 1
-    for (Walk walk = start_walk(low, low + taps, p); take_turn(&walk, p);) {
-        if (walk.turn == 2) {
-            source = pyramid, line = offset_of(at, p->pyramid);
-            step = along_rows ? p->pyramid.row : p->pyramid.column;
+    for (TreeWalk walk = start_walk(low, low + taps, p); next_segment(&walk, p);) {
+        if (walk.segment == 2) {
+            source = tree, line = offset_of(at, p->tree);
+            step = along_rows ? p->tree.row : p->tree.column;
         }
         const Index from = walk.from + member, count = (walk.to - from + team - 1) >> team_shift;
         const Index cell = phase + from * dilation, stride = team * dilation;
-        if (p->reads_cells && walk.turn < 2) {
+        if (p->reads_cells && walk.segment < 2) {
             add_cells(&running, &ELEMENT(X, source, line + cell * step), stride * step, count,
                       line_index + cell * axis.weight, stride * axis.weight);
         } else {
@@ -170,16 +170,16 @@ INLINE State reduce(GLOBAL const uchar *x, GLOBAL const uchar *pyramid, Dims4 at
                        stride * step, count);
         }
     }
-    return settle(running);
+    return final_state(running);
 }
 
 // A team's first member gets the state of all. Every thread of the work group must call this.
-INLINE State merge_team(State state, SHARED State *shares, const int team) {
+INLINE State merge_team(State state, SHARED State *partials, const int team) {
     const int member = LOCAL_ID & (team - 1);
     for (int gap = team / 2; gap > 0; gap /= 2) {
-        if (member >= gap && member < 2 * gap) shares[LOCAL_ID] = state;
+        if (member >= gap && member < 2 * gap) partials[LOCAL_ID] = state;
         BARRIER();
-        if (member < gap) state = merge(state, shares[LOCAL_ID + gap]);
+        if (member < gap) state = merge(state, partials[LOCAL_ID + gap]);
     }
     return state;
 }
@@ -194,16 +194,16 @@ INLINE void write_result(GLOBAL uchar *y, GLOBAL uchar *indices, State state, co
 }
 
 KERNEL(line) {
-    LOCAL State shares[GROUP];
+    LOCAL State partials[GROUP];
     const int team = 1 << p.team_shift, member = LOCAL_ID & (team - 1);
     const Index item = GROUP_ID * (GROUP >> p.team_shift) + (LOCAL_ID >> p.team_shift);
     const Dims4 at = locate(min(item, p.items - 1), p.grid);
     Index output = p.along_rows ? at.row : at.column;
     const Index phase = split_off(&output, p.phases);
     const Index start = output * p.window.stride + phase - p.window.before;
-    const State share =
+    const State partial =
         reduce(INPUT(0), INPUT(1), at, start, p.window, p.along_rows, p.team_shift, member, &p);
-    const State state = merge_team(share, shares, team);
+    const State state = merge_team(partial, partials, team);
     if (member != 0 || item >= p.items) return;
     if (p.writes_results) write_result(OUTPUT(0), SECOND_OUTPUT, state, at, &p);
     else ((GLOBAL Stored *)OUTPUT(0))[offset_of(at, p.y)] = to_stored(state);

@@ -1,33 +1,33 @@
 // Pooling, dilation and erosion with a small window, in one pass.
 
 INLINE State lift_tap(const uint *words, Index row, Index column, const int lane, const int tap,
-                      const Parameters *p, const int way) {
+                      const Parameters *p, const int variant) {
     const Index cell =
         (column + (CHANNELS ? 0 : lane)) * COLUMN_STRIDE - LEFT + tap * COLUMN_DILATION;
     const bool inside = within(row, p->rows.length) & within(cell, p->columns.length);
     const Index index = inside ? row * p->rows.weight + cell * p->columns.weight : NO_INDEX;
-    return lift(cell_at(words, lane, tap, way), index);
+    return lift(cell_at(words, lane, tap, variant), index);
 }
 
-#define CELL_TAP(lane, tap) lift_tap(words, row, at.column, lane, tap, p, way)
+#define CELL_TAP(lane, tap) lift_tap(words, row, at.column, lane, tap, p, variant)
 
 #if RANGES > 1
 // A cell of the image in some lane's channel, or what lies outside.
-INLINE BITS(X) lone_cell(const Source source, Dims4 at, Index row, Index column, int lane,
+INLINE BITS(X) load_cell(const Source source, Dims4 at, Index row, Index column, int lane,
                          const Parameters *p) {
     if (!within(row, p->rows.length) || !within(column, p->columns.length)) return NEUTRAL;
     at.row = row, at.column = column, at.inner += CHANNELS ? lane : 0;
     return ELEMENT(X, source.x, offset_of(at, p->x));
 }
 
-INLINE bool has_extreme_cell(const Source source, const Dims4 at, const Parameters *p,
-                             const int way) {
+INLINE bool has_huge_or_tiny_cell(const Source source, const Dims4 at, const Parameters *p,
+                             const int variant) {
     const Index top = at.row * ROW_STRIDE - p->rows.before, left = at.column * COLUMN_STRIDE - LEFT;
-    const int width = (CHANNELS ? 0 : LANES_OF(way) - 1) * COLUMN_STRIDE + COLUMN_SPAN;
+    const int width = (CHANNELS ? 0 : LANES_OF(variant) - 1) * COLUMN_STRIDE + COLUMN_SPAN;
     bool is_found = false;
-    ROLLED(r, ROWS_UNDER(ROWS_OF(way))) ROLLED(lane, CHANNELS ? LANES_OF(way) : 1) {
+    ROLLED(r, ROWS_UNDER(ROWS_OF(variant))) ROLLED(lane, CHANNELS ? LANES_OF(variant) : 1) {
         UNROLLED(c, width)
-            is_found |= is_extreme(lone_cell(source, at, top + r, left + c, lane, p));
+            is_found |= is_huge_or_tiny(load_cell(source, at, top + r, left + c, lane, p));
     }
     return is_found;
 }
@@ -41,8 +41,8 @@ INLINE void replace_suspect(uint *words, const int lane, BITS(Y) bits) {
 }
 
 INLINE void redo_tile(Results *results, const Source source, const Dims4 at, const Parameters *p,
-                      const int way) {
-    ROLLED(t, ROWS_OF(way)) ROLLED(lane, LANES_OF(way)) {
+                      const int variant) {
+    ROLLED(t, ROWS_OF(variant)) ROLLED(lane, LANES_OF(variant)) {
         const Index row = min(at.row + t, p->rows.outputs - 1);
         const Index column = min(at.column + (CHANNELS ? 0 : lane), p->columns.outputs - 1);
         const Index top = row * ROW_STRIDE - p->rows.before, left = column * COLUMN_STRIDE - LEFT;
@@ -51,7 +51,7 @@ INLINE void redo_tile(Results *results, const Source source, const Dims4 at, con
             State line = lift((BITS(X))NEUTRAL, NO_INDEX);
             ROLLED(j, COLUMN_SIZE) {
                 const Index down = top + i * ROW_DILATION, along = left + j * COLUMN_DILATION;
-                line = merge(line, lift(lone_cell(source, at, down, along, lane, p), NO_INDEX));
+                line = merge(line, lift(load_cell(source, at, down, along, lane, p), NO_INDEX));
             }
             window = merge(window, line);
         }
@@ -64,23 +64,23 @@ INLINE void redo_tile(Results *results, const Source source, const Dims4 at, con
 #endif
 
 INLINE void pool_tile(Results *results, const Source source, const Dims4 at, const Parameters *p,
-                      const int way) {
+                      const int variant) {
     bool has_suspect = false;
-    const int lanes = LANES_OF(way);
+    const int lanes = LANES_OF(variant);
     State across[INPUT_ROWS][LANES], middle[INPUT_ROWS][LANES], windows[TILE_ROWS][LANES];
 
-    UNROLLED(r, INPUT_ROWS) if (r < ROWS_UNDER(ROWS_OF(way))) {
+    UNROLLED(r, INPUT_ROWS) if (r < ROWS_UNDER(ROWS_OF(variant))) {
         const Index row = at.row * ROW_STRIDE - p->rows.before + r;
         uint words[ROW_WORDS];
-        load_row(words, source, at, row, p, way);
-        SLIDE_ACROSS(State, merge, ACROSS, CELL_TAP, lanes, way)
+        load_row(words, source, at, row, p, variant);
+        SLIDE_ACROSS(State, merge, ACROSS, CELL_TAP, lanes, variant)
         if (CROSS) UNROLLED(lane, LANES) if (lane < lanes) middle[r][lane] = CELL_TAP(lane, 1);
     }
-    UNROLLED(lane, LANES) if (lane < lanes) SLIDE_DOWN(State, merge, TILE_WINDOW, ROW_TAP, way)
+    UNROLLED(lane, LANES) if (lane < lanes) SLIDE_DOWN(State, merge, TILE_WINDOW, ROW_TAP, variant)
 
     const KernelWindow rows = with_geometry(p->rows, ROW_SIZE, ROW_STRIDE, ROW_DILATION);
     const KernelWindow columns = with_geometry(p->columns, COLUMN_SIZE, COLUMN_STRIDE, COLUMN_DILATION);
-    UNROLLED(t, TILE_ROWS) UNROLLED(lane, LANES) if (t < ROWS_OF(way) && lane < lanes) {
+    UNROLLED(t, TILE_ROWS) UNROLLED(lane, LANES) if (t < ROWS_OF(variant) && lane < lanes) {
         // Windows past the last are not stored, but must not divide by zero.
         const Index row = min(at.row + t, rows.outputs - 1);
         const Index column = min(at.column + (CHANNELS ? 0 : lane), columns.outputs - 1);
@@ -93,7 +93,7 @@ INLINE void pool_tile(Results *results, const Source source, const Dims4 at, con
 #endif
     }
 #if RANGES > 1
-    if (has_suspect && has_extreme_cell(source, at, p, way)) redo_tile(results, source, at, p, way);
+    if (has_suspect && has_huge_or_tiny_cell(source, at, p, variant)) redo_tile(results, source, at, p, variant);
 #endif
 }
 

@@ -62,7 +62,7 @@ INLINE bool is_suspect(const State state) {
 
 #if RANGES > 1 || SCALED_SPREAD
 // Whether a small window with this cell needs care. Most suspect totals only hold NaN, or zeros.
-INLINE bool is_extreme(BITS(X) bits) {
+INLINE bool is_huge_or_tiny(BITS(X) bits) {
     const Total size = fabs((Total)DECODE(X, bits));
     const bool is_tiny = MODE != AVG && (size > 0) & (size < LEAST_UNSCALED);
     return is_tiny | ((size > MOST_UNSCALED) & (size < INFINITY));

@@ -3,7 +3,7 @@
 
 KERNEL(short_planes) {
     LOCAL uint4 staged[GROUP * STAGED_PACKS];
-    LOCAL State shares[GROUP];
+    LOCAL State partials[GROUP];
     const int cells = (int)p.window.length, team = 1 << p.team_shift;
     const Index first = GROUP_ID * (GROUP >> p.team_shift);
     const int planes = (int)min(p.items - first, (Index)(GROUP >> p.team_shift));
@@ -28,11 +28,11 @@ KERNEL(short_planes) {
         State batch[2 * BATCH];
         UNROLLED(i, BATCH) {
             const int cell = done + i * team;
-            batch[i] = cell < end ? lift(bits[plane * cells + cell], cell) : nothing();
+            batch[i] = cell < end ? lift(bits[plane * cells + cell], cell) : empty_state();
         }
         add_batch(&running, batch);
     }
-    const State state = merge_team(settle(running), shares, team);
+    const State state = merge_team(final_state(running), partials, team);
     const Dims4 at = {first + plane, 0, 0, 0};
     if (member == 0 && plane < planes) write_result(OUTPUT(0), SECOND_OUTPUT, state, at, &p);
 }

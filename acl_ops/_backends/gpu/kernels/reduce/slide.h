@@ -29,12 +29,12 @@
         }                                                                                   \
     }
 
-#define SLIDE_ACROSS(Type, merge, WINDOW, TAP, count, way)                      \
+#define SLIDE_ACROSS(Type, merge, WINDOW, TAP, count, variant)                      \
     SLIDE(Type, merge, WINDOW, TAP, LANES, count, COLUMN_SIZE, COLUMN_DILATION, \
-          IS_RUN(way) && COLUMN_STRIDE == 1)
+          IS_RUN(variant) && COLUMN_STRIDE == 1)
 
-#define SLIDE_DOWN(Type, merge, WINDOW, TAP, way)                                    \
-    SLIDE(Type, merge, WINDOW, TAP, TILE_ROWS, ROWS_OF(way), ROW_SIZE, ROW_DILATION, \
+#define SLIDE_DOWN(Type, merge, WINDOW, TAP, variant)                                    \
+    SLIDE(Type, merge, WINDOW, TAP, TILE_ROWS, ROWS_OF(variant), ROW_SIZE, ROW_DILATION, \
           !CROSS && ROW_STRIDE == 1)
 
 // These serve a kernel that has reduced each input row `r` to across[r][lane], and kept the middle

@@ -58,7 +58,7 @@ INLINE void accumulate(State *ends) {
 }
 
 // `at` is the first cell of a line, and `start` that of the run's first window.
-INLINE void reduce_run(State *windows, GLOBAL const uchar *x, GLOBAL const uchar *pyramid,
+INLINE void reduce_run(State *windows, GLOBAL const uchar *x, GLOBAL const uchar *tree,
                        const Dims4 at, Index start, const Parameters *p) {
     State heads[RUN - 1], tails[RUN - 1];
     if (p->reads_cells) load_ends(heads, tails, x, at, start, p, true);
@@ -67,7 +67,7 @@ INLINE void reduce_run(State *windows, GLOBAL const uchar *x, GLOBAL const uchar
     KernelWindow common = p->window;
     common.size -= (RUN - 1) * TAPS_APART;
     const Index common_start = start + (p->window.size - common.size) * common.dilation.value;
-    const State middle = reduce(x, pyramid, at, common_start, common, true, 0, 0, p);
+    const State middle = reduce(x, tree, at, common_start, common, true, 0, 0, p);
 
     accumulate(heads);
     accumulate(tails);
@@ -77,7 +77,7 @@ INLINE void reduce_run(State *windows, GLOBAL const uchar *x, GLOBAL const uchar
     }
 }
 
-INLINE void note_result(SHARED Outcome *outcome, State state, Index row, const Dims4 at,
+INLINE void set_result(SHARED Outcome *outcome, State state, Index row, const Dims4 at,
                         const Parameters *p, const bool careful) {
     row = min(row, p->window.outputs - 1);
     outcome->result.value = finish(state, row, at.column, p->rows, p->columns, careful);
@@ -88,7 +88,7 @@ INLINE void note_result(SHARED Outcome *outcome, State state, Index row, const D
 
 // One window by itself, for a run whose plain totals are suspect. A NaN at either end settles it,
 // as it does most windows in an area of them.
-INLINE State reduce_carefully(GLOBAL const uchar *x, GLOBAL const uchar *pyramid, const Dims4 at,
+INLINE State reduce_carefully(GLOBAL const uchar *x, GLOBAL const uchar *tree, const Dims4 at,
                               Index start, const Parameters *p) {
 #if RANGES > 1 && !COUNTED
     const Index line = offset_of(at, p->x), span = (p->window.size - 1) * p->window.dilation.value;
@@ -96,7 +96,7 @@ INLINE State reduce_carefully(GLOBAL const uchar *x, GLOBAL const uchar *pyramid
                              cell_state(x, line, 0, start + span, p, p->reads_cells));
     if (ends.shrunk != ends.shrunk) return ends;
 #endif
-    return reduce(x, pyramid, at, start, p->window, true, 0, 0, p);
+    return reduce(x, tree, at, start, p->window, true, 0, 0, p);
 }
 
 KERNEL(sliding) {
@@ -104,12 +104,12 @@ KERNEL(sliding) {
     LOCAL Outcome outcomes[RUN][GROUP + 1];
     // For each run, the offset of its first output, and the rows from there to the line's end.
     LOCAL Index begins[GROUP], rows_left[GROUP];
-    const Runs runs = p.runs;
-    const int abreast = 1 << runs.abreast_shift;
+    const RunLayout runs = p.runs;
+    const int adjacent = 1 << runs.adjacent_shift;
     const Index apart = runs.outputs_apart.value;
-    Index rank = GROUP_ID * (GROUP >> runs.abreast_shift) + (LOCAL_ID >> runs.abreast_shift);
-    Index run = split_off(&rank, runs.per_line);
-    const Index line = rank * abreast + (LOCAL_ID & (abreast - 1));
+    Index line_group = GROUP_ID * (GROUP >> runs.adjacent_shift) + (LOCAL_ID >> runs.adjacent_shift);
+    Index run = split_off(&line_group, runs.per_line);
+    const Index line = line_group * adjacent + (LOCAL_ID & (adjacent - 1));
     const Index phase = split_off(&run, runs.outputs_apart);
     const Index first = line < p.items ? run * RUN * apart + phase : p.window.outputs;
     const Dims4 at = locate(min(line, p.items - 1), p.grid);
@@ -119,7 +119,7 @@ KERNEL(sliding) {
         reduce_run(windows, INPUT(0), INPUT(1), at, first * p.window.stride - p.window.before, &p);
         uint suspects = 0;
         if (p.writes_results) UNROLLED(i, RUN) {
-            note_result(&outcomes[i][LOCAL_ID], windows[i], first + i * apart, at, &p, false);
+            set_result(&outcomes[i][LOCAL_ID], windows[i], first + i * apart, at, &p, false);
             suspects |= (uint)is_suspect(windows[i]) << i;
         } else UNROLLED(i, RUN) {
             outcomes[i][LOCAL_ID].stored = to_stored_plainly(windows[i]);
@@ -131,7 +131,7 @@ KERNEL(sliding) {
             const Index row = first + i * apart, start = row * p.window.stride - p.window.before;
             if (!(suspects >> i & 1) || row >= p.window.outputs) continue;
             const State state = reduce_carefully(INPUT(0), INPUT(1), at, start, &p);
-            if (p.writes_results) note_result(&outcomes[i][LOCAL_ID], state, row, at, &p, true);
+            if (p.writes_results) set_result(&outcomes[i][LOCAL_ID], state, row, at, &p, true);
             else outcomes[i][LOCAL_ID].stored = to_stored(state);
         }
 #endif
@@ -140,11 +140,11 @@ KERNEL(sliding) {
     rows_left[LOCAL_ID] = p.window.outputs - first;
     BARRIER();
 
-    UNROLLED(turn, RUN) {
-        // Counted along each line in turn, the owners of its runs are `abreast` apart.
-        const uint number = turn * GROUP + LOCAL_ID, spread = number / RUN << runs.abreast_shift;
+    UNROLLED(pass, RUN) {
+        // Counted along each line in turn, the owners of its runs are `adjacent` apart.
+        const uint number = pass * GROUP + LOCAL_ID, spread = number / RUN << runs.adjacent_shift;
         const int owner = runs.writes_along ? spread % GROUP + spread / GROUP : LOCAL_ID;
-        const int window = runs.writes_along ? number % RUN : turn;
+        const int window = runs.writes_along ? number % RUN : pass;
         if (window * apart >= rows_left[owner]) continue;
         const Index offset = begins[owner] + window * apart * p.y.row;
         SHARED const Outcome *outcome = &outcomes[window][owner];

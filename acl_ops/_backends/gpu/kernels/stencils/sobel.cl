@@ -1,26 +1,26 @@
 // Sobel. The outputs are the differences along a row, then those down a column.
 
 INLINE void sobel_tile(Results *results, const Source source, const Dims4 at, const Parameters *p,
-                       const int way) {
-    const int lanes = LANES_OF(way);
+                       const int variant) {
+    const int lanes = LANES_OF(variant);
     Number cells[INPUT_ROWS][LANES][3];
 
-    UNROLLED(r, INPUT_ROWS) if (r < ROWS_UNDER(ROWS_OF(way))) {
+    UNROLLED(r, INPUT_ROWS) if (r < ROWS_UNDER(ROWS_OF(variant))) {
         uint words[ROW_WORDS];
-        load_row(words, source, at, at.row - p->rows.before + r, p, way);
+        load_row(words, source, at, at.row - p->rows.before + r, p, variant);
         UNROLLED(lane, LANES) UNROLLED(tap, 3) if (lane < lanes)
-            cells[r][lane][tap] = (Number)DECODE(X, cell_at(words, lane, tap, way));
+            cells[r][lane][tap] = (Number)DECODE(X, cell_at(words, lane, tap, variant));
         // A run is loaded as it lies, so the border at the row's two ends is still to be made.
-        if (IS_RUN(way) && LEFT > 0 && !FILL) {
+        if (IS_RUN(variant) && LEFT > 0 && !FILL) {
             if (at.column == 0) cells[r][0][0] = cells[r][0][1 + MIRROR];
-            UNROLLED(lane, LANES) if (IS_SHIFTED(way) ? lane < lanes : lane == lanes - 1) {
+            UNROLLED(lane, LANES) if (IS_SHIFTED(variant) ? lane < lanes : lane == lanes - 1) {
                 Number *taps = cells[r][lane];
                 taps[2] = at.column + lane == p->columns.length - 1 ? taps[1 - MIRROR] : taps[2];
             }
         }
     }
 
-    UNROLLED(t, TILE_ROWS) if (t < ROWS_OF(way)) {
+    UNROLLED(t, TILE_ROWS) if (t < ROWS_OF(variant)) {
         UNROLLED(lane, LANES) if (lane < lanes) {
             const Gradient g = gradient_of(cells[t][lane], cells[t + 1][lane], cells[t + 2][lane]);
             pack(results->words[0][t], lane, SIZE(Y), ENCODE(Y, g.along_row));

@@ -95,8 +95,8 @@ class Accumulator(NamedTuple):
         size = max(dtypes.ITEMSIZE[total], 4)
         return 2 * max(size, 8 if wide else 4) if self.indices or self.omit_nan else size
 
-    def tally_size(self, wide: bool) -> int:
-        """The size of `Tally` in kernels/reduce/aggregate.h. Each field takes as much room as the widest."""
+    def aggregate_size(self, wide: bool) -> int:
+        """The size of `Aggregate` in kernels/reduce/aggregate.h. Each field takes as much room as the widest."""
         total = self._total(small=False)
         widest = 8 if wide or total is None else max(dtypes.ITEMSIZE[total], 4)
         if total is not None and self._ranges > 1:

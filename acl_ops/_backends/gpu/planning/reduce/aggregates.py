@@ -39,8 +39,8 @@ _LINE_RUN = 8
 class _Parameters(NamedTuple):
     args: KernelArgs
     #: The strides of an earlier pass's results, and of the pyramid.
-    tallies: Dims5
-    pyramid: Dims5
+    aggregates: Dims5
+    tree: Dims5
     #: The line's first cell, its length, and that over the dilation, rounded up.
     lowest: int
     cells: int
@@ -64,8 +64,8 @@ def pool(
     rereads = rows_read * prod(w.size for w in windows[::2]) / prod(w.stride for w in windows)
     is_box = sum(w.size for w in windows) <= _LONGEST_SIDES and rereads <= _MOST_BOX_REREADS
     wide = kernel_args.needs_wide(operands, rule)
-    size = accumulator.tally_size(wide)
-    own = {"RUN": RUN if is_box else _LINE_RUN, "TALLY_ALIGNMENT": gcd(size, PACK)}
+    size = accumulator.aggregate_size(wide)
+    own = {"RUN": RUN if is_box else _LINE_RUN, "AGGREGATE_ALIGNMENT": gcd(size, PACK)}
     kernels = (
         ["reduce/aggregate_box.cl"]
         if is_box
@@ -106,12 +106,12 @@ def _box(
     kernel_args.launch(builder, program, "box", operands, PlainParameters(args))
 
 
-class _Line(NamedTuple):
+class _AxisPass(NamedTuple):
     """The work of one launch, along the last axis of its stack."""
 
     operands: VolumeOperands
     #: What it reads, unless that is x.
-    tallies: Volume | None
+    aggregates: Volume | None
     #: What it writes, unless that is the results.
     target: Volume | None
     #: The lengths of what it writes.
@@ -122,7 +122,7 @@ class _Passes(NamedTuple):
     builder: Builder
     program: VolumeProgram
     rule: CellRule
-    tally_size: int
+    aggregate_size: int
 
     def run(self, operands: VolumeOperands) -> None:
         # Shrinking the most first keeps all tallies as few as the cells or the results. Slow axes
@@ -131,20 +131,29 @@ class _Passes(NamedTuple):
         order = [k for k, w in enumerate(windows) if w != Window(w.length, w.length)]
         order.sort(key=lambda k: windows[k].outputs / windows[k].length)
         lengths = [window.length for window in windows]
-        tallies = None
+        aggregates = None
         for k in order:
-            lengths[k], turn = windows[k].outputs, ending_with(k)
+            lengths[k], axes_order = windows[k].outputs, ending_with(k)
             target = (
-                None if k == order[-1] else operands.scratch(self.builder, lengths, self.tally_size)
+                None
+                if k == order[-1]
+                else operands.scratch(self.builder, lengths, self.aggregate_size)
             )
-            source, sink = (volume and volume.reordered(turn) for volume in (tallies, target))
+            source, sink = (
+                volume and volume.reordered(axes_order) for volume in (aggregates, target)
+            )
             with self.builder.borrowing():
                 self._reduce(
-                    _Line(operands.reordered(turn), source, sink, [lengths[i] for i in turn])
+                    _AxisPass(
+                        operands.reordered(axes_order),
+                        source,
+                        sink,
+                        [lengths[i] for i in axes_order],
+                    )
                 )
-            tallies = target
+            aggregates = target
 
-    def _reduce(self, line: _Line) -> None:
+    def _reduce(self, line: _AxisPass) -> None:
         window = line.operands.windows[2]
         taps = window.most_taps(self.rule.copies)
         team = self._team(line.operands, min(taps, window.stride) if window.outputs > 1 else taps)
@@ -154,20 +163,20 @@ class _Passes(NamedTuple):
             self._launch(line, team, run)
             return
         shift, lengths = planned
-        self._launch(line, team, run, shift, self._pyramid(line, shift, lengths), len(lengths))
+        self._launch(line, team, run, shift, self._build_tree(line, shift, lengths), len(lengths))
 
-    def _pyramid(self, line: _Line, shift: int, lengths: list[int]) -> Volume:
-        operands, tallies, _, (*others, _) = line
+    def _build_tree(self, line: _AxisPass, shift: int, lengths: list[int]) -> Volume:
+        operands, aggregates, _, (*others, _) = line
         window = operands.windows[2]
-        level = pyramid = operands.scratch(self.builder, [*others, sum(lengths)], self.tally_size)
+        level = tree = operands.scratch(self.builder, [*others, sum(lengths)], self.aggregate_size)
         for length in lengths:
-            blocks = _Line(operands, tallies, level, [*others, length])
+            blocks = _AxisPass(operands, aggregates, level, [*others, length])
             self._launch(blocks, self._team(operands, 1 << shift), 1, shift, makes_blocks=True)
             finer = Window(length, 1, dilation=window.dilation)
-            operands, tallies = operands.with_windows([*operands.windows[:2], finer]), level
-            offset = level.start.offset + length * level.strides.cells[2] * self.tally_size
+            operands, aggregates = operands.with_windows([*operands.windows[:2], finer]), level
+            offset = level.start.offset + length * level.strides.cells[2] * self.aggregate_size
             level = level._replace(start=level.start._replace(offset=offset))
-        return pyramid
+        return tree
 
     def _team(self, operands: VolumeOperands, own_taps: int) -> int:
         """Threads share a window where its taps lie closer together than the windows do."""
@@ -177,11 +186,11 @@ class _Passes(NamedTuple):
 
     def _launch(
         self,
-        line: _Line,
+        line: _AxisPass,
         team: int,
         run: int,
         radix_shift: int = 0,
-        pyramid: Volume | None = None,
+        tree: Volume | None = None,
         levels: int = 0,
         makes_blocks: bool = False,
     ) -> None:
@@ -191,22 +200,22 @@ class _Passes(NamedTuple):
         cells = operands.windows[2].extent(self.rule.copies)
         args = kernel_args.args_of(operands, self.rule, self.program.wide, run, 2, line.lengths)
         unused = operands.x.values._replace(strides=Dims5(0, [0, 0, 0], 0))
-        tallies, pyramid = line.tallies or unused, pyramid or unused
+        aggregates, tree = line.aggregates or unused, tree or unused
         parameters = _Parameters(
             args=args,
-            tallies=tallies.strides,
-            pyramid=pyramid.strides,
+            aggregates=aggregates.strides,
+            tree=tree.strides,
             lowest=cells.start,
             cells=len(cells),
             taps_in_line=-(-len(cells) // operands.windows[2].dilation),
             levels=levels,
             radix_shift=radix_shift,
             team_shift=team.bit_length() - 1,
-            reads_cells=line.tallies is None,
+            reads_cells=line.aggregates is None,
             makes_blocks=makes_blocks,
             writes_results=line.target is None,
         )
-        more_inputs = tallies.start, pyramid.start
+        more_inputs = aggregates.start, tree.start
         threads = args.items * team
         kernel_args.launch(
             self.builder, self.program, "axis", operands, parameters, threads, more_inputs

@@ -42,7 +42,7 @@ class _Parameters(NamedTuple):
     items: int
     grid: Grid
     x: Dims4
-    pyramid: Dims4
+    tree: Dims4
     y: Dims4
     along_rows: bool
     window: KernelWindow
@@ -53,7 +53,7 @@ class _Parameters(NamedTuple):
     levels: int
     radix_shift: int
     team_shift: int
-    runs: runs.Runs
+    runs: runs.RunLayout
     reads_cells: bool
     writes_results: bool
     #: The whole pooling, for indices and divisors.
@@ -87,7 +87,7 @@ def pool(
     _Passes(builder, accumulator, operands, (rows, columns), weights, wide).run()
 
 
-class _Crew(NamedTuple):
+class KernelChoice(NamedTuple):
     """A kernel, and the threads that it has for each window."""
 
     kernel: str
@@ -116,16 +116,16 @@ class _Passes:
         }
 
     def run(self) -> None:
-        if crew := self._patch_crew():
+        if choice := self._patch_kernel():
             self._launch(
-                COLUMNS, self.windows[COLUMNS], self.operands.x, self.operands.outputs, crew
+                COLUMNS, self.windows[COLUMNS], self.operands.x, self.operands.outputs, choice
             )
-        elif self._turns():
-            self._run_turning()
+        elif self._should_transpose():
+            self._run_transposed()
         else:
-            self._run_in_place()
+            self._run_untransposed()
 
-    def _run_turning(self) -> None:
+    def _run_transposed(self) -> None:
         """The first pass writes its states transposed, so that both go down the rows."""
         rows, columns = self.windows.values()
         states = self._states(self.operands.x.shape._replace(row=rows.outputs).transposed())
@@ -136,7 +136,7 @@ class _Passes:
         )
         second._reduce(ROWS, states, operands.outputs)
 
-    def _run_in_place(self) -> None:
+    def _run_untransposed(self) -> None:
         # The smaller of the two possible intermediates is no larger than the input or the output.
         # Rows win a tie, as neighbouring threads then read neighbouring cells.
         rows, columns = self.windows.values()
@@ -153,14 +153,14 @@ class _Passes:
             source = states
         self._reduce(order[-1] if order else COLUMNS, source, self.operands.outputs)
 
-    def _turns(self) -> bool:
+    def _should_transpose(self) -> bool:
         """Not if the states would be over twice as many as with the columns first."""
         rows, columns = self.windows.values()
         is_small = rows.outputs * columns.length <= 2 * rows.length * columns.outputs
-        both_slide = all(runs.suit(window, self.state_size) for window in (rows, columns))
+        both_slide = all(runs.are_worthwhile(window, self.state_size) for window in (rows, columns))
         return both_slide and is_small and not self.operands.channels
 
-    def _patch_crew(self) -> _Crew | None:
+    def _patch_kernel(self) -> KernelChoice | None:
         """None unless the windows suit kernels/reduce/patches.cl."""
         x, (rows, columns) = self.operands.x, self.windows.values()
         pack = PACK // x.itemsize
@@ -174,9 +174,11 @@ class _Passes:
             # Fewer rows would leave most of a batch empty.
             and rows.size >= _BATCH
             and team <= self.builder.group
-            and block_trees.is_short_walk(rows.size, prod(self.operands.outputs[0].shape) * team)
+            and block_trees.is_loop_acceptable(
+                rows.size, prod(self.operands.outputs[0].shape) * team
+            )
         )
-        return _Crew("packed_patches" if packed else "patches", team) if suitable else None
+        return KernelChoice("packed_patches" if packed else "patches", team) if suitable else None
 
     def _states(self, shape: Dims4) -> Planes:
         return planes.scratch(self.builder, shape, self.state_size, self.operands.channels)
@@ -184,30 +186,30 @@ class _Passes:
     def _reduce(self, along: int, source: Planes, targets: tuple[Planes, ...]) -> None:
         window = self.windows[along]
         if along == COLUMNS and (team := self._staging_team(source, targets)):
-            self._launch(along, window, source, targets, _Crew("short_planes", team))
+            self._launch(along, window, source, targets, KernelChoice("short_planes", team))
             return
-        crew, run = _Crew("line", self._team(source, along, window)), 1
-        if runs.suit(window, self.state_size):
-            crew, run = _Crew("sliding"), runs.length(window, self.state_size)
-        threads = prod(targets[0].shape) * crew.team
-        planned = block_trees.plan(window, padded=False, team=crew.team, run=run, threads=threads)
+        choice, run = KernelChoice("line", self._team(source, along, window)), 1
+        if runs.are_worthwhile(window, self.state_size):
+            choice, run = KernelChoice("sliding"), runs.length(window, self.state_size)
+        threads = prod(targets[0].shape) * choice.team
+        planned = block_trees.plan(window, padded=False, team=choice.team, run=run, threads=threads)
         if planned is None:
-            self._launch(along, window, source, targets, crew)
+            self._launch(along, window, source, targets, choice)
             return
 
         shift, lengths = planned
-        pyramid = self._states(source.shape.with_axis(along, sum(lengths)))
+        tree = self._states(source.shape.with_axis(along, sum(lengths)))
         finer, offset = source, 0
         for length in lengths:
-            level = pyramid._replace(shape=pyramid.shape.with_axis(along, length), offset=offset)
+            level = tree._replace(shape=tree.shape.with_axis(along, length), offset=offset)
             block = 1 << shift
             blocks = Window(
                 finer.shape[along], length, block, block * window.dilation, window.dilation
             )
-            builders = _Crew("line", self._team(finer, along, blocks))
-            self._launch(along, blocks, finer, (level,), builders, makes_blocks=True)
-            finer, offset = level, offset + length * pyramid.strides[along] * pyramid.itemsize
-        self._launch(along, window, source, targets, crew, pyramid, len(lengths), shift)
+            for_blocks = KernelChoice("line", self._team(finer, along, blocks))
+            self._launch(along, blocks, finer, (level,), for_blocks, makes_blocks=True)
+            finer, offset = level, offset + length * tree.strides[along] * tree.itemsize
+        self._launch(along, window, source, targets, choice, tree, len(lengths), shift)
 
     def _team(self, source: Planes, along: int, window: Window) -> int:
         """Threads share a window where its taps lie closer together than the windows do."""
@@ -231,11 +233,13 @@ class _Passes:
         )
         return team if suitable else 0
 
-    def _deal(self, along: int, target: Planes) -> runs.Runs:
+    def _run_layout(self, along: int, target: Planes) -> runs.RunLayout:
         inner = target.shape.inner if self.operands.channels else 1
         neighbours = min(inner * (target.shape.column if along == ROWS else 1), self.builder.group)
         writes_along = target.strides[along] == 1
-        return runs.deal(self.windows[along], self.state_size, neighbours, writes_along, self.wide)
+        return runs.layout(
+            self.windows[along], self.state_size, neighbours, writes_along, self.wide
+        )
 
     def _launch(
         self,
@@ -243,19 +247,19 @@ class _Passes:
         window: Window,
         source: Planes,
         targets: tuple[Planes, ...],
-        crew: _Crew,
-        pyramid: Planes | None = None,
+        choice: KernelChoice,
+        tree: Planes | None = None,
         levels: int = 0,
         radix_shift: int = 0,
         makes_blocks: bool = False,
     ) -> None:
         wide, accumulator, axes = self.wide, self.accumulator, [*self.axes.values()]
         shape = targets[0].shape
-        strides = [each.strides for each in (source, pyramid or source, targets[0])]
-        dealt, threads = runs.UNUSED, prod(shape) * crew.team
-        if crew.kernel == "sliding":
-            dealt, shape = self._deal(along, targets[0]), shape.with_axis(along, 1)
-            threads = dealt.threads(prod(shape))
+        strides = [each.strides for each in (source, tree or source, targets[0])]
+        run_layout, threads = runs.UNUSED, prod(shape) * choice.team
+        if choice.kernel == "sliding":
+            run_layout, shape = self._run_layout(along, targets[0]), shape.with_axis(along, 1)
+            threads = run_layout.threads(prod(shape))
             if along == COLUMNS:  # This kernel knows only rows.
                 shape, strides = shape.transposed(), [each.transposed() for each in strides]
                 axes.reverse()
@@ -263,7 +267,7 @@ class _Passes:
             items=prod(shape),
             grid=planes.grid(shape, wide),
             x=strides[0],
-            pyramid=strides[1],
+            tree=strides[1],
             y=strides[2],
             along_rows=along == ROWS,
             window=planes.kernel_window(window, wide, self.axes[along].weight),
@@ -271,8 +275,8 @@ class _Passes:
             taps_in_line=-(-window.length // window.dilation),
             levels=levels,
             radix_shift=radix_shift,
-            team_shift=crew.team.bit_length() - 1,
-            runs=dealt,
+            team_shift=choice.team.bit_length() - 1,
+            runs=run_layout,
             reads_cells=source is self.operands.x,
             writes_results=targets is self.operands.outputs,
             rows=axes[0],
@@ -285,9 +289,9 @@ class _Passes:
             accumulator.defines(small=False)
             | {"CHANNELS": self.operands.channels, "BATCH": _BATCH, "STAGED_PACKS": _STAGED_PACKS}
             | runs.defines(self.windows[along], self.state_size),
-            crew.kernel,
+            choice.kernel,
             threads,
-            [source.start, (pyramid or source).start],
+            [source.start, (tree or source).start],
             [target.start for target in targets],
             parameters,
             wide,

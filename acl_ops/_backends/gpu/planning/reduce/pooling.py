@@ -89,7 +89,7 @@ def in_two_passes(
 
 def _slides_in_tiles(window: Window) -> bool:
     """With more outputs than cells, what lies between the passes could outgrow both arrays."""
-    fits = tiles.fits(window, span=tiles.LONGEST_LONE_SPAN)
+    fits = tiles.fits(window, span=tiles.LONGEST_1D_SPAN)
     return fits and window.stride == 1 and 1 < window.outputs <= window.length and window.size > 1
 
 

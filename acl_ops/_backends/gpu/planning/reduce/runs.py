@@ -15,25 +15,25 @@ _MOST_BYTES = 64
 #: of a window are rounded 9 times along each axis, of the 16 that a sum can afford.
 _MOST_TAPS_APART = 4
 #: Lines that neighbouring threads read, which makes a warp's load one stretch of memory.
-_ABREAST = 32
+_ADJACENT_LINES = 32
 
 
-class Runs(NamedTuple):
+class RunLayout(NamedTuple):
     per_line: Divisor
     #: From one window of a run to the next. With dilation, only some outputs share taps.
     outputs_apart: Divisor
     #: The logarithm of the number of lines that neighbouring threads take.
-    abreast_shift: int
+    adjacent_shift: int
     #: Whether the outputs of one line are neighbours in memory.
     writes_along: bool
 
     def threads(self, lines: int) -> int:
-        abreast = 1 << self.abreast_shift
-        return -(-lines // abreast) * abreast * self.per_line.value
+        adjacent = 1 << self.adjacent_shift
+        return -(-lines // adjacent) * adjacent * self.per_line.value
 
 
 #: For the other kernels of the same program.
-UNUSED = Runs(divisor(1, wide=False), divisor(1, wide=False), 0, writes_along=False)
+UNUSED = RunLayout(divisor(1, wide=False), divisor(1, wide=False), 0, writes_along=False)
 
 
 def length(window: Window, state_size: int) -> int:
@@ -44,7 +44,7 @@ def length(window: Window, state_size: int) -> int:
     return next((count for count in _LENGTHS if count <= most), 0)
 
 
-def suit(window: Window, state_size: int) -> bool:
+def are_worthwhile(window: Window, state_size: int) -> bool:
     return length(window, state_size) > 0 and window.outputs > _outputs_apart(window)
 
 
@@ -54,12 +54,14 @@ def defines(window: Window, state_size: int) -> Defines:
     return {"RUN_SHIFT": 0}
 
 
-def deal(window: Window, state_size: int, neighbours: int, writes_along: bool, wide: bool) -> Runs:
+def layout(
+    window: Window, state_size: int, neighbours: int, writes_along: bool, wide: bool
+) -> RunLayout:
     """`neighbours` lines lie side by side in memory, and fit in a work group."""
     apart = _outputs_apart(window)
     per_line = -(-window.outputs // (length(window, state_size) * apart)) * apart
-    shift = (min(neighbours, _ABREAST) - 1).bit_length()
-    return Runs(divisor(per_line, wide), divisor(apart, wide), shift, writes_along)
+    shift = (min(neighbours, _ADJACENT_LINES) - 1).bit_length()
+    return RunLayout(divisor(per_line, wide), divisor(apart, wide), shift, writes_along)
 
 
 def _outputs_apart(window: Window) -> int:
