@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from acl_ops._core.geometry import Border
 
 
-class Stripe(NamedTuple):
-    """Neighbours along the last axis."""
+class Chord(NamedTuple):
+    """A run of a footprint's cells that are neighbours along the last axis."""
 
     first: tuple[int, ...]
     length: int
@@ -49,11 +49,11 @@ class Footprint(NamedTuple):
         merged = [cells.compress(old == offset, axis).any(axis) for offset in new]
         return footprint_of(np.stack(merged, axis))
 
-    def stripes(self) -> list[Stripe]:
+    def chords(self) -> list[Chord]:
         """In row-major order."""
         edges = np.argwhere(np.diff(self.cells, prepend=False, append=False)).tolist()
         pairs = zip(edges[::2], edges[1::2], strict=True)
-        return [Stripe(tuple(first), stop[-1] - first[-1]) for first, stop in pairs]
+        return [Chord(tuple(first), stop[-1] - first[-1]) for first, stop in pairs]
 
 
 def footprint_of(cells: NDArray[Any]) -> Footprint:

@@ -234,9 +234,9 @@ RASTER_CASES = [
     raster("sorted", pool2d, "int64", (40, 36), (20, 18), mode="median", nodata=3),
     raster("sorted", pool2d, "uint8", (2, 45, 50), "global", mode="majority", nodata=9),
     # Footprints: from the cells, from tables, in more than one launch, and pass by pass.
-    raster("stripes", dilate, "uint8", (2, 13, 21), ball(2)),
-    raster("stripes", erode, "int16", (22, 37), ball(15), border="wrap", nodata=-1),
-    raster("stripes", dilate, "uint8", (4, 6, 7), ball(5, 3), border="constant", cval=200),
+    raster("chords", dilate, "uint8", (2, 13, 21), ball(2)),
+    raster("chords", erode, "int16", (22, 37), ball(15), border="wrap", nodata=-1),
+    raster("chords", dilate, "uint8", (4, 6, 7), ball(5, 3), border="constant", cval=200),
     raster("keep", opening, "int16", (13, 17), ball(2), iterations=2, nodata=0, **KEEP),
     raster("box", closing, "float32", (6, 7, 9), np.ones((3, 2, 3)), nodata=np.nan),
     RasterCase("holes", sobel3x3, "uint8", [(2, 9, 14)], {"border": "wrap", "nodata": 0}),
@@ -255,7 +255,7 @@ MASKED_CASES = [
 PACKED_CASES = [
     raster("box", pool2d, "uint16", (2, 11, 24), 3, stride=2, padding=1, mode="avg", nodata=0),
     raster("network", pool2d, "uint8", (19, 48), 2, mode="majority", nodata=255),
-    raster("stripes", erode, "int16", (9, 12), ball(2), border="wrap", nodata=-1),
+    raster("chords", erode, "int16", (9, 12), ball(2), border="wrap", nodata=-1),
 ]
 
 #: One for each kernel that has programs of its own for large inputs, and for each kind of box.

@@ -32,9 +32,9 @@ def test_each_kernel_gives_the_reference_result(gpu_target, case):
     assert events[0].kernel.partition(" on ")[0].endswith(case.kernel)
 
 
-# The sizes of tallies, and of a launch's stripes, change with that of an index.
+# The sizes of tallies, and of a launch's chords, change with that of an index.
 @pytest.mark.unthinned
-@pytest.mark.parametrize("case", rasters_slow(FAMILIES, but=("axis", "stripes")), ids=str)
+@pytest.mark.parametrize("case", rasters_slow(FAMILIES, but=("axis", "chords")), ids=str)
 def test_64_bit_indices(gpu_target, case, replanned, monkeypatch):
     wide = internals.force_64_bit_indices(monkeypatch)
     case.check(gpu_target)

@@ -1,4 +1,4 @@
-"""Reducing the cells under a footprint, in two steps for each of its stripes."""
+"""Reducing the cells under a footprint, in two steps for each of its chords."""
 
 from acl_ops._backends.array_api.space import Array, Space
 from acl_ops._backends.array_api.windows import Bundle, Combine
@@ -37,20 +37,20 @@ def reduce(space: Space, task: Task[Pool], bundle: Bundle, combine: Combine) -> 
     """Of what `pad` returned, in row-major order. Repeating a cell must be harmless."""
     footprint, axes, windows = task.op.footprint, task.op.axes, task.windows
     assert footprint
-    stripes, last = footprint.stripes(), windows[-1]
+    chords, last = footprint.chords(), windows[-1]
 
     def cut(bundle: Bundle, axis: int, first: int, count: int) -> Bundle:
         return tuple(space.cells(x, axis, first, count) for x in bundle)
 
     # Those of level `n` cover 2**n neighbouring taps.
     levels, length = [bundle], last.length + sum(_padding(last))
-    for level in range(max(stripe.length for stripe in stripes).bit_length() - 1):
+    for level in range(max(chord.length for chord in chords).bit_length() - 1):
         gap = last.dilation << level
         length = length - gap
         levels.append(combine(*(cut(levels[-1], axes[-1], at, length) for at in (0, gap))))
 
     best: Bundle = ()
-    for (*others, first), taps in stripes:
+    for (*others, first), taps in chords:
         level = taps.bit_length() - 1
         for start in dict.fromkeys([first, first + taps - (1 << level)]):
             part = levels[level]

@@ -1,6 +1,6 @@
 """Extremes under a footprint, in a chain.
 
-A stripe of the footprint is covered by two stripes whose length is a power of two, and the extremes
+A chord of the footprint is covered by two chords whose length is a power of two, and the extremes
 of all those come from doubling shorter ones.
 """
 
@@ -10,7 +10,7 @@ from acl_ops._backends.cpu.planning import ports, reducing, reductions
 from acl_ops._backends.cpu.planning.chain import Chain, Strip
 from acl_ops._backends.cpu.planning.reductions import Reduction
 from acl_ops._backends.cpu.records import ExtremeConstants
-from acl_ops._core.footprints import Footprint, Stripe, footprint_of
+from acl_ops._core.footprints import Chord, Footprint, footprint_of
 from acl_ops._core.statistics import Extreme
 
 #: A doubling's two loads and its store take about as long as so many taps.
@@ -24,12 +24,12 @@ def extremes(
     how = reductions.extreme(cells.dtype, statistic, omit_nan=False)
     if how.converts:
         cells = chain.copy(cells, chain.like(cells, how.lane), how.streams[0].convert)
-    stripes = _in_memory_order(chain, footprint).stripes()
+    chords = _in_memory_order(chain, footprint).chords()
     steps = [
         window.dilation * step for window, step in zip(chain.windows, cells.strides, strict=False)
     ]
     doublings = min(
-        range(max(s.length for s in stripes).bit_length()), key=lambda n: _cost(stripes, n)
+        range(max(s.length for s in chords).bit_length()), key=lambda n: _cost(chords, n)
     )
 
     # All have the same strides, so that a tap is an offset from the first.
@@ -41,7 +41,7 @@ def extremes(
         shorter, longer = (x._replace(shape=shape) for x in levels[-2:])
         _sample(chain, "doubling", how, shorter, longer, {0, steps[2] << level})
     taps = set()
-    for first, length in stripes:
+    for first, length in chords:
         level = min(length.bit_length() - 1, doublings)
         start = chain.distance(cells, levels[level]) + int(np.dot(first, steps))
         last = length - (1 << level)
@@ -69,6 +69,6 @@ def _in_memory_order(chain: Chain, footprint: Footprint) -> Footprint:
     return footprint_of(footprint.cells.transpose(order).reshape([w.size for w in chain.windows]))
 
 
-def _cost(stripes: list[Stripe], doublings: int) -> int:
-    taps = (-(-length // (1 << min(length.bit_length() - 1, doublings))) for _, length in stripes)
+def _cost(chords: list[Chord], doublings: int) -> int:
+    taps = (-(-length // (1 << min(length.bit_length() - 1, doublings))) for _, length in chords)
     return sum(taps) + _TAPS_PER_DOUBLING * doublings

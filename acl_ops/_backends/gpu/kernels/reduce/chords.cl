@@ -1,5 +1,5 @@
-// The extreme over some stripes of a footprint, which lie along the last axis. Each element of the
-// input stands for `span` taps from its own on, so a long stripe takes few reads of a table that an
+// The extreme over some chords of a footprint, which lie along the last axis. Each element of the
+// input stands for `span` taps from its own on, so a long chord takes few reads of a table that an
 // earlier launch made.
 
 #if !UNROLLS
@@ -16,7 +16,7 @@ INLINE void include(Extremum *best, const Cell cell) {
     best->has_cell |= cell.is_valid;
 }
 
-INLINE void include_stripe(Extremum best[RUN][WIDTH], const Source source, const Run run, Index line,
+INLINE void include_chord(Extremum best[RUN][WIDTH], const Source source, const Run run, Index line,
                            Index along, Index span, const KernelArgs *args) {
     const Cursor plane = moved_to_tap(cursor_at(run.at, args), run.at.cells[0], line >> 16, 0, args);
     LoadedLine rows[RUN];
@@ -35,9 +35,9 @@ INLINE void include_stripe(Extremum best[RUN][WIDTH], const Source source, const
     }
 }
 
-#define INCLUDE_STRIPE(line, along, span) include_stripe(best, source, run, line, along, span, args);
+#define INCLUDE_CHORD(line, along, span) include_chord(best, source, run, line, along, span, args);
 
-KERNEL(stripes) {
+KERNEL(chords) {
     const KernelArgs known = with_known_fields(p.args), *args = &known;
     if (ITEM >= args->items) return;
     const Source source = SOURCE;
@@ -48,10 +48,10 @@ KERNEL(stripes) {
     Extremum best[RUN][WIDTH];
     UNROLLED(nth, RUN) UNROLLED(column, WIDTH) best[nth][column] = none;
 #if UNROLLS
-    EACH_STRIPE(INCLUDE_STRIPE)
+    EACH_CHORD(INCLUDE_CHORD)
 #else
 #pragma unroll 1
-    for (int i = 0; i < p.used; ++i) INCLUDE_STRIPE(p.stripes[i].line, p.stripes[i].along, p.span)
+    for (int i = 0; i < p.used; ++i) INCLUDE_CHORD(p.chords[i].line, p.chords[i].along, p.span)
 #endif
     EACH_OWN_IN_RUN(nth, run, args) {
         // Tables and unfinished results mark their missing cells as x does, and are read like it.

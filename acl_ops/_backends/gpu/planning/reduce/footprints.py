@@ -18,23 +18,23 @@ from acl_ops._backends.gpu.planning.arrays.kernel_args import (
 from acl_ops._backends.gpu.planning.arrays.volumes import MaskedVolume, VolumeOperands, ending_with
 from acl_ops._backends.gpu.planning.reduce.accumulators import Accumulator
 from acl_ops._core import dtypes
-from acl_ops._core.footprints import Footprint, Stripe, footprint_of
+from acl_ops._core.footprints import Chord, Footprint, footprint_of
 from acl_ops._core.geometry import Window
 
-#: Each table spans so many elements of the last, and no stripe takes more reads than that.
+#: Each table spans so many elements of the last, and no chord takes more reads than that.
 _RADIX = 4
 #: What a table is taken to cost, in reads: its own pass, and one more over the results.
 _TABLE_READS = 32
 #: So many reads for each result are compiled in, for a large input. A disk of radius 15 has 50 of
 #: its last table, which take up to two seconds to compile.
 _MOST_UNROLLED_READS = 64
-#: The stripes of a launch, with 32-bit and with 64-bit indices. They travel as parameters, and
+#: The chords of a launch, with 32-bit and with 64-bit indices. They travel as parameters, and
 #: OpenCL promises those no more than 1024 bytes.
-_MOST_STRIPES = {False: 64, True: 10}
+_MOST_CHORDS = {False: 64, True: 10}
 
 
 class _Packed(NamedTuple):
-    """A stripe as four taps of 16 bits."""
+    """A chord as four taps of 16 bits."""
 
     #: Its place along the first axis, and along the middle one.
     line: int
@@ -46,11 +46,11 @@ class _Parameters(NamedTuple):
     args: KernelArgs
     #: The taps that an element of the input stands for.
     span: int
-    #: Whether the results hold the extremes of other stripes already.
+    #: Whether the results hold the extremes of other chords already.
     continues: bool
-    #: How many of the stripes are in use.
+    #: How many of the chords are in use.
     used: int
-    stripes: list[_Packed]
+    chords: list[_Packed]
 
 
 def pool(
@@ -75,18 +75,18 @@ def pool(
         for _ in range(min(len(levels) - 1, 2))
     ]
     continues = False
-    for level, stripes in enumerate(levels):
+    for level, chords in enumerate(levels):
         span = _RADIX**level
         if level:
             length, table = extent - (span - 1) * window.dilation, tables[(level - 1) % len(tables)]
             making = operands._replace(y=table).with_windows(
                 [*unchanged, window._replace(outputs=length, size=span)]
             )
-            _launch(builder, accumulator, making, rule, [Stripe((0, 0, 0), span)], span // _RADIX)
+            _launch(builder, accumulator, making, rule, [Chord((0, 0, 0), span)], span // _RADIX)
             window = window._replace(length=length, before=0, after=0)
             operands = operands._replace(x=table).with_windows([*others, window])
-        _launch(builder, accumulator, operands, rule, stripes, span, continues)
-        continues |= bool(stripes)
+        _launch(builder, accumulator, operands, rule, chords, span, continues)
+        continues |= bool(chords)
 
 
 def keep_missing(
@@ -95,23 +95,19 @@ def keep_missing(
     """Make finished results missing where x's cells are."""
     operands = operands.with_windows([Window(w.length, w.length) for w in operands.windows])
     program = _program(accumulator, operands, rule)
-    stripes = [_Packed(0, 0)] * _MOST_STRIPES[program.wide]
-    parameters = _Parameters(
-        kernel_args.args_of(operands, rule, program.wide), 0, False, 0, stripes
-    )
+    chords = [_Packed(0, 0)] * _MOST_CHORDS[program.wide]
+    parameters = _Parameters(kernel_args.args_of(operands, rule, program.wide), 0, False, 0, chords)
     kernel_args.launch(builder, program, "keep", operands, parameters)
 
 
 @lru_cache(maxsize=4)  # Iterations ask again, and an opening has two footprints.
-def _levels(
-    footprint: Footprint, numbers: tuple[int | None, ...]
-) -> tuple[int, list[list[Stripe]]]:
-    """The axis with the fewest stripes along it, and those that read the cells and each table."""
+def _levels(footprint: Footprint, numbers: tuple[int | None, ...]) -> tuple[int, list[list[Chord]]]:
+    """The axis with the fewest chords along it, and those that read the cells and each table."""
     cells = footprint.cells.transpose([number for number in numbers if number is not None])
     cells = cells.reshape((1,) * (3 - cells.ndim) + cells.shape)
     along = min((2, 1, 0), key=lambda k: np.diff(cells, axis=k, prepend=False, append=False).sum())
-    stripes = footprint_of(cells.transpose(ending_with(along))).stripes()
-    lengths = Counter(stripe.length for stripe in stripes)
+    chords = footprint_of(cells.transpose(ending_with(along))).chords()
+    lengths = Counter(chord.length for chord in chords)
 
     def level_of(length: int, tables: int) -> int:
         return max(level for level in range(tables + 1) if _RADIX**level <= length)
@@ -123,9 +119,9 @@ def _levels(
         return tables * _TABLE_READS + int(sum(each))
 
     tables = min(range(max(lengths).bit_length()), key=reads)
-    levels: list[list[Stripe]] = [[] for _ in range(tables + 1)]
-    for stripe in stripes:
-        levels[level_of(stripe.length, tables)].append(stripe)
+    levels: list[list[Chord]] = [[] for _ in range(tables + 1)]
+    for chord in chords:
+        levels[level_of(chord.length, tables)].append(chord)
     return along, levels
 
 
@@ -139,23 +135,23 @@ def _launch(
     accumulator: Accumulator,
     operands: VolumeOperands,
     rule: CellRule,
-    stripes: list[Stripe],
+    chords: list[Chord],
     span: int,
     continues: bool = False,
 ) -> None:
     program = _program(accumulator, operands, rule)
     packed = [
         _Packed(plane << 16 | row, column << 16 | column + length)
-        for (plane, row, column), length in stripes
+        for (plane, row, column), length in chords
     ]
-    most = _MOST_STRIPES[program.wide]
-    reads = sum(-(-stripe.length // span) for stripe in stripes)
+    most = _MOST_CHORDS[program.wide]
+    reads = sum(-(-chord.length // span) for chord in chords)
     unrolls = (
-        kernel_args.is_large(operands) and reads <= _MOST_UNROLLED_READS and len(stripes) <= most
+        kernel_args.is_large(operands) and reads <= _MOST_UNROLLED_READS and len(chords) <= most
     )
     if unrolls:
         listed = " ".join(f"DO({line}, {along}, {span})" for line, along in packed)
-        known: Defines = {"EACH_STRIPE(DO)": listed, "CONTINUES": continues}
+        known: Defines = {"EACH_CHORD(DO)": listed, "CONTINUES": continues}
         program = program._replace(defines=program.defines | known)
     run = 1 if operands.is_fastest(1) else RUN
     width = kernel_args.width_for(operands, run * reads) if unrolls else 1
@@ -165,4 +161,4 @@ def _launch(
         own = packed[first : first + most]
         filled = own + [_Packed(0, 0)] * (most - len(own))
         parameters = _Parameters(args, span, continues or first > 0, len(own), filled)
-        kernel_args.launch(builder, program, "stripes", operands, parameters)
+        kernel_args.launch(builder, program, "chords", operands, parameters)
