@@ -5,7 +5,7 @@ from targets.base import fixture_of
 
 from acl_ops._backends.gpu.codegen import cost_model
 from acl_ops._backends.gpu.planning import schedules
-from acl_ops._backends.gpu.planning.arrays import kernel_args
+from acl_ops._backends.gpu.planning.arrays import volume_programs
 
 gpu_target = fixture_of(gpu.TARGETS)
 device_target = fixture_of([target for target in gpu.TARGETS if target.backend != "opencl"])
@@ -36,7 +36,7 @@ def replanned(gpu_target):
 @pytest.fixture
 def as_if_large(replanned, monkeypatch):
     """Every input gets a program with its window compiled in."""
-    monkeypatch.setattr(kernel_args, "_LARGE_INPUT", 0)
+    monkeypatch.setattr(volume_programs, "_LARGE_INPUT", 0)
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from targets.base import missing
 import acl_ops
 from acl_ops._backends.gpu import launches
 from acl_ops._backends.gpu.planning import schedules
-from acl_ops._backends.gpu.planning.arrays import kernel_args
+from acl_ops._backends.gpu.planning.arrays import volume_programs
 from acl_ops._core.layout import dense_layouts, with_results
 
 try:
@@ -56,7 +56,7 @@ def test_each_kernel_compiles(case, capability, wide, monkeypatch):
 
 @pytest.mark.parametrize("case", LARGE_CASES, ids=str)
 def test_programs_for_large_inputs_compile(case, monkeypatch):
-    monkeypatch.setattr(kernel_args, "_LARGE_INPUT", 0)
+    monkeypatch.setattr(volume_programs, "_LARGE_INPUT", 0)
     assert_compile(launches_of(case.function, *case.inputs(), **case.options), 90)
 
 

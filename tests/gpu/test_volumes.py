@@ -21,7 +21,7 @@ from internals import force_64_bit_indices, task_for
 
 import acl_ops
 from acl_ops._backends.gpu.planning import schedules
-from acl_ops._backends.gpu.planning.arrays import kernel_args
+from acl_ops._backends.gpu.planning.arrays import volume_programs
 from acl_ops._backends.gpu.planning.rank import ranks, sorting
 from acl_ops._core.layout import dense_layouts
 
@@ -166,7 +166,7 @@ def test_every_majority_of_four_in_packs(gpu_target, as_if_large):
 
 @pytest.mark.parametrize("case", PACKED_CASES, ids=str)
 def test_only_aligned_rows_go_in_packs(case, monkeypatch):
-    monkeypatch.setattr(kernel_args, "_LARGE_INPUT", 0)
+    monkeypatch.setattr(volume_programs, "_LARGE_INPUT", 0)
     task = task_for(case.function, *case.inputs(), **case.options)
     x, y = dense_layouts(task.operands)
 

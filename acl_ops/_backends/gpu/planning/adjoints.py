@@ -6,15 +6,9 @@ from typing import Any, NamedTuple
 
 from acl_ops._backends.gpu.codegen.programs import TAGS, Defines
 from acl_ops._backends.gpu.launches import Builder, Divisor, divisor, is_wide
-from acl_ops._backends.gpu.planning.arrays import planes
-from acl_ops._backends.gpu.planning.arrays.planes import (
-    COLUMNS,
-    INNER,
-    Dims4,
-    Grid,
-    KernelWindow,
-    PlaneOperands,
-)
+from acl_ops._backends.gpu.planning.arrays import planes, structs
+from acl_ops._backends.gpu.planning.arrays.planes import COLUMNS, INNER, Dims4, Grid, PlaneOperands
+from acl_ops._backends.gpu.planning.arrays.structs import KernelWindow
 from acl_ops._backends.gpu.views import PACK
 from acl_ops._core.geometry import Window, index_weights
 from acl_ops._core.ops.adjoints import ChoiceAdjoint, SobelAdjoint, SumAdjoint
@@ -99,8 +93,8 @@ def _launch(
         planes.grid(tiles, wide),
         sources[0].strides,
         result.strides,
-        planes.kernel_window(windows[0], wide, weights[0], count_padding),
-        planes.kernel_window(windows[1], wide, weights[1], count_padding),
+        structs.kernel_window(windows[0], wide, weights[0], count_padding),
+        structs.kernel_window(windows[1], wide, weights[1], count_padding),
         divisor(windows[0].stride, wide),
         divisor(windows[1].stride, wide),
     )

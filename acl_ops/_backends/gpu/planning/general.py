@@ -5,8 +5,9 @@ from typing import Any, TypeAlias
 
 from acl_ops._backends.gpu.codegen.programs import TAGS, Defines
 from acl_ops._backends.gpu.launches import Builder
-from acl_ops._backends.gpu.planning.arrays import kernel_args, volumes
-from acl_ops._backends.gpu.planning.arrays.kernel_args import RUN, PlainParameters, VolumeProgram
+from acl_ops._backends.gpu.planning.arrays import cell_rule, kernel_args, volume_programs, volumes
+from acl_ops._backends.gpu.planning.arrays.kernel_args import PlainParameters
+from acl_ops._backends.gpu.planning.arrays.volume_programs import RUN, VolumeProgram
 from acl_ops._backends.gpu.planning.arrays.volumes import VolumeOperands
 from acl_ops._backends.gpu.planning.rank import ranks
 from acl_ops._backends.gpu.planning.reduce import aggregates, footprints
@@ -26,7 +27,7 @@ Planner: TypeAlias = Callable[[Builder, Any, list[View], list[View]], None]
 def pool(builder: Builder, task: Task[Pool], inputs: list[View], outputs: list[View]) -> None:
     op, operands = task.op, _operands_of(task, inputs, outputs)
     source, result = inputs[0].dtype, outputs[0].dtype
-    rule = kernel_args.rule_of(op, source, result)
+    rule = cell_rule.rule_of(op, source, result)
     accumulator = Accumulator(
         op.statistic, source, result, indices=outputs[1].dtype if op.indices else None
     )
@@ -64,7 +65,7 @@ def morphology(
         with builder.borrowing():
             plan(builder, Task(each, given, results, windows), sources, targets)
         sources = targets
-    rule = kernel_args.rule_of(op, x.dtype, x.dtype)
+    rule = cell_rule.rule_of(op, x.dtype, x.dtype)
     if rule.keeps_missing:
         accumulator = Accumulator(op.extremes[-1], x.dtype, x.dtype)
         footprints.keep_missing(builder, accumulator, _operands_of(task, inputs, outputs), rule)
@@ -75,7 +76,7 @@ def sobel(builder: Builder, task: Task[Sobel], inputs: list[View], outputs: list
     if operands.axes[2].number == 0:  # The caller's rows lie closer in memory than the columns.
         operands = _operands_of(task, inputs, outputs[::-1])
     source, result = inputs[0].dtype, outputs[0].dtype
-    rule = kernel_args.rule_of(op.cell_rule, source, result)
+    rule = cell_rule.rule_of(op.cell_rule, source, result)
     defines: Defines = {"X": TAGS[source], "Y": TAGS[result]}
     program = VolumeProgram(
         "sobel",
@@ -84,8 +85,8 @@ def sobel(builder: Builder, task: Task[Sobel], inputs: list[View], outputs: list
         kernel_args.needs_wide(operands, rule),
     )
     args = kernel_args.args_of(operands, rule, program.wide, RUN)
-    program = kernel_args.specialised(program, operands, args, unrolls=True)
-    kernel_args.launch(builder, program, "holes", operands, PlainParameters(args))
+    program = volume_programs.specialised(program, operands, args, unrolls=True)
+    volume_programs.launch(builder, program, "holes", operands, PlainParameters(args))
 
 
 def _operands_of(task: Task[Any], inputs: list[View], outputs: list[View]) -> VolumeOperands:

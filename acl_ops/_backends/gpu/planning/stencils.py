@@ -6,14 +6,9 @@ from typing import NamedTuple
 from acl_ops._backends.gpu.codegen.programs import TAGS, Defines
 from acl_ops._backends.gpu.launches import Builder, is_wide
 from acl_ops._backends.gpu.planning import tiles
-from acl_ops._backends.gpu.planning.arrays import planes
-from acl_ops._backends.gpu.planning.arrays.planes import (
-    Dims4,
-    Grid,
-    KernelWindow,
-    PlaneOperands,
-    Planes,
-)
+from acl_ops._backends.gpu.planning.arrays import planes, structs
+from acl_ops._backends.gpu.planning.arrays.planes import Dims4, Grid, PlaneOperands, Planes
+from acl_ops._backends.gpu.planning.arrays.structs import KernelWindow
 from acl_ops._backends.gpu.planning.reduce import lines, pooling
 from acl_ops._backends.gpu.planning.reduce.accumulators import Accumulator
 from acl_ops._core.dtypes import bits_of
@@ -35,7 +30,7 @@ class CrossParameters(NamedTuple):
     y: Dims4
     rows: KernelWindow
     columns: KernelWindow
-    border: planes.CellBits
+    border: structs.CellBits
     arm: int
     #: How far the output's first cell is from the input's, along both axes.
     crop: int
@@ -64,7 +59,7 @@ def sobel(builder: Builder, task: Task[Sobel], operands: PlaneOperands) -> None:
         "MIRROR": task.op.border.mode == "mirror",
     }
     operands = operands._replace(outputs=operands.ordered(*operands.outputs))
-    border = planes.cell_bits(bits_of(task.op.border.cell, source), source)
+    border = structs.cell_bits(bits_of(task.op.border.cell, source), source)
     tiles.launch(
         builder,
         "sobel",
@@ -146,8 +141,8 @@ def _cross_pass(
         planes.grid(target.shape, wide),
         source.strides,
         target.strides,
-        planes.kernel_window(windows[0], wide, weights[0]),
-        planes.kernel_window(windows[1], wide, weights[1]),
+        structs.kernel_window(windows[0], wide, weights[0]),
+        structs.kernel_window(windows[1], wide, weights[1]),
         accumulator.border(),
         arm,
         crop,

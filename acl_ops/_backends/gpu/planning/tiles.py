@@ -5,17 +5,16 @@ from typing import NamedTuple
 
 from acl_ops._backends.gpu.codegen.programs import Defines
 from acl_ops._backends.gpu.launches import Builder, is_wide
-from acl_ops._backends.gpu.planning.arrays import planes
+from acl_ops._backends.gpu.planning.arrays import planes, structs
 from acl_ops._backends.gpu.planning.arrays.planes import (
     COLUMNS,
     INNER,
-    CellBits,
     Dims4,
     Grid,
-    KernelWindow,
     PlaneOperands,
     Planes,
 )
+from acl_ops._backends.gpu.planning.arrays.structs import CellBits, KernelWindow
 from acl_ops._backends.gpu.views import PACK
 from acl_ops._core import layout
 from acl_ops._core.geometry import Window
@@ -124,8 +123,8 @@ def launch(
         planes.grid(shape, wide),
         x.strides,
         y.strides,
-        planes.kernel_window(rows, wide, weights[0], count_padding),
-        planes.kernel_window(columns, wide, weights[1], count_padding),
+        structs.kernel_window(rows, wide, weights[0], count_padding),
+        structs.kernel_window(columns, wide, weights[1], count_padding),
         border,
         _bounds(x),
     )

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from acl_ops._backends.gpu.launches import Builder, Divisor, Start, divisor
 from acl_ops._backends.gpu.views import View
-from acl_ops._core import dtypes, layout
+from acl_ops._core import layout
 from acl_ops._core.geometry import Window
 from acl_ops._core.planes import Extent, arrange
 
@@ -34,29 +34,6 @@ class Grid(NamedTuple):
     rows: Divisor
     columns: Divisor
     inner: Divisor
-
-
-class KernelWindow(NamedTuple):
-    """A `Window` for a kernel."""
-
-    length: int
-    outputs: int
-    size: int
-    stride: int
-    dilation: Divisor
-    before: int
-    #: The cells that count in a divisor.
-    counted_from: int
-    counted_to: int
-    #: What one step along the axis adds to a returned index.
-    weight: int
-
-
-class CellBits(NamedTuple):
-    """Eight bytes of the cells outside the image."""
-
-    low: int
-    high: int
 
 
 class Planes(NamedTuple):
@@ -151,23 +128,6 @@ def grid(shape: Dims4, wide: bool) -> Grid:
     return Grid(*(divisor(length, wide) for length in shape[1:]))
 
 
-def kernel_window(
-    window: Window, wide: bool, weight: int = 0, count_padding: bool = False
-) -> KernelWindow:
-    counted = window.extent(count_padding)
-    return KernelWindow(
-        window.length,
-        window.outputs,
-        window.size,
-        window.stride,
-        divisor(window.dilation, wide),
-        window.before,
-        counted.start,
-        counted.stop,
-        weight,
-    )
-
-
 def largest_index(
     operands: PlaneOperands, windows: Sequence[Window], weights: Sequence[int] = (0, 0)
 ) -> int:
@@ -177,9 +137,3 @@ def largest_index(
     )
     indices = max(w.length * weight for w, weight in zip(windows, weights, strict=True))
     return max(operands.x.largest_index, operands.outputs[0].largest_index, indices, *coordinates)
-
-
-def cell_bits(bits: int, dtype: str) -> CellBits:
-    size = dtypes.ITEMSIZE[dtype]
-    repeated = int.from_bytes(bits.to_bytes(size, "little") * (8 // size), "little")
-    return CellBits(repeated % 2**32, repeated >> 32)

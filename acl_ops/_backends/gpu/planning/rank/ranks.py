@@ -6,13 +6,10 @@ from operator import le
 
 from acl_ops._backends.gpu.codegen.programs import TAGS, Defines
 from acl_ops._backends.gpu.launches import Builder
-from acl_ops._backends.gpu.planning.arrays import kernel_args
-from acl_ops._backends.gpu.planning.arrays.kernel_args import (
-    RUN,
-    CellRule,
-    PlainParameters,
-    VolumeProgram,
-)
+from acl_ops._backends.gpu.planning.arrays import kernel_args, volume_programs
+from acl_ops._backends.gpu.planning.arrays.cell_rule import CellRule
+from acl_ops._backends.gpu.planning.arrays.kernel_args import PlainParameters
+from acl_ops._backends.gpu.planning.arrays.volume_programs import RUN, VolumeProgram
 from acl_ops._backends.gpu.planning.arrays.volumes import VolumeOperands
 from acl_ops._backends.gpu.planning.rank import sorting
 from acl_ops._core import dtypes
@@ -84,14 +81,14 @@ def _by_network(
     defines = program.defines | dict(zip(("PLANES", "ROWS", "COLUMNS"), shape, strict=True))
     defines["EACH_EXCHANGE(DO)"] = " ".join(f"DO{pair}" for pair in _exchanges(prod(shape)))
     shares_loads = (
-        kernel_args.is_large(operands) and prod(shape) * max(bits, 32) <= _MOST_BITS_IN_RUNS
+        volume_programs.is_large(operands) and prod(shape) * max(bits, 32) <= _MOST_BITS_IN_RUNS
     )
     defines["RUN"] = run = RUN if shares_loads else 1
     program = program._replace(files=(*program.files, "rank/network.cl"), defines=defines)
-    width = kernel_args.width_for(operands, run * prod(shape)) if shares_loads else 1
+    width = volume_programs.width_for(operands, run * prod(shape)) if shares_loads else 1
     args = kernel_args.args_of(operands, rule, program.wide, run, width=width)
-    program = kernel_args.specialised(program, operands, args, unrolls=True, width=width)
-    kernel_args.launch(builder, program, "network", operands, PlainParameters(args))
+    program = volume_programs.specialised(program, operands, args, unrolls=True, width=width)
+    volume_programs.launch(builder, program, "network", operands, PlainParameters(args))
 
 
 def _exchanges(count: int) -> Iterator[tuple[int, int]]:
@@ -110,6 +107,6 @@ def _by_search(
 ) -> None:
     program = program._replace(files=(*program.files, "rank/search.cl"))
     args = kernel_args.args_of(operands, rule, program.wide)
-    program = kernel_args.specialised(program, operands, args, unrolls=False)
+    program = volume_programs.specialised(program, operands, args, unrolls=False)
     for batch in args.batches(max(_MOST_READS // reads, _FEWEST_SEARCHERS)):
-        kernel_args.launch(builder, program, "search", operands, PlainParameters(batch))
+        volume_programs.launch(builder, program, "search", operands, PlainParameters(batch))

@@ -4,9 +4,11 @@ from math import prod
 from typing import NamedTuple
 
 from acl_ops._backends.gpu.launches import Builder, Divisor, Start, divisor, is_wide
-from acl_ops._backends.gpu.planning.arrays import kernel_args, planes
-from acl_ops._backends.gpu.planning.arrays.kernel_args import CellRule, KernelArgs, VolumeProgram
+from acl_ops._backends.gpu.planning.arrays import kernel_args, planes, volume_programs
+from acl_ops._backends.gpu.planning.arrays.cell_rule import CellRule
+from acl_ops._backends.gpu.planning.arrays.kernel_args import KernelArgs
 from acl_ops._backends.gpu.planning.arrays.planes import Dims4, PlaneOperands
+from acl_ops._backends.gpu.planning.arrays.volume_programs import VolumeProgram
 from acl_ops._backends.gpu.planning.arrays.volumes import (
     Dims5,
     MaskedVolume,
@@ -68,7 +70,7 @@ def pool(
         with builder.borrowing():
             winners = sorter.longest_runs(parameters) if statistic is MAJORITY else keys
             more_inputs = counts.start, keys, winners
-            kernel_args.launch(
+            volume_programs.launch(
                 builder, program, "sorted", operands, parameters, more_inputs=more_inputs
             )
 
@@ -138,6 +140,6 @@ class _Sorter(NamedTuple):
             y=MaskedVolume(self.operands.y.values._replace(start=target))
         )
         more_inputs = self.counts, self.keys, self.keys
-        kernel_args.launch(
+        volume_programs.launch(
             self.builder, self.program, kernel, operands, parameters, threads, more_inputs
         )

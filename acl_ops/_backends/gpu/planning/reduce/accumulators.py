@@ -4,7 +4,7 @@ from math import nan
 from typing import NamedTuple
 
 from acl_ops._backends.gpu.codegen.programs import TAGS, Defines, literal
-from acl_ops._backends.gpu.planning.arrays import planes
+from acl_ops._backends.gpu.planning.arrays import structs
 from acl_ops._core import dtypes, ranges
 from acl_ops._core.dtypes import bits_of
 from acl_ops._core.errors import BackendError
@@ -42,9 +42,9 @@ class Accumulator(NamedTuple):
         value = self.statistic.identity(self.source) if isinstance(self.statistic, Extreme) else 0
         return bits_of(nan if self.omit_nan else value, self.source)
 
-    def border(self) -> planes.CellBits:
+    def border(self) -> structs.CellBits:
         bits = self.neutral() if self.cval is None else bits_of(self.cval, self.source)
-        return planes.cell_bits(bits, self.source)
+        return structs.cell_bits(bits, self.source)
 
     def defines(self, small: bool) -> Defines:
         """`small` windows have at most 2**15 cells."""

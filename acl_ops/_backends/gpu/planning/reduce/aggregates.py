@@ -4,14 +4,10 @@ from math import gcd, prod
 from typing import NamedTuple
 
 from acl_ops._backends.gpu.launches import Builder
-from acl_ops._backends.gpu.planning.arrays import kernel_args
-from acl_ops._backends.gpu.planning.arrays.kernel_args import (
-    RUN,
-    CellRule,
-    KernelArgs,
-    PlainParameters,
-    VolumeProgram,
-)
+from acl_ops._backends.gpu.planning.arrays import kernel_args, volume_programs
+from acl_ops._backends.gpu.planning.arrays.cell_rule import CellRule
+from acl_ops._backends.gpu.planning.arrays.kernel_args import KernelArgs, PlainParameters
+from acl_ops._backends.gpu.planning.arrays.volume_programs import RUN, VolumeProgram
 from acl_ops._backends.gpu.planning.arrays.volumes import (
     Dims5,
     MaskedVolume,
@@ -93,17 +89,17 @@ def _box(
 
     width = 1
     if (
-        unrolls := kernel_args.is_large(operands)
-        and prod(taps(run)) <= kernel_args.MOST_UNROLLED_TAPS
+        unrolls := volume_programs.is_large(operands)
+        and prod(taps(run)) <= volume_programs.MOST_UNROLLED_TAPS
     ):
-        width = kernel_args.width_for(operands, prod(taps(run)))
+        width = volume_programs.width_for(operands, prod(taps(run)))
         while width > 1 and run > 1 and prod(taps(run)[:2]) > _MOST_PACKED_LINES:
             run //= 2
         counts = dict(zip(("PLANE_TAPS", "ROW_TAPS", "COLUMN_TAPS"), taps(run), strict=True))
         program = program._replace(defines=program.defines | counts)
     args = kernel_args.args_of(operands, rule, program.wide, run, width=width)
-    program = kernel_args.specialised(program, operands, args, unrolls, width)
-    kernel_args.launch(builder, program, "box", operands, PlainParameters(args))
+    program = volume_programs.specialised(program, operands, args, unrolls, width)
+    volume_programs.launch(builder, program, "box", operands, PlainParameters(args))
 
 
 class _AxisPass(NamedTuple):
@@ -217,6 +213,6 @@ class _Passes(NamedTuple):
         )
         more_inputs = aggregates.start, tree.start
         threads = args.items * team
-        kernel_args.launch(
+        volume_programs.launch(
             self.builder, self.program, "axis", operands, parameters, threads, more_inputs
         )

@@ -8,13 +8,10 @@ import numpy as np
 
 from acl_ops._backends.gpu.codegen.programs import Defines
 from acl_ops._backends.gpu.launches import Builder
-from acl_ops._backends.gpu.planning.arrays import kernel_args
-from acl_ops._backends.gpu.planning.arrays.kernel_args import (
-    RUN,
-    CellRule,
-    KernelArgs,
-    VolumeProgram,
-)
+from acl_ops._backends.gpu.planning.arrays import kernel_args, volume_programs
+from acl_ops._backends.gpu.planning.arrays.cell_rule import CellRule
+from acl_ops._backends.gpu.planning.arrays.kernel_args import KernelArgs
+from acl_ops._backends.gpu.planning.arrays.volume_programs import RUN, VolumeProgram
 from acl_ops._backends.gpu.planning.arrays.volumes import MaskedVolume, VolumeOperands, ending_with
 from acl_ops._backends.gpu.planning.reduce.accumulators import Accumulator
 from acl_ops._core import dtypes
@@ -97,7 +94,7 @@ def keep_missing(
     program = _program(accumulator, operands, rule)
     chords = [_Packed(0, 0)] * _MOST_CHORDS[program.wide]
     parameters = _Parameters(kernel_args.args_of(operands, rule, program.wide), 0, False, 0, chords)
-    kernel_args.launch(builder, program, "keep", operands, parameters)
+    volume_programs.launch(builder, program, "keep", operands, parameters)
 
 
 @lru_cache(maxsize=4)  # Iterations ask again, and an opening has two footprints.
@@ -147,18 +144,18 @@ def _launch(
     most = _MOST_CHORDS[program.wide]
     reads = sum(-(-chord.length // span) for chord in chords)
     unrolls = (
-        kernel_args.is_large(operands) and reads <= _MOST_UNROLLED_READS and len(chords) <= most
+        volume_programs.is_large(operands) and reads <= _MOST_UNROLLED_READS and len(chords) <= most
     )
     if unrolls:
         listed = " ".join(f"DO({line}, {along}, {span})" for line, along in packed)
         known: Defines = {"EACH_CHORD(DO)": listed, "CONTINUES": continues}
         program = program._replace(defines=program.defines | known)
     run = 1 if operands.is_fastest(1) else RUN
-    width = kernel_args.width_for(operands, run * reads) if unrolls else 1
+    width = volume_programs.width_for(operands, run * reads) if unrolls else 1
     args = kernel_args.args_of(operands, rule, program.wide, run, width=width)
-    program = kernel_args.specialised(program, operands, args, unrolls, width)
+    program = volume_programs.specialised(program, operands, args, unrolls, width)
     for first in range(0, len(packed), most):
         own = packed[first : first + most]
         filled = own + [_Packed(0, 0)] * (most - len(own))
         parameters = _Parameters(args, span, continues or first > 0, len(own), filled)
-        kernel_args.launch(builder, program, "chords", operands, parameters)
+        volume_programs.launch(builder, program, "chords", operands, parameters)

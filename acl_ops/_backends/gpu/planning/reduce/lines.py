@@ -4,17 +4,16 @@ from math import prod
 from typing import NamedTuple
 
 from acl_ops._backends.gpu.launches import Builder, Divisor, divisor, is_wide
-from acl_ops._backends.gpu.planning.arrays import planes
+from acl_ops._backends.gpu.planning.arrays import planes, structs
 from acl_ops._backends.gpu.planning.arrays.planes import (
     COLUMNS,
     ROWS,
-    CellBits,
     Dims4,
     Grid,
-    KernelWindow,
     PlaneOperands,
     Planes,
 )
+from acl_ops._backends.gpu.planning.arrays.structs import CellBits, KernelWindow
 from acl_ops._backends.gpu.planning.reduce import block_trees, runs
 from acl_ops._backends.gpu.planning.reduce.accumulators import Accumulator
 from acl_ops._backends.gpu.views import PACK
@@ -109,7 +108,7 @@ class _Passes:
         self.weights, self.wide = weights, wide
         self.state_size = accumulator.stored_size(wide)
         self.axes = {
-            along: planes.kernel_window(
+            along: structs.kernel_window(
                 window, self.wide, weights[along - ROWS], accumulator.count_padding
             )
             for along, window in self.windows.items()
@@ -270,7 +269,7 @@ class _Passes:
             tree=strides[1],
             y=strides[2],
             along_rows=along == ROWS,
-            window=planes.kernel_window(window, wide, self.axes[along].weight),
+            window=structs.kernel_window(window, wide, self.axes[along].weight),
             phases=divisor(window.dilation if makes_blocks else 1, wide),
             taps_in_line=-(-window.length // window.dilation),
             levels=levels,

@@ -1,0 +1,141 @@
+"""Specialises and launches the programs of the general kernels."""
+
+from collections.abc import Sequence
+from math import gcd, prod
+from typing import Any, NamedTuple
+
+from acl_ops._backends.gpu.codegen.programs import Defines
+from acl_ops._backends.gpu.launches import Builder, Start, divisor
+from acl_ops._backends.gpu.planning.arrays.cell_rule import BORDERS
+from acl_ops._backends.gpu.planning.arrays.kernel_args import KernelArgs
+from acl_ops._backends.gpu.planning.arrays.volumes import VolumeOperands
+from acl_ops._backends.gpu.views import PACK
+
+#: Results for each thread of the kernels that have runs. They share the search for their place,
+#: which takes about as many instructions as a 3 x 3 window, and still leave registers to spare.
+RUN = 4
+#: An input of so many cells gets a program of its own, with its window and rule compiled in. Less
+#: work takes about as long as a launch whichever program does it, so it is not worth a compilation.
+_LARGE_INPUT = 2**20
+#: A thread's taps that are unrolled. That covers runs of 13 x 13 and 5 x 5 x 5, in under 60 kB of
+#: code.
+MOST_UNROLLED_TAPS = 256
+#: All the cells that a thread's columns stride over are loaded: up to three packs of each line.
+_LONGEST_PACKED_STRIDE = 4
+
+
+class VolumeProgram(NamedTuple):
+    """For the profiler a name, and for the compiler what goes with kernels/common/volumes.h."""
+
+    name: str
+    files: tuple[str, ...]
+    defines: Defines
+    wide: bool
+
+
+def is_large(operands: VolumeOperands) -> bool:
+    return (
+        operands.outer * operands.inner * prod(w.length for w in operands.windows) >= _LARGE_INPUT
+    )
+
+
+def width_for(operands: VolumeOperands, taps: int) -> int:
+    """How many columns of so many `taps` a thread takes, so as to load and store packs."""
+    x, y, window = operands.x.values, operands.y.values, operands.windows[2]
+    strides_inside = window.outputs * window.stride <= window.length
+    if operands.second or not strides_inside or window.stride > _LONGEST_PACKED_STRIDE:
+        return 1
+    cells = PACK // x.itemsize
+    width = min(cells // gcd(cells, window.stride), PACK // y.itemsize)
+    while width > 1:
+        pack = _pack_cells(operands, width)
+        is_aligned = window.outputs % width == 0 and x.has_packs(pack) and y.has_packs(width)
+        if is_aligned and width * taps <= MOST_UNROLLED_TAPS and pack * x.itemsize >= 4:
+            break
+        width //= 2
+    return width
+
+
+def specialised(
+    program: VolumeProgram,
+    operands: VolumeOperands,
+    args: KernelArgs,
+    unrolls: bool,
+    width: int = 1,
+) -> VolumeProgram:
+    """If the input is large, with all compiled in but its size and the values of its cells.
+
+    A `width` is that of the scene, and needs a program that `unrolls`.
+    """
+    if not is_large(operands):
+        return program
+    rule = args.rule
+    known = {"run": args.run, "channels": args.channels}
+    flags = "border", "has_nodata", "omits_nan", "counts_padding", "keeps_missing", "avoids_filler"
+    known |= {f"rule.{flag}": getattr(rule, flag) for flag in flags}
+    if rule.least_count <= 1:
+        known["rule.least_count"] = rule.least_count
+    for k, (window, number, memory_rank, _) in enumerate(operands.axes):
+        axis = f"axes[{k}].window"
+        known |= {f"axes[{k}].memory_rank": memory_rank, f"{axis}.size": window.size}
+        known |= {f"{axis}.stride": window.stride, f"{axis}.dilation.value": window.dilation}
+        if window.dilation == 1:
+            known |= _unit_divisor(f"{axis}.dilation")
+        if number is None:
+            known |= _unit_divisor(f"lengths[{memory_rank}]") | {
+                f"{axis}.before": 0,
+                f"{axis}.outputs": 1,
+            }
+        for array in "x", "x_mask", "y", "y_mask":
+            if (step := getattr(args, array).cells[k]) in (0, 1):
+                known[f"{array}.cells[{k}]"] = step
+    defines: Defines = {}
+    if width > 1:
+        window, itemsize = operands.windows[2], operands.x.values.itemsize
+        known["axes[2].window.before"] = window.before
+        defines |= {"WIDTH": width, "BODY_BYTES": width * window.stride * itemsize}
+        defines["PACK_BYTES"] = _pack_cells(operands, width) * itemsize
+    windows = list(enumerate(operands.windows))
+    defines |= {
+        "KNOWN_FIELDS": " ".join(f"args.{field} = {value:d};" for field, value in known.items()),
+        "UNROLLS": unrolls,
+        "PADDED_AXES": sum(w.is_padded << k for k, w in windows),
+        "OVERRUN_AXES": sum((w.reach > w.length + w.after) << k for k, w in windows),
+    }
+    return program._replace(defines=program.defines | defines)
+
+
+def launch(
+    builder: Builder,
+    program: VolumeProgram,
+    kernel: str,
+    operands: VolumeOperands,
+    parameters: Any,
+    threads: int | None = None,
+    more_inputs: Sequence[Start] = (),
+) -> None:
+    """By default there is a thread for each item of `parameters.args`."""
+    defines: Defines = {name.upper(): number for number, name in enumerate(BORDERS)}
+    defines |= {"MASKED": operands.x.mask is not None, "RUN": RUN}
+    defines |= {"KNOWN_FIELDS": "", "UNROLLS": False, "PADDED_AXES": 0b111, "OVERRUN_AXES": 0b111}
+    defines |= {"WIDTH": 1, "BODY_BYTES": 0, "PACK_BYTES": PACK}
+    x, y = operands.x, operands.y
+    builder.launch(
+        program.name,
+        ("common/windows.h", "common/volumes.h", *program.files),
+        defines | program.defines,
+        kernel,
+        threads or parameters.args.items,
+        [x.values.start, (x.mask or x.values).start, *more_inputs],
+        [(volume or y.values).start for volume in (y.values, operands.second, y.mask)],
+        parameters,
+        program.wide,
+    )
+
+
+def _pack_cells(operands: VolumeOperands, width: int) -> int:
+    return gcd(width * operands.windows[2].stride, PACK // operands.x.values.itemsize)
+
+
+def _unit_divisor(name: str) -> dict[str, int]:
+    return {f"{name}.{field}": value for field, value in divisor(1, False)._asdict().items()}
