@@ -24,9 +24,9 @@ def replanned(gpu_target):
     def forget():
         forget_prepared_calls()
         if gpu_target.backend != "cuda":
-            from acl_ops._backends.gpu.runtimes import opencl_host
+            from acl_ops._backends.gpu.runtimes import host_device
 
-            opencl_host.host().launcher.cache_clear()
+            host_device.host().launcher.cache_clear()
 
     forget()
     yield

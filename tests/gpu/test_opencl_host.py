@@ -27,9 +27,9 @@ if not ON_HOST.is_present:
 @pytest.fixture
 def host(queue):
     """The library's own device, whose properties a test may change."""
-    from acl_ops._backends.gpu.runtimes import opencl_host
+    from acl_ops._backends.gpu.runtimes import host_device
 
-    host = opencl_host.host()
+    host = host_device.host()
     forget(host)
     yield host
     forget(host)
@@ -175,13 +175,13 @@ def test_without_pyopencl():
 def test_without_a_platform(host, monkeypatch):
     import pyopencl as cl
 
-    from acl_ops._backends.gpu.runtimes import opencl_host
+    from acl_ops._backends.gpu.runtimes import host_device
 
     def none():
         cl.Buffer(host.queue.device.context, 0, 0)  # Raises one of pyopencl's errors.
 
     monkeypatch.setattr(cl, "get_platforms", none)
-    monkeypatch.setattr(opencl_host, "_chosen_host", opencl_host._chosen_host.__wrapped__)
+    monkeypatch.setattr(host_device, "_chosen_host", host_device._chosen_host.__wrapped__)
     assert acl_ops.config()["devices"] == []
     with pytest.raises(acl_ops.BackendError, match="no OpenCL platform"):
         acl_ops.floor(np.zeros(3), backend="opencl")

@@ -17,9 +17,9 @@ def opencl_queue():
     """A queue on the device that host arrays go to, so that both share what has been built."""
     if not gpu.device_names():
         missing("no OpenCL device: install pyopencl and a driver, such as pocl-opencl-icd")
-    from acl_ops._backends.gpu.runtimes import opencl_host
+    from acl_ops._backends.gpu.runtimes import host_device
 
-    return opencl_host.host().queue.handle
+    return host_device.host().queue.handle
 
 
 @cache

@@ -52,9 +52,9 @@ def device_names() -> list[str]:
     except BackendError:
         return []
     with importing:
-        from acl_ops._backends.gpu.runtimes import opencl_host
+        from acl_ops._backends.gpu.runtimes import host_device
 
-    return [device.name.strip() for device in opencl_host.all_devices()]
+    return [device.name.strip() for device in host_device.all_devices()]
 
 
 def host_refusal(task: Task[Any]) -> str | None:

@@ -1,9 +1,6 @@
 """OpenCL on host arrays: the choice of device, and the way there and back."""
 
 import ctypes
-import os
-import threading
-from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +8,8 @@ import pyopencl as cl
 from numpy.lib.array_utils import byte_bounds
 from numpy.typing import NDArray
 
-from acl_ops._backends.gpu.runtimes import opencl, splitting
+from acl_ops._backends.gpu.runtimes import splitting
+from acl_ops._backends.gpu.runtimes.host_device import Host, host
 from acl_ops._backends.gpu.views import PACK
 from acl_ops._core import layout, partials, pieces
 from acl_ops._core.errors import BackendError
@@ -22,64 +20,6 @@ from acl_ops._core.partials import Patch
 from acl_ops._core.pieces import Stretch
 from acl_ops._core.report import Report, configuring
 from acl_ops._core.task import Arrays, Task
-
-
-class Host:
-    """The library's own queue."""
-
-    def __init__(self, device: Any) -> None:
-        profiling = cl.command_queue_properties.PROFILING_ENABLE
-        # Intel's runtime for CPUs disowns a context that only a queue still holds.
-        context = cl.Context([device])
-        self.queue = opencl.Queue(cl.CommandQueue(context, properties=profiling))
-        self.shares_memory = bool(device.host_unified_memory)
-        self.largest_buffer: int = device.max_mem_alloc_size
-        self.memory: int = device.global_mem_size
-        # Only a run knows how its pieces are aligned, so these cannot be prepared ahead.
-        self.parts_of = lru_cache(partial(splitting.parts_of, fits=self.fits))
-        self.launcher = lru_cache(partial(self.queue.device.launcher, clobbers=False))
-
-    def fits(self, task: Task[Any]) -> bool:
-        sizes = [operand.nbytes for operand in task.operands]
-        if max(sizes) > self.largest_buffer:
-            return False
-        sizes += self.queue.device.schedule(task, layout.dense_layouts(task.operands)).scratch_bytes
-        return max(sizes) <= self.largest_buffer and sum(sizes) <= self.memory * 3 // 4
-
-
-def all_devices() -> list[Any]:
-    try:
-        return [device for platform in cl.get_platforms() for device in platform.get_devices()]
-    except cl.Error:
-        return []
-
-
-_choosing = threading.Lock()
-
-
-def host() -> Host:
-    with _choosing:
-        return _chosen_host()
-
-
-@cache
-def _chosen_host() -> Host:
-    devices = all_devices()
-    if not devices:
-        raise BackendError(
-            "backend='opencl' found no OpenCL platform with a device; install your GPU's OpenCL "
-            "driver, or PoCL (Debian's pocl-opencl-icd) to run on the CPU"
-        )
-    choice = os.environ.get("PYOPENCL_CTX")
-    try:
-        if choice:
-            return Host(cl.choose_devices(interactive=False, answers=choice.split(":"))[0])
-        return Host(next((d for d in devices if d.type & cl.device_type.GPU), devices[0]))
-    except cl.Error as error:
-        raise BackendError(
-            f"cannot open the OpenCL device ({error}); set PYOPENCL_CTX to one of "
-            f"{[device.name for device in devices]} as 'platform:device'; it is {choice!r}"
-        ) from error
 
 
 def check(task: Task[Any]) -> None:

@@ -23,6 +23,8 @@ MOST_UNROLLED_TAPS = 256
 #: All the cells that a thread's columns stride over are loaded: up to three packs of each line.
 _LONGEST_PACKED_STRIDE = 4
 
+_HEADERS = ("common/windows.h", "common/volumes.h", "common/cursor.h", "common/cells.h")
+
 
 class VolumeProgram(NamedTuple):
     """For the profiler a name, and for the compiler what goes with kernels/common/volumes.h."""
@@ -122,7 +124,7 @@ def launch(
     x, y = operands.x, operands.y
     builder.launch(
         program.name,
-        ("common/windows.h", "common/volumes.h", *program.files),
+        (*_HEADERS, *program.files),
         defines | program.defines,
         kernel,
         threads or parameters.args.items,

@@ -31,6 +31,13 @@ _MOST_PACKED_LINES = 12
 #: Windows in a run along one axis. Their tallies of float64 spreads take 56 registers.
 _LINE_RUN = 8
 
+_HEADERS = (
+    "reduce/reduction.h",
+    "reduce/spread.h",
+    "reduce/aggregate.h",
+    "reduce/aggregate_result.h",
+)
+
 
 class _Parameters(NamedTuple):
     args: KernelArgs
@@ -69,7 +76,7 @@ def pool(
     )
     program = VolumeProgram(
         accumulator.statistic.name,
-        ("reduce/reduction.h", "reduce/aggregate.h", *kernels),
+        (*_HEADERS, *kernels),
         accumulator.defines(small=is_box) | own,
         wide,
     )

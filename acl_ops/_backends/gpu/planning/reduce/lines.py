@@ -29,6 +29,8 @@ _FILES = (
     "common/planes.h",
     "reduce/reduction.h",
     "reduce/block_tree.h",
+    "reduce/stored_state.h",
+    "reduce/line.h",
     "reduce/pool_line.cl",
     "reduce/sliding.cl",
     "reduce/patches.cl",
