@@ -1,12 +1,16 @@
-// The backward half of a window operator. A thread keeps a tile of cells in registers, TILE_ROWS
-// by TILE_COLUMNS by LANES channels, and adds what each gets from the windows that touch the tile.
-// ADJOINT says what that is. With UNROLL the windows' geometry is known, and tiles are whole strides.
+// The backward pass of a window operator. A thread keeps a tile of cells in registers, TILE_ROWS by
+// TILE_COLUMNS by LANES channels, and adds what each gets from the windows that touch the tile.
+// ADJOINT says what that is: a window's gradient if it has CHOSEN the cell, the WHOLE gradient, its
+// share in a MEAN, or SOBEL's weights. With UNROLL the windows' geometry is compiled in, and a tile
+// is a whole number of strides.
 
 typedef VALUE(X) Real;
 
 // Where a cell lies in one window, along one axis.
 typedef struct {
+    // The cell's position in the image, and its distance from the window's first tap.
     Index cell, distance;
+    // Whether one of the window's taps lies on it.
     bool held;
 } CellInWindow;
 
@@ -36,8 +40,9 @@ typedef struct {
     VALUE(SECOND) second;
 } WindowGradient;
 
-INLINE Real contribution(const WindowGradient given, const CellInWindow row, const CellInWindow column, const KernelWindow rows,
-                     const KernelWindow columns) {
+INLINE Real contribution(const WindowGradient given, const CellInWindow row,
+                         const CellInWindow column, const KernelWindow rows,
+                         const KernelWindow columns) {
 #if ADJOINT == CHOSEN
     const Index own = row.cell * rows.weight + column.cell * columns.weight;
     return (Index)given.second == (SIZE(SECOND) == 1 ? own & 0xff : own) ? given.gradient : 0;
@@ -57,11 +62,12 @@ INLINE void load_lanes(uint *words, GLOBAL const uchar *from, Index offset, cons
     UNROLLED(i, bytes / step) load_pack(words + 4 * i, from + (Long)offset * size + 16 * i, step);
 }
 
-// `down` and `along` are the distances of the tile's first cell from the window's.
+// Adds one window's contributions to a tile. `down` and `along` are the distances of the tile's
+// first cell from the window's.
 INLINE void add_window(Real sums[TILE_ROWS][TILE_COLUMNS][LANES], GLOBAL const uchar *gradients,
                        GLOBAL const uchar *seconds, const Dims4 tile, Index row, Index column,
-                       Index down, Index along, const KernelWindow rows,
-                       const KernelWindow columns, const Dims4 strides) {
+                       Index down, Index along, const KernelWindow rows, const KernelWindow columns,
+                       const Dims4 strides) {
     // No load is conditional, so that all of a tile's can be under way at once.
     const bool exists = within(row, rows.outputs) & within(column, columns.outputs);
     const Dims4 window = {tile.outer, exists ? row : 0, exists ? column : 0, tile.inner};
@@ -80,7 +86,8 @@ INLINE void add_window(Real sums[TILE_ROWS][TILE_COLUMNS][LANES], GLOBAL const u
         if (INPUTS > 1) given.second = DECODE(SECOND, unpack(second_words, lane, SIZE(SECOND)));
         // A 16-bit result cannot show the second rounding.
         if (ADJOINT == MEAN)
-            given.gradient = SIZE(X) == 2 ? given.gradient * (1 / divisor) : given.gradient / divisor;
+            given.gradient =
+                SIZE(X) == 2 ? given.gradient * (1 / divisor) : given.gradient / divisor;
         UNROLLED(r, TILE_ROWS) UNROLLED(c, TILE_COLUMNS) {
             const CellInWindow in_rows = cell_in_window(tile.row + r, down + r, rows);
             const CellInWindow in_columns = cell_in_window(tile.column + c, along + c, columns);
@@ -90,12 +97,13 @@ INLINE void add_window(Real sums[TILE_ROWS][TILE_COLUMNS][LANES], GLOBAL const u
     }
 }
 
-// The windows that touch some cells: the first, and one past the last.
+// The first window that can touch `cell` or any later cell.
 INLINE Index first_window(Index cell, const KernelWindow axis, const Divisor stride) {
     const Index clear = cell + axis.before - (axis.size - 1) * axis.dilation.value;
     return clear > 0 ? divide(clear + stride.value - 1, stride) : 0;
 }
 
+// One past the last window that begins at or before `last_cell`.
 INLINE Index window_stop(Index last_cell, const KernelWindow axis, const Divisor stride) {
     return min(divide(last_cell + axis.before, stride) + 1, axis.outputs);
 }

@@ -16,11 +16,13 @@ INLINE Cell cell_of(BITS(X) bits, const Source source, Index mask_offset, const 
     return cell;
 }
 
-INLINE Cell stored_cell(const Source source, Index offset, Index mask_offset, const KernelArgs *args) {
+INLINE Cell stored_cell(const Source source, Index offset, Index mask_offset,
+                        const KernelArgs *args) {
     return cell_of(ELEMENT(X, source.values, offset), source, mask_offset, args);
 }
 
-// A constant border's cells are not valid here.
+// The input's cell under a cursor. A constant border's cells are not valid here, as they are in
+// cell_at.
 INLINE Cell input_cell_at(const Source source, const Cursor cursor, const KernelArgs *args) {
     const BITS(X) bits = cursor.is_loaded ? cursor.bits : ELEMENT(X, source.values, cursor.offset);
     Cell cell = cell_of(bits, source, cursor.mask_offset, args);
@@ -37,7 +39,7 @@ INLINE Cell cell_at(const Source source, const Cursor cursor, const KernelArgs *
     return cell;
 }
 
-// Of the result at `at`, whose window has so many valid cells.
+// Whether the result at `at` is missing, given how many valid cells its window has.
 INLINE bool is_missing(Index count, const Source source, const Dims5 at, const KernelArgs *args) {
     if (count < args->rule.least_count) return true;
     if (!args->rule.keeps_missing) return false;
@@ -49,7 +51,9 @@ typedef struct {
     bool is_missing;
 } Result;
 
-INLINE VALUE(Y) filler_of(const KernelArgs *args) { return DECODE(Y, CELL_BITS(args->rule.filler)); }
+INLINE VALUE(Y) filler_of(const KernelArgs *args) {
+    return DECODE(Y, CELL_BITS(args->rule.filler));
+}
 
 // A valid mean or median that has rounded to the filler takes a neighbour of that instead.
 INLINE BITS(Y) avoid_nodata(BITS(Y) bits, bool was_less, const KernelArgs *args) {
@@ -57,14 +61,16 @@ INLINE BITS(Y) avoid_nodata(BITS(Y) bits, bool was_less, const KernelArgs *args)
     return (BITS(Y))(was_less ? CELL_BITS(args->rule.below) : CELL_BITS(args->rule.above));
 }
 
-// There is a result for each column.
-INLINE void store(const Targets targets, const Dims5 at, const Result *results, const KernelArgs *args) {
+// Stores the results of WIDTH columns, and their mask.
+INLINE void store(const Targets targets, const Dims5 at, const Result *results,
+                  const KernelArgs *args) {
     const BITS(Y) filler = (BITS(Y))CELL_BITS(args->rule.filler);
     uint words[WORDS(WIDTH * SIZE(Y))];
     UNROLLED(column, WIDTH) {
         const Result result = results[column];
         pack(words, column, SIZE(Y), result.is_missing ? filler : result.bits);
-        if (MASKED) targets.mask[offset_of(column_of(at, column), args->y_mask)] = result.is_missing;
+        if (MASKED)
+            targets.mask[offset_of(column_of(at, column), args->y_mask)] = result.is_missing;
     }
     store_pack(&TARGET(Y, targets.values, offset_of(at, args->y)), words, WIDTH * SIZE(Y));
 }

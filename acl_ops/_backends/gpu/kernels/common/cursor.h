@@ -13,7 +13,7 @@ INLINE Index original(Index cell, const int k, const KernelArgs *args) {
     return rest < length ? rest : period - (args->rule.border == REFLECT) - rest;
 }
 
-// The way to a cell, which takes a move along each axis. It never leaves the arrays.
+// Where a cell lies, which is found by one move along each axis. It never leaves the arrays.
 typedef struct {
     Index offset, mask_offset, index;
     // Whether it is no input cell nor a copy of one, and whether it is not even padding.
@@ -35,6 +35,7 @@ INLINE Cursor moved_inside(Cursor cursor, Index cell, const int k, const KernelA
     return cursor;
 }
 
+// Moves a cursor to `cell` along axis `k`, or to the input cell that the border copies there.
 INLINE Cursor moved(Cursor cursor, Index cell, const int k, const KernelArgs *args) {
     if (OVERRUN_AXES >> k & 1) cursor.is_beyond |= cell >= args->axes[k].window.counted_to;
     if (PADDED_AXES >> k & 1) {
@@ -45,19 +46,23 @@ INLINE Cursor moved(Cursor cursor, Index cell, const int k, const KernelArgs *ar
     return moved_inside(cursor, cell, k, args);
 }
 
-INLINE Cursor moved_to_tap(Cursor cursor, Index output, Index tap, const int k, const KernelArgs *args) {
+INLINE Cursor moved_to_tap(Cursor cursor, Index output, Index tap, const int k,
+                           const KernelArgs *args) {
     const KernelWindow axis = args->axes[k].window;
     return moved(cursor, output * axis.stride - axis.before + tap * axis.dilation.value, k, args);
 }
 
-// Along the middle axis. The distance is added last, so that lanes are seen to share a row.
-INLINE Cursor moved_in_run(Cursor cursor, const Run run, int nth, Index tap, const KernelArgs *args) {
+// Moves along the middle axis to a tap of a run's `nth` window. The distance is added last, so that
+// the compiler sees which windows share a row.
+INLINE Cursor moved_in_run(Cursor cursor, const Run run, int nth, Index tap,
+                           const KernelArgs *args) {
     const KernelWindow axis = args->axes[1].window;
     const Index distance = nth * axis.stride + tap * axis.dilation.value;
     return moved(cursor, (run.at.cells[1] * axis.stride - axis.before) + distance, 1, args);
 }
 
-INLINE Cursor moved_among(Cursor cursor, const Taps taps, Index tap, const int k, const KernelArgs *args) {
+INLINE Cursor moved_among(Cursor cursor, const Taps taps, Index tap, const int k,
+                          const KernelArgs *args) {
     return moved(cursor, taps.first + tap * args->axes[k].window.dilation.value, k, args);
 }
 
@@ -69,7 +74,7 @@ typedef struct {
 } LoadedLine;
 
 INLINE void load_line(LoadedLine *line, const Source source, const Cursor start, const Run run,
-                       const KernelArgs *args) {
+                      const KernelArgs *args) {
     line->start = start;
     const Index first = start.offset + run.at.cells[2] * args->axes[2].window.stride;
     UNROLLED(i, BODY_BYTES / 4) if (i * 4 % PACK_BYTES == 0)
@@ -77,7 +82,7 @@ INLINE void load_line(LoadedLine *line, const Source source, const Cursor start,
 }
 
 INLINE Cursor moved_in_line(const LoadedLine *line, const Run run, const int column, Index tap,
-                             const KernelArgs *args) {
+                            const KernelArgs *args) {
     const KernelWindow axis = args->axes[2].window;
     const Index place = column * axis.stride + tap * axis.dilation.value - axis.before;
     const Index cell = run.at.cells[2] * axis.stride + place;

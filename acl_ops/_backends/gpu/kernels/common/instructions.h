@@ -14,7 +14,7 @@ INLINE ushort float_to_half(float value) {
     return bits;
 }
 
-// Both are within a few ulp for normal numbers.
+// This and rough_reciprocal are within a few ulp for normal numbers.
 INLINE float rough_sqrt(float x) {
     asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
     return x;
@@ -56,7 +56,8 @@ INLINE uint high_bytes(uint even, uint odd) {
 #endif
 }
 
-// Of both 16-bit halves at once. The preludes have these for other devices.
+// The maximum and the minimum of both 16-bit halves at once. cuda.h and opencl.h define these for
+// other devices.
 #if PTX >= 90
 INLINE uint max_shorts(uint a, uint b) {
     asm("max.u16x2 %0, %0, %1;" : "+r"(a) : "r"(b));

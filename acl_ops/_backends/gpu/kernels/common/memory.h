@@ -1,15 +1,15 @@
 // Indices, and elements moved many at a time as 32-bit words.
 
-// With a constant count, so that arrays indexed by `i` stay in registers.
+// A loop with a constant count, unrolled so that arrays indexed by `i` stay in registers.
 #define UNROLLED(i, count) _Pragma("unroll") for (int i = 0; i < (count); ++i)
-// For code that seldom runs, and must not take the registers of the rest.
+// A loop for code that seldom runs, and must not take the registers of the rest.
 #define ROLLED(i, count) _Pragma("unroll 1") for (int i = 0; i < (count); ++i)
 
 #define WORDS(bytes) (((bytes) + 3) / 4)
 #define ELEMENT(tag, array, offset) (((GLOBAL const BITS(tag) *)(array))[offset])
 #define TARGET(tag, array, offset) (((GLOBAL BITS(tag) *)(array))[offset])
 
-// `n` is not negative.
+// Divides `n`, which is not negative, with a multiplication.
 INLINE Index divide(Index n, Divisor by) {
     return (Index)((mul_hi((UIndex)n, (UIndex)by.multiplier) + (UIndex)n) >> by.shift);
 }
@@ -56,13 +56,13 @@ INLINE void store_pack(GLOBAL void *to, const uint *words, const int bytes) {
     }
 }
 
-// Element `i` is in the low bits; the caller drops the rest.
+// Returns element `i` of a pack in the low bits. The caller drops the rest.
 INLINE ULong unpack(const uint *words, const int i, const int size) {
     if (size == 8) return (ULong)words[2 * i + 1] << 32 | words[2 * i];
     return words[i * size / 4] >> (i * size % 4 * 8);
 }
 
-// Elements go in by rising `i`.
+// Puts element `i` into a pack. The elements must go in by rising `i`.
 INLINE void pack(uint *words, const int i, const int size, ULong bits) {
     if (size == 8) {
         words[2 * i] = (uint)bits, words[2 * i + 1] = (uint)(bits >> 32);

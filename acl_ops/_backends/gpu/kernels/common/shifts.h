@@ -1,7 +1,7 @@
 // RunLayout of cells at any address, moved by aligned loads and stores and shifted in registers.
 
 #define WORD_CELLS (SIZE(X) < 4 ? 4 / SIZE(X) : 1)
-#define WORD_SHIFT (WORD_CELLS / 2)  // Its logarithm.
+#define WORD_SHIFT (WORD_CELLS / 2)  // The logarithm of WORD_CELLS.
 #define SHIFTED_WORDS \
     WORDS(((SHIFTED_LANES - 1) * COLUMN_STRIDE + (COLUMN_SIZE - 1) * COLUMN_DILATION + 1) * SIZE(X))
 
@@ -48,7 +48,8 @@ INLINE void load_shifted(uint *words, GLOBAL const uchar *x, const EdgeWords edg
     UNROLLED(i, SHIFTED_WORDS) words[i] = (uint)(unpack(loaded + i, 0, 8) >> bits);
 }
 
-// True only if `holds` is. A warp whose threads disagreed would take both sides of a branch.
+// True only if `holds` is, and on NVIDIA's GPUs only if it is throughout the warp. A warp whose
+// threads disagreed would take both sides of a branch.
 INLINE bool for_whole_warp(bool holds) {
     uint all = holds;
 #if PTX
@@ -58,7 +59,7 @@ INLINE bool for_whole_warp(bool holds) {
     return all;
 }
 
-// Gives each thread but the first of a relay `count` words of the thread before it, at most four.
+// Gives each thread but the first of a warp `count` words of the thread before it, at most four.
 // Every thread of the work group must call this.
 #if PTX
 #define SHUFFLE_WORDS 1
@@ -76,16 +77,18 @@ INLINE void shuffle_up(uint *taken, const uint *given, const int count, SHARED u
 }
 #endif
 
-// `words` has a tile's lanes, of `size` bytes each. They belong at `to`, which is `column` in a row
-// of `length`. A thread stores as many from the aligned address before: it takes the first of them
-// from the thread before, and leaves its own last to the next. Only a row's ends go by elements.
+// Stores one row of a tile with aligned stores. `words` has its lanes, of `size` bytes each. They
+// belong at `to`, which is `column` in a row of `length`. A thread stores as many lanes from the
+// aligned address before: it takes the first of them from the thread before, and leaves its own
+// last to the next. Only a row's ends go by elements.
 INLINE void store_shifted(GLOBAL uchar *to, const uint *words, const int size, Index column,
                           Index length, bool is_stored, SHARED uint *exchange) {
     const int bytes = SHIFTED_LANES * size, pack_bytes = bytes > 16 ? 16 : bytes;
     const int early = (int)((size_t)to & (pack_bytes - size));
     // The earlier thread's last pack ends at word 4, where this thread's own begin.
     uint joined[12] = {0};
-    shuffle_up(joined + 4 - pack_bytes / 4, words + (bytes - pack_bytes) / 4, pack_bytes / 4, exchange);
+    shuffle_up(joined + 4 - pack_bytes / 4, words + (bytes - pack_bytes) / 4, pack_bytes / 4,
+               exchange);
     UNROLLED(i, 8) if (i < bytes / 4) joined[4 + i] = words[i];
     // Registers take no index but a constant, so each bit of the distance is a step of its own.
     UNROLLED(i, 10) joined[11 - i] = early & 8 ? joined[9 - i] : joined[11 - i];

@@ -1,9 +1,9 @@
 // Small windows. A thread keeps a tile of outputs in registers: some rows of neighbours in memory,
-// its lanes, which are channels with CHANNELS and columns without. Each kernel comes in three ways:
+// its lanes, which are channels with CHANNELS and columns without. Each kernel has three variants:
 #define PACKED 0   // LANES lanes, for aligned arrays.
 #define SHIFTED 1  // SHIFTED_LANES, for gapless rows that begin and end anywhere.
 #define STRIDED 2  // One lane, for any array.
-// Most shifted tiles have rows of the image above and below theirs, and need fewer checks.
+// A shifted tile with rows of the image above and below its own, which needs fewer checks.
 #define INTERIOR 3
 
 #define IS_SHIFTED(variant) ((variant) == SHIFTED || (variant) == INTERIOR)
@@ -27,13 +27,13 @@
 #define TRAIL_WORDS (TRAIL_CELLS > 0 ? HALO_WORDS(TRAIL_CELLS) : 0)
 #define RUN_WORDS (LEAD_WORDS + BODY_WORDS + TRAIL_WORDS)
 
-// Otherwise each tap has words of its own.
+// Lanes that are no run have separate words for each tap.
 #define TAP_WORDS (CHANNELS ? WORDS(LANES * SIZE(X)) : WORDS(SIZE(X)))
 #define ROW_WORDS (RUN_WORDS > COLUMN_SIZE * TAP_WORDS ? RUN_WORDS : COLUMN_SIZE * TAP_WORDS)
 
 typedef struct {
     GLOBAL const uchar *x;
-    // Only for the way SHIFTED.
+    // Only the variant SHIFTED uses these.
     EdgeWords edges;
 } Source;
 
@@ -129,17 +129,18 @@ INLINE void store_tile(GLOBAL uchar *y, const Results *results, const int output
     }
 }
 
-// `compute` fills the Results. The second output, if there is one, has the dtype `second`.
+// Defines a kernel in which `compute` fills the Results. The second output, if there is one, has
+// the dtype `second`.
 #define TILE_KERNEL(name, compute, second, variant)                                          \
-    KERNEL(name) {                                                                       \
-        const Index item = GROUP_ID * GROUP + LOCAL_ID;                                  \
-        if (item >= p.items) return;                                                     \
+    KERNEL(name) {                                                                           \
+        const Index item = GROUP_ID * GROUP + LOCAL_ID;                                      \
+        if (item >= p.items) return;                                                         \
         const Dims4 at = locate_tile(item, p.grid, variant);                                 \
-        Results results;                                                                 \
-        const Source source = {INPUT(0)};                                                \
+        Results results;                                                                     \
+        const Source source = {INPUT(0)};                                                    \
         compute(&results, source, at, &p, variant);                                          \
         store_tile(OUTPUT(0), &results, 0, SIZE(Y), at, &p, variant);                        \
-        if (OUTPUTS > 1)                                                                 \
+        if (OUTPUTS > 1)                                                                     \
             store_tile(SECOND_OUTPUT, &results, OUTPUTS - 1, SIZE(second), at, &p, variant); \
     }
 
@@ -153,25 +154,26 @@ INLINE void store_shifted_tile(GLOBAL uchar *y, const Results *results, const in
     }
 }
 
-// The first thread of a relay repeats the last tile of the relay before, only to pass it on.
+// Defines the shifted variant. The first thread of a warp repeats the last tile of the warp before,
+// only to pass it on.
 #define SHIFTED_KERNEL(name, compute, second)                                                    \
     KERNEL(name) {                                                                               \
-        LOCAL uint exchange[SHUFFLE_WORDS];                                                         \
+        LOCAL uint exchange[SHUFFLE_WORDS];                                                      \
         const Index thread = GROUP_ID * GROUP + LOCAL_ID;                                        \
-        const Index item = thread - (Index)((UIndex)thread / WARP) - 1;                         \
+        const Index item = thread - (Index)((UIndex)thread / WARP) - 1;                          \
         const Dims4 at = locate_tile(max(min(item, p.items - 1), (Index)0), p.grid, SHIFTED);    \
         const Index top = at.row * ROW_STRIDE - p.rows.before;                                   \
         Results results;                                                                         \
         Source source = {INPUT(0)};                                                              \
-        if (for_whole_warp(top > 0 && top + ROWS_UNDER(SHIFTED_ROWS) < p.rows.length)) {        \
-            compute(&results, source, at, &p, INTERIOR);                                           \
+        if (for_whole_warp(top > 0 && top + ROWS_UNDER(SHIFTED_ROWS) < p.rows.length)) {         \
+            compute(&results, source, at, &p, INTERIOR);                                         \
         } else {                                                                                 \
-            source.edges = load_edge_words(source.x, p.bounds);                                     \
+            source.edges = load_edge_words(source.x, p.bounds);                                  \
             compute(&results, source, at, &p, SHIFTED);                                          \
         }                                                                                        \
-        const Index rows = LOCAL_ID % WARP && item < p.items ? p.rows.outputs - at.row : 0;     \
-        store_shifted_tile(OUTPUT(0), &results, 0, SIZE(Y), at, rows, &p, exchange);               \
+        const Index rows = LOCAL_ID % WARP && item < p.items ? p.rows.outputs - at.row : 0;      \
+        store_shifted_tile(OUTPUT(0), &results, 0, SIZE(Y), at, rows, &p, exchange);             \
         if (OUTPUTS > 1)                                                                         \
             store_shifted_tile(SECOND_OUTPUT, &results, OUTPUTS - 1, SIZE(second), at, rows, &p, \
-                               exchange);                                                          \
+                               exchange);                                                        \
     }

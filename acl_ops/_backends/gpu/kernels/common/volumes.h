@@ -1,6 +1,6 @@
-// Any array seen as (outer, three axes with windows, inner), with its border and its missing cells.
-// The inputs begin with x and its mask. The outputs are the values, a second result and their mask.
-// An array that a call lacks is given as another of them, and never touched.
+// Positions in an array that is seen as (outer, three axes with windows, inner). The inputs begin
+// with x and its mask. The outputs are the values, a second result and their mask. An array that a
+// call lacks is given as another of them, and never touched.
 
 #define ITEM (GROUP_ID * GROUP + LOCAL_ID)
 #define SOURCE {INPUT(0), INPUT(1)}
@@ -9,27 +9,34 @@
 typedef struct { GLOBAL const uchar *values, *mask; } Source;
 typedef struct { GLOBAL uchar *values, *second, *mask; } Targets;
 
-// With what the compiler may know of it filled in, which for a small array is nothing.
+// The arguments, with constants in the fields that are compiled in. A small array has none of
+// those.
 INLINE KernelArgs with_known_fields(KernelArgs args) {
     KNOWN_FIELDS
     return args;
 }
 
-// Neighbouring items are neighbours in memory, whatever the order of the axes.
+// The position of an item. Neighbouring items are neighbours in memory, whatever the order of the
+// axes.
 INLINE Dims5 locate(Index item, const KernelArgs *args) {
     Dims5 at;
     at.inner = 0;
     if (args->channels) at.inner = split_off(&item, args->inner);
-    const Index fast = split_off(&item, args->lengths[0]), middle = split_off(&item, args->lengths[1]);
+    const Index fast = split_off(&item, args->lengths[0]);
+    const Index middle = split_off(&item, args->lengths[1]);
     const Index slow = split_off(&item, args->lengths[2]);
     if (!args->channels) at.inner = split_off(&item, args->inner);
     at.outer = item;
-    UNROLLED(k, 3) at.cells[k] = args->axes[k].memory_rank == 0 ? fast : args->axes[k].memory_rank == 1 ? middle : slow;
+    UNROLLED(k, 3) {
+        at.cells[k] = args->axes[k].memory_rank == 0   ? fast
+                      : args->axes[k].memory_rank == 1 ? middle
+                                                       : slow;
+    }
     return at;
 }
 
-// A thread's results: up to RUN neighbours along axis `k`, from `at` on. A line's last run moves
-// back so as to be whole, and leaves the lanes that it then shares to the run before. Each lane has
+// A thread's results: up to RUN neighbours along one axis, from `at` on. A line's last run moves
+// back so as to be whole, and leaves its first `shared` results to the run before. Each result has
 // WIDTH columns, which are neighbours along the last axis and are stored as one pack.
 typedef struct {
     Dims5 at;
@@ -72,7 +79,7 @@ INLINE Index offset_of(const Dims5 at, const Dims5 strides) {
 // Some of a window's taps along one axis: the cell of the first, and how many they are.
 typedef struct { Index first, count; } Taps;
 
-// Those that lie in the input, or with `padded` in the input and its padding.
+// The taps of an output's window that lie in the input, or with `padded` also in its padding.
 INLINE Taps taps_of(Index output, const KernelWindow axis, bool padded) {
     const Index start = output * axis.stride - axis.before;
     const Index skipped = taps_before(padded ? axis.counted_from : 0, start, axis);

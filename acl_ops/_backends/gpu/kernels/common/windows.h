@@ -2,8 +2,9 @@
 
 INLINE bool within(Index cell, Index length) { return (UIndex)cell < (UIndex)length; }
 
-// An axis with what the compiler can know of it filled in.
-INLINE KernelWindow with_geometry(KernelWindow axis, const int size, const int stride, const int dilation) {
+// A window with constants for its geometry, so that the compiler can fold them.
+INLINE KernelWindow with_geometry(KernelWindow axis, const int size, const int stride,
+                                  const int dilation) {
     const Divisor one = {1, 0, 0};
     axis.size = size, axis.stride = stride;
     if (dilation == 1) axis.dilation = one;
@@ -26,5 +27,5 @@ INLINE Index counted_taps(Index output, const KernelWindow axis) {
     return taps_among(axis.counted_from, axis.counted_to, output, axis);
 }
 
-// A CellBits as eight bytes of such cells.
-#define CELL_BITS(border) ((ULong)(uint)(border).high << 32 | (uint)(border).low)
+// The two words of a CellBits as one integer.
+#define CELL_BITS(cell) ((ULong)(uint)(cell).high << 32 | (uint)(cell).low)

@@ -1,13 +1,15 @@
-// What the kernels that are written for fused chains call.
+// The helpers that the generated kernels of fused chains call.
 
+// The chain's numbers follow the sizes in `p.words`, and take one word or, if long, two.
 #define WORD(n) ((ULong)(uint)p.words[SIZE_WORDS + (n)])
 #define NUMBER(n, is_long) (WORD(n) | WORD((n) + (is_long)) << 32)
 
-// If it knew that this is 0 or 1, NVIDIA's compiler would juggle a tile in its seven predicates.
+// Hides from the compiler that a bool is 0 or 1. Otherwise NVIDIA's would try to keep a whole tile
+// of them in its seven predicate registers.
 #define IN_REGISTER(truth) ((truth) ? (int)p.one : 0)
 #define TRUTH_AMONG(words, lane) min(byte_among(words, lane), (int)p.one)
 
-// The compiler would take two instructions over it.
+// One byte of a pack. The compiler would take two instructions for it.
 INLINE int byte_among(const uint *words, const int lane) {
 #if PTX
     uint byte;
@@ -20,7 +22,8 @@ INLINE int byte_among(const uint *words, const int lane) {
 
 INLINE Index clamped(Index cell, Index last) { return min(max(cell, (Index)0), last); }
 
-// The cell that a border copies. Those that no window needs may get any.
+// The cell that each kind of border copies to `cell`. For a cell that no window needs, the result
+// is any cell of the line.
 INLINE Index original_replicate(Index cell, Index length) { return clamped(cell, length - 1); }
 
 INLINE Index original_mirror(Index cell, Index length) {
@@ -35,7 +38,7 @@ INLINE Index original_wrap(Index cell, Index length) {
     return clamped(cell < 0 ? cell + length : cell < length ? cell : cell - length, length - 1);
 }
 
-// A pack that begins at cell `first` of a line, and may lie partly outside it.
+// Loads a pack that begins at cell `first` of a line, and may lie partly outside it.
 INLINE void load_some(uint *words, GLOBAL const void *from, const int bytes, const int size,
                       Index first, Index length) {
     if (first >= 0 && first + bytes / size <= length) {
@@ -50,7 +53,7 @@ INLINE void load_some(uint *words, GLOBAL const void *from, const int bytes, con
     }
 }
 
-// There is `room` for so many cells.
+// Stores a pack, or only as many of its cells as there is `room` for.
 INLINE void store_some(GLOBAL void *to, const uint *words, const int bytes, const int size,
                        Index room) {
     if (room >= bytes / size) {
@@ -64,7 +67,7 @@ INLINE void store_some(GLOBAL void *to, const uint *words, const int bytes, cons
     }
 }
 
-// Half to even.
+// The mean of integers, rounded half to even.
 #define ROUNDED_MEAN(tag, Unsigned)                                                \
     INLINE VALUE(tag) rounded_mean_##tag(VALUE(tag) total, Unsigned count) {       \
         const Unsigned size = total < 0 ? -total : total;                          \

@@ -1,4 +1,5 @@
-// Walks any number of arrays, of any strides, for the `apply` that comes before this file.
+// Calls `apply` on every element of any number of arrays, of any strides. The operator's file,
+// which defines `apply`, comes before this one.
 
 typedef struct { Index inputs[INPUTS], outputs[OUTPUTS]; } Positions;
 

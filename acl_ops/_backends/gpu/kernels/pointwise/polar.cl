@@ -28,7 +28,8 @@ INLINE Outputs apply(const Inputs in) {
 #else
 INLINE Real sign_of(Real x) { return (Real)((x > 0) - (x < 0)); }
 
-// From the gradients of the results, gx and gy, to the gradients of gx and gy.
+// The inputs are the gradients of the results, then gx and gy. The outputs are the gradients of gx
+// and gy.
 INLINE Outputs apply(const Inputs in) {
     const Real of_magnitude = DECODE(X0, in.x0);
 #if INPUTS == 4

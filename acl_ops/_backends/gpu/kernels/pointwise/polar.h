@@ -54,7 +54,8 @@ LENGTH(f64, double, 0x1p500, 0x1p-600, 0x1p600, true)
 ANGLE(f64, double, atan, 0x1.921fb54442d18p0, 0x1.1a62633145c07p-54)
 #endif
 
-// Computed in the dtype `tag`, and rounded to `result`, in which it may come full circle.
+// The phase, computed in the dtype `tag` and rounded to `result`. An angle that rounds up to the
+// end of its range becomes 0.
 #define PHASE(tag, result, gx, gy, is_signed, degrees)                                  \
     JOIN(wrapped_, tag)(ROUNDED(result, JOIN(angle_, tag)(gx, gy, is_signed, degrees)), \
                         ROUNDED(result, JOIN(last_angle_, tag)(is_signed, degrees)))

@@ -25,7 +25,7 @@ INLINE VALUE(X) value_of(Key key) {
 
 INLINE bool is_nan_key(Key key) { return FLOAT_CELLS && key == LAST_KEY; }
 
-// The mean of two cells, of which `low` is not the greater.
+// The mean of the cells of two keys, of which `low` is not the greater.
 INLINE BITS(Y) middle_of(Key low, Key high, const KernelArgs *args) {
     typedef VALUE(MEAN) Mean;
 #if FLOAT_CELLS

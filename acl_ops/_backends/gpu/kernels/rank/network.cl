@@ -18,10 +18,12 @@
 #define LACKS(tap, k) ((tap) >= args->axes[k].window.size)
 #define TAP(tap, k) (LACKS(tap, k) ? 0 : (tap))
 
+// Loads the lines under the window of the `nth` result of a run.
 INLINE void load_lines(LoadedLine *lines, const Source source, const Run run, const int nth,
                        const KernelArgs *args) {
     UNROLLED(i, PLANES) {
-        const Cursor plane = moved_to_tap(cursor_at(run.at, args), run.at.cells[0], TAP(i, 0), 0, args);
+        const Cursor plane =
+            moved_to_tap(cursor_at(run.at, args), run.at.cells[0], TAP(i, 0), 0, args);
         UNROLLED(j, ROWS) {
             Cursor row = moved_in_run(plane, run, nth, TAP(j, 1), args);
             row.is_beyond |= LACKS(i, 0) | LACKS(j, 1);
@@ -50,6 +52,7 @@ INLINE Found gather(Key *keys, const Source source, const LoadedLine *lines, con
     return found;
 }
 
+// One column's key in a word that may hold those of two.
 #define OWN(word, column) (IN_PAIRS ? (word) >> 16 * (column) & 0xffff : (word))
 
 #if MEDIAN
@@ -97,7 +100,7 @@ KERNEL(network) {
     const Source source = SOURCE;
     const Targets targets = TARGETS;
     const Run run = run_of(ITEM, 1, args);
-    // With no store between them, the lanes can share their loads.
+    // With no store between them, a run's results can share their loads.
     Result results[RUN][WIDTH];
     EACH_IN_RUN(nth, args) {
         LoadedLine lines[PLANES * ROWS];
@@ -114,5 +117,6 @@ KERNEL(network) {
             }
         }
     }
-    EACH_OWN_IN_RUN(nth, run, args) store(targets, position_in_run(run, nth, 1), results[nth], args);
+    EACH_OWN_IN_RUN(nth, run, args)
+        store(targets, position_in_run(run, nth, 1), results[nth], args);
 }

@@ -1,16 +1,16 @@
 // The median or majority of a window that one thread reads again and again, storing nothing.
 
-// What one reading says of the valid keys about a pivot.
+// How a window's valid keys lie about a pivot, as one reading of it finds.
 typedef struct {
-    // How many are not above it, and the greatest of those.
+    // How many keys are not above the pivot, and the greatest of those.
     Index count;
     Key below;
-    // The least that is above it, and the least of all.
+    // The least key that is above the pivot, and the least of all.
     Key above, least;
 } PivotCounts;
 
-INLINE PivotCounts count_around(Key pivot, const Source source, const Cursor corner, const Taps *taps,
-                          const KernelArgs *args) {
+INLINE PivotCounts count_around(Key pivot, const Source source, const Cursor corner,
+                                const Taps *taps, const KernelArgs *args) {
     PivotCounts counts = {0, 0, LAST_KEY, LAST_KEY};
     for (Index i = 0; i < taps[0].count; ++i) {
         const Cursor plane = moved_among(corner, taps[0], i, 0, args);

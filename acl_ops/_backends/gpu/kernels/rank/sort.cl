@@ -7,6 +7,7 @@
 
 typedef BITS(X) StoredKey;
 
+// The key that belongs at one place of the batch, before it is sorted.
 INLINE StoredKey gather(Index place, const Source source, const Parameters *p) {
     const KernelArgs *args = &p->args;
     const Index window = place >> p->shift;
@@ -36,7 +37,7 @@ INLINE bool is_out_of_order(StoredKey a, StoredKey b, Index place, int stage, co
     return (a > b) != (stage < p->shift && (place >> stage & 1));
 }
 
-// Those steps of some stages whose pairs lie within a block. The first stage reads the cells.
+// Takes those steps of some stages whose pairs lie within a block. The first stage reads the cells.
 KERNEL(sort_blocks) {
     LOCAL StoredKey block[BLOCK];
     GLOBAL StoredKey *keys = (GLOBAL StoredKey *)OUTPUT(0);
@@ -59,7 +60,7 @@ KERNEL(sort_blocks) {
     EACH_OF_GROUP(i, BLOCK) keys[start + i] = block[i];
 }
 
-// One step whose pairs lie in different blocks.
+// Takes one step whose pairs lie in different blocks.
 KERNEL(sort_across) {
     GLOBAL StoredKey *keys = (GLOBAL StoredKey *)OUTPUT(0);
     const Index first = first_of_pair(ITEM, (int)p.gap_shift);
@@ -94,7 +95,8 @@ KERNEL(measure_runs) {
 }
 #endif
 
-// For a majority, input 4 has the place of each window's first longest run.
+// Picks each window's result from its sorted keys. For a majority, input 4 has the place of each
+// window's first longest run.
 KERNEL(sorted) {
     const KernelArgs *args = &p.args;
     if (ITEM >= args->items) return;

@@ -1,16 +1,17 @@
-// A Aggregate is the State of some valid cells, with their number. For a spread, the State's total is
-// the sum of their squared distances from their mean, which no merge subtracts from.
+// An Aggregate is the State of some valid cells, with their number. For a spread, the State's total
+// is the sum of their squared distances from their mean, which no merge subtracts from.
 //
-// A constant border is left out of the tallies, and joins each window's at the end.
+// A constant border is left out of the aggregates, and joins each window's at the end.
 
 #define COPIES(args) ((args)->rule.border > CONSTANT)
 
-// Aligned, it takes one load rather than one a field, and has the size that the host expects.
+// The alignment lets one load take all the fields, and gives the size that the host expects.
 typedef struct __attribute__((aligned(AGGREGATE_ALIGNMENT))) {
     State state;
     Index count;
 #if SPREAD
-    // The mean is their sum. Alone, the first would stop moving once the steps are too small.
+    // The cells' mean is the sum of these two. Alone, the first would stop moving once its steps
+    // are too small.
     Total mean, residue;
 #endif
 #if SCALED_SPREAD
@@ -21,7 +22,7 @@ typedef struct __attribute__((aligned(AGGREGATE_ALIGNMENT))) {
 } Aggregate;
 
 #if SCALED_SPREAD
-// The unit is not less than the tally's own.
+// Rescales an aggregate to a unit that is not less than its own.
 INLINE Aggregate in_units_of(Total unit, Aggregate aggregate) {
     const Total factor = ratio_of(aggregate.unit, unit);
     aggregate.mean *= factor, aggregate.residue *= factor, aggregate.state.total *= factor * factor;
@@ -43,6 +44,7 @@ INLINE Aggregate no_cells(void) {
     return aggregate;
 }
 
+// The aggregate of one cell, which is empty if that is not valid.
 INLINE Aggregate aggregate_of(const Cell cell, Index index, const bool careful) {
     Aggregate aggregate = no_cells();
     if (!cell.is_valid) return aggregate;
@@ -51,7 +53,8 @@ INLINE Aggregate aggregate_of(const Cell cell, Index index, const bool careful) 
     const Split split = split_cell(cell.bits);
     aggregate.mean = split.rounded, aggregate.residue = split.residue;
 #if SCALED_SPREAD
-    if (careful) aggregate.unit = unit_for(aggregate.mean), aggregate.mean *= ratio_of(1, aggregate.unit);
+    if (careful)
+        aggregate.unit = unit_for(aggregate.mean), aggregate.mean *= ratio_of(1, aggregate.unit);
 #endif
     aggregate.state.total = aggregate.mean - aggregate.mean;  // NaN for an infinity.
 #elif MODE != COUNT
@@ -89,11 +92,12 @@ INLINE Aggregate join(Aggregate a, Aggregate b, const bool careful) {
     return a;
 }
 
-// Whether a tally that was made without care may have overflowed or underflowed.
+// Whether an aggregate that was made without care may have overflowed or underflowed.
 INLINE bool is_suspect_aggregate(const Aggregate aggregate) {
 #if SCALED_SPREAD
     // Cells near a mean that is not tiny differ by more than squares can lose, or not at all.
-    const bool is_tiny = (aggregate.state.total < LEAST_SQUARES) & (fabs(aggregate.mean) < LEAST_UNSCALED);
+    const bool is_tiny =
+        (aggregate.state.total < LEAST_SQUARES) & (fabs(aggregate.mean) < LEAST_UNSCALED);
     return is_tiny | !(aggregate.state.total < INFINITY);
 #else
     return is_suspect(aggregate.state);

@@ -1,4 +1,4 @@
-// Small windows in one pass. Each row that the windows of a run share is tallied only once.
+// Small windows in one pass. Each row that the windows of a run share is reduced only once.
 
 #if UNROLLS
 #define EACH_TAP UNROLLED
@@ -16,10 +16,10 @@ INLINE Total distance_to(const Cell cell, const Split origin) {
     return SPLITS_CELLS ? distance + (own.residue - origin.residue) : distance;
 }
 
-// The mean first, as an offset from the last valid cell, and then the distances from it. That
-// costs less than a join for each cell.
-INLINE Aggregate aggregate_line(const Source source, const LoadedLine *line, const Run run, const int column,
-                        const KernelArgs *args) {
+// The aggregate of a window's taps in one line. It takes the mean first, as an offset from the last
+// valid cell, and then the distances from it. That costs less than a join for each cell.
+INLINE Aggregate aggregate_line(const Source source, const LoadedLine *line, const Run run,
+                                const int column, const KernelArgs *args) {
     Aggregate aggregate = no_cells();
     BITS(X) last = 0;
     Total sum = 0;
@@ -39,16 +39,18 @@ INLINE Aggregate aggregate_line(const Source source, const LoadedLine *line, con
         const Total distance = cell.is_valid ? distance_to(cell, origin) - offset : 0;
         aggregate.state.total = fma(distance, distance, aggregate.state.total);
     }
-    aggregate.mean = origin.rounded, aggregate.residue = SPLITS_CELLS ? origin.residue + offset : offset;
+    aggregate.mean = origin.rounded;
+    aggregate.residue = SPLITS_CELLS ? origin.residue + offset : offset;
     return aggregate;
 }
 #else
-INLINE Aggregate aggregate_line(const Source source, const LoadedLine *line, const Run run, const int column,
-                        const KernelArgs *args) {
+INLINE Aggregate aggregate_line(const Source source, const LoadedLine *line, const Run run,
+                                const int column, const KernelArgs *args) {
     Aggregate aggregate = no_cells();
     EACH_TAP(j, COLUMN_TAPS) {
         const Cursor cursor = moved_in_line(line, run, column, j, args);
-        const Aggregate own = aggregate_of(input_cell_at(source, cursor, args), cursor.index, false);
+        const Aggregate own =
+            aggregate_of(input_cell_at(source, cursor, args), cursor.index, false);
         aggregate = j ? join(aggregate, own, false) : own;
     }
     return aggregate;
@@ -81,7 +83,8 @@ INLINE Aggregate aggregate_carefully(const Source source, const Dims5 at, const 
             const Cursor row = moved_to_tap(plane, at.cells[1], r, 1, args);
             Aggregate line = no_cells();
             ROLLED(j, args->axes[2].window.size) {
-                const Cell cell = input_cell_at(source, moved_to_tap(row, at.cells[2], j, 2, args), args);
+                const Cell cell =
+                    input_cell_at(source, moved_to_tap(row, at.cells[2], j, 2, args), args);
                 line = join(line, aggregate_of(cell, 0, true), true);
             }
             layer = join(layer, line, true);
@@ -91,14 +94,16 @@ INLINE Aggregate aggregate_carefully(const Source source, const Dims5 at, const 
     return with_constants(window, at, args, true);
 }
 
-// Other results stay as they are, so that an extreme cell changes no bit of another window.
+// Computes a run's suspect results again, with care. Other results stay as they are, so that a huge
+// or tiny cell changes no bit of another window.
 INLINE void redo_suspects(const Source source, const Targets targets, const Run run,
                           const KernelArgs *args) {
     ROLLED(nth, args->run) ROLLED(column, WIDTH) {
         const Dims5 at = column_of(position_in_run(run, nth, 1), column);
         GLOBAL BITS(Y) *stored = &TARGET(Y, targets.values, offset_of(at, args->y));
         if (nth < run.shared || !is_suspect_result(*stored)) continue;
-        const Result result = result_of(aggregate_carefully(source, at, args), source, at, args, true);
+        const Result result =
+            result_of(aggregate_carefully(source, at, args), source, at, args, true);
         if (!result.is_missing) *stored = result.bits;
     }
 }
@@ -141,6 +146,7 @@ KERNEL(box) {
         has_suspect |= store_aggregates(targets, source, at, aggregates[nth], args, false);
     }
 #if RANGES > 1 || SCALED_SPREAD
-    if (has_suspect && has_huge_or_tiny_cell(source, run, args)) redo_suspects(source, targets, run, args);
+    if (has_suspect && has_huge_or_tiny_cell(source, run, args))
+        redo_suspects(source, targets, run, args);
 #endif
 }

@@ -1,8 +1,9 @@
-// Windows of any size along the last axis, with teams and pyramids as in pool_line.cl. A pass reads
-// cells or the tallies of an earlier pass (input 2), and writes tallies or results. Its pyramid
-// (input 3) lies over the line with the cells that a border copies, so no window tells them apart.
+// Windows of any size along the last axis, with teams and block trees as in pool_line.cl. A pass
+// reads cells or the aggregates of an earlier pass (input 2), and writes aggregates or results. Its
+// tree (input 3) lies over the line with the cells that a border copies, so no window tells them
+// apart.
 
-// A tally, and what rounding has taken from its total so far.
+// An aggregate, and what rounding has taken from its total so far.
 typedef struct {
     Aggregate aggregate;
     State lost;
@@ -17,7 +18,7 @@ INLINE void add(Running *running, const Aggregate aggregate) {
     }
 #endif
 #if SPREAD
-    // What the total gains is more than the other tally's own.
+    // What the total gains is more than the other aggregate's own.
     const State before = running->aggregate.state;
     running->aggregate.state.total = 0;
     running->aggregate = join(running->aggregate, aggregate, true);
@@ -29,7 +30,7 @@ INLINE void add(Running *running, const Aggregate aggregate) {
 #endif
 }
 
-// One phase of a line along the last axis: cells or tallies, and the pyramid over them.
+// One phase of a line along the last axis: cells or aggregates, and the block tree over them.
 typedef struct {
     Source source;
     Cursor cells;
@@ -45,7 +46,7 @@ INLINE Aggregate tap_of(const Line line, Index tap, const Parameters *p) {
     return aggregate_of(stored_cell(line.source, at.offset, at.mask_offset, args), at.index, true);
 }
 
-// One team member's share of the taps [low, high).
+// The aggregate of one team member's part of the taps [low, high).
 INLINE Aggregate reduce(const Line line, Index low, Index high, int member, const Parameters *p) {
     const Index dilation = p->args.axes[2].window.dilation.value, team = (Index)1 << p->team_shift;
     Running running;
@@ -64,13 +65,14 @@ INLINE Aggregate reduce(const Line line, Index low, Index high, int member, cons
     return running.aggregate;
 }
 
-// Windows in a run have stride 1 and no team. `aggregate` has the taps that they all share, and each
-// adds its own: fewer before those from lane to lane, and more after them.
+// Completes and stores the windows of a run, which have stride 1 and no team. `aggregate` has the
+// taps that they all share, and each adds its own: from one window to the next, fewer before those
+// and more after them.
 INLINE void finish_run(const Line line, const Run run, Aggregate aggregate, const Targets targets,
                        const Parameters *p) {
     const KernelArgs *args = &p->args;
     const Index start = run.at.cells[2] - args->axes[2].window.before - p->lowest;
-    // A stack whose entries all move, as an index that varies would take it out of the registers.
+    // The entries of `early` all move, as an index that varies would take them out of registers.
     Aggregate early[RUN], late = no_cells();
     UNROLLED(i, RUN) early[i] = aggregate;
 #pragma unroll 1

@@ -1,6 +1,6 @@
 // Turns the Aggregate of a window into its result: adds a constant border, divides, and stores.
 
-// Of so many copies of the constant border's cell.
+// The aggregate of `count` copies of the constant border's cell.
 INLINE Aggregate constants(Index count, const KernelArgs *args, const bool careful) {
     const Cell cell = {(BITS(X))CELL_BITS(args->rule.cval), true};
     Aggregate aggregate = aggregate_of(cell, 0, careful);
@@ -41,14 +41,15 @@ INLINE Quotient divisor_of(Index count, const Dims5 at, const KernelArgs *args) 
 }
 #endif
 
-INLINE Aggregate with_constants(Aggregate aggregate, const Dims5 at, const KernelArgs *args, const bool careful) {
+INLINE Aggregate with_constants(Aggregate aggregate, const Dims5 at, const KernelArgs *args,
+                                const bool careful) {
     if (args->rule.border != CONSTANT) return aggregate;
     const Index count = (Index)padding_in(at, args);
     return count > 0 ? join(aggregate, constants(count, args, careful), careful) : aggregate;
 }
 
-INLINE Result result_of(Aggregate aggregate, const Source source, const Dims5 at, const KernelArgs *args,
-                        const bool careful) {
+INLINE Result result_of(Aggregate aggregate, const Source source, const Dims5 at,
+                        const KernelArgs *args, const bool careful) {
 #if EXTREME
     const BITS(Y) bits = ENCODE(Y, aggregate.state.total);
 #elif MODE == COUNT
@@ -75,10 +76,11 @@ INLINE Result result_of(Aggregate aggregate, const Source source, const Dims5 at
     return result;
 }
 
-// There is a tally for each column, and with indices only one column. Returns whether any is
-// suspect.
+// Stores the results of WIDTH columns, of which there is only one with indices. Returns whether any
+// is suspect.
 INLINE bool store_aggregates(const Targets targets, const Source source, const Dims5 at,
-                          const Aggregate *aggregates, const KernelArgs *args, const bool careful) {
+                             const Aggregate *aggregates, const KernelArgs *args,
+                             const bool careful) {
     Result results[WIDTH];
     bool has_suspect = false;
     UNROLLED(column, WIDTH) {

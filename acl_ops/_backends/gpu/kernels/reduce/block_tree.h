@@ -1,26 +1,26 @@
-// Level n of a pyramid holds aligned blocks of radix^n taps, so a long window is a few blocks of
-// each level. With dilation, the taps of each phase form their own blocks, which lie interleaved as
-// the taps do.
+// Level n of a block tree holds the partial results of aligned blocks of radix^n taps, so a long
+// window is a few blocks of each level. With dilation, the taps of each phase form their own
+// blocks, which lie interleaved as the taps do.
 //
-// A walk has two turns on each level: the blocks before those that the next level has, then those
-// after. In turns 0 and 1 they are the taps themselves.
+// A walk over a window has two segments on each level: the blocks before those that the next level
+// covers, then the blocks after them. Segments 0 and 1 are of the taps themselves.
 
 typedef struct {
     int segment;
-    // What the turn takes, counted in one phase from the first tap or the pyramid's first block.
+    // The segment's range, counted in one phase from the first tap or from the tree's first block.
     Index from, to;
     bool is_last;
     // The level's part of the window, where the level begins, and its length.
     Index low, high, level_start, level_length;
 } TreeWalk;
 
-// Over the taps [low, high) of one phase.
+// Starts a walk over the taps [low, high) of one phase.
 INLINE TreeWalk start_walk(Index low, Index high, const Parameters *p) {
     const TreeWalk walk = {-1, 0, 0, false, low, high, 0, p->taps_in_line};
     return walk;
 }
 
-// False if there is none left.
+// Moves on to the next segment, and returns false if there is none.
 INLINE bool next_segment(TreeWalk *walk, const Parameters *p) {
     if (walk->is_last) return false;
     ++walk->segment;

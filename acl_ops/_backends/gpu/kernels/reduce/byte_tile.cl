@@ -12,7 +12,7 @@ INLINE uint two_cells(const uint *words, const int position) {
 
 INLINE uint merge_two(uint a, uint b) { return MODE == MAX ? max_shorts(a, b) : min_shorts(a, b); }
 
-// 1 in each byte that is not 0.
+// A word with 1 in each byte where `word` has any other than 0.
 INLINE uint truths(uint word) {
     return (((word & 0x7f7f7f7fu) + 0x7f7f7f7fu) | word) >> 7 & 0x01010101u;
 }
@@ -22,7 +22,8 @@ INLINE uint truths(uint word) {
 INLINE void byte_tile(Results *results, const Source source, const Dims4 at, const Parameters *p,
                       const int variant) {
     const int lanes = LANES_OF(variant);
-    // Each holds a lane and the one two further on, so only a word's first two lanes are needed.
+    // Each word holds a lane and the one two further on, so of every four lanes only the first two
+    // are needed.
     uint across[INPUT_ROWS][LANES], middle[INPUT_ROWS][LANES], windows[TILE_ROWS][LANES];
 
     UNROLLED(r, INPUT_ROWS) if (r < ROWS_UNDER(ROWS_OF(variant))) {

@@ -16,12 +16,15 @@ INLINE void include(Extremum *best, const Cell cell) {
     best->has_cell |= cell.is_valid;
 }
 
+// Merges one chord into the extremes of a run. `line` and `along` are packed as footprints.py says.
 INLINE void include_chord(Extremum best[RUN][WIDTH], const Source source, const Run run, Index line,
-                           Index along, Index span, const KernelArgs *args) {
-    const Cursor plane = moved_to_tap(cursor_at(run.at, args), run.at.cells[0], line >> 16, 0, args);
+                          Index along, Index span, const KernelArgs *args) {
+    const Cursor plane =
+        moved_to_tap(cursor_at(run.at, args), run.at.cells[0], line >> 16, 0, args);
     LoadedLine rows[RUN];
     EACH_IN_RUN(nth, args)
-        load_line(&rows[nth], source, moved_in_run(plane, run, nth, line & 0xffff, args), run, args);
+        load_line(&rows[nth], source, moved_in_run(plane, run, nth, line & 0xffff, args),
+                  run, args);
     const Index first = along >> 16, last = (along & 0xffff) - span;
     // The last read may overlap the one before.
 #if UNROLLS

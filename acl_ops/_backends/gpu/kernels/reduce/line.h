@@ -16,7 +16,7 @@ INLINE Running start_running(void) {
 
 INLINE State final_state(Running running) { return corrected(running.state, running.lost); }
 
-// `batch` has BATCH states, and room for as many more. They are merged in pairs.
+// Merges BATCH states in pairs and adds them. `batch` has room for as many more.
 INLINE void add_batch(Running *running, State *batch) {
     UNROLLED(i, BATCH - 1) batch[BATCH + i] = merge(batch[2 * i], batch[2 * i + 1]);
     note_rounding(&running->lost, running->state, batch[2 * BATCH - 2]);
@@ -33,7 +33,7 @@ INLINE void add_cell_batch(Running *running, GLOBAL const BITS(X) *cells, Index 
     add_batch(running, batch);
 }
 
-// These two add `count` elements that are `step` apart.
+// Adds `count` cells that are `step` apart, as add_states does with stored states.
 INLINE void add_cells(Running *running, GLOBAL const BITS(X) *cells, Index step, Index count,
                       Index index, Index index_step) {
 #pragma unroll 1
@@ -56,7 +56,8 @@ INLINE void add_states(Running *running, GLOBAL const Stored *states, Index step
     }
 }
 
-// One team member's share of the taps of `axis` from the cell `start` on, in the line through `at`.
+// The state of one team member's part of a window. The window has the taps of `axis` from the cell
+// `start` on, in the line through `at`.
 INLINE State reduce(GLOBAL const uchar *x, GLOBAL const uchar *tree, Dims4 at, Index start,
                     const KernelWindow axis, bool along_rows, int team_shift, int member,
                     const Parameters *p) {
@@ -97,7 +98,7 @@ INLINE State reduce(GLOBAL const uchar *x, GLOBAL const uchar *tree, Dims4 at, I
     return final_state(running);
 }
 
-// A team's first member gets the state of all. Every thread of the work group must call this.
+// Merges a team's states, for its first member. Every thread of the work group must call this.
 INLINE State merge_team(State state, SHARED State *partials, const int team) {
     const int member = LOCAL_ID & (team - 1);
     for (int gap = team / 2; gap > 0; gap /= 2) {

@@ -1,5 +1,5 @@
-// Wide windows that lie side by side, in one pass. A team takes a window: each member walks down a
-// strip of it, which is a pack wide where the array is aligned and otherwise one cell.
+// Wide windows that lie side by side, in one pass. A team takes a window, and each member goes down
+// some of its columns: a pack of them where the array is aligned, and otherwise one.
 
 #define PACK_CELLS (16 / SIZE(X))
 
@@ -14,7 +14,7 @@ INLINE State merge_pack(const uint *words, Index index, const Parameters *p, con
 }
 
 INLINE State reduce_columns(GLOBAL const uchar *x, Dims4 at, int member, const Parameters *p,
-                          const int cells) {
+                            const int cells) {
     const Index top = at.row * p->rows.stride - p->rows.before;
     const Index end = min(top + p->rows.size, p->rows.length);
     at.column = at.column * p->columns.stride - p->columns.before + member * cells;
@@ -43,12 +43,12 @@ INLINE State reduce_columns(GLOBAL const uchar *x, Dims4 at, int member, const P
 
 #define PATCH_KERNEL(name, cells)                                                           \
     KERNEL(name) {                                                                          \
-        LOCAL State partials[GROUP];                                                          \
+        LOCAL State partials[GROUP];                                                        \
         const int team = 1 << p.team_shift, member = LOCAL_ID & (team - 1);                 \
         const Index item = GROUP_ID * (GROUP >> p.team_shift) + (LOCAL_ID >> p.team_shift); \
         const Dims4 at = locate(min(item, p.items - 1), p.grid);                            \
-        const State partial = reduce_columns(INPUT(0), at, member, &p, cells);                  \
-        const State state = merge_team(partial, partials, team);                                \
+        const State partial = reduce_columns(INPUT(0), at, member, &p, cells);              \
+        const State state = merge_team(partial, partials, team);                            \
         if (member == 0 && item < p.items)                                                  \
             write_result(OUTPUT(0), SECOND_OUTPUT, state, at, &p);                          \
     }

@@ -1,6 +1,6 @@
 // Pooling along one axis, with a window of any size. A pass reads cells or the states of an earlier
-// pass, and writes states or results. A team of threads may share a window's taps.
-// Long windows also read a pyramid.
+// pass, and writes states or results. A team of threads may share a window's taps, and long windows
+// also read a block tree.
 
 KERNEL(line) {
     LOCAL State partials[GROUP];

@@ -21,7 +21,7 @@ INLINE BITS(X) load_cell(const Source source, Dims4 at, Index row, Index column,
 }
 
 INLINE bool has_huge_or_tiny_cell(const Source source, const Dims4 at, const Parameters *p,
-                             const int variant) {
+                                  const int variant) {
     const Index top = at.row * ROW_STRIDE - p->rows.before, left = at.column * COLUMN_STRIDE - LEFT;
     const int width = (CHANNELS ? 0 : LANES_OF(variant) - 1) * COLUMN_STRIDE + COLUMN_SPAN;
     bool is_found = false;
@@ -32,7 +32,8 @@ INLINE bool has_huge_or_tiny_cell(const Source source, const Dims4 at, const Par
     return is_found;
 }
 
-// Other results stay as they are, so that an extreme cell changes no bit of another window.
+// Replaces one lane's result if it is suspect. Other results stay as they are, so that a huge or
+// tiny cell changes no bit of another window.
 INLINE void replace_suspect(uint *words, const int lane, BITS(Y) bits) {
     BITS(Y) cells[LANES];
     UNROLLED(i, LANES) cells[i] = (BITS(Y))unpack(words, i, SIZE(Y));
@@ -40,6 +41,7 @@ INLINE void replace_suspect(uint *words, const int lane, BITS(Y) bits) {
     UNROLLED(i, LANES) pack(words, i, SIZE(Y), cells[i]);
 }
 
+// Takes a tile's windows again one by one, with all their totals.
 INLINE void redo_tile(Results *results, const Source source, const Dims4 at, const Parameters *p,
                       const int variant) {
     ROLLED(t, ROWS_OF(variant)) ROLLED(lane, LANES_OF(variant)) {
@@ -79,7 +81,8 @@ INLINE void pool_tile(Results *results, const Source source, const Dims4 at, con
     UNROLLED(lane, LANES) if (lane < lanes) SLIDE_DOWN(State, merge, TILE_WINDOW, ROW_TAP, variant)
 
     const KernelWindow rows = with_geometry(p->rows, ROW_SIZE, ROW_STRIDE, ROW_DILATION);
-    const KernelWindow columns = with_geometry(p->columns, COLUMN_SIZE, COLUMN_STRIDE, COLUMN_DILATION);
+    const KernelWindow columns =
+        with_geometry(p->columns, COLUMN_SIZE, COLUMN_STRIDE, COLUMN_DILATION);
     UNROLLED(t, TILE_ROWS) UNROLLED(lane, LANES) if (t < ROWS_OF(variant) && lane < lanes) {
         // Windows past the last are not stored, but must not divide by zero.
         const Index row = min(at.row + t, rows.outputs - 1);
@@ -93,7 +96,8 @@ INLINE void pool_tile(Results *results, const Source source, const Dims4 at, con
 #endif
     }
 #if RANGES > 1
-    if (has_suspect && has_huge_or_tiny_cell(source, at, p, variant)) redo_tile(results, source, at, p, variant);
+    if (has_suspect && has_huge_or_tiny_cell(source, at, p, variant))
+        redo_tile(results, source, at, p, variant);
 #endif
 }
 

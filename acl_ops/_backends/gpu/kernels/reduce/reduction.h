@@ -38,7 +38,7 @@ typedef struct {
 } State;
 
 #if RANGES > 1
-// The totals of one term, given as it is and divided by SCALE.
+// Sets a state's totals to those of one term, which is given as it is and divided by SCALE.
 INLINE State with_term(State state, Total term, Total shrunk) {
     state.total = term, state.shrunk = shrunk;
 #if MODE == RMS
@@ -68,13 +68,14 @@ INLINE bool is_huge_or_tiny(BITS(X) bits) {
     return is_tiny | ((size > MOST_UNSCALED) & (size < INFINITY));
 }
 
-// Whether a result that was made without care may be wrong, in a window with an extreme cell.
+// Whether a result that was made without care may be wrong, in a window with a huge or tiny cell.
 INLINE bool is_suspect_result(BITS(Y) bits) {
     const VALUE(Y) size = fabs(DECODE(Y, bits));
     return !(size < INFINITY) | (MODE != AVG && size < LEAST_UNSCALED);
 }
 #endif
 
+// The state of one cell. `index` is what an extreme returns if it chooses that cell.
 INLINE State lift(BITS(X) bits, Index index) {
     const VALUE(X) value = DECODE(X, bits);
     State state;
@@ -143,7 +144,7 @@ INLINE void note_rounding(State *lost, const State a, const State b) {
     EACH_TOTAL(NOTE_ROUNDING)
 }
 
-// An infinite sum makes its correction NaN.
+// Adds back what note_rounding gathered. An infinite sum gets none, as its correction is NaN.
 INLINE State corrected(State state, const State lost) {
 #define CORRECT_TOTAL(name) if (fabs(lost.name) < INFINITY) state.name += lost.name;
     EACH_TOTAL(CORRECT_TOTAL)
@@ -198,6 +199,7 @@ INLINE Quotient mean_of(const State state, Quotient divisor, const bool careful)
 }
 #endif
 
+// The result of the window at (row, column), from its state.
 INLINE BITS(Y) finish(State state, Index row, Index column, const KernelWindow rows,
                       const KernelWindow columns, const bool careful) {
 #if EXTREME

@@ -29,7 +29,7 @@
         }                                                                                   \
     }
 
-#define SLIDE_ACROSS(Type, merge, WINDOW, TAP, count, variant)                      \
+#define SLIDE_ACROSS(Type, merge, WINDOW, TAP, count, variant)                  \
     SLIDE(Type, merge, WINDOW, TAP, LANES, count, COLUMN_SIZE, COLUMN_DILATION, \
           IS_RUN(variant) && COLUMN_STRIDE == 1)
 

@@ -1,15 +1,15 @@
 // Wide windows that overlap, down the rows. A thread takes a run of RUN windows. It reduces the
-// taps that all of them hold once, as pool_line.cl does a window. Each window then adds what it has
-// before those and after them, which it shares in turn with its neighbours. Nothing is ever taken
-// out of a sum.
+// taps that all of them hold once, as pool_line.cl does a window. Each window then adds its head
+// and its tail, the taps before and after those, which it shares in turn with its neighbours.
+// Nothing is ever taken out of a sum.
 //
-// Threads abreast read neighbouring lines. Results change threads in local memory, so that writes
-// too are neighbours where the output lies the other way.
+// Adjacent threads read adjacent lines. Results change threads in local memory, so that the writes
+// too are adjacent where the output lies the other way.
 
 #if RUN_SHIFT  // Otherwise this program's windows have no runs.
 #define RUN (1 << RUN_SHIFT)
 
-// What a window comes to in this pass.
+// What this pass writes for a window: a stored state, or its result.
 typedef union {
     Stored stored;
     struct {
@@ -57,7 +57,8 @@ INLINE void accumulate(State *ends) {
         if (i >> level & 1) ends[i] = merge(ends[(i >> level << level) - 1], ends[i]);
 }
 
-// `at` is the first cell of a line, and `start` that of the run's first window.
+// Finds the states of a run's windows. `at` is the first cell of their line, and `start` that of
+// the first window.
 INLINE void reduce_run(State *windows, GLOBAL const uchar *x, GLOBAL const uchar *tree,
                        const Dims4 at, Index start, const Parameters *p) {
     State heads[RUN - 1], tails[RUN - 1];
@@ -78,7 +79,7 @@ INLINE void reduce_run(State *windows, GLOBAL const uchar *x, GLOBAL const uchar
 }
 
 INLINE void set_result(SHARED Outcome *outcome, State state, Index row, const Dims4 at,
-                        const Parameters *p, const bool careful) {
+                       const Parameters *p, const bool careful) {
     row = min(row, p->window.outputs - 1);
     outcome->result.value = finish(state, row, at.column, p->rows, p->columns, careful);
 #if INDICES
@@ -86,8 +87,8 @@ INLINE void set_result(SHARED Outcome *outcome, State state, Index row, const Di
 #endif
 }
 
-// One window by itself, for a run whose plain totals are suspect. A NaN at either end settles it,
-// as it does most windows in an area of them.
+// The state of one window by itself, for a run whose plain totals are suspect. A NaN at either end
+// settles it, as it does most windows in an area of them.
 INLINE State reduce_carefully(GLOBAL const uchar *x, GLOBAL const uchar *tree, const Dims4 at,
                               Index start, const Parameters *p) {
 #if RANGES > 1 && !COUNTED
@@ -107,7 +108,8 @@ KERNEL(sliding) {
     const RunLayout runs = p.runs;
     const int adjacent = 1 << runs.adjacent_shift;
     const Index apart = runs.outputs_apart.value;
-    Index line_group = GROUP_ID * (GROUP >> runs.adjacent_shift) + (LOCAL_ID >> runs.adjacent_shift);
+    Index line_group =
+        GROUP_ID * (GROUP >> runs.adjacent_shift) + (LOCAL_ID >> runs.adjacent_shift);
     Index run = split_off(&line_group, runs.per_line);
     const Index line = line_group * adjacent + (LOCAL_ID & (adjacent - 1));
     const Index phase = split_off(&run, runs.outputs_apart);

@@ -24,13 +24,13 @@ INLINE Total reciprocal(Index count) {
 #endif
 
 #if SCALED_SPREAD
-// It and its reciprocal are normal numbers.
+// The power of two at or below a cell's size, limited so that it and its reciprocal are normal.
 INLINE Total unit_for(Total cell) {
     const Total power = DECODE(TOTAL, ENCODE(TOTAL, cell) & ENCODE(TOTAL, INFINITY));
     return fmin(fmax(power, LEAST_NORMAL), 1 / LEAST_NORMAL);
 }
 
-// Of two such powers, by subtracting their exponents. It is 0 below the normal numbers.
+// The ratio of two such powers, by subtracting their exponents. It is 0 below the normal numbers.
 INLINE Total ratio_of(Total unit, Total other) {
     const BITS(TOTAL) raised = ENCODE(TOTAL, unit) + ENCODE(TOTAL, 1);
     return DECODE(TOTAL, max(raised, ENCODE(TOTAL, other)) - ENCODE(TOTAL, other));

@@ -1,5 +1,5 @@
-// Stored is the form in which a State lies in memory between two passes. It is as small as can be,
-// since that traffic bounds a pass. `Accumulator.stored_size` states its size for the host.
+// `Stored` is the form in which a State lies in memory between two passes. The host has its size in
+// `Accumulator.stored_size`.
 
 #if EXTREME && !INDICES
 typedef BITS(X) Stored;
@@ -15,7 +15,8 @@ typedef struct {
 #endif
 } Stored;
 
-// From SCALE on, each step of a float counts for two, which doubles the range that is left.
+// One float for a sum that may exceed the largest float, given also divided by SCALE as `shrunk`.
+// From SCALE on, each step of the float counts for two, which doubles the range that is left.
 INLINE Total packed_sum(Total sum, Total shrunk) {
     if (fabs(sum) < SCALE || !(fabs(shrunk) < INFINITY)) return sum;
     const BITS(TOTAL) steps = ENCODE(TOTAL, fmax(fabs(shrunk), (Total)1)) - ENCODE(TOTAL, 1);
@@ -23,6 +24,7 @@ INLINE Total packed_sum(Total sum, Total shrunk) {
     return copysign(DECODE(TOTAL, min(bits, ENCODE(TOTAL, INFINITY))), shrunk);
 }
 
+// Sets a state's totals from a float that packed_sum made.
 INLINE State with_packed_sum(State state, Total sum) {
     const Total size = fabs(sum);
     const BITS(TOTAL) steps = 2 * (ENCODE(TOTAL, size) - ENCODE(TOTAL, SCALE));

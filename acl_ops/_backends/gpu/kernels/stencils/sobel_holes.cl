@@ -14,7 +14,8 @@ KERNEL(holes) {
         const Cursor row = moved_to_tap(cursor_at(run.at, args), run.at.cells[1], r, 1, args);
         is_whole[r] = true;
         UNROLLED(tap, 3) {
-            const Cell cell = cell_at(source, moved_to_tap(row, run.at.cells[2], tap, 2, args), args);
+            const Cell cell =
+                cell_at(source, moved_to_tap(row, run.at.cells[2], tap, 2, args), args);
             cells[r][tap] = (Number)DECODE(X, cell.bits);
             is_whole[r] &= cell.is_valid;
         }
