@@ -1,6 +1,8 @@
 """One set of kernels and launch descriptions, run through OpenCL or CUDA.
 
-Importing this package loads neither pyopencl nor cuda.core.
+`planning` turns a task into the launches of `launches.py`, `codegen` makes their programs from the
+files in `kernels`, and `runtimes` compiles and runs them. Importing this package loads none of
+those, and neither pyopencl nor cuda.core.
 """
 
 import os

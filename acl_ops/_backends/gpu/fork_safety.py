@@ -1,15 +1,21 @@
-"""Whether a process has started an OpenCL driver, found out without starting one."""
+"""Tells whether a process has started an OpenCL driver, which does not survive a fork.
+
+`import acl_ops` loads this module, so it must not start a driver or import the runtimes.
+"""
 
 import ctypes
 import os
 import sys
 
-#: OpenCL's loader exports it, and so must every driver that the loader opens.
+#: A function that OpenCL's loader exports, as must every driver that the loader opens.
 _ENTRY_POINT = "clGetExtensionFunctionAddress"
 
 
 def may_have_started() -> bool:
-    """Importing pyopencl loads only the loader, which opens the drivers at the first call."""
+    """Whether a driver may be running in this process.
+
+    Importing pyopencl loads only the loader, which opens the drivers at the first call.
+    """
     if "pyopencl" not in sys.modules:
         return False
     # A vendor's library may stand in for the loader, and then only our own calls can be seen.
@@ -17,7 +23,7 @@ def may_have_started() -> bool:
 
 
 def _entry_points() -> set[int | None]:
-    """Its addresses in the loaded libraries. There are none if the system does not list those."""
+    """The addresses of `_ENTRY_POINT` in the loaded libraries; none if those are not listed."""
     try:
         with open("/proc/self/maps", "rb") as maps:
             paths = {line[line.index(b"/") :].rstrip() for line in maps if b" /" in line}

@@ -1,4 +1,4 @@
-"""What to launch for a task. OpenCL and CUDA only carry this out."""
+"""The description of what to launch for a task, which OpenCL and CUDA only carry out."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,9 +9,11 @@ from acl_ops._backends.gpu.codegen.programs import Defines, Specialisation, decl
 from acl_ops._backends.gpu.views import View, dense_view
 from acl_ops._core import dtypes
 
-#: Threads in a work group, where the device allows as many.
+#: Threads in a work group, where the device allows as many. Kernels size their local memory by it,
+#: so the limits on local memory in `planning` assume this value.
 GROUP = 256
-#: 32-bit indices serve up to here, as a kernel's last group runs past the end.
+#: The largest index for which kernels use 32 bits. It stops short of 2**31, since a kernel's last
+#: group runs past the end. A program with 64-bit indices is called *wide*.
 LARGEST_NARROW_INDEX = 2**31 - 2**16
 
 
@@ -31,13 +33,17 @@ class Start(NamedTuple):
 
 
 class Launch(NamedTuple):
+    """One run of a kernel."""
+
     program: Specialisation
     kernel: str
+    #: How many work groups run it.
     groups: int
-    #: Its inputs, then its outputs.
+    #: The kernel's inputs, then its outputs.
     arrays: tuple[Start, ...]
+    #: The kernel's `Parameters` struct.
     parameters: bytes
-    #: Which of a fused task's numbers the parameters end with.
+    #: The numbers of a fused task that the parameters end with, as indices into `Fused.numbers`.
     numbers: tuple[int, ...] = ()
 
 
@@ -46,13 +52,13 @@ class Schedule(NamedTuple):
 
     launches: tuple[Launch, ...]
     scratch_bytes: tuple[int, ...]
-    #: For the profiler.
+    #: For the profiler: the names of the kernels, and the bytes that staging copies.
     name: str
     copied_bytes: int
 
 
 class Builder:
-    """Collects a schedule."""
+    """Collects the launches and scratch buffers of a schedule."""
 
     def __init__(self, operands: int, group: int) -> None:
         self.group = group
@@ -65,9 +71,12 @@ class Builder:
         self._held = 0
 
     def scratch(self, nbytes: int, idle: int | None = None) -> int:
-        """Reserve a buffer and return its slot. That may be an `idle` one, reserved before."""
-        number = self._held if idle is None else idle - self._operands
-        self._held += idle is None
+        """Reserve a buffer and return its slot, or enlarge and return the slot `idle`."""
+        if idle is None:
+            number = self._held
+            self._held += 1
+        else:
+            number = idle - self._operands
         if number == len(self._scratch_bytes):
             self._scratch_bytes.append(0)
         self._scratch_bytes[number] = max(self._scratch_bytes[number], nbytes)
@@ -75,7 +84,7 @@ class Builder:
 
     @contextmanager
     def borrowing(self) -> Iterator[None]:
-        """Later launches may reuse the scratch that is reserved inside."""
+        """Let later launches reuse the scratch that is reserved inside this context."""
         held = self._held
         yield
         self._held = held
@@ -116,6 +125,7 @@ class Builder:
 
 
 def is_wide(largest: int) -> bool:
+    """Whether a kernel whose indices reach `largest` needs 64 bits for them."""
     return largest > LARGEST_NARROW_INDEX
 
 
@@ -126,6 +136,7 @@ def divisor(value: int, wide: bool) -> Divisor:
 
 
 def _flat(value: Any) -> Iterator[int]:
+    """The integers in a nest of tuples and lists, in the order of the C struct."""
     if isinstance(value, int):
         yield value
     else:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from acl_ops._core import dtypes, layout
 
-#: The most bytes that one load or store moves. New buffers are aligned to it.
+#: The most bytes that one load or store moves. New buffers are aligned to it. The elements that
+#: move together are a *pack*, and each of them is a *lane* of it.
 PACK = 16
 
 
@@ -14,8 +15,10 @@ class View(NamedTuple):
 
     slot: int
     shape: tuple[int, ...]
+    #: In bytes, unlike `steps`.
     strides: tuple[int, ...]
     dtype: str
+    #: The address of the buffer's first element, modulo `PACK`.
     misalignment: int = 0
     offset: int = 0
     byte_swapped: bool = False
@@ -31,7 +34,7 @@ class View(NamedTuple):
         return (high - low) // self.itemsize
 
     def steps(self, ndim: int) -> list[int]:
-        """Strides in elements along `ndim` axes, 0 along those that it would repeat."""
+        """The strides in elements when broadcast to `ndim` axes, with 0 along repeated axes."""
         strides = layout.broadcast_strides(self.shape, self.strides, ndim)
         return [stride // self.itemsize for stride in strides]
 

@@ -1,4 +1,4 @@
-"""How long a launch would take with tiles of some shape, and the shape that takes least.
+"""Estimates how long a launch takes with tiles of some shape, and finds the quickest shape.
 
 Times are in picoseconds of a whole H200. Only their ratios matter.
 """
@@ -10,13 +10,16 @@ from typing import NamedTuple
 from acl_ops._backends.gpu.codegen.tiling import AxisTiling, IterationSpace, OversizeError, taps_of
 from acl_ops._core import dtypes
 
+#: The time of one instruction of one thread.
 _INSTRUCTION = 0.05
-#: A byte to or from memory, and one more byte of a sector that a store writes only in part.
+#: The time of a byte to or from memory, and of a byte that a store skips in a sector it writes.
 _BYTE, _WASTED_BYTE = 0.25, 0.3
-#: The first cache serves a warp 128 bytes at a time, whether they are wanted or skipped.
+#: The time of a byte that a load spans. The first cache serves a warp 128 bytes at a time, whether
+#: they are wanted or skipped.
 _SPANNED_BYTE = 0.035
-#: Each thread waits for memory at least once, and only so many can wait at a time.
+#: The time of a thread. Each waits for memory at least once, and only so many can wait at a time.
 _THREAD = 2.6
+#: The time of a launch, whatever it does.
 _LAUNCH = 4e6
 #: Fewer threads take no less time than so many.
 _FEWEST_THREADS = 2**17
@@ -24,22 +27,28 @@ _FEWEST_THREADS = 2**17
 _MOST_INSTRUCTIONS = 5000
 #: With more cells than this at hand, too few threads fit on a multiprocessor.
 _MOST_HELD = 128
+#: The most periods in a tile along one axis, which bounds the search.
 _LONGEST_TILE = 32
-#: Between tiles, each instruction of code this long counts twice: long code takes more registers,
-#: and ran up to 1.7 times slower than shorter code that it should have beaten.
+#: When tiles are compared, each instruction of code this long counts twice. Long code takes more
+#: registers, and ran up to 1.7 times slower than shorter code that it should have beaten.
 _SLOW_LENGTH = 6000
 
 
 class TileChoice(NamedTuple):
+    """The tiles of one launch, and the time that it is estimated to take."""
+
     space: IterationSpace
-    #: One for each axis.
+    #: One for each axis of the space.
     tilings: list[AxisTiling]
     #: Infinite if even the smallest tile is too large.
     time: float
 
 
 def best_tile(space: IterationSpace) -> TileChoice:
-    """Doubles the side that gains most, until none gains. Raises OversizeError."""
+    """Find a launch's tile by doubling the side that gains most, until none gains.
+
+    Raises OversizeError if even the smallest tile needs too many cells.
+    """
     axis_costs = cache(partial(_axis_cost, space))
 
     def estimate(periods: list[int]) -> _Estimate:
@@ -65,22 +74,24 @@ def best_tile(space: IterationSpace) -> TileChoice:
 
 
 class _Estimate(NamedTuple):
-    #: What tiles are chosen by.
+    #: The time with a penalty for long code, by which tiles are chosen.
     penalised: float
     time: float
 
 
 class _AxisCost(NamedTuple):
-    """One axis's factors in what a thread does, by field."""
+    """One axis's factors in the work of a thread. Each dict is by node."""
 
     tiles: int
+    #: How many of the field's cells a thread needs.
     cells: dict[int, int]
-    #: How often its text is computed.
+    #: How often the field's text is computed.
     steps: dict[int, float]
     #: For a slide across the lines: what part of its source a thread holds at a time.
     held: dict[int, float]
-    #: The loads or stores, and along the line the bytes from one thread's to the next's.
+    #: The number of loads or stores.
     moves: dict[int, int]
+    #: Along the line, the bytes from one thread's cells to the next thread's.
     spacing: dict[int, int]
 
 
@@ -109,6 +120,7 @@ def _axis_cost(space: IterationSpace, axis: int, periods: int) -> _AxisCost:
 
 
 def _estimate(space: IterationSpace, axis_costs: list[_AxisCost]) -> _Estimate:
+    """The time of a launch, from the factors of all its axes."""
     fields, group = space.fields, space.group
 
     def cells(node: int) -> int:
@@ -129,7 +141,10 @@ def _estimate(space: IterationSpace, axis_costs: list[_AxisCost]) -> _Estimate:
             axis_costs[space.line].spacing[node],
         )
         size = dtypes.ITEMSIZE[fields[node].dtype]
+        # A load or store comes with its address, and narrow cells must be packed or unpacked.
         instructions += 3 * moves + cells(node) * (size < 4)
+        # A load spans from a word to the cache's 128 bytes, and a store wastes up to a sector of
+        # 32.
         spanned += moves * min(max(spacing, 4), 128)
         if node in group.writes:
             wasted += max(moves * min(spacing, 32) - cells(node) * size, 0)
@@ -141,7 +156,7 @@ def _estimate(space: IterationSpace, axis_costs: list[_AxisCost]) -> _Estimate:
 
     threads = max(prod(factors.tiles for factors in axis_costs), _FEWEST_THREADS)
     memory = _BYTE * sum(fields[node].nbytes for node in space.storage)
-    # These go on at once, but never quite hide each other.
+    # These costs overlap in time, but never quite hide each other.
     moving = hypot(
         memory + threads * wasted * _WASTED_BYTE,
         threads * spanned * _SPANNED_BYTE,

@@ -1,4 +1,9 @@
-"""A chain in the two kinds of step that kernels are written from: formulas, and slides."""
+"""The graph that a fused chain's kernels are written from.
+
+A *field* is an array that is defined by an expression, and a *node* is its index in `Fields`. A
+*formula* is a field whose cells depend on the same cells of its sources. A *slide* is one whose
+cells each depend on a sliding window along one axis.
+"""
 
 from collections.abc import Sequence
 from math import prod
@@ -12,12 +17,13 @@ from acl_ops._core.task import Task
 
 
 class Slide(NamedTuple):
-    """Windows along one axis of a field's first source. A second one fills what lies outside."""
+    """Windows along one axis of a field's first source. Its second fills what lies outside."""
 
     axis: int
     window: Window
+    #: The taps of the window that are read.
     taps: tuple[int, ...]
-    #: The mode of a border that copies cells instead. It reaches less far than the axis is long.
+    #: The mode of a border that copies cells, in place of the fill. It is shorter than the axis.
     copies: str | None
     #: Whether the field's text joins any two parts of a window, rather than take all its taps.
     folds: bool
@@ -28,13 +34,13 @@ class Field(NamedTuple):
 
     shape: Shape
     dtype: str
-    #: A C expression of its sources' cells, `{0}` and so on. None for what only memory can give.
+    #: A C expression of its sources' cells, `{0}` and so on. None if the field is read from memory.
     text: str | None = None
     sources: tuple[int, ...] = ()
     #: Roughly how many instructions the text takes.
     cost: int = 0
     slide: Slide | None = None
-    #: Which of the task's numbers it is. `{0}` is then its bits.
+    #: If the field is one of the task's numbers, which one. `{0}` is then its bits.
     number: int | None = None
 
     @property
@@ -43,7 +49,7 @@ class Field(NamedTuple):
 
 
 class ExternalStage(NamedTuple):
-    """A stage that is left to its operator's own kernels."""
+    """A stage of the chain that is left to its operator's own kernels."""
 
     task: Task[Any]
     sources: tuple[int, ...]
@@ -51,7 +57,10 @@ class ExternalStage(NamedTuple):
 
 
 class Fields(list[Field]):
-    """The methods return places in the list. Equal fields have one place, and are computed once."""
+    """A chain's fields, each after its sources. The methods add a field and return its node.
+
+    Equal fields get one node, and so are computed once.
+    """
 
     def __init__(self, order: Sequence[int]) -> None:
         #: The axes from slowest to fastest.
@@ -64,9 +73,11 @@ class Fields(list[Field]):
         return len(self) - 1
 
     def stored(self, operand: Operand) -> int:
+        """Add a field that is read from memory."""
         return self.new(Field(*operand))
 
     def add_external(self, task: Task[Any], sources: Sequence[int]) -> list[int]:
+        """Add an external stage, and return the nodes of its results."""
         targets = [*map(self.stored, task.outputs)]
         self.external_stages.append(ExternalStage(task, tuple(sources), tuple(targets)))
         return targets
@@ -89,13 +100,13 @@ class Fields(list[Field]):
         return self._interned(Field(shape, self[source].dtype, text, (source, fill), cost, slide))
 
     def rounded(self, dtype: str, text: str, *sources: int, cost: int = 1) -> int:
-        """A formula whose value has yet to be wrapped or rounded to its dtype."""
+        """Add a formula, and wrap or round its value to its dtype."""
         if dtypes.ITEMSIZE[dtype] < 4:
             text, cost = f"ROUNDED({TAGS[dtype]}, {text})", cost + 1
         return self.formula(dtype, text, *sources, cost=cost)
 
     def cast(self, source: int, dtype: str) -> int:
-        """As in C."""
+        """Convert a field to `dtype`, as C would."""
         own = self[source].dtype
         if own == dtype:
             return source
@@ -110,7 +121,7 @@ class Fields(list[Field]):
         return self.rounded(dtype, "{0}", source, cost=2)
 
     def widened(self, source: int, dtype: str) -> int:
-        """To a dtype that holds all its values."""
+        """Convert a field to a dtype that holds all its values."""
         return source if self[source].dtype == dtype else self.formula(dtype, "{0}", source, cost=0)
 
     @property
@@ -124,7 +135,7 @@ class Fields(list[Field]):
 
 
 def narrowest(least: int, greatest: int) -> str:
-    """The integer dtype for such values. uint64 wraps, for those that none holds."""
+    """The narrowest integer dtype for a range of values; uint64, which wraps, if none holds it."""
     by_size = ("uint8", "int8", "uint16", "int16", "int32", "uint32", "int64")
     return next((dtype for dtype in by_size if _holds(dtype, least, greatest)), "uint64")
 

@@ -12,7 +12,7 @@ from acl_ops._core.task import Task
 _RELATIONS = dict(zip(COMPARISONS, ("<", "<=", ">", ">=", "==", "!="), strict=True))
 _SYMBOLS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
 _BITWISE = {"bitwise_and": "&", "bitwise_or": "|", "bitwise_xor": "^"}
-#: The instructions of a correctly rounded division or root.
+#: The cost in instructions of a correctly rounded division or square root.
 DIVISION = 10
 
 
@@ -27,16 +27,19 @@ def arithmetic(fields: Fields, task: Task[Arithmetic], sources: Sequence[int]) -
 
 
 def extreme(dtype: str, greatest: bool) -> str:
-    """The text of the greater or lesser of two cells, or of NaN if either is."""
+    """The C expression for the greater or the lesser of two cells, which is NaN if either is."""
     name = "max" if greatest else "min"
     if dtype == "bool":
         return "{0} | {1}" if greatest else "{0} & {1}"
     if dtype == "float64":
         return f"{{1}} {'>' if greatest else '<'} {{0}} || {{1}} != {{1}} ? {{1}} : {{0}}"
-    return f"{name}{'_or_nan' * (dtype in dtypes.FLOATS)}({{0}}, {{1}})"
+    if dtype in dtypes.FLOATS:
+        name += "_or_nan"
+    return f"{name}({{0}}, {{1}})"
 
 
 def _computed(fields: Fields, function: str, dtype: str, *cells: int) -> int:
+    """Add the formula of an arithmetic function, whose operands have `dtype` already."""
     if function == "astype":
         return cells[0]
     if function in _RELATIONS:
@@ -80,11 +83,12 @@ def logical(fields: Fields, task: Task[Logical], sources: Sequence[int]) -> list
 
 def polar(fields: Fields, task: Task[Polar], sources: Sequence[int]) -> list[int]:
     op, dtype = task.op, task.outputs[0].dtype
-    #: For each result, its text and cost.
-    steps = []
+    steps = []  # The text and the cost of each result.
     if op.fixed_point:
-        steps += [(f"magnitude_code({{0}}, {{1}}, {op.norm == 'l1':d})", 10)] * bool(op.norm)
-        steps += [(f"phase_code({{0}}, {{1}}, {op.signed:d})", 20)] * op.phase
+        if op.norm:
+            steps.append((f"magnitude_code({{0}}, {{1}}, {op.norm == 'l1':d})", 10))
+        if op.phase:
+            steps.append((f"phase_code({{0}}, {{1}}, {op.signed:d})", 20))
     else:
         real = dtypes.working_float(dtype)
         tag, sources = TAGS[real], [fields.cast(x, real) for x in sources]

@@ -1,4 +1,4 @@
-"""The text of a launch: straight code, with a variable for each cell that a thread needs."""
+"""Writes a launch's kernel: straight code, with a variable for each cell that a thread needs."""
 
 from collections.abc import Iterator, Sequence
 from itertools import product
@@ -10,9 +10,12 @@ from acl_ops._backends.gpu.codegen.programs import TAGS
 from acl_ops._backends.gpu.codegen.tiling import ORIGIN, Coordinate, Pack, taps_of
 from acl_ops._core import dtypes
 
+#: A cell's coordinate along each axis.
 _Cell: TypeAlias = tuple[Coordinate, ...]
-#: Statements run in the order of the last row that they depend on, which frees registers early.
+#: The last row that a statement depends on. Statements run in its order, which frees registers
+#: early.
 _Row: TypeAlias = tuple[int, ...]
+#: The dtypes that have a quicker way out of a pack than the general one.
 _UNPACKINGS = {"bool": "TRUTH_AMONG({0}, {1})", "uint8": "byte_among({0}, {1})"}
 
 
@@ -25,22 +28,26 @@ class _Variable(NamedTuple):
 
 
 class KernelSource:
-    """Its kernel takes `items`, `tiles`, and as `words` first the `sizes` and then the numbers."""
+    """The `text` of the kernel for one launch, and the parameters that it expects.
+
+    Those are `items`, `tiles` and `words`, which has first the `sizes` and then the numbers.
+    """
 
     def __init__(self, choice: TileChoice) -> None:
         self._space, self._tilings, _ = choice
         self._statements: list[tuple[_Row, str]] = []
         self._variables: dict[tuple[str, str], _Variable] = {}
         self._values: dict[int, dict[_Cell, _Variable]] = {}
-        #: The lengths and strides, by their axis and what they are.
+        #: The position in `words` of each length and stride, by its axis, meaning and value.
         self._sizes: dict[tuple[int, str, int], int] = {}
-        #: The task's numbers that it needs, and how many words those before the next take.
+        #: The task's numbers that the kernel needs, and how many words they take so far.
         self.numbers: list[int] = []
         self._number_words = 0
 
         group, fields = self._space.group, self._space.fields
         for number, node in enumerate(group.reads):
             self._values[node] = dict(self._loads(node, f"INPUT({number})"))
+        #: The formulas. A bool among them may be the result of a comparison: see IN_REGISTER.
         self._tests = {x for x in group.computes if not fields[x].slide}
         for node in group.computes:
             self._values[node] = {at: self._computed(node, at) for at in self._needs(node)}
@@ -67,11 +74,12 @@ class KernelSource:
         self.needs_doubles = any(fields[node].dtype == "float64" for node in self._values)
 
     def _needs(self, node: int) -> Iterator[_Cell]:
+        """The cells of a field that a thread needs, in the order of memory."""
         along = (sorted(tiling.needs[node], key=_sort_key) for tiling in self._tilings)
         return (at[::-1] for at in product(*[*along][::-1]))
 
     def _declared(self, kind: str, text: str, *operands: _Variable, row: _Row = ()) -> _Variable:
-        """`text` is a statement about `{name}`. One that was made before is not repeated."""
+        """Declare a variable, for which `@` stands in `text`, or return an equal earlier one."""
         if (found := self._variables.get((kind, text))) is None:
             row = max([row, *(operand.row for operand in operands)])
             found = self._variables[kind, text] = _Variable(f"v{len(self._variables)}", row)
@@ -87,6 +95,7 @@ class KernelSource:
         return self._declared("const Index", f"@ = {text}")
 
     def _size(self, axis: int, meaning: str, value: int) -> str:
+        """The C expression for a length or a stride, which is a parameter and not compiled in."""
         return f"p.words[{self._sizes.setdefault((axis, meaning, value), len(self._sizes))}]"
 
     def _position(self, axis: int, at: Coordinate) -> _Variable:
@@ -117,10 +126,12 @@ class KernelSource:
         )
 
     def _at(self, node: int, at: Sequence[Coordinate]) -> _Variable:
+        """The variable for a cell of a field, which is broadcast along its axes of length 1."""
         pairs = zip(at, self._space.lengths[node], strict=True)
         return self._values[node][tuple([own if length > 1 else ORIGIN for own, length in pairs])]
 
     def _tap(self, field: Field, slide: Slide, at: _Cell, axis: int, tap: Coordinate) -> _Variable:
+        """The variable for one tap of a window: its cell, or the fill if it lies outside."""
         (source, fill), tiling, length = field.sources, self._tilings[axis], slide.window.length
         cell = self._at(source, (*at[:axis], tiling.read(slide, tap), *at[axis + 1 :]))
         if field.dtype == "bool" and source in self._tests:
@@ -131,7 +142,11 @@ class KernelSource:
         return cell
 
     def _folded(self, field: Field, offsets: list[int], cells: list[_Variable]) -> _Variable:
-        """Parted at the roundest offset, so that neighbouring windows have parts in common."""
+        """Join the cells of a window in a tree.
+
+        It splits at the offset with the most trailing zeros, so that neighbouring windows share
+        parts.
+        """
         if len(cells) == 1:
             return cells[0]
         cut = max(range(1, len(cells)), key=lambda k: offsets[k] & -offsets[k] or 2**32)
@@ -140,7 +155,7 @@ class KernelSource:
         return self._value(field.dtype, field.text, *parts)
 
     def _loads(self, node: int, array: str) -> Iterator[tuple[_Cell, _Variable]]:
-        """What lies outside the array is read from inside it, and never used."""
+        """Load a field's cells. Those outside the array are read from inside, and never used."""
         dtype, line = self._space.fields[node].dtype, self._space.line
         tag, size = TAGS[dtype], dtypes.ITEMSIZE[dtype]
         packs = self._space.storage[node].packs(self._tilings[line].needs[node])
@@ -163,6 +178,7 @@ class KernelSource:
             yield at, self._value(dtype, cell, words, _Variable(str(pack.lane)))
 
     def _stores(self, node: int, array: str) -> Iterator[str]:
+        """The statements that store a tile's cells of a result, a pack at a time."""
         dtype, line = self._space.fields[node].dtype, self._space.line
         tag, size = TAGS[dtype], dtypes.ITEMSIZE[dtype]
         packs = self._space.storage[node].packs(self._tilings[line].own[node])
@@ -204,10 +220,12 @@ class KernelSource:
         return self._space.lengths[node][self._space.line] * channels
 
     def _may_leave(self, node: int, pack: Pack) -> bool:
+        """Whether a pack reaches outside its line in any tile."""
         tiling, length = self._tilings[self._space.line], self._line_length(node)
         return pack.first.offset < 0 or tiling.highest(pack.first) + pack.cells > length
 
     def _line_start(self, node: int, at: _Cell) -> _Variable:
+        """The variable for the offset of the line that holds a cell."""
         space, terms = self._space, []
         for axis, length in enumerate(space.lengths[node]):
             in_line = axis == space.line or (axis < space.line and space.storage[node].channels)
@@ -227,7 +245,7 @@ class KernelSource:
 
 
 def _sort_key(at: Coordinate) -> tuple[int, ...]:
-    """Its offset from the tile, as if no border moved it, and then what tells it from others."""
+    """A coordinate's offset from the tile, as if no border moved it, and then tie-breakers."""
     if at.original is None:
         return at.offset, at.scale
     copy = _sort_key(at.original.at)

@@ -1,4 +1,4 @@
-"""From a Pipeline to Fields."""
+"""Turns a Pipeline into Fields."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
@@ -11,7 +11,7 @@ from acl_ops._core.ops.filters import Morphology, Sobel
 from acl_ops._core.ops.pointwise import Floor, Logical, Polar
 from acl_ops._core.ops.pooling import Pool
 
-#: Takes a stage's task and sources, and returns its results or else None.
+#: Takes a stage's task and sources, and returns its results, or None to leave it external.
 _Lowering: TypeAlias = Callable[[Fields, Any, Sequence[int]], list[int] | None]
 
 _LOWERINGS: dict[type[Op], _Lowering] = {
@@ -30,7 +30,7 @@ def knows(op: Op) -> bool:
 
 
 def lower(pipeline: Pipeline, order: Sequence[int]) -> tuple[Fields, list[int]]:
-    """The fields, which begin with the inputs, and the places of the results among them."""
+    """The fields of a pipeline, which begin with its inputs, and the nodes of its results."""
     fields, values = Fields(order), pipeline.values
     nodes = {value: fields.stored(values[value]) for value in pipeline.inputs}
     for number, value in enumerate(pipeline.numbers):
@@ -42,6 +42,7 @@ def lower(pipeline: Pipeline, order: Sequence[int]) -> tuple[Fields, list[int]]:
     for value in pipeline.results:
         node = nodes[value]
         if node in pipeline.inputs or node in results:
+            # Each result is written to an array of its own, so it needs a node of its own.
             copy = fields[node]._replace(text="{0}", sources=(node,), cost=0, slide=None)
             node = fields.new(copy)
         results.append(node)
@@ -49,6 +50,7 @@ def lower(pipeline: Pipeline, order: Sequence[int]) -> tuple[Fields, list[int]]:
 
 
 def _lowered(fields: Fields, stage: Stage, nodes: dict[int, int]) -> list[int]:
+    """Add the fields of one stage, and return its results. `nodes` has those of earlier values."""
     task, sources = stage.task, [nodes[source] for source in stage.sources]
     if (results := _LOWERINGS[type(task.op)](fields, task, sources)) is None:
         if stage.kept in (None, stage.sources[0]):

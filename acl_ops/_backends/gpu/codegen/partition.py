@@ -1,6 +1,6 @@
 """Divides a chain's fields among launches.
 
-A field's *level* is how many slides lie between it and memory. A launch takes some levels whole.
+A field's *level* is how many slides lie between it and memory. A launch takes some whole levels.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -16,6 +16,8 @@ _MOST_PARAMETER_BYTES = 768
 
 
 class Levels:
+    """The fields that a chain's results need, by level."""
+
     def __init__(self, fields: Fields, results: Sequence[int]) -> None:
         self._fields = fields
         external_stages = {
@@ -29,28 +31,30 @@ class Levels:
 
         live = set(results)
         for node in reversed(range(len(fields))):
-            live.update(sources(node) if node in live else ())
+            if node in live:
+                live.update(sources(node))
         self._external_stages = [
             each for each in fields.external_stages if not live.isdisjoint(each.targets)
         ]
-        #: What goes to memory however the levels are divided.
+        #: The fields that go to memory however the levels are divided.
         self._stored = {*results, *(x for each in self._external_stages for x in each.sources)}
         self._levels: dict[int, int] = {}
-        #: For each field, what a later launch would read to have its cells: itself, or fields
-        #: that it is a formula of and that cost less.
+        #: For each field, what a later launch would read to have its cells: the field itself, or
+        #: fields that take less traffic and from which it can be computed again.
         self._checkpoints: dict[int, set[int]] = {}
-        #: The levels that have to end a launch, since an errand reads from them.
+        #: The levels that have to end a launch, since an external stage reads from them.
         self._forced_ends = set()
         for node in sorted(live):
             level = max((self._levels[x] for x in sources(node)), default=0)
             self._checkpoints[node] = self._checkpoint(node)
             waits = node in external_stages and any(fields[x].text for x in sources(node))
-            self._forced_ends.update([level] * waits)
+            if waits:
+                self._forced_ends.add(level)
             slides = fields[node].slide and self._checkpoints[node]
             self._levels[node] = level + bool(waits or slides)
 
         self._count = 1 + max(self._levels.values())
-        #: For each level, what is read later if it ends a launch.
+        #: For each level, the fields that later launches read if it ends a launch.
         self._crossing: list[set[int]] = [set() for _ in range(self._count)]
         for node, level in self._levels.items():
             for source in fields[node].sources:
@@ -71,12 +75,15 @@ class Levels:
         return self._fields[node].nbytes * (1 if is_in_memory else 2)
 
     def fit(self) -> bool:
-        """Whether any division is possible."""
+        """Whether any division is possible, which it is if each level fits a launch of its own."""
         groups = (self._group(level, level) for level in range(self._count))
         return all(map(self._has_room, groups))
 
     def divided(self, view_of: Callable[[int], View]) -> Iterator[ExternalStage | TileChoice]:
-        """A launch takes one more level for as long as that beats giving the level its own."""
+        """The launches and external stages, in order.
+
+        A launch takes one more level for as long as that beats giving the level its own launch.
+        """
 
         def tiled(group: FieldGroup) -> TileChoice:
             return best_tile(IterationSpace(self._fields, group, view_of))
@@ -99,7 +106,7 @@ class Levels:
                 last, least = last + 1, joint
             yield from (e for e in self._external_stages if first <= self._level_of(e) <= last)
             group = self._group(first, last)
-            if least == inf:  # Its results advance at very different paces.
+            if least == inf:  # Its results have such different strides that no tile serves all.
                 yield from (tiled(self._group(first, last, [y])) for y in group.writes)
             elif group.writes:
                 yield tiled(group)
@@ -109,6 +116,7 @@ class Levels:
         return next(self._levels[node] for node in stage.targets if node in self._levels)
 
     def _group(self, first: int, last: int, writes: list[int] | None = None) -> FieldGroup:
+        """The fields of a launch of the levels `first` to `last`, or of only some `writes`."""
         fields, levels = self._fields, self._levels
         if writes is None:
             wanted = sorted(self._crossing[last] | self._stored)
@@ -125,7 +133,7 @@ class Levels:
         return FieldGroup(sorted(reads), sorted(computes), writes)
 
     def _has_room(self, group: FieldGroup) -> bool:
-        """Each array takes an address, an offset and its strides."""
+        """Whether a launch's parameters fit. Each array takes an address, an offset and strides."""
         fields = [self._fields[node] for node in group.reads + group.computes]
         arrays, numbers = (
             len(group.reads + group.writes),

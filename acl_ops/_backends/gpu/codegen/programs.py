@@ -5,18 +5,24 @@ from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple
 
-#: What kernels/common/dtypes.h calls each dtype.
+#: The name that kernels/common/dtypes.h gives each dtype.
 TAGS = {"bool": "b8", "bfloat16": "bf16", "float16": "f16", "float32": "f32", "float64": "f64"}
 TAGS |= {f"{u}int{bits}": f"{u or 'i'}{bits}" for bits in (8, 16, 32, 64) for u in ("", "u")}
 
+#: The macros that specialise a program, by name.
 Defines = dict[str, int | str]
 
+#: The headers that every program includes.
 _SHARED = ("common/instructions.h", "common/dtypes.h", "common/memory.h")
 
 
 class Specialisation(NamedTuple):
-    """Array sizes are no part of it: it has a kernel for each kind of size."""
+    """A program: some kernel files, and the macros that they are compiled with.
 
+    Array sizes are no part of it, so one program serves many shapes.
+    """
+
+    #: Paths within the folder `kernels`, in the order in which they are included.
     files: tuple[str, ...]
     defines: tuple[tuple[str, int | str], ...]
     #: The C declarations of `Parameters`, which each kernel takes.
@@ -26,7 +32,7 @@ class Specialisation(NamedTuple):
     #: How many arrays each kernel reads, and how many it writes.
     inputs: int
     outputs: int
-    #: Code that follows the files.
+    #: Generated code that follows the files.
     text: str = ""
 
     @property
@@ -34,7 +40,11 @@ class Specialisation(NamedTuple):
         return any(value == TAGS["float64"] for _, value in self.defines)
 
     def source(self, prelude: str, compute_capability: int, rounded_sqrt: bool) -> str:
-        """`compute_capability` is 0 but for NVIDIA's GPUs; `rounded_sqrt` speaks of float32."""
+        """The program's whole source, after the `prelude` that adapts it to OpenCL or CUDA.
+
+        `compute_capability` is 0 except on NVIDIA's GPUs. `rounded_sqrt` says whether the device
+        rounds a float32 square root correctly.
+        """
         defines = dict(self.defines)
         defines |= {"DOUBLES": self.needs_doubles, "ROUNDED_SQRT": rounded_sqrt}
         defines |= {"PTX": compute_capability, "INPUTS": self.inputs, "OUTPUTS": self.outputs}
@@ -54,7 +64,7 @@ class Specialisation(NamedTuple):
 
 
 def literal(value: float, dtype: str) -> str:
-    """A float32 or a float64 in C, to the last bit."""
+    """The C literal of a float32 or a float64, exact to the last bit."""
     return float(value).hex() + ("f" if dtype == "float32" else "")
 
 

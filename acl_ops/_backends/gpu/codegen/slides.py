@@ -59,12 +59,13 @@ def pool(fields: Fields, task: Task[Pool], sources: Sequence[int]) -> list[int] 
 
 
 def keep_missing(fields: Fields, op: Summary, x: int, y: int) -> int:
-    """`y`, but missing where `x` is."""
+    """Add a field that is `y`, but missing wherever `x` is."""
     valid = _validity(fields, x, op.holes.nodata, op.omit_nan)
     return y if valid is None else _marked(fields, op, valid, y)
 
 
 def _marked(fields: Fields, op: Summary, valid: int, y: int) -> int:
+    """Add a field that is `y` where `valid` is true, and elsewhere the operator's filler."""
     dtype = fields[y].dtype
     filler = fields.constant(op.filler(dtype), dtype)
     return fields.formula(dtype, "{0} ? {1} : {2}", valid, y, filler)
@@ -99,7 +100,7 @@ def sobel(fields: Fields, task: Task[Sobel], sources: Sequence[int]) -> list[int
 
 
 def _takes_border(border: Border | None, windows: Sequence[Window]) -> bool:
-    """Unless it copies a copy, or windows go past it."""
+    """Whether slides can make a border: not if it copies a copy, or if windows go past it."""
     return border is None or all(
         w.reach <= w.length + w.after and not (border.copies and max(w.before, w.after) >= w.length)
         for w in windows
@@ -107,6 +108,7 @@ def _takes_border(border: Border | None, windows: Sequence[Window]) -> bool:
 
 
 def _suits(op: Pool, windows: Sequence[Window], x: Operand, result: str) -> bool:
+    """Whether a pooling can be written as slides, and is small enough to gain from that."""
     sides = [window.size for window in windows]
     if max(sides) > _LONGEST_SIDE or (op.footprint and prod(sides) > _LARGEST_FOOTPRINT):
         return False
@@ -122,8 +124,10 @@ def _suits(op: Pool, windows: Sequence[Window], x: Operand, result: str) -> bool
 
 
 def _validity(fields: Fields, x: int, nodata: float | None, omits_nan: bool) -> int | None:
-    """None if no cell can be missing."""
-    tests, sources = ["{0} == {0}"] * omits_nan, [x]
+    """Add a field that says which cells of `x` are valid. Returns None if all must be."""
+    tests, sources = [], [x]
+    if omits_nan:
+        tests.append("{0} == {0}")
     if nodata is not None:
         tests.append("{0} != {1}")
         sources.append(fields.constant(nodata, fields[x].dtype))
@@ -131,7 +135,7 @@ def _validity(fields: Fields, x: int, nodata: float | None, omits_nan: bool) -> 
 
 
 class _Windows:
-    """The statistics of one pooling's windows."""
+    """Adds the fields for the statistics of one pooling's windows. Methods return nodes."""
 
     def __init__(self, fields: Fields, op: Pool, windows: Sequence[Window], x: int) -> None:
         self._fields, self._op, self._x = fields, op, x
@@ -155,7 +159,7 @@ class _Windows:
         return self._folded(extreme(dtype, statistic.greatest), cells, fill)
 
     def counts(self, slides: Sequence[Slide] | None = None) -> int:
-        """Of the valid cells, or of all that lie inside some other slides."""
+        """The number of valid cells in each window, or of all the cells inside other `slides`."""
         fields, one = self._fields, self._fields.constant(1, "bool")
         cells = one if self._valid is None or slides else self._valid
         fill = fields.constant(self._cval is not None, "bool")
@@ -171,6 +175,7 @@ class _Windows:
         )
 
     def totals(self, statistic: Total, result: str) -> int:
+        """The sum, mean or root mean square of each window, in the dtype `result`."""
         fields, source = self._fields, self._fields[self._x].dtype
         real = "float64" if dtypes.ITEMSIZE[source] == 8 else dtypes.working_float(result)
         if source in dtypes.FLOATS or statistic.squares:
@@ -195,7 +200,7 @@ class _Windows:
         return self._avoid_nodata(fields.cast(mean, result), "{1} < {0}", mean)
 
     def _float_sums(self, real: str, of_squares: bool, factor: float = 1) -> int:
-        """Of the cells times a factor, or of the squares of that."""
+        """The sums of the cells times `factor`, or of the squares of those products."""
         fields = self._fields
 
         def term(x: int) -> int:
@@ -206,7 +211,7 @@ class _Windows:
         return self._summed(*self._prepared(term))
 
     def _in_range(self, total: int, real: str, of_squares: bool) -> tuple[int, int]:
-        """The total, or one of scaled cells where that left its range; and what undoes that."""
+        """The total, taken of scaled cells where it left its range, and the factor to undo that."""
         fields, scale = self._fields, ranges.SCALE[real]
         tests = {1 / scale: "!(fabs({0}) < INFINITY)"}
         if of_squares:
@@ -219,7 +224,11 @@ class _Windows:
         return chosen, undoing
 
     def _avoid_nodata(self, mean: int, was_less: str, *unrounded: int) -> int:
-        """Move means off `nodata`. `was_less` is a C test of that, `{0}`, and of `unrounded`."""
+        """Move the means that equal `nodata` to its neighbour on the side that they came from.
+
+        `was_less` is a C test of that side, in which `{0}` is `nodata` and the rest are
+        `unrounded`.
+        """
         fields, dtype = self._fields, self._fields[mean].dtype
         if (neighbours := self._op.neighbours_of_filler(dtype)) is None:
             return mean
@@ -229,7 +238,7 @@ class _Windows:
         return fields.formula(dtype, text, mean, nodata, is_less, *sides, cost=3)
 
     def spreads(self, statistic: Spread, result: str) -> int:
-        """From sums of narrow integers and of their squares, which are exact."""
+        """The variance or deviation, from the exact sums of narrow integers and their squares."""
         fields, bounds = self._fields, dtypes.integer_range(self._fields[self._x].dtype)
         most = max(bound * bound for bound in bounds)
 
@@ -244,6 +253,7 @@ class _Windows:
         return fields.rounded(result, text, self.counts(), sums, squares, cost=cost)
 
     def _divisors(self) -> int:
+        """The number of cells that each window's mean divides by."""
         if not self._op.count_padding:
             return self.counts()
         padded = [
@@ -256,7 +266,7 @@ class _Windows:
         return self._fields.formula(narrowest(0, self._cells), "{0} + ({1} - {2})", *counts)
 
     def _prepared(self, term: Callable[[int], int], neutral: float = 0) -> tuple[int, int]:
-        """What each cell of the input brings to a window, and what each outside it does."""
+        """The term that each input cell adds to a window, and that of each cell outside."""
         fields = self._fields
         cells = term(self._x)
         dtype = fields[cells].dtype
@@ -274,7 +284,7 @@ class _Windows:
         bounds: tuple[int, int] | None = None,
         slides: Sequence[Slide] | None = None,
     ) -> int:
-        """Integers have `bounds`, and each sum of them takes no more bytes than it needs."""
+        """The sum of each window. Sums of integers with `bounds` are as narrow as can be."""
         fields = self._fields
         for slide in slides or self._slides:
             dtype, size = fields[cells].dtype, slide.window.size
@@ -287,7 +297,10 @@ class _Windows:
         return cells
 
     def _folded(self, join: str, cells: int, fill: int) -> int:
-        """Rows with the same taps share a slide."""
+        """The cells of each window joined by the C expression `join`.
+
+        The rows of a footprint that have the same taps share a slide.
+        """
 
         def over(taps: NDArray[np.bool_]) -> int:
             if not taps.ndim:

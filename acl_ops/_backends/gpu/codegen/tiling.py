@@ -14,7 +14,7 @@ from acl_ops._backends.gpu.views import PACK, View
 
 #: A fastest axis this short, such as a picture's colours, lies whole in each tile.
 _MOST_CHANNELS = 4
-#: Along one axis of one field. No kernel that needs more is worth compiling.
+#: The most cells along one axis of one field. No kernel that needs more is worth compiling.
 _MOST_CELLS = 512
 
 
@@ -23,7 +23,10 @@ class OversizeError(Exception):
 
 
 class Coordinate(NamedTuple):
-    """`base * scale + offset`. The base is the tile's number, unless it is an `original`."""
+    """A cell's position along one axis, as `base * scale + offset`.
+
+    The base is the tile's number, or the position of `original` if there is one.
+    """
 
     scale: int
     offset: int
@@ -42,22 +45,28 @@ ORIGIN = Coordinate(0, 0)
 
 
 class FieldGroup(NamedTuple):
-    """The fields of one launch, in order."""
+    """The nodes of one launch, each list in rising order."""
 
     reads: list[int]
-    #: All but those that it reads.
+    #: The fields that the launch computes, which include those that it writes.
     computes: list[int]
     writes: list[int]
 
 
 class AxisTiling:
-    """Tiles along one axis, each of so many `periods`. In a beat all results advance in step."""
+    """The tiles along one axis, and the cells of each field that a tile needs.
+
+    A tile is so many `periods` long. A *period* is the shortest stretch of the input in which every
+    result advances by whole cells.
+    """
 
     def __init__(self, space: "IterationSpace", axis: int, periods: int) -> None:
         self._space, self._axis = space, axis
         lengths = {node: space.lengths[node][axis] for node in space.group.writes}
         #: The cells of each result that a tile writes.
         self.own = {node: [Coordinate(1, 0)] for node in lengths}
+        #: The number of tiles, and a bound on the last tile's number as a numerator and a
+        #: denominator.
         self.tiles, self._last = 1, (0, 1)
         for node, length in lengths.items():
             if axis < space.line:
@@ -65,6 +74,7 @@ class AxisTiling:
             elif length > 1:
                 self._add_result(node, length, periods * space.period_cells(axis)[node])
 
+        #: The cells of each field that a tile needs.
         self.needs: dict[int, set[Coordinate]] = defaultdict(set)
         for node, own in self.own.items():
             self._need(node, own)
@@ -76,6 +86,7 @@ class AxisTiling:
                 self._need(source, cells)
 
     def _add_result(self, node: int, length: int, step: int) -> None:
+        """Give each tile `step` cells of a result that has `length` in all."""
         if step > _MOST_CELLS:
             raise OversizeError
         self.own[node] = [Coordinate(step, cell) for cell in range(step)]
@@ -90,7 +101,7 @@ class AxisTiling:
             raise OversizeError
 
     def highest(self, at: Coordinate) -> int:
-        """No tile has it higher. Its lowest is its offset."""
+        """The highest position that a coordinate has in any tile. Its lowest is its offset."""
         base, divisor = (at.original.length - 1, 1) if at.original else self._last
         return at.scale * base // divisor + at.offset
 
@@ -98,30 +109,31 @@ class AxisTiling:
         return at.offset >= 0 and self.highest(at) < length
 
     def read(self, slide: Slide, tap: Coordinate) -> Coordinate:
-        """The source's cell for a tap. One that lies outside may hold anything."""
+        """The source's cell for a tap. A cell outside the source may hold anything."""
         if slide.copies and not self.is_inside(tap, slide.window.length):
             return Coordinate(1, 0, Original(tap, slide.window.length, slide.copies))
         return tap
 
 
 def taps_of(slide: Slide, at: Coordinate) -> list[Coordinate]:
+    """The positions in the source of the taps of the window at `at`."""
     window = slide.window
     scale, start = at.scale * window.stride, window.start(at.offset)
     return [Coordinate(scale, start + tap * window.dilation, at.original) for tap in slide.taps]
 
 
 class Storage(NamedTuple):
-    """How an array lies on a IterationSpace."""
+    """How an array lies in memory along the axes of an IterationSpace."""
 
     #: In elements.
     strides: list[int]
     #: Its cells for each coordinate along the line, if those all lie without gaps. Else 0.
     channels: int
-    #: How many of those one load or store can take.
+    #: How many cells one load or store can take.
     widest: int
 
     def packs(self, cells: Iterable[Coordinate]) -> dict[tuple[Coordinate, int], "Pack"]:
-        """For each of these places along the line and each channel, the pack that holds it."""
+        """The pack that holds each channel of each of these cells along the line."""
         channels = self.channels or 1
         aligned = defaultdict(list)
         for at in cells:
@@ -165,7 +177,7 @@ class IterationSpace:
                 and all(own[slow] == own[fast] * shapes[x][fast] for x, own in steps.items())
             )
 
-        #: The fields' axes in each of the launch's.
+        #: For each of the launch's axes, the axes of the fields that merge into it.
         self.axes: list[list[int]] = []
         for axis in reversed(fields.order):
             if axis in window_axes or any(shape[axis] > 1 for shape in shapes.values()):
@@ -179,7 +191,7 @@ class IterationSpace:
             for node, shape in shapes.items()
         }
         is_short = max(lengths[0] for lengths in self.lengths.values()) <= _MOST_CHANNELS
-        #: The axis along which packs lie. One before it holds channels.
+        #: The *line* is the axis along which packs lie. An axis before it holds channels.
         self.line = int(is_short and len(self.axes) > 1 and self.axes[0][0] not in window_axes)
         #: The axes along which it can pay for a tile to be longer.
         self.stretchable = [
@@ -206,7 +218,7 @@ class IterationSpace:
         return Storage(strides, channels, widest)
 
     def _period_cells(self, axis: int) -> dict[int, int]:
-        """How many cells of each result stand on the same cells of what is read."""
+        """How many cells of each result one period along `axis` has."""
         strides = dict.fromkeys(self.group.reads, 1)
         for node in self.group.computes:
             slide = self.slide_along(node, axis)

@@ -1,4 +1,4 @@
-"""Launches of the backward halves of windows: see kernels/adjoints/collect.cl."""
+"""Launches of the backward passes of window operators: see kernels/adjoints/collect.cl."""
 
 from collections.abc import Sequence
 from math import prod
@@ -14,17 +14,19 @@ from acl_ops._core.geometry import Window, index_weights
 from acl_ops._core.ops.adjoints import ChoiceAdjoint, SobelAdjoint, SumAdjoint
 from acl_ops._core.task import Task
 
+#: The values of the kernel's macro ADJOINT, which says what a cell gets from a window.
 _ADJOINTS = ("CHOSEN", "WHOLE", "MEAN", "SOBEL")
-#: Larger windows make unrolled kernels slow to compile, for little gain.
+#: The longest side that is unrolled. Larger windows are slow to compile, for little gain.
 _LARGEST_UNROLLED = 5
-#: The side of a tile of single cells. With a pack of channels in each, half fills the registers.
+#: The side of a thread's tile. With a pack of channels in each cell, half this side fills the
+#: registers.
 _TILE_SIDE = 4
 
 
 class _Parameters(NamedTuple):
     items: int
     grid: Grid
-    #: Of the gradients that are given, and of the result.
+    #: The strides of the gradients that are given, and of the result.
     x: Dims4
     y: Dims4
     rows: KernelWindow
@@ -34,11 +36,13 @@ class _Parameters(NamedTuple):
 
 
 def choice(builder: Builder, task: Task[ChoiceAdjoint], operands: PlaneOperands) -> None:
+    """Plan the gradient of an extreme, which goes to the cell that each window chose."""
     weights = index_weights(task.windows, task.inputs[1].dtype)
     _launch(builder, task, operands, {"ADJOINT": "CHOSEN"}, weights)
 
 
 def total(builder: Builder, task: Task[SumAdjoint], operands: PlaneOperands) -> None:
+    """Plan the gradient of a sum or a mean, which goes to all the cells of each window."""
     kind: Defines = {"ADJOINT": "MEAN" if task.op.divides else "WHOLE"}
     _launch(builder, task, operands, kind, count_padding=task.op.count_padding)
 
@@ -58,7 +62,7 @@ def _launch(
     weights: Sequence[int] = (0, 0),
     count_padding: bool = False,
 ) -> None:
-    """The frame is that of the forward half, whose outputs are our inputs."""
+    """Launch the kernel. `operands` are those of the forward pass, whose outputs are read here."""
     result, sources = operands.x, operands.outputs
     windows, weights = operands.ordered(*task.windows), operands.ordered(*weights)
     unrolls = all(
@@ -112,7 +116,10 @@ def _launch(
 
 
 def _geometry(axis: str, window: Window, cells: int) -> Defines:
-    """Windows are counted from the one that would begin at the tile, if nothing were padded."""
+    """The macros that say which windows touch a tile of so many `cells` along one axis.
+
+    Windows are counted from the one that would begin at the tile, if nothing were padded.
+    """
     first = -((window.size - 1 - window.before) // window.stride)
     last = (cells - 1 + window.before) // window.stride
     return {

@@ -1,8 +1,4 @@
-"""Launches of a fused chain, whose kernels are written for it.
-
-`lowering` turns the chain into fields, and `division` deals those out to launches, each with the
-tiles that `estimates` finds quickest. `writing` spells out what a thread does for its tile.
-"""
+"""Launches of a fused chain, whose kernels `codegen` writes for it."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -26,13 +22,17 @@ from acl_ops._core.task import Task
 
 class _Parameters(NamedTuple):
     items: int
+    #: The number 1, which the compiler cannot see through: see kernels/fusion/fusion.h.
     one: int
+    #: The number of tiles along each axis.
     tiles: list[Divisor]
+    #: The lengths and strides that the kernel reads, then the chain's numbers.
     words: list[int]
 
 
 @lru_cache
 def takes(graph: Graph, inputs: tuple[Operand, ...]) -> bool:
+    """Whether a chain can be divided into launches."""
     pipeline = unfold(graph, inputs)
     if not (pipeline.ndim and all(lowering.knows(stage.task.op) for stage in pipeline.stages)):
         return False
@@ -46,7 +46,10 @@ def plan(
     inputs: Sequence[View],
     outputs: Sequence[View],
 ) -> None:
-    """The launches lack their numbers. The outputs are new, and the inputs aligned."""
+    """Add a chain's launches, with room for the numbers that `with_numbers` fills in.
+
+    The outputs are new arrays, and the inputs are aligned. `plan_alone` plans an external stage.
+    """
     pipeline = unfold(task.op.graph, task.inputs)
     order = layout.memory_order(max(outputs, key=lambda y: prod(y.shape)).strides)
     fields, results = lowering.lower(pipeline, order)
@@ -76,10 +79,12 @@ def plan(
             _launch(builder, step, given, made)
         for node in (*sources, *targets):
             uses[node] -= 1
-            idle += [views[node].slot] * (not uses[node] and node not in operands)
+            if not uses[node] and node not in operands:
+                idle.append(views[node].slot)
 
 
 def with_numbers(schedule: Schedule, op: Fused) -> Schedule:
+    """A chain's schedule with the numbers of one call at the end of each launch's parameters."""
     launches = []
     for launch in schedule.launches:
         tail = b""
@@ -93,6 +98,7 @@ def with_numbers(schedule: Schedule, op: Fused) -> Schedule:
 
 
 def _arrays_of(step: ExternalStage | TileChoice) -> tuple[Sequence[int], Sequence[int]]:
+    """The nodes that a step reads from memory, and those that it writes."""
     if isinstance(step, ExternalStage):
         return step.sources, step.targets
     return step.space.group.reads, step.space.group.writes

@@ -1,4 +1,4 @@
-"""Launches of what the tuned kernels lack: which general kernel takes which operator."""
+"""Chooses the general kernel for each operator that the tuned kernels cannot take."""
 
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -44,7 +44,7 @@ def pool(builder: Builder, task: Task[Pool], inputs: list[View], outputs: list[V
 def morphology(
     plan: Planner, builder: Builder, task: Task[Morphology], inputs: list[View], outputs: list[View]
 ) -> None:
-    """`plan` takes each pass, which may suit the tuned kernels."""
+    """Add each pass of a morphology through `plan`, which may choose a tuned kernel for it."""
     op, x = task.op, inputs[0]
     passes = op.passes(task.windows)
     order = layout.memory_order(x.steps(len(x.shape)))

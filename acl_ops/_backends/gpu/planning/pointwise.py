@@ -15,12 +15,15 @@ from acl_ops._core.task import Task
 
 #: One program serves all arrays whose axes merge into this many or fewer.
 _USUAL_NDIM = 4
-#: Elements for each thread of the strided kernel.
+#: Elements for each thread of the strided kernel, so that several loads are under way at once.
 _BATCH = 4
+#: The values of the kernels' macro NORM.
 _NORMS = {None: 0, "l1": 1, "l2": 2}
 
 
 class Dimension(NamedTuple):
+    """One merged axis, with each array's stride along it in elements."""
+
     length: Divisor
     input_steps: list[int]
     output_steps: list[int]
@@ -28,8 +31,9 @@ class Dimension(NamedTuple):
 
 class _Parameters(NamedTuple):
     items: int
+    #: How many of the `axes` are in use.
     ndim: int
-    #: Along the fastest axis, for the packed kernel.
+    #: The fastest axis in the packed kernel: its whole packs, and the elements after them.
     whole_packs: int
     left_over: int
     axes: list[Dimension]
@@ -81,6 +85,7 @@ def _as_bits(x: View) -> View:
 
 
 def _logical(builder: Builder, function: str, inputs: Sequence[View], y: View) -> None:
+    """Launch a logical function. Its masks drop a float's sign, so that -0.0 is false."""
     masks = [hex((1 << 8 * x.itemsize - (x.dtype in dtypes.FLOATS)) - 1) for x in inputs]
     defines: Defines = {f"MASK{number}": mask for number, mask in enumerate(masks)}
     defines["BOTH"] = function == "and"
@@ -93,6 +98,7 @@ def _parts_of_complex(x: View) -> list[View]:
 
 
 def _truth_of_complex(builder: Builder, x: View) -> View:
+    """`x` itself, or for a complex `x` a new bool array that says where it is not zero."""
     if x.dtype not in dtypes.COMPLEX:
         return x
     truth = builder.dense(x.shape, "bool", layout.memory_order(x.strides))
@@ -108,6 +114,7 @@ def _launch(
     inputs: Sequence[View],
     outputs: Sequence[View],
 ) -> None:
+    """Launch the `apply` of `files` on every element, in packs if the strides allow."""
     shape = outputs[0].shape
     views, count = [*inputs, *outputs], len(inputs)
     steps = [x.steps(len(shape)) for x in views]

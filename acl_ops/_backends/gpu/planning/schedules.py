@@ -1,4 +1,4 @@
-"""From a task and its operands' layouts to launches, staging what kernels cannot take as it is."""
+"""The entry to planning: chooses the planner for a task, and stages its operands."""
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
@@ -28,6 +28,8 @@ from acl_ops._core.task import Task
 
 
 def _on_planes(plan: Callable[[Builder, Task[Any], PlaneOperands], None]) -> Planner:
+    """Adapt a planner that takes its operands as planes to one that takes views."""
+
     def planner(builder: Builder, task: Task[Any], inputs: list[View], outputs: list[View]) -> None:
         (image,), others = staging.image_and_others(task, inputs, outputs)
         operands = planes.operands_of(image, others, task.op.axes)
@@ -46,6 +48,7 @@ def _morphology(
         pointwise.copy(builder, inputs[0], outputs[0])
 
 
+#: The planners of the tuned kernels. `_GENERAL_PLANNERS` has those for all other operators.
 _PLANNERS: dict[type[Op], Planner] = {
     Floor: pointwise.floor,
     Logical: pointwise.logical,
@@ -62,6 +65,7 @@ _PLANNERS: dict[type[Op], Planner] = {
 
 
 def refusal(task: Task[Any]) -> str | None:
+    """Why no GPU kernel can run `task`, or None if one can."""
     op = task.op
     if isinstance(op, Fused):
         return None if fusion.takes(op.graph, task.inputs) else "the chain is too wide for a kernel"
@@ -74,9 +78,10 @@ def refusal(task: Task[Any]) -> str | None:
 def schedule(
     task: Task[Any], layouts: Sequence[Layout], clobbers: bool = False, group: int = GROUP
 ) -> Schedule:
-    """`layouts` are those of the inputs, then of the outputs, which are not empty.
+    """Plan the launches of a task, in work groups of `group` threads.
 
-    `clobbers` says that writing the outputs could change input that has yet to be read.
+    `layouts` are those of the inputs, then of the outputs, which are not empty. `clobbers` says
+    that writing the outputs could change input that has yet to be read.
     """
     if refused := refusal(task):
         raise BackendError(refused)
@@ -114,6 +119,7 @@ def _plan(
     outputs: list[View],
     clobbers: bool = False,
 ) -> None:
+    """Add a task's launches, between the copies to and from any staged operands."""
     if basic := task.op.as_basic():
         task = task._replace(op=basic)
         if len(task.windows) == 1:
@@ -134,6 +140,7 @@ def _plan(
             staging.transfer(builder, staged[y.slot], y)
 
 
+# These planners call `_plan` for parts of their work, so they are entered after it.
 _PLANNERS[Fused] = partial(fusion.plan, _plan)
 _GENERAL_PLANNERS: dict[type[Op], Planner] = {
     Pool: general.pool,

@@ -17,7 +17,7 @@ from acl_ops._core.task import Task
 def image_and_others(
     task: Task[Any], inputs: list[View], outputs: list[View]
 ) -> tuple[list[View], list[View]]:
-    """The operands that windows lie on, and those that have an element for each window."""
+    """The operands that windows lie on, then those that have an element for each window."""
     return (outputs, inputs) if isinstance(task.op, Adjoint) else (inputs, outputs)
 
 
@@ -29,7 +29,7 @@ def for_chain(builder: Builder, inputs: list[View]) -> dict[int, View]:
 def for_planes(
     builder: Builder, task: Task[Any], inputs: list[View], outputs: list[View], clobbers: bool
 ) -> dict[int, View]:
-    """By slot, what stands in for the operands that the tuned kernels cannot take."""
+    """The stand-ins, by slot, for the operands that the tuned kernels cannot take."""
     axes = task.op.axes
 
     def takes(x: View, outputs: list[View]) -> bool:
@@ -50,10 +50,14 @@ def for_planes(
 def for_volumes(
     builder: Builder, task: Task[Any], inputs: list[View], outputs: list[View], clobbers: bool
 ) -> dict[int, View]:
-    """Likewise for the general kernels. With all operands staged, their axes always merge."""
+    """The stand-ins, by slot, for the operands that the general kernels cannot take.
+
+    Ever more operands are tried until the axes merge, as they always do with all staged.
+    """
     x, *mask = inputs
     needed = [*filter(_is_unreadable, inputs)]
-    needed += outputs * (clobbers or any(map(_is_unreadable, outputs)))
+    if clobbers or any(map(_is_unreadable, outputs)):
+        needed += outputs
     order = planes.memory_order(x, task.op.axes)
 
     def suffices(views: list[View]) -> bool:
@@ -73,11 +77,13 @@ def _is_unreadable(view: View) -> bool:
 
 
 def _stage(builder: Builder, view: View, like: View, axes: Sequence[int]) -> View:
+    """Reserve a dense stand-in for `view`, in the memory order of `like` with `axes` last."""
     builder.copied_bytes += prod(view.shape) * view.itemsize
     return builder.dense(view.shape, view.dtype, planes.memory_order(like, axes))
 
 
 def transfer(builder: Builder, source: View, target: View) -> None:
+    """Copy to or from a stand-in, byte by byte if either side is swapped or misaligned."""
     swap = source.byte_swapped or target.byte_swapped
     # Complex numbers come here only to be tested for zero, so their parts may change places.
     if swap or not (source.is_aligned() and target.is_aligned()):

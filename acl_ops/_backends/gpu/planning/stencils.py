@@ -17,9 +17,11 @@ from acl_ops._core.geometry import Window, index_weights
 from acl_ops._core.ops.filters import Cross, Morphology, Sobel
 from acl_ops._core.task import Task
 
+#: The largest radius of a square that one step, of two passes in tiles, can take.
 _STEP_RADIUS = tiles.LONGEST_1D_SPAN // 2
-#: A step takes two passes of little more than a copy each. The kernels for windows of any size cost
-#: about as much as one step on elements of 4 bytes, and no less on narrower ones.
+#: The most steps that beat the kernels for windows of any size. A step takes two passes of little
+#: more than a copy each. Those kernels cost about as much as one step on elements of 4 bytes, and
+#: no less on narrower ones.
 _MOST_STEPS_ON_BYTES = 4
 
 
@@ -31,12 +33,14 @@ class CrossParameters(NamedTuple):
     rows: KernelWindow
     columns: KernelWindow
     border: structs.CellBits
+    #: The distance from a cell to the four others that it is compared with.
     arm: int
     #: How far the output's first cell is from the input's, along both axes.
     crop: int
 
 
 def morphology(builder: Builder, task: Task[Morphology], operands: PlaneOperands) -> None:
+    """Plan the iterations of a 3 x 3 square or cross."""
     dtype = task.inputs[0].dtype
     accumulator = Accumulator(task.op.statistic, dtype, dtype, cval=task.op.border.value)
     crop = task.op.iterations if task.op.border.mode == "valid" else 0
@@ -72,7 +76,7 @@ def sobel(builder: Builder, task: Task[Sobel], operands: PlaneOperands) -> None:
 
 
 def _square(operands: PlaneOperands, radius: int) -> tuple[Window, Window]:
-    """Windows that are padded unless the output is cropped."""
+    """The windows of a square of some radius, which are padded unless the output is cropped."""
     x, y = operands.x.shape, operands.outputs[0].shape
     padding = radius if x == y else 0
     rows = Window(x.row, y.row, 2 * radius + 1, before=padding, after=padding)
@@ -80,7 +84,7 @@ def _square(operands: PlaneOperands, radius: int) -> tuple[Window, Window]:
 
 
 def _scratch_like_input(builder: Builder, operands: PlaneOperands, count: int) -> list[Planes]:
-    """Buffers like the input, which passes write in turn."""
+    """Reserve `count` buffers like the input, which passes write in turn."""
     x = operands.x
     return [planes.scratch(builder, x.shape, x.itemsize, operands.channels) for _ in range(count)]
 
@@ -92,13 +96,15 @@ def _iterated_square(
     iterations: int,
     crops: bool,
 ) -> None:
+    """Plan a large square as a few smaller ones, whose radii add up to `iterations`."""
     steps = -(-iterations // _STEP_RADIUS)
     between, *others = _scratch_like_input(builder, operands, min(steps, 2))
     source = operands.x
     for number in range(steps):
         radius = (iterations + number) // steps
         outer, rows, columns, inner = source.shape
-        shape = Dims4(outer, rows - 2 * radius * crops, columns - 2 * radius * crops, inner)
+        lost = 2 * radius if crops else 0
+        shape = Dims4(outer, rows - lost, columns - lost, inner)
         target = operands.outputs[0] if number == steps - 1 else others[0]._replace(shape=shape)
         step = operands._replace(x=source, outputs=(target,))
         pooling.in_two_passes(builder, accumulator, step, _square(step, radius), between)
@@ -108,6 +114,7 @@ def _iterated_square(
 def _iterated_cross(
     builder: Builder, accumulator: Accumulator, operands: PlaneOperands, arms: list[int], crop: int
 ) -> None:
+    """Plan the 3 x 3 cross, and then a pass for each of the further `arms`."""
     ping_pong = _scratch_like_input(builder, operands, min(len(arms) - 1, 2))
     first = operands._replace(outputs=(ping_pong[0],))
     pooling.in_tiles(builder, accumulator, first, _square(first, 1), cross=True)
@@ -115,10 +122,11 @@ def _iterated_cross(
         is_last = number == len(arms) - 2
         targets = operands.outputs if is_last else (ping_pong[1 - number % 2],)
         step = operands._replace(x=ping_pong[number % 2], outputs=targets)
-        _cross_pass(builder, accumulator, step, arm, crop * is_last)
+        _cross_pass(builder, accumulator, step, arm, crop if is_last else 0)
 
 
 def cross(builder: Builder, task: Task[Cross], operands: PlaneOperands) -> None:
+    """Plan one pass of an iterated cross as an operator of its own."""
     op, dtype = task.op, task.inputs[0].dtype
     indices = op.index_dtype if op.indices else None
     weights = operands.ordered(*index_weights(task.windows, op.index_dtype))

@@ -1,4 +1,7 @@
-"""Launches for windows small enough to unroll: see kernels/common/tile.h."""
+"""Launches for windows small enough to unroll: see kernels/common/tile.h.
+
+A thread makes a *tile* of outputs, which is some rows of lanes. A *run* is the lanes of one row.
+"""
 
 from math import gcd, prod
 from typing import NamedTuple
@@ -21,14 +24,16 @@ from acl_ops._core.geometry import Window
 
 #: Thirteen terms along each axis, added in turn, keep a sum within 12 eps.
 _LONGEST_SPAN = 13
+#: A run loads every cell that it strides over, so its registers grow with the stride.
 _LONGEST_STRIDE = 8
 #: An extreme does not round. Along one axis alone, a tile's cells fill the registers at this span.
 LONGEST_1D_SPAN = 33
-#: Threads that pass words on, each to the next: a warp of NVIDIA's, which needs no memory for it.
+#: The threads that pass words on, each to the next. On NVIDIA's GPUs that needs no memory.
 _WARP = 32
 #: A row's two ends are stored an element at a time, which rows shorter than this do not repay.
 _SHORTEST_SHIFTED_ROW = 48
-#: Sixteen bytes are no faster on wide images, and on narrow ones make the ends twice as long.
+#: Sixteen lanes of bytes are no faster on wide images, and on narrow ones make the ends of a row
+#: twice as long.
 _MOST_SHIFTED_LANES = 8
 #: Fewer lanes gain less than shifting costs.
 _FEWEST_SHIFTED_LANES = 4
@@ -63,6 +68,7 @@ class _Parameters(NamedTuple):
 
 
 def fits(*windows: Window, span: int = _LONGEST_SPAN) -> bool:
+    """Whether the windows are small enough for tiles."""
     return all(w.span <= span and w.stride <= _LONGEST_STRIDE for w in windows)
 
 
@@ -78,7 +84,10 @@ def launch(
     count_padding: bool = False,
     pairs_lanes: bool = False,
 ) -> None:
-    """`pairs_lanes` says that the kernel keeps two lanes in a register."""
+    """Launch the variant of a tile kernel that suits the arrays: packed, shifted or strided.
+
+    `pairs_lanes` says that the kernel keeps two lanes in a register.
+    """
     x, y = operands.x, operands.outputs[0]
     rows, columns = windows
     packed, shifted, strided = variants = _variants(
@@ -142,6 +151,7 @@ def launch(
 
 
 def _is_aligned(operands: PlaneOperands, columns: Window, lanes: int, pack: int, halo: int) -> bool:
+    """Whether the arrays suit the packed variant."""
     along = INNER if operands.channels else COLUMNS
     return (
         operands.outputs[0].shape[along] % lanes == 0
@@ -154,6 +164,7 @@ def _is_aligned(operands: PlaneOperands, columns: Window, lanes: int, pack: int,
 
 
 def _can_shift(operands: PlaneOperands, columns: Window, lanes: int) -> bool:
+    """Whether the arrays suit the shifted variant."""
     overrun = 2 * lanes * columns.stride + columns.span + PACK
     return (
         operands.x.strides.column == operands.outputs[0].strides.column == 1
@@ -164,7 +175,7 @@ def _can_shift(operands: PlaneOperands, columns: Window, lanes: int) -> bool:
 
 
 def _lanes(operands: PlaneOperands, windows: tuple[Window, Window], pairs_lanes: bool) -> int:
-    """As many as fill one load or one store, short of running out of registers."""
+    """The lanes of a packed tile: enough to fill a load or a store, if the registers allow."""
     rows, columns = windows
     size = operands.x.itemsize
     lanes = PACK // size
@@ -185,9 +196,10 @@ def _lanes(operands: PlaneOperands, windows: tuple[Window, Window], pairs_lanes:
 def _variants(
     operands: PlaneOperands, rows: Window, lanes: int
 ) -> tuple[_Variant, _Variant, _Variant]:
-    """Taller tiles share more rows between their windows, and take more registers.
+    """The packed, shifted and strided variants, with the size of each one's tiles.
 
-    Sharing counts most where a row is dear to load: as lone bytes, or shifted.
+    Taller tiles share more rows between their windows, and take more registers. Sharing counts most
+    where a row is dear to load: as lone bytes, or shifted.
     """
     packed = 2 if rows.stride > 1 else 4 if rows.span < 7 else 8
     strided = 8 if operands.x.itemsize == 1 and rows.stride == 1 else packed
@@ -202,7 +214,7 @@ def _variants(
 
 
 def _halo_bytes(columns: Window, itemsize: int, pack: int) -> int:
-    """The load that takes the cells on either side of a run at once, or else a whole pack."""
+    """The bytes of one load beside a run: enough for all the cells there, or else a pack."""
     cells = max(columns.before, columns.span - columns.stride - columns.before, 1)
     return max(min(1 << (cells - 1).bit_length(), pack) * itemsize, 4)
 

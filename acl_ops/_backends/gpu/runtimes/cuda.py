@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from cuda import core
 from cuda.bindings import driver, nvrtc
@@ -36,7 +36,7 @@ def compile_target(capability: int, supported: Sequence[int]) -> tuple[int, str]
 
 
 def compile_program(program: Specialisation, capability: int) -> Any:
-    """Code that runs on a GPU of a compute capability such as 90. Only PTX needs a driver."""
+    """Compile for a compute capability such as 90. Only a PTX result needs a driver."""
     try:
         architecture, kind = compile_target(capability, nvrtc.nvrtcGetSupportedArchs()[-1])
         name = f"{'compute' if kind == 'ptx' else 'sm'}_{architecture}"
@@ -50,6 +50,7 @@ def compile_program(program: Specialisation, capability: int) -> Any:
 
 
 def _checked(result: tuple[Any, ...]) -> Any:
+    """The value that a driver call returned. Raises BackendError if the call failed."""
     if result[0]:
         raise BackendError(f"the CUDA driver reports {result[0].name}")
     return result[-1]
@@ -77,6 +78,7 @@ class Context:
             driver.cuCtxPopCurrent()
 
     def kernel(self, launch: Launch) -> Any:
+        """The kernel of a launch, which is compiled on first need."""
         with self._building:
             if launch.program not in self._modules:
                 self._modules[launch.program] = compile_program(launch.program, self.capability)
@@ -94,6 +96,17 @@ def context(number: int) -> Context:
         raise BackendError(f"cuda.core cannot open GPU {number}; {_REMEDY}. {error}") from error
 
 
+class _Step(NamedTuple):
+    """One launch, in the form that the driver takes."""
+
+    function: Any
+    groups: int
+    #: The address of the table of pointers to the kernel's arguments.
+    table: int
+    #: For each array: its position among the arguments, its slot, and its offset in bytes.
+    arrays: list[tuple[int, int, int]]
+
+
 class CudaLauncher:
     """A schedule that is ready to launch."""
 
@@ -103,11 +116,12 @@ class CudaLauncher:
         most = max(len(launch.arrays) for launch in schedule.launches)
         self._pointers = (ctypes.c_uint64 * most)()
         self._launching = threading.Lock()
+        #: Keeps alive the objects that the steps know only by address.
         self._referenced: list[Any] = []
         with context.made_current():
             self._steps = [self._step(launch) for launch in schedule.launches]
 
-    def _step(self, launch: Launch) -> tuple[Any, ...]:
+    def _step(self, launch: Launch) -> _Step:
         kernel = self._context.kernel(launch)
         parameters = ctypes.create_string_buffer(launch.parameters)
         places = [ctypes.addressof(self._pointers) + 8 * i for i in range(len(launch.arrays))]
@@ -115,7 +129,7 @@ class CudaLauncher:
         self._referenced += kernel, parameters, table
         function = driver.CUfunction(int(kernel.handle))
         arrays = [(number, *start) for number, start in enumerate(launch.arrays)]
-        return function, launch.groups, ctypes.addressof(table), arrays
+        return _Step(function, launch.groups, ctypes.addressof(table), arrays)
 
     def launch(self, stream: int, addresses: list[int], report: Report | None = None) -> None:
         """Launch without waiting. `addresses` has one for each slot."""
@@ -140,7 +154,10 @@ class CudaLauncher:
                     )
 
     def _launch_timed(self, stream: int, addresses: list[int]) -> Callable[[], float | None]:
-        """The result waits for the device's time, of which a captured graph has none."""
+        """Launch between two events, and return a function that waits for the seconds between.
+
+        That function gives None while a graph is being captured, since nothing runs then.
+        """
         with self._context.made_current():
             if _checked(driver.cuStreamIsCapturing(stream)):
                 self.launch(stream, addresses)
@@ -157,6 +174,8 @@ def _stream_handle(stream: int) -> Any:
 
 
 class _Event:
+    """A point in a stream, recorded when it is made."""
+
     def __init__(self, stream: int) -> None:
         self._handle = _checked(driver.cuEventCreate(0))
         weakref.finalize(self, driver.cuEventDestroy, self._handle)

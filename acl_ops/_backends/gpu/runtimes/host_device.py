@@ -14,7 +14,7 @@ from acl_ops._core.task import Task
 
 
 class Host:
-    """The library's own queue."""
+    """The library's own queue on the chosen device, with that device's limits."""
 
     def __init__(self, device: Any) -> None:
         profiling = cl.command_queue_properties.PROFILING_ENABLE
@@ -29,10 +29,12 @@ class Host:
         self.launcher = lru_cache(partial(self.queue.device.launcher, clobbers=False))
 
     def fits(self, task: Task[Any]) -> bool:
+        """Whether the device has room for a task's operands and scratch."""
         sizes = [operand.nbytes for operand in task.operands]
         if max(sizes) > self.largest_buffer:
             return False
         sizes += self.queue.device.schedule(task, layout.dense_layouts(task.operands)).scratch_bytes
+        # A quarter of the memory is left for the driver and for other users of the device.
         return max(sizes) <= self.largest_buffer and sum(sizes) <= self.memory * 3 // 4
 
 
@@ -47,6 +49,7 @@ _choosing = threading.Lock()
 
 
 def host() -> Host:
+    """The device for host arrays: the one in PYOPENCL_CTX, else a GPU, else the first."""
     with _choosing:
         return _chosen_host()
 

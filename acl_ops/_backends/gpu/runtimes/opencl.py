@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import pyopencl as cl
 
 from acl_ops._backends.gpu.codegen.programs import Specialisation
-from acl_ops._backends.gpu.launches import GROUP, Schedule
+from acl_ops._backends.gpu.launches import GROUP, Schedule, Start
 from acl_ops._backends.gpu.planning import schedules
 from acl_ops._core.errors import BackendError
 from acl_ops._core.layout import Layout
@@ -21,7 +21,8 @@ from acl_ops._core.task import Task
 _enqueue = cl.enqueue_nd_range_kernel
 #: A program holds device memory, and a process seldom uses more than a few dozen.
 _PROGRAMS_KEPT = 256
-#: Its thread starts on first need. An event's callback would abort a process that is exiting.
+#: Waits for events on a thread, which starts on first need. An event's callback would abort a
+#: process that is exiting.
 _waiter = ThreadPoolExecutor(1, "acl_ops")
 
 
@@ -46,13 +47,23 @@ class _Kernels(dict[tuple[type, ...], Any]):
         return kernel
 
 
+class _Step(NamedTuple):
+    """One launch, in the form that pyopencl takes."""
+
+    kernels: _Kernels
+    global_size: tuple[int]
+    local_size: tuple[int]
+    parameters: bytes
+    arrays: tuple[Start, ...]
+    #: Packs the arrays' offsets as the `Offsets` of kernels/common/opencl.h.
+    pack_offsets: Callable[..., bytes]
+
+
 class OpenCLLauncher(NamedTuple):
     """A schedule that is ready to enqueue."""
 
     schedule: Schedule
-    #: For each launch: its `_Kernels`, its global and local sizes, its parameters, its arrays, and
-    #: what packs their offsets.
-    steps: tuple[tuple[Any, ...], ...]
+    steps: tuple[_Step, ...]
 
 
 class Device:
@@ -73,7 +84,7 @@ class Device:
     def schedule(
         self, task: Task[Any], layouts: Sequence[Layout], clobbers: bool = False, group: int = GROUP
     ) -> Schedule:
-        """Raises BackendError if the device cannot run it."""
+        """The task's schedule on this device. Raises BackendError if the device cannot run it."""
         schedule = schedules.schedule(task, layouts, clobbers, min(group, self.group))
         if not self.has_doubles and any(each.program.needs_doubles for each in schedule.launches):
             raise BackendError(
@@ -85,6 +96,7 @@ class Device:
     def launcher(
         self, task: Task[Any], layouts: Sequence[Layout], clobbers: bool
     ) -> OpenCLLauncher:
+        """Plan and build a task, again with smaller groups until every kernel allows them."""
         group = self.group
         while True:
             schedule = self.schedule(task, layouts, clobbers, group)
@@ -95,7 +107,7 @@ class Device:
                 break
             group = allowed
         steps = tuple(
-            (
+            _Step(
                 own,
                 (launch.groups * group,),
                 (group,),
@@ -114,7 +126,9 @@ class Device:
             capability = 10 * device.compute_capability_major_nv
             capability += device.compute_capability_minor_nv
         rounded = bool(device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT)
-        options = ["-cl-std=CL1.2", "-w"] + ["-cl-fp32-correctly-rounded-divide-sqrt"] * rounded
+        options = ["-cl-std=CL1.2", "-w"]
+        if rounded:
+            options.append("-cl-fp32-correctly-rounded-divide-sqrt")
         source = program.source("common/opencl.h", capability, rounded)
         with warnings.catch_warnings():
             # NVIDIA's compiler writes a remark for every kernel.
@@ -126,6 +140,7 @@ class Device:
         }
 
     def failure(self, error: Exception) -> BackendError:
+        """The BackendError to raise for one of pyopencl's errors."""
         if isinstance(error, cl.MemoryError) or "INVALID_BUFFER_SIZE" in str(error):
             return BackendError(
                 f"the OpenCL device {self.name!r} has no room for this call ({error}); "
@@ -157,9 +172,10 @@ class Queue:
         wait_for: list[Any],
         allocator: Callable[[int], Any] | None = None,
     ) -> list[Any]:
-        """Return an event for each launch. The caller holds the device's `launching` lock.
+        """Enqueue the launches, and return an event for each.
 
-        `offsets` are those of the operands' first elements. Both lists are used up.
+        The caller holds the device's `launching` lock. `offsets` are those of the operands' first
+        elements in `buffers`. The scratch buffers are appended to both lists.
         """
         for nbytes in launcher.schedule.scratch_bytes:
             # A pool would hand scratch out again while it is in use, which only order makes safe.
@@ -225,8 +241,10 @@ def _wait_holding(event: Any, memory: list[Any]) -> None:
 
 
 def _power_of_two(most: int) -> int:
+    """The largest power of two that is at most `most`."""
     return 1 << most.bit_length() - 1
 
 
-# The keys keep their OpenCL objects alive, so no other can come to have an equal handle.
+# The keys keep their OpenCL objects alive, so no other can come to have an equal handle. The cache
+# is bounded so that contexts which the caller has dropped are freed in the end.
 _device = lru_cache(16)(Device)

@@ -1,4 +1,4 @@
-"""OpenCL on host arrays: the choice of device, and the way there and back."""
+"""Runs tasks on host arrays through OpenCL, moving the data to the device and back."""
 
 import ctypes
 from typing import Any
@@ -38,6 +38,7 @@ def check(task: Task[Any]) -> None:
 
 
 def run(task: Task[Any], inputs: Arrays, outs: Arrays, report: Report | None) -> None:
+    """Fill `outs`, in as many pieces as the device's memory demands."""
     chosen = host()
     for piece, regions, target, fits in chosen.parts_of(task):
         sources = tuple(map(_within, inputs, regions))
@@ -68,7 +69,10 @@ def run(task: Task[Any], inputs: Arrays, outs: Arrays, report: Report | None) ->
 def _measure(
     chosen: Host, task: Task[Any], inputs: Arrays, stretches: list[Stretch], report: Report | None
 ) -> Patch:
-    """Of one window that fits no buffer, from the two sides of its longest axis."""
+    """The partial result of some cells of one window that fits no buffer.
+
+    The cells are halved along their longest axis until they fit, and the halves are merged.
+    """
 
     def run_step(step: Task[Any], *arrays: NDArray[Any]) -> Arrays:
         results = _empty_results(step, arrays)
@@ -91,7 +95,7 @@ def _measure(
 
 
 def _within(x: NDArray[Any], region: splitting.Region) -> NDArray[Any]:
-    """A view, unless the region wraps round."""
+    """The region of `x`, which is a view unless the region wraps round."""
     pairs = [*zip(region, x.shape, strict=True)]
     index: Any = (*(slice(cells.start, cells.stop) for cells in region), ...)
     if any(cells.start < 0 or cells.stop > length for cells, length in pairs):
@@ -110,6 +114,7 @@ def _span(x: NDArray[Any]) -> int:
 
 
 def _is_plain(x: NDArray[Any]) -> bool:
+    """Whether `x` is aligned, in native byte order and without gaps."""
     return x.flags.aligned and x.dtype.isnative and _span(x) == x.nbytes
 
 
@@ -125,7 +130,10 @@ def _transferable(chosen: Host, x: NDArray[Any], report: Report | None) -> NDArr
 
 
 def _regions(bounds: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    """For each range of bytes, the union of those that it overlaps, as buffers must not."""
+    """For each range of bytes, the union of the ranges that it overlaps.
+
+    OpenCL does not allow buffers over the host's memory to overlap.
+    """
     unions: list[tuple[int, int]] = []
     for low, high in sorted(bounds):
         if unions and low < unions[-1][1]:
@@ -146,6 +154,7 @@ def _map_once(queue: Any, buffer: Any) -> None:
 def _run_whole(
     chosen: Host, task: Task[Any], inputs: Arrays, outs: Arrays, report: Report | None
 ) -> None:
+    """Run a task that fits the device, and wait for it."""
     queue, flags, count = chosen.queue, cl.mem_flags, len(inputs)
     arrays = [*inputs, *outs]
     regions = [byte_bounds(x) for x in arrays]

@@ -14,8 +14,10 @@ Region: TypeAlias = tuple[range, ...]
 
 
 class Part(NamedTuple):
+    """A piece of a task, with the regions of the arrays that it works on."""
+
     piece: Piece
-    #: What it reads of each input, and its region of the results.
+    #: The region that it reads of each input.
     sources: list[Region]
     target: Region
     #: False where single windows are still too large, and must be merged from parts of them.
@@ -23,10 +25,11 @@ class Part(NamedTuple):
 
 
 class IndivisibleError(Exception):
-    """What cannot be cut any further is still too large."""
+    """A piece that cannot be cut any further is still too large for the device."""
 
 
 def parts_of(task: Task[Any], fits: Callable[[Task[Any]], bool]) -> list[Part]:
+    """Halve a task's results until each piece `fits`. Raises IndivisibleError."""
     if task.is_empty:
         return []
     whole = tuple(map(range, task.outputs[0].shape))
@@ -60,7 +63,7 @@ def _parts(task: Task[Any], target: Region, fits: Callable[[Task[Any]], bool]) -
 
 
 def _is_worth_cutting(piece: Piece, axis: int, outputs: range) -> bool:
-    """Not if both sides would read mostly the same cells."""
+    """Whether halving `outputs` helps: not if both halves would read mostly the same cells."""
     axes, count = piece.task.op.axes, len(outputs)
     if count == 1 or axis not in axes:
         return count > 1
@@ -69,6 +72,7 @@ def _is_worth_cutting(piece: Piece, axis: int, outputs: range) -> bool:
 
 
 def _piece(task: Task[Any], target: Region) -> tuple[Piece, list[Region]]:
+    """The piece that makes the region `target`, and the regions that it reads."""
     axes, stretches = task.op.axes, []
     for axis, window in zip(axes, task.windows, strict=True):
         if len(target[axis]) == window.outputs:
@@ -81,5 +85,6 @@ def _piece(task: Task[Any], target: Region) -> tuple[Piece, list[Region]]:
 
 
 def _before_broadcasting(shape: Shape, region: Sequence[range]) -> Region:
+    """The region of an input of `shape` that is broadcast to `region`."""
     own = region[len(region) - len(shape) :]
     return tuple(part if n > 1 else range(1) for n, part in zip(shape, own, strict=True))

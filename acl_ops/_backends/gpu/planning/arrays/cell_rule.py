@@ -7,22 +7,25 @@ from acl_ops._backends.gpu.planning.arrays.structs import CellBits
 from acl_ops._core.dtypes import bits_of
 from acl_ops._core.op import Summary
 
-#: Those that copy cells come last.
+#: The borders that kernels know by number. Those that copy cells come last.
 BORDERS = ("no_border", "constant", "replicate", "reflect", "mirror", "wrap")
 
 
 class CellRule(NamedTuple):
     """Which cells and results are valid."""
 
-    #: Its place in `BORDERS`. A constant that is missing is no border.
+    #: Its position in `BORDERS`. A constant that is itself missing counts as no border.
     border: int
     cval: CellBits
     has_nodata: bool
     nodata: CellBits
     omits_nan: bool
     counts_padding: bool
+    #: The valid cells that a window needs for a valid result.
     least_count: int
+    #: Whether a result is missing wherever the input's own cell is.
     keeps_missing: bool
+    #: The value of a missing result.
     filler: CellBits
     #: Whether a valid result can round to the filler, and what it then becomes on either side.
     avoids_filler: bool
@@ -36,6 +39,7 @@ class CellRule(NamedTuple):
 
     @property
     def copies(self) -> bool:
+        """Whether the padding holds copies of the input's cells."""
         return self.border >= BORDERS.index("replicate")
 
     def period(self, length: int) -> int:
@@ -45,6 +49,8 @@ class CellRule(NamedTuple):
 
 
 def rule_of(op: Summary, source: str, result: str) -> CellRule:
+    """The rule of an operator from the dtype `source` to the dtype `result`."""
+
     def bits(value: float | None, dtype: str) -> CellBits:
         return structs.cell_bits(bits_of(0 if value is None else value, dtype), dtype)
 

@@ -1,4 +1,4 @@
-"""What every general kernel is told of its arrays, border and holes: see kernels/common/volumes.h."""
+"""What every general kernel is told of its arrays and windows: see kernels/common/volumes.h."""
 
 from collections.abc import Iterator, Sequence
 from math import prod
@@ -12,7 +12,9 @@ from acl_ops._backends.gpu.planning.arrays.volumes import Dims5, VolumeOperands
 
 
 class KernelAxis(NamedTuple):
-    #: Its counted cells are the input and the padding.
+    """A `WindowAxis` for a kernel."""
+
+    #: Its `counted_from` and `counted_to` cover the input and the padding.
     window: KernelWindow
     #: After how many cells a border that copies repeats itself.
     period: Divisor
@@ -20,16 +22,20 @@ class KernelAxis(NamedTuple):
 
 
 class KernelArgs(NamedTuple):
-    #: The launch's share of the items, which are results or runs of them.
+    """The parameters that all general kernels have in common."""
+
+    #: The range of items that the launch takes. An item is a result, or a run of results.
     first_item: int
     items: int
     #: The results in a run along one axis.
     run: int
-    #: The items along the window axes, from the fastest to the slowest, and along `inner`.
+    #: The number of items along each window axis, from the fastest to the slowest, and along
+    #: `inner`.
     lengths: list[Divisor]
     inner: Divisor
     channels: bool
     axes: list[KernelAxis]
+    #: The strides of the input, the result and their masks.
     x: Dims5
     x_mask: Dims5
     y: Dims5
@@ -37,7 +43,7 @@ class KernelArgs(NamedTuple):
     rule: CellRule
 
     def batches(self, most: int) -> Iterator["KernelArgs"]:
-        """The same work in launches of at most so many items."""
+        """Split the work into launches of at most so many items."""
         for first in range(0, self.items, most):
             yield self._replace(first_item=first, items=min(most, self.items - first))
 
@@ -70,7 +76,11 @@ def args_of(
     lengths: Sequence[int] | None = None,
     width: int = 1,
 ) -> KernelArgs:
-    """Of all the results in runs `along` an axis, or of an array with other `lengths`."""
+    """The arguments of a launch that makes all the results.
+
+    An item is `run` results along the axis `along`, times `width` along the last axis. `lengths`
+    are those of the array that is written, if it does not have one element for each window.
+    """
     items = [*(lengths or (window.outputs for window in operands.windows))]
     items[2] //= width
     run = min(run, items[along])

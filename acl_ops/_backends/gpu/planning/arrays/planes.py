@@ -1,4 +1,4 @@
-"""Any array as (outer, rows, columns, inner), the one form that window kernels know."""
+"""Any array as (outer, rows, columns, inner), the form that the tuned window kernels know."""
 
 from collections.abc import Sequence
 from math import prod
@@ -12,6 +12,7 @@ from acl_ops._core.planes import Extent, arrange
 
 T = TypeVar("T")
 
+#: Positions in a `Dims4`.
 ROWS, COLUMNS, INNER = 1, 2, 3
 
 
@@ -31,15 +32,20 @@ class Dims4(NamedTuple):
 
 
 class Grid(NamedTuple):
+    """The lengths by which a kernel divides a thread's number to find its position."""
+
     rows: Divisor
     columns: Divisor
     inner: Divisor
 
 
 class Planes(NamedTuple):
+    """An array that lies `offset` bytes from the first element of the buffer in `slot`."""
+
     slot: int
     offset: int
     shape: Dims4
+    #: In elements.
     strides: Dims4
     itemsize: int
     misalignment: int = 0
@@ -67,7 +73,7 @@ class Planes(NamedTuple):
 
 
 class PlaneOperands(NamedTuple):
-    """An operator's input and outputs. The outputs have equal strides."""
+    """An operator's input and outputs as planes. The outputs have equal strides."""
 
     x: Planes
     outputs: tuple[Planes, ...]
@@ -77,11 +83,11 @@ class PlaneOperands(NamedTuple):
     transposed: bool
 
     def ordered(self, for_rows: T, for_columns: T) -> tuple[T, T]:
-        """A pair that speaks of the caller's rows and columns, for this frame's."""
+        """Turn a pair for the caller's rows and columns into one for the rows and columns here."""
         return (for_columns, for_rows) if self.transposed else (for_rows, for_columns)
 
     def flipped(self) -> "PlaneOperands":
-        """The same arrays with rows for columns."""
+        """The same arrays with rows and columns exchanged."""
         outputs = tuple(y.transposed() for y in self.outputs)
         return PlaneOperands(self.x.transposed(), outputs, self.channels, not self.transposed)
 
@@ -93,7 +99,10 @@ def memory_order(x: View, axes: Sequence[int]) -> list[int]:
 
 
 def operands_of(x: View, outputs: list[View], axes: Sequence[int]) -> PlaneOperands | None:
-    """None if the other axes do not merge into two, or the outputs lie differently."""
+    """See an input and its outputs as planes whose rows and columns are `axes`.
+
+    Returns None if the other axes do not merge into two, or the outputs lie differently.
+    """
     views = [x, *outputs]
     steps = [view.steps(len(x.shape)) for view in views]
     (row, column), channels, batch = arrange(x.shape, steps, axes)
@@ -120,6 +129,7 @@ def operands_of(x: View, outputs: list[View], axes: Sequence[int]) -> PlaneOpera
 
 
 def scratch(builder: Builder, shape: Dims4, itemsize: int, channels: bool) -> Planes:
+    """Reserve a gapless array. With `channels`, its fastest axis is `inner`."""
     strides = layout.dense_strides(shape, 1, (0, 1, 2, 3) if channels else (0, 3, 1, 2))
     return Planes(builder.scratch(prod(shape) * itemsize), 0, shape, Dims4(*strides), itemsize)
 

@@ -16,7 +16,7 @@ class KernelWindow(NamedTuple):
     stride: int
     dilation: Divisor
     before: int
-    #: The cells that count in a divisor.
+    #: The range of cells that count in a mean's divisor, which may include padding.
     counted_from: int
     counted_to: int
     #: What one step along the axis adds to a returned index.
@@ -24,7 +24,7 @@ class KernelWindow(NamedTuple):
 
 
 class CellBits(NamedTuple):
-    """Eight bytes of the cells outside the image."""
+    """One value of a dtype, repeated to fill eight bytes, as two words of 32 bits."""
 
     low: int
     high: int

@@ -11,24 +11,27 @@ from acl_ops._backends.gpu.planning.arrays.kernel_args import KernelArgs
 from acl_ops._backends.gpu.planning.arrays.volumes import VolumeOperands
 from acl_ops._backends.gpu.views import PACK
 
-#: Results for each thread of the kernels that have runs. They share the search for their place,
-#: which takes about as many instructions as a 3 x 3 window, and still leave registers to spare.
+#: The results that a thread makes in the kernels that have runs. They share the search for their
+#: position, which takes about as many instructions as a 3 x 3 window, and still leave registers to
+#: spare.
 RUN = 4
 #: An input of so many cells gets a program of its own, with its window and rule compiled in. Less
 #: work takes about as long as a launch whichever program does it, so it is not worth a compilation.
 _LARGE_INPUT = 2**20
-#: A thread's taps that are unrolled. That covers runs of 13 x 13 and 5 x 5 x 5, in under 60 kB of
-#: code.
+#: The most taps of a thread that are unrolled. That covers runs of 13 x 13 and 5 x 5 x 5, in under
+#: 60 kB of code.
 MOST_UNROLLED_TAPS = 256
-#: All the cells that a thread's columns stride over are loaded: up to three packs of each line.
+#: The longest stride that is loaded in packs. All the cells that a thread's columns stride over are
+#: loaded, which is then up to three packs of each line.
 _LONGEST_PACKED_STRIDE = 4
 
 _HEADERS = ("common/windows.h", "common/volumes.h", "common/cursor.h", "common/cells.h")
 
 
 class VolumeProgram(NamedTuple):
-    """For the profiler a name, and for the compiler what goes with kernels/common/volumes.h."""
+    """The files and macros of a general kernel, apart from those that all of them share."""
 
+    #: The name that profiles show.
     name: str
     files: tuple[str, ...]
     defines: Defines
@@ -36,6 +39,7 @@ class VolumeProgram(NamedTuple):
 
 
 def is_large(operands: VolumeOperands) -> bool:
+    """Whether the input is large enough to repay a program of its own."""
     return (
         operands.outer * operands.inner * prod(w.length for w in operands.windows) >= _LARGE_INPUT
     )
@@ -65,9 +69,9 @@ def specialised(
     unrolls: bool,
     width: int = 1,
 ) -> VolumeProgram:
-    """If the input is large, with all compiled in but its size and the values of its cells.
+    """For a large input, compile in everything but its size and the values of its cells.
 
-    A `width` is that of the scene, and needs a program that `unrolls`.
+    `width` is the one that `args` were made with. Above 1, it needs a program that `unrolls`.
     """
     if not is_large(operands):
         return program
@@ -116,7 +120,7 @@ def launch(
     threads: int | None = None,
     more_inputs: Sequence[Start] = (),
 ) -> None:
-    """By default there is a thread for each item of `parameters.args`."""
+    """Add a launch of `kernel`, by default with a thread for each item of `parameters.args`."""
     defines: Defines = {name.upper(): number for number, name in enumerate(BORDERS)}
     defines |= {"MASKED": operands.x.mask is not None, "RUN": RUN}
     defines |= {"KNOWN_FIELDS": "", "UNROLLS": False, "PADDED_AXES": 0b111, "OVERRUN_AXES": 0b111}
@@ -136,8 +140,10 @@ def launch(
 
 
 def _pack_cells(operands: VolumeOperands, width: int) -> int:
+    """The cells in one load of a thread that takes `width` columns."""
     return gcd(width * operands.windows[2].stride, PACK // operands.x.values.itemsize)
 
 
 def _unit_divisor(name: str) -> dict[str, int]:
+    """The fields of a `Divisor` called `name` that divides by 1."""
     return {f"{name}.{field}": value for field, value in divisor(1, False)._asdict().items()}

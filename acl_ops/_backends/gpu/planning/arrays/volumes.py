@@ -22,6 +22,8 @@ class Dims5(NamedTuple):
 
 
 class Volume(NamedTuple):
+    """One array along the five axes."""
+
     start: Start
     strides: Dims5
     #: How many elements lie from its lowest address to its highest.
@@ -44,6 +46,8 @@ class Volume(NamedTuple):
 
 
 class MaskedVolume(NamedTuple):
+    """An array, and the mask of its missing cells if it has one."""
+
     values: Volume
     mask: Volume | None = None
 
@@ -52,8 +56,10 @@ class MaskedVolume(NamedTuple):
 
 
 class WindowAxis(NamedTuple):
+    """One of the three axes that have windows."""
+
     window: Window
-    #: Its place among the Op's axes; None if it only makes up the three.
+    #: Its position among the Op's axes; None for an axis of length 1 that only makes up the three.
     number: int | None
     #: 0 for the fastest in memory, 2 for the slowest.
     memory_rank: int
@@ -62,8 +68,12 @@ class WindowAxis(NamedTuple):
 
 
 class VolumeOperands(NamedTuple):
-    """An operator's input and results. At first its axes go from the slowest to the fastest."""
+    """An operator's input and results as volumes.
 
+    The `axes` go from the slowest to the fastest in memory, until they are `reordered`.
+    """
+
+    #: The length of the outer axis, as `inner` is that of the inner one.
     outer: int
     axes: tuple[WindowAxis, ...]
     inner: int
@@ -116,7 +126,11 @@ def ending_with(k: int) -> list[int]:
 def operands_of(
     task: Task[Any], inputs: Sequence[View], outputs: Sequence[View]
 ) -> VolumeOperands | None:
-    """None if the other axes do not merge into two, or the results proper lie differently."""
+    """See a task's operands as volumes.
+
+    Returns None if the other axes do not merge into two, or if the results, their mask aside, lie
+    differently.
+    """
     op, shape = task.op, inputs[0].shape
     is_masked = isinstance(op, Summary) and op.masked
     views = [*inputs, *outputs]

@@ -1,4 +1,4 @@
-"""Launches of medians and majorities: which of the kernels rank_*.cl takes which window."""
+"""Chooses the kernel for a median or a majority: a sorting network, a search or a sort."""
 
 from collections.abc import Iterator
 from math import prod
@@ -18,14 +18,14 @@ from acl_ops._core.statistics import MEDIAN, Statistic
 #: The usual windows, each with a program that also takes any window inside it. The keys of the
 #: largest fill the registers if they have 8 bytes.
 _NETWORKS = ((1, 2, 2), (2, 2, 2), (1, 3, 3), (1, 1, 9), (1, 5, 5), (1, 1, 25), (3, 3, 3))
-#: The keys of a window that leave registers for the rest of a run: 5 x 5 of 32 bits.
+#: The most bits of a window's keys that leave registers for the rest of a run: 5 x 5 keys of 32.
 _MOST_BITS_IN_RUNS = 25 * 32
-#: Up to here a search is short even if all the cells differ, as a majority then reads n * n.
+#: Up to so many cells a search is short even if all differ, when a majority reads n * n.
 _MOST_SEARCHED_CELLS = 256
 #: Larger windows are searched only if they overlap, so that threads share the cache, and are so
 #: many that they keep a GPU busy.
 _FEWEST_SEARCHERS = 2**16
-#: Reads in one launch, at worst. A display's watchdog ends a launch that takes seconds.
+#: The most reads in one launch, at worst. A display's watchdog ends a launch that takes seconds.
 _MOST_READS = 2**36
 
 
@@ -44,6 +44,7 @@ def pool(
     sizes = [window.size for window in operands.windows]
     cells = prod(window.most_taps(rule.pads) for window in operands.windows)
     bits = 8 * dtypes.ITEMSIZE[source]
+    # A search reads its window once, and then for each bit of a median or each value of a majority.
     readings = 1 + min(cells, bits if statistic is MEDIAN else 1 << bits)
     overlap = any(w.outputs > 1 and w.stride < w.span for w in operands.windows)
     has_many_overlapping = (
@@ -78,6 +79,7 @@ def _by_network(
     shape: tuple[int, ...],
     bits: int,
 ) -> None:
+    """Plan a sort in registers, by the network for windows of `shape`."""
     defines = program.defines | dict(zip(("PLANES", "ROWS", "COLUMNS"), shape, strict=True))
     defines["EACH_EXCHANGE(DO)"] = " ".join(f"DO{pair}" for pair in _exchanges(prod(shape)))
     shares_loads = (
@@ -92,7 +94,7 @@ def _by_network(
 
 
 def _exchanges(count: int) -> Iterator[tuple[int, int]]:
-    """Batcher's odd-even merge sort, without the pairs that reach past `count` keys."""
+    """The pairs that Batcher's odd-even merge sort compares, without those past `count` keys."""
     for stage in range((count - 1).bit_length()):
         run = 1 << stage
         for gap in (run >> shift for shift in range(stage + 1)):
@@ -105,6 +107,7 @@ def _exchanges(count: int) -> Iterator[tuple[int, int]]:
 def _by_search(
     builder: Builder, program: VolumeProgram, operands: VolumeOperands, rule: CellRule, reads: int
 ) -> None:
+    """Plan a search, in which each window takes at most so many `reads`."""
     program = program._replace(files=(*program.files, "rank/search.cl"))
     args = kernel_args.args_of(operands, rule, program.wide)
     program = volume_programs.specialised(program, operands, args, unrolls=False)

@@ -32,7 +32,7 @@ class _Parameters(NamedTuple):
     args: KernelArgs
     #: The strides of the windows' counts.
     counts: Dims5
-    #: A window has 2**shift places, which take its taps in rows and columns of these lengths.
+    #: Each window is copied to 2**shift keys, with its taps in rows and columns of these lengths.
     shift: int
     rows: Divisor
     columns: Divisor
@@ -51,6 +51,7 @@ def pool(
     operands: VolumeOperands,
     rule: CellRule,
 ) -> None:
+    """Plan to copy out the windows in batches, sort them, and pick each one's result."""
     taps = [window.most_taps(rule.pads) for window in operands.windows]
     shift = (prod(taps) - 1).bit_length()
     batch = min(max(_BATCH_KEYS >> shift, 1), operands.results)
@@ -80,7 +81,10 @@ def _blocks(keys: int) -> int:
 
 
 def _counts(builder: Builder, source: str, operands: VolumeOperands, rule: CellRule) -> Volume:
-    """Sorted keys cannot tell an absent cell from the greatest integer."""
+    """Plan a count of each window's valid cells.
+
+    The sorted keys cannot give it, as an absent cell has the key of the greatest integer.
+    """
     lengths = [window.outputs for window in operands.windows]
     counts = operands.scratch(builder, lengths, 8)
     with builder.borrowing():
@@ -94,6 +98,8 @@ def _counts(builder: Builder, source: str, operands: VolumeOperands, rule: CellR
 
 
 class _Sorter(NamedTuple):
+    """Plans the launches that work on the keys of one batch."""
+
     builder: Builder
     program: VolumeProgram
     operands: VolumeOperands
@@ -101,6 +107,7 @@ class _Sorter(NamedTuple):
     keys: Start
 
     def sort(self, parameters: _Parameters) -> None:
+        """Plan a bitonic sort, which stays in local memory while its pairs lie in a block."""
         count = parameters.args.items << parameters.shift
         threads = _blocks(count) * self.builder.group
         stages = min(parameters.shift, _BLOCK_SHIFT)
@@ -114,7 +121,10 @@ class _Sorter(NamedTuple):
             self._launch("sort_blocks", later, threads, self.keys)
 
     def longest_runs(self, parameters: _Parameters) -> Start:
-        """Where each window's first one begins, which is the index of a global maximum."""
+        """Plan to find where each window's first longest run of equal keys begins.
+
+        That is the index of a global maximum of the runs' lengths.
+        """
         windows, places = parameters.args.items, 1 << parameters.shift
         dtype = "int64" if self.program.wide else "int32"
         runs, longest, winners = (

@@ -18,11 +18,14 @@ _UNSCALED = {"float32": (2.0**-30, 2.0**55), "float64": (2.0**-440, 2.0**500)}
 
 
 class Accumulator(NamedTuple):
+    """A statistic with its dtypes and options, from which a kernel's `State` follows."""
+
     statistic: Statistic
+    #: The dtypes of the input and of the result.
     source: str
     result: str
     omit_nan: bool = False
-    #: Their dtype, if they are wanted.
+    #: The dtype of the indices, or None if none are wanted.
     indices: str | None = None
     count_padding: bool = False
     #: The value of cells outside the image, for an extreme without indices.
@@ -43,11 +46,12 @@ class Accumulator(NamedTuple):
         return bits_of(nan if self.omit_nan else value, self.source)
 
     def border(self) -> structs.CellBits:
+        """The value that kernels give the cells outside the image."""
         bits = self.neutral() if self.cval is None else bits_of(self.cval, self.source)
         return structs.cell_bits(bits, self.source)
 
     def defines(self, small: bool) -> Defines:
-        """`small` windows have at most 2**15 cells."""
+        """The macros of kernels/reduce/reduction.h. `small` windows have at most 2**15 cells."""
         total = self._total(small)
         rounded_mean = self.statistic is AVG and self.result in dtypes.INTEGERS
         if rounded_mean:
@@ -87,7 +91,7 @@ class Accumulator(NamedTuple):
         }
 
     def stored_size(self, wide: bool) -> int:
-        """The size of `Stored` in kernels/reduce/pool_line.cl."""
+        """The size of `Stored` in kernels/reduce/stored_state.h."""
         if self.is_plain_extreme:
             return dtypes.ITEMSIZE[self.source]
         if (total := self._total(small=False)) is None:
@@ -96,13 +100,22 @@ class Accumulator(NamedTuple):
         return 2 * max(size, 8 if wide else 4) if self.indices or self.omit_nan else size
 
     def aggregate_size(self, wide: bool) -> int:
-        """The size of `Aggregate` in kernels/reduce/aggregate.h. Each field takes as much room as the widest."""
+        """The size of `Aggregate` in kernels/reduce/aggregate.h.
+
+        Each field takes as much room as the widest.
+        """
         total = self._total(small=False)
         widest = 8 if wide or total is None else max(dtypes.ITEMSIZE[total], 4)
         if total is not None and self._ranges > 1:
             return -(-self._ranges * dtypes.ITEMSIZE[total] // widest) * widest + widest
-        of_spread = 2 + self._can_leave_range if self._is_spread else 0
-        return (2 + (total is None) + bool(self.indices) + of_spread) * widest
+        fields = 2  # The total and the count.
+        if total is None:
+            fields += 1  # The total's high half.
+        if self.indices:
+            fields += 1
+        if self._is_spread:
+            fields += 3 if self._can_leave_range else 2  # The mean, its residue, perhaps a unit.
+        return fields * widest
 
     def check_cells(self, cells: int) -> None:
         """Refuse windows whose total could overflow."""

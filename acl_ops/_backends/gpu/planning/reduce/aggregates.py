@@ -1,4 +1,7 @@
-"""Launches of the statistics that merge, with any border, holes and axes: see kernels/reduce/aggregate.h."""
+"""Launches of the general kernels for the statistics that merge.
+
+They take any border, missing cells and up to three axes: see kernels/reduce/aggregate.h.
+"""
 
 from math import gcd, prod
 from typing import NamedTuple
@@ -20,15 +23,16 @@ from acl_ops._backends.gpu.planning.reduce.accumulators import Accumulator
 from acl_ops._backends.gpu.views import PACK
 from acl_ops._core.geometry import Window
 
-#: The sides of a window in one pass, added up. So many additions in turn stay within 16 eps.
+#: The largest sum of a window's sides that one pass takes. So many additions in turn stay within 16
+#: eps.
 _LONGEST_SIDES = 28
 #: One pass may read each cell this often, which admits 13 x 13 and 5 x 5 x 5. Passes along each
-#: axis read less, but write and read tallies of 8 bytes or more.
+#: axis read less, but write and read aggregates of 8 bytes or more.
 _MOST_BOX_REREADS = 64
-#: Each line in packs holds registers from the start. On an H100, a maximum of 3 x 3 x 3 at stride 2
-#: takes two thirds longer with 27 lines than with 9.
+#: The most lines that a thread loads in packs, each of which holds registers from the start. On an
+#: H100, a maximum of 3 x 3 x 3 at stride 2 takes two thirds longer with 27 lines than with 9.
 _MOST_PACKED_LINES = 12
-#: Windows in a run along one axis. Their tallies of float64 spreads take 56 registers.
+#: Windows in a run along one axis. Their aggregates of float64 spreads take 56 registers.
 _LINE_RUN = 8
 
 _HEADERS = (
@@ -41,18 +45,20 @@ _HEADERS = (
 
 class _Parameters(NamedTuple):
     args: KernelArgs
-    #: The strides of an earlier pass's results, and of the pyramid.
+    #: The strides of an earlier pass's results, and of the block tree.
     aggregates: Dims5
     tree: Dims5
     #: The line's first cell, its length, and that over the dilation, rounded up.
     lowest: int
     cells: int
     taps_in_line: int
+    #: The levels of the block tree, each of which joins 2**radix_shift blocks of the one below.
     levels: int
     radix_shift: int
+    #: A team has 2**team_shift threads.
     team_shift: int
     reads_cells: bool
-    #: Whether its outputs are the blocks of a pyramid's level, rather than windows.
+    #: Whether its outputs are the blocks of a tree's level, rather than windows.
     makes_blocks: bool
     writes_results: bool
 
@@ -60,6 +66,7 @@ class _Parameters(NamedTuple):
 def pool(
     builder: Builder, accumulator: Accumulator, operands: VolumeOperands, rule: CellRule
 ) -> None:
+    """Plan small windows in one pass, and others in a pass along each axis."""
     windows, rows = operands.windows, operands.windows[1]
     accumulator.check_cells(prod(window.most_taps(rule.pads) for window in windows))
     run = RUN if rows.dilation == 1 and rows.stride <= rows.size else 1
@@ -89,6 +96,7 @@ def pool(
 def _box(
     builder: Builder, program: VolumeProgram, operands: VolumeOperands, rule: CellRule, run: int
 ) -> None:
+    """Plan the single pass of kernels/reduce/aggregate_box.cl."""
     planes, rows, columns = operands.windows
 
     def taps(run: int) -> tuple[int, int, int]:
@@ -110,26 +118,28 @@ def _box(
 
 
 class _AxisPass(NamedTuple):
-    """The work of one launch, along the last axis of its stack."""
+    """The work of one launch, along the last axis of its operands."""
 
     operands: VolumeOperands
-    #: What it reads, unless that is x.
+    #: The aggregates that it reads, or None if it reads x.
     aggregates: Volume | None
-    #: What it writes, unless that is the results.
+    #: The aggregates that it writes, or None if it writes the results.
     target: Volume | None
     #: The lengths of what it writes.
     lengths: list[int]
 
 
 class _Passes(NamedTuple):
+    """Plans the passes of kernels/reduce/aggregate_line.cl, one axis after another."""
+
     builder: Builder
     program: VolumeProgram
     rule: CellRule
     aggregate_size: int
 
     def run(self, operands: VolumeOperands) -> None:
-        # Shrinking the most first keeps all tallies as few as the cells or the results. Slow axes
-        # win a tie, as neighbouring threads then read neighbouring cells.
+        # Shrinking the most first keeps all aggregates as few as the cells or the results. Slow
+        # axes win a tie, as neighbouring threads then read neighbouring cells.
         windows = operands.windows
         order = [k for k, w in enumerate(windows) if w != Window(w.length, w.length)]
         order.sort(key=lambda k: windows[k].outputs / windows[k].length)
@@ -169,6 +179,7 @@ class _Passes(NamedTuple):
         self._launch(line, team, run, shift, self._build_tree(line, shift, lengths), len(lengths))
 
     def _build_tree(self, line: _AxisPass, shift: int, lengths: list[int]) -> Volume:
+        """Plan a launch for each level of a block tree, and return the buffer of all levels."""
         operands, aggregates, _, (*others, _) = line
         window = operands.windows[2]
         level = tree = operands.scratch(self.builder, [*others, sum(lengths)], self.aggregate_size)
@@ -182,7 +193,7 @@ class _Passes(NamedTuple):
         return tree
 
     def _team(self, operands: VolumeOperands, own_taps: int) -> int:
-        """Threads share a window where its taps lie closer together than the windows do."""
+        """The size of a team, which is 1 unless a window's taps lie closer than the windows do."""
         if not operands.is_fastest(2) or operands.windows[2].dilation > 1:
             return 1
         return block_trees.team_for(own_taps, self.builder.group)

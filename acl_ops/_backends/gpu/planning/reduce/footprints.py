@@ -1,4 +1,8 @@
-"""Launches of extremes over a footprint: see kernels/reduce/chords.cl."""
+"""Launches of extremes over a footprint: see kernels/reduce/chords.cl.
+
+A *chord* is a run of the footprint's cells along one axis. A *table* holds the extremes of all runs
+of one length, so that a long chord takes only a few reads.
+"""
 
 from collections import Counter
 from functools import lru_cache
@@ -18,14 +22,14 @@ from acl_ops._core import dtypes
 from acl_ops._core.footprints import Chord, Footprint, footprint_of
 from acl_ops._core.geometry import Window
 
-#: Each table spans so many elements of the last, and no chord takes more reads than that.
+#: An element of a table spans so many of the table before, and no chord takes more reads.
 _RADIX = 4
 #: What a table is taken to cost, in reads: its own pass, and one more over the results.
 _TABLE_READS = 32
-#: So many reads for each result are compiled in, for a large input. A disk of radius 15 has 50 of
-#: its last table, which take up to two seconds to compile.
+#: For a large input, up to so many reads for each result are compiled in. A disk of radius 15 has
+#: 50 of its last table, which take up to two seconds to compile.
 _MOST_UNROLLED_READS = 64
-#: The chords of a launch, with 32-bit and with 64-bit indices. They travel as parameters, and
+#: The most chords in a launch, by whether its indices have 64 bits. They travel as parameters, and
 #: OpenCL promises those no more than 1024 bytes.
 _MOST_CHORDS = {False: 64, True: 10}
 
@@ -33,9 +37,9 @@ _MOST_CHORDS = {False: 64, True: 10}
 class _Packed(NamedTuple):
     """A chord as four taps of 16 bits."""
 
-    #: Its place along the first axis, and along the middle one.
+    #: Its position along the first axis in the high half, and along the middle one in the low half.
     line: int
-    #: Where it begins along the last, and where it ends.
+    #: Where it begins along the last axis in the high half, and where it ends in the low half.
     along: int
 
 
@@ -57,6 +61,7 @@ def pool(
     rule: CellRule,
     footprint: Footprint,
 ) -> None:
+    """Plan a launch for each table, and launches for the chords that read it."""
     along, levels = _levels(footprint, tuple(axis.number for axis in operands.axes))
     operands = operands.reordered(ending_with(along))
     *others, window = operands.windows
@@ -99,7 +104,10 @@ def keep_missing(
 
 @lru_cache(maxsize=4)  # Iterations ask again, and an opening has two footprints.
 def _levels(footprint: Footprint, numbers: tuple[int | None, ...]) -> tuple[int, list[list[Chord]]]:
-    """The axis with the fewest chords along it, and those that read the cells and each table."""
+    """The axis along which a footprint has the fewest chords, and those chords by level.
+
+    The chords of level 0 read the input's cells, and those of level n read table n.
+    """
     cells = footprint.cells.transpose([number for number in numbers if number is not None])
     cells = cells.reshape((1,) * (3 - cells.ndim) + cells.shape)
     along = min((2, 1, 0), key=lambda k: np.diff(cells, axis=k, prepend=False, append=False).sum())

@@ -1,4 +1,7 @@
-"""Launches for windows of any size: see kernels/reduce/pool_line.cl, sliding.cl and patches.cl."""
+"""Launches of the tuned kernels for windows of any size: see kernels/reduce/line.h.
+
+A *pass* reduces the windows along one axis. A *team* is the threads that share one window.
+"""
 
 from math import prod
 from typing import NamedTuple
@@ -19,9 +22,10 @@ from acl_ops._backends.gpu.planning.reduce.accumulators import Accumulator
 from acl_ops._backends.gpu.views import PACK
 from acl_ops._core.geometry import Window
 
-#: Loads that a thread has under way at once.
+#: Loads that a thread has under way at once, to hide the memory's latency.
 _BATCH = 8
-#: Packs of local memory for each thread of kernels/reduce/short_planes.cl.
+#: Packs of local memory for each thread of kernels/reduce/short_planes.cl. That makes 16 KiB for a
+#: group, of the 32 that every device has.
 _STAGED_PACKS = 4
 
 _FILES = (
@@ -39,25 +43,29 @@ _FILES = (
 
 
 class _Parameters(NamedTuple):
-    #: The outputs; for kernels/reduce/sliding.cl, the lines.
+    #: The number of outputs; for kernels/reduce/sliding.cl, the number of lines.
     items: int
     grid: Grid
+    #: The strides of what the pass reads, of its block tree, and of what it writes.
     x: Dims4
     tree: Dims4
     y: Dims4
     along_rows: bool
     window: KernelWindow
-    #: The dilation where the outputs are a pyramid's blocks, else 1.
+    #: The dilation if the outputs are the blocks of a tree, else 1.
     phases: Divisor
     #: The line's length over the dilation, rounded up.
     taps_in_line: int
+    #: The levels of the block tree, each of which joins 2**radix_shift blocks of the one below.
     levels: int
     radix_shift: int
+    #: A team has 2**team_shift threads.
     team_shift: int
     runs: runs.RunLayout
+    #: Whether the pass reads the input and writes the results, rather than stored states.
     reads_cells: bool
     writes_results: bool
-    #: The whole pooling, for indices and divisors.
+    #: The windows of the whole pooling, for indices and divisors.
     rows: KernelWindow
     columns: KernelWindow
     border: CellBits
@@ -70,6 +78,7 @@ def pool(
     windows: tuple[Window, Window],
     weights: tuple[int, int],
 ) -> None:
+    """Plan a pooling. `weights` are what a step along each axis adds to a returned index."""
     rows, columns = windows
     x = operands.x
     joinable = x.strides.row == columns.length * x.strides.column
@@ -79,6 +88,7 @@ def pool(
         and joinable
         and (not accumulator.indices or weights == (columns.length, 1))
     ):
+        # Each plane is one line, which takes a single pass.
         cells = rows.length * columns.length
         operands = operands._replace(x=x._replace(shape=x.shape._replace(row=1, column=cells)))
         rows, columns = Window(1, 1), Window(cells, 1, cells)
@@ -96,6 +106,8 @@ class KernelChoice(NamedTuple):
 
 
 class _Passes:
+    """Plans the one or two passes of a pooling."""
+
     def __init__(
         self,
         builder: Builder,
@@ -127,7 +139,7 @@ class _Passes:
             self._run_untransposed()
 
     def _run_transposed(self) -> None:
-        """The first pass writes its states transposed, so that both go down the rows."""
+        """Plan two passes down the rows, the first of which writes its states transposed."""
         rows, columns = self.windows.values()
         states = self._states(self.operands.x.shape._replace(row=rows.outputs).transposed())
         self._reduce(ROWS, self.operands.x, (states.transposed(),))
@@ -138,6 +150,7 @@ class _Passes:
         second._reduce(ROWS, states, operands.outputs)
 
     def _run_untransposed(self) -> None:
+        """Plan a pass along each axis whose windows are more than single cells."""
         # The smaller of the two possible intermediates is no larger than the input or the output.
         # Rows win a tie, as neighbouring threads then read neighbouring cells.
         rows, columns = self.windows.values()
@@ -155,14 +168,17 @@ class _Passes:
         self._reduce(order[-1] if order else COLUMNS, source, self.operands.outputs)
 
     def _should_transpose(self) -> bool:
-        """Not if the states would be over twice as many as with the columns first."""
+        """Whether both axes slide, and so gain from going down the rows.
+
+        They do not if the states would be over twice as many as with the columns first.
+        """
         rows, columns = self.windows.values()
         is_small = rows.outputs * columns.length <= 2 * rows.length * columns.outputs
         both_slide = all(runs.are_worthwhile(window, self.state_size) for window in (rows, columns))
         return both_slide and is_small and not self.operands.channels
 
     def _patch_kernel(self) -> KernelChoice | None:
-        """None unless the windows suit kernels/reduce/patches.cl."""
+        """The kernel of kernels/reduce/patches.cl for these windows, or None if none suits."""
         x, (rows, columns) = self.operands.x, self.windows.values()
         pack = PACK // x.itemsize
         packed = x.has_packs(COLUMNS, pack) and not any(
@@ -185,6 +201,7 @@ class _Passes:
         return planes.scratch(self.builder, shape, self.state_size, self.operands.channels)
 
     def _reduce(self, along: int, source: Planes, targets: tuple[Planes, ...]) -> None:
+        """Plan one pass, after the launches that build its block tree if it needs one."""
         window = self.windows[along]
         if along == COLUMNS and (team := self._staging_team(source, targets)):
             self._launch(along, window, source, targets, KernelChoice("short_planes", team))
@@ -213,14 +230,17 @@ class _Passes:
         self._launch(along, window, source, targets, choice, tree, len(lengths), shift)
 
     def _team(self, source: Planes, along: int, window: Window) -> int:
-        """Threads share a window where its taps lie closer together than the windows do."""
+        """The size of a team, which is 1 unless a window's taps lie closer than the windows do."""
         if self.operands.channels or window.dilation > 1 or abs(source.strides[along]) != 1:
             return 1
         own = min(window.size, window.length, window.stride if window.outputs > 1 else window.size)
         return block_trees.team_for(own, self.builder.group)
 
     def _staging_team(self, x: Planes, targets: tuple[Planes, ...]) -> int:
-        """The team that fits a group's planes into local memory; 0 unless those lie end to end."""
+        """The size of team for which a group's planes fit local memory.
+
+        It is 0 unless the planes lie end to end, as kernels/reduce/short_planes.cl needs.
+        """
         count, rows, cells, inner = x.shape
         team = 1 << ((cells * x.itemsize - 1) // (_STAGED_PACKS * PACK)).bit_length()
         suitable = (

@@ -1,4 +1,4 @@
-"""Launches of pooling: which kernel takes which window."""
+"""Chooses the tuned kernel for a pooling, by the size of its windows."""
 
 from acl_ops._backends.gpu.launches import Builder
 from acl_ops._backends.gpu.planning import tiles
@@ -41,6 +41,7 @@ def in_tiles(
     weights: tuple[int, int] = (0, 0),
     cross: bool = False,
 ) -> None:
+    """Plan small windows in one pass. With `cross`, a 3 x 3 window lacks its corners."""
     name = "cross" if cross else "x".join(str(window.size) for window in windows)
     if accumulator.is_plain_extreme and windows[1].stride == 1 and _has_few_channels(operands):
         operands, windows = _as_one_channel(operands, windows)
@@ -74,7 +75,7 @@ def in_two_passes(
     windows: tuple[Window, Window],
     between: Planes,
 ) -> None:
-    """An extreme without indices, down the rows into `between` and then along them."""
+    """Plan an extreme without indices: down the rows into `between`, and then along them."""
     rows, columns = windows
     between = between._replace(shape=operands.x.shape._replace(row=rows.outputs))
     each_column, each_row = (Window(n, n) for n in (columns.length, rows.outputs))
@@ -88,7 +89,10 @@ def in_two_passes(
 
 
 def _slides_in_tiles(window: Window) -> bool:
-    """With more outputs than cells, what lies between the passes could outgrow both arrays."""
+    """Whether one axis suits a pass of `in_two_passes`.
+
+    With more outputs than cells, what lies between the passes could outgrow both arrays.
+    """
     fits = tiles.fits(window, span=tiles.LONGEST_1D_SPAN)
     return fits and window.stride == 1 and 1 < window.outputs <= window.length and window.size > 1
 
@@ -102,7 +106,10 @@ def _has_few_channels(operands: PlaneOperands) -> bool:
 def _as_one_channel(
     operands: PlaneOperands, windows: tuple[Window, Window]
 ) -> tuple[PlaneOperands, tuple[Window, Window]]:
-    """A few channels fill no pack, but a row of all of them does, with the taps further apart."""
+    """See the channels of each row as more columns, with the taps further apart.
+
+    A few channels fill no pack, but a row of all of them does.
+    """
     count, (rows, columns) = operands.x.shape.inner, windows
     x, y = (
         each._replace(

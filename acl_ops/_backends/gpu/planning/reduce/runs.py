@@ -1,4 +1,7 @@
-"""How wide windows that overlap are dealt out to threads in runs: see kernels/reduce/sliding.cl."""
+"""Groups wide windows that overlap into runs, one for a thread: see kernels/reduce/sliding.cl.
+
+A window's *head* is its taps before those that the whole run shares, and its *tail* those after.
+"""
 
 from math import gcd
 from typing import NamedTuple
@@ -14,13 +17,17 @@ _MOST_BYTES = 64
 #: The taps from one window to the next are unrolled, and added in turn. With this many, the ends
 #: of a window are rounded 9 times along each axis, of the 16 that a sum can afford.
 _MOST_TAPS_APART = 4
-#: Lines that neighbouring threads read, which makes a warp's load one stretch of memory.
+#: The lines that neighbouring threads read, so that a warp loads one stretch of memory.
 _ADJACENT_LINES = 32
 
 
 class RunLayout(NamedTuple):
+    """How the runs of a pass are assigned to threads."""
+
+    #: The number of runs in each line.
     per_line: Divisor
-    #: From one window of a run to the next. With dilation, only some outputs share taps.
+    #: The outputs from one window of a run to the next. With dilation, only some outputs share
+    #: taps.
     outputs_apart: Divisor
     #: The logarithm of the number of lines that neighbouring threads take.
     adjacent_shift: int
@@ -32,12 +39,15 @@ class RunLayout(NamedTuple):
         return -(-lines // adjacent) * adjacent * self.per_line.value
 
 
-#: For the other kernels of the same program.
+#: What the other kernels of the same program are given.
 UNUSED = RunLayout(divisor(1, wide=False), divisor(1, wide=False), 0, writes_along=False)
 
 
 def length(window: Window, state_size: int) -> int:
-    """The most windows whose heads all come before their tails, or 0 if there are too few."""
+    """The windows in a run, or 0 if too few could share their taps.
+
+    All the heads of a run must come before all its tails.
+    """
     if window.is_global or _taps_apart(window) > _MOST_TAPS_APART:
         return 0
     most = min(window.size // _taps_apart(window) + 1, _MOST_BYTES // state_size)
@@ -45,6 +55,7 @@ def length(window: Window, state_size: int) -> int:
 
 
 def are_worthwhile(window: Window, state_size: int) -> bool:
+    """Whether runs are possible, and some of them would have more than one window."""
     return length(window, state_size) > 0 and window.outputs > _outputs_apart(window)
 
 
@@ -57,7 +68,7 @@ def defines(window: Window, state_size: int) -> Defines:
 def layout(
     window: Window, state_size: int, neighbours: int, writes_along: bool, wide: bool
 ) -> RunLayout:
-    """`neighbours` lines lie side by side in memory, and fit in a work group."""
+    """Assign runs to threads. `neighbours` lines lie side by side, and fit in a work group."""
     apart = _outputs_apart(window)
     per_line = -(-window.outputs // (length(window, state_size) * apart)) * apart
     shift = (min(neighbours, _ADJACENT_LINES) - 1).bit_length()
@@ -65,10 +76,10 @@ def layout(
 
 
 def _outputs_apart(window: Window) -> int:
-    """From one window to the next that shares taps with it."""
+    """The outputs from one window to the next that shares taps with it."""
     return window.dilation // gcd(window.stride, window.dilation)
 
 
 def _taps_apart(window: Window) -> int:
-    """The same distance, in taps."""
+    """The taps from one window to the next that shares taps with it."""
     return window.stride // gcd(window.stride, window.dilation)
