@@ -1,6 +1,7 @@
 """A fused step gives what pyopencl, CuPy or PyTorch itself gives on the device."""
 
 import operator
+import re
 from importlib import import_module
 
 import numpy as np
@@ -13,22 +14,46 @@ import acl_ops
 BINARY = ["add", "sub", "mul", "truediv", "and_", "or_", "xor", "lt", "le", "gt", "ge", "eq", "ne"]
 NUMBERS = [0, 1, 3, -2, 300, 0.1, 0.0, 7.3, 1e9 + 0.3, np.nan, np.float32(0.7), np.uint8(3)]
 
+#: Libraries refuse a step with TypeError or OverflowError, or else with one of these messages.
+REFUSALS = re.compile(
+    "unable to map dtype|not implemented for|not supported|without overflow|NaN to integer"
+)
+#: The dtypes for which a target's library lacks much or all of its arithmetic.
+PARTLY_SUPPORTED = {
+    "opencl-pyopencl": {"bool", "float16"},
+    "cuda-torch": {"bool", "uint16", "uint32", "uint64"},
+    "cuda-cupy": set(),
+}
+
 
 def operand(dtype, seed):
-    """Without subnormal numbers, which CuPy flushes."""
+    """An array without subnormal numbers, which CuPy flushes."""
     styles = "plain", "ties", "holes"
     return np.concatenate([samples.values(40, dtype, seed, style) for style in styles])
 
 
-def check(target, steps, *inputs):
-    """`steps` are by name. Those that the library refuses are left out. Returns the events."""
-    arrays = [target.to_array(x != 0 if x.dtype == bool else x) for x in inputs]
-    expected = {}
+def library_results(target, steps, arrays):
+    """The library's own result of each step that it does not refuse, by name."""
+    results = {}
     for name, step in steps.items():
         try:
-            expected[name] = target.to_numpy(step(*arrays))
-        except Exception:  # Each library has errors of its own.
+            results[name] = step(*arrays)
+        except (TypeError, OverflowError):
             continue
+        except (ValueError, RuntimeError) as error:
+            if not REFUSALS.search(str(error)):
+                raise
+    return {name: target.to_numpy(result) for name, result in results.items()}
+
+
+def check(target, steps, *inputs):
+    """Compare the named `steps` when fused with the library's own, and return the events."""
+    arrays = [target.to_array(x != 0 if x.dtype == bool else x) for x in inputs]
+    expected = library_results(target, steps, arrays)
+    if PARTLY_SUPPORTED[target.name].isdisjoint(x.dtype.name for x in inputs):
+        assert len(expected) > len(steps) / 2, f"refused: {steps.keys() - expected}"
+    elif not expected:
+        pytest.skip("the library refuses every step for these dtypes")
     with acl_ops.profile() as events:
         results = acl_ops.fuse(lambda *x: tuple(steps[name](*x) for name in expected))(*arrays)
     wrong = {
@@ -53,11 +78,20 @@ def test_operators_on_two_arrays(device_target, dtype, other):
     check(device_target, steps, operand(dtype, 0), operand(other or dtype, 1))
 
 
-@pytest.mark.parametrize("name", ["add", "sub", "mul", "truediv", "and_", "lt", "eq"])
-@pytest.mark.parametrize("dtype", ["bool", "uint8", "int16", "int64", *samples.FLOATS])
+@pytest.mark.parametrize(
+    ("dtype", "name"),
+    [
+        (dtype, name)
+        for dtype in ("bool", "uint8", "int16", "int64", *samples.FLOATS)
+        for name in ("add", "sub", "mul", "truediv", "and_", "lt", "eq")
+        if name != "and_" or dtype not in samples.FLOATS
+    ],
+)
 def test_operators_with_numbers(device_target, dtype, name):
     function, steps = getattr(operator, name), {}
     for number in NUMBERS:
+        if name == "and_" and not isinstance(number, int | np.integer):
+            continue
         steps[f"x, {number!r}"] = lambda x, number=number: function(x, number)
         if not isinstance(number, np.generic):
             steps[f"{number!r}, x"] = lambda x, number=number: function(number, x)
@@ -65,10 +99,14 @@ def test_operators_with_numbers(device_target, dtype, name):
 
 
 @pytest.mark.parametrize("dtype", samples.REAL)
-def test_signs_and_casts(device_target, dtype):
+def test_signs(device_target, dtype):
     steps = {name: getattr(operator, name) for name in ("neg", "abs", "invert")}
+    check(device_target, steps, operand(dtype, 0))
+
+
+@pytest.mark.parametrize("dtype", samples.REAL)
+def test_casts(device_target, dtype):
     x = operand(dtype, 0)
-    check(device_target, steps, x)
     casts = {name: lambda x, name=name: cast(x, name) for name in samples.REAL}
     # C leaves open what becomes of a float that the integer cannot hold.
     check(device_target, casts, np.nan_to_num(abs(x), posinf=0) if x.dtype.kind == "f" else x)
