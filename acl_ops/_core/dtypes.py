@@ -38,7 +38,7 @@ def name_of(dtype: Any) -> str:
 
 
 def for_numpy(dtype: str) -> np.dtype[Any]:
-    """NumPy knows bfloat16 only once ml_dtypes is loaded. A tensor's can travel as its bits."""
+    """The NumPy dtype of a name. Until ml_dtypes is loaded, bfloat16 travels as its bits."""
     return np.dtype(dtype if dtype in np.sctypeDict else "uint16")
 
 
@@ -72,14 +72,14 @@ def extremes(dtype: str) -> tuple[float, float]:
 
 
 def bits_of(value: float, dtype: str) -> int:
-    """Of a value that the dtype holds exactly."""
+    """The bit pattern of a value that the dtype holds exactly."""
     if dtype == "bfloat16":
         return bits_of(value, "float32") >> 16
     return int.from_bytes(np.array(value, dtype).tobytes(), "little")
 
 
 def bytes_of(value: float, dtype: str) -> bytes:
-    """Likewise, as memory holds it."""
+    """The bytes in memory of a value that the dtype holds exactly."""
     return bits_of(value, dtype).to_bytes(ITEMSIZE[dtype], "little")
 
 

@@ -50,7 +50,7 @@ class Footprint(NamedTuple):
         return footprint_of(np.stack(merged, axis))
 
     def chords(self) -> list[Chord]:
-        """In row-major order."""
+        """The footprint's chords, in row-major order."""
         edges = np.argwhere(np.diff(self.cells, prepend=False, append=False)).tolist()
         pairs = zip(edges[::2], edges[1::2], strict=True)
         return [Chord(tuple(first), stop[-1] - first[-1]) for first, stop in pairs]

@@ -12,7 +12,7 @@ COMPARISONS = ("less", "less_equal", "greater", "greater_equal", "equal", "not_e
 
 
 class Arithmetic(Op):
-    """What the array's own library would do. It exists only inside a Graph.
+    """An element-wise function as the array's own library computes it, only inside a Graph.
 
     The operands are cast to `dtype` as in C, except the condition of "where". Integers wrap,
     16-bit floats are computed in float32 and rounded, and the extremes and "clip" propagate NaN.
@@ -38,7 +38,10 @@ class Node(NamedTuple):
 
 
 class Graph(Options):
-    """It holds no shapes. Its *values* are the inputs, the numbers, then what each node makes."""
+    """The Ops of a fused chain and how they connect, without shapes.
+
+    Its *values* are the inputs, the numbers, and then what each node makes.
+    """
 
     #: The dtype of each number, which is that of the one Arithmetic that reads it.
     numbers: tuple[str, ...]
@@ -48,10 +51,14 @@ class Graph(Options):
 
 
 class Fused(Op):
-    """Its task has no windows and nothing empty, and its results may differ in shape."""
+    """A Graph with its numbers, as one Op.
+
+    Its task has no windows and nothing empty, and its results may differ in shape.
+    """
 
     graph: Graph
-    #: Their dtypes hold them exactly. What is planned or compiled must not depend on them.
+    #: The Graph's numbers, which their dtypes hold exactly. What is planned or compiled must not
+    #: depend on them.
     numbers: tuple[float, ...]
 
 
@@ -63,7 +70,7 @@ class Read(NamedTuple):
     border: Border | None
 
     def cells(self, outputs: range) -> range:
-        """As `Window.cells`, but windows that are all border get the nearest cell, to copy."""
+        """The cells of `Window.cells`, but the nearest one to copy for windows all of border."""
         cells = self.window.cells(outputs, self.border)
         return range(min(cells.start, self.window.length - 1), max(cells.stop, 1))
 
@@ -82,7 +89,7 @@ class Stage(NamedTuple):
         return self.sources if self.kept is None else (*self.sources, self.kept)
 
     def reads(self, axis: int) -> list[Read]:
-        """For each of its `needs`. The windows ignore broadcasting."""
+        """How the stage reads each of its `needs` along an axis, ignoring broadcasting."""
         length, op = self.task.outputs[0].shape[axis], self.task.op
         own = Window(length, length), None
         how = (self.task.windows[op.axes.index(axis)], op.border) if axis in op.axes else own
@@ -129,7 +136,7 @@ def unfold(graph: Graph, inputs: Sequence[Operand]) -> Pipeline:
 
 
 def _stage(values: list[Operand], op: Op, sources: Sequence[int], dtypes: Sequence[str]) -> Stage:
-    """Adds its results to the values."""
+    """Make the stage of an Op, and append its results to `values`."""
     inputs = tuple(values[source] for source in sources)
     windows = op.windows(inputs)
     shape = broadcast_shape(op.names, [x.shape for x in inputs])

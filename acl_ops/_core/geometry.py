@@ -184,12 +184,12 @@ def excess_border(windows: Sequence[Window]) -> str | None:
 
 
 def is_zero(length: int) -> bool:
-    """A symbolic length never is, and comparing one would tie a graph to the answer."""
+    """Whether a length is 0. A symbolic one never is: comparing would tie a graph to the answer."""
     return isinstance(length, int) and length == 0
 
 
 def index_dtype_for(windows: Sequence[Window]) -> str:
-    """The narrowest that `index_weights` can serve."""
+    """The narrowest dtype of indices that `index_weights` can serve for these windows."""
     return "uint8" if prod(map(_cover, windows)) <= 256 else "int64"
 
 

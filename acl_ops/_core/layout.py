@@ -63,7 +63,7 @@ def dense_strides(shape: Sequence[int], itemsize: int, order: Sequence[int]) -> 
 
 
 def dense_layouts(operands: Iterable[Operand], order: Sequence[int] | None = None) -> list[Layout]:
-    """Of new arrays, in C order unless another is given."""
+    """The layouts of new arrays, in C order unless another is given."""
     return [
         Layout(dense_strides(x.shape, x.itemsize, order or range(len(x.shape)))) for x in operands
     ]

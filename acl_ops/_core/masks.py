@@ -26,7 +26,7 @@ def can_mask_by_itself(op: Op) -> bool:
 
 @lru_cache
 def without_mask(task: Task[Any]) -> Task[Any]:
-    """For an input with `nomask`. Its divisor stays that of a masked array."""
+    """The task for an input with `nomask`. Its divisor stays that of a masked array."""
     return task._replace(op=_unmasked(task.op)) if isinstance(task.op, Summary) else task
 
 
@@ -41,14 +41,14 @@ def leaves_nan_unmasked(op: Summary) -> bool:
 
 @lru_cache
 def any_masked(task: Task[Any]) -> Task[Pool]:
-    """Takes a mask, and gives the windows that hold a masked cell or a border's copy of one."""
+    """The task that finds from a mask the windows that hold a masked cell or a copy of one."""
     border = task.op.border
     return _pooling(task, MAX, "bool", ["bool"], border if border and border.copies else None)
 
 
 @lru_cache
 def all_masked(task: Task[Any], *indices: str) -> Task[Pool]:
-    """Takes a mask, and gives the windows that hold nothing else.
+    """The task that finds from a mask the windows that hold only masked cells.
 
     Given a dtype, it also gives the index of the first unmasked cell, or else of the first cell.
     """
@@ -60,7 +60,10 @@ def all_masked(task: Task[Any], *indices: str) -> Task[Pool]:
 
 @lru_cache
 def valid_cells(task: Task[Any], *, masked: bool) -> Task[Pool]:
-    """Takes the input of an Op with `nodata`, and its mask if `masked`. Counts them in bytes."""
+    """The task that counts, in bytes, the valid cells in each window of an Op with `nodata`.
+
+    It takes that Op's input, and its mask if `masked`.
+    """
     options = {"holes": task.op.holes, "omit_nan": task.op.omit_nan, "masked": masked}
     counting = _pooling(task, COUNT, task.inputs[0].dtype, ["uint8"], task.op.border, **options)
     return counting.with_mask() if masked else counting
@@ -74,7 +77,7 @@ def _pooling(
     border: Border | None,
     **options: Any,
 ) -> Task[Pool]:
-    """Over the same windows."""
+    """A pooling task over the same windows as `task`."""
     op = Pool(
         axes=task.op.axes,
         statistic=statistic,

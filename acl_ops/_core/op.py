@@ -35,7 +35,7 @@ class Holes(NamedTuple):
 
 @dataclass_transform(frozen_default=True, kw_only_default=True)
 class Options:
-    """Like a dataclass, which would take a quarter of our import's time to make.
+    """Immutable keyword options. Dataclasses would take a quarter of our import's time to make.
 
     Two are equal if they print alike, unlike 0.0 and -0.0.
     """
@@ -65,15 +65,15 @@ class Options:
 
 
 class Op(Options):
-    """It holds no shapes. Without `axes` it is pointwise, and its inputs broadcast. With them
-    it has a window along each, and its inputs have one shape.
+    """An operator with its options, and no shapes.
 
-    A subclass gives `result_dtypes`, and `window` if it has axes.
+    Without `axes` it is pointwise, and its inputs broadcast. With them it has a window along each,
+    and its inputs have one shape. A subclass gives `result_dtypes`, and `window` if it has axes.
     """
 
-    #: Not negative, and in any order.
+    #: The axes that have windows: not negative, and in any order.
     axes: tuple[int, ...] = ()
-    #: None where padding is never a value.
+    #: The values of the padding, or None where padding is never a value.
     border: Border | None = None
     #: The axes of new results from slowest to fastest, unless they follow those of the inputs.
     order: tuple[int, ...] | None = None
@@ -132,16 +132,16 @@ class Op(Options):
         return self if self.is_basic else None
 
     def with_first_axis(self) -> Self:
-        """For arrays with one more axis, of length 1, which comes first and has a window too."""
+        """This Op for arrays with a new first axis of length 1, which has a window too."""
         order = self.order and (0, *(axis + 1 for axis in self.order))
         return self.but(axes=(0, *(axis + 1 for axis in self.axes)), order=order)
 
     def gradient(self) -> "Backprop | None":
-        """None leaves it to the array's library, which differentiates the array-API steps."""
+        """The Ops that differentiate this one, or None to leave that to the array's library."""
         return None
 
     def with_missing_cells(self) -> Self:
-        """For an input of a kind that can be masked."""
+        """This Op for an input of a kind that can be masked."""
         return self
 
     def windows(self, inputs: Sequence[Operand]) -> tuple[Window, ...]:
@@ -222,7 +222,7 @@ class Summary(Op):
 
     @property
     def index_results(self) -> tuple[int, ...]:
-        return (1,) * self.indices
+        return (1,) if self.indices else ()
 
     @property
     def can_be_cut(self) -> bool:

@@ -71,7 +71,7 @@ class _TaskSample:
         return np.asarray(lacking / np.maximum(self.counts, 1) * unit)
 
     def _exact_sums(self, cells: _Array) -> _Array:
-        """Over the task's windows, of doubles that are all valid."""
+        """The sums over the task's windows, of doubles that are all valid."""
         for axis, window in zip(self._op.axes, self._task.windows, strict=True):
             firsts, counts = window.taps_between(0, window.length)
             # Every other range lies between two windows. A last cell lets one end with the axis.
@@ -110,7 +110,7 @@ class Patch(NamedTuple):
 
 
 def can_merge(task: Task[Any]) -> bool:
-    """Whether it can be put together from pieces without halos."""
+    """Whether a task's results can be put together from pieces without halos."""
     op = task.op
     return (
         isinstance(op, Summary)

@@ -13,7 +13,7 @@ class Stretch(NamedTuple):
     """Some outputs along one axis, and the input cells that are at hand for them."""
 
     outputs: range
-    #: Those of an unrolled stretch go on past an end of the axis, with the cells of the other.
+    #: The cells of an unrolled stretch go on past an end of the axis, with those of the other end.
     cells: range
 
 
@@ -58,7 +58,7 @@ class Piece(NamedTuple):
     kept: tuple[range, ...]
 
     def share(self, results: Arrays) -> Arrays:
-        """Its share of the whole's results, given its own."""
+        """The piece's share of the whole's results, given its own results."""
         return tuple(
             self.whole_indices(result) if number in self.task.op.index_results else result
             for number, result in enumerate(map(self.without_margin, results))
@@ -94,7 +94,10 @@ def cut(task: Task[Any], stretches: Sequence[Stretch], shapes: Sequence[Shape]) 
 
 
 def _has_margin(op: Op) -> bool:
-    """Kernels make a border on every side, and `keep` needs a result for every cell."""
+    """Whether an Op's pieces make more results than are kept.
+
+    Kernels make a border on every side, and `keep` needs a result for every cell.
+    """
     return op.border is not None or (isinstance(op, Summary) and op.holes.keep)
 
 

@@ -79,15 +79,15 @@ class Statistic(ABC):
 
     @abstractmethod
     def result_dtypes(self, source: str) -> list[str]:
-        """Those that a caller may ask for, the default first."""
+        """The dtypes that a caller may ask for, the default first."""
 
     def result_range(self, source: str, cells: int) -> tuple[int, int] | None:
-        """If it has one, any integer dtype that holds it may be asked for too."""
+        """The range of results, if it is known. Any integer dtype that holds it is allowed too."""
         return None
 
 
 class Mergeable(Statistic):
-    """It can be put together from what parts of a window say."""
+    """A statistic that can be put together from those of a window's parts."""
 
     @abstractmethod
     def measure(self, sample: Sample) -> _Findings: ...
@@ -102,7 +102,7 @@ class Mergeable(Statistic):
 
 
 class Separable(Mergeable):
-    """It can be taken along one axis after another."""
+    """A statistic that can be taken along one axis after another."""
 
     is_basic = True
 
@@ -160,7 +160,8 @@ class Total(Separable):
         if not self.divides and source not in dtypes.FLOATS:
             return [widest_integer(source), "float32", "float64"]
         rounds = not self.squares and source in dtypes.INTEGERS and dtypes.ITEMSIZE[source] <= 4
-        return [dtypes.float_for(source), "float32", "float64", *[source] * rounds]
+        floats = [dtypes.float_for(source), "float32", "float64"]
+        return [*floats, source] if rounds else floats
 
     def result_range(self, source: str, cells: int) -> tuple[int, int] | None:
         if self.divides or source in dtypes.FLOATS:
@@ -206,7 +207,7 @@ class Total(Separable):
         return self.unrounded(partial, padding).astype(dtype)
 
     def unrounded(self, partial: Partial, padding: Any) -> _Array:
-        """As `finish`, before the rounding to a result's dtype."""
+        """The result of `finish` before the rounding to a result's dtype."""
         value, divisor = partial.value, np.maximum(partial.cells + padding, 1)
         value = value.astype(np.float64) if value.dtype == object else value
         if self.squares:
@@ -262,7 +263,7 @@ class Spread(Mergeable):
         return deviation, (mean, np.where(is_far, residues, 0))
 
     def merge(self, a: Partial, b: Partial) -> _Findings:
-        """By Chan's formula, all of whose terms are positive. No square is formed."""
+        """Merge by Chan's formula, all of whose terms are positive. No square is formed."""
         of_a, of_b = _shares(a, b)
         (mean_a, residue_a), (mean_b, residue_b) = a.details, b.details
         # Halving first could round a subnormal number, and subtracting first could overflow.
@@ -283,7 +284,7 @@ class Spread(Mergeable):
 
 
 class Ranked(Statistic):
-    """It needs all of a window's cells at once. NaN among them makes it NaN."""
+    """A statistic that needs all of a window's cells at once. NaN among them makes it NaN."""
 
 
 class Median(Ranked):
@@ -309,7 +310,7 @@ def _shares(a: Partial, b: Partial) -> tuple[_Array, _Array]:
 
 
 def _hypot(a: _Array, b: _Array) -> _Array:
-    """As NumPy's, in which an infinity would beat NaN."""
+    """The hypotenuse, but NaN if either side is. In NumPy's an infinity would beat NaN."""
     return np.where(np.isnan(a) | np.isnan(b), np.nan, np.hypot(a, b))
 
 

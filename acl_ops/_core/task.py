@@ -55,7 +55,7 @@ class Task(NamedTuple, Generic[OpT]):
         return self._replace(inputs=(*self.inputs, next(masks)), outputs=(*self.outputs, *masks))
 
     def narrowed(self, lacking: frozenset[str]) -> "Task[OpT]":
-        """For a device without those 64-bit dtypes."""
+        """This task for a device without those 64-bit dtypes."""
         if not any(y.dtype in lacking for y in self.outputs):
             return self
         outputs = tuple(Operand(y.shape, dtypes.narrowed(y.dtype, lacking)) for y in self.outputs)
@@ -64,7 +64,7 @@ class Task(NamedTuple, Generic[OpT]):
 
 
 def task_of(op: OpT, inputs: Sequence[Operand]) -> Task[OpT]:
-    """Raises the Op's errors for inputs that it does not suit."""
+    """The task of an Op on some inputs. Raises the Op's errors if they do not suit it."""
     windows = op.windows(inputs)
     outputs = op.outputs(inputs, windows)
     _check(op, windows, outputs)
@@ -90,8 +90,8 @@ def _check(op: Op, windows: Sequence[Window], outputs: Sequence[Operand]) -> Non
 
 
 def backward_task(gradient: Backprop, forward: Task[Any]) -> Task[Any]:
-    """`forward` is a task of `gradient.forward`, and the new one has the same windows."""
+    """The task of `gradient.backward`, with the windows of `gradient.forward`'s task `forward`."""
     shape = broadcast_shape(forward.op.names, [x.shape for x in forward.inputs])
     results = (Operand(shape, forward.outputs[0].dtype),) * len(forward.inputs)
-    inputs = forward.outputs + forward.inputs * gradient.reads_inputs
+    inputs = forward.outputs + forward.inputs if gradient.reads_inputs else forward.outputs
     return Task(gradient.backward, inputs, results, forward.windows)

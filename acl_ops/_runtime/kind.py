@@ -182,7 +182,10 @@ class TaskKind(Kind):
 
     @abstractmethod
     def prepare(self, task: Task[Any], inputs: Arrays, outs: Arrays | None, policy: Policy) -> Run:
-        """For arrays with the signature of these. The outs may overlap the inputs."""
+        """Make the function that runs a task on arrays with the signature of these.
+
+        The outs may overlap the inputs.
+        """
 
     def outline(self, call: Call) -> Outline:
         op, task, _ = self._validate(call)
@@ -209,7 +212,7 @@ class TaskKind(Kind):
         return run(inputs, outs, report)
 
     def recall(self, task: Task[Any], inputs: Arrays, outs: Arrays | None, policy: Policy) -> Run:
-        """`prepare`, through the cache."""
+        """What `prepare` makes, from the cache if it is there."""
         facts = self.signature(inputs + (outs or ()))
         slot: list[Run | None]
         slot = cache.slot(facts, task, policy, gpu.inherits_opencl) if facts else [None]
@@ -257,7 +260,7 @@ def is_data_frame(cls: type) -> bool:
 
 
 def is_on_host(x: Any) -> bool:
-    """Of an array that speaks DLPack, in which the CPU is device type 1."""
+    """Whether an array that speaks DLPack is on the CPU, which is device type 1 there."""
     return bool(x.__dlpack_device__()[0] == 1)
 
 

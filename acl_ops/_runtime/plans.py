@@ -173,5 +173,5 @@ def plan(function: Callable[..., Any], /, *inputs: Any, **options: Any) -> Plan:
 
 
 def _stand_in(x: Any) -> Any:
-    """For a Spec, an array that takes no memory."""
+    """An array that takes no memory in place of a Spec, or else `x` itself."""
     return np.broadcast_to(np.empty((), x.dtype), x.shape) if isinstance(x, Spec) else x

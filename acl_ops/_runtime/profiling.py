@@ -66,7 +66,7 @@ _THREADS_INHERIT = getattr(sys.flags, "thread_inherit_context", False)
 
 
 def listeners(caller: int | None = None) -> Sequence[Events]:
-    """Those of this context, or of the `caller` thread if a library works for it in another."""
+    """The open profiles of this context, or of the thread `caller` if this one works for it."""
     # A copy, since other threads open and close theirs meanwhile.
     profiles, here = open_profiles.copy(), get_ident()
     if caller not in (None, here):

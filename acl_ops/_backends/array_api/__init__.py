@@ -23,7 +23,7 @@ from acl_ops._core.task import Arrays, Task
 
 __all__ = ["IMPLEMENTATIONS", "Space", "describe_run", "run", "run_on_host_arrays"]
 
-#: Each takes a Space, a task and its inputs, and returns the results in any dtype.
+#: Each implementation takes a Space, a task and its inputs, and returns the results in any dtype.
 IMPLEMENTATIONS: dict[type[Op], Callable[..., Sequence[Array]]] = {
     Floor: elementwise.floor,
     Logical: elementwise.logical,

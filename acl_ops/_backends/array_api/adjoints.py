@@ -16,8 +16,11 @@ from acl_ops._core.task import Task
 
 
 def _holders(space: Space, x: Array, axis: int, window: Window) -> Iterator[Array]:
-    """`x` has an element for each window. Each array has one for each cell: that of one more of
-    the windows that hold the cell, or 0. At stride 1 they come in the order of the taps."""
+    """Spread `x`, which has an element for each window, over the cells that the windows hold.
+
+    Each array that it yields has an element for each cell: that of one more of the windows that
+    hold the cell, or 0. At stride 1 they come in the order of the taps.
+    """
     if window.stride == 1 and window.span <= window.length:
         before, after = window.span - 1 - window.before, window.length + window.before
         x = space.pad(x, axis, max(before, 0), max(after - window.outputs, 0), 0)
@@ -68,7 +71,7 @@ def sobel(space: Space, task: Task[SobelAdjoint], of_gx: Array, of_gy: Array) ->
     mode = task.op.border.mode
 
     def spread(x: Array, number: int, weights: dict[int, int]) -> Array:
-        """Along one axis, given the weight of each tap that has one."""
+        """Spread gradients along one axis, given the weight of each tap that has one."""
         axis, length = task.op.axes[number], task.windows[number].length
         x = reduce(add, (w * space.pad(x, axis, tap, 2 - tap, 0) for tap, w in weights.items()))
         if mode == "valid":

@@ -16,12 +16,13 @@ from acl_ops._core.operand import Shape
 from acl_ops._core.ops.pooling import Pool, Sliding
 from acl_ops._core.statistics import AVG, MAX, MIN, SUM
 
-#: It adds a window's cells in turn, so only so many stay within our tolerance. It is a power of
-#: two, so scaling by it rounds nothing.
+#: PyTorch adds a window's cells in turn, so only so many stay within our tolerance. This is a power
+#: of two, so scaling by it rounds nothing.
 _MOST_TERMS = 32
-#: It reads every cell of every window. Beyond so many for each input cell, halving is quicker.
+#: PyTorch reads every cell of every window. Beyond so many reads for each input cell, halving is
+#: quicker.
 _MOST_REREADS = 81
-#: ONNX Runtime, where many of these graphs end up, pools no others.
+#: ONNX Runtime, where many of these graphs end up, pools no other dtypes.
 _DTYPES = (torch.float32, torch.float16)
 _OVER_AXES: dict[Any, Any] = {AVG: torch.mean, SUM: torch.sum, MAX: torch.amax, MIN: torch.amin}
 
@@ -101,7 +102,7 @@ def _is_symmetric(padding: Any, size: int) -> bool:
 
 
 def _on_last_axes(x: Any, axes: Sequence[int], pool: Callable[[Any], Any]) -> Any:
-    """`pool` takes two axes before those that it pools."""
+    """Apply `pool`, which wants two other axes first and then those that it pools."""
     others = [axis for axis in range(x.ndim) if axis not in axes]
     if (order := [*others, *axes]) != sorted(order):
         pooled = _on_last_axes(x.permute(order), range(len(others), x.ndim), pool)

@@ -87,7 +87,7 @@ def _used_after(window: Window) -> int:
 
 
 def _originals_for_any_length(space: Space, cells: Array, length: int, border: Border) -> Array:
-    """As `Border.originals`, without comparing the length."""
+    """The cells that `Border.originals` gives, found without comparing the length."""
     xp, end = space.xp, space.xp.zeros_like(cells) + length
     if border.mode == "constant":
         return xp.where((cells < 0) | (cells >= end), end, cells)

@@ -24,12 +24,15 @@ def most_cells(task: Task[Pool], with_padding: bool = False) -> int:
 
 
 def cells(space: Space, task: Task[Any], with_padding: bool, dtype: str) -> Array:
-    """Ready to broadcast. A border's cells always count."""
+    """The number of cells in each window, ready to broadcast. A border's cells always count."""
     return reduce(mul, _lines(space, task, with_padding or bool(task.op.border), dtype))
 
 
 def padding(space: Space, task: Task[Pool], dtype: str) -> Array:
-    """Added up from its parts, since the difference of two large areas would cancel."""
+    """The number of padding cells in each window.
+
+    It is added up from its parts, since the difference of two large areas would cancel.
+    """
     inside: Array = 1
     outside: Array = 0
     lines = (_lines(space, task, padded, space.widest_integer) for padded in (False, True))

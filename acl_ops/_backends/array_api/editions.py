@@ -18,7 +18,7 @@ def completed(xp: Any) -> Any:
 
 
 class _Completed:
-    """Its functions take only the arguments that we pass."""
+    """An older namespace with the functions that it lacks, for only the arguments that we pass."""
 
     def __init__(self, xp: Any) -> None:
         self._xp = xp

@@ -71,7 +71,7 @@ class Contest:
         return windows.reduce(self.order.space, bundle, axis, window, self, idempotent=True)
 
     def _along_whole(self, bundle: Bundle, axis: int) -> Bundle:
-        """Of an axis whose length is symbolic."""
+        """The extreme of a whole axis whose length is symbolic."""
         space, xp, x = self.order.space, self.order.space.xp, bundle[0]
         is_nan = x != x
         if self.order.dtype in dtypes.FLOATS:
@@ -108,7 +108,7 @@ def pool(sample: ArraySample) -> Array:
 
 
 def pool_with_indices(sample: ArraySample, lost: Array | None) -> list[Array]:
-    """`lost` says which results are missing."""
+    """The extremes and their indices. `lost` says which results are missing."""
     space, xp, task = sample.space, sample.space.xp, sample.task
     contest, x = _contest(sample)
     values, indices = contest.values_and_indices(task, x)

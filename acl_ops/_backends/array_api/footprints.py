@@ -9,7 +9,7 @@ from acl_ops._core.task import Task
 
 
 def trimmed(task: Task[Pool]) -> Task[Pool]:
-    """Without the outer taps that never meet the input, which would only need padding."""
+    """The task without the outer taps that never meet the input, and would only need padding."""
     if task.op.footprint is None or any(window.is_symbolic for window in task.windows):
         return task
     windows = tuple(window.trimmed() for window in task.windows)
@@ -34,7 +34,10 @@ def _padding(window: Window) -> tuple[int, int]:
 
 
 def reduce(space: Space, task: Task[Pool], bundle: Bundle, combine: Combine) -> Bundle:
-    """Of what `pad` returned, in row-major order. Repeating a cell must be harmless."""
+    """Combine the cells under the footprint in row-major order, in arrays that `pad` returned.
+
+    Repeating a cell must be harmless.
+    """
     footprint, axes, windows = task.op.footprint, task.op.axes, task.windows
     assert footprint
     chords, last = footprint.chords(), windows[-1]
@@ -42,7 +45,7 @@ def reduce(space: Space, task: Task[Pool], bundle: Bundle, combine: Combine) -> 
     def cut(bundle: Bundle, axis: int, first: int, count: int) -> Bundle:
         return tuple(space.cells(x, axis, first, count) for x in bundle)
 
-    # Those of level `n` cover 2**n neighbouring taps.
+    # The elements of level `n` cover 2**n neighbouring taps.
     levels, length = [bundle], last.length + sum(_padding(last))
     for level in range(max(chord.length for chord in chords).bit_length() - 1):
         gap = last.dilation << level

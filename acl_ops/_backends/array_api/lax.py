@@ -20,9 +20,9 @@ from acl_ops._core.ops.pooling import Pool, Sliding
 from acl_ops._core.statistics import MAX, MIN, SUM
 from acl_ops._core.task import Arrays, Task, task_of
 
-#: It adds a window's cells in turn. So many stay within our tolerance, and so do two lines.
+#: XLA adds a window's cells in turn. So many stay within our tolerance, and so do two lines.
 _MOST_TERMS, _MOST_TERMS_IN_LINE = 25, 16
-#: It reads every cell of every window. Beyond so many for each input cell, halving is quicker.
+#: XLA reads every cell of every window. Beyond so many for each input cell, halving is quicker.
 _MOST_REREADS = 49
 
 _JOINS = {MAX: lax.max, MIN: lax.min, SUM: lax.add}
@@ -30,7 +30,7 @@ _OVER_AXES: dict[Any, Any] = {MAX: jnp.max, MIN: jnp.min, SUM: jnp.sum}
 
 
 def run(task: Task[Any], lacking: frozenset[str], *inputs: Any) -> Arrays:
-    """Not to be differentiated: XLA would break ties its own way."""
+    """Run a task with XLA's reductions. Do not differentiate this: XLA breaks ties its own way."""
     space = Space(jnp, lacking=lacking, shortcut=_shortcut)
     is_global = any(window.is_global for window in task.windows)
     if isinstance(task.op, SumAdjoint) and _are_modest(task.windows) and not is_global:
@@ -39,12 +39,12 @@ def run(task: Task[Any], lacking: frozenset[str], *inputs: Any) -> Arrays:
 
 
 def _are_modest(windows: Sequence[Window]) -> bool:
-    """XLA walks through padding as through cells, however much more of it there is."""
+    """Whether the padding is modest. XLA walks through it as through cells, however large."""
     return all(window.span <= 2 * window.length for window in windows)
 
 
 def _spread(space: Space, task: Task[SumAdjoint], slopes: Any) -> Any:
-    """With zeros between the windows' gradients, it is a sum over windows at stride 1."""
+    """The gradient of a sum: a sum at stride 1 over the windows' gradients, with zeros between."""
     (shape, dtype), axes = task.outputs[0], task.op.axes
     x = space.cast(slopes, dtypes.working_float(dtype))
     if task.op.divides:

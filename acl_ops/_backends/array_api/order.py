@@ -34,7 +34,7 @@ class Order(NamedTuple):
         return x == self.space.full((), self.enter_number(value), x)
 
     def put(self, condition: Array, value: float, x: Array) -> Array:
-        """As `Space.put`, but in this dtype whatever `x` has."""
+        """`x` converted to this dtype, with `value` wherever the condition holds."""
         x = self.enter(self.space.cast(x, self.dtype))
         return self.leave(self.space.put(condition, self.enter_number(value), x))
 

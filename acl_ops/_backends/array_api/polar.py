@@ -8,7 +8,8 @@ from acl_ops._core.ops.pointwise import Polar
 from acl_ops._core.task import Task
 
 _INT16_MAX = 32767
-#: Degrees: more than float32's error, so that axes and diagonals round down to themselves.
+#: Degrees that are added to an angle. They exceed float32's error, so that axes and diagonals round
+#: down to themselves.
 _NUDGE = 0.001
 
 
@@ -18,8 +19,12 @@ def polar(space: Space, task: Task[Polar], gx: Array, gy: Array) -> list[Array]:
     else:
         magnitude, phase, work = _magnitude, _phase, dtypes.working_float(task.outputs[0].dtype)
     gx, gy = space.cast(gx, work), space.cast(gy, work)
-    wanted = [magnitude] * (task.op.norm is not None) + [phase] * task.op.phase
-    return [function(space, task, gx, gy) for function in wanted]
+    results = []
+    if task.op.norm is not None:
+        results.append(magnitude(space, task, gx, gy))
+    if task.op.phase:
+        results.append(phase(space, task, gx, gy))
+    return results
 
 
 def off_origin(space: Space, gx: Array, gy: Array) -> tuple[Array, Array, Array]:

@@ -13,7 +13,7 @@ from acl_ops._core.ops.pooling import Pool
 from acl_ops._core.statistics import Count, Extreme, Majority, Median, Ranked, Spread, Total
 from acl_ops._core.task import Task
 
-#: What they give for a window without valid cells does not matter.
+#: The implementation of each statistic. Its result for a window without valid cells is unused.
 _STATISTICS: dict[type, Callable[[ArraySample], Array]] = {
     Extreme: extremes.pool,
     Total: sums.pool,
@@ -73,7 +73,7 @@ def _sample(space: Space, task: Task[Pool], x: Array, mask: Array | None) -> Arr
 
 
 def _with_too_few(sample: ArraySample) -> Array | None:
-    """Which windows lack valid cells, unless none can."""
+    """Which windows have too few valid cells, or None if no window can."""
     op = sample.task.op
     if not op.least_count:
         return None

@@ -19,7 +19,7 @@ class _Lineup(NamedTuple):
     """Each window's cells along a last axis, which the methods keep with length 1."""
 
     space: Space
-    #: In row-major order. Those that are not valid have the greatest value.
+    #: The cells in row-major order. Those that are not valid have the greatest value.
     cells: Array
     ranked: Array
     valid: Array

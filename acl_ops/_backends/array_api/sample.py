@@ -18,7 +18,7 @@ from acl_ops._core.task import Task
 def missing_cells(
     order: Order, x: Array, nodata: float | None, omit_nan: bool, mask: Array | None = None
 ) -> Array | None:
-    """None if no cell can be."""
+    """Which cells of `x` are missing, or None if no cell can be."""
     reasons = [] if mask is None else [mask]
     if nodata is not None:
         reasons.append(order.equal(x, nodata))
@@ -28,7 +28,10 @@ def missing_cells(
 
 
 class ArraySample:
-    """If the task still has a border, `x` is as `borders.with_constant` leaves it."""
+    """The input of a pooling, with its missing cells and the sums and counts of its windows.
+
+    If the task still has a border, `x` is as `borders.with_constant` leaves it.
+    """
 
     def __init__(self, space: Space, task: Task[Pool], x: Array, mask: Array | None) -> None:
         self.space, self.task, self.x = space, task, x
@@ -40,7 +43,7 @@ class ArraySample:
         return x if self.missing is None else self.space.put(self.missing, value, x)
 
     def sums(self, x: Array) -> Array:
-        """Over the same windows of an array like the input, in its dtype."""
+        """The sums over the same windows of an array like the input, in that array's dtype."""
         plain = self.task.op.plain(SUM)
         if (sums := windows.by_shortcut(self.space, plain, x)) is not None:
             return sums
@@ -56,7 +59,10 @@ class ArraySample:
         return order.put(is_nodata & were_rounded_up, neighbours[0], results)
 
     def floats_off_nodata(self, unrounded: Array) -> Array:
-        """The same for floats. They move by addition, which leaves them their gradients."""
+        """Float results, with a neighbour for each that would round to `nodata`.
+
+        They move by addition, which leaves them their gradients.
+        """
         space, op, dtype = self.space, self.task.op, self.task.outputs[0].dtype
         if (neighbours := op.neighbours_of_filler(dtype)) is None:
             return unrounded

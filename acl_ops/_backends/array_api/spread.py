@@ -23,7 +23,7 @@ _REACH = {"float32": 1, "float64": 8}
 
 
 class _Moments(NamedTuple):
-    """Of the sets of cells that are merged so far. An empty one has zeros."""
+    """The moments of the sets of cells that are merged so far. An empty set has zeros."""
 
     count: Array
     mean: Array
@@ -42,7 +42,7 @@ class _Moments(NamedTuple):
         return _Moments._make(None if x is None else next(arrays) for x in self)
 
     def in_units_of(self, space: Space, unit: Array) -> "_Moments":
-        """The new unit is not the smaller, and is 0 only in the padding."""
+        """Rescale to a unit that is not smaller than the present one, and is 0 only in padding."""
         factor = self.unit / space.put(unit == 0, 1, unit)
         mean, residue, variance = self.mean * factor, self.residue * factor, self.variance * factor
         return _Moments(self.count, mean, variance * factor, residue, unit)
@@ -68,7 +68,7 @@ def pool(sample: ArraySample) -> Array:
 
 
 def _of_cells(sample: ArraySample) -> _Moments:
-    """Each cell as a set of its own."""
+    """The moments of each cell as a set of its own."""
     space, xp = sample.space, sample.space.xp
     source, result = sample.task.inputs[0].dtype, sample.task.outputs[0].dtype
     work = "float32" if "float64" in space.lacking else "float64"
@@ -120,7 +120,7 @@ def _merge(space: Space, a: _Moments, b: _Moments) -> _Moments:
 
 
 def _along_whole(space: Space, sets: _Moments, axis: int) -> _Moments:
-    """Of an axis whose length is symbolic."""
+    """Merge all the sets along an axis whose length is symbolic."""
     xp = space.xp
     total = partial(xp.sum, axis=axis, keepdims=True)
     if sets.unit is not None:

@@ -49,7 +49,10 @@ def pool(sample: ArraySample) -> Array:
 
 
 def _means_by_shortcut(sample: ArraySample, x: Array) -> Array | None:
-    """A shortcut's mean keeps its own sums in range, so it spares the work of `_in_range`."""
+    """The means from the space's shortcut, or None if it has none.
+
+    A shortcut keeps its own sums in range, so it spares the work of `_in_range`.
+    """
     op = sample.task.op
     if op.statistic is not AVG or op.border or sample.missing is not None:
         return None
@@ -76,7 +79,7 @@ def _in_range(
 
 
 def root(space: Space, x: Array) -> Array:
-    """Its slope at 0 is 0. An infinite one would reach the gradient as NaN."""
+    """The square root, with a slope of 0 at 0. An infinite slope would make the gradient NaN."""
     zero = x == 0
     return space.put(zero, 0, space.xp.sqrt(space.put(zero, 1, x)))
 
@@ -89,7 +92,7 @@ def _integer_sums(sample: ArraySample, divisor: int = 1) -> integers.Digits:
 
 
 def _divisors(sample: ArraySample, dtype: str) -> Array:
-    """Never 0."""
+    """The divisor of each window's mean, which is never 0."""
     space, task = sample.space, sample.task
     if sample.missing is None:
         return counts.cells(space, task, task.op.count_padding, dtype)

@@ -150,7 +150,10 @@ def _reduce_by_halving(
 def _reduce_by_gathering(
     space: Space, bundle: Bundle, axis: int, window: Window, combine: Combine
 ) -> Bundle:
-    """For padding far larger than the data: join one run of 2**bit cells per bit of a count."""
+    """Reduce windows whose padding is far larger than the data, without making the padding.
+
+    Each window joins one run of 2**bit cells for each bit of its count.
+    """
     firsts, counts = window.taps_between(0, window.length)
 
     def select(condition: NDArray[np.bool_], chosen: Bundle, others: Bundle) -> Bundle:

@@ -17,7 +17,10 @@ def suit_kernels(windows: Sequence[Window]) -> bool:
 
 
 class Adjoint(Op):
-    """Each cell adds up what it gets from the windows that hold it, always in one order."""
+    """The backward pass of a window operator.
+
+    Each cell adds up what it gets from the windows that hold it, always in one order.
+    """
 
     @property
     def can_be_cut(self) -> bool:
@@ -25,24 +28,33 @@ class Adjoint(Op):
 
 
 class ChoiceAdjoint(Adjoint):
-    """Takes a gradient and indices. A window's gradient goes to the cell that it chose."""
+    """The adjoint of an extreme: a window's gradient goes to the cell that it chose.
+
+    Its inputs are the gradient and the indices.
+    """
 
 
 class SumAdjoint(Adjoint):
-    """A window's gradient goes to all its cells, over the divisor of a mean if it `divides`."""
+    """The adjoint of a sum or, if it `divides`, a mean: a gradient goes to all a window's cells."""
 
     divides: bool
     count_padding: bool
 
 
 class SobelAdjoint(Adjoint):
-    """Takes the gradients of gx and gy. A border's share goes to the cells that it copied."""
+    """The adjoint of Sobel, from the gradients of gx and gy.
+
+    A border's share goes to the cells that it copied.
+    """
 
     border: Border
 
 
 class PolarAdjoint(Op):
-    """Takes the gradients of Polar's results, then gx and gy. All slopes are 0 at the origin."""
+    """The adjoint of Polar, from the gradients of its results and then gx and gy.
+
+    All slopes are 0 at the origin.
+    """
 
     norm: str | None
     phase: bool

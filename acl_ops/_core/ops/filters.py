@@ -27,9 +27,9 @@ class Morphology(Summary):
     #: The opposite extreme, of an opening or a closing.
     then: Extreme | None = None
     border: Border
-    #: Of each extreme.
+    #: How often each extreme is taken.
     iterations: int
-    #: As erosion has it. Dilation reflects it.
+    #: The footprint as erosion has it. Dilation reflects it.
     footprint: Footprint
 
     @property
@@ -109,7 +109,7 @@ class Morphology(Summary):
         border = None if mode in ("absent", "valid") else self.border
 
         def needed(distance: int, window: Window) -> int:
-            """Any further, and it would meet only the same cells again."""
+            """The distance, cut short where going further would only meet the same cells again."""
             is_exact = mode == "valid" or window.is_symbolic
             return distance if is_exact else min(distance, max(window.length, 1))
 
@@ -209,7 +209,7 @@ class Cross(Summary):
     arm: int
 
     def result_dtypes(self, *inputs: str) -> Sequence[str]:
-        return [*inputs, *[self.index_dtype] * self.indices]
+        return [*inputs, self.index_dtype] if self.indices else [*inputs]
 
     def window(self, number: int, length: int) -> Window:
         return Window(length, 0 if is_zero(length) else length - 2 * self.arm, 3, dilation=self.arm)
@@ -220,9 +220,9 @@ class Cross(Summary):
 
 
 class Sobel(Op):
-    """The results are gx and gy. Three differences add up as `(first + last) + 2 * middle`.
+    """The Sobel derivatives gx and gy, which are NaN where any of the nine cells is missing.
 
-    Both are NaN where any of the nine cells is missing.
+    Three differences add up as `(first + last) + 2 * middle`.
     """
 
     #: Never "reflect", which one cell out is "replicate".
@@ -230,7 +230,7 @@ class Sobel(Op):
 
     @property
     def cell_rule(self) -> Summary:
-        """For back ends, which find valid cells and missing results only as a Summary has them."""
+        """A Summary with the same border and missing cells, the form that back ends know."""
         return Summary(statistic=MAX, border=self.border, omit_nan=self.omit_nan, holes=self.holes)
 
     @property

@@ -26,7 +26,7 @@ class Logical(Op):
 
 
 class Polar(Op):
-    """The results are the magnitude unless `norm` is None, then the phase if `phase`."""
+    """The magnitude of a gradient unless `norm` is None, and then its phase if `phase`."""
 
     norm: str | None
     phase: bool
@@ -38,7 +38,7 @@ class Polar(Op):
 
     @property
     def is_float_magnitude(self) -> bool:
-        """Whether that is its one result."""
+        """Whether its only result is the magnitude, as a float."""
         return not (self.phase or self.fixed_point)
 
     def result_dtypes(self, *inputs: str) -> Sequence[str]:
@@ -52,7 +52,8 @@ class Polar(Op):
             raise TypeError(
                 f"fixed_point=True needs gx and gy of dtype int16, got {' and '.join(inputs)}"
             )
-        return [magnitude] * (self.norm is not None) + [phase] * self.phase
+        results = [] if self.norm is None else [magnitude]
+        return [*results, phase] if self.phase else results
 
     def gradient(self) -> Backprop:
         backward = PolarAdjoint(norm=self.norm, phase=self.phase, degrees=self.degrees)

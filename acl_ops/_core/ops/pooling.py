@@ -14,14 +14,14 @@ from acl_ops._core.statistics import Extreme, Ranked, Statistic, Total
 _AXIS_NAMES = {1: ["cells"], 2: ["rows", "columns"], 3: ["planes", "rows", "columns"]}
 #: A border may always be so wide, and else as wide as the axis is long.
 _WIDEST_BORDER = 1024
-#: Of a window that shares cells with others, and has to be ranked by itself all the same.
+#: The most cells of a window that overlaps others, since each is still ranked by itself.
 _MOST_RANKED_CELLS = 1 << 16
 
 
 class Sliding(NamedTuple):
     """The options for one axis."""
 
-    #: None for the whole axis.
+    #: The taps of a window, or None for the whole axis.
     size: int | None
     stride: int = 1
     dilation: int = 1
@@ -30,7 +30,10 @@ class Sliding(NamedTuple):
 
 
 class Pool(Summary):
-    """A border fills the padding, but not the cells beyond it that `ceil_mode` adds."""
+    """A statistic of sliding windows.
+
+    A border fills the padding, but not the cells beyond it that `ceil_mode` adds.
+    """
 
     #: One for each axis.
     sliding: tuple[Sliding, ...]
@@ -38,13 +41,14 @@ class Pool(Summary):
     #: The taps that count, unless all do. Only for extremes at stride 1, without indices. Where
     #: they all miss the input, and no result can be missing, it is the statistic's identity.
     footprint: Footprint | None = None
-    #: Of the values; by default the input's.
+    #: The dtype of the values; by default the input's.
     dtype: str | None = None
     #: Whether the caller left `count_padding` to us.
     count_padding_by_default: bool = False
 
     def result_dtypes(self, *inputs: str) -> Sequence[str]:
-        return [self.dtype or inputs[0], *[self.index_dtype] * self.indices]
+        values = self.dtype or inputs[0]
+        return [values, self.index_dtype] if self.indices else [values]
 
     @property
     def is_basic(self) -> bool:
@@ -100,13 +104,13 @@ class Pool(Summary):
         return not (self.border or self.footprint or self.has_missing_cells or self.least_count)
 
     def plain(self, statistic: Statistic) -> "Pool":
-        """Of the same windows, in the input's dtype."""
+        """A plain pooling of the same windows, in the input's dtype."""
         return Pool(
             axes=self.axes, statistic=statistic, sliding=self.sliding, ceil_mode=self.ceil_mode
         )
 
     def over(self, chosen: slice) -> Self:
-        """Over some of its axes only."""
+        """This pooling over only some of its axes."""
         return self.but(axes=self.axes[chosen], sliding=self.sliding[chosen])
 
     def with_missing_cells(self) -> Self:

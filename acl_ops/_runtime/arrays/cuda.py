@@ -25,7 +25,7 @@ class CudaDevice(Protocol):
         """The handle of the current one."""
 
     def allocator(self, operand: Operand, order: Sequence[int]) -> Allocate:
-        """For arrays whose axes lie in `order`, slowest first."""
+        """A function that allocates arrays whose axes lie in `order`, slowest first."""
 
 
 class _Variant(NamedTuple):
@@ -35,7 +35,10 @@ class _Variant(NamedTuple):
 
 
 class CudaRunner:
-    """`layouts` are those of the inputs, then of the outs if there are any."""
+    """Runs one task on CUDA arrays.
+
+    `layouts` are those of the inputs, then of the outs if there are any.
+    """
 
     def __init__(self, task: Task[Any], layouts: Sequence[Layout], device: CudaDevice) -> None:
         self._task, self._layouts, self._device = task, layouts, device

@@ -16,9 +16,10 @@ from acl_ops._runtime.kind import Run
 
 
 def prepare(task: Task[Any], layouts: Sequence[Layout], backend: str, threads: int) -> Run:
-    """`layouts` are those of the inputs, then of the outs if there are any.
+    """Make the function that runs a task on host memory.
 
-    Each operand then comes as a NumPy array or as its address. New results are NumPy arrays.
+    `layouts` are those of the inputs, then of the outs if there are any. Each operand then comes as
+    a NumPy array or as its address. New results are NumPy arrays.
     """
     runner = _Runner(task, layouts, backend, threads)
     return partial(runner.job.run_or_defer, threads, runner.run) if runner.job else runner.run
@@ -93,7 +94,7 @@ class _Runner:
 
 
 def check_writable(outs: Arrays) -> None:
-    """Of NumPy arrays."""
+    """Refuse NumPy outs that overlap or are read-only."""
     overlap.check_separate([*map(overlap.placed, outs)])
     if not all(out.flags.writeable for out in outs):
         raise ValueError("out is read-only; pass a writable array")

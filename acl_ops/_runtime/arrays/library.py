@@ -30,7 +30,7 @@ class LibraryKind(TaskKind):
     def prepare_kernels(
         self, task: Task[Any], inputs: Arrays, outs: Arrays | None, policy: Policy
     ) -> Run:
-        """As `prepare`, for arrays whose memory the policy's back end can reach."""
+        """Prepare a task for arrays whose memory the policy's back end can reach."""
 
     @abstractmethod
     def compute(

@@ -109,7 +109,10 @@ class OpenCLKind(TaskKind):
 
 
 class _OpenCLRunner:
-    """`layouts` are those of the inputs, then of the outs if there are any."""
+    """Runs one task on pyopencl arrays.
+
+    `layouts` are those of the inputs, then of the outs if there are any.
+    """
 
     def __init__(self, task: Task[Any], layouts: list[Layout], queue: opencl.Queue) -> None:
         self._task, self._queue, self._is_empty = task, queue, task.is_empty
@@ -187,7 +190,10 @@ class _OpenCLRunner:
 
 @lru_cache(64)
 def _buffer_holding(context: Any, contents: bytes) -> Any:
-    """This waits for no queue, but takes NVIDIA's driver as long as several calls."""
+    """A new buffer with these contents.
+
+    Making it waits for no queue, but takes NVIDIA's driver as long as several calls.
+    """
     return cl.Buffer(context, cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR, hostbuf=contents)
 
 

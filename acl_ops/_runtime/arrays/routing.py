@@ -21,7 +21,10 @@ ROCM = Memory(obstacle="it is ROCm's, and the CUDA kernels need an NVIDIA GPU")
 
 
 def choose(task: Task[Any], memory: Memory, forced: str | None, x: Any) -> str:
-    """Raises BackendError if a forced back end cannot do it. `x` is the first input."""
+    """The back end for a task whose first input is `x`.
+
+    Raises BackendError if a forced back end cannot run it.
+    """
     if forced == "array_api":
         return forced
     if memory.place == "host":

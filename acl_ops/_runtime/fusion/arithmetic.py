@@ -30,7 +30,11 @@ class Meaning(NamedTuple):
 
 
 def meaning_of(function: str, spelling: Callable[..., Any], operands: Sequence[Any]) -> Meaning:
-    """`operands` are Forms and the types of numbers. No action means that the first is returned."""
+    """Learn what an arithmetic step does, by trying it on samples.
+
+    `operands` are Forms and the types of numbers. A Meaning without an action says that the first
+    operand is returned.
+    """
     samples = [x.sample if isinstance(x, Form) else x(1) for x in operands]
     result = _quietly(spelling, samples)
     if result is samples[0]:
@@ -57,7 +61,7 @@ def _obeys_errstate(action: Action) -> bool:
 def for_odd_numbers(
     spelling: Callable[..., Any], operands: Sequence[Any], given: Sequence[Any]
 ) -> Action:
-    """For the `given` numbers. The library may wrap those, widen the result, or raise."""
+    """The library's own action for `given` numbers, which it may wrap, widen for, or refuse."""
     samples = [x.sample if isinstance(x, Form) else y for x, y in zip(operands, given, strict=True)]
     return by_library(spelling, operands, _quietly(spelling, samples))
 
@@ -87,7 +91,7 @@ def _quietly(spelling: Callable[..., Any], arrays: Sequence[Any]) -> Any:
 def _op(
     function: str, operands: Sequence[Any], samples: Sequence[Any], result: Form
 ) -> Arithmetic | None:
-    """None unless the kernels are sure to give the library's answer."""
+    """The Op of a step, or None unless the kernels are sure to give the library's answer."""
     dtype = result.operand.dtype
     given = [x.operand.dtype if isinstance(x, Form) else None for x in operands]
     if function == UNKNOWN or (function == "where" and given.pop(0) is None):

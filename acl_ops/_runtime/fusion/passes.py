@@ -79,7 +79,7 @@ def _needed(records: list[Record], wanted: Sequence[int]) -> list[Record]:
 
 
 def _depths(records: list[Record]) -> dict[int, int]:
-    """By its first result, how long before the end a record runs. Those of an even depth fuse.
+    """How long before the end each record runs, by its first result. Even depths fuse.
 
     Each runs as late as it can, so that as little as possible waits in memory.
     """

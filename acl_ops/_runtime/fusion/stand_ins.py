@@ -22,7 +22,10 @@ _NUMBERS = frozenset(
 
 
 class StandIn(Deferred):
-    """Its attributes are hidden, so that none passes for one of an array's."""
+    """What a traced function gets in place of an array.
+
+    Its attributes are hidden, so that none passes for one of an array's.
+    """
 
     __slots__ = "_form", "_number", "_trace"
     __hash__ = None  # type: ignore[assignment]

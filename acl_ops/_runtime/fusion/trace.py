@@ -26,7 +26,7 @@ class Form:
 
 
 def form_of(x: Any, shape: Shape) -> Form:
-    """Of an array like `x`, with that shape."""
+    """The Form of an array like `x` that has `shape`."""
     kind: Any = kind_of(type(x))
     if (likeness := kind.likeness(x)) is None:
         raise Unfusable

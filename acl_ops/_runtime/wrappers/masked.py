@@ -178,7 +178,7 @@ def _fill(
     policy: Policy,
     report: Report | None,
 ) -> None:
-    """`given` are the masks of those inputs that have one."""
+    """Compute the results and their masks. `given` are the masks of the inputs that have one."""
     *others, last = result_masks
     if task.op.missing is Missing.SKIPPED:
         mask = given[0] if given else np.broadcast_to(False, data[0].shape)
@@ -195,7 +195,7 @@ def _fill(
 def _unmask_nan(
     task: Task[Any], mask: NDArray[Any], results: Arrays, missing: NDArray[Any], policy: Policy
 ) -> None:
-    """Of a back end's missing results, keep only those whose windows are all masked."""
+    """Unmask the missing results whose windows are not wholly masked."""
     count = np.count_nonzero(missing)
     if task.op.least_count and not count:
         return

@@ -20,7 +20,7 @@ class SubclassKind(numpy.NumpyKind):
         return tuple(map(np.asanyarray, inputs))
 
     def likeness(self, x: Any) -> None:
-        """Its arithmetic may mean anything, as a matrix's product does."""
+        """None, since a subclass's arithmetic may mean anything, as a matrix's product does."""
 
     def prepare(self, task: Task[Any], inputs: Arrays, outs: Arrays | None, policy: Policy) -> Run:
         return partial(_run, task, policy)

@@ -38,7 +38,10 @@ def for_cpu(task: Task[Any], caller: str) -> Any:
 
 
 def for_cuda(task: Task[Any], caller: str) -> Any:
-    """Only for the choices of a gradient. Otherwise XLA is as quick, and fuses its neighbours."""
+    """A callback to the CUDA kernels for a task with the choices of a gradient, or else None.
+
+    For other tasks XLA is as quick, and fuses its neighbours.
+    """
     # The CUDA array interface has no bfloat16.
     has_choices = task.inputs[0].dtype in _FLOATS and "uint8" in (x.dtype for x in task.operands)
     if not has_choices or _size(task) < _LEAST_FOR_CUDA or gpu.cuda_refusal(task):
@@ -79,7 +82,10 @@ def _size(task: Task[Any]) -> int:
 
 
 def _callback(task: Task[Any], caller: str, run: Callable[..., None], scratch: Any = ()) -> Any:
-    """`run` takes XLA's context, the results and any `scratch` buffers, the inputs, a Report."""
+    """Wrap `run` as a function that XLA calls back.
+
+    `run` takes XLA's context, the results and any `scratch` buffers, the inputs, and a Report.
+    """
     thread = get_ident()
 
     def called(context: Any, outs: Any, *inputs: Any) -> None:

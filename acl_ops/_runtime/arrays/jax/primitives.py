@@ -45,7 +45,7 @@ def _floats(task: Task[Any]) -> int:
 
 
 def _types(like: Any, *others: Any, task: Task[Any], **_: Any) -> list[Any]:
-    """They take after the first operand in how they are spread over devices."""
+    """The abstract results, which are spread over devices as the first operand is."""
     shape = task.outputs[0].shape
     like = like.update(shape=shape, sharding=fitted(like.sharding, shape), weak_type=False)
     return [like.update(dtype=np.dtype(y.dtype)) for y in task.outputs]
@@ -63,7 +63,7 @@ def _lower(
     lacking: frozenset[str],
     caller: str,
 ) -> Any:
-    """`choose` gives the platform's kernels for a task, or None."""
+    """Lower a task to MLIR. `choose` gives the platform's kernels for a task, or None."""
     module = context.module_context
     # A call back to Python can be neither exported nor divided among devices.
     may_call_back = (
@@ -124,7 +124,7 @@ def _task_for(op: Op, x: Any, lacking: frozenset[str]) -> Task[Any]:
 
 
 def _tangent_jvp(operands: Sequence[Any], tangents: Sequence[Any], **parameters: Any) -> Any:
-    """It is linear in the tangent, and the input only decides which cells count."""
+    """The JVP of `_TANGENT`, which is linear: the input only decides which cells count."""
     second = ad.instantiate_zeros(tangents[0])
     return [_TANGENT.bind(first, *operands[1:], **parameters) for first in (operands[0], second)]
 
@@ -132,7 +132,7 @@ def _tangent_jvp(operands: Sequence[Any], tangents: Sequence[Any], **parameters:
 def _transpose(
     slopes: Sequence[Any], *operands: Any, task: Task[Any], lacking: Any, caller: str
 ) -> list[Any]:
-    """Of `_TANGENT`, and of `_RUN` where that is linear."""
+    """The transpose of `_TANGENT`, and of `_RUN` where that is linear."""
     backprop = task.op.gradient()
     if backprop is None or backprop.forward != task.op:
         steps = partial(_in_steps, task, lacking, None)

@@ -322,7 +322,7 @@ def _namespace() -> Any:
 
 
 def memory_by_device(tensors: Arrays) -> Memory:
-    """Of tensors that are what they seem."""
+    """The kind of memory that ordinary tensors have, or what keeps kernels from it."""
     for x in tensors:
         if _may_have_tangents() and forward_ad.unpack_dual(x).tangent is not None:
             return Memory(obstacle="it carries a tangent")
@@ -341,7 +341,7 @@ def _needs_gradient(task: Task[Any], tensors: Arrays) -> bool:
 
 
 def _has_backward_kernels(task: Task[Any]) -> bool:
-    """Its own, or those of the steps that it is made of."""
+    """Whether a task has backward kernels, of its own or of the steps that it is made of."""
     if not task.windows or task.op.gradient():
         return task.op.gradient() is not None and not task.is_piece
     return not (task.is_empty or task.is_piece) and shortcuts.has_kernel_steps(task)

@@ -95,7 +95,7 @@ def _hollow_error(x: Any, held: int) -> ValueError:
 
 
 def prepare(task: Task[Any], tensors: Arrays, policy: Policy) -> Run:
-    """`tensors` are the inputs, then the outs if there are any."""
+    """Make the function that runs a task on `tensors`: the inputs, then any outs."""
     assert policy.backend
     layouts = [*map(_layout_of, tensors)]
     count, addresses_of = len(task.inputs), address_reader(tensors)
@@ -142,7 +142,10 @@ def _layout_of(x: Any) -> Layout:
 
 
 def address_reader(models: Arrays) -> Callable[[Arrays], tuple[int, ...]]:
-    """For tensors laid out as these are. It makes sure that their memory is there."""
+    """A function that gives the addresses of tensors that are laid out as `models` are.
+
+    It makes sure that their memory is there.
+    """
     sizes = [(x.itemsize, _reach(x)) for x in models]
 
     def addresses_of(tensors: Arrays) -> tuple[int, ...]:

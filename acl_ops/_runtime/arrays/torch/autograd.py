@@ -18,7 +18,10 @@ from acl_ops._runtime.kind import Policy, Run
 
 
 class BackwardPass:
-    """`order` is the memory order of the forward inputs, which their gradients get too."""
+    """The backward task of one call.
+
+    `order` is the memory order of the forward inputs, which their gradients get too.
+    """
 
     def __init__(
         self, kind: LibraryKind, forward: Task[Any], order: tuple[int, ...], policy: Policy
@@ -32,7 +35,7 @@ class BackwardPass:
         self._last: tuple[Hashable, Run] | None = None
 
     def run(self, tensors: Arrays, caller: int) -> Arrays:
-        """`caller` is the thread of the forward pass. On a GPU this one is another."""
+        """Run the pass. `caller` is the forward pass's thread, which on a GPU is not this one."""
         if not profiling.open_profiles:
             return self._run(tensors, None)
         name, work = f"{self._policy.caller}_backward", partial(self._run, tensors)
@@ -97,7 +100,7 @@ class Differentiated:
 
 
 class AclOps(torch.autograd.Function):
-    """Its name is what users see in a `grad_fn`."""
+    """The autograd function of all operators. Its name is what users see in a `grad_fn`."""
 
     @staticmethod
     def forward(ctx: Any, work: tuple[Differentiated, Report | None], *inputs: Any) -> Arrays:

@@ -92,7 +92,10 @@ def _empty(op: Op, shape: Sequence[int], dtype: str, device: Any) -> Any:
 
 
 def _under_autograd(x: Any, spelling: str) -> Sequence[Any]:
-    """`torch.library.register_autograd` would triple the cost of a call in a compiled graph."""
+    """The custom operator's implementation at the autograd key.
+
+    `torch.library.register_autograd` would triple the cost of a call in a compiled graph.
+    """
     if x.requires_grad and torch.is_grad_enabled():
         results: Arrays = _InGraph.apply(x, spelling)  # type: ignore[no-untyped-call]
         return results
@@ -165,7 +168,7 @@ def _add_to_graph(task: Task[Any], policy: Policy, inputs: Arrays, report: Repor
 
 
 def kind_for(tensors: Arrays) -> TorchKind | None:
-    """None unless these stand for plain tensors, in a graph that may hold our operators."""
+    """The kind for stand-ins of plain tensors in a graph that may hold our operators, or None."""
     are_stand_ins = all(type(x) in (FakeTensor, FunctionalTensor) for x in tensors)
     if not are_stand_ins or is_exporting() or is_transforming():
         return None

@@ -97,7 +97,10 @@ def check_unchanged(given: Any, value: Any) -> None:
 
 @cache
 def _scripted_check() -> Any:
-    """`torch.jit.trace` drops a step that has no result, so this one passes `x` on."""
+    """A scripted function that raises if an option has changed.
+
+    `torch.jit.trace` drops a step that has no result, so this one passes `x` on.
+    """
     return torch.jit.CompilationUnit("""
 def check(x: Tensor, given: Tensor, known: Tensor, message: str) -> Tensor:
     here = given.cpu()

@@ -67,7 +67,7 @@ def overlaps(ranges: Sequence[range], wanted: range) -> list[tuple[int, range]]:
 
 
 def holding(chunks: Sequence[range], cells: range) -> list[tuple[int, range]]:
-    """As `overlaps`, for cells that may go on past an end of the axis and wrap round."""
+    """The `overlaps` of chunks with cells that may go on past an end of the axis and wrap round."""
     length = chunks[-1].stop
     turns = range(cells.start // length * length, cells.stop, length)
     return [

@@ -11,7 +11,10 @@ from acl_ops._core.task import Arrays
 
 
 class _Listed(ArrayExpr):
-    """Its inputs follow its parameters. The planner may put others in their place."""
+    """A Dask array expression with its tasks listed by us.
+
+    Its inputs follow its parameters. Dask's planner may put others in their place.
+    """
 
     _parameters = ["label", "tasks", "chunks", "meta"]  # noqa: RUF012
 

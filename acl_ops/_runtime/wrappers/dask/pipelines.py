@@ -26,9 +26,9 @@ _WIDEST_SPAN = 1024
 
 
 class _Share(NamedTuple):
-    """Of a block, along one axis."""
+    """What one block reads and keeps, along one axis."""
 
-    #: For each input.
+    #: The cells that it reads of each input.
     cells: list[range]
     #: For each result, the outputs to keep of the block's own.
     kept: list[range]

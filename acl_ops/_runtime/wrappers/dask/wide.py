@@ -62,7 +62,10 @@ def _tasks(
     name: str,
     inputs: Sequence[str],
 ) -> dict[Any, Any]:
-    """Along each axis, `spans` are the input's chunks and `owned` the result's."""
+    """The Dask graph for windows that span many chunks.
+
+    Along each axis, `spans` are the input's chunks and `owned` the result's.
+    """
     axes = task.op.axes
     # Along each axis: what each chunk touches, and which chunks each block of the result needs.
     touched, sources = [], []

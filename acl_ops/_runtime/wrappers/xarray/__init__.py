@@ -23,7 +23,7 @@ from acl_ops._runtime.wrappers.xarray.storage import CellStorage, storage_of
 
 
 class XarrayKind(LabelledKind):
-    """It leaves a Dataset, a Variable and all that only ufuncs can do to its base."""
+    """xarray's arrays. A Dataset, a Variable and all that only ufuncs can do go to the base."""
 
     def signature(self, arrays: Arrays) -> Hashable:
         # The call on the data is looked up in its turn, so their kind and layout are not here.
@@ -233,7 +233,7 @@ def _data_of(out: Any) -> Any:
 
 
 def _unloaded(x: Any) -> Any:
-    """With a stand-in for NumPy data, which may still be in their file."""
+    """`x` with a stand-in for its NumPy data, which may still be in their file."""
     if isinstance(x, xr.DataArray) and x.ndim and type(x.variable[:0].data) is np.ndarray:
         return x.copy(deep=False, data=np.broadcast_to(np.empty((), x.dtype), x.shape))
     return x

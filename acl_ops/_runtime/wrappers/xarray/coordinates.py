@@ -120,7 +120,7 @@ def _remembered(
 
 
 def _at_windows(variable: Any, windows: Mapping[Hashable, Window], angle: centres.Angle) -> Any:
-    """None for a coordinate that has no value between its cells."""
+    """A coordinate at the windows' centres, or None if it has no value between its cells."""
     cells = {dim: _central_cells(window) for dim, window in windows.items()}
     if None not in cells.values():
         return variable.isel(cells)

@@ -24,7 +24,7 @@ class _NamedAxis(int):
 
 
 def of_result(inputs: Arrays) -> tuple[Hashable, ...]:
-    """In the order that xarray broadcasts them to."""
+    """The result's dimensions, in the order that xarray broadcasts them to."""
     return tuple(dict.fromkeys(dim for x in inputs for dim in getattr(x, "dims", ())))
 
 
