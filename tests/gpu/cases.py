@@ -188,14 +188,14 @@ CASES = [
     pool("packed", "int16", (1, 9, 17, 8), (3, 15), 1, (1, 7), **NHWC),
     case("strided", dilate3x3, "int16", (20, 21, 2), iterations=8, border="valid", axes=(0, 1)),
     case("arms", dilate3x3, "uint8", (2, 25, 32), footprint="cross", iterations=9, border="valid"),
-    # Global pooling: staged, by teams, and through a pyramid.
+    # Global pooling: staged, by teams, and through a block tree.
     pool("short_planes", "float32", (131, 7, 7), "global", mode="avg"),
     pool("short_planes", "float16", (3, 20, 30), "global", **INDICES, **OMIT),
     pool("short_planes", "uint8", (301, 1, 3), "global", mode="sum"),
     pool("line", "float32", (2, 67, 71), "global", mode="avg"),
     pool("line", "float32", (131, 137), "global", mode="avg"),
     pool("line", "float32", (2, 50, 45, 3), "global", **INDICES, **OMIT, **NHWC),
-    # Wide windows: side by side, sliding, and sliding over a pyramid.
+    # Wide windows: side by side, sliding, and sliding over a block tree.
     pool("packed_patches", "float32", (2, 40, 72), (18, 24), mode="avg", padding=(3, 4)),
     pool("packed_patches", "uint8", (35, 48), 16, ceil_mode=True, **INDICES),
     pool("patches", "int64", (40, 70), (17, 33), mode="avg", ceil_mode=True),
@@ -220,7 +220,7 @@ RASTER_CASES = [
     raster(
         "box", pool2d, "float32", (9, 11, 3), 7, mode="std", border="mirror", axes=(0, 1), **FILTER
     ),
-    # Wide ones axis by axis: alone, over a pyramid, and by teams.
+    # Wide ones axis by axis: alone, over a block tree, and by teams.
     raster("axis", pool2d, "float32", (19, 23), 15, mode="std", nodata=-1, **FILTER, **KEEP),
     raster(
         "axis", pool1d, "int64", (2, 330), 140, mode="avg", border="constant", cval=-5, **FILTER

@@ -59,7 +59,7 @@ class View(NamedTuple):
             shape=(*self.shape, self.itemsize),
             strides=(*self.strides, -1 if swap else 1),
             dtype="uint8",
-            offset=self.offset + (self.itemsize - 1) * swap,
+            offset=self.offset + (self.itemsize - 1 if swap else 0),
         )
 
 

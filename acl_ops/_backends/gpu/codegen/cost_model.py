@@ -136,15 +136,12 @@ def _estimate(space: IterationSpace, axis_costs: list[_AxisCost]) -> _Estimate:
 
     spanned = wasted = 0.0
     for node in space.storage:
-        moves, spacing = (
-            prod(s.moves[node] for s in axis_costs),
-            axis_costs[space.line].spacing[node],
-        )
+        moves = prod(s.moves[node] for s in axis_costs)
+        spacing = axis_costs[space.line].spacing[node]
         size = dtypes.ITEMSIZE[fields[node].dtype]
         # A load or store comes with its address, and narrow cells must be packed or unpacked.
         instructions += 3 * moves + cells(node) * (size < 4)
-        # A load spans from a word to the cache's 128 bytes, and a store wastes up to a sector of
-        # 32.
+        # A load spans 4 to 128 bytes, and a store can waste up to a sector of 32.
         spanned += moves * min(max(spacing, 4), 128)
         if node in group.writes:
             wasted += max(moves * min(spacing, 32) - cells(node) * size, 0)

@@ -20,14 +20,10 @@ class Levels:
 
     def __init__(self, fields: Fields, results: Sequence[int]) -> None:
         self._fields = fields
-        external_stages = {
-            target: stage for stage in fields.external_stages for target in stage.targets
-        }
+        made_by = {target: stage for stage in fields.external_stages for target in stage.targets}
 
         def sources(node: int) -> Sequence[int]:
-            return (
-                external_stages[node].sources if node in external_stages else fields[node].sources
-            )
+            return made_by[node].sources if node in made_by else fields[node].sources
 
         live = set(results)
         for node in reversed(range(len(fields))):
@@ -47,7 +43,7 @@ class Levels:
         for node in sorted(live):
             level = max((self._levels[x] for x in sources(node)), default=0)
             self._checkpoints[node] = self._checkpoint(node)
-            waits = node in external_stages and any(fields[x].text for x in sources(node))
+            waits = node in made_by and any(fields[x].text for x in sources(node))
             if waits:
                 self._forced_ends.add(level)
             slides = fields[node].slide and self._checkpoints[node]
@@ -135,8 +131,6 @@ class Levels:
     def _has_room(self, group: FieldGroup) -> bool:
         """Whether a launch's parameters fit. Each array takes an address, an offset and strides."""
         fields = [self._fields[node] for node in group.reads + group.computes]
-        arrays, numbers = (
-            len(group.reads + group.writes),
-            sum(x.number is not None for x in fields),
-        )
+        arrays = len(group.reads + group.writes)
+        numbers = sum(x.number is not None for x in fields)
         return arrays * (16 + 8 * len(self._fields.order)) + 16 * numbers <= _MOST_PARAMETER_BYTES

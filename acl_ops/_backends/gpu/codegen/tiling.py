@@ -65,8 +65,7 @@ class AxisTiling:
         lengths = {node: space.lengths[node][axis] for node in space.group.writes}
         #: The cells of each result that a tile writes.
         self.own = {node: [Coordinate(1, 0)] for node in lengths}
-        #: The number of tiles, and a bound on the last tile's number as a numerator and a
-        #: denominator.
+        #: The number of tiles, and a bound on the last one's number as (numerator, denominator).
         self.tiles, self._last = 1, (0, 1)
         for node, length in lengths.items():
             if axis < space.line:

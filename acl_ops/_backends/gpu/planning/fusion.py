@@ -118,6 +118,7 @@ def _launch(builder: Builder, choice: TileChoice, inputs: list[View], outputs: l
     builder.launch(
         "fused",
         ("pointwise/polar.h", "pointwise/polar_fixed.h", "fusion/fusion.h"),
+        # No kernel reads this macro: `Specialisation.needs_doubles` does.
         {"WIDEST": TAGS["float64" if source.needs_doubles else "float32"]},
         "chain",
         items,

@@ -15,12 +15,7 @@ from acl_ops._core.errors import BackendError
 from acl_ops._core.fusion import Fused
 from acl_ops._core.layout import Layout
 from acl_ops._core.op import Op
-from acl_ops._core.ops.adjoints import (
-    ChoiceAdjoint,
-    PolarAdjoint,
-    SobelAdjoint,
-    SumAdjoint,
-)
+from acl_ops._core.ops.adjoints import ChoiceAdjoint, PolarAdjoint, SobelAdjoint, SumAdjoint
 from acl_ops._core.ops.filters import Cross, Morphology, Sobel
 from acl_ops._core.ops.pointwise import Floor, Logical, Polar
 from acl_ops._core.ops.pooling import Pool
@@ -94,15 +89,8 @@ def schedule(
 def _scheduled(task: Task[Any], layouts: Sequence[Layout], clobbers: bool, group: int) -> Schedule:
     builder = Builder(len(layouts), group)
     given = [
-        View(
-            slot,
-            shape,
-            layout.strides,
-            dtype,
-            layout.misalignment,
-            byte_swapped=layout.byte_swapped,
-        )
-        for slot, ((shape, dtype), layout) in enumerate(zip(task.operands, layouts, strict=True))
+        View(slot, shape, own.strides, dtype, own.misalignment, byte_swapped=own.byte_swapped)
+        for slot, ((shape, dtype), own) in enumerate(zip(task.operands, layouts, strict=True))
     ]
     _plan(builder, task, given[: len(task.inputs)], given[len(task.inputs) :], clobbers)
     return builder.finish()

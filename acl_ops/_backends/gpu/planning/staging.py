@@ -1,4 +1,4 @@
-"""Stands dense, aligned copies in for the operands that kernels cannot take where they lie."""
+"""Makes dense, aligned copies of the operands that kernels cannot take where they lie."""
 
 from collections.abc import Sequence
 from math import prod
@@ -8,9 +8,7 @@ from acl_ops._backends.gpu.launches import Builder
 from acl_ops._backends.gpu.planning import pointwise
 from acl_ops._backends.gpu.planning.arrays import planes, volumes
 from acl_ops._backends.gpu.views import View, dense_view
-from acl_ops._core.ops.adjoints import (
-    Adjoint,
-)
+from acl_ops._core.ops.adjoints import Adjoint
 from acl_ops._core.task import Task
 
 

@@ -40,9 +40,8 @@ class VolumeProgram(NamedTuple):
 
 def is_large(operands: VolumeOperands) -> bool:
     """Whether the input is large enough to repay a program of its own."""
-    return (
-        operands.outer * operands.inner * prod(w.length for w in operands.windows) >= _LARGE_INPUT
-    )
+    cells = operands.outer * operands.inner * prod(w.length for w in operands.windows)
+    return cells >= _LARGE_INPUT
 
 
 def width_for(operands: VolumeOperands, taps: int) -> int:
@@ -88,10 +87,8 @@ def specialised(
         if window.dilation == 1:
             known |= _unit_divisor(f"{axis}.dilation")
         if number is None:
-            known |= _unit_divisor(f"lengths[{memory_rank}]") | {
-                f"{axis}.before": 0,
-                f"{axis}.outputs": 1,
-            }
+            known |= _unit_divisor(f"lengths[{memory_rank}]")
+            known |= {f"{axis}.before": 0, f"{axis}.outputs": 1}
         for array in "x", "x_mask", "y", "y_mask":
             if (step := getattr(args, array).cells[k]) in (0, 1):
                 known[f"{array}.cells[{k}]"] = step

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from acl_ops._core.geometry import Window
 
-#: A team grows until each member has no more taps than this.
+#: A team grows until no member has more taps than this, which is two batches of loads in
+#: kernels/reduce/line.h.
 _TAPS_PER_MEMBER = 16
 #: A tree pays where windows would read each cell more often than this.
 _MOST_REREADS = 32
