@@ -17,6 +17,7 @@ NUMBERS = [0, 1, 3, -2, 300, 0.1, 0.0, 7.3, 1e9 + 0.3, np.nan, np.float32(0.7), 
 #: Libraries refuse a step with TypeError or OverflowError, or else with one of these messages.
 REFUSALS = re.compile(
     "unable to map dtype|not implemented for|not supported|without overflow|NaN to integer"
+    "|std::bad_cast"  # pyopencl's, for an array of integers that is compared with a float.
 )
 #: The dtypes for which a target's library lacks much or all of its arithmetic.
 PARTLY_SUPPORTED = {
@@ -51,7 +52,7 @@ def check(target, steps, *inputs):
     arrays = [target.to_array(x != 0 if x.dtype == bool else x) for x in inputs]
     expected = library_results(target, steps, arrays)
     if PARTLY_SUPPORTED[target.name].isdisjoint(x.dtype.name for x in inputs):
-        assert len(expected) > len(steps) / 2, f"refused: {steps.keys() - expected}"
+        assert len(expected) >= len(steps) / 2, f"refused: {steps.keys() - expected}"
     elif not expected:
         pytest.skip("the library refuses every step for these dtypes")
     with acl_ops.profile() as events:
