@@ -100,22 +100,21 @@ class Accumulator(NamedTuple):
         return 2 * max(size, 8 if wide else 4) if self.indices or self.omit_nan else size
 
     def aggregate_size(self, wide: bool) -> int:
-        """The size of `Aggregate` in kernels/reduce/aggregate.h.
-
-        Each field takes as much room as the widest.
-        """
+        """The size of `Aggregate` in kernels/reduce/aggregate.h."""
         total = self._total(small=False)
-        widest = 8 if wide or total is None else max(dtypes.ITEMSIZE[total], 4)
-        if total is not None and self._ranges > 1:
-            return -(-self._ranges * dtypes.ITEMSIZE[total] // widest) * widest + widest
-        fields = 2  # The total and the count.
-        if total is None:
-            fields += 1  # The total's high half.
+        total_size = 8 if total is None else max(dtypes.ITEMSIZE[total], 4)
+        widest = 8 if wide else total_size
+
+        def padded(totals: int) -> int:
+            return -(-totals * total_size // widest) * widest
+
+        # A total of 128 bits has two halves. The count follows the totals.
+        size = padded(2 if total is None else self._ranges) + widest
         if self.indices:
-            fields += 1
+            size += widest
         if self._is_spread:
-            fields += 3 if self._can_leave_range else 2  # The mean, its residue, perhaps a unit.
-        return fields * widest
+            size += padded(3 if self._can_leave_range else 2)  # The mean, its residue, any unit.
+        return size
 
     def check_cells(self, cells: int) -> None:
         """Refuse windows whose total could overflow."""
