@@ -112,8 +112,7 @@ class Builder:
         program = Specialisation(
             files, constants, declare(parameters), wide, len(inputs), len(outputs), text
         )
-        size = 8 if wide else 4
-        packed = b"".join((n % 256**size).to_bytes(size, "little") for n in _flat(parameters))
+        packed = b"".join(_members(parameters, 8 if wide else 4))
         arrays = (*inputs, *outputs)
         groups = -(-threads // self.group)
         self._launches.append(Launch(program, kernel, groups, arrays, packed, tuple(numbers)))
@@ -135,10 +134,12 @@ def divisor(value: int, wide: bool) -> Divisor:
     return Divisor(value, -(-(1 << bits + shift) // value) - (1 << bits), shift)
 
 
-def _flat(value: Any) -> Iterator[int]:
-    """The integers in a nest of tuples and lists, in the order of the C struct."""
+def _members(value: Any, index_size: int) -> Iterator[bytes]:
+    """The bytes of each member of a nest of tuples and lists, in the order of the C struct."""
     if isinstance(value, int):
+        yield (value % 256**index_size).to_bytes(index_size, "little")
+    elif isinstance(value, bytes):
         yield value
     else:
         for member in value:
-            yield from _flat(member)
+            yield from _members(member, index_size)

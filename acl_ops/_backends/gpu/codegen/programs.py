@@ -69,13 +69,19 @@ def literal(value: float, dtype: str) -> str:
 
 
 def declare(parameters: Any) -> str:
-    """C structs of `Index` fields that mirror nested named tuples, so the two cannot drift."""
+    """C structs that mirror nested named tuples, so that the two cannot drift apart.
+
+    An integer becomes an `Index`, and bytes become words of 32 bits.
+    """
     return "\n".join(dict.fromkeys(_structs(parameters, "Parameters")))
 
 
 def _structs(record: Any, name: str) -> Iterator[str]:
     members = []
     for field, value in record._asdict().items():
+        if isinstance(value, bytes):
+            members.append(f"uint {field}[{len(value) // 4}];")
+            continue
         is_array = isinstance(value, list)
         sample = value[0] if is_array else value
         kind = "Index" if isinstance(sample, int) else type(sample).__name__

@@ -71,7 +71,7 @@ INLINE void load_row(uint *words, const Source source, const Dims4 at, Index row
     const Dims4 start = {at.outer, row, 0, at.inner};
     const Index line = offset_of(start, p->x), first = at.column * COLUMN_STRIDE;
     const bool loads = row_inside || !FILL;
-    const uint border[2] = {(uint)p->border.low, (uint)p->border.high};
+    const uint border[2] = {p->border[0], p->border[1]};
 
     if (IS_SHIFTED(variant)) {
         load_shifted(words, x, source.edges, line + first - LEFT, p->bounds, variant == INTERIOR);

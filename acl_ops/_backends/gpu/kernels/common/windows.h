@@ -28,4 +28,4 @@ INLINE Index counted_taps(Index output, const KernelWindow axis) {
 }
 
 // The two words of a CellBits as one integer.
-#define CELL_BITS(cell) ((ULong)(uint)(cell).high << 32 | (uint)(cell).low)
+#define CELL_BITS(cell) ((ULong)(cell)[1] << 32 | (cell)[0])

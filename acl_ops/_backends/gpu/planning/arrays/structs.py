@@ -1,10 +1,13 @@
 """The kernel parameters that both array forms use: see kernels/common/windows.h."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from acl_ops._backends.gpu.launches import Divisor, divisor
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import Window
+
+#: One value of a dtype, repeated to fill eight bytes. Kernels see two words of 32 bits.
+CellBits: TypeAlias = bytes
 
 
 class KernelWindow(NamedTuple):
@@ -21,13 +24,6 @@ class KernelWindow(NamedTuple):
     counted_to: int
     #: What one step along the axis adds to a returned index.
     weight: int
-
-
-class CellBits(NamedTuple):
-    """One value of a dtype, repeated to fill eight bytes, as two words of 32 bits."""
-
-    low: int
-    high: int
 
 
 def kernel_window(
@@ -49,5 +45,4 @@ def kernel_window(
 
 def cell_bits(bits: int, dtype: str) -> CellBits:
     size = dtypes.ITEMSIZE[dtype]
-    repeated = int.from_bytes(bits.to_bytes(size, "little") * (8 // size), "little")
-    return CellBits(repeated % 2**32, repeated >> 32)
+    return bits.to_bytes(size, "little") * (8 // size)
