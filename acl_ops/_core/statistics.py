@@ -214,7 +214,7 @@ class Total(Separable):
             return np.asarray(value * np.sqrt(partial.cells / divisor))
         if partial.details:
             scaled = partial.details[0] / divisor * _SUM_SCALE
-            return np.where(np.isfinite(value), value / divisor, scaled)
+            return np.asarray(np.where(np.isfinite(value), value / divisor, scaled))
         return np.asarray(value / divisor if self.divides else value)
 
 
