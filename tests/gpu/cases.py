@@ -188,14 +188,14 @@ CASES = [
     pool("packed", "int16", (1, 9, 17, 8), (3, 15), 1, (1, 7), **NHWC),
     case("strided", dilate3x3, "int16", (20, 21, 2), iterations=8, border="valid", axes=(0, 1)),
     case("arms", dilate3x3, "uint8", (2, 25, 32), footprint="cross", iterations=9, border="valid"),
-    # Global pooling: staged, by teams, and through a pyramid.
+    # Global pooling: staged, by teams, and through a block tree.
     pool("short_planes", "float32", (131, 7, 7), "global", mode="avg"),
     pool("short_planes", "float16", (3, 20, 30), "global", **INDICES, **OMIT),
     pool("short_planes", "uint8", (301, 1, 3), "global", mode="sum"),
     pool("line", "float32", (2, 67, 71), "global", mode="avg"),
     pool("line", "float32", (131, 137), "global", mode="avg"),
     pool("line", "float32", (2, 50, 45, 3), "global", **INDICES, **OMIT, **NHWC),
-    # Wide windows: side by side, sliding, and sliding over a pyramid.
+    # Wide windows: side by side, sliding, and sliding over a block tree.
     pool("packed_patches", "float32", (2, 40, 72), (18, 24), mode="avg", padding=(3, 4)),
     pool("packed_patches", "uint8", (35, 48), 16, ceil_mode=True, **INDICES),
     pool("patches", "int64", (40, 70), (17, 33), mode="avg", ceil_mode=True),
@@ -220,7 +220,7 @@ RASTER_CASES = [
     raster(
         "box", pool2d, "float32", (9, 11, 3), 7, mode="std", border="mirror", axes=(0, 1), **FILTER
     ),
-    # Wide ones axis by axis: alone, over a pyramid, and by teams.
+    # Wide ones axis by axis: alone, over a block tree, and by teams.
     raster("axis", pool2d, "float32", (19, 23), 15, mode="std", nodata=-1, **FILTER, **KEEP),
     raster(
         "axis", pool1d, "int64", (2, 330), 140, mode="avg", border="constant", cval=-5, **FILTER
@@ -234,9 +234,9 @@ RASTER_CASES = [
     raster("sorted", pool2d, "int64", (40, 36), (20, 18), mode="median", nodata=3),
     raster("sorted", pool2d, "uint8", (2, 45, 50), "global", mode="majority", nodata=9),
     # Footprints: from the cells, from tables, in more than one launch, and pass by pass.
-    raster("stripes", dilate, "uint8", (2, 13, 21), ball(2)),
-    raster("stripes", erode, "int16", (22, 37), ball(15), border="wrap", nodata=-1),
-    raster("stripes", dilate, "uint8", (4, 6, 7), ball(5, 3), border="constant", cval=200),
+    raster("chords", dilate, "uint8", (2, 13, 21), ball(2)),
+    raster("chords", erode, "int16", (22, 37), ball(15), border="wrap", nodata=-1),
+    raster("chords", dilate, "uint8", (4, 6, 7), ball(5, 3), border="constant", cval=200),
     raster("keep", opening, "int16", (13, 17), ball(2), iterations=2, nodata=0, **KEEP),
     raster("box", closing, "float32", (6, 7, 9), np.ones((3, 2, 3)), nodata=np.nan),
     RasterCase("holes", sobel3x3, "uint8", [(2, 9, 14)], {"border": "wrap", "nodata": 0}),
@@ -255,7 +255,7 @@ MASKED_CASES = [
 PACKED_CASES = [
     raster("box", pool2d, "uint16", (2, 11, 24), 3, stride=2, padding=1, mode="avg", nodata=0),
     raster("network", pool2d, "uint8", (19, 48), 2, mode="majority", nodata=255),
-    raster("stripes", erode, "int16", (9, 12), ball(2), border="wrap", nodata=-1),
+    raster("chords", erode, "int16", (9, 12), ball(2), border="wrap", nodata=-1),
 ]
 
 #: One for each kernel that has programs of its own for large inputs, and for each kind of box.

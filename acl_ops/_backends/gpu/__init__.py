@@ -1,6 +1,8 @@
 """One set of kernels and launch descriptions, run through OpenCL or CUDA.
 
-Importing this package loads neither pyopencl nor cuda.core.
+`planning` turns a task into the launches of `launches.py`, `codegen` makes their programs from the
+files in `kernels`, and `runtimes` compiles and runs them. Importing this package loads none of
+those, and neither pyopencl nor cuda.core.
 """
 
 import os
@@ -8,8 +10,8 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
-from acl_ops._backends.gpu import drivers
-from acl_ops._core import floors
+from acl_ops._backends.gpu import fork_safety
+from acl_ops._core import min_versions
 from acl_ops._core.errors import BackendError
 from acl_ops._core.lazy import importing
 from acl_ops._core.report import Report
@@ -21,7 +23,7 @@ inherits_opencl = False
 
 def _note_fork() -> None:
     global inherits_opencl
-    inherits_opencl = drivers.may_have_started()
+    inherits_opencl = fork_safety.may_have_started()
 
 
 # `import acl_ops` gets here, so this also sees a caller's own earlier use of pyopencl.
@@ -38,7 +40,7 @@ def require_opencl() -> None:
             "multiprocessing's 'spawn' start method, or 'forkserver' with no OpenCL call at import"
         )
     try:
-        floors.require("pyopencl")
+        min_versions.require("pyopencl")
     except ImportError as error:
         raise BackendError(
             f"backend='opencl' needs pyopencl ({error}); install acl_ops[opencl]"
@@ -52,9 +54,9 @@ def device_names() -> list[str]:
     except BackendError:
         return []
     with importing:
-        from acl_ops._backends.gpu import opencl_host
+        from acl_ops._backends.gpu.runtimes import host_device
 
-    return [device.name.strip() for device in opencl_host.all_devices()]
+    return [device.name.strip() for device in host_device.all_devices()]
 
 
 def host_refusal(task: Task[Any]) -> str | None:
@@ -62,7 +64,7 @@ def host_refusal(task: Task[Any]) -> str | None:
     try:
         require_opencl()
         with importing:
-            from acl_ops._backends.gpu import opencl_host
+            from acl_ops._backends.gpu.runtimes import opencl_host
 
         opencl_host.check(task)
     except BackendError as error:
@@ -73,7 +75,7 @@ def host_refusal(task: Task[Any]) -> str | None:
 def cuda_refusal(task: Task[Any]) -> str | None:
     """Why the CUDA kernels cannot run `task`, or None if they can."""
     with importing:
-        from acl_ops._backends.gpu import schedules
+        from acl_ops._backends.gpu.planning import schedules
 
     return schedules.refusal(task) or missing_cuda_extra()
 
@@ -82,9 +84,9 @@ def cuda_refusal(task: Task[Any]) -> str | None:
 def missing_cuda_extra() -> str | None:
     """Why the CUDA kernels can run no task at all, or None if they can."""
     try:
-        floors.require("cuda.core")
+        min_versions.require("cuda.core")
         with importing:
-            import_module(f"{__name__}.cuda")
+            import_module(f"{__name__}.runtimes.cuda")
     except (ImportError, BackendError) as error:
         return f"backend='cuda' needs cuda.core and cuda.bindings ({error}); install acl_ops[cuda]"
     return None
@@ -98,6 +100,6 @@ def run_on_host_arrays(
 ) -> None:
     """Fill `outs`, which overlap no input, unless they coincide with one element for element."""
     with importing:
-        from acl_ops._backends.gpu import opencl_host
+        from acl_ops._backends.gpu.runtimes import opencl_host
 
     opencl_host.run(task, inputs, outs, report)

@@ -38,13 +38,17 @@ def for_cpu(task: Task[Any], caller: str) -> Any:
 
 
 def for_cuda(task: Task[Any], caller: str) -> Any:
-    """Only for the choices of a gradient. Otherwise XLA is as quick, and fuses its neighbours."""
+    """A callback to the CUDA kernels for a task with the choices of a gradient, or else None.
+
+    For other tasks XLA is as quick, and fuses its neighbours.
+    """
     # The CUDA array interface has no bfloat16.
     has_choices = task.inputs[0].dtype in _FLOATS and "uint8" in (x.dtype for x in task.operands)
     if not has_choices or _size(task) < _LEAST_FOR_CUDA or gpu.cuda_refusal(task):
         return None
     with importing:
-        from acl_ops._backends.gpu import cuda, schedules
+        from acl_ops._backends.gpu.planning import schedules
+        from acl_ops._backends.gpu.runtimes import cuda
 
     schedule = schedules.schedule(task, layout.dense_layouts(task.operands))
     launcher_on = cache(lambda device: cuda.CudaLauncher(cuda.context(device), schedule))
@@ -78,7 +82,10 @@ def _size(task: Task[Any]) -> int:
 
 
 def _callback(task: Task[Any], caller: str, run: Callable[..., None], scratch: Any = ()) -> Any:
-    """`run` takes XLA's context, the results and any `scratch` buffers, the inputs, a Report."""
+    """Wrap `run` as a function that XLA calls back.
+
+    `run` takes XLA's context, the results and any `scratch` buffers, the inputs, and a Report.
+    """
     thread = get_ident()
 
     def called(context: Any, outs: Any, *inputs: Any) -> None:

@@ -1,0 +1,169 @@
+"""Launches of extremes over a footprint: see kernels/reduce/chords.cl.
+
+A *chord* is a run of the footprint's cells along one axis. A *table* holds the extremes of all runs
+of one length, so that a long chord takes only a few reads.
+"""
+
+from collections import Counter
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from acl_ops._backends.gpu.codegen.programs import Defines
+from acl_ops._backends.gpu.launches import Builder
+from acl_ops._backends.gpu.planning.arrays import kernel_args, volume_programs
+from acl_ops._backends.gpu.planning.arrays.cell_rule import CellRule
+from acl_ops._backends.gpu.planning.arrays.kernel_args import KernelArgs
+from acl_ops._backends.gpu.planning.arrays.volume_programs import RUN, VolumeProgram
+from acl_ops._backends.gpu.planning.arrays.volumes import MaskedVolume, VolumeOperands, ending_with
+from acl_ops._backends.gpu.planning.reduce.accumulators import Accumulator
+from acl_ops._core import dtypes
+from acl_ops._core.footprints import Chord, Footprint, footprint_of
+from acl_ops._core.geometry import Window
+
+#: An element of a table spans so many of the table before, and no chord takes more reads.
+_RADIX = 4
+#: What a table is taken to cost, in reads: its own pass, and one more over the results.
+_TABLE_READS = 32
+#: For a large input, up to so many reads for each result are compiled in. A disk of radius 15 has
+#: 50 of its last table, which take up to two seconds to compile.
+_MOST_UNROLLED_READS = 64
+#: The most chords in a launch, by whether its indices have 64 bits. They travel as parameters, and
+#: OpenCL promises those no more than 1024 bytes.
+_MOST_CHORDS = {False: 64, True: 10}
+
+
+class _Packed(NamedTuple):
+    """A chord as four taps of 16 bits."""
+
+    #: Its position along the first axis in the high half, and along the middle one in the low half.
+    line: int
+    #: Where it begins along the last axis in the high half, and where it ends in the low half.
+    along: int
+
+
+class _Parameters(NamedTuple):
+    args: KernelArgs
+    #: The taps that an element of the input stands for.
+    span: int
+    #: Whether the results hold the extremes of other chords already.
+    continues: bool
+    #: How many of the chords are in use.
+    used: int
+    chords: list[_Packed]
+
+
+def pool(
+    builder: Builder,
+    accumulator: Accumulator,
+    operands: VolumeOperands,
+    rule: CellRule,
+    footprint: Footprint,
+) -> None:
+    """Plan a launch for each table, and launches for the chords that read it."""
+    along, levels = _levels(footprint, tuple(axis.number for axis in operands.axes))
+    operands = operands.reordered(ending_with(along))
+    *others, window = operands.windows
+    unchanged = [Window(w.length, w.length) for w in others]
+    # A table lies over the padding too. Along the other axes it takes the border as x does.
+    extent = window.reach + window.before
+    lengths, itemsize = [*(w.length for w in others), extent], dtypes.ITEMSIZE[accumulator.source]
+    tables = [
+        MaskedVolume(
+            operands.scratch(builder, lengths, itemsize),
+            operands.x.mask and operands.scratch(builder, lengths, 1),
+        )
+        for _ in range(min(len(levels) - 1, 2))
+    ]
+    continues = False
+    for level, chords in enumerate(levels):
+        span = _RADIX**level
+        if level:
+            length, table = extent - (span - 1) * window.dilation, tables[(level - 1) % len(tables)]
+            making = operands._replace(y=table).with_windows(
+                [*unchanged, window._replace(outputs=length, size=span)]
+            )
+            _launch(builder, accumulator, making, rule, [Chord((0, 0, 0), span)], span // _RADIX)
+            window = window._replace(length=length, before=0, after=0)
+            operands = operands._replace(x=table).with_windows([*others, window])
+        _launch(builder, accumulator, operands, rule, chords, span, continues)
+        continues |= bool(chords)
+
+
+def keep_missing(
+    builder: Builder, accumulator: Accumulator, operands: VolumeOperands, rule: CellRule
+) -> None:
+    """Make finished results missing where x's cells are."""
+    operands = operands.with_windows([Window(w.length, w.length) for w in operands.windows])
+    program = _program(accumulator, operands, rule)
+    chords = [_Packed(0, 0)] * _MOST_CHORDS[program.wide]
+    parameters = _Parameters(kernel_args.args_of(operands, rule, program.wide), 0, False, 0, chords)
+    volume_programs.launch(builder, program, "keep", operands, parameters)
+
+
+@lru_cache(maxsize=4)  # Iterations ask again, and an opening has two footprints.
+def _levels(footprint: Footprint, numbers: tuple[int | None, ...]) -> tuple[int, list[list[Chord]]]:
+    """The axis along which a footprint has the fewest chords, and those chords by level.
+
+    The chords of level 0 read the input's cells, and those of level n read table n.
+    """
+    cells = footprint.cells.transpose([number for number in numbers if number is not None])
+    cells = cells.reshape((1,) * (3 - cells.ndim) + cells.shape)
+    along = min((2, 1, 0), key=lambda k: np.diff(cells, axis=k, prepend=False, append=False).sum())
+    chords = footprint_of(cells.transpose(ending_with(along))).chords()
+    lengths = Counter(chord.length for chord in chords)
+
+    def level_of(length: int, tables: int) -> int:
+        return max(level for level in range(tables + 1) if _RADIX**level <= length)
+
+    def reads(tables: int) -> int:
+        each = (
+            n * -(-length // _RADIX ** level_of(length, tables)) for length, n in lengths.items()
+        )
+        return tables * _TABLE_READS + int(sum(each))
+
+    tables = min(range(max(lengths).bit_length()), key=reads)
+    levels: list[list[Chord]] = [[] for _ in range(tables + 1)]
+    for chord in chords:
+        levels[level_of(chord.length, tables)].append(chord)
+    return along, levels
+
+
+def _program(accumulator: Accumulator, operands: VolumeOperands, rule: CellRule) -> VolumeProgram:
+    files, wide = ("reduce/reduction.h", "reduce/chords.cl"), kernel_args.needs_wide(operands, rule)
+    return VolumeProgram(accumulator.statistic.name, files, accumulator.defines(small=True), wide)
+
+
+def _launch(
+    builder: Builder,
+    accumulator: Accumulator,
+    operands: VolumeOperands,
+    rule: CellRule,
+    chords: list[Chord],
+    span: int,
+    continues: bool = False,
+) -> None:
+    program = _program(accumulator, operands, rule)
+    packed = [
+        _Packed(plane << 16 | row, column << 16 | column + length)
+        for (plane, row, column), length in chords
+    ]
+    most = _MOST_CHORDS[program.wide]
+    reads = sum(-(-chord.length // span) for chord in chords)
+    unrolls = (
+        volume_programs.is_large(operands) and reads <= _MOST_UNROLLED_READS and len(chords) <= most
+    )
+    if unrolls:
+        listed = " ".join(f"DO({line}, {along}, {span})" for line, along in packed)
+        known: Defines = {"EACH_CHORD(DO)": listed, "CONTINUES": continues}
+        program = program._replace(defines=program.defines | known)
+    run = 1 if operands.is_fastest(1) else RUN
+    width = volume_programs.width_for(operands, run * reads) if unrolls else 1
+    args = kernel_args.args_of(operands, rule, program.wide, run, width=width)
+    program = volume_programs.specialised(program, operands, args, unrolls, width)
+    for first in range(0, len(packed), most):
+        own = packed[first : first + most]
+        filled = own + [_Packed(0, 0)] * (most - len(own))
+        parameters = _Parameters(args, span, continues or first > 0, len(own), filled)
+        volume_programs.launch(builder, program, "chords", operands, parameters)
