@@ -137,7 +137,7 @@ def test_no_extension_turns_the_gil_on():
             for module in pkgutil.iter_modules(package.__path__):
                 if package is drivers or module.name.endswith(isa.USABLE):
                     importlib.import_module(f"{package.__name__}.{module.name}")
-        assert f"{kernels.__name__}.sobel_portable" in sys.modules
+        assert f"{kernels.__name__}.onepass_portable" in sys.modules
         assert not sys._is_gil_enabled()
     """)
 

@@ -12,7 +12,7 @@ from acl_ops._core.report import Report
 from acl_ops._core.task import Arrays, Task
 
 if TYPE_CHECKING:
-    from acl_ops._backends.cpu.drivers.program import Job as Job
+    from acl_ops._backends.cpu.drivers.programs import Job as Job
 
 __all__ = ["contiguous_calls", "isa", "prepare", "refusal", "run", "threads"]
 

@@ -8,9 +8,26 @@ from importlib import import_module
 from types import ModuleType
 
 from acl_ops._build import ISAS
+from acl_ops._core import dtypes
 from acl_ops._core.errors import BackendError
 from acl_ops._core.lazy import importing
 
+#: The families of kernels in each compiled module. A family is one file of kernels/.
+_MODULES = {
+    "elementwise": ["elementwise"],
+    "moments": ["moments"],
+    "onepass": ["boxes", "indices", "running", "sobel"],
+    "pointwise": [
+        "arithmetic", "codes", "convert", "divide", "finishing", "holes", "keys", "polar"
+    ],
+    "rank": ["histograms", "selection"],
+    "taps": ["accumulate", "collect", "sampled"],
+    "whole": ["whole"],
+    "window": ["window"],
+}  # fmt: skip
+_MODULE_OF = {family: module for module, families in _MODULES.items() for family in families}
+#: Beside dtypes, the words that tell the variants of a kernel apart.
+_REDUCERS = {"max", "min", "nanmax", "nanmin", "pairmax", "sum", "var", "std"}
 #: That of macOS 12.2. Earlier ones may lose AVX-512's mask registers when a signal is handled.
 _FIRST_SAFE_DARWIN = [21, 3]
 
@@ -59,13 +76,13 @@ def vector_bytes() -> int:
 
 @cache
 def _module(family: str, isa: str) -> ModuleType:
-    """Each family is a module of its own, loaded on first use."""
+    """The compiled module that holds a family, which is loaded on first use."""
     with importing:
-        return import_module(f"{__package__}.kernels.{family}_{isa}")
+        return import_module(f"{__package__}.kernels.{_MODULE_OF[family]}_{isa}")
 
 
 def _kernels(family: str) -> dict[str, int]:
-    kernels: dict[str, int] = _module(family, current).KERNELS
+    kernels: dict[str, int] = _module(family, current).KERNELS[family]
     return kernels
 
 
@@ -75,7 +92,20 @@ def arithmetic_function(name: str) -> int:
 
 
 def has(family: str, name: str) -> bool:
-    return name in _kernels(family)
+    """Whether a kernel has this variant. A name is the kernel's, then reducers and dtypes.
+
+    Any other word raises KeyError, so that a misspelt name cannot lead to a slower path.
+    """
+    kernels = _kernels(family)
+    if name in kernels:
+        return True
+    kernel, *variant = name.split()
+    if not any(known.startswith(f"{kernel} ") for known in kernels):
+        raise KeyError(f"the family {family!r} has no kernel {kernel!r}")
+    for word in variant:
+        if word not in _REDUCERS and word not in dtypes.ITEMSIZE:
+            raise KeyError(f"{word!r} in the kernel name {name!r} is no reducer or dtype")
+    return False
 
 
 def address(family: str, name: str) -> int:

@@ -22,18 +22,34 @@ elif host_machine.cpu_family() == 'aarch64'
   isa_flags += {'neon': []}
 endif
 foreach isa, _ : isa_flags
-  if isa not in get_option('skip_isas')
+  if isa in get_option('isas')
     isas += isa
   endif
 endforeach
 
+# pip installs Cython and NumPy in a new place for every build, and Ninja repeats each step that
+# names a changed path. So no step names them, and a kept build folder is up to date the next time.
+cython_program = find_program('cython', native: true)
+configure_file(
+  input: 'cython_path.in', output: 'cython_path',
+  configuration: {'cython': cython_program.full_path()},
+)
 cython = [
-  find_program('cython', native: true), '--cplus', '-3', '-I', meson.project_source_root(),
+  find_program(meson.project_source_root() / 'tools/run_cython.py', native: true),
+  meson.current_build_dir() / 'cython_path', cython_program.version(), '@INPUT@', '@OUTPUT@',
+  '--cplus', '-3', '-I', meson.project_source_root(), '-I', meson.project_build_root(),
   '-X', 'cdivision=True,boundscheck=False,wraparound=False,auto_pickle=False,binding=False',
   '-X', 'emit_code_comments=False,freethreading_compatible=True',
-  '--depfile', '@INPUT@', '-o', '@OUTPUT@',
 ]
-numpy_headers = run_command(py, '-c', 'import numpy; print(numpy.get_include())', check: true)
+numpy_headers = run_command(
+  py, '-c', '''
+import os, shutil, sys, numpy
+copy = sys.argv[1] + numpy.__version__
+if not os.path.isdir(copy):
+    shutil.copytree(numpy.get_include(), copy)
+print(copy)
+''', meson.current_build_dir() / 'numpy-', check: true,
+)
 flags = ['-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION']
 foreach flag : [
   # Neither changes a result. They let square roots vectorise, and constants leave loops.
@@ -54,5 +70,6 @@ flags += cpp.get_supported_arguments(
 # Windows has no DLL of MinGW's C++ library, nor of the threads library that it calls.
 link_flags = cpp.get_define('__MINGW32__') != '' ? ['-static', '-pthread'] : []
 
+subdir('records')
 subdir('drivers')
 subdir('kernels')

@@ -8,9 +8,8 @@ cimport numpy as cnp
 
 from acl_ops._backends.cpu.drivers.acl_ops_pool cimport share, threads_for
 from acl_ops._backends.cpu.kernels.calls cimport Row, RowFunction
-from acl_ops._backends.cpu.kernels.constants cimport Kernel
-from acl_ops._backends.cpu.kernels.lookahead cimport LEAST_PREFETCHED_BYTES
 from acl_ops._backends.cpu.kernels.watch cimport Watch
+from acl_ops._backends.cpu.records.constants cimport LEAST_PREFETCHED_BYTES, Kernel
 
 cnp.import_array()
 

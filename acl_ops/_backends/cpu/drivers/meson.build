@@ -1,10 +1,7 @@
-foreach name : [
-  'acl_ops_pool', 'averaging', 'axis', 'bands', 'chain', 'collecting', 'contiguous', 'features',
-  'feeding', 'formula', 'interrupts', 'mapping', 'onepass', 'pooling', 'program', 'sampling',
-  'staging', 'stencil', 'structs', 'whole',
-]
+foreach name : ['acl_ops_pool', 'contiguous', 'features', 'interrupts', 'programs']
   source = custom_target(
     input: name + '.pyx', output: name + '.cpp', depfile: name + '.cpp.dep', command: cython,
+    depends: records,
   )
   py.extension_module(
     name, source,

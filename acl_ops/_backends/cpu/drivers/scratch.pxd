@@ -1,6 +1,6 @@
 # The way into scratch buffers: a driver says how much it will use, and a sanitized build checks.
-from acl_ops._backends.cpu.drivers.structs cimport Buffer, BufferSeries
 from acl_ops._backends.cpu.kernels.calls cimport Block, block
+from acl_ops._backends.cpu.records.structs cimport Buffer, BufferSeries
 
 
 cdef extern from "drivers/scratch.h" nogil:

@@ -1,14 +1,12 @@
 # How drivers call kernels. All strides and steps are in bytes.
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
-from acl_ops._backends.cpu.kernels.constants cimport Kernel
 from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead
 from acl_ops._backends.cpu.kernels.watch cimport Watch
+from acl_ops._backends.cpu.records.constants cimport MOST_OPERANDS, Kernel
 
 
 cdef enum:
-    # Of a job, and so of a kernel. Only those in use are ever touched, so room costs no time.
-    MOST_OPERANDS = 16
     # Sources or targets of a Sampling.
     MOST_SAMPLED = 4
 
@@ -85,7 +83,7 @@ cdef struct Band:
     bint mirrors
     # For `running`: whether `lanes` is as the band above left it.
     bint follows
-    # For kernels/choosing.pyx: indices have `index_size` bytes, and are the weighted sums of a
+    # For onepass/indices.pxi: indices have `index_size` bytes, and are the weighted sums of a
     # cell's row and column, plus the first. Then the windows' strides.
     Py_ssize_t index_size
     int64_t first_index
@@ -112,7 +110,7 @@ cdef struct Tap:
     double weight
 
 
-# The work of kernels/collect.pyx: `size` bytes of each target row.
+# The work of taps/collect.pxi: `size` bytes of each target row.
 cdef struct Terms:
     Py_ssize_t planes
     Py_ssize_t rows

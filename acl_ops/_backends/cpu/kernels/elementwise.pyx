@@ -3,12 +3,14 @@
 from libc.stdint cimport uint8_t
 
 from acl_ops._backends.cpu.kernels.calls cimport Row
-from acl_ops._backends.cpu.kernels.constants cimport Kernel
 from acl_ops._backends.cpu.kernels.lookahead cimport fetch_after
 from acl_ops._backends.cpu.kernels.vectors cimport (
     VECTOR_BYTES, Vec, bfloat16, float16, lanes, load_as, or_zero, round_down, smaller, splat,
     store_as, store_fence, stream
 )
+from acl_ops._backends.cpu.records.constants cimport Kernel
+
+include "registry.pxi"
 
 ctypedef fused Stored:
     uint8_t
@@ -112,7 +114,7 @@ cdef void copy(const Kernel* kernel, const Row* row) noexcept nogil:
 
 BYTES_PER_VECTOR = VECTOR_BYTES
 
-KERNELS = {
+KERNELS["elementwise"] = {
     "floor float16": <size_t>floor[float16],
     "floor bfloat16": <size_t>floor[bfloat16],
     "floor float32": <size_t>floor[float],

@@ -1,7 +1,5 @@
 # Calls the including module's `enter_lane` for each `Lane`: Cython cannot loop over types.
-from libc.stdint cimport (
-    int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-)
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 enter_lane("uint8", <uint8_t*>NULL)
 enter_lane("int8", <int8_t*>NULL)

@@ -2,6 +2,7 @@
 #
 # A tile is read in one phase and written in another, in short interleaved rows, which
 # defeats the hardware's own prefetching.
+from acl_ops._backends.cpu.records.constants cimport CACHE_LINE, PACE_UNIT
 
 
 cdef extern from "simd/features.h" nogil:
@@ -16,11 +17,7 @@ cdef extern from "simd/features.h" nogil:
 
 cdef enum:
     # Row kernels have no tiles, and fetch this far ahead of themselves.
-    DISTANCE = 2048
-    # That is worth its instructions once a result is too large for the nearest caches.
-    LEAST_PREFETCHED_BYTES = 1 << 20
-    CACHE_LINE = 64
-    PACE_UNIT = 32
+    FETCH_DISTANCE = 2048
 
 
 cdef inline void fetch_after(const void* start, Py_ssize_t size) noexcept nogil:
@@ -28,7 +25,7 @@ cdef inline void fetch_after(const void* start, Py_ssize_t size) noexcept nogil:
     cdef Py_ssize_t line
     if not FOLLOWS_STREAMS:
         for line in range((size + CACHE_LINE - 1) // CACHE_LINE):
-            prefetch(<const char*>start + line * CACHE_LINE + DISTANCE)
+            prefetch(<const char*>start + line * CACHE_LINE + FETCH_DISTANCE)
 
 
 cdef struct Lookahead:

@@ -1,10 +1,10 @@
+# A module costs seconds to build even if it is empty, so small families of kernels share one.
 foreach name : [
-  'window', 'onepass', 'accumulate', 'choosing', 'collect', 'convert', 'divide', 'elementwise',
-  'polar', 'codes', 'rank', 'running', 'sobel', 'whole', 'ranking', 'taps', 'holes', 'finishing',
-  'arithmetic', 'histograms', 'moments',
+  'window', 'onepass', 'pointwise', 'rank', 'moments', 'whole', 'taps', 'elementwise',
 ]
   source = custom_target(
     input: name + '.pyx', output: name + '.cpp', depfile: name + '.cpp.dep', command: cython,
+    depends: records[0],
   )
   foreach isa : isas
     tuning = []

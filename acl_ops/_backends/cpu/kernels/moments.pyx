@@ -16,12 +16,14 @@ from libc.math cimport NAN
 from libc.stdint cimport int64_t, uint64_t
 
 from acl_ops._backends.cpu.kernels.calls cimport MOST_SAMPLED, Row, Sampling, row_at
-from acl_ops._backends.cpu.kernels.constants cimport SLIDING_LANES, Kernel, MomentsConstants
 from acl_ops._backends.cpu.kernels.vectors cimport (
     VECTOR_BYTES, Mask, Real, Vec, any_of, converted, first_lane, first_lanes, lanes, larger, load,
     load_as, multiply_add, or_zero, read, root, second_part, select, splat, store, store_as, write
 )
 from acl_ops._backends.cpu.kernels.watch cimport stops_before
+from acl_ops._backends.cpu.records.constants cimport SLIDING_LANES, Kernel, MomentsConstants
+
+include "registry.pxi"
 
 
 cdef extern from "simd/transpose.h" namespace "simd" nogil:
@@ -657,7 +659,7 @@ cdef void split(const Kernel* kernel, const Row* row, Long* source) noexcept nog
         at += used
 
 
-KERNELS = {
+KERNELS["moments"] = {
     "moments direct": <size_t>&direct,
     "moments along": <size_t>&along,
     "moments sliding": <size_t>&sliding,

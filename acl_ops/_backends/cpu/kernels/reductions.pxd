@@ -1,7 +1,5 @@
 # The lane types and operations that windows are reduced with.
-from libc.stdint cimport (
-    int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-)
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from acl_ops._backends.cpu.kernels.vectors cimport (
     Vec, larger, larger_pair, maximum, maximum3, minimum, minimum3, select, smaller

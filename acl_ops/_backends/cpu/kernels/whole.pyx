@@ -8,7 +8,6 @@ from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, u
 from libc.string cimport memcpy
 
 from acl_ops._backends.cpu.kernels.calls cimport Rows, copy_work, row_at
-from acl_ops._backends.cpu.kernels.constants cimport LINE_OF_TOTALS, WIDEST_VECTOR, Kernel
 from acl_ops._backends.cpu.kernels.lookahead cimport fetch_after
 from acl_ops._backends.cpu.kernels.reductions cimport (
     Lane, Max, Min, NanMax, NanMin, Reducer, Sum, join, join3
@@ -18,11 +17,14 @@ from acl_ops._backends.cpu.kernels.vectors cimport (
     load, load_as, multiply_add, paired_squares, paired_sums, read, second_part, select, splat,
     store, write
 )
+from acl_ops._backends.cpu.records.constants cimport LINE_OF_TOTALS, WIDEST_VECTOR, Kernel
+
+include "registry.pxi"
 
 
 cdef enum:
     # Independent totals, which hide the time that an addition takes.
-    CHAINS = 4
+    UNROLL = 4
     # A float total takes so many vectors in turn. Halving keeps the error logarithmic in the rest.
     MOST_IN_TURN = 128
     # So many pairs of bytes add up within 16 bits.
@@ -40,23 +42,23 @@ cdef inline Lane across_lanes(Reducer* how, Lane* lane, Vec[Lane] v) noexcept no
 
 
 cdef Vec[Lane] many_vectors(Reducer* how, Lane* source, Py_ssize_t vectors) noexcept nogil:
-    """Of at least CHAINS."""
-    cdef Py_ssize_t full = lanes(source), half = (vectors >> 1) & -2 * CHAINS, chain
-    cdef Vec[Lane] totals[CHAINS]
+    """Of at least UNROLL."""
+    cdef Py_ssize_t full = lanes(source), half = (vectors >> 1) & -2 * UNROLL, k
+    cdef Vec[Lane] totals[UNROLL]
     if Reducer is Sum and (Lane is float or Lane is double) and vectors > MOST_IN_TURN:
         totals[0] = many_vectors(how, source, half)
         return totals[0] + many_vectors(how, source + half * full, vectors - half)
-    for chain in range(CHAINS):
-        totals[chain] = load(source + chain * full)
-    source, vectors = source + CHAINS * full, vectors - CHAINS
-    while vectors >= 2 * CHAINS:
-        for chain in range(CHAINS):
+    for k in range(UNROLL):
+        totals[k] = load(source + k * full)
+    source, vectors = source + UNROLL * full, vectors - UNROLL
+    while vectors >= 2 * UNROLL:
+        for k in range(UNROLL):
             fetch_after(source, 2 * VECTOR_BYTES)
-            totals[chain] = join3(how, source, load(source), load(source + full), totals[chain])
+            totals[k] = join3(how, source, load(source), load(source + full), totals[k])
             source += 2 * full
-        vectors -= 2 * CHAINS
-    for chain in range(vectors):
-        totals[0] = join(how, source, totals[0], load(source + chain * full))
+        vectors -= 2 * UNROLL
+    for k in range(vectors):
+        totals[0] = join(how, source, totals[0], load(source + k * full))
     return join3(how, source, totals[0], totals[1], join(how, source, totals[2], totals[3]))
 
 
@@ -75,8 +77,8 @@ cdef void whole(const Kernel* kernel, const Rows* given, Reducer* how, Lane* lan
             total = select(counted, identity, load(source + work.taps - full))
         else:
             total = select(inside, load_as(lane, source, rest), identity)
-        # Short rows overlap with each other in time, which spares them the chains.
-        if vectors >= 4 * CHAINS:
+        # Short rows overlap with each other in time, which spares them the unrolling.
+        if vectors >= 4 * UNROLL:
             total = join(how, lane, total, many_vectors(how, source, vectors))
         else:
             for i in range(vectors):
@@ -107,7 +109,7 @@ cdef void join_lines(
     cdef Py_ssize_t whole_vectors = (width + full - 1) // full * full
     cdef Vec[Lane] nothing = load(identity)
     cdef Vec[Lane] later[LINE_VECTORS]
-    cdef bint is_long = count > MOST_IN_TURN // CHAINS * width
+    cdef bint is_long = count > MOST_IN_TURN // UNROLL * width
     if Reducer is Sum and (Lane is float or Lane is double) and is_long:
         join_lines(how, totals, source, half, width, identity)
         join_lines(how, <Lane*><void*>later, source + half, count - half, width, identity)
@@ -254,20 +256,20 @@ ctypedef fused Short:
 
 cdef Vec[float] terms_of(Short* source, Py_ssize_t count, bint squares) noexcept nogil:
     cdef float* lane = NULL
-    cdef Py_ssize_t full = lanes(lane), half = (count >> 1) & -CHAINS * full, chain
-    cdef Vec[float] totals[CHAINS]
+    cdef Py_ssize_t full = lanes(lane), half = (count >> 1) & -UNROLL * full, k
+    cdef Vec[float] totals[UNROLL]
     cdef Vec[float] term, one = splat(<float>1)
     if count > MOST_IN_TURN * full:
         term = terms_of(source, half, squares)
         return term + terms_of(source + half, count - half, squares)
-    for chain in range(CHAINS):
-        totals[chain] = splat(<float>0)
-    while count >= CHAINS * full:
-        fetch_after(source, CHAINS * full * sizeof(Short))
-        for chain in range(CHAINS):
-            term = load_as(lane, source + chain * full, full)
-            totals[chain] = multiply_add(term, term if squares else one, totals[chain])
-        source, count = source + CHAINS * full, count - CHAINS * full
+    for k in range(UNROLL):
+        totals[k] = splat(<float>0)
+    while count >= UNROLL * full:
+        fetch_after(source, UNROLL * full * sizeof(Short))
+        for k in range(UNROLL):
+            term = load_as(lane, source + k * full, full)
+            totals[k] = multiply_add(term, term if squares else one, totals[k])
+        source, count = source + UNROLL * full, count - UNROLL * full
     while count > 0:
         term = load_as(lane, source, min(count, full))
         totals[0] = multiply_add(term, term if squares else one, totals[0])
@@ -309,7 +311,7 @@ cdef void find(const Kernel* kernel, const Rows* work, Lane* lane) noexcept nogi
         write(<int64_t*>row_at(work.targets[0], 0, row), <int64_t>at)
 
 
-KERNELS = {
+KERNELS["whole"] = {
     "widening uint8": <size_t>widening[uint8_t],
     "widening int8": <size_t>widening[int8_t],
     "widening uint16": <size_t>widening[uint16_t],
@@ -329,15 +331,15 @@ KERNELS = {
 cdef enter(str name, Reducer* how, Lane* lane):
     cdef void (*typed)(const Kernel*, const Rows*, Reducer*, Lane*) noexcept nogil
     typed = whole
-    KERNELS["whole " + name] = <size_t>typed
+    register("whole", "whole", name, <size_t>typed)
     typed = interleaved
-    KERNELS["interleaved " + name] = <size_t>typed
+    register("whole", "interleaved", name, <size_t>typed)
 
 
 cdef enter_lane(str name, Lane* lane):
     cdef void (*typed)(const Kernel*, const Rows*, Lane*) noexcept nogil
     typed = find
-    KERNELS["find " + name] = <size_t>typed
+    register("whole", "find", name, <size_t>typed)
     enter("max " + name, <Max*>NULL, lane)
     enter("min " + name, <Min*>NULL, lane)
     if Lane is float or Lane is double:

@@ -3,7 +3,6 @@
 from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t
 
 from acl_ops._backends.cpu.kernels.calls cimport Rows, copy_work, row_at
-from acl_ops._backends.cpu.kernels.constants cimport FOLD_MADE_BYTES, FOLD_SHORT_VECTORS, Kernel
 from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead, fetch
 from acl_ops._backends.cpu.kernels.reductions cimport (
     Lane, Max, Min, NanMax, NanMin, PairMax, Reducer, Sum, join, join3
@@ -12,6 +11,9 @@ from acl_ops._backends.cpu.kernels.vectors cimport (
     VECTOR_BYTES, Mask, Vec, evens, first_lanes, in_order, lanes, load, misalignment_for, odds,
     permute, select, store, store_bytes
 )
+from acl_ops._backends.cpu.records.constants cimport FOLD_MADE_BYTES, FOLD_SHORT_VECTORS, Kernel
+
+include "registry.pxi"
 
 
 cdef enum Form:
@@ -180,7 +182,7 @@ cdef void pick(const Kernel* kernel, const Rows* work, Reducer* how, Lane* lane)
 
 cdef Vec[Lane] fold_many(Reducer* how, Lane* lane, Lane* start, Py_ssize_t vectors) noexcept nogil:
     """Of eight vectors or more. Halving keeps a sum's rounding error logarithmic."""
-    cdef Py_ssize_t half = (vectors >> 1) & ~7, full = lanes(lane), chain
+    cdef Py_ssize_t half = (vectors >> 1) & ~7, full = lanes(lane), k
     cdef Vec[Lane] totals[4]
     if Reducer is Sum and (Lane is float or Lane is double) and vectors > 128:
         return join(
@@ -189,12 +191,12 @@ cdef Vec[Lane] fold_many(Reducer* how, Lane* lane, Lane* start, Py_ssize_t vecto
             fold_many(how, lane, start, half),
             fold_many(how, lane, start + half * full, vectors - half),
         )
-    for chain in range(4):
-        totals[chain] = load(start + chain * full)
+    for k in range(4):
+        totals[k] = load(start + k * full)
     start, vectors = start + 4 * full, vectors - 4
     while vectors >= 8:
-        for chain in range(4):
-            totals[chain] = join3(how, lane, load(start), load(start + full), totals[chain])
+        for k in range(4):
+            totals[k] = join3(how, lane, load(start), load(start + full), totals[k])
             start += 2 * full
         vectors -= 8
     if vectors:
@@ -238,23 +240,20 @@ cdef void fold(const Kernel* kernel, const Rows* given, Reducer* how, Lane* lane
     work.ahead[0] = ahead
 
 
-KERNELS = {}
-
-
 cdef enter(str name, Reducer* how, Lane* lane):
     cdef void (*typed)(const Kernel*, const Rows*, Reducer*, Lane*) noexcept nogil
     typed = reduce
-    KERNELS["reduce " + name] = <size_t>typed
+    register("window", "reduce", name, <size_t>typed)
     typed = pick
-    KERNELS["pick " + name] = <size_t>typed
+    register("window", "pick", name, <size_t>typed)
     if Reducer is not PairMax:
         typed = halve
-        KERNELS["halve " + name] = <size_t>typed
+        register("window", "halve", name, <size_t>typed)
         typed = fold
-        KERNELS["fold " + name] = <size_t>typed
+        register("window", "fold", name, <size_t>typed)
     if Reducer is Max or Reducer is Min or Reducer is PairMax:
         typed = cross
-        KERNELS["cross " + name] = <size_t>typed
+        register("window", "cross", name, <size_t>typed)
 
 
 cdef enter_lane(str name, Lane* lane):

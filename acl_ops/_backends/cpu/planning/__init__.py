@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 from acl_ops._backends.cpu import isa
-from acl_ops._backends.cpu.drivers.program import Job
+from acl_ops._backends.cpu.drivers.programs import Job
 from acl_ops._backends.cpu.planning import fusion, mending, operators
 from acl_ops._backends.cpu.planning.fusion.numbers import Table
 from acl_ops._backends.cpu.planning.placement import Array, Step

@@ -1,17 +1,17 @@
-"""Plans the backward halves of windows, for drivers/collecting.pyx."""
+"""Plans the backward halves of windows, for drivers/programs/collecting.pxi."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from acl_ops._backends.cpu import isa
-from acl_ops._backends.cpu.drivers.collecting import CollectProgram
-from acl_ops._backends.cpu.drivers.structs import MOST_STREAMS, TAP_BYTES, Edge, Share
+from acl_ops._backends.cpu.drivers.programs import TAP_BYTES, CollectProgram
 from acl_ops._backends.cpu.planning import means, ports
 from acl_ops._backends.cpu.planning.axis import EDGES, reduced_axis
 from acl_ops._backends.cpu.planning.images import Image, Weights, oriented
 from acl_ops._backends.cpu.planning.placement import NO_ADVANCE, Array, Step, even_step
 from acl_ops._backends.cpu.planning.scratch import Scratch, round_up
-from acl_ops._backends.cpu.records import Box, Collecting, Kernel, StretchConstants
+from acl_ops._backends.cpu.records.constants import Kernel, StretchConstants
+from acl_ops._backends.cpu.records.structs import MOST_STREAMS, Box, Collecting, Edge, Share
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import Window, index_weights
 from acl_ops._core.ops.adjoints import ChoiceAdjoint, SobelAdjoint, SumAdjoint

@@ -3,20 +3,25 @@
 from typing import NamedTuple
 
 from acl_ops._backends.cpu import isa
-from acl_ops._backends.cpu.drivers.structs import (
+from acl_ops._backends.cpu.planning import ports
+from acl_ops._backends.cpu.planning.reductions import Reduction
+from acl_ops._backends.cpu.records.constants import (
     FOLD_MADE_BYTES,
     FOLD_SHORT_VECTORS,
-    MOST_TAPS,
     OVERREAD_VECTORS,
+    FoldConstants,
+    KernelConstants,
+    PickConstants,
+)
+from acl_ops._backends.cpu.records.structs import (
+    MOST_TAPS,
     PASS_BUFFERS,
     REDUCED_ROWS,
     RESULT_ROWS,
     Across,
     Fetch,
+    Pass,
 )
-from acl_ops._backends.cpu.planning import ports
-from acl_ops._backends.cpu.planning.reductions import Reduction
-from acl_ops._backends.cpu.records import FoldConstants, KernelConstants, Pass, PickConstants
 from acl_ops._core.geometry import Window
 
 #: Pixels this wide fill vectors by themselves, and repay a kernel call each.

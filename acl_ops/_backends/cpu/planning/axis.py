@@ -1,7 +1,12 @@
-"""What drivers/axis.pyx needs to know of the windows along one axis."""
+"""What drivers/programs/axis.pxi needs to know of the windows along one axis."""
 
-from acl_ops._backends.cpu.drivers.structs import MOST_LEVELS, MOST_TAPS, QUARTERS, Edge
-from acl_ops._backends.cpu.records import ReducedAxis
+from acl_ops._backends.cpu.records.structs import (
+    MOST_LEVELS,
+    MOST_TAPS,
+    QUARTERS,
+    Edge,
+    ReducedAxis,
+)
 from acl_ops._core.geometry import Window
 
 #: By the mode of a Border. Under "valid" nothing reads or copies a cell outside.

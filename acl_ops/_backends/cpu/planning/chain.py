@@ -1,24 +1,27 @@
-"""Sets up drivers/chain.pyx: a tile's buffers, what fills them, and the programs between them."""
+"""Sets up drivers/programs/tiles.pxi: a tile's buffers, what fills them, and the programs between them."""
 
 from collections.abc import Callable, Sequence
 from math import prod
 from typing import NamedTuple, TypeAlias
 
-from acl_ops._backends.cpu.drivers.chain import ChainProgram
-from acl_ops._backends.cpu.drivers.program import Program
-from acl_ops._backends.cpu.drivers.structs import (
-    CACHE_LINE,
-    WIDEST_VECTOR,
-    Edge,
-    Supply,
-)
+from acl_ops._backends.cpu.drivers.programs import Program, TileProgram
 from acl_ops._backends.cpu.planning import ports
 from acl_ops._backends.cpu.planning.axis import EDGES
 from acl_ops._backends.cpu.planning.cuts import Region
 from acl_ops._backends.cpu.planning.elementwise import Lanes, RowWork, plan_map
 from acl_ops._backends.cpu.planning.placement import NO_ADVANCE, Array, Placement, Step
 from acl_ops._backends.cpu.planning.scratch import MARGIN, NO_BUFFER, Scratch, round_up
-from acl_ops._backends.cpu.records import Buffer, Chained, Feed, Kernel, Link, Port, Strides
+from acl_ops._backends.cpu.records.constants import CACHE_LINE, WIDEST_VECTOR, Kernel
+from acl_ops._backends.cpu.records.structs import (
+    Buffer,
+    Edge,
+    Feed,
+    Port,
+    Strides,
+    Supply,
+    TileBinding,
+    TilePlan,
+)
 from acl_ops._core import dtypes, layout
 from acl_ops._core.geometry import Border, Window
 from acl_ops._core.operand import Operand, Shape
@@ -35,7 +38,7 @@ _STILL = (0, 0, 0, 0)
 class Strip(NamedTuple):
     """An array inside a chain, with the four axes of a Box."""
 
-    link: int
+    binding: int
     shape: Shape
     dtype: str
     strides: tuple[int, ...]
@@ -75,7 +78,7 @@ class Chain:
         self.places = tuple(cut.local.length for cut in self.cuts)
         self.windows = tuple(cut.local for cut in self.cuts[:3])
         self._scratch = Scratch()
-        self._links: list[Link] = []
+        self._bindings: list[TileBinding] = []
         self._feeds: list[Feed] = []
         self._zeroed: list[Buffer] = []
         self._guards: list[Program] = []
@@ -121,13 +124,13 @@ class Chain:
             pitch = round_up(pitch, CACHE_LINE) | CACHE_LINE
         strides = shape[1] * pitch, pitch, *along
         buffer = self._scratch.take(shape[0] * strides[0] + 2 * MARGIN)
-        link = self._numbered(_link(buffer, 0, MARGIN, _STILL))
-        return Strip(link, shape, dtype, strides, per_chunk)
+        binding = self._numbered(_binding(buffer, 0, MARGIN, _STILL))
+        return Strip(binding, shape, dtype, strides, per_chunk)
 
     def zeros(self, shape: Shape, dtype: str) -> Strip:
         """A buffer that starts each tile as zeros, for totals that all its chunks add to."""
         strip = self.new(shape, dtype)
-        self._zeroed.append(self._links[strip.link]["buffer"])
+        self._zeroed.append(self._bindings[strip.binding]["buffer"])
         return strip
 
     def like(self, strip: Strip, dtype: str) -> Strip:
@@ -135,7 +138,9 @@ class Chain:
 
     def distance(self, first: Strip, second: Strip) -> int:
         """In bytes, from one buffer to another."""
-        start, end = (self._links[strip.link]["buffer"]["offset"] for strip in (first, second))
+        start, end = (
+            self._bindings[strip.binding]["buffer"]["offset"] for strip in (first, second)
+        )
         return end - start
 
     def at_outputs(self, port: int) -> Strip:
@@ -182,13 +187,13 @@ class Chain:
             )
             for number, x in enumerate(strips)
         ]
-        steps, links = plan(arrays), [strip.link for strip in strips]
+        steps, bindings = plan(arrays), [strip.binding for strip in strips]
         if not steps:
             return False
         if size := max(step.temporary_bytes for step in steps):
-            links.append(self.new((1, 1, size, 1), "uint8").link)
+            bindings.append(self.new((1, 1, size, 1), "uint8").binding)
         for step in steps:
-            step.program.renumber(links)
+            step.program.renumber(bindings)
             self._programs[strips[0].per_chunk and self.has_chunks].append(step.program)
             self._names.append(step.kernel)
         self.add_cost(_SLOWNESS * sum(strip.operand.nbytes for strip in strips))
@@ -197,7 +202,7 @@ class Chain:
     def skip_tiles_without(self, flags: Strip) -> None:
         """End a tile here unless one of these bytes is 1. No step so far may read the input."""
         self._guards, self._programs[False] = self._programs[False], []
-        offset = self._links[flags.link]["buffer"]["offset"] + MARGIN
+        offset = self._bindings[flags.binding]["buffer"]["offset"] + MARGIN
         self._wanted = Buffer(offset=offset, size=flags.operand.nbytes)
 
     def add_cost(self, cost: int) -> None:
@@ -262,7 +267,9 @@ class Chain:
         parts = [self.new(shape, target.dtype) for target in targets]
         slots = [
             part._replace(
-                link=self._numbered(self._links[part.link] | {"per_chunk": _strides(part.strides)}),
+                binding=self._numbered(
+                    self._bindings[part.binding] | {"per_chunk": _strides(part.strides)}
+                ),
                 shape=self.shape,
             )
             for part in parts
@@ -273,7 +280,7 @@ class Chain:
 
     def step(self) -> Step:
         programs = self._guards + self._programs[True] + self._programs[False]
-        plan = Chained(
+        plan = TilePlan(
             axes=[cut.record() for cut in self.cuts],
             edge=EDGES[self.border.mode] if self.border else Edge.ABSENT,
             inner=self._scratch.take(max(program.scratch_bytes for program in programs)),
@@ -285,10 +292,10 @@ class Chain:
         idle = [ports.port(place, number, 0) for number in range(len(self._arrays))]
         cost = self._cost * tiles.length * place.plane_count * prod(cut.chunks for cut in self.cuts)
         tile = place.whole._replace(columns=1)
-        program = ChainProgram(
+        program = TileProgram(
             place.tiling(idle, tile, self._scratch, cost, NO_ADVANCE, rows_first=False),
             plan=plan,
-            links=self._links,
+            bindings=self._bindings,
             feeds=self._feeds,
             zeroed=self._zeroed,
             guards=self._guards,
@@ -297,9 +304,9 @@ class Chain:
         )
         return Step(program, f"chain of {', '.join(dict.fromkeys(self._names))}", set())
 
-    def _numbered(self, link: Link) -> int:
-        self._links.append(link)
-        return len(self._links) - 1
+    def _numbered(self, binding: TileBinding) -> int:
+        self._bindings.append(binding)
+        return len(self._bindings) - 1
 
     def _view(
         self, port: int, shape: Shape, steps: Sequence[int], starts: Sequence[int], per_chunk: bool
@@ -308,8 +315,8 @@ class Chain:
         array, strides = self._arrays[port], tuple(cut.strides[port] for cut in self.cuts)
         offset = sum(start * stride for start, stride in zip(starts, strides, strict=True))
         moves = [step * stride for step, stride in zip(steps, strides, strict=True)]
-        link = self._numbered(_link(NO_BUFFER, port, offset, moves))
-        return Strip(link, shape, array.dtype, strides, per_chunk, array.native)
+        binding = self._numbered(_binding(NO_BUFFER, port, offset, moves))
+        return Strip(binding, shape, array.dtype, strides, per_chunk, array.native)
 
     def _feed(
         self,
@@ -331,7 +338,7 @@ class Chain:
             Feed(
                 supply=supply,
                 source=source,
-                link=strip.link,
+                binding=strip.binding,
                 port=port,
                 cell=_strides(strides),
                 place=_strides(strip.strides),
@@ -359,6 +366,6 @@ def _strides(strides: Sequence[int]) -> Strides:
     return Strides(plane=plane, row=row, column=column, channel=channel)
 
 
-def _link(buffer: Buffer, port: int, offset: int, per_output: Sequence[int]) -> Link:
+def _binding(buffer: Buffer, port: int, offset: int, per_output: Sequence[int]) -> TileBinding:
     moves, still = _strides(per_output), _strides(_STILL)
-    return Link(buffer=buffer, port=port, offset=offset, per_output=moves, per_chunk=still)
+    return TileBinding(buffer=buffer, port=port, offset=offset, per_output=moves, per_chunk=still)

@@ -1,14 +1,14 @@
-"""Cuts windows over one to three axes into tiles that are all alike, for drivers/chain.pyx."""
+"""Cuts windows over one to three axes into tiles that are all alike, for drivers/programs/tiles.pxi."""
 
 from collections.abc import Iterator, Sequence
 from itertools import product
 from math import prod
 from typing import Any, NamedTuple
 
-from acl_ops._backends.cpu.drivers.structs import CACHE_LINE
 from acl_ops._backends.cpu.planning.axis import reduced_axis
 from acl_ops._backends.cpu.planning.placement import Array, even_step, unit_extent
-from acl_ops._backends.cpu.records import FedAxis
+from acl_ops._backends.cpu.records.constants import CACHE_LINE
+from acl_ops._backends.cpu.records.structs import FedAxis
 from acl_ops._core.geometry import Window
 from acl_ops._core.planes import Extent, arrange
 from acl_ops._core.task import Task

@@ -4,13 +4,13 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from acl_ops._backends.cpu.drivers.mapping import MapProgram
-from acl_ops._backends.cpu.drivers.structs import LEAST_PREFETCHED_BYTES, WIDEST_VECTOR
+from acl_ops._backends.cpu.drivers.programs import MapProgram
 from acl_ops._backends.cpu.planning import placement, ports
 from acl_ops._backends.cpu.planning.placement import NO_ADVANCE, Array, Placement, Step
 from acl_ops._backends.cpu.planning.scratch import Scratch
-from acl_ops._backends.cpu.records import (
-    Box,
+from acl_ops._backends.cpu.records.constants import (
+    LEAST_PREFETCHED_BYTES,
+    WIDEST_VECTOR,
     CodesConstants,
     CopyConstants,
     JointTruthConstants,
@@ -20,6 +20,7 @@ from acl_ops._backends.cpu.records import (
     SlopesConstants,
     TruthConstants,
 )
+from acl_ops._backends.cpu.records.structs import Box
 from acl_ops._core import dtypes
 from acl_ops._core.ops.adjoints import PolarAdjoint
 from acl_ops._core.ops.pointwise import Floor, Logical, Polar

@@ -1,20 +1,9 @@
-"""Sets up drivers/pooling.pyx for one reduction: its kernels, its tiles and its buffers."""
+"""Sets up drivers/programs/pooling.pxi for one reduction: its kernels, its tiles and its buffers."""
 
 from typing import NamedTuple
 
 from acl_ops._backends.cpu import isa
-from acl_ops._backends.cpu.drivers.pooling import PoolProgram
-from acl_ops._backends.cpu.drivers.structs import (
-    FILLER_BYTES,
-    MOST_STREAMS,
-    MOST_TAPS,
-    PASS_BUFFERS,
-    QUARTERS,
-    REDUCED_ROWS,
-    WIDEST_VECTOR,
-    Across,
-    Fetch,
-)
+from acl_ops._backends.cpu.drivers.programs import PoolProgram
 from acl_ops._backends.cpu.planning import along_rows, axis, ports
 from acl_ops._backends.cpu.planning.images import Image, Weights
 from acl_ops._backends.cpu.planning.means import Means
@@ -22,9 +11,18 @@ from acl_ops._backends.cpu.planning.placement import Step, even_step
 from acl_ops._backends.cpu.planning.ports import ABSENT
 from acl_ops._backends.cpu.planning.reductions import Reduction
 from acl_ops._backends.cpu.planning.scratch import Scratch, round_up
-from acl_ops._backends.cpu.records import (
+from acl_ops._backends.cpu.records.constants import WIDEST_VECTOR
+from acl_ops._backends.cpu.records.structs import (
+    FILLER_BYTES,
+    MOST_STREAMS,
+    MOST_TAPS,
+    PASS_BUFFERS,
+    QUARTERS,
+    REDUCED_ROWS,
+    Across,
     Advance,
     Box,
+    Fetch,
     Pooling,
     PoolingBuffers,
 )

@@ -9,7 +9,7 @@ import numpy as np
 from acl_ops._backends.cpu.planning import ports, reducing, reductions
 from acl_ops._backends.cpu.planning.chain import Chain, Strip
 from acl_ops._backends.cpu.planning.reductions import Reduction
-from acl_ops._backends.cpu.records import ExtremeConstants
+from acl_ops._backends.cpu.records.constants import ExtremeConstants
 from acl_ops._core.footprints import Footprint, Stripe, footprint_of
 from acl_ops._core.statistics import Extreme
 
@@ -59,7 +59,7 @@ def _sample(
     above, below = ({tap for tap in taps if tap + n * source.strides[1] in taps} for n in (-1, 1))
     inner, lowest, lone, highest = above & below, above - below, taps - above - below, below - above
     constants = ExtremeConstants(shared=len(above), lower_first=len(inner))
-    kernel = ports.kernel("taps", f"extreme {how.name}", constants)
+    kernel = ports.kernel("sampled", f"extreme {how.name}", constants)
     offsets = [tap for kind in (inner, lowest, lone, highest) for tap in sorted(kind)]
     reducing.sample(chain, name, kernel, [source], [target], offsets)
 

@@ -4,7 +4,7 @@ import math
 
 from acl_ops._backends.cpu.planning import ports, reducing
 from acl_ops._backends.cpu.planning.chain import Chain, Converted, Strip
-from acl_ops._backends.cpu.records import EnoughConstants, MarkConstants, SiftConstants
+from acl_ops._backends.cpu.records.constants import EnoughConstants, MarkConstants, SiftConstants
 from acl_ops._core import dtypes
 from acl_ops._core.lazy import cached_property
 from acl_ops._core.op import Summary

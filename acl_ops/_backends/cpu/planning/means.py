@@ -7,14 +7,8 @@ from acl_ops._backends.cpu.planning.axis import reduced_axis
 from acl_ops._backends.cpu.planning.ports import ABSENT
 from acl_ops._backends.cpu.planning.reductions import Reduction
 from acl_ops._backends.cpu.planning.scratch import NO_BUFFER, Scratch
-from acl_ops._backends.cpu.records import (
-    Averaging,
-    Box,
-    CellCounts,
-    DivideConstants,
-    Kernel,
-    ShiftConstants,
-)
+from acl_ops._backends.cpu.records.constants import DivideConstants, Kernel, ShiftConstants
+from acl_ops._backends.cpu.records.structs import Averaging, Box, CellCounts
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import Window
 from acl_ops._core.ops.pooling import Pool

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from acl_ops._backends.cpu.planning import moments, ports, reducing, totals
 from acl_ops._backends.cpu.planning.chain import Converted, Strip
 from acl_ops._backends.cpu.planning.holes import Census
-from acl_ops._backends.cpu.records import AddConstants, MendConstants
+from acl_ops._backends.cpu.records.constants import AddConstants, MendConstants
 from acl_ops._core import ranges
 from acl_ops._core.ops.pooling import Pool
 from acl_ops._core.statistics import SUM, VAR, Spread, Total

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from math import gcd, prod
 from typing import NamedTuple
 
-from acl_ops._backends.cpu.drivers.structs import SLIDING_LANES
 from acl_ops._backends.cpu.planning import ports, reducing, totals
 from acl_ops._backends.cpu.planning.chain import Chain, Converted, Strip
 from acl_ops._backends.cpu.planning.holes import Census
-from acl_ops._backends.cpu.records import MomentsConstants
+from acl_ops._backends.cpu.records.constants import SLIDING_LANES, MomentsConstants
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import Window
 from acl_ops._core.operand import replaced

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from acl_ops._backends.cpu.drivers.structs import CACHE_LINE
 from acl_ops._backends.cpu.planning import focal, pooling, stencils
 from acl_ops._backends.cpu.planning.placement import Array, Step
 from acl_ops._backends.cpu.planning.scratch import round_up
+from acl_ops._backends.cpu.records.constants import CACHE_LINE
 from acl_ops._core import layout
 from acl_ops._core.footprints import SQUARE
 from acl_ops._core.operand import Operand

@@ -7,15 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acl_ops._backends.cpu import isa
-from acl_ops._backends.cpu.drivers.onepass import OnePassProgram
-from acl_ops._backends.cpu.drivers.structs import (
-    CACHE_LINE,
-    FILLER_BYTES,
-    MOST_FLAT_TAPS,
-    OVERREAD_VECTORS,
-    WIDEST_VECTOR,
-    Edge,
-)
+from acl_ops._backends.cpu.drivers.programs import OnePassProgram
 from acl_ops._backends.cpu.planning import ports
 from acl_ops._backends.cpu.planning.axis import reduced_axis
 from acl_ops._backends.cpu.planning.images import Image
@@ -23,7 +15,13 @@ from acl_ops._backends.cpu.planning.means import Means
 from acl_ops._backends.cpu.planning.placement import Step, even_step
 from acl_ops._backends.cpu.planning.reductions import Reduction
 from acl_ops._backends.cpu.planning.scratch import Scratch, round_up
-from acl_ops._backends.cpu.records import Box, OnePass
+from acl_ops._backends.cpu.records.constants import (
+    CACHE_LINE,
+    MOST_FLAT_TAPS,
+    OVERREAD_VECTORS,
+    WIDEST_VECTOR,
+)
+from acl_ops._backends.cpu.records.structs import FILLER_BYTES, Box, Edge, OnePass
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import Window
 
@@ -95,11 +93,11 @@ def plan(image: Image, recipe: Recipe) -> Step | None:
         statistic == "sum"
         and division
         and source == result
-        and isa.has("onepass", f"rounding {source}")
+        and isa.has("boxes", f"rounding {source}")
     ):
         choice, name = _rounding(image, row_bytes), source
         recipe = recipe._replace(filler=recipe.stored_filler)
-    elif isa.has("onepass", f"flat {name}") and (divisor or result not in dtypes.SHORT_FLOATS):
+    elif isa.has("boxes", f"flat {name}") and (divisor or result not in dtypes.SHORT_FLOATS):
         if source == result and source not in dtypes.SHORT_FLOATS and _has_short_blocks(image):
             return None
         lanes = isa.vector_bytes() // lane_size
@@ -114,7 +112,7 @@ def plan(image: Image, recipe: Recipe) -> Step | None:
 
 
 def plan_with_indices(image: Image, recipe: Recipe) -> Step | None:
-    """For kernels/choosing.pyx. The arrays are the input, the values and the indices."""
+    """For onepass/indices.pxi. The arrays are the input, the values and the indices."""
     place, rows, columns, weights = image
     assert weights
     source, _, indices = place.arrays
@@ -123,7 +121,7 @@ def plan_with_indices(image: Image, recipe: Recipe) -> Step | None:
     # Taps compete in memory order, and what they add to an index has to fit a lane.
     furthest = (rows.size - 1) * weights.row + columns.size * weights.column
     if (
-        not isa.has("choosing", f"halving {name}")
+        not isa.has("indices", f"halving {name}")
         or weights.row < weights.column
         or furthest >> 8 * source.itemsize - 1
         or indices.dtype not in ("uint8", "int64")
@@ -141,7 +139,7 @@ def plan_with_indices(image: Image, recipe: Recipe) -> Step | None:
         choice = _Choice("pixels", _TILE_BYTES // (rows.stride * row_bytes))
     if choice is None or rows.size > MOST_FLAT_TAPS or not _is_gapless(image, 2, place.whole):
         return None
-    return _step(image, recipe, choice, name, family="choosing")
+    return _step(image, recipe, choice, name, family="indices")
 
 
 def plan_sobel(image: Image, recipe: Recipe) -> Step | None:
@@ -157,7 +155,7 @@ def plan_sobel(image: Image, recipe: Recipe) -> Step | None:
 
 
 def plan_running(image: Image, sums: Reduction, division: Means | None) -> Step | None:
-    """For kernels/running.pyx. `sums` are int32, or else a "var" or "std" in float32."""
+    """For kernels/onepass/running.pxi. `sums` are int32, or else a "var" or "std" in float32."""
     place, rows, columns, _ = image
     source, lanes = place.arrays[0], isa.vector_bytes() // sums.size
     is_spread = sums.reducer != "sum"
@@ -287,9 +285,7 @@ def _tables(wanted: NDArray[np.int64], size: int) -> tuple[bytes, bytes]:
     return np.array(picks, np.int32).tobytes(), b"".join(shuffles)
 
 
-def _step(
-    image: Image, recipe: Recipe, choice: _Choice, name: str, family: str = "onepass"
-) -> Step:
+def _step(image: Image, recipe: Recipe, choice: _Choice, name: str, family: str = "boxes") -> Step:
     place, rows, columns, weights = image
     (source, result, *second), whole = place.arrays, place.whole
     # Kernels that make the result itself can divide by a number that is the same throughout.

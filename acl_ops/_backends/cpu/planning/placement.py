@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from math import ceil, prod
 from typing import Any, NamedTuple
 
-from acl_ops._backends.cpu.drivers.program import Program
-from acl_ops._backends.cpu.drivers.structs import CACHE_LINE, PACE_UNIT
+from acl_ops._backends.cpu.drivers.programs import Program
 from acl_ops._backends.cpu.planning.scratch import Scratch
-from acl_ops._backends.cpu.records import Advance, Box, Port, Tiling
+from acl_ops._backends.cpu.records.constants import CACHE_LINE, PACE_UNIT
+from acl_ops._backends.cpu.records.structs import Advance, Box, Port
+from acl_ops._backends.cpu.records.tiling import Tiling
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import Window
 from acl_ops._core.planes import Extent, arrange

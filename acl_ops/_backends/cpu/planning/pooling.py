@@ -10,7 +10,7 @@ from acl_ops._backends.cpu.planning.images import Image, Weights, image_of, in_p
 from acl_ops._backends.cpu.planning.phases import undilated
 from acl_ops._backends.cpu.planning.placement import Array, Step
 from acl_ops._backends.cpu.planning.reductions import Reduction, Stream
-from acl_ops._backends.cpu.records import TermConstants
+from acl_ops._backends.cpu.records.constants import TermConstants
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import index_weights
 from acl_ops._core.ops.filters import Morphology

@@ -1,9 +1,15 @@
 """Chooses the kernels between an array's memory and the lanes that the work is done in."""
 
 from acl_ops._backends.cpu import isa
-from acl_ops._backends.cpu.drivers.structs import KERNELS_WITH_CONSTANTS, WIDEST_VECTOR
 from acl_ops._backends.cpu.planning.placement import Placement
-from acl_ops._backends.cpu.records import GatherConstants, Kernel, KernelConstants, Port, Strides
+from acl_ops._backends.cpu.records.constants import (
+    WIDEST_VECTOR,
+    Constants,
+    GatherConstants,
+    Kernel,
+    KernelConstants,
+)
+from acl_ops._backends.cpu.records.structs import Port, Strides
 from acl_ops._core import dtypes
 
 ABSENT = Kernel(function=0, constants={"none": 0})
@@ -12,7 +18,7 @@ ABSENT = Kernel(function=0, constants={"none": 0})
 def kernel(family: str, name: str, constants: KernelConstants | None = None) -> Kernel:
     """The name picks the member of the union, so a driver refuses another kernel's constants."""
     word = name.partition(" ")[0]
-    member = word if word in KERNELS_WITH_CONSTANTS else "none"
+    member = word if word in Constants.__annotations__ else "none"
     return Kernel(function=isa.address(family, name), constants={member: constants or 0})
 
 

@@ -4,11 +4,15 @@ import math
 from typing import Any
 
 from acl_ops._backends.cpu import isa
-from acl_ops._backends.cpu.drivers.structs import BINS, SWEPT_COLUMNS
 from acl_ops._backends.cpu.planning import holes, ports, reducing, reductions, totals
 from acl_ops._backends.cpu.planning.chain import Chain, Converted, Strip
 from acl_ops._backends.cpu.planning.holes import Census
-from acl_ops._backends.cpu.records import BetweenConstants, IndexConstants
+from acl_ops._backends.cpu.records.constants import (
+    BINS,
+    SWEPT_COLUMNS,
+    BetweenConstants,
+    IndexConstants,
+)
 from acl_ops._core import dtypes
 from acl_ops._core.statistics import MAX, MIN, Extreme, Majority, Median
 from acl_ops._core.task import Task
@@ -75,9 +79,9 @@ def indices(
     chain, keys = census.chain, _keys(census, statistic)
     numbers, pairs = chain.indices(weights), chain.like(keys, reducing.PAIRS)
     sources: list[Strip | Converted] = [Converted(keys, "int64"), numbers, census.valid]
-    chain.map("pair", ports.kernel("rank", "pair"), sources, [pairs])
+    chain.map("pair", ports.kernel("keys", "pair"), sources, [pairs])
     best = reducing.pool(chain, MAX, pairs, chain.new(chain.shape, pairs.dtype))
-    unpair = ports.kernel("rank", "index int64 int64", IndexConstants(paired=True))
+    unpair = ports.kernel("keys", "index int64 int64", IndexConstants(paired=True))
     found = chain.copy(best, chain.like(best, "int64"), unpair)
     if present is None:
         chain.copy(found, target)
@@ -94,14 +98,14 @@ def _filter(census: Census, target: Strip) -> bool:
     is_square = side in (3, 5) and shapes == [(1, 1, 1), (side, 1, 1), (side, 1, 1)]
     if not (is_square and census.is_complete and target.dtype == census.dtype):
         return False
-    if not isa.has("ranking", name):
+    if not isa.has("selection", name):
         return False
     cells = census.filled(0, in_place=False)
     firsts = reducing.first_cells(cells, chain.windows)
     reducing.sample(
         chain,
         name,
-        ports.kernel("ranking", name),
+        ports.kernel("selection", name),
         [firsts],
         [target],
         [0] * side,
@@ -111,7 +115,7 @@ def _filter(census: Census, target: Strip) -> bool:
 
 
 def _ranked(census: Census, name: str, most_taps: dict[int, int]) -> list[Strip]:
-    """The targets of kernels/ranking.pyx."""
+    """The targets of kernels/rank/selection.pxi."""
     chain, keys, windows = census.chain, _keys(census, MAX), census.chain.windows
     if not census.is_complete:
         lowest = dtypes.integer_range(keys.dtype)[0]
@@ -143,7 +147,7 @@ def _ranked(census: Census, name: str, most_taps: dict[int, int]) -> list[Strip]
         name = "counting"
     else:
         name, spare = f"gathering {keys.dtype}", census.most * keys.itemsize
-    kernel = ports.kernel("ranking", name)
+    kernel = ports.kernel("selection", name)
     reducing.sample(chain, name, kernel, [firsts, *counts], targets, taps, run, has_nans, spare)
     return targets
 
@@ -170,12 +174,12 @@ def _keys(census: Census, order: Extreme) -> Strip:
     """Signed integers, of which the greatest is that extreme, or else NaN."""
     chain, cells = census.chain, census.cells
     keys, dtype = chain.like(cells, f"int{8 * cells.itemsize}"), cells.dtype
-    kernel = ports.kernel("rank", f"key {cells.itemsize}", reductions.keying(dtype, order))
+    kernel = ports.kernel("keys", f"key {cells.itemsize}", reductions.keying(dtype, order))
     chain.map("key", kernel, [Converted(cells, dtype.replace("bool", "uint8"))], [keys])
     return keys
 
 
 def _unkey(chain: Chain, keys: Strip, target: Strip) -> Strip:
-    kernel = ports.kernel("rank", f"unkey {keys.itemsize}", reductions.keying(target.dtype, MAX))
+    kernel = ports.kernel("keys", f"unkey {keys.itemsize}", reductions.keying(target.dtype, MAX))
     chain.map("unkey", kernel, [keys], [target])
     return target

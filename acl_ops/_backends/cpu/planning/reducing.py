@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import product
 
-from acl_ops._backends.cpu.drivers.sampling import SamplingProgram
+from acl_ops._backends.cpu.drivers.programs import SamplingProgram
 from acl_ops._backends.cpu.planning import onepass, pooling, ports, reductions
 from acl_ops._backends.cpu.planning.chain import Chain, Merge, Strip, port_of
 from acl_ops._backends.cpu.planning.engine import Engine
@@ -12,14 +12,15 @@ from acl_ops._backends.cpu.planning.images import image_of
 from acl_ops._backends.cpu.planning.placement import NO_ADVANCE, Array, Placement, Step
 from acl_ops._backends.cpu.planning.reductions import Reduction, Stream
 from acl_ops._backends.cpu.planning.scratch import Scratch
-from acl_ops._backends.cpu.records import Kernel, Sampled
+from acl_ops._backends.cpu.records.constants import Kernel
+from acl_ops._backends.cpu.records.structs import Sampled
 from acl_ops._core.geometry import Window
 from acl_ops._core.ops.pooling import Pool
 from acl_ops._core.planes import Extent
 from acl_ops._core.statistics import MAX, SUM, Spread, Statistic, Total
 from acl_ops._core.task import Task
 
-#: Stands for the paired ranks of kernels/rank.pyx, which are as large.
+#: Stands for the paired ranks of kernels/pointwise/keys.pxi, which are as large.
 PAIRS = "complex128"
 SQUARES = Total("squares", divides=False, squares=True)
 
@@ -156,7 +157,7 @@ def side_by_side(chain: Chain, strip: Strip, windows: Sequence[Window]) -> tuple
             split._replace(shape=(planes, rows, width, 1), offset=phase * width * pixel)
             for phase in range(phases)
         ]
-        sample(chain, "unzip", ports.kernel("taps", f"unzip {item}"), [strip], halves, [0])
+        sample(chain, "unzip", ports.kernel("sampled", f"unzip {item}"), [strip], halves, [0])
     else:
         _gather_phases(chain, strip, split, columns.stride, width, longer=places[-1][1] + 1)
     along = [(phase * width + place) * pixel for place, phase in places]

@@ -9,7 +9,7 @@ from acl_ops._backends.cpu.planning import ports
 from acl_ops._backends.cpu.planning.images import Weights
 from acl_ops._backends.cpu.planning.placement import Array
 from acl_ops._backends.cpu.planning.ports import ABSENT
-from acl_ops._backends.cpu.records import (
+from acl_ops._backends.cpu.records.constants import (
     BitFieldConstants,
     IndexConstants,
     Kernel,
@@ -111,7 +111,7 @@ def keying(
 
 
 def ranking(dtype: str, statistic: Extreme, omit_nan: bool, indices: int, index: str) -> Reduction:
-    """The maximum of ranks, which gives the index of an extreme: see kernels/rank.pyx.
+    """The maximum of ranks, which gives the index of an extreme: see kernels/pointwise/keys.pxi.
 
     Every index is less than `indices`.
     """
@@ -119,8 +119,8 @@ def ranking(dtype: str, statistic: Extreme, omit_nan: bool, indices: int, index:
     paired = size == 8 or indices >= 1 << 32
     lane = "int32" if size <= 2 and indices < 1 << 16 else "int64"
     constants = keying(dtype, statistic, omit_nan, paired)
-    reading = ports.kernel("rank", f"rank {'bool' if dtype == 'bool' else size} {lane}", constants)
-    writing = ports.kernel("rank", f"index {lane} {index}", IndexConstants(paired=paired))
+    reading = ports.kernel("keys", f"rank {'bool' if dtype == 'bool' else size} {lane}", constants)
+    writing = ports.kernel("keys", f"index {lane} {index}", IndexConstants(paired=paired))
     identity = np.array(dtypes.integer_range(lane)[0], lane).tobytes()
     reducer = "pairmax" if paired else "max"
     return Reduction(reducer, lane, identity, [Stream(reading)], writing, paired)

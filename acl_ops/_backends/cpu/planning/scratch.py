@@ -1,14 +1,9 @@
 """Lays out the buffers of one thread."""
 
 from acl_ops._backends.cpu import isa
-from acl_ops._backends.cpu.drivers.structs import (
-    CACHE_LINE,
-    GUARD_BYTES,
-    OVERREAD_VECTORS,
-    STATE_BYTES,
-    WIDEST_VECTOR,
-)
-from acl_ops._backends.cpu.records import Buffer, BufferSeries
+from acl_ops._backends.cpu.drivers.programs import GUARD_BYTES
+from acl_ops._backends.cpu.records.constants import CACHE_LINE, OVERREAD_VECTORS, WIDEST_VECTOR
+from acl_ops._backends.cpu.records.structs import STATE_BYTES, Buffer, BufferSeries
 
 #: Past a buffer's contents, a row may start a vector late, and kernels read on from its end.
 _SLACK_VECTORS = 1 + OVERREAD_VECTORS

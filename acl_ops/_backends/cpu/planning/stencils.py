@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acl_ops._backends.cpu.drivers.stencil import StencilProgram
-from acl_ops._backends.cpu.drivers.structs import CACHE_LINE, FILLER_BYTES, Edge
+from acl_ops._backends.cpu.drivers.programs import StencilProgram
 from acl_ops._backends.cpu.planning import onepass, ports, reductions
 from acl_ops._backends.cpu.planning.axis import EDGES
 from acl_ops._backends.cpu.planning.images import Image, Weights, oriented
 from acl_ops._backends.cpu.planning.placement import Array, Step, even_step
 from acl_ops._backends.cpu.planning.reductions import Reduction
 from acl_ops._backends.cpu.planning.scratch import Scratch, round_up
-from acl_ops._backends.cpu.records import Box, Kernel, SparseConstants, Stencil
+from acl_ops._backends.cpu.records.constants import CACHE_LINE, Kernel, SparseConstants
+from acl_ops._backends.cpu.records.structs import FILLER_BYTES, Box, Edge, Stencil
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import Window
 from acl_ops._core.ops.filters import Cross, Morphology, Sobel

@@ -7,7 +7,7 @@ from acl_ops._backends.cpu.planning.chain import Chain, Converted, Strip
 from acl_ops._backends.cpu.planning.holes import Census
 from acl_ops._backends.cpu.planning.means import FLOAT32_BITS, FLOAT64_BITS
 from acl_ops._backends.cpu.planning.reducing import SQUARES
-from acl_ops._backends.cpu.records import AddConstants, AvoidConstants, MeanConstants
+from acl_ops._backends.cpu.records.constants import AddConstants, AvoidConstants, MeanConstants
 from acl_ops._core import dtypes
 from acl_ops._core.op import Summary
 from acl_ops._core.statistics import SUM, Count, Total

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from acl_ops._backends.cpu import isa
-from acl_ops._backends.cpu.drivers.structs import MOST_TAPS
 from acl_ops._backends.cpu.planning import ports, reducing
 from acl_ops._backends.cpu.planning.chain import Strip
 from acl_ops._backends.cpu.planning.holes import Census
 from acl_ops._backends.cpu.planning.placement import Array
-from acl_ops._backends.cpu.records import ValidConstants
+from acl_ops._backends.cpu.records.constants import ValidConstants
+from acl_ops._backends.cpu.records.structs import MOST_TAPS
 from acl_ops._core.geometry import Window
 from acl_ops._core.ops.pooling import Pool
 from acl_ops._core.statistics import AVG, SUM
@@ -39,7 +39,7 @@ def suits(census: Census) -> bool:
     chain, (planes, rows, _) = census.chain, census.chain.windows
     taps, step = planes.size * rows.size, math.prod(cut.window.stride for cut in chain.cuts[:2])
     return (
-        isa.has("taps", f"valid {census.dtype}")
+        isa.has("sampled", f"valid {census.dtype}")
         and (census.op.has_missing_cells or census.is_complete)
         and not (chain.has_chunks or chain.is_padded)
         and 1 < taps <= min(MOST_TAPS, _MOST_REREADS * step)
@@ -68,7 +68,7 @@ def sums(census: Census, with_counts: bool) -> Strip:
     made = [chain.new(firsts[0].shape, "float32") for _ in range(1 + with_counts)]
     name, taps = f"valid {census.dtype}", [offset for pair in pairs for offset in pair]
     reducing.sample(
-        chain, name, ports.kernel("taps", name, constants), firsts, made, taps, (run, 0)
+        chain, name, ports.kernel("sampled", name, constants), firsts, made, taps, (run, 0)
     )
 
     if rest != Window(width, width):

@@ -1,17 +1,17 @@
-"""Plans windows that are whole planes, for drivers/whole.pyx."""
+"""Plans windows that are whole planes, for drivers/programs/whole.pxi."""
 
 from math import prod
 
 from acl_ops._backends.cpu import isa
-from acl_ops._backends.cpu.drivers.structs import LINE_OF_TOTALS
-from acl_ops._backends.cpu.drivers.whole import ChunksProgram, PlanesProgram
+from acl_ops._backends.cpu.drivers.programs import ChunksProgram, PlanesProgram
 from acl_ops._backends.cpu.planning import ports
 from acl_ops._backends.cpu.planning.images import Image
 from acl_ops._backends.cpu.planning.means import Means
 from acl_ops._backends.cpu.planning.placement import NO_ADVANCE, Array, Placement, Step, even_step
 from acl_ops._backends.cpu.planning.reductions import Reduction
 from acl_ops._backends.cpu.planning.scratch import Scratch
-from acl_ops._backends.cpu.records import Box, FoldConstants, Kernel, WholePlanes
+from acl_ops._backends.cpu.records.constants import LINE_OF_TOTALS, FoldConstants, Kernel
+from acl_ops._backends.cpu.records.structs import Box, WholePlanes
 from acl_ops._core import dtypes
 from acl_ops._core.planes import Extent
 

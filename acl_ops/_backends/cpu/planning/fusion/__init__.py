@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from acl_ops._backends.cpu.drivers.structs import MOST_OPERANDS
 from acl_ops._backends.cpu.planning import operators
 from acl_ops._backends.cpu.planning.fusion import bands, formulas, staging, strength
 from acl_ops._backends.cpu.planning.fusion.listing import Formula
 from acl_ops._backends.cpu.planning.fusion.numbers import Table
 from acl_ops._backends.cpu.planning.placement import Array, Step
+from acl_ops._backends.cpu.records.constants import MOST_OPERANDS
 from acl_ops._core.fusion import Arithmetic, Fused, Graph, Node, Pipeline
 from acl_ops._core.task import Task
 

@@ -1,16 +1,16 @@
-"""Sets up drivers/bands.pyx: a program for each kind of turn of each stage."""
+"""Sets up drivers/programs/bands.pxi: a program for each kind of turn of each stage."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from acl_ops._backends.cpu.drivers.bands import BandsProgram
+from acl_ops._backends.cpu.drivers.programs import BandsProgram
 from acl_ops._backends.cpu.planning import operators, ports
 from acl_ops._backends.cpu.planning.fusion import formulas, strips, timetable
 from acl_ops._backends.cpu.planning.fusion.listing import Formula
 from acl_ops._backends.cpu.planning.fusion.timetable import Cadence, Timetable
 from acl_ops._backends.cpu.planning.placement import NO_ADVANCE, Array, Placement, Step
 from acl_ops._backends.cpu.planning.scratch import NO_BUFFER, Scratch, round_up
-from acl_ops._backends.cpu.records import Access, Buffer, Lodging, Move, Turns
+from acl_ops._backends.cpu.records.structs import Access, Buffer, BufferBinding, Move, Turns
 from acl_ops._core import layout, pieces
 from acl_ops._core.fusion import Pipeline, Stage
 from acl_ops._core.geometry import Window
@@ -39,26 +39,26 @@ def plan(pipeline: Pipeline, arrays: Sequence[Array], mends: bool) -> Step:
     times = timetable.best(pipeline, order)
     table = Array(len(arrays), "uint8", (0,) * pipeline.ndim, native=True)
     scratch = Scratch()
-    #: By value. Each is numbered as its lodging, and the job's come first.
+    #: By value. Each is numbered as its binding, and the job's come first.
     homes = dict(zip((*pipeline.inputs, *pipeline.results), arrays, strict=True))
-    lodgings = [_fixed(NO_BUFFER, array.number) for array in (*arrays, table)]
+    bindings = [_fixed(NO_BUFFER, array.number) for array in (*arrays, table)]
     laid = strips.lay_out(pipeline, times, order, scratch)
     for value, strides in laid.strides.items():
-        homes[value] = Array(len(lodgings), pipeline.values[value].dtype, strides, native=True)
-        lodgings.append(laid.lodgings[value])
+        homes[value] = Array(len(bindings), pipeline.values[value].dtype, strides, native=True)
+        bindings.append(laid.bindings[value])
 
     planned: list[_Planned] = []
     moves: list[list[Move]] = [[]]
     for number, (stage, cadence) in enumerate(zip(pipeline.stages, times.cadences, strict=True)):
         for alike in _alike(stage, cadence, times.axis):
             planned += _planned(
-                stage, cadence, alike, times, homes, table.number, len(lodgings), mends
+                stage, cadence, alike, times, homes, table.number, len(bindings), mends
             )
         moves[-1] += laid.moves[number]
         moves += [[] for _ in range(len(planned) + 1 - len(moves))]
     moves[-1] += laid.moves[len(pipeline.stages)]
     steps = [each.step for each in planned]
-    lodgings.append(_fixed(scratch.take(max(step.temporary_bytes for step in steps))))
+    bindings.append(_fixed(scratch.take(max(step.temporary_bytes for step in steps))))
     inner = scratch.take(max(step.program.scratch_bytes for step in steps))
 
     all_turns = [each.turns for each in planned]
@@ -72,15 +72,15 @@ def plan(pipeline: Pipeline, arrays: Sequence[Array], mends: bool) -> Step:
     idle = [ports.port(place, number, 0) for number in range(len(place.arrays))]
     program = BandsProgram(
         place.tiling(idle, tile, scratch, cost * place.plane_count, NO_ADVANCE),
-        lodgings=lodgings,
+        bindings=bindings,
         turns=all_turns,
         accesses=[each.accesses for each in planned],
         moves=moves,
-        strips=laid.buffers,
+        buffers=laid.buffers,
         programs=[step.program for step in steps],
         inner=inner,
     )
-    gathered = {accesses[n]["lodging"] for _, accesses, step in planned for n in step.gathered}
+    gathered = {accesses[n]["binding"] for _, accesses, step in planned for n in step.gathered}
     name = f"bands of {', '.join(dict.fromkeys(step.kernel for step in steps))}"
     return Step(program, name, gathered & {array.number for array in arrays})
 
@@ -97,8 +97,8 @@ def _placement(
     return Placement(arrays, outer[::-1], still, still._replace(length=ticks), still, still)
 
 
-def _fixed(buffer: Buffer, port: int = 0) -> Lodging:
-    return Lodging(buffer=buffer, port=port, offset=0, doublings=0, advance=0)
+def _fixed(buffer: Buffer, port: int = 0) -> BufferBinding:
+    return BufferBinding(buffer=buffer, port=port, offset=0, doublings=0, advance=0)
 
 
 def _alike(stage: Stage, cadence: Cadence, axis: int) -> Iterator[_Alike]:
@@ -127,7 +127,7 @@ def _planned(
     temporary: int,
     mends: bool,
 ) -> Iterator[_Planned]:
-    """`table` and `temporary` are the numbers of their lodgings."""
+    """`table` and `temporary` are the numbers of their bindings."""
     task, axis, (outputs, cells) = stage.task, times.axis, alike.stretch
     window = stage.reads(axis)[0].window
     arrays: list[Array] = []
@@ -142,7 +142,7 @@ def _planned(
         per_turn = cadence.height * of.stride * pitch
         offset = rows.start * pitch - alike.turns.start * per_turn
         arrays.append(Array(len(accesses), x.dtype, strides, home.native))
-        accesses.append(Access(lodging=home.number, offset=offset, per_turn=per_turn))
+        accesses.append(Access(binding=home.number, offset=offset, per_turn=per_turn))
         return Operand(shape, x.dtype)
 
     alone = Window(window.outputs, window.outputs)
@@ -158,7 +158,7 @@ def _planned(
 
     # Planners number either of these after their last array.
     is_formula = isinstance(task.op, Formula)
-    accesses.append(Access(lodging=table if is_formula else temporary, offset=0, per_turn=0))
+    accesses.append(Access(binding=table if is_formula else temporary, offset=0, per_turn=0))
     if stage.kept is not None:
         part(stage.kept, task.outputs[0]._replace(dtype=homes[stage.kept].dtype), alone, outputs)
     if is_formula:

@@ -1,18 +1,18 @@
-"""Sets up drivers/formula.pyx: gives each register a port or a buffer."""
+"""Sets up drivers/programs/formula.pxi: gives each register a port or a buffer."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
-from acl_ops._backends.cpu.drivers.formula import FormulaProgram
-from acl_ops._backends.cpu.drivers.structs import WIDEST_VECTOR
+from acl_ops._backends.cpu.drivers.programs import FormulaProgram
 from acl_ops._backends.cpu.planning import ports
 from acl_ops._backends.cpu.planning.elementwise import Lanes, RowWork, plan_map
 from acl_ops._backends.cpu.planning.fusion.listing import Formula
 from acl_ops._backends.cpu.planning.fusion.numbers import Entry
 from acl_ops._backends.cpu.planning.placement import Array, Step
 from acl_ops._backends.cpu.planning.scratch import NO_BUFFER, Scratch, round_up
-from acl_ops._backends.cpu.records import Argument, Instruction
+from acl_ops._backends.cpu.records.constants import WIDEST_VECTOR
+from acl_ops._backends.cpu.records.structs import Argument, Instruction
 from acl_ops._core.task import Task
 
 #: A chunk of all buffers and ports together: half of a small L1.

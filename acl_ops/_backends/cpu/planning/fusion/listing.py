@@ -9,7 +9,7 @@ from acl_ops._backends.cpu.planning import elementwise, ports
 from acl_ops._backends.cpu.planning.fusion import numbers, ranges
 from acl_ops._backends.cpu.planning.fusion.numbers import Entry, Number, Table
 from acl_ops._backends.cpu.planning.fusion.ranges import Span
-from acl_ops._backends.cpu.records import ArithmeticConstants, CopyConstants, Kernel
+from acl_ops._backends.cpu.records.constants import ArithmeticConstants, CopyConstants, Kernel
 from acl_ops._core import dtypes
 from acl_ops._core.fusion import COMPARISONS, Arithmetic
 from acl_ops._core.op import Op

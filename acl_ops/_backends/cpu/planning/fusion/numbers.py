@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
-from acl_ops._backends.cpu.drivers.structs import WIDEST_VECTOR
+from acl_ops._backends.cpu.records.constants import WIDEST_VECTOR
 from acl_ops._core import dtypes
 
 #: Takes `Fused.numbers`.

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from operator import itemgetter
 
-from acl_ops._backends.cpu.drivers.structs import MOST_OPERANDS
 from acl_ops._backends.cpu.planning.fusion import ranges
 from acl_ops._backends.cpu.planning.fusion.listing import Held, Listing
 from acl_ops._backends.cpu.planning.fusion.numbers import Number, Table
+from acl_ops._backends.cpu.records.constants import MOST_OPERANDS
 from acl_ops._core.fusion import Pipeline, Stage
 from acl_ops._core.operand import Operand, Shape
 from acl_ops._core.task import Task

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from acl_ops._backends.cpu.planning.fusion import timetable
 from acl_ops._backends.cpu.planning.fusion.timetable import Shelf, Timetable
 from acl_ops._backends.cpu.planning.scratch import MARGIN, Scratch
-from acl_ops._backends.cpu.records import Buffer, Lodging, Move
+from acl_ops._backends.cpu.records.structs import Buffer, BufferBinding, Move
 from acl_ops._core import layout
 from acl_ops._core.fusion import Pipeline
 from acl_ops._core.operand import Operand
@@ -18,7 +18,7 @@ _WHOLE = Shelf(doublings=0, first=0, advance=0, kept=0)
 class Strips(NamedTuple):
     #: By value.
     strides: dict[int, tuple[int, ...]]
-    lodgings: dict[int, Lodging]
+    bindings: dict[int, BufferBinding]
     #: By the number of the stage that they precede.
     moves: dict[int, list[Move]]
     buffers: list[Buffer]
@@ -44,7 +44,7 @@ def lay_out(pipeline: Pipeline, times: Timetable, order: list[int], scratch: Scr
         pitch = strips.strides[value][times.axis]
         advance, kept = shelf.advance * pitch, shelf.kept * pitch
         offset = MARGIN - shelf.first * pitch
-        strips.lodgings[value] = Lodging(
+        strips.bindings[value] = BufferBinding(
             buffer=buffer, port=0, offset=offset, doublings=shelf.doublings, advance=advance
         )
         if not kept:

@@ -1,0 +1,11 @@
+"""Row kernels: each result depends only on the elements at its own place."""
+
+include "registry.pxi"
+include "pointwise/convert.pxi"
+include "pointwise/keys.pxi"
+include "pointwise/holes.pxi"
+include "pointwise/divide.pxi"
+include "pointwise/finishing.pxi"
+include "pointwise/arithmetic.pxi"
+include "pointwise/polar.pxi"
+include "pointwise/codes.pxi"
