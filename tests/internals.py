@@ -55,13 +55,13 @@ def cpu_tiles(function, *inputs, **options):
 
 
 def stream_every_result(monkeypatch):
-    monkeypatch.setattr("acl_ops._backends.cpu.planning.elementwise._STREAMED_BYTES", 0)
+    monkeypatch.setattr("acl_ops._backends.cpu.planning.pointwise.elementwise._STREAMED_BYTES", 0)
     forget_prepared_calls()
 
 
 def share_every_job(monkeypatch):
     """Each tile may then go to another thread, however little work it is."""
-    from acl_ops._backends.cpu.planning.placement import Placement
+    from acl_ops._backends.cpu.planning.tiling.placement import Placement
 
     tiling = Placement.tiling
     monkeypatch.setattr(Placement, "tiling", lambda *a, **k: tiling(*a, **k) | {"cost": 1 << 30})

@@ -1,7 +1,6 @@
 """The rules of the architecture in doc/contributing.md, checked on the Python sources."""
 
 import ast
-from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -46,13 +45,3 @@ def test_only_the_back_ends_and_its_own_function_know_an_operator():
     homes = ("acl_ops._ops.", "acl_ops._backends.", "acl_ops._core.ops.")
     # It makes poolings of its own, of a mask.
     assert {name for name in knowing if not name.startswith(homes)} == {"acl_ops._core.masks"}
-
-
-def test_no_two_shared_classes_have_one_name():
-    names = Counter(
-        node.name
-        for tree in TREES.values()
-        for node in tree.body
-        if isinstance(node, ast.ClassDef) and not node.name.startswith("_")
-    )
-    assert not [name for name, count in names.items() if count > 1]

@@ -34,22 +34,23 @@ class SmallTiles(InstructionSet):
     def open(self):
         self.patch = pytest.MonkeyPatch()
         for planner in (
-            "adjoints",
-            "cuts",
-            "elementwise",
-            "engine",
-            "fusion.formulas",
-            "fusion.timetable",
-            "images",
-            "onepass",
-            "stencils",
-            "whole",
+            "compose.fusion.timetable",
+            "pointwise.elementwise",
+            "pointwise.formulas",
+            "reduce.adjoints",
+            "reduce.engine",
+            "reduce.onepass.choices",
+            "reduce.onepass.matching",
+            "reduce.stencils",
+            "reduce.whole",
+            "tiling.cuts",
+            "tiling.images",
         ):
             module = import_module(f"acl_ops._backends.cpu.planning.{planner}")
             for name, size in vars(module).copy().items():
                 if name.startswith("_") and name.endswith("_BYTES"):
                     self.patch.setattr(module, name, size // 32)
-        self.patch.setattr("acl_ops._backends.cpu.planning.fusion._LEAST_CHAINED_BYTES", 0)
+        self.patch.setattr("acl_ops._backends.cpu.planning.compose.fusion._LEAST_CHAINED_BYTES", 0)
         super().open()
 
     def close(self):

@@ -75,4 +75,4 @@ def _is_streamed(result_bytes: int) -> bool:
     with importing:
         from acl_ops._backends.cpu import planning
 
-    return planning.elementwise.is_streamed(result_bytes)
+    return planning.pointwise.elementwise.is_streamed(result_bytes)

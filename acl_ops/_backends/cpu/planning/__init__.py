@@ -1,6 +1,6 @@
 """Turns a task and a memory layout into a job. All decisions are made here, once.
 
-They reach the drivers as the typed records of ../records.py.
+They reach the drivers as the typed records of ../records.
 """
 
 from collections.abc import Callable, Sequence
@@ -9,9 +9,10 @@ from typing import Any
 
 from acl_ops._backends.cpu import isa
 from acl_ops._backends.cpu.drivers.programs import Job
-from acl_ops._backends.cpu.planning import fusion, mending, operators
-from acl_ops._backends.cpu.planning.fusion.numbers import Table
-from acl_ops._backends.cpu.planning.placement import Array, Step
+from acl_ops._backends.cpu.planning import operators
+from acl_ops._backends.cpu.planning.compose import fusion, mending
+from acl_ops._backends.cpu.planning.pointwise.numbers import Table
+from acl_ops._backends.cpu.planning.tiling.placement import Array, Step
 from acl_ops._core import dtypes
 from acl_ops._core.fusion import Fused, unfold
 from acl_ops._core.geometry import excess_border
@@ -20,7 +21,8 @@ from acl_ops._core.op import Op
 from acl_ops._core.ops.pooling import Pool
 from acl_ops._core.task import Task
 
-#: Jobs that await other numbers. A program has few fused functions whose numbers keep changing.
+#: How many fused jobs are kept for calls with other numbers. A program has few fused functions
+#: whose numbers keep changing.
 _KEPT_PIPELINES = 64
 
 
@@ -44,6 +46,7 @@ def _stages_border(op: Op) -> bool:
 
 
 def make_job(task: Task[Any], layouts: Sequence[Layout]) -> Job:
+    """Plan a task for these layouts, which are those of its inputs and then of its results."""
     if isinstance((task := fusion.as_chain(task)).op, Fused):
         job, table = _fused_job(task._replace(op=task.op.but(numbers=())), tuple(layouts))
         return job.with_preset(table.filled(task.op.numbers))
@@ -54,11 +57,12 @@ def make_job(task: Task[Any], layouts: Sequence[Layout]) -> Job:
 
 @lru_cache(_KEPT_PIPELINES)
 def _fused_job(task: Task[Fused], layouts: Sequence[Layout]) -> tuple[Job, Table]:
+    """Plan a fused task without its numbers. Each call fills the returned table with its own."""
     table, arrays = Table(), _arrays(task, layouts)
     pipeline = unfold(task.op.graph, task.inputs)
 
     def once_more() -> list[Step]:
-        """Later stages have used the spoilt results, so all run again."""
+        """Plan the whole pipeline with mending, as later stages have used the spoilt results."""
         return [fusion.plan(pipeline, arrays, Table(), mends=True)]
 
     step, stages = fusion.plan(pipeline, arrays, table), [stage.task for stage in pipeline.stages]
@@ -88,7 +92,10 @@ def _job(
     parts: Sequence[Task[Any]] = (),
     mending_steps: Callable[[], Sequence[Step]] = list,
 ) -> Job:
-    """`mending_steps` are planned only if the sums of one of its `parts` leave their range."""
+    """Make a job of some steps. `parts` are the tasks that they carry out.
+
+    `mending_steps` are planned only if the sums of one of those leave their range.
+    """
     scalings = [scaling for part in parts for scaling in mending.scalings(part)]
     pairs = zip(task.operands, layouts, strict=True)
     return Job(

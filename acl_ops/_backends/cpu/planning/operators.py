@@ -3,17 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from acl_ops._backends.cpu.planning import (
-    adjoints,
-    elementwise,
-    focal,
-    mending,
-    morphology,
-    pooling,
-    stencils,
-    valid_sums,
-)
-from acl_ops._backends.cpu.planning.placement import Array, Step
+from acl_ops._backends.cpu.planning.compose import focal, mending, morphology
+from acl_ops._backends.cpu.planning.pointwise import elementwise
+from acl_ops._backends.cpu.planning.reduce import adjoints, pooling, stencils, valid_sums
+from acl_ops._backends.cpu.planning.tiling.placement import Array, Step
 from acl_ops._core.op import Op
 from acl_ops._core.ops.adjoints import ChoiceAdjoint, PolarAdjoint, SobelAdjoint, SumAdjoint
 from acl_ops._core.ops.filters import Cross, Morphology, Sobel
@@ -21,7 +14,7 @@ from acl_ops._core.ops.pointwise import Floor, Logical, Polar
 from acl_ops._core.ops.pooling import Pool
 from acl_ops._core.task import Task
 
-#: Each takes a task and its arrays, and returns the passes over them.
+#: The planners of basic Ops. Each takes a task and its arrays, and returns the passes over them.
 PLANNERS: dict[type[Op], Callable[[Any, Sequence[Array]], list[Step]]] = {
     Floor: elementwise.floor,
     Logical: elementwise.logical,
@@ -36,7 +29,7 @@ PLANNERS: dict[type[Op], Callable[[Any, Sequence[Array]], list[Step]]] = {
     SobelAdjoint: adjoints.sobel,
     PolarAdjoint: elementwise.polar_adjoint,
 }
-#: The same, for Ops that are not basic.
+#: The planners of Ops that are not basic.
 _GENERAL_PLANNERS: dict[type[Op], Callable[[Any, Sequence[Array]], list[Step]]] = {
     Pool: focal.pool,
     Morphology: morphology.in_passes,
@@ -45,7 +38,7 @@ _GENERAL_PLANNERS: dict[type[Op], Callable[[Any, Sequence[Array]], list[Step]]] 
 
 
 def steps(task: Task[Any], arrays: Sequence[Array], kept: Sequence[Array] = ()) -> list[Step]:
-    """`kept` is as in `focal.pool`."""
+    """Plan the passes that carry out a task. `kept` is as in `focal.pool`."""
     if len(task.windows) == 1:
         return steps(task.with_first_axis(), _lifted(arrays), _lifted(kept))
     if (op := task.op.as_basic()) and not valid_sums.beats_basic(task, arrays):
@@ -66,5 +59,5 @@ def mending_steps(
 
 
 def _lifted(arrays: Sequence[Array]) -> list[Array]:
-    """With a first axis of length 1."""
+    """The arrays with a new first axis of length 1."""
     return [x._replace(strides=(0, *x.strides)) for x in arrays]

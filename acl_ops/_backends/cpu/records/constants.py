@@ -24,7 +24,7 @@ LINE_OF_TOTALS = 2048
 MOST_FLAT_TAPS = 16
 #: What `fold` counts as made for each window, in fetching ahead.
 FOLD_MADE_BYTES = 128
-#: Of a histogram of bytes.
+#: The bins of a histogram of bytes.
 BINS = 256
 #: `sweeping` takes so many windows side by side, whose histograms fill half of a small L2.
 SWEPT_COLUMNS = 256
@@ -37,7 +37,7 @@ class AddConstants(TypedDict):
 
 
 class ArithmeticConstants(TypedDict):
-    #: One of that module's FUNCTIONS.
+    #: One of FUNCTIONS in kernels/pointwise/arithmetic.pxi.
     function: CInt
     #: Such a source is one vector, which serves the whole row.
     first_is_number: bool
@@ -45,9 +45,10 @@ class ArithmeticConstants(TypedDict):
 
 
 class AvoidConstants(TypedDict):
-    """The value that marks missing results, which a valid result must not round to. A result
-    strictly between `below` and `above` becomes the first if it is less than `nodata`, else the
-    second.
+    """The value that marks missing results, which a valid result must not round to.
+
+    A result strictly between `below` and `above` becomes the first if it is less than `nodata`,
+    else the second.
     """
 
     below: float
@@ -122,7 +123,7 @@ class MarkConstants(TypedDict):
 
 
 class MeanConstants(TypedDict):
-    #: Of every window, or 0 if a source has them.
+    #: The divisor of every window, or 0 if a source has them.
     divisor: float
     #: As in DivideConstants.
     rooted: bool
@@ -266,7 +267,7 @@ class TruthConstants(TypedDict):
 
 
 class Constants(TypedDict, total=False):
-    """A kernel reads the member that has the first word of its name, if there is one."""
+    """A union. A kernel reads the member that has the first word of its name, if any."""
 
     none: CInt
     add: AddConstants

@@ -15,17 +15,17 @@ MOST_LEVELS = 20
 MOST_STREAMS = 2
 #: A thread's scratch memory starts with this much room for its driver's own state.
 STATE_BYTES = 2048
-#: Holds a whole number of any lane.
+#: The bytes of a filler, which hold a whole number of any lane.
 FILLER_BYTES = 16
-#: Those of a Box.
+#: The axes of a Box.
 AXES = 4
-#: The arrays inside a chain. The most so far are a chunked 3-D variance's, at about 60.
+#: The arrays inside a TileProgram. The most so far are a chunked 3-D variance's, at about 60.
 MOST_BINDINGS = 96
 
 
 # The rows that passes read and write. Numbers below PASS_BUFFERS are buffers.
 REDUCED_ROWS = 0
-#: That one, a pass's source and target, and the cells that its `base` reads.
+#: The buffers are that one, a pass's source and target, and the cells that its `base` reads.
 PASS_BUFFERS = 4
 RESULT_ROWS = PASS_BUFFERS
 
@@ -53,7 +53,7 @@ class Edge(IntEnum):
     REPLICATE = 0
     MIRROR = 1
     CONSTANT = 2
-    #: Only chains make these.
+    #: Only a TileProgram makes these.
     REFLECT = 3
     WRAP = 4
     ABSENT = 5
@@ -178,7 +178,7 @@ class Pass(TypedDict):
 
 
 class PoolingBuffers(TypedDict):
-    #: By the numbers that passes use.
+    #: The rows of the passes, by the numbers in Pass.
     passes: Annotated[list[Buffer], PASS_BUFFERS]
     #: Each stream's finished windows, unless they go straight to the result; then their means.
     sums: Annotated[list[Buffer], MOST_STREAMS]
@@ -240,7 +240,7 @@ class Averaging(TypedDict):
     #: Unless absent, adds each window's padding to the second stream.
     add_padding: Kernel
     divide: Kernel
-    #: Of one element.
+    #: The bytes of one sum, of one mean and of one divisor.
     sum_size: int
     mean_size: int
     divisor_size: int
@@ -262,7 +262,7 @@ class Averaging(TypedDict):
 
 class Stencil(TypedDict):
     kernel: Kernel
-    #: Of the input, in pixels.
+    #: The input's size in pixels.
     height: int
     width: int
     #: The sum of the arms, and where result (0, 0) lies in the input.
@@ -295,7 +295,7 @@ class OnePass(TypedDict):
     stored_filler: Annotated[bytes, FILLER_BYTES]
     divisor: float
     edge: Edge
-    #: Of each element that the kernel makes.
+    #: The bytes of each element that the kernel makes.
     made_size: int
     #: As in Pooling, if there are indices.
     row_weight: Int64
@@ -324,7 +324,7 @@ class WholePlanes(TypedDict):
     merge: Kernel
     #: Absent unless indices are wanted.
     find: Kernel
-    #: Of what those two kernels make.
+    #: The bytes of each number that `reduce` and `merge` make.
     lane_size: int
     streams: CInt
     #: A plane's cells, and those of each of its chunks but the last. Chunks go in row-major order.
@@ -355,7 +355,7 @@ class Collecting(TypedDict):
     row_weight: Int64
     column_weight: Int64
     index_mask: Int64
-    #: By source, then row tap, then column tap.
+    #: Sobel's weights, by source, then row tap, then column tap.
     weights: Annotated[list[float], MOST_STREAMS * 3 * 3]
     #: Unless CONSTANT, the cells one outside the image are made too, and added to their originals.
     edge: Edge
@@ -377,7 +377,7 @@ class Collecting(TypedDict):
 
 
 class Sampled(TypedDict):
-    """The rest of a Sampling."""
+    """The parts of a Sampling (kernels/calls.pxd) that the ports and the taps do not give."""
 
     kernel: Kernel
     sources: CInt
@@ -388,9 +388,9 @@ class Sampled(TypedDict):
 
 
 class FedAxis(TypedDict):
-    """One axis of a chain's tiles."""
+    """One axis of a TileProgram's tiles."""
 
-    #: With and without the taps that no window has in the input.
+    #: The windows with and without the taps that none of them has in the input.
     whole_window: ReducedAxis
     window: ReducedAxis
     #: There are `tiles` of so many outputs, from the `first` on.
@@ -405,6 +405,8 @@ class FedAxis(TypedDict):
 
 
 class TilePlan(TypedDict):
+    """The tiles of a TileProgram, and the border around their input."""
+
     axes: Annotated[list[FedAxis], AXES]
     edge: Edge
     #: The scratch memory of the inner programs.
@@ -414,7 +416,7 @@ class TilePlan(TypedDict):
 
 
 class TileBinding(TypedDict):
-    """An array inside a chain: a buffer, or if that has no size, part of the array behind a port."""
+    """Where an array of a TileProgram lies: in a buffer, or if that has no size, behind a port."""
 
     buffer: Buffer
     port: CInt
@@ -425,20 +427,20 @@ class TileBinding(TypedDict):
 
 
 class Feed(TypedDict):
-    """Fills the binding of that number from the array behind the chain's port `source`."""
+    """Fills the buffer of that `binding` from the array behind the TileProgram's port `source`."""
 
     supply: Supply
     source: CInt
     binding: CInt
     #: Its strides go from place to place. For INDICES, these and `cell` count indices.
     port: Port
-    #: From cell to cell of the source, and from place to place of the binding.
+    #: The steps from cell to cell of the source, and from place to place of the buffer.
     cell: Strides
     place: Strides
     #: The bits of a constant border, and of a place that has no cell.
     border: UInt64
     nothing: UInt64
-    #: For COUNTS.
+    #: Which cells COUNTS counts.
     counts_input: bool
     counts_padding: bool
 
@@ -452,7 +454,10 @@ class Instruction(TypedDict):
 
 
 class Argument(TypedDict):
-    """A source or target of that: a buffer, or if that has no size, a port's row from `offset` on."""
+    """An operand of an Instruction.
+
+    It is a buffer, or if that has no size, a port's row from `offset` on.
+    """
 
     buffer: Buffer
     port: CInt
@@ -462,20 +467,22 @@ class Argument(TypedDict):
 
 
 class BufferBinding(TypedDict):
-    """Where a value of a pipeline lies: in a strip, or if `buffer` has no size, behind a port."""
+    """Where a value of a pipeline lies: in a line buffer, or if that has no size, behind a port."""
 
     buffer: Buffer
     port: CInt
     #: Where its row 0 would lie at tick 0.
     offset: int
-    #: Every 2 ** doublings ticks, a strip drops its first `advance` bytes.
+    #: Every 2 ** doublings ticks, a line buffer drops its first `advance` bytes.
     doublings: CInt
     advance: int
 
 
 class Move(TypedDict):
-    """Of the rows that a strip keeps, in the last of every 2 ** doublings ticks. They are so many
-    lines of `size` bytes. The source and the target are offsets in a thread's scratch memory.
+    """A copy of the rows that a line buffer keeps, in the last of every 2 ** doublings ticks.
+
+    They are so many lines of `size` bytes. The source and the target are offsets in a thread's
+    scratch memory.
     """
 
     doublings: CInt
@@ -498,7 +505,7 @@ class Turns(TypedDict):
 
 
 class Access(TypedDict):
-    """Where an array of that program begins in turn 0, from its value's row 0."""
+    """Where an array of a stage's program begins in turn 0, from its value's row 0."""
 
     binding: CInt
     offset: int

@@ -23,6 +23,6 @@ class Tiling(TypedDict):
     advance: Advance
     #: The bytes that a copy would move in the same time.
     cost: int
-    #: For one thread; and the parts of that which it may touch, slack included.
+    #: One thread's scratch memory, and the parts of that which it may touch, slack included.
     scratch_bytes: int
     reachable: list[Buffer]

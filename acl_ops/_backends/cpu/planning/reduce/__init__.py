@@ -1,0 +1,1 @@
+"""Planners of statistics over windows: extremes, sums, variances, and their gradients."""
