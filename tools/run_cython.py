@@ -16,7 +16,9 @@ cython = Path(path_file).read_text("utf-8").strip()
 if failure := subprocess.call([cython, *options, "--depfile", source, "-o", output]):
     sys.exit(failure)
 
-depfile = Path(output + ".dep")
-target, *needed = depfile.read_text().strip().split(" \\\n")
-installed = re.compile(r"[/\\](Cython[/\\]Includes|numpy)[/\\]")
-depfile.write_text(" \\\n".join([target, *(n for n in needed if not installed.search(n))]) + "\n")
+# Cython writes none when it takes its output from a cache.
+if (depfile := Path(output + ".dep")).exists():
+    installed = re.compile(r"[/\\](Cython[/\\]Includes|numpy)[/\\]")
+    target, *needed = depfile.read_text().strip().split(" \\\n")
+    own = [path for path in needed if not installed.search(path)]
+    depfile.write_text(" \\\n".join([target, *own]) + "\n")
