@@ -1,4 +1,4 @@
-"""Each way through the chains that take holes, borders, footprints, volumes and ranks."""
+"""Each way through the tile programs that take holes, borders, footprints, volumes and ranks."""
 
 from itertools import product
 
@@ -65,8 +65,8 @@ def test_a_window_larger_than_a_tile_is_merged_from_chunks(cpu_target, dtype, mo
     x = samples.values((3, 200, 331), dtype, style="ties")
     options = {"mode": mode, "nodata": 1, "return_indices": mode == "max"}
     options |= {"dtype": "float64"} if mode == "sum" else {}
-    assert_takes("chain", cpu_target, "pool3d", x, "global", **options)
-    assert_takes("chain", cpu_target, "pool1d", x.ravel(), 90_001, padding=5, **options)
+    assert_takes("tiles of", cpu_target, "pool3d", x, "global", **options)
+    assert_takes("tiles of", cpu_target, "pool1d", x.ravel(), 90_001, padding=5, **options)
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "uint16", "int16", "float32"])
@@ -114,7 +114,7 @@ def test_padding_is_left_to_the_steps_in_the_first_and_last_tiles(cpu_target, mo
     x = samples.values((70, 45, 61), "float32", style="ties")
     options = {"mode": mode, "stride": 1, "padding": 1, "nodata": 1} | geometry
     options |= {} if mode == "count" else {"min_count": 27 if mode == "min" else 12}
-    assert_takes("chain", cpu_target, "pool3d", x, 3, **options)
+    assert_takes("tiles of", cpu_target, "pool3d", x, 3, **options)
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "int8"])
