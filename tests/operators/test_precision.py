@@ -80,6 +80,15 @@ def test_a_deviation_with_outliers(target, dtype, windows):
     check(target, x, mode="var", **options)
 
 
+@pytest.mark.parametrize("windows", WINDOWS)
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_an_infinity_makes_a_variance_nan_wherever_it_lies(target, dtype, windows):
+    shape, options = WINDOWS[windows]
+    x = samples.values(shape, dtype)
+    x.flat[::1009] = np.inf
+    check(target, x, mode="var", **options)
+
+
 @needs_wide_reference
 @pytest.mark.parametrize("windows", WINDOWS)
 @pytest.mark.parametrize("mode", ["avg", "rms", "var", "std"])

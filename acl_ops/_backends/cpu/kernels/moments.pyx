@@ -477,16 +477,16 @@ cdef inline Moments joined(
 ) noexcept nogil:
     """Chan's formula for the moments of two Running sets, either of which may be empty."""
     cdef Vec[double] per_cell = splat(per_tap), of_tail = splat(tail_taps * per_tap)
-    cdef Vec[double] of_head = splat(head_taps * per_tap), gap
+    cdef Vec[double] of_head = splat(head_taps * per_tap), gap, within
     if form & COUNTED:
         take_mean_where(form | SETS, head.count > 0.0, &head, tail)
         per_cell = splat(1.0) / larger(head.count + tail.count, splat(1.0))
         of_head, of_tail = head.count * per_cell, tail.count * per_cell
         head.count = head.count + tail.count
     gap = deviation(form | SETS, tail, head)
-    head.variance = multiply_add(
-        of_head * gap, of_tail * gap, (head.variance + tail.variance) * per_cell
-    )
+    # An infinite cell must give NaN, even if it came last and has left only infinities so far.
+    within = multiply_add(head.variance + tail.variance, per_cell, gap - gap)
+    head.variance = multiply_add(of_head * gap, of_tail * gap, within)
     move_mean(form, &head, gap, of_tail)
     return head
 
