@@ -25,7 +25,7 @@ def _call(name, function, *dtypes, **options):
 
 
 _HALVING = {"kernel_size": 3, "stride": 2, "padding": 1}
-_FILTER = {"stride": 1, "padding": "same"}
+FILTER = {"stride": 1, "padding": "same"}
 DISK = [[0, 1, 1, 1, 0], *[[1] * 5] * 3, [0, 1, 1, 1, 0]]
 
 CALLS = [
@@ -53,10 +53,10 @@ CHAINS = [
     _call("holed mean", acl_ops.pool2d, "uint16", kernel_size=2, mode="avg", nodata=0),
     _call("block mean", acl_ops.pool2d, "float32", kernel_size=2, mode="avg", nan_policy="omit"),
     _call("holed max", acl_ops.pool2d, "int16", kernel_size=2, nodata=1),
-    _call("reflected", acl_ops.pool2d, "float32", kernel_size=3, **_FILTER, border="reflect"),
+    _call("reflected", acl_ops.pool2d, "float32", kernel_size=3, **FILTER, border="reflect"),
     _call("majority", acl_ops.pool2d, "uint8", kernel_size=2, mode="majority"),
     _call("median", acl_ops.pool2d, "uint8", kernel_size=3, stride=1, mode="median"),
-    _call("swept", acl_ops.pool2d, "uint8", kernel_size=11, **_FILTER, mode="median"),
+    _call("swept", acl_ops.pool2d, "uint8", kernel_size=11, **FILTER, mode="median"),
     _call("std", acl_ops.pool2d, "float32", kernel_size=3, stride=2, mode="std"),
     _call("disk", acl_ops.dilate, "uint8", footprint=DISK),
     _call("holed sobel", acl_ops.sobel3x3, "float32", nodata=1, border="valid"),
@@ -105,12 +105,12 @@ RASTER = [
     _call("volume avg", acl_ops.pool3d, "float32", **_HALVING, mode="avg", ceil_mode=True),
     _pooling("wrapped max", 4, stride=2, padding="same", border="wrap"),
     _pooling("mirrored avg", 3, stride=2, padding=2, mode="avg", border="mirror", ceil_mode=True),
-    _pooling("framed sum", 3, **_FILTER, mode="sum", border="constant", cval=2),
-    _pooling("holed max", 3, **_FILTER, nodata=1, keep_missing=True, return_indices=True),
-    _pooling("holed avg", 3, **_FILTER, mode="avg", nodata=1, min_count=6, border="reflect"),
+    _pooling("framed sum", 3, **FILTER, mode="sum", border="constant", cval=2),
+    _pooling("holed max", 3, **FILTER, nodata=1, keep_missing=True, return_indices=True),
+    _pooling("holed avg", 3, **FILTER, mode="avg", nodata=1, min_count=6, border="reflect"),
     _pooling("std", 3, stride=2, padding=1, mode="std", nodata=1),
     _pooling("global var", "global", mode="var", nodata=1),
-    _pooling("median", (2, 3), **_FILTER, mode="median", border="replicate"),
+    _pooling("median", (2, 3), **FILTER, mode="median", border="replicate"),
     _pooling("global median", "global", mode="median", nodata=1),
     _pooling("majority", 3, stride=2, padding=1, mode="majority", nodata=1),
     _call("disk", acl_ops.dilate, "float32", footprint=DISK),

@@ -9,6 +9,9 @@ INTEGERS = [f"{sign}int{bits}" for bits in (8, 16, 32, 64) for sign in ("u", "")
 FLOATS = ["float16", "float32", "float64"]
 REAL = ["bool", *INTEGERS, *FLOATS]
 NUMERIC = [*REAL, "complex64", "complex128"]
+MODES = ["max", "min", "sum", "avg", "rms", "count", "var", "std", "median", "majority"]
+#: The greatest size, stride or count that an option takes.
+HUGE = 2**31 - 1
 
 
 def values(shape, dtype, seed=0, style="plain"):

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 import reference
 import samples
-from calls import CALLS
+from calls import CALLS, DISK, FILTER
 from compare import assert_equal
 
 import acl_ops
+from acl_ops import dilate, pool3d
 
 each_call = pytest.mark.parametrize("call", CALLS, ids=lambda call: call.name)
 
@@ -78,3 +79,14 @@ def test_broadcast_views_give_the_result_of_their_copies(target, call, shape):
     )
     for of_view, of_copy in zip(*results, strict=True):
         np.testing.assert_allclose(of_view, of_copy, rtol=1e-6, atol=1e-4, strict=True)
+
+
+@pytest.mark.shared(2)
+@pytest.mark.parametrize("shape", [(0, 4, 4), (3, 0, 4), (3, 4, 0)])
+def test_empty_arrays_give_empty_results_with_borders_and_missing_cells(target, shape):
+    x = np.zeros(shape, np.int16)
+    for mode, dtype in ("count", "int64"), ("std", "float32"), ("median", "int16"):
+        result = target.call(pool3d, x, kernel_size=3, mode=mode, border="wrap", **FILTER, nodata=1)
+        assert_equal(result, x.astype(target.result_dtype(np.dtype(dtype))))
+    assert_equal(target.call(acl_ops.opening, x, footprint=DISK, border="reflect"), x)
+    assert_equal(target.call(dilate, x, footprint=np.ones((3, 3, 3)), nodata=0, iterations=2), x)

@@ -1,4 +1,4 @@
-"""When NaN is a missing cell, and that only missing results look like `nodata`."""
+"""Which cells are missing, and that only missing results look like `nodata`."""
 
 import numpy as np
 import pytest
@@ -101,3 +101,30 @@ def test_a_result_whose_holes_are_nan_may_equal_nodata(target):
     x = np.int8([1, 3, 2, 2])
     means = target.call(pool1d, x, kernel_size=2, mode="avg", nodata=2)
     assert_equal(means, np.float32([2, NAN]))
+
+
+@pytest.mark.parametrize(("dtype", "nodata"), [("float32", -3.4028235e38), ("float16", -65519)])
+def test_nodata_is_rounded_like_a_cell(target, dtype, nodata):
+    x = np.array([np.finfo(dtype).min, 5, np.finfo(dtype).min, np.nan], dtype)
+    assert_equal(target.call(pool1d, x, kernel_size=2, mode="min", nodata=nodata), x[[1, 0]])
+
+
+def test_a_hole_takes_no_index_from_the_least_value(target):
+    x = np.uint8([[9, 0, 9, 9, 9, 3]])
+    options = {"kernel_size": 2, "nodata": 9, "return_indices": True}
+    assert target.call(pool1d, x, **options).indices.tolist() == [[1, 2, 5]]
+    assert target.call(pool1d, x, **options, min_count=2).indices.tolist() == [[0, 2, 4]]
+
+
+@pytest.mark.shared(10)
+def test_nodata_is_told_from_integers_that_round_to_the_same_float(target):
+    for dtype in ["int32", "uint32"] + ["int64", "uint64"] * target.has_64_bits:
+        nodata = np.iinfo(dtype).max
+        x = np.full((4, 40), nodata - 1, dtype)
+        x[0, 0] = nodata
+        near = np.zeros(x.shape, bool)
+        near[:2, :2] = True
+        for result in target.call(acl_ops.sobel3x3, x, nodata=nodata):
+            assert_equal(np.isnan(result), near)
+        counts = target.call(pool2d, x, kernel_size=2, mode="count", nodata=nodata)
+        assert counts.sum() == x.size - 1

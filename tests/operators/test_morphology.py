@@ -1,13 +1,17 @@
-"""dilate3x3 and erode3x3 against the reference."""
+"""Dilation, erosion, opening and closing against the reference, by 3x3 and any other footprint."""
 
 import numpy as np
 import pytest
 import reference
 import samples
+from calls import DISK
+from checks import check_drawn_call
 from compare import assert_equal
 from hypothesis import strategies as st
+from samples import HUGE
 
-from acl_ops import dilate3x3, erode3x3, opening
+import acl_ops
+from acl_ops import dilate, dilate3x3, erode3x3, opening
 
 
 def check(target, function, x, **options):
@@ -64,3 +68,60 @@ def test_keep_missing_makes_nan_missing(target):
     assert_equal(result, np.float32([[1, np.nan, 4, 4]]))
     result = target.call(opening, x, footprint=[1, 1, 1], keep_missing=True)
     assert_equal(result, np.float32([[1, np.nan, 3, 3]]))
+
+
+@pytest.mark.shared(10)
+@pytest.mark.parametrize("name", ["dilate", "erode", "opening", "closing"])
+@pytest.mark.parametrize("dtype", samples.REAL)
+def test_morphology(target, dtype, name):
+    @samples.examples(target)
+    def _(data):
+        x, options = data.draw(samples.morphologies(target, dtype))
+        check_drawn_call(target, getattr(acl_ops, name), x, **options)
+
+
+@pytest.mark.shared(2)
+@pytest.mark.parametrize("footprint", [3, 2, DISK, [[0, 1, 0], [1, 1, 1], [0, 1, 0]]])
+@pytest.mark.parametrize("border", [None, "wrap", "mirror"])
+def test_iterations_equal_repeated_calls_with_holes(backend_target, footprint, border):
+    x = samples.values((13, 21), "int16")
+    x[2:, :17] = -1
+    options, expected = {"footprint": footprint, "border": border, "nodata": -1}, x
+    for iterations in range(1, 8):
+        expected = backend_target.call(dilate, expected, **options)
+        if iterations in (2, 7):
+            assert_equal(backend_target.call(dilate, x, iterations=iterations, **options), expected)
+
+
+@pytest.mark.shared(2)
+@pytest.mark.parametrize("footprint", [4, [[1, 0, 0, 0], [0, 0, 0, 0]]])
+def test_an_opening_never_exceeds_its_input(target, footprint):
+    x = samples.values((7, 30), "int8")
+    opened = target.call(opening, x, footprint=footprint)
+    assert (opened <= x).all() and (target.call(acl_ops.closing, x, footprint=footprint) >= x).all()
+    assert_equal(target.call(opening, opened, footprint=footprint), opened)
+
+
+@pytest.mark.shared(2)
+@pytest.mark.slow
+@pytest.mark.parametrize("border", [None, "wrap", "reflect"])
+@pytest.mark.usefixtures("_little_memory")
+def test_huge_footprints_and_iterations_reach_every_cell(backend_target, border):
+    x = samples.values((100, 4, 5), "int16", style="ties")
+    expected = np.broadcast_to(reference.pool2d(x, "global", mode="min", nodata=0), x.shape)
+    ways = [
+        {"footprint": 1025, "iterations": HUGE},
+        {"footprint": [[0, 1, 0], [1, 1, 1], [0, 1, 0]], "iterations": HUGE},
+        *[{"footprint": np.tri(1025, k=512, dtype=bool)}] * (border is None),
+    ]
+    for way in ways:
+        result = backend_target.call(acl_ops.erode, x, border=border, nodata=0, **way)
+        assert_equal(result, expected)
+
+
+@pytest.mark.shared(2)
+@pytest.mark.usefixtures("_little_memory")
+def test_a_namespace_pads_no_further_than_a_footprint_meets_the_input():
+    x = samples.values((100, 4, 5), "int16")
+    result = dilate(x, np.tri(1025, k=512, dtype=bool), backend="array_api")
+    assert_equal(result, np.broadcast_to(x.max((1, 2), keepdims=True), x.shape))

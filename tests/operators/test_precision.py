@@ -4,17 +4,18 @@ import numpy as np
 import pytest
 import reference
 import samples
+from calls import FILTER
+from checks import check_call
 from compare import assert_pooled
 
 import acl_ops
-from acl_ops import pool1d
+from acl_ops import pool1d, pool2d, pool3d
 
 pytestmark = pytest.mark.shared(4)
 needs_wide_reference = pytest.mark.skipif(
     np.finfo(reference.WIDE).maxexp == 1024, reason="the reference's own squares would overflow"
 )
 
-FILTER = {"stride": 1, "padding": "same"}
 #: A shape, and options that lead the back ends to kernels of their own.
 WINDOWS = {
     "wide padding": ((40, 70), {"kernel_size": (19, 33), **FILTER, "nan_policy": "omit"}),
@@ -99,9 +100,9 @@ def test_any_magnitude(target, dtype, mode, windows):
 def test_a_huge_cell_changes_no_other_window(backend_target, mode):
     x = samples.values((300, 500), "float64")
     options = {"kernel_size": 3, "mode": mode, "stride": 1}
-    before = backend_target.call(acl_ops.pool2d, x, **options)
+    before = backend_target.call(pool2d, x, **options)
     x[:2, :2] = np.finfo(x.dtype).max
-    after = backend_target.call(acl_ops.pool2d, x, **options)
+    after = backend_target.call(pool2d, x, **options)
     assert np.isfinite(after).all() and (after[:2, :2] > 1e307).all()
     after[:2, :2] = before[:2, :2]
     np.testing.assert_array_equal(after, before)
@@ -116,7 +117,7 @@ def test_a_fused_chain_goes_on_from_the_right_result(fusing_target, dtype, mode)
     x[:200] *= np.finfo(dtype).max
     x[400:] *= np.finfo(dtype).tiny * 1e6
 
-    chain = acl_ops.fuse(lambda x: -acl_ops.pool2d(-x, **options))
+    chain = acl_ops.fuse(lambda x: -pool2d(-x, **options))
     actual = fusing_target.to_numpy(chain(fusing_target.to_array(x)))
     assert_pooled(fusing_target, -actual, reference.pool2d(-x, **options))
 
@@ -133,7 +134,7 @@ def test_any_magnitude_in_an_array_large_enough_for_kernels_of_its_own(
     x[16:24], x[24:28, ::9] = 0, np.nan
     options = {"kernel_size": 3, "mode": mode, **FILTER, **border}
     actual, expected = (
-        backend_target.call(acl_ops.pool2d, x, **options),
+        backend_target.call(pool2d, x, **options),
         reference.pool2d(x[:41], **options),
     )
     expected = expected._replace(value=expected.value[:40], scale=expected.scale[:40])
@@ -146,3 +147,21 @@ def test_huge_cells_beside_nan_and_infinities_in_wide_windows(target, mode):
     x = np.random.default_rng(0).uniform(-3e38, 3e38, (90, 120)).astype(np.float32)
     x[:30, :30], x[70, 5], x[75, 100], x[5, 100] = np.nan, np.inf, -np.inf, np.nan
     check(target, x, kernel_size=21, mode=mode, stride=1)
+
+
+@pytest.mark.shared(2)
+@pytest.mark.parametrize("size", [3, (7, 9), "global"])
+def test_the_deviation_of_heights_does_not_cancel(target, size):
+    x = (3000 + 0.03 * samples.values((40, 130), "float64")).astype(np.float32)
+    x[5:9, 20:50] = -9999
+    check_call(target, pool2d, x, kernel_size=size, mode="std", stride=1, nodata=-9999)
+    check_call(target, pool2d, x[10:], kernel_size=size, mode="var", stride=2)
+
+
+@pytest.mark.shared(2)
+@pytest.mark.parametrize(("dtype", "value"), [("float32", 3000.1), ("int32", 2**31 - 3)])
+def test_equal_cells_have_no_variance_at_all(target, dtype, value):
+    x = np.full((9, 11, 53), value, dtype)
+    x[4, 5, ::3] = 0
+    assert not target.call(pool3d, x, kernel_size=(3, 5, 7), mode="var", nodata=0, **FILTER).any()
+    assert not target.call(pool2d, x[0], kernel_size="global", mode="std").any()

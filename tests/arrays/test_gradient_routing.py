@@ -1,11 +1,11 @@
-"""Where gradients go with holes, borders, footprints and the further statistics."""
+"""Which cells a gradient reaches, given ties, missing cells, borders, footprints and ranks."""
 
 from functools import partial
 
 import numpy as np
 import pytest
 import samples
-from calls import RASTER
+from calls import FILTER, RASTER
 from targets.libraries import need
 
 import acl_ops
@@ -13,7 +13,6 @@ from acl_ops import dilate, pool1d
 
 torch, jax = need("torch"), need("jax")
 NAN, INF = np.nan, np.inf
-FILTER = {"stride": 1, "padding": "same"}
 
 
 def floats(results):

@@ -14,7 +14,6 @@ from targets.libraries import need
 
 import acl_ops
 
-MODES = ["max", "min", "sum", "avg", "rms", "count", "var", "std", "median", "majority"]
 slow = pytest.mark.slow
 # Dask has NumPy cast the default fill value of float16, 1e20.
 pytestmark = pytest.mark.filterwarnings(
@@ -92,7 +91,7 @@ def assert_as_expected(wrapping, data, name, x, options, expect=None):
     assert_pooled(wrapping, results if results[1:] else results[0], expected)
 
 
-@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("mode", samples.MODES)
 def test_pooling(wrapping, mode):
     @samples.examples(wrapping)
     def check(data):
@@ -102,7 +101,7 @@ def test_pooling(wrapping, mode):
         assert_as_expected(wrapping, data, f"pool{count}d", x, options)
 
 
-@pytest.mark.parametrize("mode", MODES[:-2])
+@pytest.mark.parametrize("mode", samples.MODES[:-2])
 def test_windows_wider_than_the_chunks(wrapping, mode):
     @samples.examples(wrapping)
     def check(data):

@@ -1,40 +1,14 @@
-"""sobel3x3, magnitude and phase against the reference."""
+"""magnitude, phase and magnitude_phase against the reference."""
 
 import itertools
 
 import numpy as np
 import pytest
-import reference
 import samples
-from compare import assert_equal, assert_magnitude, assert_phase
+from compare import assert_magnitude, assert_phase
 from hypothesis import strategies as st
 
-from acl_ops import magnitude, magnitude_phase, phase, sobel3x3
-
-
-@pytest.mark.parametrize("dtype", samples.REAL)
-def test_sobel(target, dtype):
-    @samples.examples(target)
-    def _(data):
-        shape, axes = data.draw(samples.image_shapes())
-        x = data.draw(samples.arrays(target, shape, dtype, ("plain", "ties", "holes")))
-        options = data.draw(samples.borders(dtype)) | {"axes": axes}
-        if options["border"] == "valid" and min(shape[axis] for axis in axes) < 3:
-            with pytest.raises(ValueError, match="valid"):
-                target.call(sobel3x3, x, **options)
-            return
-        widest = target.result_dtype(np.dtype("float64"))
-        gx, gy = reference.sobel3x3(x, **options, widest=widest)
-        result = target.call(sobel3x3, x, **options)
-        assert_equal(result.gx, gx)
-        assert_equal(result.gy, gy)
-
-
-def test_sobel_reads_no_cell_of_weight_zero(target):
-    x = np.zeros((3, 3), np.float32)
-    x[:, 1] = np.nan
-    assert target.call(sobel3x3, x, border="valid").gx == 0
-    assert target.call(sobel3x3, x.T, border="valid").gy == 0
+from acl_ops import magnitude, magnitude_phase, phase
 
 
 def check_polar(target, gx, gy, norm="l2", fixed_point=False, **units):
