@@ -1,6 +1,7 @@
 """Seeded random functions of operators and arithmetic, for `fuse`."""
 
 import operator
+import re
 import warnings
 from typing import Any, NamedTuple
 
@@ -11,9 +12,28 @@ import acl_ops
 
 BORDERS = ["replicate", "constant", "mirror", "reflect", "wrap", "valid"]
 NUMBERS = [0, 1, 2, 3, -1, 7, 100, 255, 900, -300, 0.5, -0.0, 2.5, 100.25, np.inf, np.nan, True]
+#: pyopencl refuses the most, up to 8 attempts for a step. Running out must never be bad luck.
+ATTEMPTS_PER_STEP = 100
 UNARY = [operator.neg, operator.abs, operator.invert]
 BITWISE = [operator.and_, operator.or_, operator.xor]
 COMPARISONS = [operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne]
+
+#: Our operators' messages for the options and operands that are drawn, but do not go together.
+OPERATOR_REFUSALS = re.compile(
+    "axes must be a pair|x must have . or more dimensions|which do not broadcast"
+    "|fixed_point=True needs|return_indices=True needs|keep_missing=True (needs|cannot)"
+    "|border='valid' (needs|is not for pooling)|fills the padding|footprint must have a true cell"
+    "|^kernel_size .* spans|^padding .* leaves window"
+)
+#: An array library refuses a step with TypeError or OverflowError, or with one of these messages.
+LIBRARY_REFUSALS = re.compile(
+    "[Bb]roadcast|must match the size|NaN to integer"
+    # PyTorch's:
+    "|not implemented for|not supported|without overflow|expected condition to be a boolean"
+    # pyopencl's, whose arrays have no namespace of functions:
+    "|unable to map dtype|std::bad_cast|no attribute '__array_namespace__'"
+    "|arguments do not match|non-contiguous array"
+)
 
 
 def divide(a, b):
@@ -38,6 +58,14 @@ class Step(NamedTuple):
         given = (values[x[0]] if isinstance(x, list) else x for x in self.operands)
         made = self.function(*given, **self.options)
         return list(made) if isinstance(made, tuple) else [made]
+
+    def is_refusal(self, error):
+        """Whether `error` says that the step was drawn invalid, and not that something broke."""
+        if self.function.__module__.startswith("acl_ops"):
+            return isinstance(error, TypeError | ValueError) and OPERATOR_REFUSALS.search(
+                str(error)
+            )
+        return isinstance(error, TypeError | OverflowError) or LIBRARY_REFUSALS.search(str(error))
 
     def __repr__(self):
         return f"{self.function.__name__}(*{self.operands}, **{self.options})"
@@ -79,9 +107,10 @@ class RandomFunction:
         self.values, self.steps = list(inputs), []
         #: Values whose last bits may differ between kernels, which no later step may magnify.
         self.rounded = set()
-        for _ in range(20 * length):
+        for _ in range(ATTEMPTS_PER_STEP * length):
             if len(self.steps) < length:
                 self._try(self._choose([self._pointwise] * 3 + [self._window] * 2)())
+        assert len(self.steps) == length, f"only {len(self.steps)} of {length} steps were accepted"
         made = range(len(inputs), len(self.values))
         read = {x[0] for step in self.steps for x in step.operands if isinstance(x, list)}
         self.results = [v for v in made if v not in read or rng.random() < 0.1][-4:]
@@ -99,8 +128,10 @@ class RandomFunction:
         try:
             with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
                 made = step(self.values)
-        except (ArithmeticError, AttributeError, RuntimeError, TypeError, ValueError):
-            return
+        except (ArithmeticError, AttributeError, RuntimeError, TypeError, ValueError) as error:
+            if step.is_refusal(error):
+                return
+            raise
         if all(hasattr(y, "shape") and name_of(y.dtype) in self.dtypes for y in made):
             if self._rounds(step, made):
                 self.rounded.update(range(len(self.values), len(self.values) + len(made)))
