@@ -213,6 +213,10 @@ class Summary(Op):
         filler = self.holes.filler
         if not (self.statistic.interpolates and math.isfinite(filler)) or dtype == "bool":
             return None
+        # An exact mean lies among its cells, so only padding can pull it to an end of their range.
+        is_at_end = dtype in dtypes.INTEGERS and filler in dtypes.integer_range(dtype)
+        if is_at_end and not self.count_padding:
+            return None
         return dtypes.neighbours(filler, dtype)
 
     @property

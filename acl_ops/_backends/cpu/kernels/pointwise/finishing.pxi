@@ -23,7 +23,7 @@ cdef inline Real off_nodata(Real value, AvoidConstants avoid) noexcept nogil:
 
 
 cdef inline void divide_row(
-    bint counted, bint rooted, const MeanConstants* asked, const Row* row, Real* sums
+    bint counted, bint rooted, bint avoids, const MeanConstants* asked, const Row* row, Real* sums
 ) noexcept nogil:
     cdef Real divisor = <Real>asked.divisor, least = <Real>asked.least, filler = <Real>asked.filler
     cdef Real lift = rounder(sums) if asked.rounded else <Real>-0.0, mean
@@ -34,7 +34,7 @@ cdef inline void divide_row(
     sums = <Real*>row.sources[0]
     for i in range(length):
         mean = sums[i] / (counts[i] if counted else divisor)
-        mean = off_nodata(mean, avoid) if counted and not rooted else mean
+        mean = off_nodata(mean, avoid) if avoids else mean
         mean = filler if counted and counts[i] < least else mean
         if not rooted:
             write(target + i, <Real>(mean + lift))
@@ -48,13 +48,15 @@ cdef void mean(const Kernel* kernel, const Row* row, Real* sums) noexcept nogil:
     """Of sums, and of their divisors unless those are all the same."""
     cdef const MeanConstants* asked = &kernel.constants.mean
     if asked.divisor and asked.rooted:
-        divide_row(False, True, asked, row, sums)
+        divide_row(False, True, False, asked, row, sums)
     elif asked.divisor:
-        divide_row(False, False, asked, row, sums)
+        divide_row(False, False, False, asked, row, sums)
     elif asked.rooted:
-        divide_row(True, True, asked, row, sums)
+        divide_row(True, True, False, asked, row, sums)
+    elif asked.avoid.below < asked.avoid.above:
+        divide_row(True, False, True, asked, row, sums)
     else:
-        divide_row(True, False, asked, row, sums)
+        divide_row(True, False, False, asked, row, sums)
 
 
 cdef void exact_mean(const Kernel* kernel, const Row* row) noexcept nogil:

@@ -88,6 +88,14 @@ ctypedef fused Bits:
     uint64_t
 
 
+cdef inline void store_unzipped(
+    const Sampling* work, Py_ssize_t row, Py_ssize_t at, Vec[Bits] a, Vec[Bits] b, Py_ssize_t count,
+    Bits* lane
+) noexcept nogil:
+    store_as(<Bits*>row_at(work.targets[0], 0, row) + at, in_order(evens(a, b)), count)
+    store_as(<Bits*>row_at(work.targets[1], 0, row) + at, in_order(odds(a, b)), count)
+
+
 cdef void unzip(const Sampling* given, Bits* source) noexcept nogil:
     """Each row's even cells to one target, and its odd ones to the other.
 
@@ -98,17 +106,16 @@ cdef void unzip(const Sampling* given, Bits* source) noexcept nogil:
     cdef Vec[Bits] a, b
     for row in range(work.rows):
         source, at = <Bits*>row_at(work.sources[0], 0, row), 0
-        while at < work.length:
-            count = min(full, work.length - at)
-            if count == full:
-                a, b = load(source + 2 * at), load(source + 2 * at + full)
-            else:
-                a = b = load_as(source, source + 2 * at, min(2 * count, full))
-                if 2 * count > full:
-                    b = load_as(source, source + 2 * at + full, 2 * count - full)
-            store_as(<Bits*>row_at(work.targets[0], 0, row) + at, in_order(evens(a, b)), count)
-            store_as(<Bits*>row_at(work.targets[1], 0, row) + at, in_order(odds(a, b)), count)
+        while at + full <= work.length:
+            a, b = load(source + 2 * at), load(source + 2 * at + full)
+            store_unzipped(&work, row, at, a, b, full, source)
             at += full
+        count = work.length - at
+        if count:
+            a = b = load_as(source, source + 2 * at, min(2 * count, full))
+            if 2 * count > full:
+                b = load_as(source, source + 2 * at + full, 2 * count - full)
+            store_unzipped(&work, row, at, a, b, count, source)
 
 
 # What can make a cell invalid. With a mask, so can its value.
