@@ -16,6 +16,7 @@ from libc.math cimport NAN
 from libc.stdint cimport int64_t, uint64_t
 
 from acl_ops._backends.cpu.kernels.calls cimport MOST_SAMPLED, Row, Sampling, row_at
+from acl_ops._backends.cpu.kernels.lookahead cimport prefetch
 from acl_ops._backends.cpu.kernels.vectors cimport (
     VECTOR_BYTES, Mask, Real, Vec, any_of, converted, first_lane, first_lanes, lanes, larger, load,
     load_as, multiply_add, or_zero, read, root, second_part, select, splat, store, store_as, write
@@ -38,8 +39,13 @@ ctypedef fused Long:
 cdef enum:
     # So many terms are added in turn, which loses a few bits at most. Such sums are compensated.
     MOST_IN_TURN = 32
+    # A precise running set takes so many updates in plain arithmetic, which lose a bit or two.
+    UNSETTLED_UPDATES = 8
     # Vectors of windows that share a loop over the taps. More would only spill registers.
     MOST_VECTORS = 4
+    # A transposition walks more rows at once than the hardware follows, so it fetches so many bytes
+    # ahead in each.
+    TRANSPOSED_AHEAD = 512
     # The floats in the widest vector.
     MOST_LANES = 16
 
@@ -431,14 +437,16 @@ cdef inline void along_rows(int form, const Sampling* given) noexcept nogil:
 # A growing set of cells. Its `variance` is the sum of their squared deviations, not yet divided.
 cdef struct Running:
     Moments moments
-    Compensated squares
+    # If the work is precise, that is the sum of these two.
+    Compensated settled_squares
+    Vec[double] recent_squares
 
 
 cdef inline void start_running(Running* running, Moments first) noexcept nogil:
     """An empty set, centred on the tap that is to come first."""
     running.moments = first
-    running.moments.variance = running.moments.count = splat(0.0)
-    running.squares = compensated(splat(0.0))
+    running.moments.variance = running.moments.count = running.recent_squares = splat(0.0)
+    running.settled_squares = compensated(splat(0.0))
 
 
 cdef inline void grow(int form, Running* running, Moments part, double share) noexcept nogil:
@@ -454,14 +462,32 @@ cdef inline void grow(int form, Running* running, Moments part, double share) no
     gap = deviation(form, part, own[0])
     if form & PRECISE and not form & SETS:
         gap = gap - own.residue
-    move_mean(form, own, gap, of_part)
     if form & PRECISE:
-        within = multiply_add(gap * weight, gap, within) if form & SETS else gap * weight * gap
-        add_term(&running.squares, within)
-        own.variance = running.squares.total
+        within = running.recent_squares + within if form & SETS else running.recent_squares
+        running.recent_squares = multiply_add(gap * weight, gap, within)
+        own.variance = running.settled_squares.total + running.recent_squares
+        own.residue = multiply_add(gap, of_part, own.residue)
     else:
         within = own.variance + within if form & SETS else own.variance
         own.variance = multiply_add(gap * weight, gap, within)
+        move_mean(form, own, gap, of_part)
+
+
+cdef inline void grow_all(
+    int form, Running* running, const Taps* taps, Py_ssize_t tap, Py_ssize_t number, int vectors,
+    Py_ssize_t used
+) noexcept nogil:
+    """Add a tap to each vector's set, which then has that number of taps."""
+    cdef double share = 1.0 / number
+    cdef int v
+    for v in range(vectors):
+        grow(form, &running[v], load_tap(form, taps, tap, v, used), share)
+    if form & PRECISE and number % UNSETTLED_UPDATES == 0:
+        for v in range(vectors):
+            # Moving by nothing passes as much of the residue as fits to the mean.
+            move_mean(form, &running[v].moments, splat(0.0), splat(0.0))
+            add_term(&running[v].settled_squares, running[v].recent_squares)
+            running[v].recent_squares = splat(0.0)
 
 
 cdef inline void keep_head(int form, Moments* kept, Moments head) noexcept nogil:
@@ -473,9 +499,13 @@ cdef inline void keep_head(int form, Moments* kept, Moments head) noexcept nogil
 
 
 cdef inline Moments joined(
-    int form, Moments head, Moments tail, Py_ssize_t head_taps, Py_ssize_t tail_taps, double per_tap
+    int form, Moments head, Moments tail, Py_ssize_t head_taps, Py_ssize_t tail_taps,
+    double per_tap, bint finishes
 ) noexcept nogil:
-    """Chan's formula for the moments of two Running sets, either of which may be empty."""
+    """Chan's formula for the moments of two Running sets, either of which may be empty.
+
+    If it `finishes`, only the variance is wanted.
+    """
     cdef Vec[double] per_cell = splat(per_tap), of_tail = splat(tail_taps * per_tap)
     cdef Vec[double] of_head = splat(head_taps * per_tap), gap, within
     if form & COUNTED:
@@ -487,7 +517,8 @@ cdef inline Moments joined(
     # An infinite cell must give NaN, even if it came last and has left only infinities so far.
     within = multiply_add(head.variance + tail.variance, per_cell, gap - gap)
     head.variance = multiply_add(of_head * gap, of_tail * gap, within)
-    move_mean(form, &head, gap, of_tail)
+    if not finishes:
+        move_mean(form, &head, gap, of_tail)
     return head
 
 
@@ -505,16 +536,14 @@ cdef inline void slide_run(
     cdef Moments* heads = <Moments*>work.spare
     cdef Running running[<int>MOST_VECTORS]
     cdef Moments made
-    cdef double per_tap = 1.0 / size, share
+    cdef double per_tap = 1.0 / size
     cdef int v
     for v in range(vectors):
         start_running(&running[v], load_tap(form, &taps, size - 1, v, used))
     for window in range(windows - 1, -1, -1):
         while tap > window * asked.taps_apart:
             tap -= 1
-            share = 1.0 / (size - tap)
-            for v in range(vectors):
-                grow(form, &running[v], load_tap(form, &taps, tap, v, used), share)
+            grow_all(form, running, &taps, tap, size - tap, vectors, used)
         for v in range(vectors):
             keep_head(form, &heads[window * vectors + v], running[v].moments)
 
@@ -526,13 +555,13 @@ cdef inline void slide_run(
         for v in range(vectors if window == 1 else 0):
             start_running(&running[v], load_tap(form, &taps, size, v, used))
         while tap < start:
-            share = 1.0 / (tap + 1)
-            for v in range(vectors):
-                grow(form, &running[v], load_tap(form, &taps, size + tap, v, used), share)
+            grow_all(form, running, &taps, size + tap, tap + 1, vectors, used)
             tap += 1
         for v in range(vectors):
             made = heads[window * vectors + v]
-            made = joined(form, made, running[v].moments, size - start, start, per_tap)
+            made = joined(
+                form, made, running[v].moments, size - start, start, per_tap, asked.finishes
+            )
             store_moments(
                 form, work, asked, first + window * asked.windows_apart, at + v * full_vector(),
                 made, used
@@ -634,10 +663,14 @@ cdef void transposing(const Sampling* given, Real* lane) noexcept nogil:
         while done < work.length:
             at = min(done, work.length - full)
             for i in range(full):
-                square[i] = load(<Real*>(source + (at + i) * work.window_step) + row)
+                lane = <Real*>(source + (at + i) * work.window_step) + row
+                prefetch(<char*>lane + TRANSPOSED_AHEAD)
+                square[i] = load(lane)
             transpose(lane, square)
             for i in range(full):
-                store(<Real*>row_at(work.targets[0], 0, row + i) + at, square[i])
+                lane = <Real*>row_at(work.targets[0], 0, row + i) + at
+                prefetch(<char*>lane + TRANSPOSED_AHEAD)
+                store(lane, square[i])
             done = at + full
         rows_done = row + full
 

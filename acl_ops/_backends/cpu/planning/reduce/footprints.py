@@ -11,7 +11,7 @@ from acl_ops._backends.cpu.planning.reduce.lane_types import Reduction
 from acl_ops._backends.cpu.planning.tiling import ports, sampling
 from acl_ops._backends.cpu.planning.tiling.builder import TileBuilder, TileView
 from acl_ops._backends.cpu.records.constants import ExtremeConstants
-from acl_ops._core.footprints import Footprint, Chord, footprint_of
+from acl_ops._core.footprints import Chord, Footprint, footprint_of
 from acl_ops._core.statistics import Extreme
 
 #: A doubling's two loads and its store take about as long as so many taps.
