@@ -5,7 +5,7 @@ import pytest
 import reference
 import samples
 from calls import FILTER
-from checks import check_call
+from checks import check_call, check_drawn_call
 from compare import assert_pooled
 
 import acl_ops
@@ -103,6 +103,16 @@ def test_any_magnitude(target, dtype, mode, windows):
         check(target, (cells * size).astype(dtype), mode=mode, **options)
     stripes = np.arange(shape[-1]) * len(sizes) // shape[-1]
     check(target, (cells * np.take(sizes, stripes)).astype(dtype), mode=mode, **options)
+
+
+@needs_wide_reference
+@pytest.mark.parametrize("mode", ["avg", "rms", "var", "std"])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_any_bits_under_any_options(target, dtype, mode):
+    @samples.examples(target)
+    def _(data):
+        x, count, options = data.draw(samples.raster_poolings(target, dtype, mode, ["extreme"]))
+        check_drawn_call(target, getattr(acl_ops, f"pool{count}d"), x, **options)
 
 
 @pytest.mark.parametrize("mode", ["avg", "rms", "std"])

@@ -51,6 +51,9 @@ class SmallTiles(InstructionSet):
                 if name.startswith("_") and name.endswith("_BYTES"):
                     self.patch.setattr(module, name, size // 32)
         self.patch.setattr("acl_ops._backends.cpu.planning.compose.fusion._LEAST_CHAINED_BYTES", 0)
+        cuts = "acl_ops._backends.cpu.planning.tiling.cuts"
+        self.patch.setattr(f"{cuts}._LEAST_RESULTS_FOR_INTERIOR", 0)
+        self.patch.setattr(f"{cuts}._LEAST_EDGE_OUTPUTS", 1)
         super().open()
 
     def close(self):
