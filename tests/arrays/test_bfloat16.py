@@ -64,3 +64,12 @@ def test_results_are_float32s_rounded(route, name):
 def test_an_angle_that_rounds_to_a_full_turn_is_zero(route):
     x = np.array([[1], [-0.004]], BFLOAT16)
     assert ROUTES[route](lambda x: acl_ops.phase(x[0], x[1], degrees=True), x)[0] == 0
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize(("mode", "expected"), [("avg", 1.25), ("rms", 1.625**0.5), ("std", 0.25)])
+def test_sums_and_squares_may_leave_the_range_of_float32(route, mode, expected):
+    sizes = np.float32([2.0**127, 1, 2.0**-100])
+    x = (sizes[:, None] * np.float32([1, 1.5])).ravel()
+    actual = ROUTES[route](partial(acl_ops.pool1d, kernel_size=2, mode=mode), x.astype(BFLOAT16))
+    np.testing.assert_allclose(actual.astype(np.float32), sizes * expected, rtol=2**-7)
