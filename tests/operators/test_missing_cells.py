@@ -51,14 +51,14 @@ def test_a_float_moves_up_off_nodata(target, nodata, dtype, mode):
 
 @pytest.mark.parametrize("mode", ["avg", "median"])
 @pytest.mark.parametrize("nodata", [4, -4])
-def test_a_float_that_rounds_up_to_nodata_moves_down(target, nodata, mode):
-    middle = np.float16(nodata)
-    below = np.nextafter(middle, np.float16(-9))
-    far = [np.nextafter(np.nextafter(middle, np.float16(end)), np.float16(end)) for end in (-9, 9)]
-    x = np.float16([below, np.nextafter(middle, np.float16(9)), *far])
+@pytest.mark.parametrize("dtype", ["float16"])  # Only this is computed in a wider float.
+def test_a_float_that_rounds_up_to_nodata_moves_down(target, dtype, nodata, mode):
+    middle, ends = np.array(nodata, dtype), np.array([-9, 9], dtype)
+    below, _ = near = np.nextafter(middle, ends)
+    x = np.concatenate([near, np.nextafter(near, ends)])
     options = {"kernel_size": 2, "mode": mode, "nodata": nodata}
     actual, expected = target.call(pool1d, x, **options), reference.pool1d(x, **options)
-    assert_equal(actual, expected.value.astype(np.float16))
+    assert_equal(actual, expected.value.astype(dtype))
     assert nodata > 0 or actual[0] == below
 
 
