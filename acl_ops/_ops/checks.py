@@ -19,7 +19,6 @@ _SEQUENCES = {1: "a sequence of one", 2: "a pair", 3: "three of them"}
 _AXES = {1: "one axis", 2: "a pair (row axis, column axis)", 3: "three axes"}
 #: The usual names of an image's rows and columns.
 _PLANES = ({"y", "x"}, {"lat", "lon"}, {"latitude", "longitude"})
-_LARGEST = {"float16": 65504.0, "bfloat16": 3.3895313892515355e38, "float32": 3.4028234663852886e38}
 
 
 def choice(name: str, value: Any, allowed: Sequence[str]) -> str:
@@ -144,7 +143,7 @@ def cell_value(name: str, value: Any, dtype: str) -> float:
                 f"got {value!r}"
             )
         return int(number)
-    largest = _LARGEST.get(dtype, float(np.finfo(np.float64).max))
+    largest = dtypes.largest(dtype)
     overflow = int(largest) + int(dtypes.spacing(largest, dtype)) // 2
     if overflow <= abs(number) != math.inf:
         raise ValueError(f"{name} must be infinite or within ±{largest} for {dtype}, got {value!r}")
