@@ -17,7 +17,7 @@ def can_leave_range(statistic: Statistic, source: str, result: str) -> bool:
     16-bit floats are summed in float32, which has room for float16 but not for bfloat16.
     """
     is_as_wide = source == "float64" or (source in ("bfloat16", "float32") and result != "float64")
-    return statistic.averages and is_as_wide
+    return statistic.divides and is_as_wide
 
 
 def is_rounded(source: str, real: str) -> bool:

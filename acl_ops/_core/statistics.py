@@ -64,7 +64,7 @@ class Statistic(ABC):
     #: Whether its result is like a cell, in the same units, so that `nodata` can stand for it.
     is_like_a_cell = True
     #: Whether it divides a sum by the count, and whether that is a sum of squares.
-    averages = has_squares = False
+    divides = squares = False
     #: Whether its result can lie between the cells' values, and so can happen to be `nodata`.
     interpolates = False
 
@@ -153,7 +153,6 @@ class Total(Separable):
     def __init__(self, name: str, *, divides: bool, squares: bool = False) -> None:
         super().__init__(name)
         self.divides, self.squares = divides, squares
-        self.averages, self.has_squares = divides, squares
         self.is_like_a_cell = self.interpolates = divides and not squares
 
     def result_dtypes(self, source: str) -> list[str]:
@@ -238,7 +237,7 @@ class Spread(Mergeable):
     """The variance about the window's own mean, or its root. An infinity makes it NaN."""
 
     is_like_a_cell = False
-    averages = has_squares = True
+    divides = squares = True
 
     def __init__(self, name: str, *, rooted: bool) -> None:
         super().__init__(name)

@@ -63,7 +63,7 @@ def _in_range(
     sample: ArraySample, x: Array, sums: Array, divisors: Array, work: str
 ) -> tuple[Array, Array]:
     """The sums, or those of scaled cells where they left their range; and what undoes that."""
-    space, xp, squares = sample.space, sample.space.xp, sample.task.op.statistic.has_squares
+    space, xp, squares = sample.space, sample.space.xp, sample.task.op.statistic.squares
     shrinking, growing, least_mean_square = _SCALING[work]
     attempts = [(~xp.isfinite(sums), shrinking, x)]
     if squares:

@@ -40,7 +40,7 @@ def scalings(task: Task[Any]) -> list[Scaling]:
         isinstance(task.op, Pool) and ranges.can_leave_range(task.op.statistic, source, result)
     ):
         return []
-    has_squares = task.op.statistic.has_squares
+    has_squares = task.op.statistic.squares
     if source == "float64":
         return [_GROWN, _SHRUNK] if has_squares and result == "float64" else [_SHRUNK]
     if isinstance(task.op.statistic, Spread):
