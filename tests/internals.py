@@ -6,7 +6,9 @@ from acl_ops._backends import cpu
 from acl_ops._backends.gpu import launches
 from acl_ops._core import layout
 from acl_ops._core.operand import Operand
-from acl_ops._core.task import backward_task, task_of
+from acl_ops._core.pipeline.gradients import gradient_of
+from acl_ops._core.pipeline.lowering import Composite, lower
+from acl_ops._core.task import task_of, unchecked_task
 from acl_ops._runtime import cache
 from acl_ops._runtime.kind import Policy
 from acl_ops._runtime.operators import BY_KEY, Request
@@ -26,14 +28,17 @@ def task_for(function, *inputs, **options):
 
 
 def gradient_tasks(function, *inputs, **options):
-    """The forward and the backward task, or none if the library would have to differentiate."""
+    """The forward and the backward task of a call that is one primitive, or else none."""
     task = task_for(function, *inputs, **options)
-    if (backprop := task.op.gradient()) is None:
+    if isinstance(task.op, Composite):
+        task, *others = (stage.task for stage in lower(task).stages)
+        if others:
+            return ()
+    if (backprop := gradient_of(task.op)) is None:
         return ()
-    forward = task_of(backprop.forward, task.inputs)
+    forward = unchecked_task(backprop.forward, task.inputs)
     order = tuple(layout.result_order(task, [x.strides for x in inputs]))
-    backprop = backprop._replace(backward=backprop.backward.but(order=order))
-    return forward, backward_task(backprop, forward)
+    return forward, backprop.backward_task(forward, order)
 
 
 def gradients(target, function, inputs, slopes, **options):

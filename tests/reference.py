@@ -114,8 +114,12 @@ def pool(
     axes=None,
     dtype=None,
     mask=None,
+    slopes=None,
 ):
-    """Over `count` axes. Given x's `mask`, it returns the result and the result's mask."""
+    """Over `count` axes. Given x's `mask`, it returns the result and the result's mask.
+
+    Given the result's `slopes`, it returns the gradient instead.
+    """
     last = tuple(range(-count, 0))
     axes, has_mask, omit = (
         _each(axes, count) if axes is not None else last,
@@ -156,6 +160,15 @@ def pool(
     def restore(result):
         return np.moveaxis(result, last, axes)
 
+    divisor = used.sum(-1) + (padded & ~inside).sum(-1) * (count_include_pad and not border)
+    if slopes is not None:
+        # The gradient of a plain extreme follows its index, even in a window of omitted NaN.
+        if mode in ("max", "min") and count < 3 and not (says_more or border):
+            used, missing = np.where(missing[..., None], inside, used), False
+        slopes = np.where(missing, 0, np.moveaxis(slopes, axes, last))
+        originals = np.where(inside | (border != "constant"), index, -1)
+        gradient = _gradient(cells, used, np.maximum(divisor, 1), mode, slopes, originals, x.shape)
+        return gradient._replace(value=restore(gradient.value), scale=restore(gradient.scale))
     indices = None
     if mode in ("max", "min"):
         fallback = np.where(result_mask[..., None], inside, unmasked)
@@ -171,7 +184,6 @@ def pool(
     elif mode in ("var", "std"):
         result = _spread(cells, used, mode, np.dtype(dtype or float_for(x.dtype)))
     else:
-        divisor = used.sum(-1) + (padded & ~inside).sum(-1) * (count_include_pad and not border)
         terms = np.where(used, cells, x.dtype.type(0))
         result = _statistic(terms, np.maximum(divisor, 1), mode, dtype, nodata)
 
@@ -193,6 +205,64 @@ def pool(
 
 
 pool1d, pool2d, pool3d = (partial(pool, count) for count in (1, 2, 3))
+
+
+def _gradient(cells, used, divisor, mode, slopes, originals, shape):
+    """Each cell's sum over the windows that hold it. `originals` is -1 for a constant."""
+    shares, sizes = _shares(cells, used, divisor[..., None], mode, slopes.dtype)
+    planes = np.arange(np.prod(slopes.shape[: -originals.ndim + 1], dtype=int))
+    totals = []
+    for weights, terms in (slopes, shares), (abs(slopes), sizes):
+        total = np.zeros((planes.size, np.prod(shape) // planes.size + 1), WIDE)
+        terms = np.where(used, terms * weights[..., None], 0).reshape(planes.size, -1)
+        np.add.at(total, (planes[:, None], originals.ravel()), terms)
+        totals.append(total[:, :-1].reshape(shape))
+    return Approximate(*totals, slopes.dtype)
+
+
+def _shares(cells, used, divisor, mode, dtype):
+    """The derivative of a window's result by each cell, and the size that scales its tolerance."""
+    places, count = np.arange(cells.shape[-1]), used.sum(-1, keepdims=True)
+    has_nan = (used & (cells != cells)).any(-1, keepdims=True)
+    if mode in ("max", "min"):
+        shares = places == _first_extreme(cells, used, used, mode)[..., None]
+    elif mode == "majority":
+        equals = used & (cells == _ranked(cells, used, mode, None, None)[..., None])
+        shares = (places == equals.argmax(-1, keepdims=True)) & ~has_nan
+    elif mode == "median":
+        ranks = np.lexsort((cells, ~used)).argsort(-1)
+        shares = np.where(has_nan, 0, (ranks == (count - 1) // 2) / 2 + (ranks == count // 2) / 2)
+    elif mode in ("sum", "avg"):
+        shares = np.ones(cells.shape, WIDE) / (divisor if mode == "avg" else 1)
+    else:
+        terms = np.where(used, cells, 0).astype(WIDE)
+        divisor = divisor if mode == "rms" else np.maximum(count, 1)
+        mean = terms.sum(-1, keepdims=True) / divisor * (mode != "rms")
+        root = np.sqrt((np.where(used, terms - mean, 0) ** 2).sum(-1, keepdims=True) / divisor)
+        factor = 2 if mode == "var" else np.where(root == 0, 0, 1 / np.where(root == 0, 1, root))
+        # A distance from the mean has the error of a double as large as the cells.
+        level = np.maximum(abs(terms), abs(mean)) * np.finfo(float).eps / np.finfo(dtype).eps
+        return (terms - mean) * factor / divisor, (abs(terms - mean) + level) * factor / divisor
+    return shares.astype(WIDE), shares.astype(WIDE)
+
+
+def extreme_gradient(
+    mode, x, slopes, footprint, *, axes, border=None, cval=None, nodata=None, keep_missing=False
+):
+    """The gradient of one dilation, whose mode is "max", or of one erosion."""
+    last, shape = tuple(range(-footprint.ndim, 0)), np.array(footprint.shape)
+    x, slopes = (np.moveaxis(clean(each), axes, last) for each in (x, slopes))
+    reach, taps = (shape // 2, (shape - 1) // 2), footprint
+    if mode == "max":
+        reach, taps = reach[::-1], np.flip(footprint)
+    lengths = x.shape[-footprint.ndim :]
+    numbers = np.arange(np.prod(lengths)).reshape(lengths)
+    cells = _neighbours(x, *reach, border, cval or 0)[..., taps]
+    originals = _neighbours(numbers, *reach, border, -1)[..., taps]
+    used = ~missing_cells(cells, nodata, keep_missing) & ((originals >= 0) | (border is not None))
+    slopes = np.where(missing_cells(x, nodata, True), 0, slopes) if keep_missing else slopes
+    value, scale, *rest = _gradient(cells, used, np.ones(1), mode, slopes, originals, x.shape)
+    return Approximate(np.moveaxis(value, last, axes), np.moveaxis(scale, last, axes), *rest)
 
 
 def _integers_off_nodata(rounded, totals, divisors, nodata, dtype):

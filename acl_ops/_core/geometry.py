@@ -143,6 +143,16 @@ class Window(NamedTuple):
                 return output
         return None
 
+    def of_bordered_cells(self) -> "Window":
+        """A window of one tap for each input cell, and each cell of padding that a window holds."""
+        after = min(max(self.reach - self.length, 0), self.after)
+        cells = self.before + self.length + after
+        return Window(self.length, cells, before=self.before, after=after)
+
+    def with_border_as_input(self) -> "Window":
+        """The same windows on an input that already has the cells of `of_bordered_cells`."""
+        return self._replace(length=self.of_bordered_cells().outputs, before=0, after=0)
+
     def trimmed(self) -> "Window":
         """The same input cells for each output, without the taps that none has in the input.
 
@@ -161,11 +171,15 @@ class Window(NamedTuple):
         return trimmed._replace(after=max(0, trimmed.reach - self.length))
 
 
-def centred(length: int, radius: int, border: Border) -> Window:
-    """A filter's windows: one about each cell, or under "valid" each that needs no border."""
-    if border.mode == "valid":
-        return Window(length, 0 if is_zero(length) else length - 2 * radius, 2 * radius + 1)
-    return Window(length, length, 2 * radius + 1, before=radius, after=radius)
+def check_room(windows: Sequence[Window]) -> None:
+    """Refuse an input that is too small for a filter's windows, which have no border."""
+    if any(window.length and window.outputs < 1 for window in windows):
+        needed = " by ".join(str(window.size) for window in windows)
+        given = " by ".join(str(window.length) for window in windows)
+        raise ValueError(
+            f"border='valid' needs {needed} or more cells here, but x has {given}; "
+            "use another border or a larger image"
+        )
 
 
 def excess_border(windows: Sequence[Window]) -> str | None:
@@ -201,12 +215,22 @@ def index_weights(windows: Sequence[Window], dtype: str) -> list[int]:
     """
     if dtype != "uint8":
         return [prod(w.length for w in windows[axis + 1 :]) for axis in range(len(windows))]
-    period = 1 << (prod(map(_cover, windows)) - 1).bit_length()
-    weights, within, whole = [], 1, 1
-    for window in windows[::-1]:
+    (*places, period), whole = place_weights(windows), 1
+    weights = []
+    for window, within in zip(windows[::-1], places[::-1], strict=True):
         weights.append(whole + (within - whole) % period)
-        within, whole = within * _cover(window), weights[-1] * window.length
+        whole = weights[-1] * window.length
     return weights[::-1]
+
+
+def place_weights(windows: Sequence[Window]) -> list[int]:
+    """What a step along each axis adds to a cell's place within its window, and then a period.
+
+    That is a power of two above all places. The "uint8" `index_weights` equal these modulo it.
+    """
+    covers = [*map(_cover, windows)]
+    weights = [prod(covers[axis + 1 :]) for axis in range(len(windows))]
+    return [*weights, 1 << (prod(covers) - 1).bit_length()]
 
 
 def _cover(window: Window) -> int:

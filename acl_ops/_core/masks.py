@@ -9,7 +9,7 @@ from typing import Any
 from acl_ops._core.geometry import Border
 from acl_ops._core.op import Op, Summary
 from acl_ops._core.operand import Operand
-from acl_ops._core.ops.pooling import Pool, Sliding
+from acl_ops._core.pipeline.pooling import Reduce, Sliding
 from acl_ops._core.statistics import COUNT, MAX, MIN, Statistic
 from acl_ops._core.task import Task
 
@@ -19,19 +19,13 @@ def can_mask_by_itself(op: Op) -> bool:
     """Whether a result may be masked though no input cell is."""
     if not isinstance(op, Summary):
         return op.has_missing_cells
-    # A footprint without its centre can lie wholly outside.
-    may_find_nothing = op.border == Border("absent") and not _unmasked(op).as_basic()
-    return may_find_nothing or op.holes.min_count is not None
+    return op.may_find_nothing or op.holes.min_count is not None
 
 
 @lru_cache
 def without_mask(task: Task[Any]) -> Task[Any]:
     """The task for an input with `nomask`. Its divisor stays that of a masked array."""
-    return task._replace(op=_unmasked(task.op)) if isinstance(task.op, Summary) else task
-
-
-def _unmasked(op: Summary) -> Summary:
-    return op.but(masked=False)
+    return task._replace(op=task.op.but(masked=False)) if isinstance(task.op, Summary) else task
 
 
 def leaves_nan_unmasked(op: Summary) -> bool:
@@ -40,14 +34,14 @@ def leaves_nan_unmasked(op: Summary) -> bool:
 
 
 @lru_cache
-def any_masked(task: Task[Any]) -> Task[Pool]:
+def any_masked(task: Task[Any]) -> Task[Reduce]:
     """The task that finds from a mask the windows that hold a masked cell or a copy of one."""
     border = task.op.border
     return _pooling(task, MAX, "bool", ["bool"], border if border and border.copies else None)
 
 
 @lru_cache
-def all_masked(task: Task[Any], *indices: str) -> Task[Pool]:
+def all_masked(task: Task[Any], *indices: str) -> Task[Reduce]:
     """The task that finds from a mask the windows that hold only masked cells.
 
     Given a dtype, it also gives the index of the first unmasked cell, or else of the first cell.
@@ -59,7 +53,7 @@ def all_masked(task: Task[Any], *indices: str) -> Task[Pool]:
 
 
 @lru_cache
-def valid_cells(task: Task[Any], *, masked: bool) -> Task[Pool]:
+def valid_cells(task: Task[Any], *, masked: bool) -> Task[Reduce]:
     """The task that counts, in bytes, the valid cells in each window of an Op with `nodata`.
 
     It takes that Op's input, and its mask if `masked`.
@@ -76,9 +70,9 @@ def _pooling(
     results: list[str],
     border: Border | None,
     **options: Any,
-) -> Task[Pool]:
+) -> Task[Reduce]:
     """A pooling task over the same windows as `task`."""
-    op = Pool(
+    op = Reduce(
         axes=task.op.axes,
         statistic=statistic,
         sliding=tuple(
@@ -90,6 +84,4 @@ def _pooling(
         **options,
     )
     outputs = tuple(Operand(task.outputs[0].shape, dtype) for dtype in results)
-    return Task(
-        op.as_basic() or op, (Operand(task.inputs[0].shape, source),), outputs, task.windows
-    )
+    return Task(op, (Operand(task.inputs[0].shape, source),), outputs, task.windows)

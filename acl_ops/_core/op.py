@@ -118,27 +118,10 @@ class Op(Options):
         """Whether a band of its results can be made from a band of its inputs alone."""
         return not self.index_results
 
-    def parts(self, windows: Sequence[Window]) -> Sequence["Op"]:
-        """Ops that give its result, each run on that of the last, for a Pipeline to interleave."""
-        return [self]
-
-    @property
-    def is_basic(self) -> bool:
-        """Whether it asks for nothing beyond the tuned kernels for one or two axes."""
-        return True
-
-    def as_basic(self) -> Self | None:
-        """A basic Op with the same results and windows, if there is one. Gradients may differ."""
-        return self if self.is_basic else None
-
     def with_first_axis(self) -> Self:
         """This Op for arrays with a new first axis of length 1, which has a window too."""
         order = self.order and (0, *(axis + 1 for axis in self.order))
         return self.but(axes=(0, *(axis + 1 for axis in self.axes)), order=order)
-
-    def gradient(self) -> "Backprop | None":
-        """The Ops that differentiate this one, or None to leave that to the array's library."""
-        return None
 
     def with_missing_cells(self) -> Self:
         """This Op for an input of a kind that can be masked."""
@@ -151,18 +134,6 @@ class Op(Options):
         shape = broadcast_shape(self.names, [x.shape for x in inputs])
         shape = replaced(shape, self.axes, [window.outputs for window in windows])
         return tuple(Operand(shape, y) for y in self.result_dtypes(*(x.dtype for x in inputs)))
-
-
-class Backprop(NamedTuple):
-    """The two halves of a differentiated call on floats."""
-
-    #: Its results begin with those of the call. Any others are only for `backward`.
-    forward: Op
-    #: Takes an array for each of those results: the gradient of a float, an integer itself. Its
-    #: own results are the inputs' gradients, before any sum over axes that were broadcast.
-    backward: Op
-    #: Whether `backward` then takes the inputs too.
-    reads_inputs: bool = False
 
 
 class Summary(Op):
@@ -220,9 +191,14 @@ class Summary(Op):
         return dtypes.neighbours(filler, dtype)
 
     @property
-    def is_basic(self) -> bool:
-        is_whole = not self.masked and self.holes.min_count is None
-        return is_whole and len(self.axes) <= 2 and self.statistic.is_basic
+    def has_only_nan_missing(self) -> bool:
+        """Whether nothing was said of missing cells, except perhaps that NaN is omitted."""
+        return not self.masked and self.holes.min_count is None
+
+    @property
+    def may_find_nothing(self) -> bool:
+        """Whether a window can hold no cell at all, as under a footprint without its centre."""
+        return False
 
     @property
     def index_results(self) -> tuple[int, ...]:

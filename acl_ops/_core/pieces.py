@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from acl_ops._core.geometry import Border, Window
 from acl_ops._core.op import Op, Summary
 from acl_ops._core.operand import Operand, Shape, broadcast_shape, replaced
+from acl_ops._core.pipeline.lowering import Composite
 from acl_ops._core.task import Arrays, Task
 
 
@@ -96,9 +97,11 @@ def cut(task: Task[Any], stretches: Sequence[Stretch], shapes: Sequence[Shape]) 
 def _has_margin(op: Op) -> bool:
     """Whether an Op's pieces make more results than are kept.
 
-    Kernels make a border on every side, and `keep` needs a result for every cell.
+    Kernels make a border on every side, the stages of a Composite pad on every side, and `keep`
+    needs a result for every cell.
     """
-    return op.border is not None or (isinstance(op, Summary) and op.holes.keep)
+    keeps = isinstance(op, Summary) and op.holes.keep
+    return op.border is not None or isinstance(op, Composite) or keeps
 
 
 def exact(whole: Window, stretch: Stretch) -> tuple[Window, range]:

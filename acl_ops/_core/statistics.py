@@ -59,8 +59,6 @@ class Sample(Protocol):
 
 
 class Statistic(ABC):
-    #: Whether the tuned kernels have it. Those statistics can also count padding.
-    is_basic = False
     #: Whether its result is like a cell, in the same units, so that `nodata` can stand for it.
     is_like_a_cell = True
     #: Whether it divides a sum by the count, and whether that is a sum of squares.
@@ -102,9 +100,7 @@ class Mergeable(Statistic):
 
 
 class Separable(Mergeable):
-    """A statistic that can be taken along one axis after another."""
-
-    is_basic = True
+    """A statistic that can be taken along one axis after another, and can count padding."""
 
     @abstractmethod
     def identity(self, dtype: str) -> float:

@@ -5,8 +5,8 @@ from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import Window
-from acl_ops._core.op import Backprop, Op
-from acl_ops._core.operand import Operand, broadcast_shape
+from acl_ops._core.op import Op
+from acl_ops._core.operand import Operand
 
 OpT = TypeVar("OpT", bound=Op)
 #: Arrays of any one library.
@@ -63,10 +63,15 @@ class Task(NamedTuple, Generic[OpT]):
         return self._replace(outputs=outputs)
 
 
+def unchecked_task(op: OpT, inputs: Sequence[Operand]) -> Task[OpT]:
+    """The task of an Op that we made ourselves, to which the limits on callers do not apply."""
+    windows = op.windows(inputs)
+    return Task(op, tuple(inputs), op.outputs(inputs, windows), windows)
+
+
 def task_of(op: OpT, inputs: Sequence[Operand]) -> Task[OpT]:
     """The task of an Op on some inputs. Raises the Op's errors if they do not suit it."""
-    windows = op.windows(inputs)
-    outputs = op.outputs(inputs, windows)
+    _, _, outputs, windows = task = unchecked_task(op, inputs)
     _check(op, windows, outputs)
     for result in outputs:
         # To compare a symbolic size would tie a graph to the answer.
@@ -77,7 +82,7 @@ def task_of(op: OpT, inputs: Sequence[Operand]) -> Task[OpT]:
                 f"{' and '.join(op.names)} would be {result.dtype} of shape {result.shape}; "
                 f"use {'less padding' if is_padded else 'smaller inputs'}"
             )
-    return Task(op, tuple(inputs), outputs, windows)
+    return task
 
 
 def _check(op: Op, windows: Sequence[Window], outputs: Sequence[Operand]) -> None:
@@ -87,11 +92,3 @@ def _check(op: Op, windows: Sequence[Window], outputs: Sequence[Operand]) -> Non
         for number, window in enumerate(windows)
     ]
     op.check(examples, outputs)
-
-
-def backward_task(gradient: Backprop, forward: Task[Any]) -> Task[Any]:
-    """The task of `gradient.backward`, with the windows of `gradient.forward`'s task `forward`."""
-    shape = broadcast_shape(forward.op.names, [x.shape for x in forward.inputs])
-    results = (Operand(shape, forward.outputs[0].dtype),) * len(forward.inputs)
-    inputs = forward.outputs + forward.inputs if gradient.reads_inputs else forward.outputs
-    return Task(gradient.backward, inputs, results, forward.windows)

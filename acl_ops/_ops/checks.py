@@ -81,6 +81,8 @@ def window_axes(request: Request, axes: Any, count: int = 2) -> tuple[int, ...]:
                 "pass axes=(-3, -2) if the last axis holds channels, or axes=(-2, -1) if it "
                 "holds columns"
             )
+        if ndim > count == 2:
+            request.shape_tests.append(lambda shape: not _looks_channels_last(shape, ()))
         return tuple(range(ndim - count, ndim))
     if count > 1 and not is_sequence(axes):
         raise TypeError(f"axes must be {_AXES[count]}, got {axes!r}")

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acl_ops._core import dtypes
-from acl_ops._core.ops.filters import Sobel
-from acl_ops._core.ops.pointwise import Polar
+from acl_ops._core.pipeline.correlate import SOBEL, Correlate
+from acl_ops._core.pipeline.pointwise import Polar
 from acl_ops._core.results import Gradient, MagnitudePhase
 from acl_ops._ops import checks
 from acl_ops._ops.hints import Axes, Backend, BorderMode, Constant
@@ -145,12 +145,18 @@ def phase(
     return call(_PHASE, (gx, gy), (signed, degrees, fixed_point), out, backend)
 
 
-def _sobel(request: Request, border: Any, cval: Any, nodata: Any, axes: Any) -> Sobel:
+def _sobel(request: Request, border: Any, cval: Any, nodata: Any, axes: Any) -> Correlate:
     axes, dtype = checks.window_axes(request, axes), request.inputs[0].dtype
     border = checks.border(border, cval, dtype)
     holes = checks.holes(nodata, None if nodata is None else 3 * 3, False, dtype)
-    return Sobel(
+    is_short = dtypes.ITEMSIZE[dtype] == 1 and nodata is None
+    reach = 0 if border.mode == "valid" else 1
+    return Correlate(
         axes=axes,
+        filters=SOBEL,
+        padding=((reach, reach),) * 2,
+        dtype="int16" if is_short else dtypes.float_for(dtype),
+        # One cell out, the two are the same.
         border=border._replace(mode="replicate") if border.mode == "reflect" else border,
         omit_nan=nodata is not None and dtype in dtypes.FLOATS,
         holes=holes._replace(filler=math.nan),

@@ -6,7 +6,7 @@ import numpy as np
 from numpy import ndarray
 from numpy.typing import NDArray
 
-from acl_ops._core.ops.pointwise import Floor, Logical
+from acl_ops._core.pipeline.pointwise import Floor, Logical
 from acl_ops._ops.hints import Backend
 from acl_ops._runtime.entry import call, contiguous
 from acl_ops._runtime.operators import Operator

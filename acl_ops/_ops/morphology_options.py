@@ -10,7 +10,7 @@ from acl_ops._core import dtypes
 from acl_ops._core.footprints import CROSS, SQUARE, Footprint, box, footprint_of
 from acl_ops._core.geometry import Border
 from acl_ops._core.op import Holes
-from acl_ops._core.ops.filters import Morphology
+from acl_ops._core.ops.morphology import Morphology
 from acl_ops._core.statistics import Extreme
 from acl_ops._ops import checks
 from acl_ops._runtime.kind import is_on_host, library_of, type_name

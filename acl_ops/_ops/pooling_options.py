@@ -6,8 +6,8 @@ from typing import Any
 from acl_ops._core import dtypes, statistics
 from acl_ops._core.geometry import Border
 from acl_ops._core.op import Holes
-from acl_ops._core.ops.pooling import Pool, Sliding
-from acl_ops._core.statistics import COUNT, SUM, Extreme, Statistic
+from acl_ops._core.pipeline.pooling import Pool, Rank, Reduce, Sliding
+from acl_ops._core.statistics import COUNT, SUM, Extreme, Ranked, Separable, Statistic
 from acl_ops._ops import checks
 from acl_ops._runtime.operators import Request
 
@@ -46,14 +46,16 @@ def build_pool(
     border = _border(border, cval, source, padding, sliding, indices, count_include_pad)
     sizes = [each.size or shape[axis] for each, axis in zip(sliding, axes, strict=True)]
     result = _result_dtype(source, statistic, sizes, dtype, request.out_dtype)
+    if result not in statistic.result_dtypes(source) and not all(each.size for each in sliding):
+        request.shape_tests.append(lambda other: other == shape)  # A larger window might overflow.
     holes = _holes(checks.holes(nodata, min_count, keep_missing, source), statistic, source, result)
 
     if count_include_pad is None:
-        count_padding = statistic.is_basic and not (
+        count_padding = isinstance(statistic, Separable) and not (
             omit or border or holes.min_count or isinstance(padding, str)
         )
     elif (count_padding := checks.flag("count_include_pad", count_include_pad)) and (
-        not statistic.is_basic
+        not isinstance(statistic, Separable)
     ):
         raise ValueError(
             f"count_include_pad=True cannot be used with mode={mode!r}, where padding is never "
@@ -64,7 +66,8 @@ def build_pool(
         raise ValueError(f"{option} cannot be used with mode='count', which is never missing")
     # Whoever speaks of missing cells, or counts the valid ones, does not take NaN for a value.
     counts_valid_cells = statistic is COUNT or holes.min_count is not None
-    return Pool(
+    primitive = Rank if isinstance(statistic, Ranked) else Reduce
+    return primitive(
         axes=axes,
         statistic=statistic,
         sliding=sliding,

@@ -5,23 +5,17 @@ from operator import is_not
 from time import perf_counter
 from typing import Any
 
-import numpy as np
-
 from acl_ops._backends import gpu
 from acl_ops._core.task import Arrays
 from acl_ops._runtime import cache, profiling
 from acl_ops._runtime.cache import are_identical
+from acl_ops._runtime.frozen import hashable_options, thawed
 from acl_ops._runtime.kind import Call, Kind
 from acl_ops._runtime.operators import Deferred, Operator
 from acl_ops._runtime.profiling import open_profiles
 from acl_ops._runtime.selection import gather, kind_of
 
 _BACKENDS = ("cpu", "opencl", "cuda", "array_api")
-#: An array among the options, such as a footprint, is looked up as tuples up to this size.
-#: Beyond it, validating the call anew is quicker.
-_MOST_LISTED = 128
-#: The same for nested lists, which repetition can make far larger than memory.
-_MOST_LISTED_ITEMS = 1 << 16
 
 
 def run(
@@ -37,22 +31,31 @@ def run(
             slot = cache.slot(facts, operator, options, form, backend, gpu.inherits_opencl)
     except (AttributeError, RuntimeError, TypeError):
         # The arrays are of several kinds, or an option cannot be hashed.
-        if any(map(_is_list, options)):
-            listed = [_without_lists(x) if type(x) is tuple or _is_list(x) else x for x in options]
-            return run(operator, inputs, tuple(listed), out, backend)
+        if hashable := hashable_options(options):
+            return run(operator, inputs, hashable, out, backend)
 
     if slot and (known := slot[0]) and are_identical(options, known[0]):
         prepared = known[1]
-    elif any(isinstance(option, Deferred) for option in options):
-        options = tuple(x.value() if isinstance(x, Deferred) else x for x in options)
-        return run(operator, inputs, options, out, backend)
     else:
-        kind, call = accept(operator, inputs, options, out, backend)
-        if any(map(is_not, map(type, call.inputs), map(type, inputs))):
-            # Scalars and lists have become arrays, which may be known.
-            return run(operator, call.inputs, options, out, backend)
-        inputs, prepared = call.inputs, kind.prepare_call(call)
-        if slot and cache.is_immutable(options):
+        kind = kind_of(type(inputs[0]))
+        family = kind.family(inputs) if slot and not outs else None
+        shared = cache.slot(family, operator, options, backend) if family else None
+        is_known = shared and shared[0] and are_identical(options, shared[0][0])
+        prepared = shared[0][1](inputs) if shared and is_known else None
+        if prepared is None:
+            if any(isinstance(option, Deferred) for option in options):
+                options = tuple(x.value() if isinstance(x, Deferred) else x for x in options)
+                return run(operator, inputs, options, out, backend)
+            kind, call = accept(operator, inputs, thawed(options), out, backend)
+            if any(map(is_not, map(type, call.inputs), map(type, inputs))):
+                # Scalars and lists have become arrays, which may be known.
+                return run(operator, call.inputs, options, out, backend)
+            inputs, prepared = call.inputs, kind.prepare_call(call)
+            if not cache.is_immutable(options):
+                slot = shared = None
+            if shared and prepared.resized:
+                shared[0] = options, prepared.resized
+        if slot:
             slot[0] = options, prepared
 
     if started and prepared.operands:
@@ -61,24 +64,6 @@ def run(
     else:
         results = prepared.run(inputs, outs, None)
     return results[0] if len(results) == 1 else tuple.__new__(operator.results, results)
-
-
-def _is_list(option: Any) -> bool:
-    is_array = type(option) is np.ndarray and option.ndim and option.dtype.kind in "biuf"
-    if type(option) is list:
-        return _apparent_size(option) <= _MOST_LISTED_ITEMS
-    return bool(is_array and 0 < option.size <= _MOST_LISTED)
-
-
-def _apparent_size(option: Any) -> int:
-    """The number of items in nested lists, going by the first list at each depth."""
-    return len(option) * _apparent_size(option[0]) if type(option) is list and option else 1
-
-
-def _without_lists(option: Any) -> Any:
-    if type(option) is np.ndarray and _is_list(option):
-        option = option.tolist()
-    return tuple(map(_without_lists, option)) if type(option) in (list, tuple) else option
 
 
 def accept(

@@ -16,7 +16,7 @@ from acl_ops._runtime import cache
 from acl_ops._runtime.operators import Operator, Request
 
 if TYPE_CHECKING:
-    from acl_ops._core.fusion import Arithmetic
+    from acl_ops._core.pipeline.pointwise import Arithmetic
 
 #: Takes the inputs, the outs if any, and a Report while profiling. Returns the results, which
 #: are the outs if given. It serves all arrays of one signature, so it must itself check
@@ -55,10 +55,21 @@ class Outline(NamedTuple):
     dims: tuple[Hashable, ...] | None = None
 
 
+class _Validated(NamedTuple):
+    """A valid call: its Op as it was built, and the task that it means for its kind of array."""
+
+    op: Op
+    task: Task[Any]
+    outs: Arrays | None
+    request: Request
+
+
 class Prepared(NamedTuple):
     run: Run
     #: For the profiler. There are none where `run` makes another call, which has its own event.
     operands: tuple[Operand, ...]
+    #: Quickly prepares the same call on inputs of the same `Kind.family`, or returns None.
+    resized: "Callable[[Arrays], Prepared | None] | None" = None
 
 
 class Kind(ABC):
@@ -79,6 +90,10 @@ class Kind(ABC):
         The first has this kind. If the others do not, it may raise AttributeError. None says
         that what is prepared for them cannot be used again.
         """
+        return None
+
+    def family(self, inputs: Arrays) -> Hashable:
+        """The `signature` without lengths and strides, if the kind's calls can be `resized`."""
         return None
 
     def accept(self, inputs: Arrays) -> Arrays:
@@ -188,13 +203,21 @@ class TaskKind(Kind):
         """
 
     def outline(self, call: Call) -> Outline:
-        op, task, _ = self._validate(call)
+        op, task, _, _ = self.validate(call)
         return Outline(op, task.outputs, self.choose_backend(task, call.inputs, call.backend))
 
     def prepare_call(self, call: Call) -> Prepared:
-        _, task, outs = self._validate(call)
-        run = self.recall(task, call.inputs, outs, Policy(call.backend, caller=call.operator.name))
-        return Prepared(run, task.operands)
+        _, task, outs, request = self.validate(call)
+        policy = Policy(call.backend, caller=call.operator.name)
+        run = self.recall(task, call.inputs, outs, policy)
+        resized = None if outs else self.resizer(task, request, call.inputs, policy)
+        return Prepared(run, task.operands, resized)
+
+    def resizer(
+        self, task: Task[Any], request: Request, inputs: Arrays, policy: Policy
+    ) -> Callable[[Arrays], Prepared | None] | None:
+        """`Prepared.resized` for a task that has just been prepared."""
+        return None
 
     def run(
         self,
@@ -219,7 +242,7 @@ class TaskKind(Kind):
         slot[0] = run = slot[0] or self.prepare(task, inputs, outs, policy)
         return run
 
-    def _validate(self, call: Call) -> tuple[Op, Task[Any], Arrays | None]:
+    def validate(self, call: Call) -> _Validated:
         request = Request(tuple(map(self.describe, call.inputs)))
         if call.out is not None and not isinstance(call.out, tuple | list):
             self.check_out_type(call.out)
@@ -227,7 +250,8 @@ class TaskKind(Kind):
         op = call.operator.build(request, *call.options)
         meant = op.with_missing_cells() if self.is_masked(call.inputs) else op
         task = self.adjust(task_of(meant, request.inputs), call.inputs)
-        return op, task, None if call.out is None else self._checked_outs(call, task)
+        outs = None if call.out is None else self._checked_outs(call, task)
+        return _Validated(op, task, outs, request)
 
     def _checked_outs(self, call: Call, task: Task[Any]) -> Arrays:
         if len(task.outputs) == 1:

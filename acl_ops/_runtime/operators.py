@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acl_ops._core.op import Op
-from acl_ops._core.operand import Operand
+from acl_ops._core.operand import Operand, Shape
 
 #: Compilers and pickles refer to an Operator by its `key`.
 BY_KEY: dict[str, "Operator"] = {}
@@ -38,6 +38,8 @@ class Request:
         self.dims = dims
         #: The fill value that the first input declares, which `nodata=None` stands for.
         self.nodata: float | None = None
+        #: A builder that looks at lengths adds a test here, of whether its Op suits another shape.
+        self.shape_tests: list[Callable[[Shape], bool]] = []
 
 
 class Operator:

@@ -81,6 +81,7 @@ def _planned_op(request: Request, pickled: str) -> Op:
                 f"input {number} must have shape {planned.shape} and dtype {planned.dtype}, "
                 f"as planned, got shape {given.shape} and dtype {given.dtype}"
             )
+    request.shape_tests.append(lambda shape: shape == inputs[0].shape)
     return BY_KEY[name].op_for(request, options)
 
 

@@ -201,7 +201,7 @@ def test_choosing_cuda_kernels_opens_no_gpu(monkeypatch):
     need("cuda.core")
     from acl_ops._backends.gpu.runtimes import cuda
     from acl_ops._core.operand import Operand
-    from acl_ops._core.ops.pooling import Pool, Sliding
+    from acl_ops._core.pipeline.pooling import Pool, Sliding
     from acl_ops._core.statistics import MAX
     from acl_ops._core.task import task_of
     from acl_ops._runtime.arrays.jax import callbacks

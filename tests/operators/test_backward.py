@@ -1,7 +1,8 @@
-"""The backward kernels, against what the forward results imply."""
+"""The backward kernels, against the reference's gradients and what the forward results imply."""
 
 import numpy as np
 import pytest
+import reference
 import samples
 from hypothesis import assume
 from hypothesis import strategies as st
@@ -35,62 +36,82 @@ def assert_sent_to(indices, slopes, actual, axes):
         np.testing.assert_array_equal(got.ravel(), expected)
 
 
-@each_float
-@pytest.mark.parametrize("mode", ["max", "min"])
-def test_an_extreme_sends_its_gradient_to_the_cell_that_its_index_names(
-    backend_target, dtype, mode
-):
-    @samples.examples(backend_target)
-    def check(data):
-        shape, options = data.draw(samples.poolings())
-        x = data.draw(samples.arrays(backend_target, shape, dtype, ("ties", "holes", "plain")))
-        options |= {"mode": mode, "return_indices": data.draw(st.integers(0, 3)) == 3}
-        try:
-            task_for(acl_ops.pool2d, x, **options)
-        except ValueError:
-            assume(False)
-        values, indices = acl_ops.pool2d(
-            x, **options | {"return_indices": True}, backend="array_api"
-        )
-        slopes = draw_slopes(data, values)
-        actual = gradients(backend_target, acl_ops.pool2d, [x], [slopes], **options)
-        assume(actual)
-        assert_sent_to(indices, slopes, actual[0], options["axes"])
+def check_gradient(target, function, x, slopes, expected, **options):
+    """A float sum has the tolerance of the forward pass, and so does a root that divides it."""
+    (actual,) = gradients(target, function, [x], [slopes], **options)
+    assert actual.dtype.name == slopes.dtype.name
+    precision = np.finfo(actual.dtype)
+    limit = (2 if actual.itemsize == 2 else 32) * precision.eps * expected.scale
+    is_close = abs(actual - expected.value) <= limit + precision.smallest_subnormal
+    assert (is_close | (abs(expected.value) > precision.max)).all()
 
 
 @each_float
-@pytest.mark.parametrize("mode", ["sum", "avg"])
-def test_a_sum_spreads_its_gradient_over_its_cells(backend_target, dtype, mode):
+@pytest.mark.parametrize(
+    "mode", ["max", "min", "sum", "avg", "rms", "var", "std", "median", "majority"]
+)
+def test_pooling_has_the_gradient_of_the_reference(backend_target, dtype, mode):
     @samples.examples(backend_target)
     def check(data):
-        shape, options = data.draw(samples.poolings())
-        options |= {"mode": mode, "nan_policy": "propagate"}
-        x, axes = (
-            data.draw(samples.arrays(backend_target, shape, dtype, ["plain"])),
-            options["axes"],
-        )
+        x, count, options = data.draw(samples.raster_poolings(backend_target, dtype, mode))
+        if mode not in ("max", "min"):
+            # An infinity or a NaN among the valid cells leaves a gradient undefined.
+            keeps_nan = options["nan_policy"] == "omit" or mode in ("median", "majority")
+            x = np.nan_to_num(x, nan=np.nan if keeps_nan else 1, posinf=2, neginf=3)
+            assume(np.isfinite(options.get("cval", 0)))
+        function = getattr(acl_ops, f"pool{count}d")
         try:
-            task = task_for(acl_ops.pool2d, x, **options)
+            task = task_for(function, x, **options)
         except ValueError:
             assume(False)
         slopes = draw_slopes(data, np.empty(*task.outputs[0]))
-        actual = gradients(backend_target, acl_ops.pool2d, [x], [slopes], **options)
-        assume(actual)
-
-        # Pooling ones gives each window's weight, and pooling a unit matrix the cells of each.
-        def pooled(x, **changes):
-            return acl_ops.pool2d(x, **options | {"axes": (1, 2)} | changes, backend="array_api")
-
-        height, width = (shape[axis] for axis in axes)
-        ones = np.ones((1, height, width))
-        shares = planes(slopes, axes) * pooled(ones) / pooled(ones, mode="sum")
-        down = pooled(np.eye(height)[:, :, None] * ones, mode="sum").any(2)
-        along = pooled(np.eye(width)[:, None, :] * ones, mode="sum").any(1)
-        assert_close(planes(actual[0], axes), down @ shares @ along.T, down @ abs(shares) @ along.T)
+        expected = reference.pool(count, x, **options, slopes=slopes)
+        check_gradient(backend_target, function, x, slopes, expected, **options)
 
 
 @each_float
-@pytest.mark.parametrize("border", ["replicate", "mirror", "constant", "valid"])
+@pytest.mark.parametrize("mode", ["max", "min"])
+def test_a_footprint_sends_its_gradient_to_its_first_extreme(backend_target, dtype, mode):
+    function = acl_ops.dilate if mode == "max" else acl_ops.erode
+
+    @samples.examples(backend_target)
+    def check(data):
+        x, options = data.draw(samples.morphologies(backend_target, dtype))
+        del options["iterations"]
+        try:
+            task = task_for(function, x, **options)
+        except ValueError:
+            assume(False)
+        slopes = draw_slopes(data, np.empty(*task.outputs[0]))
+        expected = reference.extreme_gradient(mode, x, slopes, **options)
+        check_gradient(backend_target, function, x, slopes, expected, **options)
+
+
+@pytest.mark.parametrize("mode", ["max", "sum", "avg", "std", "median"])
+@pytest.mark.parametrize(
+    ("shape", "options"),
+    [
+        ((2, 900), {"kernel_size": 300, "stride": 1, "padding": 150}),
+        ((2, 900), {"kernel_size": 301, "stride": 1, "padding": "same", "border": "reflect"}),
+        ((900, 3), {"kernel_size": 200, "stride": 3, "dilation": 2, "padding": 70, "axes": 0}),
+        ((1, 5), {"kernel_size": 41, "stride": 1, "padding": 20, "border": "wrap"}),
+        ((50, 45), {"kernel_size": (35, 33), "stride": 1, "padding": 16, "nodata": 0}),
+        ((70, 80), {"kernel_size": (40, 11), "stride": (1, 2), "padding": 3, "ceil_mode": True}),
+        ((2, 300, 290), {"kernel_size": 11, "stride": 1, "padding": 5}),
+        ((20, 60, 70), {"kernel_size": 3, "stride": 2, "padding": 1, "axes": (2, 0, 1)}),
+    ],
+)
+def test_cells_in_many_windows(backend_target, mode, shape, options):
+    axes = options.get("axes", (0, 1) if min(shape[-2:]) > 5 else 0)
+    function = getattr(acl_ops, f"pool{np.size(axes)}d")
+    x, options = samples.values(shape, "float32", style="ties"), options | {"mode": mode}
+    slopes = samples.values(task_for(function, x, **options).outputs[0].shape, "float32", 1).round()
+    expected = reference.pool(np.size(axes), x, **options, slopes=slopes)
+    check_gradient(backend_target, function, x, slopes, expected, **options)
+
+
+@each_float
+@pytest.mark.parametrize("border", ["replicate", "mirror", "wrap", "constant", "valid"])
 def test_sobel_is_transposed(backend_target, dtype, border):
     @samples.examples(backend_target)
     def check(data):

@@ -7,6 +7,8 @@ import pytest
 from acl_ops._backends.cpu import isa
 from targets.base import Target
 
+PLANNING = "acl_ops._backends.cpu.planning"
+
 
 class InstructionSet(Target):
     examples = 40
@@ -17,11 +19,34 @@ class InstructionSet(Target):
         self.isa = name
 
     def open(self):
+        self.patch = pytest.MonkeyPatch()
+        self.choose_plans()
         self.previous = isa.current
         isa.use(self.isa)
 
+    def choose_plans(self):
+        """Tests have small arrays, which would otherwise never reach the tuned jobs."""
+        self.patch.setattr(f"{PLANNING}.any_size.job_for", lambda task, layouts: None)
+
     def close(self):
+        self.patch.undo()
         isa.use(self.previous)
+
+
+class AnySize(InstructionSet):
+    """Runs the jobs for arrays of any size, with tiles so small that arrays take several."""
+
+    fuses = False
+
+    def __init__(self, name):
+        super().__init__(name)
+        self.name += "-any-size"
+
+    def choose_plans(self):
+        small, large = import_module(f"{PLANNING}.any_size")._SIZE_CLASSES
+        self.patch.setattr(
+            f"{PLANNING}.any_size._SIZE_CLASSES", (small._replace(tile=(5, 16)), large)
+        )
 
 
 class SmallTiles(InstructionSet):
@@ -31,34 +56,32 @@ class SmallTiles(InstructionSet):
         super().__init__(name)
         self.name += "-tiled"
 
-    def open(self):
-        self.patch = pytest.MonkeyPatch()
+    def choose_plans(self):
+        super().choose_plans()
         for planner in (
-            "compose.fusion.timetable",
+            "adjoints.collecting",
+            "adjoints.scattering",
+            "compose.timetable",
             "pointwise.elementwise",
             "pointwise.formulas",
-            "reduce.adjoints",
             "reduce.engine",
             "reduce.onepass.choices",
             "reduce.onepass.matching",
-            "reduce.stencils",
             "reduce.whole",
             "tiling.cuts",
             "tiling.images",
         ):
-            module = import_module(f"acl_ops._backends.cpu.planning.{planner}")
+            module = import_module(f"{PLANNING}.{planner}")
             for name, size in vars(module).copy().items():
                 if name.startswith("_") and name.endswith("_BYTES"):
                     self.patch.setattr(module, name, size // 32)
-        self.patch.setattr("acl_ops._backends.cpu.planning.compose.fusion._LEAST_CHAINED_BYTES", 0)
-        cuts = "acl_ops._backends.cpu.planning.tiling.cuts"
+        self.patch.setattr(f"{PLANNING}.compose.pipelines._LEAST_BANDED_BYTES", 0)
+        cuts = f"{PLANNING}.tiling.cuts"
         self.patch.setattr(f"{cuts}._LEAST_RESULTS_FOR_INTERIOR", 0)
         self.patch.setattr(f"{cuts}._LEAST_EDGE_OUTPUTS", 1)
-        super().open()
-
-    def close(self):
-        self.patch.undo()
-        super().close()
 
 
-TARGETS = [*map(InstructionSet, isa.USABLE), *map(SmallTiles, isa.USABLE[-1:])]
+TARGETS = [
+    *map(InstructionSet, isa.USABLE),
+    *(kind(name) for kind in (SmallTiles, AnySize) for name in isa.USABLE[-1:]),
+]

@@ -10,31 +10,31 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from acl_ops._backends.array_api import adjoints, elementwise, extremes, polar, pooling, sobel
+from acl_ops._backends.array_api import adjoints, correlate, elementwise, polar, pooling
 from acl_ops._backends.array_api.space import Array, Space
-from acl_ops._core.errors import BackendError
 from acl_ops._core.op import Op
-from acl_ops._core.ops.adjoints import ChoiceAdjoint, PolarAdjoint, SobelAdjoint, SumAdjoint
-from acl_ops._core.ops.filters import Cross, Morphology, Sobel
-from acl_ops._core.ops.pointwise import Floor, Logical, Polar
-from acl_ops._core.ops.pooling import Pool
+from acl_ops._core.pipeline.adjoints import BorderAdjoint, ChoiceAdjoint, PolarAdjoint, SumAdjoint
+from acl_ops._core.pipeline.correlate import Correlate
+from acl_ops._core.pipeline.lowering import Composite, lower
+from acl_ops._core.pipeline.pointwise import Arithmetic, Floor, Logical, Polar
+from acl_ops._core.pipeline.pooling import Rank, Reduce
 from acl_ops._core.report import Report
 from acl_ops._core.task import Arrays, Task
 
-__all__ = ["IMPLEMENTATIONS", "Space", "describe_run", "run", "run_on_host_arrays"]
+__all__ = ["Space", "describe_run", "run", "run_on_host_arrays"]
 
 #: Each implementation takes a Space, a task and its inputs, and returns the results in any dtype.
-IMPLEMENTATIONS: dict[type[Op], Callable[..., Sequence[Array]]] = {
+_IMPLEMENTATIONS: dict[type[Op], Callable[..., Sequence[Array]]] = {
+    Arithmetic: elementwise.arithmetic,
     Floor: elementwise.floor,
     Logical: elementwise.logical,
     Polar: polar.polar,
-    Pool: pooling.pool,
-    Morphology: pooling.morphology,
-    Cross: extremes.cross,
-    Sobel: sobel.sobel,
+    Reduce: pooling.pool,
+    Rank: pooling.pool,
+    Correlate: correlate.correlate,
     ChoiceAdjoint: adjoints.choice,
     SumAdjoint: adjoints.total,
-    SobelAdjoint: adjoints.sobel,
+    BorderAdjoint: adjoints.border,
     PolarAdjoint: adjoints.of_polar,
 }
 
@@ -43,28 +43,59 @@ def run(
     space: Space, task: Task[Any], inputs: Sequence[Array], report: Report | None = None
 ) -> Arrays:
     """Return new arrays, which share no memory with the inputs."""
-    if (implementation := IMPLEMENTATIONS.get(type(task.op))) is None:
-        raise BackendError(f"backend='array_api' has no {type(task.op).__name__}")
     describe_run(space, report)
-    if space.shortcut and not task.is_empty and (quick := space.shortcut(task.op, inputs[0])):
-        return tuple(quick)
-    results: Sequence[Array]
     # Namespaces built on NumPy would warn of the infinities and NaN that are our answers.
     with np.errstate(all="ignore"):
         if task.windows and task.is_empty:
             # Made from the input, so that a backward pass finds its way through.
             results = [space.xp.reshape(inputs[0], shape) for shape, _ in task.outputs]
-        else:
-            results = implementation(space, task, *inputs)
-        # Slices and broadcasts are views. What has no windows makes new arrays, or passes one on.
-        return tuple(
-            space.xp.astype(
-                result,
-                space.dtype(wanted.dtype),
-                copy=bool(task.windows) or any(result is x for x in inputs),
-            )
-            for result, wanted in zip(results, task.outputs, strict=True)
+            return _owned(space, task, results, inputs)
+        return _run(space, task, inputs)
+
+
+def _run(space: Space, task: Task[Any], inputs: Sequence[Array]) -> Arrays:
+    if space.shortcut and task.windows and (quick := space.shortcut(task.op, inputs[0])):
+        return tuple(quick)
+    if isinstance(task.op, Composite):
+        return _run_stages(space, task, inputs)
+    return _owned(space, task, _IMPLEMENTATIONS[type(task.op)](space, task, *inputs), inputs)
+
+
+def _owned(
+    space: Space, task: Task[Any], results: Sequence[Array], inputs: Sequence[Array]
+) -> Arrays:
+    """The results in the task's dtypes, and in memory of their own.
+
+    Slices and broadcasts are views. What has no windows makes new arrays, or passes one on.
+    """
+    return tuple(
+        space.xp.astype(
+            result,
+            space.dtype(wanted.dtype),
+            copy=bool(task.windows) or any(result is x for x in inputs),
         )
+        for result, wanted in zip(results, task.outputs, strict=True)
+    )
+
+
+def _run_stages(space: Space, task: Task[Composite], inputs: Sequence[Array]) -> Arrays:
+    """Run a Composite's stages in turn.
+
+    Each takes its windows from the arrays themselves, whose lengths may be symbolic. So one that is
+    a Composite too is lowered only when its turn comes.
+    """
+    pipeline = lower(task, has_kernel=lambda op: True, lacking=space.lacking)
+    arrays = dict(zip(pipeline.inputs, inputs, strict=True))
+    for value, number in pipeline.constants.items():
+        arrays[value] = elementwise.constant(space, number, pipeline.values[value].dtype)
+    for (step, sources, targets), spent in zip(pipeline.stages, pipeline.last_reads(), strict=True):
+        given = [arrays[value] for value in sources]
+        lengths = enumerate(given[0].shape[axis] for axis in step.op.axes)
+        windows = tuple(step.op.window(number, length) for number, length in lengths)
+        arrays |= zip(targets, _run(space, step._replace(windows=windows), given), strict=True)
+        for value in spent:
+            del arrays[value]
+    return tuple(arrays[value] for value in pipeline.results)
 
 
 def run_on_host_arrays(

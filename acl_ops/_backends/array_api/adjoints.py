@@ -10,8 +10,15 @@ import numpy as np
 from acl_ops._backends.array_api import counts, polar
 from acl_ops._backends.array_api.space import Array, Space
 from acl_ops._core import dtypes
-from acl_ops._core.geometry import Window, index_weights
-from acl_ops._core.ops.adjoints import ChoiceAdjoint, PolarAdjoint, SobelAdjoint, SumAdjoint
+from acl_ops._core.geometry import Window, index_weights, place_weights
+from acl_ops._core.operand import Shape
+from acl_ops._core.pipeline.adjoints import (
+    BorderAdjoint,
+    ChoiceAdjoint,
+    PolarAdjoint,
+    SumAdjoint,
+    have_few_holders,
+)
 from acl_ops._core.task import Task
 
 
@@ -42,6 +49,8 @@ def _holders(space: Space, x: Array, axis: int, window: Window) -> Iterator[Arra
 
 
 def choice(space: Space, task: Task[ChoiceAdjoint], slopes: Array, indices: Array) -> list[Array]:
+    if not have_few_holders(task.windows):
+        return [_scattered_choices(space, task, slopes, indices)]
     dtype, own = task.inputs[1].dtype, 0
     counting = "int32" if dtype == "uint8" else dtype
     weights = index_weights(task.windows, dtype)
@@ -57,6 +66,29 @@ def choice(space: Space, task: Task[ChoiceAdjoint], slopes: Array, indices: Arra
     return [reduce(add, (space.put(chosen != own, 0, share) for share, chosen in pairs))]
 
 
+def _scattered_choices(
+    space: Space, task: Task[ChoiceAdjoint], slopes: Array, indices: Array
+) -> Array:
+    """Take each index apart into a cell along each axis, and add the gradient there."""
+    rest, starts = space.cast(indices, space.widest_integer), [0] * len(task.windows)
+    weights = index_weights(task.windows, task.inputs[1].dtype)
+    if task.inputs[1].dtype == "uint8":
+        *weights, period = place_weights(task.windows)
+        for number, (axis, window) in enumerate(zip(task.op.axes, task.windows, strict=True)):
+            line = space.arange(window.outputs) * window.stride - window.before
+            starts[number] = space.along(line, axis, slopes.ndim)
+            rest = (rest - starts[number] * weights[number]) % period
+    places = {}
+    for axis, window, start, weight in zip(
+        task.op.axes, task.windows, starts, weights, strict=True
+    ):
+        cells, rest = start + rest // weight, rest % weight
+        # A window that chose no cell has a gradient of 0, but may have any index.
+        places[axis] = space.put((cells < 0) | (cells >= window.length), 0, cells)
+    work = dtypes.working_float(task.inputs[0].dtype)
+    return _scattered(space, space.cast(slopes, work), task.outputs[0].shape, places)
+
+
 def total(space: Space, task: Task[SumAdjoint], slopes: Array) -> list[Array]:
     work = dtypes.working_float(task.inputs[0].dtype)
     x = space.cast(slopes, work)
@@ -67,30 +99,32 @@ def total(space: Space, task: Task[SumAdjoint], slopes: Array) -> list[Array]:
     return [x]
 
 
-def sobel(space: Space, task: Task[SobelAdjoint], of_gx: Array, of_gy: Array) -> list[Array]:
-    mode = task.op.border.mode
+def border(space: Space, task: Task[BorderAdjoint], slopes: Array) -> list[Array]:
+    xp, x = space.xp, slopes
+    for axis, window in zip(task.op.axes, task.windows, strict=True):
+        inner = space.cells(x, axis, window.before, window.length)
+        ends = (0, window.before), (window.before + window.length, window.after)
+        if task.op.border.copies and window.is_padded:
+            copies = xp.concat([space.cells(x, axis, *end) for end in ends if end[1]], axis=axis)
+            cells = np.concatenate([np.arange(count) + at - window.before for at, count in ends])
+            originals = task.op.border.originals(cells, window.length)
+            places = space.along(space.table(originals, space.widest_integer), axis, x.ndim)
+            inner = inner + _scattered(space, copies, inner.shape, {axis: places})
+        x = inner
+    return [x]
 
-    def spread(x: Array, number: int, weights: dict[int, int]) -> Array:
-        """Spread gradients along one axis, given the weight of each tap that has one."""
-        axis, length = task.op.axes[number], task.windows[number].length
-        x = reduce(add, (w * space.pad(x, axis, tap, 2 - tap, 0) for tap, w in weights.items()))
-        if mode == "valid":
-            return x
-        inner = space.cells(x, axis, 1, length)
-        if mode == "constant":
-            return inner
-        inset = int(mode == "mirror" and length > 1)
-        for outside, cell in (0, inset), (length + 1, length - 1 - inset):
-            copy = space.cells(x, axis, outside, 1)
-            inner = inner + space.pad(copy, axis, cell, length - 1 - cell, 0)
-        return inner
 
-    difference, smoothing = {0: -1, 2: 1}, {0: 1, 1: 2, 2: 1}
-    of_gx, of_gy = (
-        space.cast(x, dtypes.working_float(task.inputs[0].dtype)) for x in (of_gx, of_gy)
-    )
-    of_gx, of_gy = spread(of_gx, 0, smoothing), spread(of_gy, 0, difference)
-    return [spread(of_gx, 1, difference) + spread(of_gy, 1, smoothing)]
+def _scattered(space: Space, x: Array, shape: Shape, places: dict[int, Array]) -> Array:
+    """An array of this shape, to which each element of `x` is added.
+
+    An element keeps its place along each axis, unless `places` has another.
+    """
+    xp, flat = space.xp, 0
+    for axis, length in enumerate(shape):
+        own = space.along(space.arange(x.shape[axis]), axis, x.ndim)
+        flat = flat * length + places.get(axis, own)
+    flat, x = (xp.reshape(each, (-1,)) for each in (xp.broadcast_to(flat, x.shape), x))
+    return xp.reshape(space.add_at(x, flat, math.prod(shape)), shape)
 
 
 def of_polar(space: Space, task: Task[PolarAdjoint], *inputs: Array) -> list[Array]:

@@ -13,7 +13,7 @@ from torch.nn import functional
 from acl_ops._core import dtypes, layout
 from acl_ops._core.op import Op
 from acl_ops._core.operand import Shape
-from acl_ops._core.ops.pooling import Pool, Sliding
+from acl_ops._core.pipeline.pooling import Pool, Sliding
 from acl_ops._core.statistics import AVG, MAX, MIN, SUM
 
 #: PyTorch adds a window's cells in turn, so only so many stay within our tolerance. This is a power

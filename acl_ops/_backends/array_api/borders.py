@@ -7,7 +7,7 @@ import numpy as np
 
 from acl_ops._backends.array_api.space import Array, Space
 from acl_ops._core.geometry import Border, Window
-from acl_ops._core.ops.pooling import Pool
+from acl_ops._core.pipeline.pooling import Pool
 from acl_ops._core.task import Task
 
 #: A plane with all its border may have so many times its cells.

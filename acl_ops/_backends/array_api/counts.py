@@ -7,7 +7,7 @@ from typing import Any
 
 from acl_ops._backends.array_api.space import Array, Space
 from acl_ops._core.geometry import Window
-from acl_ops._core.ops.pooling import Pool
+from acl_ops._core.pipeline.pooling import Pool
 from acl_ops._core.task import Task
 
 #: Taken as the most cells of a whole plane whose size is symbolic: a terabyte of bytes.

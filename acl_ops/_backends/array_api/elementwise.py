@@ -1,9 +1,34 @@
-"""floor and the logical functions."""
+"""Arithmetic, floor and the logical functions."""
 
+from acl_ops._backends.array_api.order import Order
 from acl_ops._backends.array_api.space import Array, Space
 from acl_ops._core import dtypes
-from acl_ops._core.ops.pointwise import Floor, Logical
+from acl_ops._core.pipeline.pointwise import COMPARISONS, Arithmetic, Floor, Logical
 from acl_ops._core.task import Task
+
+#: The functions whose result is one of their operands.
+_SELECTIONS = ("maximum", "minimum", "clip", "where")
+
+
+def constant(space: Space, number: float, dtype: str) -> Array:
+    order = Order(space, dtype)
+    like = order.enter(space.xp.zeros((), dtype=space.dtype(dtype), device=space.device))
+    return order.leave(space.full((), order.enter_number(number), like))
+
+
+def arithmetic(space: Space, task: Task[Arithmetic], *inputs: Array) -> list[Array]:
+    function, dtype, xp = task.op.function, task.op.dtype, space.xp
+    conditions = [space.cast(inputs[0], "bool")] if function == "where" else []
+    operands = [space.cast(x, dtype) for x in inputs[len(conditions) :]]
+    if function == "astype":
+        return operands
+    if function in COMPARISONS or function in _SELECTIONS:
+        order = Order(space, dtype)
+        result = getattr(xp, function)(*conditions, *map(order.enter, operands))
+        return [result if function in COMPARISONS else order.leave(result)]
+    if dtype == "bool":
+        function = {"add": "bitwise_or", "multiply": "bitwise_and"}.get(function, function)
+    return [getattr(xp, function)(*operands)]
 
 
 def floor(space: Space, task: Task[Floor], x: Array) -> list[Array]:

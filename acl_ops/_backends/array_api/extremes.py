@@ -6,13 +6,11 @@ from dataclasses import dataclass
 from acl_ops._backends.array_api import footprints, windows
 from acl_ops._backends.array_api.order import Order
 from acl_ops._backends.array_api.sample import ArraySample
-from acl_ops._backends.array_api.space import Array, Space
+from acl_ops._backends.array_api.space import Array
 from acl_ops._backends.array_api.windows import Bundle
 from acl_ops._core import dtypes
-from acl_ops._core.footprints import CROSS
 from acl_ops._core.geometry import Window, index_weights
-from acl_ops._core.ops.filters import Cross
-from acl_ops._core.ops.pooling import Pool, Sliding
+from acl_ops._core.pipeline.pooling import Pool
 from acl_ops._core.statistics import MAX, Extreme
 from acl_ops._core.task import Task
 
@@ -48,7 +46,7 @@ class Contest:
     def values(self, task: Task[Pool], x: Array) -> Array:
         space = self.order.space
         if task.op.footprint:
-            return self._under_footprint(footprints.trimmed(task), x)
+            return self._under_footprint(task, (x,))[0]
         plain = task.op.plain(self.extreme).but(omit_nan=self.omit_nan)
         if (values := windows.by_shortcut(space, plain, x)) is not None:
             return values
@@ -56,6 +54,8 @@ class Contest:
 
     def values_and_indices(self, task: Task[Pool], x: Array) -> Bundle:
         op, space = task.op, self.order.space
+        if op.footprint:
+            return self._under_footprint(task, (x, windows.cell_indices(space, task, x.ndim)))
         weights = index_weights(task.windows, op.index_dtype)
         counting = "int32" if op.index_dtype == "uint8" else space.widest_integer
         bundle: Bundle = (x,)
@@ -83,23 +83,21 @@ class Contest:
             xp.take_along_axis(xp.broadcast_to(each, x.shape), first, axis=axis) for each in bundle
         )
 
-    def _under_footprint(self, task: Task[Pool], x: Array) -> Array:
-        op, space = task.op, self.order.space
+    def _under_footprint(self, task: Task[Pool], bundle: Bundle) -> Bundle:
+        space, task, (x, *places) = self.order.space, footprints.trimmed(task), bundle
         padded = footprints.pad(space, task, x, self.loser)
-        if padded is not x and self.has_gradient and not self.omit_nan:
-            # Padding would tie with an infinite cell, and take its gradient.
-            is_input = footprints.pad(space, task, space.xp.ones_like(x), 0) != 0
-            return footprints.reduce(space, task, (padded, is_input), self._among_input)[0]
-        arm, *others = {window.dilation for window in task.windows}
-        if space.shortcut and op.footprint == CROSS and not (others or self.omit_nan):
-            cross = Cross(axes=op.axes, statistic=self.extreme, arm=arm)
-            if results := space.shortcut(cross, padded):
-                return results[0]
-        return footprints.reduce(space, task, (padded,), self)[0]
+        bundle = padded, *(footprints.pad(space, task, each, 0) for each in places)
+        if padded is x or self.omit_nan or not (places or self.has_gradient):
+            return footprints.reduce(space, task, bundle, self)
+        # Padding would tie with an infinite cell, and take its index or its gradient.
+        is_input = footprints.pad(space, task, space.xp.ones_like(x), 0) != 0
+        return footprints.reduce(space, task, (*bundle, is_input), self._among_input)[:-1]
 
     def _among_input(self, earlier: Bundle, later: Bundle) -> Bundle:
-        (winner,) = self(earlier[:1], later[:1])
-        return self.order.space.xp.where(earlier[1], winner, later[0]), earlier[1] | later[1]
+        """The last array of each bundle says where it has an input cell."""
+        winners = zip(self(earlier[:-1], later[:-1]), later[:-1], strict=True)
+        where = self.order.space.xp.where
+        return *(where(earlier[-1], a, b) for a, b in winners), earlier[-1] | later[-1]
 
 
 def pool(sample: ArraySample) -> Array:
@@ -125,22 +123,6 @@ def pool_with_indices(sample: ArraySample, lost: Array | None) -> list[Array]:
     return [sample.order.leave(values), indices]
 
 
-def cross(space: Space, task: Task[Cross], x: Array) -> Bundle:
-    """One pass of the cross over floats, as the forward half of a gradient asks for it."""
-    op = task.op
-    counting = "int32" if op.index_dtype == "uint8" else space.widest_integer
-    lines = zip(op.axes, task.windows, index_weights(task.windows, op.index_dtype), strict=True)
-    places = sum(
-        weight * space.along(space.arange(window.length, counting), axis, x.ndim)
-        for axis, window, weight in lines
-    )
-    contest = Contest(Order(space, task.inputs[0].dtype), op.statistic)
-    sliding = (Sliding(3, dilation=op.arm),) * 2
-    pooling = Pool(axes=op.axes, statistic=op.statistic, sliding=sliding, footprint=CROSS)
-    bundle = (x, places) if op.indices else (x,)
-    return footprints.reduce(space, Task(pooling, *task[1:]), bundle, contest)
-
-
 def has_valid_cell(sample: ArraySample) -> Array:
     assert sample.missing is not None
     return _any(sample).values(sample.task, sample.space.cast(~sample.missing, "uint8")) != 0
@@ -150,8 +132,8 @@ def _contest(sample: ArraySample) -> tuple[Contest, Array]:
     op = sample.task.op
     assert isinstance(op.statistic, Extreme)
     contest, x = Contest(sample.order, op.statistic, op.omit_nan), sample.order.enter(sample.x)
-    # NaNs lose as they are, and take the gradient of a window that has nothing else.
-    return contest, x if op.is_basic else sample.filled(contest.loser, x)
+    # NaNs lose as they are.
+    return contest, x if op.has_only_nan_missing else sample.filled(contest.loser, x)
 
 
 def _any(sample: ArraySample) -> Contest:

@@ -4,7 +4,7 @@ from acl_ops._backends.array_api.space import Array, Space
 from acl_ops._backends.array_api.windows import Bundle, Combine
 from acl_ops._core.footprints import footprint_of
 from acl_ops._core.geometry import Window
-from acl_ops._core.ops.pooling import Pool
+from acl_ops._core.pipeline.pooling import Pool
 from acl_ops._core.task import Task
 
 

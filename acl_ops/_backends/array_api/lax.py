@@ -2,23 +2,25 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from jax import lax
 from jax import numpy as jnp
+from jax.ops import segment_sum
 
 from acl_ops._backends import array_api
 from acl_ops._backends.array_api import counts
-from acl_ops._backends.array_api.space import Space
+from acl_ops._backends.array_api.space import Shortcut, Space
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import Window, index_weights
 from acl_ops._core.op import Op
 from acl_ops._core.operand import Operand, replaced
-from acl_ops._core.ops.adjoints import SumAdjoint
-from acl_ops._core.ops.pooling import Pool, Sliding
+from acl_ops._core.pipeline.adjoints import SumAdjoint
+from acl_ops._core.pipeline.pooling import Pool, Reduce, Sliding
 from acl_ops._core.statistics import MAX, MIN, SUM
-from acl_ops._core.task import Arrays, Task, task_of
+from acl_ops._core.task import Arrays, Task, unchecked_task
 
 #: XLA adds a window's cells in turn. So many stay within our tolerance, and so do two lines.
 _MOST_TERMS, _MOST_TERMS_IN_LINE = 25, 16
@@ -31,11 +33,11 @@ _OVER_AXES: dict[Any, Any] = {MAX: jnp.max, MIN: jnp.min, SUM: jnp.sum}
 
 def run(task: Task[Any], lacking: frozenset[str], *inputs: Any) -> Arrays:
     """Run a task with XLA's reductions. Do not differentiate this: XLA breaks ties its own way."""
-    space = Space(jnp, lacking=lacking, shortcut=_shortcut)
-    is_global = any(window.is_global for window in task.windows)
-    if isinstance(task.op, SumAdjoint) and _are_modest(task.windows) and not is_global:
-        return (_spread(space, task, *inputs),)
-    return array_api.run(space, task, inputs)
+    return array_api.run(space_for(lacking, partial(_shortcut, lacking)), task, inputs)
+
+
+def space_for(lacking: frozenset[str], shortcut: Shortcut | None = None) -> Space:
+    return Space(jnp, lacking=lacking, shortcut=shortcut, add_at=segment_sum)
 
 
 def _are_modest(windows: Sequence[Window]) -> bool:
@@ -54,14 +56,22 @@ def _spread(space: Space, task: Task[SumAdjoint], slopes: Any) -> Any:
     ]
     x = lax.pad(x, np.zeros((), x.dtype), replaced([(0, 0, 0)] * len(shape), axes, gaps))
     sliding = tuple(Sliding(w.size, dilation=w.dilation) for w in task.windows)
-    summing = task_of(
-        Pool(axes=axes, statistic=SUM, sliding=sliding), [Operand(x.shape, x.dtype.name)]
+    summing = unchecked_task(
+        Reduce(axes=axes, statistic=SUM, sliding=sliding), [Operand(x.shape, x.dtype.name)]
     )
     return space.cast(array_api.run(space, summing, [x])[0], dtype)
 
 
-def _shortcut(op: Op, x: Any) -> Sequence[Any] | None:
+def _shortcut(lacking: frozenset[str], op: Op, x: Any) -> Sequence[Any] | None:
     dtype = dtypes.name_of(x.dtype)
+    if isinstance(op, SumAdjoint) and _are_modest(op.geometry):
+        space = space_for(lacking, partial(_shortcut, lacking))
+        is_global = any(window.is_global for window in op.geometry)
+        return (
+            None
+            if is_global
+            else [_spread(space, unchecked_task(op, [Operand(x.shape, dtype)]), x)]
+        )
     if not isinstance(op, Pool) or not op.is_plain or op.dtype not in (None, dtype):
         return None
     statistic, windows = op.statistic, op.windows([Operand(x.shape, dtype)])

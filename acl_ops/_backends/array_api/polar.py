@@ -4,7 +4,7 @@ import math
 
 from acl_ops._backends.array_api.space import Array, Space
 from acl_ops._core import dtypes
-from acl_ops._core.ops.pointwise import Polar
+from acl_ops._core.pipeline.pointwise import Polar
 from acl_ops._core.task import Task
 
 _INT16_MAX = 32767

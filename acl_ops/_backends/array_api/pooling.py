@@ -1,53 +1,40 @@
 """What all statistics share: the border before them, and missing results after."""
 
 from collections.abc import Callable
-from typing import Any
 
+from acl_ops._backends import matching
 from acl_ops._backends.array_api import borders, extremes, ranks, spread, sums
 from acl_ops._backends.array_api.order import Order
 from acl_ops._backends.array_api.sample import ArraySample, missing_cells
 from acl_ops._backends.array_api.space import Array, Space
 from acl_ops._core import dtypes
-from acl_ops._core.ops.filters import Morphology
-from acl_ops._core.ops.pooling import Pool
-from acl_ops._core.statistics import Count, Extreme, Majority, Median, Ranked, Spread, Total
+from acl_ops._core.pipeline.pooling import Pool
+from acl_ops._core.statistics import Count, Extreme, Ranked, Spread, Total
 from acl_ops._core.task import Task
 
-#: The implementation of each statistic. Its result for a window without valid cells is unused.
+#: The implementation of each of Reduce's statistics. Its result for a window without valid cells
+#: is unused.
 _STATISTICS: dict[type, Callable[[ArraySample], Array]] = {
     Extreme: extremes.pool,
     Total: sums.pool,
     Count: sums.count,
     Spread: spread.pool,
-    Median: ranks.pool,
-    Majority: ranks.pool,
 }
 
 
 def pool(space: Space, task: Task[Pool], x: Array, mask: Array | None = None) -> list[Array]:
-    sample = _sample(space, task, x, mask)
-    # An extreme of omitted cells is NaN already, and its gradient follows its index.
-    is_marked = task.op.is_basic and isinstance(task.op.statistic, Extreme)
-    lost = None if is_marked else _with_kept(space, task, _with_too_few(sample), x, mask)
-    if task.op.indices:
-        return _marked(space, task, lost, *extremes.pool_with_indices(sample, lost))
-    return _marked(space, task, lost, _STATISTICS[type(task.op.statistic)](sample))
-
-
-def morphology(
-    space: Space, task: Task[Morphology], x: Array, mask: Array | None = None
-) -> list[Array]:
-    arrays, windows = [x] if mask is None else [x, mask], task.windows
-    lengths = [window.length for window in windows]
     has_gradient = space.differentiable and task.inputs[0].dtype in dtypes.FLOATS
-    for op in task.op.passes(task.windows, keeps_order=has_gradient):
-        windows = tuple(op.window(number, length) for number, length in enumerate(lengths))
-        arrays = pool(space, Task(op, task.inputs, task.outputs, windows), *arrays)
-        lengths = lengths if task.op.border.mode != "valid" else [w.outputs for w in windows]
-    if not task.op.holes.keep:
-        return arrays
-    lost = _with_kept(space, task, None if mask is None else arrays[1], x, mask)
-    return _marked(space, task, lost, arrays[0])
+    # A border that changes no result may still decide a tie.
+    op = task.op if has_gradient else matching.simplified(task.op)
+    sample = _sample(space, task._replace(op=op), x, mask)
+    lost = None
+    if not op.can_choose_omitted_nan:  # If it has, its result is NaN already.
+        lost = _with_kept(space, task, _with_too_few(sample), x, mask)
+    if isinstance(op.statistic, Ranked):
+        return _marked(space, task, lost, *ranks.pool(sample))
+    if op.indices:
+        return _marked(space, task, lost, *extremes.pool_with_indices(sample, lost))
+    return _marked(space, task, lost, _STATISTICS[type(op.statistic)](sample))
 
 
 def _sample(space: Space, task: Task[Pool], x: Array, mask: Array | None) -> ArraySample:
@@ -83,7 +70,7 @@ def _with_too_few(sample: ArraySample) -> Array | None:
 
 
 def _with_kept(
-    space: Space, task: Task[Any], lost: Array | None, x: Array, mask: Array | None
+    space: Space, task: Task[Pool], lost: Array | None, x: Array, mask: Array | None
 ) -> Array | None:
     """Add the results that are missing since the input is."""
     op = task.op
@@ -96,7 +83,7 @@ def _with_kept(
 
 
 def _marked(
-    space: Space, task: Task[Any], lost: Array | None, values: Array, *indices: Array
+    space: Space, task: Task[Pool], lost: Array | None, values: Array, *indices: Array
 ) -> list[Array]:
     dtype = task.outputs[0].dtype
     if lost is not None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from acl_ops._backends.array_api.sample import ArraySample
 from acl_ops._backends.array_api.space import Array, Space
+from acl_ops._backends.array_api.windows import cell_indices
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import Window
 from acl_ops._core.operand import replaced
@@ -34,16 +35,19 @@ class _Lineup(NamedTuple):
 
     def at(self, rank: Array) -> Array:
         """The cell of this rank in stable order."""
+        if self.has_gradient:
+            return _pick(self.space, self.cells, self.place_of(rank))
+        return _pick(self.space, self.ranked, rank)
+
+    def place_of(self, rank: Array) -> Array:
+        """Where in its window the cell of this rank in stable order is."""
         space, xp = self.space, self.space.xp
         value = _pick(space, self.ranked, rank)
-        if not self.has_gradient:
-            return value
         equals = self.valid & (self.cells == value)
         counting = space.dtype(space.widest_integer)
         turns = xp.cumulative_sum(xp.astype(equals, counting), axis=-1, dtype=counting)
         is_chosen = equals & (turns == rank + 1 - _count(space, self.cells < value))
-        places = space.put(~is_chosen, 0, self.places())
-        return _pick(space, self.cells, xp.max(places, axis=-1, keepdims=True))
+        return xp.max(space.put(~is_chosen, 0, self.places()), axis=-1, keepdims=True)
 
     def commonest(self) -> Array:
         """The rank of the first cell of the first longest run of equal ones."""
@@ -58,11 +62,12 @@ class _Lineup(NamedTuple):
         return xp.min(xp.where(is_longest, starts, count), axis=-1, keepdims=True)
 
 
-def pool(sample: ArraySample) -> Array:
+def pool(sample: ArraySample) -> list[Array]:
+    """The medians or majorities, and then any indices."""
     return _in_batches(sample, sample.order.enter(sample.x), sample.task.windows)
 
 
-def _in_batches(sample: ArraySample, x: Array, windows: Sequence[Window]) -> Array:
+def _in_batches(sample: ArraySample, x: Array, windows: Sequence[Window]) -> list[Array]:
     axes = sample.task.op.axes
     if any(window.is_symbolic for window in windows):
         return _of_windows(sample, x, windows)
@@ -78,10 +83,10 @@ def _in_batches(sample: ArraySample, x: Array, windows: Sequence[Window]) -> Arr
         _in_batches(sample, x, replaced(windows, [number], [part]))
         for part in (whole._replace(outputs=half), later)
     ]
-    return sample.space.xp.concat(halves, axis=axes[number])
+    return [sample.space.xp.concat(pair, axis=axes[number]) for pair in zip(*halves, strict=True)]
 
 
-def _of_windows(sample: ArraySample, x: Array, windows: Sequence[Window]) -> Array:
+def _of_windows(sample: ArraySample, x: Array, windows: Sequence[Window]) -> list[Array]:
     space, xp, task, order = sample.space, sample.space.xp, sample.task, sample.order
     cells, valid = _gather(sample, x, windows)
     is_float, has_nan = order.dtype in dtypes.FLOATS, None
@@ -94,11 +99,18 @@ def _of_windows(sample: ArraySample, x: Array, windows: Sequence[Window]) -> Arr
     ranked, count = xp.sort(cells, axis=-1, stable=False), _count(space, valid)
     lineup = _Lineup(space, cells, ranked, valid, count, is_float and space.differentiable)
     if task.op.statistic is MEDIAN:
-        low, high = lineup.at(space.put(count == 0, 0, (count - 1) // 2)), lineup.at(count // 2)
-        result = _midpoint(sample, low, high)
+        ranks = [space.put(count == 0, 0, (count - 1) // 2), count // 2]
+        result = _midpoint(sample, *map(lineup.at, ranks))
     else:
-        result = order.leave(lineup.at(lineup.commonest()))
-    return (result if has_nan is None else space.put(has_nan, math.nan, result))[..., 0]
+        ranks = [lineup.commonest()]
+        result = order.leave(lineup.at(ranks[0]))
+    results = [result if has_nan is None else space.put(has_nan, math.nan, result)]
+    if task.op.indices:
+        indices, _ = _gather(sample, cell_indices(space, task, x.ndim), windows)
+        indices = xp.broadcast_to(indices, cells.shape)
+        wanted = ranks[: len(task.outputs) - 1]
+        results += [_pick(space, indices, lineup.place_of(rank)) for rank in wanted]
+    return [each[..., 0] for each in results]
 
 
 def _gather(sample: ArraySample, x: Array, windows: Sequence[Window]) -> tuple[Array, Array]:

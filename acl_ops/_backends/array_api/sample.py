@@ -10,7 +10,7 @@ from acl_ops._backends.array_api.windows import Bundle
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import Window
 from acl_ops._core.lazy import cached_property
-from acl_ops._core.ops.pooling import Pool
+from acl_ops._core.pipeline.pooling import Pool
 from acl_ops._core.statistics import SUM
 from acl_ops._core.task import Task
 

@@ -12,6 +12,10 @@ Array: TypeAlias = Any
 Shortcut: TypeAlias = Callable[[Op, Array], Sequence[Array] | None]
 
 
+def _add_at_in_numpy(values: Array, places: Array, length: int) -> Array:
+    return np.bincount(places, values, length).astype(values.dtype)
+
+
 class Space(NamedTuple):
     """Where arrays live, and what their library can do there."""
 
@@ -28,6 +32,9 @@ class Space(NamedTuple):
     shortcut: Shortcut | None = None
     #: Whether numbers can be copied from the host, as they cannot while a CUDA graph is captured.
     can_upload: bool = True
+    #: Given a line of values, a place for each and a length, returns the sum at each place. The
+    #: standard has no such function. Only backward passes need it.
+    add_at: Callable[[Array, Array, int], Array] = _add_at_in_numpy
 
     @property
     def widest_integer(self) -> str:

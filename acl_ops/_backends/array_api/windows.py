@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from acl_ops._backends.array_api import borders
 from acl_ops._backends.array_api.space import Array, Space
-from acl_ops._core.geometry import Window
-from acl_ops._core.ops.pooling import Pool
+from acl_ops._core.geometry import Window, index_weights
+from acl_ops._core.pipeline.pooling import Pool
 from acl_ops._core.task import Task
 
 #: Arrays that are reduced together, such as values and their indices.
@@ -19,6 +19,17 @@ Bundle: TypeAlias = tuple[Array, ...]
 Combine: TypeAlias = Callable[[Bundle, Bundle], Bundle]
 #: Reduces the windows along one axis. A window whose size is symbolic is the whole axis.
 Along: TypeAlias = Callable[[Bundle, int, Window], Bundle]
+
+
+def cell_indices(space: Space, task: Task[Pool], ndim: int) -> Array:
+    """The index of each input cell, ready to broadcast. One of "uint8" still has its high bits."""
+    dtype = task.op.index_dtype
+    counting = "int32" if dtype == "uint8" else space.widest_integer
+    lines = zip(task.op.axes, task.windows, index_weights(task.windows, dtype), strict=True)
+    return sum(
+        weight * space.along(space.arange(window.length, counting), axis, ndim)
+        for axis, window, weight in lines
+    )
 
 
 def by_shortcut(space: Space, op: Pool, x: Array) -> Array | None:

@@ -13,8 +13,9 @@ from acl_ops._core.task import Arrays, Task
 
 if TYPE_CHECKING:
     from acl_ops._backends.cpu.drivers.programs import Job as Job
+    from acl_ops._backends.cpu.drivers.programs import ResizableJob as ResizableJob
 
-__all__ = ["contiguous_calls", "isa", "prepare", "refusal", "run", "threads"]
+__all__ = ["contiguous_calls", "isa", "prepare", "refusal", "resizable_jobs", "run", "threads"]
 
 #: Backward kernels compare indices in lanes of 32 bits.
 _MOST_CELLS = 2**32
@@ -45,8 +46,17 @@ def prepare(task: Task[Any], layouts: Sequence[Layout]) -> "Job":
     return planning.make_job(task, layouts)
 
 
+def resizable_jobs(task: Task[Any], layouts: Sequence[Layout]) -> "list[ResizableJob]":
+    """The jobs that `prepare` has made for this task at any size. It adds to the list in place."""
+    with importing:
+        from acl_ops._backends.cpu.planning import any_size
+
+    return any_size.known_jobs(task, layouts)
+
+
 def run(job: "Job", inputs: Arrays, outs: Arrays, most_threads: int, report: Report | None) -> None:
     """Fill `outs`. They overlap no input, unless element for element."""
+    job = job.for_next_run()
     used = job.run(inputs, outs, most_threads)
     if report:
         report.kernel, report.copied_bytes, report.threads = job.kernel, job.copied_bytes, used

@@ -20,8 +20,8 @@ _MODULES = {
     "pointwise": [
         "arithmetic", "codes", "convert", "divide", "finishing", "holes", "keys", "polar"
     ],
-    "rank": ["histograms", "selection"],
-    "taps": ["accumulate", "collect", "sampled"],
+    "rank": ["histograms", "locating", "selection"],
+    "taps": ["accumulate", "collect", "sampled", "weighted"],
     "whole": ["whole"],
     "window": ["window"],
 }  # fmt: skip

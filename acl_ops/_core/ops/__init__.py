@@ -1,1 +1,1 @@
-"""Each operator's Op. They lie below the back ends, whose tables name them."""
+"""Operators that are made of primitives. Each has its options, its shape rule and its `lower`."""

@@ -1,16 +1,21 @@
 """NumPy arrays, and all that `np.asarray` takes."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from acl_ops._core import dtypes
+from acl_ops._backends import cpu
+from acl_ops._core import dtypes, layout
 from acl_ops._core.layout import layout_of
-from acl_ops._core.task import Arrays, Task
+from acl_ops._core.operand import Operand, Shape
+from acl_ops._core.report import Report
+from acl_ops._core.task import Arrays, Task, task_of
 from acl_ops._runtime.arrays import host, routing
-from acl_ops._runtime.kind import Policy, Run, TaskKind, type_name
+from acl_ops._runtime.kind import Policy, Prepared, Run, TaskKind, type_name
+from acl_ops._runtime.operators import Request
 
 
 class NumpyKind(TaskKind):
@@ -18,6 +23,12 @@ class NumpyKind(TaskKind):
         facts: tuple[Any, ...] = ()
         for x in arrays:
             facts += type(x), x.dtype, x.shape, x.strides
+        return facts
+
+    def family(self, inputs: Arrays) -> Hashable:
+        facts: tuple[Any, ...] = ()
+        for x in inputs:
+            facts += type(x), x.dtype, x.ndim
         return facts
 
     def accept(self, inputs: Arrays) -> Arrays:
@@ -52,6 +63,44 @@ class NumpyKind(TaskKind):
         if outs or task.outputs[0].shape:
             return run
         return lambda inputs, outs, report: tuple(y[()] for y in run(inputs, outs, report))
+
+    def resizer(
+        self, task: Task[Any], request: Request, inputs: Arrays, policy: Policy
+    ) -> Callable[[Arrays], Prepared | None] | None:
+        if task.is_empty or self.choose_backend(task, inputs, policy.backend) != "cpu":
+            return None
+        jobs = cpu.resizable_jobs(task, layout.with_results(task, [*map(layout_of, inputs)]))
+        return partial(self._resized, task, request.shape_tests, jobs, policy) if jobs else None
+
+    def _resized(
+        self,
+        model: Task[Any],
+        shape_tests: list[Callable[[Shape], bool]],
+        jobs: "list[cpu.ResizableJob]",
+        policy: Policy,
+        inputs: Arrays,
+    ) -> Prepared | None:
+        """Prepare the model's call for other arrays. None leaves any error to full validation."""
+        shape = inputs[0].shape
+        if any([x.shape != shape for x in inputs]) or not all(
+            [test(shape) for test in shape_tests]
+        ):
+            return None
+        try:
+            task = task_of(model.op, [Operand(shape, x.dtype) for x in model.inputs])
+        except ValueError:
+            return None
+        strides = tuple([x.strides for x in inputs])
+        for each in jobs:
+            if job := each.sized(shape, strides):
+                watched = partial(self._run_reported, task, policy)
+                return Prepared(partial(job.run_or_defer, 0, watched), task.operands)
+        return None
+
+    def _run_reported(
+        self, task: Task[Any], policy: Policy, inputs: Arrays, outs: None, report: Report
+    ) -> Arrays:
+        return self.run(task, inputs, outs, policy, report)
 
 
 def _is_bare_subclass(x: Any) -> bool:

@@ -14,9 +14,9 @@ from acl_ops._backends.gpu.runtimes import opencl
 from acl_ops._backends.gpu.views import PACK
 from acl_ops._core import dtypes, layout, overlap
 from acl_ops._core.errors import BackendError
-from acl_ops._core.fusion import COMPARISONS, Arithmetic
 from acl_ops._core.layout import Layout
 from acl_ops._core.operand import Operand
+from acl_ops._core.pipeline.pointwise import COMPARISONS, Arithmetic
 from acl_ops._core.report import Report, configuring
 from acl_ops._core.task import Arrays, Task
 from acl_ops._runtime.kind import Policy, Run, TaskKind, type_name

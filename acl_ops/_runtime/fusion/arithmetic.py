@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from acl_ops._core import dtypes
-from acl_ops._core.fusion import COMPARISONS, Arithmetic
 from acl_ops._core.operand import Shape, broadcast_shape
+from acl_ops._core.pipeline.pointwise import COMPARISONS, Arithmetic
 from acl_ops._core.report import Report
 from acl_ops._core.task import Arrays
 from acl_ops._runtime.fusion.trace import Action, Form, form_of

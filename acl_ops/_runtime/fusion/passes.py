@@ -6,8 +6,9 @@ from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from acl_ops._core.fusion import Arithmetic, Fused, Graph, Node
 from acl_ops._core.operand import Operand
+from acl_ops._core.ops.fused import Fused, Graph, Node
+from acl_ops._core.pipeline.pointwise import Arithmetic
 from acl_ops._core.report import Report
 from acl_ops._core.task import Arrays, Task
 from acl_ops._runtime import profiling, selection

@@ -13,13 +13,14 @@ from acl_ops._backends.cpu.records.structs import (
     BufferBinding,
     Collecting,
     Feed,
+    Folding,
     Instruction,
     Move,
     OnePass,
     Pass,
     Pooling,
     Sampled,
-    Stencil,
+    Scattering,
     TileBinding,
     TilePlan,
     Turns,
@@ -31,13 +32,14 @@ GUARD_BYTES: int
 TAP_BYTES: int
 
 _Arrays: TypeAlias = tuple[NDArray[Any] | int, ...]
+_Lengths: TypeAlias = tuple[int, ...]
 
 class Program:
     @property
     def scratch_bytes(self) -> int: ...
     @property
     def cost(self) -> int: ...
-    def renumber(self, numbers: Sequence[int]) -> None: ...
+    def renumber(self, numbers: Sequence[int], offsets: Sequence[int] | None = None) -> None: ...
 
 class Job:
     def __init__(
@@ -61,6 +63,7 @@ class Job:
     @property
     def tiles(self) -> int: ...
     def with_preset(self, preset: bytes) -> Job: ...
+    def for_next_run(self) -> Job: ...
     def run(self, inputs: _Arrays, results: _Arrays, most_threads: int) -> int: ...
     def run_or_defer(
         self,
@@ -70,6 +73,21 @@ class Job:
         results: _Arrays | None,
         report: object,
     ) -> _Arrays: ...
+
+class ResizableJob:
+    def __init__(
+        self,
+        *,
+        model: Job,
+        stages: Sequence[object],
+        itemsizes: Sequence[int],
+        order: Sequence[int],
+        length_ranges: Sequence[range],
+        cell_range: range,
+        tuned: Callable[[_Lengths, tuple[_Lengths, ...]], Job],
+        uses: int,
+    ) -> None: ...
+    def sized(self, shape: _Lengths, strides: tuple[_Lengths, ...]) -> Job | None: ...
 
 class MapProgram(Program):
     def __init__(
@@ -96,12 +114,15 @@ class FormulaProgram(MapProgram):
     ) -> None: ...
 
 class SamplingProgram(Program):
-    def __init__(self, tiling: Tiling, *, plan: Sampled, taps: list[int]) -> None: ...
-
-class StencilProgram(Program):
     def __init__(
-        self, tiling: Tiling, *, plan: Stencil, arms: list[int], results: list[Buffer]
+        self, tiling: Tiling, *, plan: Sampled, taps: list[int], weights: bytes
     ) -> None: ...
+
+class ScatterProgram(Program):
+    def __init__(self, tiling: Tiling, *, plan: Scattering) -> None: ...
+
+class FoldProgram(Program):
+    def __init__(self, tiling: Tiling, *, plan: Folding) -> None: ...
 
 class OnePassProgram(Program):
     def __init__(

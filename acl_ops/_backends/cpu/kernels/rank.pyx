@@ -3,3 +3,4 @@
 include "registry.pxi"
 include "rank/selection.pxi"
 include "rank/histograms.pxi"
+include "rank/locating.pxi"

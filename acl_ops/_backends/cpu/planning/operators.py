@@ -1,63 +1,70 @@
-"""The planner of each Op."""
+"""The planner of each primitive."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from acl_ops._backends.cpu.planning.compose import focal, mending, morphology
+from acl_ops._backends import matching
+from acl_ops._backends.cpu.planning import correlate
+from acl_ops._backends.cpu.planning.adjoints import collecting, scattering
+from acl_ops._backends.cpu.planning.compose import focal, mending
 from acl_ops._backends.cpu.planning.pointwise import elementwise
-from acl_ops._backends.cpu.planning.reduce import adjoints, pooling, stencils, valid_sums
+from acl_ops._backends.cpu.planning.reduce import pooling, valid_sums
 from acl_ops._backends.cpu.planning.tiling.placement import Array, Step
 from acl_ops._core.op import Op
-from acl_ops._core.ops.adjoints import ChoiceAdjoint, PolarAdjoint, SobelAdjoint, SumAdjoint
-from acl_ops._core.ops.filters import Cross, Morphology, Sobel
-from acl_ops._core.ops.pointwise import Floor, Logical, Polar
-from acl_ops._core.ops.pooling import Pool
+from acl_ops._core.pipeline.adjoints import BorderAdjoint, ChoiceAdjoint, PolarAdjoint, SumAdjoint
+from acl_ops._core.pipeline.correlate import Correlate
+from acl_ops._core.pipeline.gradients import CorrelateAdjoint
+from acl_ops._core.pipeline.pointwise import Floor, Logical, Polar
+from acl_ops._core.pipeline.pooling import Rank, Reduce
 from acl_ops._core.task import Task
 
-#: The planners of basic Ops. Each takes a task and its arrays, and returns the passes over them.
+
+def _reduce(task: Task[Reduce], arrays: Sequence[Array]) -> list[Step]:
+    if pooling.takes(task.op) and not valid_sums.beats_engine(task, arrays):
+        return pooling.pool(task, arrays)
+    return focal.pool(task, arrays)
+
+
+def _choice_adjoint(task: Task[ChoiceAdjoint], arrays: Sequence[Array]) -> list[Step]:
+    return (collecting if collecting.beats_scattering(task) else scattering).choice(task, arrays)
+
+
+#: Each takes a task and its arrays, and returns the passes over them.
 PLANNERS: dict[type[Op], Callable[[Any, Sequence[Array]], list[Step]]] = {
     Floor: elementwise.floor,
     Logical: elementwise.logical,
     Polar: elementwise.polar,
-    Pool: pooling.pool,
-    Morphology: morphology.basic,
-    Cross: stencils.cross,
-    Sobel: stencils.sobel,
-    stencils.Strength: stencils.sobel,
-    ChoiceAdjoint: adjoints.choice,
-    SumAdjoint: adjoints.total,
-    SobelAdjoint: adjoints.sobel,
+    Reduce: _reduce,
+    Rank: focal.pool,
+    Correlate: correlate.plan,
+    correlate.Strength: correlate.plan,
+    ChoiceAdjoint: _choice_adjoint,
+    SumAdjoint: collecting.total,
+    BorderAdjoint: scattering.border,
+    CorrelateAdjoint: collecting.sobel,
     PolarAdjoint: elementwise.polar_adjoint,
 }
-#: The planners of Ops that are not basic.
-_GENERAL_PLANNERS: dict[type[Op], Callable[[Any, Sequence[Array]], list[Step]]] = {
-    Pool: focal.pool,
-    Morphology: morphology.in_passes,
-    Sobel: focal.sobel,
-}
 
 
-def steps(task: Task[Any], arrays: Sequence[Array], kept: Sequence[Array] = ()) -> list[Step]:
-    """Plan the passes that carry out a task. `kept` is as in `focal.pool`."""
-    if len(task.windows) == 1:
-        return steps(task.with_first_axis(), _lifted(arrays), _lifted(kept))
-    if (op := task.op.as_basic()) and not valid_sums.beats_basic(task, arrays):
-        return PLANNERS[type(op)](task._replace(op=op), arrays)
-    if kept:
-        return focal.pool(task, arrays, kept)
-    return _GENERAL_PLANNERS[type(task.op)](task, arrays)
+def has_kernel(op: Op) -> bool:
+    """Whether one of the planners takes this Op, so that it need not be lowered."""
+    return op.is_of_plain_sobel if isinstance(op, CorrelateAdjoint) else type(op) in PLANNERS
 
 
-def mending_steps(
-    task: Task[Any], arrays: Sequence[Array], kept: Sequence[Array] = ()
-) -> list[Step]:
-    """The passes that correct the results of `steps` after an overflow or an underflow."""
-    if len(task.windows) == 1:
-        return mending_steps(task.with_first_axis(), _lifted(arrays), _lifted(kept))
-    scalings = mending.scalings(task)
-    return [step for scaling in scalings for step in focal.pool(task, arrays, kept, scaling)]
+def steps(task: Task[Any], arrays: Sequence[Array], mends: bool = False) -> list[Step]:
+    """Plan the passes that carry out a primitive's task, and if it `mends` its `mending_steps`."""
+    lifted, planes = _with_two_axes(task._replace(op=matching.simplified(task.op)), arrays)
+    return PLANNERS[type(task.op)](lifted, planes) + (mending_steps(task, arrays) if mends else [])
 
 
-def _lifted(arrays: Sequence[Array]) -> list[Array]:
-    """The arrays with a new first axis of length 1."""
-    return [x._replace(strides=(0, *x.strides)) for x in arrays]
+def mending_steps(task: Task[Any], arrays: Sequence[Array]) -> list[Step]:
+    """The passes that correct a task's results after an overflow or an underflow."""
+    task, arrays = _with_two_axes(task, arrays)
+    return [step for each in mending.scalings(task) for step in focal.pool(task, arrays, each)]
+
+
+def _with_two_axes(task: Task[Any], arrays: Sequence[Array]) -> tuple[Task[Any], Sequence[Array]]:
+    """Give a task with windows along one axis a first axis of length 1, which has a window too."""
+    if len(task.windows) != 1:
+        return task, arrays
+    return task.with_first_axis(), [x._replace(strides=(0, *x.strides)) for x in arrays]

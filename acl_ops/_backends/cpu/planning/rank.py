@@ -1,13 +1,15 @@
-"""Adds the steps for a tile's medians, majorities and indices of extremes.
+"""Adds the steps for a tile's medians and majorities, and for their indices.
 
-They all work on keys: signed integers that are ordered as the cells are.
+They work on keys: signed integers that are ordered as the cells are.
 """
 
 import math
-from typing import Any
+from collections.abc import Sequence
+
+import numpy as np
 
 from acl_ops._backends.cpu import isa
-from acl_ops._backends.cpu.planning.reduce import lane_types, tile_pooling, totals
+from acl_ops._backends.cpu.planning.reduce import lane_types, totals
 from acl_ops._backends.cpu.planning.reduce.validity import Validity, mark
 from acl_ops._backends.cpu.planning.tiling import ports, sampling
 from acl_ops._backends.cpu.planning.tiling.builder import Converted, TileBuilder, TileView
@@ -16,10 +18,13 @@ from acl_ops._backends.cpu.records.constants import (
     BINS,
     SWEPT_COLUMNS,
     BetweenConstants,
-    IndexConstants,
+    LocateConstants,
 )
+from acl_ops._backends.cpu.records.structs import WINDOW_AXES
 from acl_ops._core import dtypes
-from acl_ops._core.statistics import MAX, MIN, Extreme, Majority, Median
+from acl_ops._core.geometry import index_weights
+from acl_ops._core.pipeline.pooling import Pool, Rank
+from acl_ops._core.statistics import MAX, MEDIAN
 from acl_ops._core.task import Task
 
 #: By the size of a key, the most taps for which ranking a vector of windows beats ranking each
@@ -34,19 +39,43 @@ _LEAST_IN_A_ROW, _SMALL_WINDOW = 4, 27
 #: By the size of a key, the most cells of a window that is copied whole. A larger one overlaps no
 #: other and outweighs its histogram, into which it is counted a chunk at a time.
 _MOST_COPIED_CELLS = {1: 1 << 16, 2: 1 << 18}
+#: Up to so many taps, `_locate` lists them all, so that a vector can hold windows that have a stride.
+_MOST_LISTED_TAPS = 1024
 
 
-def suits_histograms(task: Task[Any]) -> bool:
+def suits_histograms(task: Task[Pool]) -> bool:
     """Whether a median or majority can take its windows in chunks, by adding up histograms."""
     cells = math.prod(window.size for window in task.windows)
-    return cells > _MOST_COPIED_CELLS.get(task.inputs[0].itemsize, math.inf)
+    is_large = cells > _MOST_COPIED_CELLS.get(task.inputs[0].itemsize, math.inf)
+    return is_large and not task.op.indices
 
 
-def median(validity: Validity, statistic: Median, target: TileView) -> None:
-    tile, dtype = validity.tile, validity.dtype
-    if _filter(validity, target):
+def values_and_indices(
+    validity: Validity, task: Task[Rank], target: TileView, indices: Sequence[TileView]
+) -> None:
+    """Fill the target with medians or majorities, and any `indices` with those of their cells."""
+    is_median = task.op.statistic is MEDIAN
+    if is_median and not indices and _filter(validity, target):
         return
-    low, high = _ranked(validity, "median", _MOST_TAPS_OF_MEDIAN)
+    keys = validity.keys(MAX)
+    if not validity.is_complete:
+        lowest = dtypes.integer_range(keys.dtype)[0]
+        keys = mark(
+            validity.tile, keys, validity.valid, lowest, validity.tile.like(keys, keys.dtype)
+        )
+    if is_median:
+        chosen = _ranked(validity, keys, "median", _MOST_TAPS_OF_MEDIAN)
+        _midpoint(validity, *chosen, target)
+    else:
+        chosen = _ranked(validity, keys, "majority", _MOST_TAPS_OF_MAJORITY)
+        _unkey(validity.tile, chosen[0], target)
+    if indices:
+        _locate(validity, task, keys, chosen, indices)
+
+
+def _midpoint(validity: Validity, low: TileView, high: TileView, target: TileView) -> None:
+    """Fill the target with the means of the cells that have these keys."""
+    tile, dtype = validity.tile, validity.dtype
     if (validity.common_count or 0) % 2 and target.dtype == dtype:
         _unkey(tile, low, target)
         return
@@ -77,34 +106,51 @@ def _nodata_key(validity: Validity) -> BetweenConstants:
     return BetweenConstants(avoids=True, nodata=int(nodata) - shift)
 
 
-def majority(validity: Validity, statistic: Majority, target: TileView) -> None:
-    (keys,) = _ranked(validity, "majority", _MOST_TAPS_OF_MAJORITY)
-    _unkey(validity.tile, keys, target)
-
-
-def indices(
+def _locate(
     validity: Validity,
-    statistic: Extreme,
-    weights: list[int],
-    present: TileView | None,
-    target: TileView,
+    task: Task[Rank],
+    keys: TileView,
+    chosen: Sequence[TileView],
+    targets: Sequence[TileView],
 ) -> None:
-    """Fill the target with the index of each window's extreme.
+    """Fill each target with the indices of the cells that have the `chosen` keys."""
+    tile, windows = validity.tile, validity.tile.windows
+    is_narrow = keys.itemsize <= 4 and targets[0].dtype == "uint8"
+    lane = "int32" if is_narrow else "int64"
 
-    A result that is not present has the index of its window's first input cell.
-    """
-    tile, keys = validity.tile, _keys(validity, statistic)
-    numbers, pairs = tile.indices(weights), tile.like(keys, tile_pooling.PAIRS)
-    sources: list[TileView | Converted] = [Converted(keys, "int64"), numbers, validity.valid]
-    tile.map("pair", ports.kernel("keys", "pair"), sources, [pairs])
-    best = tile_pooling.pool(tile, MAX, pairs, tile.new(tile.shape, pairs.dtype))
-    unpair = ports.kernel("keys", "index int64 int64", IndexConstants(paired=True))
-    found = tile.copy(best, tile.like(best, "int64"), unpair)
-    if present is None:
-        tile.copy(found, target)
+    def in_lanes(view: TileView) -> TileView:
+        return view if view.dtype == lane else tile.copy(view, tile.like(view, lane))
+
+    # The kernel takes both with one table of taps, so both must be new buffers of one dtype.
+    numbers = tile.indices(index_weights(task.windows, targets[0].dtype))
+    cells = [*map(in_lanes, (keys, numbers))]
+    order = sorted(range(WINDOW_AXES), key=lambda axis: tile.cuts[axis].significance)
+    if validity.most <= _MOST_LISTED_TAPS:
+        (firsts, taps), (first_numbers, _) = (
+            sampling.side_by_side(tile, x, windows) for x in cells
+        )
+        taps = (
+            np.reshape(taps, [window.size for window in windows]).transpose(order).ravel().tolist()
+        )
+        run = TapRun(1)
     else:
-        sources = [found, present, tile_pooling.pool(tile, MIN, numbers, tile.like(found, "int64"))]
-        tile.map("choose", ports.kernel("holes", "choose"), sources, [Converted(target, "int64")])
+        firsts, first_numbers = (sampling.first_cells(x, windows) for x in cells)
+        ordered = cells[0]._replace(strides=tuple(cells[0].strides[axis] for axis in order))
+        *lines, last = (windows[axis] for axis in order)
+        taps, run = (
+            sampling.offsets(ordered, lines),
+            TapRun(last.size, last.dilation * ordered.strides[2]),
+        )
+    counts = [] if validity.is_complete else [in_lanes(validity.counts(lane))]
+    for number, target in enumerate(targets):
+        constants = LocateConstants(is_median=task.op.statistic is MEDIAN, is_upper=number == 1)
+        kernel, found = (
+            ports.kernel("locating", f"locate {lane}", constants),
+            tile.like(target, lane),
+        )
+        sources = [firsts, first_numbers, in_lanes(chosen[number]), *counts]
+        sampling.sample(tile, "locate", kernel, sources, [found], taps, run)
+        tile.copy(found, target)
 
 
 def _filter(validity: Validity, target: TileView) -> bool:
@@ -131,15 +177,14 @@ def _filter(validity: Validity, target: TileView) -> bool:
     return True
 
 
-def _ranked(validity: Validity, name: str, most_taps: dict[int, int]) -> list[TileView]:
+def _ranked(
+    validity: Validity, keys: TileView, name: str, most_taps: dict[int, int]
+) -> list[TileView]:
     """Returns the keys of each window's two middle cells, or of its majority.
 
     `name` is "median" or "majority", and the kernels are those of kernels/rank/selection.pxi.
     """
-    tile, keys, windows = validity.tile, _keys(validity, MAX), validity.tile.windows
-    if not validity.is_complete:
-        lowest = dtypes.integer_range(keys.dtype)[0]
-        keys = mark(tile, keys, validity.valid, lowest, tile.like(keys, keys.dtype))
+    tile, windows = validity.tile, validity.tile.windows
     targets = [tile.new(tile.shape, keys.dtype) for _ in range(2 if name == "median" else 1)]
     has_nans = validity.dtype in dtypes.FLOATS and not validity.op.omit_nan
     if tile.has_chunks:
@@ -192,15 +237,6 @@ def _rank_by_histograms(
     sources = [histograms, validity.counts("int64")]
     kernel = ports.kernel("histograms", f"summarise {keys.dtype}")
     sampling.sample(tile, "histograms", kernel, sources, targets, [0], has_nans=has_nans)
-
-
-def _keys(validity: Validity, order: Extreme) -> TileView:
-    """The cells as signed integers, of which the greatest is that extreme, or else NaN."""
-    tile, cells = validity.tile, validity.cells
-    keys, dtype = tile.like(cells, f"int{8 * cells.itemsize}"), cells.dtype
-    kernel = ports.kernel("keys", f"key {cells.itemsize}", lane_types.keying(dtype, order))
-    tile.map("key", kernel, [Converted(cells, dtype.replace("bool", "uint8"))], [keys])
-    return keys
 
 
 def _unkey(tile: TileBuilder, keys: TileView, target: TileView) -> TileView:

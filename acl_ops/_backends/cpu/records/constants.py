@@ -117,6 +117,13 @@ class JointTruthConstants(TypedDict):
     both: bool
 
 
+class LocateConstants(TypedDict):
+    #: Whether the wanted cell is a middle one in stable order, rather than the first with its key.
+    is_median: bool
+    #: Whether it is the later of two middle cells.
+    is_upper: bool
+
+
 class MarkConstants(TypedDict):
     #: The bits of a missing result.
     filler: Int64
@@ -285,11 +292,13 @@ class Constants(TypedDict, total=False):
     index: IndexConstants
     joint_truth: JointTruthConstants
     key: RankConstants
+    locate: LocateConstants
     mark: MarkConstants
     mean: MeanConstants
     mend: MendConstants
     moments: MomentsConstants
     order: OrderConstants
+    pair: IndexConstants
     pick: PickConstants
     polar: PolarConstants
     rank: RankConstants

@@ -19,6 +19,8 @@ STATE_BYTES = 2048
 FILLER_BYTES = 16
 #: The axes of a Box.
 AXES = 4
+#: Those of them that can have windows: all but the channels.
+WINDOW_AXES = 3
 #: The arrays inside a TileProgram. The most so far are a chunked 3-D variance's, at about 60.
 MOST_BINDINGS = 96
 
@@ -67,6 +69,8 @@ class Supply(IntEnum):
     ZEROS = 2
     #: A double for each output instead: how many cells its window has.
     COUNTS = 3
+    #: The other way round: when the tile is done, the buffer's outputs are copied to the array.
+    RESULTS = 4
 
 
 class Share(IntEnum):
@@ -260,33 +264,6 @@ class Averaging(TypedDict):
     one: Buffer
 
 
-class Stencil(TypedDict):
-    kernel: Kernel
-    #: The input's size in pixels.
-    height: int
-    width: int
-    #: The sum of the arms, and where result (0, 0) lies in the input.
-    radius: int
-    first_row: int
-    first_column: int
-    #: The first pass's border, and one lane of its constant. The others replicate.
-    border: Edge
-    constant: Annotated[bytes, FILLER_BYTES]
-    #: The bytes before the first pixel of a staged row, and from one such row to the next.
-    margin: int
-    pitch: int
-    #: The tile with its halo. Several passes go back and forth between the two.
-    region: Buffer
-    other_region: Buffer
-    constant_row: Buffer
-    #: As in Pooling and its buffers. There are offsets only if cells are ranked.
-    row_weight: Int64
-    column_weight: Int64
-    offsets: Buffer
-    #: Elements between being gathered and converted.
-    spare: Buffer
-
-
 class OnePass(TypedDict):
     kernel: Kernel
     rows: ReducedAxis
@@ -374,6 +351,29 @@ class Collecting(TypedDict):
     sums: Buffer
     #: Elements between being gathered and converted.
     spare: Buffer
+
+
+class Scattering(TypedDict):
+    axes: Annotated[list[ReducedAxis], WINDOW_AXES]
+    #: An index, less each window's start times its axis's weight here, has a digit for each axis
+    #: under the mask. These lists go from the most significant digit to the least.
+    start_weights: Annotated[list[Int64], WINDOW_AXES]
+    index_mask: Int64
+    digit_axes: Annotated[list[CInt], WINDOW_AXES]
+    digit_weights: Annotated[list[Int64], WINDOW_AXES]
+    #: 1 if a digit counts cells from the window's start, and 0 if from that of the axis.
+    is_relative: Annotated[list[CInt], WINDOW_AXES]
+    #: The tile, and a row of the gradients and of their indices.
+    sums: Buffer
+    staged: BufferSeries
+    #: Elements between being gathered and converted.
+    spare: Buffer
+
+
+class Folding(TypedDict):
+    #: Windows of one tap: one for each cell, and for each cell of the border.
+    axes: Annotated[list[ReducedAxis], WINDOW_AXES]
+    edge: Edge
 
 
 class Sampled(TypedDict):

@@ -23,7 +23,7 @@ from acl_ops._runtime.arrays.routing import Memory
 from acl_ops._runtime.kind import Policy, Run
 
 if TYPE_CHECKING:
-    from acl_ops._core.fusion import Arithmetic
+    from acl_ops._core.pipeline.pointwise import Arithmetic
 
 #: JAX adopts host memory without a copy only at a multiple of this.
 _ALIGNMENT = 64

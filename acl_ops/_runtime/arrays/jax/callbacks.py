@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache, partial
+from math import prod
 from threading import get_ident
 from typing import Any
 
@@ -13,6 +14,7 @@ from acl_ops._backends import cpu, gpu
 from acl_ops._core import layout
 from acl_ops._core.errors import BackendError
 from acl_ops._core.lazy import importing
+from acl_ops._core.pipeline.gradients import Half, backprop_of
 from acl_ops._core.report import Report
 from acl_ops._core.task import Task
 from acl_ops._runtime import profiling
@@ -21,13 +23,14 @@ from acl_ops._runtime.kind import Policy
 
 #: On fewer elements XLA is done before it could have called us.
 _LEAST_FOR_CPU, _LEAST_FOR_CUDA = 2**12, 2**22
-_FLOATS = ("float16", "float32", "float64")
+#: XLA takes seconds to compile the steps for a footprint of more cells than this.
+_MOST_CELLS_FOR_XLA = 81
 #: The compute capabilities, such as 90, for which NVRTC has compiled a kernel.
 _compiled_for: set[int] = set()
 
 
 def for_cpu(task: Task[Any], caller: str) -> Any:
-    if _size(task) < _LEAST_FOR_CPU or cpu.refusal(task):
+    if not _repays_callback(task, _LEAST_FOR_CPU) or cpu.refusal(task):
         return None
 
     def run(context: Any, outs: Any, inputs: Any, report: Report | None) -> None:
@@ -38,13 +41,16 @@ def for_cpu(task: Task[Any], caller: str) -> Any:
 
 
 def for_cuda(task: Task[Any], caller: str) -> Any:
-    """A callback to the CUDA kernels for a task with the choices of a gradient, or else None.
+    """A callback to the CUDA kernels for a half of a gradient that is not linear, or else None.
 
     For other tasks XLA is as quick, and fuses its neighbours.
     """
+    if not isinstance(task.op, Half) or backprop_of(task.op.call).is_linear:
+        return None
     # The CUDA array interface has no bfloat16.
-    has_choices = task.inputs[0].dtype in _FLOATS and "uint8" in (x.dtype for x in task.operands)
-    if not has_choices or _size(task) < _LEAST_FOR_CUDA or gpu.cuda_refusal(task):
+    if any(x.dtype == "bfloat16" for x in task.operands):
+        return None
+    if not _repays_callback(task, _LEAST_FOR_CUDA) or gpu.cuda_refusal(task):
         return None
     with importing:
         from acl_ops._backends.gpu.planning import schedules
@@ -77,8 +83,13 @@ def _can_compile(compile_for: Callable[[int], Any]) -> bool:
     return True
 
 
-def _size(task: Task[Any]) -> int:
-    return max(x.size for x in task.operands)
+def _repays_callback(task: Task[Any], least_size: int) -> bool:
+    op = task.op.of if isinstance(task.op, Half) else task.op
+    footprint = getattr(op, "footprint", None)
+    is_intricate = (
+        footprint and not footprint.is_box and prod(footprint.shape) > _MOST_CELLS_FOR_XLA
+    )
+    return bool(is_intricate) or max(x.size for x in task.operands) >= least_size
 
 
 def _callback(task: Task[Any], caller: str, run: Callable[..., None], scratch: Any = ()) -> Any:

@@ -18,14 +18,15 @@ from acl_ops._backends.array_api.space import Shortcut
 from acl_ops._core import dtypes
 from acl_ops._core.op import Op
 from acl_ops._core.operand import Operand
-from acl_ops._core.task import Arrays, Task, backward_task, task_of
+from acl_ops._core.pipeline.gradients import MomentBackward, backprop_of, gradient_of
+from acl_ops._core.task import Arrays, Task, unchecked_task
 from acl_ops._runtime.arrays.jax.callbacks import for_cpu, for_cuda
 from acl_ops._runtime.arrays.jax.interrupts import interruptible
 from acl_ops._runtime.arrays.jax.meshes import fitted, run_as_spread
 
 #: A task on its inputs. The parameters of both are `task`, `lacking` as in Space, and `caller`.
 _RUN = Primitive("acl_ops")
-#: The tangents of a forward half, given a tangent, the input, and the integer results.
+#: The tangents of a task, given a tangent, the input, and its forward half's further results.
 _TANGENT = Primitive("acl_ops_tangent")
 
 
@@ -36,7 +37,7 @@ def run(task: Task[Any], lacking: frozenset[str], caller: str, *inputs: Any) -> 
 def _in_steps(
     task: Task[Any], lacking: frozenset[str], shortcut: Shortcut | None, *inputs: Any
 ) -> Arrays:
-    space = array_api.Space(jax.numpy, None, lacking, differentiable=True, shortcut=shortcut)
+    space = lax.space_for(lacking, shortcut)._replace(differentiable=True)
     return run_as_spread(task, lambda *inputs: array_api.run(space, task, inputs), *inputs)
 
 
@@ -72,18 +73,30 @@ def _lower(
         and getattr(module.axis_context, "num_devices", None) == 1
     )
     kernels = choose(task, caller) if choose and may_call_back else None
-    function = kernels or partial(run_as_spread, task, partial(lax.run, task, lacking))
+    function = kernels or partial(_in_xla, task, lacking)
     known = len(module.host_callbacks)
     results = mlir.lower_fun(function, multiple_results=True)(context, *inputs)
     module.host_callbacks[known:] = map(interruptible, module.host_callbacks[known:])
     return results
 
 
-def _lower_tangent(context: Any, *operands: Any, task: Task[Any], lacking: Any, **_: Any) -> Any:
-    def tangents(tangent: Any, x: Any, *indices: Any) -> Any:
-        steps = partial(_in_steps, task, lacking, None)
-        return jax.jvp(lambda x: steps(x)[: _floats(task)], (x,), (tangent,))[1]
+def _in_xla(task: Task[Any], lacking: frozenset[str], *inputs: Any) -> Arrays:
+    """Run a task with XLA's own operations."""
+    if not (isinstance(task.op, MomentBackward) and "float64" in lacking):
+        return run_as_spread(task, partial(lax.run, task, lacking), *inputs)
+    # Without doubles its steps would cancel, and those of the forward pass do not.
+    slopes, x = inputs
+    steps = partial(_in_steps, _task_for(task.op.call, x, lacking), lacking, None)
+    return (jax.vjp(steps, x)[1]((slopes,))[0].astype(slopes.dtype),)
 
+
+def _tangents(task: Task[Any], lacking: frozenset[str], tangent: Any, x: Any, *_: Any) -> Any:
+    steps = partial(_in_steps, task, lacking, None)
+    return jax.jvp(lambda x: [*steps(x)[: _floats(task)]], (x,), (tangent,))[1]
+
+
+def _lower_tangent(context: Any, *operands: Any, task: Task[Any], lacking: Any, **_: Any) -> Any:
+    tangents = partial(_tangents, task, lacking)
     return mlir.lower_fun(tangents, multiple_results=True)(context, *operands)
 
 
@@ -91,17 +104,15 @@ def _jvp(
     inputs: Sequence[Any], tangents: Sequence[Any], *, task: Task[Any], lacking: Any, caller: str
 ) -> tuple[Sequence[Any], Sequence[Any]]:
     floats = _floats(task)
-    if backprop := task.op.gradient():
-        op = backprop.forward
-        forward = task if op == task.op else _task_for(op, inputs[0], lacking)
-        results = run(forward, lacking, caller, *inputs)
+    if backprop := gradient_of(task.op):
+        results = run(_task_for(backprop.forward, inputs[0], lacking), lacking, caller, *inputs)
         moved = _TANGENT.bind(
-            *tangents, *inputs, *results[floats:], task=forward, lacking=lacking, caller=caller
+            *tangents, *inputs, *results[floats:], task=task, lacking=lacking, caller=caller
         )
     else:
 
         def shortcut(op: Op, x: Any) -> Arrays | None:
-            if op.gradient() is None:
+            if gradient_of(op) is None:
                 return None
             return run(_task_for(op, x, lacking), lacking, caller, x)
 
@@ -119,13 +130,15 @@ def _jvp(
 
 
 def _task_for(op: Op, x: Any, lacking: frozenset[str]) -> Task[Any]:
-    task = task_of(op, [Operand(x.shape, dtypes.name_of(x.dtype))])
-    return task.narrowed(lacking)
+    return unchecked_task(op, [Operand(x.shape, dtypes.name_of(x.dtype))]).narrowed(lacking)
 
 
 def _tangent_jvp(operands: Sequence[Any], tangents: Sequence[Any], **parameters: Any) -> Any:
-    """The JVP of `_TANGENT`, which is linear: the input only decides which cells count."""
+    """The JVP of `_TANGENT`. That is linear, unless the input does more than choose cells."""
     second = ad.instantiate_zeros(tangents[0])
+    if isinstance(backprop_of(parameters["task"].op).backward, MomentBackward):
+        steps = partial(_tangents, parameters["task"], parameters["lacking"])
+        return jax.jvp(steps, tuple(operands), (second, ad.instantiate_zeros(tangents[1])))
     return [_TANGENT.bind(first, *operands[1:], **parameters) for first in (operands[0], second)]
 
 
@@ -133,13 +146,15 @@ def _transpose(
     slopes: Sequence[Any], *operands: Any, task: Task[Any], lacking: Any, caller: str
 ) -> list[Any]:
     """The transpose of `_TANGENT`, and of `_RUN` where that is linear."""
-    backprop = task.op.gradient()
-    if backprop is None or backprop.forward != task.op:
+    backprop, is_run = gradient_of(task.op), len(operands) == len(task.inputs)
+    if backprop is None or (is_run and not backprop.is_linear):
         steps = partial(_in_steps, task, lacking, None)
         transposed = jax.linear_transpose(steps, *(x.aval for x in operands))
         return list(transposed(tuple(map(ad.instantiate_zeros, slopes))))
-    given = *map(ad.instantiate_zeros, slopes), *operands[2:]
-    (result,) = run(backward_task(backprop, task), lacking, f"{caller}_backward", *given)
+    saved = operands[1:2] if backprop.reads_inputs else operands[2:]
+    given = *map(ad.instantiate_zeros, slopes), *saved
+    backward = backprop.backward_task(_task_for(backprop.forward, operands[0].aval, lacking))
+    (result,) = run(backward, lacking, f"{caller}_backward", *given)
     if any((sharding := operands[0].aval.sharding).spec):
         result = jax.sharding.reshard(result, sharding)
     return [result.astype(task.inputs[0].dtype), *[None] * len(operands[1:])]

@@ -15,14 +15,16 @@ from torch.autograd import forward_ad
 from torch.utils._python_dispatch import _disable_current_modes, _get_current_dispatch_mode_stack
 
 from acl_ops._backends import array_api, cpu
-from acl_ops._backends.array_api import aten, shortcuts
+from acl_ops._backends.array_api import aten
 from acl_ops._backends.array_api.space import Shortcut
 from acl_ops._core import dtypes, geometry, layout, overlap
 from acl_ops._core.lazy import importing
 from acl_ops._core.op import Op
 from acl_ops._core.operand import Operand
+from acl_ops._core.pipeline.gradients import gradient_of
+from acl_ops._core.pipeline.lowering import Composite, lower
 from acl_ops._core.report import Report
-from acl_ops._core.task import Arrays, Task, task_of
+from acl_ops._core.task import Arrays, Task, unchecked_task
 from acl_ops._runtime.arrays import routing
 from acl_ops._runtime.arrays.library import LibraryKind, MakeResults, check_same_device
 from acl_ops._runtime.arrays.routing import Memory
@@ -32,7 +34,7 @@ from acl_ops._runtime.arrays.torch.autograd import Differentiated
 from acl_ops._runtime.kind import Call, Policy, Prepared, Run, type_name
 
 if TYPE_CHECKING:
-    from acl_ops._core.fusion import Arithmetic
+    from acl_ops._core.pipeline.pointwise import Arithmetic
 
 _is_jit_tracing = torch._C._is_tracing
 is_transforming = torch._C._are_functorch_transforms_active
@@ -174,7 +176,7 @@ class TorchKind(LibraryKind):
         if not (_is_recording() and options.is_computed(call.options)):
             return super().prepare_call(call)
         computed = options.GraphOptions(call)
-        _, task, outs = self._validate(call._replace(options=computed.values()))
+        _, task, outs, _ = self.validate(call._replace(options=computed.values()))
         policy = Policy(call.backend, caller=call.operator.name)
         self.choose_backend(task, call.inputs + (outs or ()), policy.backend)
 
@@ -193,9 +195,17 @@ class TorchKind(LibraryKind):
             return self.assigning(task, partial(distributed.run_on_shards, self, task, policy))
         if not (_needs_gradient(task, tensors) and self._trains_on_kernels(task, tensors, policy)):
             return super().prepare(task, inputs, outs, policy)
-        if task.op.gradient() and not task.is_empty:
-            return self.assigning(task, self.differentiated(task, inputs, policy))
-        return self.assigning(task, partial(self._run_in_steps, task, policy))
+        primitive = self.sole_primitive(task) if isinstance(task.op, Composite) else task
+        if primitive and gradient_of(primitive.op) and not task.is_empty:
+            return self.assigning(task, self.differentiated(primitive, inputs, policy))
+        return self.assigning(task, partial(self.run_in_steps, task, policy))
+
+    def sole_primitive(self, task: Task[Composite]) -> Task[Any] | None:
+        """The task of the one stage that a Composite lowers to, if it has no others."""
+        pipeline = lower(task)
+        first, *others = pipeline.stages
+        is_whole = (first.sources, first.targets) == ((*pipeline.inputs,), pipeline.results)
+        return first.task if is_whole and not others else None
 
     def _trains_on_kernels(self, task: Task[Any], tensors: Arrays, policy: Policy) -> bool:
         """Whether autograd is given our backward Ops, for the task or for any of its steps."""
@@ -205,8 +215,9 @@ class TorchKind(LibraryKind):
         # watches or not. The mode still sees the array-API steps of both halves.
         with _disable_current_modes() if _is_only_observed() else nullcontext():
             memory = self.memory(tensors)
-        may_have_kernels = not task.is_piece if task.windows else task.op.gradient() is not None
-        return may_have_kernels and _choose(task, memory, None, tensors[0]) != "array_api"
+        return (
+            _has_backward_kernels(task) and _choose(task, memory, None, tensors[0]) != "array_api"
+        )
 
     def choose_backend(self, task: Task[Any], arrays: Arrays, forced: str | None) -> str:
         if forced == "array_api":
@@ -226,25 +237,18 @@ class TorchKind(LibraryKind):
     def differentiated(self, task: Task[Any], inputs: Arrays, policy: Policy) -> MakeResults:
         return Differentiated(self, task, inputs, policy).run
 
-    def _run_in_steps(
+    def run_in_steps(
         self, task: Task[Any], policy: Policy, inputs: Arrays, report: Report | None
     ) -> Arrays:
-        """PyTorch differentiates the array-API steps, whose windows are our kernels'."""
+        """Run a Composite's window stages on our kernels, and its pointwise ones in PyTorch."""
 
         def shortcut(op: Op, x: Any) -> Arrays | None:
-            if op.gradient() is None:
+            if isinstance(op, Composite):
                 return None
-            # A count of valid cells does not make the call one of the kernels'.
-            own = report if x.is_floating_point() else None
-            return self.run(task_of(op, [self.describe(x)]), (x,), None, policy, own)
+            return self.run(unchecked_task(op, [self.describe(x)]), (x,), None, policy, report)
 
         addresses.check_held(inputs)
-        # Padding would lose the memory format, unless it is the plain one.
-        order = addresses.order_of(task, inputs)
-        x, back = inputs[0].permute(order), layout.inverse(order)
-        op = task.op.but(axes=tuple(back[axis] for axis in task.op.axes))
-        results = self._compute(task_of(op, [self.describe(x)]), (x,), report, shortcut)
-        return tuple(y.permute(back) for y in results)
+        return self._compute(task, inputs, report, shortcut)
 
     def compute(
         self, task: Task[Any], policy: Policy, inputs: Arrays, report: Report | None
@@ -279,6 +283,7 @@ class TorchKind(LibraryKind):
             orders_unsigned=False,
             shortcut=shortcut,
             can_upload=not _is_capturing(x),
+            add_at=_add_at,
         )
         # Kernels keep the input's dtype under autocast, which would also refuse our padding.
         with torch._C._DisableAutocast():
@@ -321,6 +326,10 @@ def _namespace() -> Any:
     return SimpleNamespace(**vars(array_api_compat.torch) | replacements)
 
 
+def _add_at(values: Any, places: Any, length: int) -> Any:
+    return values.new_zeros(length).index_add(0, places, values)
+
+
 def memory_by_device(tensors: Arrays) -> Memory:
     """The kind of memory that ordinary tensors have, or what keeps kernels from it."""
     for x in tensors:
@@ -341,10 +350,9 @@ def _needs_gradient(task: Task[Any], tensors: Arrays) -> bool:
 
 
 def _has_backward_kernels(task: Task[Any]) -> bool:
-    """Whether a task has backward kernels, of its own or of the steps that it is made of."""
-    if not task.windows or task.op.gradient():
-        return task.op.gradient() is not None and not task.is_piece
-    return not (task.is_empty or task.is_piece) and shortcuts.has_kernel_steps(task)
+    """Whether a task has backward kernels, of its own or of the stages that it is made of."""
+    has_stages = isinstance(task.op, Composite) and bool(task.windows)
+    return (has_stages or gradient_of(task.op) is not None) and not task.is_piece
 
 
 def _is_capturing(x: Any) -> bool:

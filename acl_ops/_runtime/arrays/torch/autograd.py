@@ -8,9 +8,9 @@ from typing import Any
 import torch
 
 from acl_ops._core import dtypes, layout
-from acl_ops._core.op import Backprop
+from acl_ops._core.pipeline.gradients import backprop_of
 from acl_ops._core.report import Report, configuring
-from acl_ops._core.task import Arrays, Task, backward_task, task_of
+from acl_ops._core.task import Arrays, Task, unchecked_task
 from acl_ops._runtime import profiling
 from acl_ops._runtime.arrays.library import LibraryKind
 from acl_ops._runtime.arrays.torch.addresses import address_reader, order_of
@@ -24,11 +24,11 @@ class BackwardPass:
     """
 
     def __init__(
-        self, kind: LibraryKind, forward: Task[Any], order: tuple[int, ...], policy: Policy
+        self, kind: LibraryKind, call: Task[Any], order: tuple[int, ...], policy: Policy
     ) -> None:
-        backprop = forward.op.gradient()
-        backprop = backprop._replace(backward=backprop.backward.but(order=order))
-        self._kind, self._task, self._policy = kind, backward_task(backprop, forward), policy
+        backprop = backprop_of(call.op)
+        forward = unchecked_task(backprop.forward, call.inputs)
+        self._kind, self._task, self._policy = kind, backprop.backward_task(forward, order), policy
         self._strides = layout.dense_strides(forward.outputs[0].shape, 1, order)
         self._results = len(forward.outputs)
         #: The signature of the last tensors that kernels took as they were, and what ran them.
@@ -77,14 +77,13 @@ class Differentiated:
     """A task whose Op has a gradient, for inputs with the signature of those given."""
 
     def __init__(self, kind: LibraryKind, task: Task[Any], inputs: Arrays, policy: Policy) -> None:
-        backprop: Backprop = task.op.gradient()
-        order = order_of(task, inputs)
-        forward = task_of(backprop.forward.but(order=order), task.inputs)
+        backprop, order = backprop_of(task.op), order_of(task, inputs)
+        forward = unchecked_task(backprop.forward.but(order=order), task.inputs)
         self.reads_inputs = backprop.reads_inputs
         self._check_held = address_reader(inputs)
         with torch.no_grad():
             self.forward = kind.prepare(forward, self._private(inputs), None, policy)
-        self.backward = BackwardPass(kind, forward, order, policy)
+        self.backward = BackwardPass(kind, task, order, policy)
         self.wanted = len(task.outputs)
         self.floats = sum(y.dtype in dtypes.FLOATS for y in task.outputs)
 
@@ -110,7 +109,7 @@ class AclOps(torch.autograd.Function):
         ctx.save_for_backward(*(inputs if call.reads_inputs else results[floats:]))
         if call.wanted == floats:
             return results[:floats]
-        return *results[:floats], *(indices.clone() for indices in results[floats:])
+        return *results[:floats], *(indices.clone() for indices in results[floats : call.wanted])
 
     @staticmethod
     def backward(ctx: Any, *slopes: Any) -> Arrays:

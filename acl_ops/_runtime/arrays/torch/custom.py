@@ -16,6 +16,7 @@ from torch._subclasses.functional_tensor import FunctionalTensor
 from acl_ops._core import dtypes
 from acl_ops._core.op import Op
 from acl_ops._core.operand import Operand
+from acl_ops._core.pipeline.gradients import backprop_of
 from acl_ops._core.report import Report
 from acl_ops._core.task import Arrays, Task, task_of
 from acl_ops._runtime import cache, profiling
@@ -66,10 +67,12 @@ def _forward(x: Any, spelling: str) -> Arrays:
 
 
 def _backward(tensors: list[Any], shape: list[int], spelling: str) -> Any:
-    slopes = tensors[0]
-    slot = cache.slot(tuple(shape), slopes.dtype, spelling)
+    """`shape` and `spelling` are those of the call. If its input is needed, that is the last."""
+    slopes, last = tensors[0], tensors[-1]
+    dtype = last.dtype if last.is_floating_point() else slopes.dtype
+    slot = cache.slot(tuple(shape), dtype, spelling)
     if slot[0] is None:
-        task, policy = _task(spelling, shape, slopes.dtype)
+        task, policy = _task(spelling, shape, dtype)
         slot[0] = BackwardPass(KIND, task, task.op.order, policy)
     # A graph does not say which thread ran its forward half.
     return slot[0].run(tuple(tensors), main_thread().ident if slopes.is_cuda else get_ident())[0]
@@ -109,12 +112,12 @@ class _InGraph(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Any, spelling: str) -> Arrays:
         op, policy = _unpacked(spelling)
-        if (backprop := op.gradient()) is None:
-            raise NotImplementedError(f"acl_ops::windows has no gradient for {op}")
-        ctx.spelling = _Packed(backprop.forward.but(order=op.order), policy).spelled()
-        results = tuple(torch.ops.acl_ops.windows(x, ctx.spelling))
-        ctx.shape, ctx.floats = x.shape, sum(y.is_floating_point() for y in results)
-        ctx.save_for_backward(*results[ctx.floats :])
+        backprop = backprop_of(op)
+        forward = _Packed(backprop.forward.but(order=op.order), policy).spelled()
+        results = tuple(torch.ops.acl_ops.windows(x, forward))
+        ctx.spelling, ctx.shape = spelling, x.shape
+        ctx.floats = sum(y.is_floating_point() for y in results)
+        ctx.save_for_backward(*([x] if backprop.reads_inputs else results[ctx.floats :]))
         return results[: len(op.result_dtypes(dtypes.name_of(x.dtype)))]
 
     @staticmethod
@@ -154,7 +157,12 @@ class _CompiledKind(TorchKind):
     def prepare_kernels(
         self, task: Task[Any], inputs: Arrays, outs: Arrays | None, policy: Policy
     ) -> Run:
-        return self.assigning(task, self.differentiated(task, inputs, policy))
+        # Our operator has one input. The window stages of an Op with more do too.
+        add = self.run_in_steps if inputs[1:] else _add_to_graph
+        return self.assigning(task, partial(add, task, policy))
+
+    def sole_primitive(self, task: Task[Any]) -> None:
+        """A lowering for the lengths of an example need not serve those that come later."""
 
     def differentiated(self, task: Task[Any], inputs: Arrays, policy: Policy) -> MakeResults:
         return partial(_add_to_graph, task, policy)

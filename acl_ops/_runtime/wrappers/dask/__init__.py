@@ -12,8 +12,8 @@ from dask.array.utils import meta_from_array
 from dask.base import tokenize
 from numpy.typing import NDArray
 
-from acl_ops._core.fusion import Fused
 from acl_ops._core.operand import Operand
+from acl_ops._core.ops.fused import Fused
 from acl_ops._core.report import Report
 from acl_ops._core.task import Arrays, Task
 from acl_ops._runtime.arrays import numpy

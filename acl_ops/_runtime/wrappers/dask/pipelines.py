@@ -13,9 +13,11 @@ from typing import Any, NamedTuple
 import dask.array as da
 import numpy as np
 
-from acl_ops._core import paces, pieces
-from acl_ops._core.fusion import Fused, Pipeline, unfold
+from acl_ops._core import pieces
 from acl_ops._core.operand import Operand
+from acl_ops._core.ops.fused import Fused, unfold
+from acl_ops._core.pipeline import paces
+from acl_ops._core.pipeline.stages import Pipeline
 from acl_ops._core.task import Arrays, Task
 from acl_ops._runtime.arrays import numpy
 from acl_ops._runtime.kind import Policy

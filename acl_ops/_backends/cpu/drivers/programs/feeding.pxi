@@ -80,12 +80,23 @@ cdef CellRun run_at(
     return run
 
 
+cdef inline void number_row(int64_t* line, Box box, int64_t first, int64_t step) noexcept nogil:
+    cdef Py_ssize_t column, channel
+    if box.channels == 1:  # The compiler vectorises only the innermost loop.
+        for column in range(box.columns):
+            line[column] = first + column * step
+        return
+    for column in range(box.columns):
+        for channel in range(box.channels):
+            line[column * box.channels + channel] = first + column * step
+
+
 cdef void fill_box(
     const Feed* feed, Content content, Py_ssize_t first, Bounds source, Box box, Block target
 ) noexcept nogil:
     """`first` is the first cell's offset, or its index."""
     cdef Py_ssize_t size = feed.port.itemsize, length = box.columns * box.channels
-    cdef Py_ssize_t plane, row, column, channel
+    cdef Py_ssize_t plane, row
     cdef Block cells = block(source.origin + first, feed.port.strides.row, feed.port.strides.plane)
     cdef Buffer no_spare
     cdef char* line
@@ -99,12 +110,10 @@ cdef void fill_box(
             if content != COPIES:
                 repeat(line, &feed.border if content == BORDER else &feed.nothing, size, length)
             elif feed.supply == INDICES:
-                for column in range(box.columns):
-                    for channel in range(box.channels):
-                        (<int64_t*>line)[column * box.channels + channel] = (
-                            first + plane * cells.plane + row * cells.row
-                            + column * feed.port.strides.column
-                        )
+                number_row(
+                    <int64_t*>line, box, first + plane * cells.plane + row * cells.row,
+                    feed.port.strides.column
+                )
             else:
                 memset(line, 0, length * size)
 

@@ -95,7 +95,7 @@ cdef struct ByteRange:
 
 @cython.final
 cdef class Job:
-    """The programs that carry out one task on arrays of one layout. It is immutable.
+    """The programs that carry out one task on arrays of one layout.
 
     Its arrays are numbered: first the inputs, then a result for each of `dtypes`. Each has
     one of `byte_ranges`, and comes as a NumPy array or as the address of its first element.
@@ -103,6 +103,8 @@ cdef class Job:
 
     If its arithmetic overflows, or underflows and it `minds_underflow`, it calls `mending`
     unless that is None. That returns a second job, which then corrects the results.
+
+    A job that a ResizableJob made may give way to a `tuned` one once it has no `uses_left`.
     """
 
     cdef list programs
@@ -115,6 +117,10 @@ cdef class Job:
     cdef vector[vector[cnp.npy_intp]] strides
     cdef object mending
     cdef unsigned watched_flags
+    cdef object tuned
+    cdef Py_ssize_t uses_left
+    # Empty until the tuned job is made. Unlike an attribute, threads can share a list's item.
+    cdef list successor
     cdef readonly str kernel
     cdef readonly Py_ssize_t copied_bytes
     cdef readonly Py_ssize_t tiles
@@ -153,22 +159,38 @@ cdef class Job:
         """The same job, with a temporary that holds these bytes when each run begins."""
         if len(preset) > self.temporary_bytes:
             raise ValueError(f"{len(preset)} bytes overfill a temporary of {self.temporary_bytes}")
+        cdef Job twin = self.twin()
+        twin.preset = preset
+        return twin
+
+    cdef Job twin(self):
         cdef Job twin = Job.__new__(Job)
         twin.programs, twin.inputs, twin.byte_ranges = self.programs, self.inputs, self.byte_ranges
-        twin.temporary_bytes, twin.preset = self.temporary_bytes, preset
+        twin.temporary_bytes = self.temporary_bytes
         twin.dtypes, twin.shapes, twin.strides = self.dtypes, self.shapes, self.strides
         twin.kernel, twin.copied_bytes, twin.tiles = self.kernel, self.copied_bytes, self.tiles
         twin.mending, twin.watched_flags = self.mending, self.watched_flags
         return twin
+
+    cpdef Job for_next_run(self):
+        """This job, or the tuned one that has taken over from it."""
+        if self.tuned is None:
+            return self
+        if self.uses_left > 0:
+            self.uses_left -= 1
+            return self
+        if not self.successor:
+            self.successor.append(self.tuned())
+        return self.successor[0]
 
     def run_or_defer(self, int most_threads, otherwise, tuple inputs, tuple results, report):
         """Return the results, which are new unless given. Whatever needs reporting, or a closer
         look at its memory, goes to `otherwise`."""
         if report is None:
             if results is None:
-                return self.run_fresh(inputs, most_threads)
+                return self.for_next_run().run_fresh(inputs, most_threads)
             if self.are_apart(inputs, results):
-                self.run(inputs, results, most_threads)
+                self.for_next_run().run(inputs, results, most_threads)
                 return results
         return otherwise(inputs, results, report)
 

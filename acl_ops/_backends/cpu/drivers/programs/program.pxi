@@ -22,6 +22,7 @@ cdef struct Bounds:
 
 # A part of the result that one thread makes while its data is in cache.
 cdef struct Tile:
+    Py_ssize_t plane
     Py_ssize_t row
     Py_ssize_t column
     Box box
@@ -107,8 +108,13 @@ cdef class Program:
         for length in self.outer_lengths:
             self.tiles *= length
 
-    def renumber(self, numbers):
-        """Its array `n` is to be array `numbers[n]` of the job or program that runs it."""
+    def renumber(self, numbers, offsets=None):
+        """Its array `n` is to be array `numbers[n]` of the job or program that runs it.
+
+        With `offsets`, it begins `offsets[n]` bytes into that.
+        """
+        if offsets:
+            self.offsets = [own + offsets[n] for own, n in zip(self.offsets, self.arrays)]
         self.arrays = [numbers[number] for number in self.arrays]
 
     cdef void run_tile(self, const Tile* tile, char* scratch) noexcept nogil:
@@ -134,7 +140,7 @@ cdef void locate(
     tile.column = step.columns * next_digit(&number, program.counts.columns)
     if not program.rows_first:
         tile.row = step.rows * next_digit(&number, program.counts.rows)
-    plane = step.planes * next_digit(&number, program.counts.planes)
+    tile.plane = plane = step.planes * next_digit(&number, program.counts.planes)
     tile.box.planes = min(step.planes, whole.planes - plane)
     tile.box.rows = min(step.rows, whole.rows - tile.row)
     tile.box.columns = min(step.columns, whole.columns - tile.column)

@@ -12,11 +12,12 @@ cdef class SamplingProgram(Program):
 
     cdef Sampled plan
     cdef vector[Py_ssize_t] taps
+    cdef bytes weights
     cdef Sampling work
 
-    def __init__(self, tiling, *, plan, taps):
+    def __init__(self, tiling, *, plan, taps, weights):
         super().__init__(**tiling)
-        self.plan, self.taps = plan, taps
+        self.plan, self.taps, self.weights = plan, taps, weights
         if not 0 < self.ports.size() - self.plan.sources <= MOST_SAMPLED >= self.plan.sources:
             raise ValueError(f"a sampling takes 1 to {MOST_SAMPLED} sources, and as many targets")
         cdef Sampling* work = &self.work
@@ -24,6 +25,7 @@ cdef class SamplingProgram(Program):
         work.rows, work.channels = self.whole.rows, self.whole.channels
         work.length, work.itemsize = self.whole.columns * work.channels, self.ports[0].itemsize
         work.offsets, work.taps = self.taps.data(), self.taps.size()
+        work.weights = self.weights
         work.run, work.run_step = self.plan.run, self.plan.run_step
         work.window_step, work.has_nans = self.ports[0].strides.column, self.plan.has_nans
 

@@ -8,7 +8,7 @@ from libcpp.vector cimport vector
 from acl_ops._backends.cpu.drivers.scratch cimport claim
 from acl_ops._backends.cpu.kernels.watch cimport is_stopped
 from acl_ops._backends.cpu.records.structs cimport (
-    AXES, MOST_BINDINGS, Buffer, TilePlan, Feed, TileBinding, Strides
+    AXES, MOST_BINDINGS, RESULTS, Box, Buffer, TilePlan, Feed, TileBinding, Strides
 )
 
 
@@ -48,6 +48,18 @@ cdef class TileProgram(Program):
         for program in at_last:
             self.at_last.push_back(<PyObject*><Program?>program)
 
+    cdef TileProgram twin(self):
+        """A copy that shares the inner programs."""
+        cdef TileProgram twin = TileProgram.__new__(TileProgram)
+        twin.ports, twin.arrays, twin.offsets = self.ports, self.arrays, self.offsets
+        twin.outer_lengths, twin.outer_strides = self.outer_lengths, self.outer_strides
+        twin.whole, twin.step, twin.counts = self.whole, self.step, self.counts
+        twin.cost, twin.scratch_bytes, twin.reachable = self.cost, self.scratch_bytes, self.reachable
+        twin.plan, twin.bindings, twin.feeds = self.plan, self.bindings, self.feeds
+        twin.zeroed, twin.programs, twin.guards = self.zeroed, self.programs, self.guards
+        twin.for_each_chunk, twin.at_last = self.for_each_chunk, self.at_last
+        return twin
+
     cdef void run_tile(self, const Tile* tile, char* scratch) noexcept nogil:
         cdef const TilePlan* plan = &self.plan
         cdef Position position
@@ -79,12 +91,37 @@ cdef class TileProgram(Program):
                     return
             for i in range(self.feeds.size()):
                 feed = &self.feeds[i]
-                fill_feed(
-                    plan, feed, &position, tile.arrays[feed.source], arrays[feed.binding].origin,
-                    tile.watch
-                )
+                if feed.supply != RESULTS:
+                    fill_feed(
+                        plan, feed, &position, tile.arrays[feed.source],
+                        arrays[feed.binding].origin, tile.watch
+                    )
             run_all(self.for_each_chunk, arrays, inner, plan, tile)
         run_all(self.at_last, arrays, inner, plan, tile)
+        for i in range(self.feeds.size()):
+            feed = &self.feeds[i]
+            if feed.supply == RESULTS:
+                drain(plan, feed, &position, arrays[feed.binding].origin, tile.arrays[feed.source])
+
+
+cdef void drain(
+    const TilePlan* plan, const Feed* feed, const Position* position, char* buffer, Bounds result
+) noexcept nogil:
+    """Copy those of a tile's outputs that exist from its buffer to the result."""
+    cdef Py_ssize_t counts[<int>AXES]
+    cdef Box box
+    cdef Buffer no_spare
+    cdef int axis
+    for axis in range(<int>AXES):
+        counts[axis] = plan.axes[axis].window.outputs - position.output[axis]
+        counts[axis] = min(counts[axis], plan.axes[axis].outputs)
+    box.planes, box.rows, box.columns, box.channels = counts[0], counts[1], counts[2], counts[3]
+    no_spare.offset = no_spare.size = 0
+    write(
+        &feed.port, block(buffer, feed.place.row, feed.place.plane), box,
+        block(result.origin + offset_of(feed.cell, position.output), feed.cell.row, feed.cell.plane),
+        NULL, no_spare
+    )
 
 
 cdef inline void run_all(

@@ -93,13 +93,19 @@ cdef void unkey(const Kernel* kernel, const Row* row, Bits* source) noexcept nog
 
 
 cdef void pair(const Kernel* kernel, const Row* row) noexcept nogil:
-    """Paired ranks, from int64 keys and indices, and a byte that is 0 for missing cells."""
+    """Ranks, from int64 keys and indices, and a byte that is 0 for missing cells."""
     cdef int64_t* keys = <int64_t*>row.sources[0]
     cdef int64_t* indices = <int64_t*>row.sources[1]
     cdef uint8_t* valid = <uint8_t*>row.sources[2]
     cdef int64_t* target = <int64_t*>row.targets[0]
     cdef int64_t key, index
+    cdef int64_t unit = <int64_t>1 << 32
     cdef Py_ssize_t length = row.length, i
+    if not kernel.constants.pair.paired:
+        for i in range(length):
+            key = keys[i] * unit + (~indices[i] & (unit - 1))
+            target[i] = key if valid[i] else INT64_MIN
+        return
     for i in range(length):
         key, index = keys[i], INT64_MAX - indices[i]
         target[2 * i] = index if valid[i] else 0

@@ -4,7 +4,7 @@ from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from acl_ops._backends.cpu.kernels.calls cimport Sampling, row_at
 from acl_ops._backends.cpu.kernels.lookahead cimport FETCH_DISTANCE, fetch_after, prefetch
-from acl_ops._backends.cpu.kernels.reductions cimport Lane, Max, Min, join
+from acl_ops._backends.cpu.kernels.reductions cimport Lane, Max, Min, PairMax, join
 from acl_ops._backends.cpu.kernels.vectors cimport (
     VECTOR_BYTES, Mask, Vec, converted, evens, in_order, lanes, load, load_as, odds, or_zero,
     paired_sums, splat, store_as, tallied
@@ -15,6 +15,7 @@ from acl_ops._backends.cpu.records.constants cimport ExtremeConstants, Kernel
 ctypedef fused Extreme:
     Max
     Min
+    PairMax
 
 ctypedef fused Cell:
     uint8_t
@@ -69,6 +70,8 @@ cdef void extreme(const Sampling* given, Extreme* how, Lane* target) noexcept no
     cdef Sampling work = given[0]
     cdef ExtremeConstants taps = work.kernel.constants.extreme
     cdef Py_ssize_t full = lanes(target), row, at, unwatched = 0
+    if Extreme is PairMax:
+        work.length *= 2
     for row in range(0, work.rows, 2):
         if stops_before(work.watch, work.taps * work.length // full, &unwatched):
             return
@@ -274,3 +277,4 @@ cdef enter_lane(str name, Lane* lane):
 
 
 include "../every_lane.pxi"
+enter("pairmax int64", <PairMax*>NULL, <int64_t*>NULL)

@@ -1,20 +1,19 @@
-"""Plans whatever a basic Op lacks: missing cells, borders, footprints, three axes, more modes.
+"""Plans any pooling: with missing cells, a border, a footprint or three axes, and in any mode.
 
-Several programs run on each tile, and most are those of basic Ops. Unless they can take the tile's
+Several programs run on each tile, and most are tuned poolings. Unless they can take the tile's
 padding, its input is staged with its border, so that the windows hold none.
 """
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 from acl_ops._backends.cpu.planning import rank
 from acl_ops._backends.cpu.planning.compose import mending
 from acl_ops._backends.cpu.planning.reduce import (
     footprints,
+    indices,
     moments,
-    stencils,
     tile_pooling,
     totals,
 )
@@ -24,25 +23,19 @@ from acl_ops._backends.cpu.planning.tiling.builder import TileBuilder, TileView
 from acl_ops._backends.cpu.planning.tiling.cuts import TilingLimits
 from acl_ops._backends.cpu.planning.tiling.placement import Array, Step
 from acl_ops._core import dtypes
-from acl_ops._core.geometry import Border, index_weights
-from acl_ops._core.ops.filters import Sobel
-from acl_ops._core.ops.pooling import Pool
-from acl_ops._core.statistics import MAX, Count, Extreme, Majority, Median, Ranked, Spread, Total
+from acl_ops._core.pipeline.pooling import Pool, Rank
+from acl_ops._core.statistics import MAX, Count, Extreme, Ranked, Spread, Total
 from acl_ops._core.task import Task
 
 
 def pool(
-    task: Task[Pool],
-    arrays: Sequence[Array],
-    kept: Sequence[Array] = (),
-    scaling: mending.Scaling | None = None,
+    task: Task[Pool], arrays: Sequence[Array], scaling: mending.Scaling | None = None
 ) -> list[Step]:
-    """Plan any pooling, as a TileProgram for each region of the result.
+    """Plan a TileProgram for each region of the result.
 
-    `kept` are the cells and any mask for `holes.keep`, unless they are the inputs. With a `scaling`
-    the results have been made already, and the steps correct them.
+    With a `scaling` the results have been made already, and the steps correct them.
     """
-    op, inputs = task.op, len(task.inputs)
+    op = task.op
     is_spread = isinstance(op.statistic, Spread)
     limits = TilingLimits(
         _cell_bytes(task, arrays[0]),
@@ -54,12 +47,9 @@ def pool(
         least_places=moments.least_places(task.windows) if is_spread else 0,
         prefers_interior=is_spread and not (op.border or op.has_missing_cells),
     )
-    own = range(len(arrays), len(arrays) + inputs) if kept else range(inputs)
     steps = []
-    for region in cuts.regions(task, [*arrays, *kept], limits):
-        tile = TileBuilder(region, [*arrays, *kept], op.border)
-        results = [tile.at_outputs(port) for port in range(inputs, len(arrays))]
-        _summarise(task, Validity(tile, op, task.inputs[0].dtype), results, own, scaling)
+    for region in cuts.regions(task, arrays, limits):
+        add_steps(tile := TileBuilder(region, arrays, op.border), task, scaling)
         steps.append(tile.step())
     return steps
 
@@ -100,18 +90,11 @@ def _has_running_sums(task: Task[Pool], source: Array) -> bool:
     )
 
 
-def _summarise(
-    task: Task[Pool],
-    validity: Validity,
-    results: list[TileView],
-    own: Sequence[int],
-    scaling: mending.Scaling | None,
-) -> None:
-    """Add the steps for one tile's values, then for their marks, their indices and their mask.
-
-    `own` has the numbers of the arrays that `holes.keep` looks at.
-    """
-    op, tile, target = task.op, validity.tile, results[0]
+def add_steps(tile: TileBuilder, task: Task[Pool], scaling: mending.Scaling | None = None) -> None:
+    """Add the steps for one tile's values, then for their marks, their indices and their mask."""
+    op, inputs = task.op, range(len(task.inputs))
+    target, *others = map(tile.at_outputs, range(len(inputs), len(task.operands)))
+    validity = Validity(tile, op, task.inputs[0].dtype)
     is_marked = totals.marks_missing_results(op) or (
         isinstance(op.statistic, Spread) and moments.marks_missing_results(validity, target.dtype)
     )
@@ -119,24 +102,24 @@ def _summarise(
     values = tile.like(target, target.dtype) if is_marked_later else target
     if scaling:
         mending.mend(scaling, validity, target, values)
+    elif isinstance(op, Rank):
+        rank.values_and_indices(validity, task, values, others if op.indices else [])
     else:
         _BY_STATISTIC[type(op.statistic)](validity, op.statistic, values)
     present = None
     if is_marked_later:
         present = validity.present()
         if op.holes.keep and op.has_missing_cells:
-            cells, *mask = map(tile.at_outputs, own)
+            cells, *mask = map(tile.at_outputs, inputs)
             valid = validity.sift(cells, mask[0] if mask else None)
             tile.map("and", ports.kernel("elementwise", "and"), [valid, present], [valid])
             present = valid
         mark(tile, values, present, op.filler(target.dtype), target)
-    if op.indices:
-        assert isinstance(op.statistic, Extreme)
-        weights = index_weights(task.windows, "int64")
-        rank.indices(validity, op.statistic, weights, present, results[1])
+    if op.indices and isinstance(op.statistic, Extreme):
+        indices.of_extremes(validity, task, present, others[0])
     if op.masked:
         present = present or validity.present()
-        tile.map("not", ports.kernel("elementwise", "not"), [present], [results[-1]])
+        tile.map("not", ports.kernel("elementwise", "not"), [present], [others[-1]])
 
 
 def _extremes(validity: Validity, statistic: Extreme, target: TileView) -> None:
@@ -157,37 +140,4 @@ _BY_STATISTIC: dict[type, Callable[[Validity, Any, TileView], None]] = {
     Total: totals.total,
     Count: totals.count,
     Spread: moments.spread,
-    Median: rank.median,
-    Majority: rank.majority,
 }
-
-
-def sobel(task: Task[Sobel], arrays: Sequence[Array]) -> list[Step]:
-    """Plan Sobel with missing cells or a wrapping border."""
-    source, rule = arrays[0], task.op.cell_rule
-    # Its own kernel finds the missing cells as floats, in which integers as wide run together.
-    lane = dtypes.working_float(arrays[1].dtype)
-    is_rounded = source.dtype in dtypes.INTEGERS and source.itemsize >= dtypes.ITEMSIZE[lane]
-    if not (task.op.wraps or is_rounded):
-        return stencils.sobel(task, arrays)
-    border = None if task.op.border.mode == "valid" else task.op.border
-    limits = TilingLimits(
-        source.itemsize + 2 * arrays[1].itemsize + 2, may_rearrange=False, may_chunk=False
-    )
-    steps = []
-    for region in cuts.regions(task, arrays, limits):
-        tile = TileBuilder(region, arrays, border)
-        validity, results = Validity(tile, rule, source.dtype), [*map(tile.at_outputs, (1, 2))]
-        numbers = [cut.number for cut in tile.cuts]
-        plain = Sobel(axes=(numbers.index(0), numbers.index(1)), border=Border("valid"))
-        dtype = "int16" if source.itemsize == 1 else arrays[1].dtype
-        made = [tile.like(y, dtype) for y in results] if rule.has_missing_cells else results
-        windows = tuple(tile.windows[axis] for axis in plain.axes)
-        inner = Task(plain, (validity.cells.operand,), tuple(y.operand for y in made), windows)
-        tile.run(partial(stencils.sobel, inner), validity.cells, *made)
-        if rule.has_missing_cells:
-            present = validity.present()
-            for values, result in zip(made, results, strict=True):
-                mark(tile, values, present, math.nan, result)
-        steps.append(tile.step())
-    return steps

@@ -12,7 +12,7 @@ from acl_ops._backends.cpu.planning.tiling import ports
 from acl_ops._backends.cpu.planning.tiling.builder import Converted, TileView
 from acl_ops._backends.cpu.records.constants import AddConstants, MendConstants
 from acl_ops._core import ranges
-from acl_ops._core.ops.pooling import Pool
+from acl_ops._core.pipeline.pooling import Pool
 from acl_ops._core.statistics import SUM, VAR, Spread, Total
 from acl_ops._core.task import Task
 

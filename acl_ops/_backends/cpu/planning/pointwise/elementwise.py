@@ -22,8 +22,8 @@ from acl_ops._backends.cpu.records.constants import (
 )
 from acl_ops._backends.cpu.records.structs import Box
 from acl_ops._core import dtypes
-from acl_ops._core.ops.adjoints import PolarAdjoint
-from acl_ops._core.ops.pointwise import Floor, Logical, Polar
+from acl_ops._core.pipeline.adjoints import PolarAdjoint
+from acl_ops._core.pipeline.pointwise import Floor, Logical, Polar
 from acl_ops._core.planes import merged
 from acl_ops._core.task import Task
 
@@ -142,6 +142,13 @@ def _simple(name: str, lanes: list[Lanes]) -> RowWork:
     kernel = ports.kernel("elementwise", name, constants)
     # A vector of floats narrows to less than a vector of 16-bit ones, which cannot be streamed.
     return RowWork(name, kernel, lanes, can_stream=not name.endswith("float16"))
+
+
+def copy(shape: Sequence[int], source: Array, target: Array) -> Step:
+    kernel = ports.kernel("elementwise", "copy", CopyConstants(itemsize=source.itemsize))
+    return plan_map(
+        shape, [source, target], 1, RowWork("copy", kernel, [Lanes(source.itemsize)] * 2)
+    )
 
 
 def floor(task: Task[Floor], arrays: Sequence[Array]) -> list[Step]:

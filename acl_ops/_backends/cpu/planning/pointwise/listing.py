@@ -11,9 +11,8 @@ from acl_ops._backends.cpu.planning.pointwise.ranges import ValueRange
 from acl_ops._backends.cpu.planning.tiling import ports
 from acl_ops._backends.cpu.records.constants import ArithmeticConstants, CopyConstants, Kernel
 from acl_ops._core import dtypes
-from acl_ops._core.fusion import COMPARISONS, Arithmetic
 from acl_ops._core.op import Op
-from acl_ops._core.ops.pointwise import Floor, Logical, Polar
+from acl_ops._core.pipeline.pointwise import COMPARISONS, Arithmetic, Floor, Logical, Polar
 from acl_ops._core.task import Task
 
 #: What each comparison becomes when its operands change places.

@@ -1,12 +1,12 @@
 """Proves that values are small whole numbers, whatever their dtype, so that narrow lanes serve."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from acl_ops._backends.cpu.planning.reduce.stencils import Strength
+from acl_ops._backends.cpu.planning.correlate import Strength
 from acl_ops._core import dtypes
-from acl_ops._core.fusion import COMPARISONS
-from acl_ops._core.ops.filters import Sobel
+from acl_ops._core.pipeline.correlate import Correlate
+from acl_ops._core.pipeline.pointwise import COMPARISONS
 from acl_ops._core.task import Task
 
 #: The integer lanes from narrow to wide. Few instruction sets multiply or compare wider integers as
@@ -38,11 +38,12 @@ def of_dtype(dtype: str) -> ValueRange | None:
     return ValueRange(*dtypes.integer_range(dtype)) if is_whole else None
 
 
-def of_windows(task: Task[Sobel]) -> ValueRange | None:
+def of_windows(task: Task[Any]) -> ValueRange | None:
     """The range of each result of a window operator, if those are whole numbers."""
     dtype = task.outputs[0].dtype
     if (
-        isinstance(task.op, Sobel)
+        isinstance(task.op, Correlate)
+        and task.op.is_sobel
         and dtype == "int16"
         and (cells := of_dtype(task.inputs[0].dtype))
     ):

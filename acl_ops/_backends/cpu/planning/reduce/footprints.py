@@ -25,7 +25,7 @@ def extremes(
     how = lane_types.extreme(cells.dtype, statistic, omit_nan=False)
     if how.converts:
         cells = tile.copy(cells, tile.like(cells, how.lane), how.streams[0].convert)
-    chords = _in_memory_order(tile, footprint).chords()
+    chords = footprint_of(tile.in_memory_order(footprint.cells)).chords()
     steps = [
         window.dilation * step for window, step in zip(tile.windows, cells.strides, strict=False)
     ]
@@ -66,11 +66,6 @@ def _sample(
     kernel = ports.kernel("sampled", f"extreme {how.name}", constants)
     offsets = [tap for kind in (inner, lowest, lone, highest) for tap in sorted(kind)]
     sampling.sample(tile, name, kernel, [source], [target], offsets)
-
-
-def _in_memory_order(tile: TileBuilder, footprint: Footprint) -> Footprint:
-    order = [cut.number for cut in tile.cuts if cut.number is not None]
-    return footprint_of(footprint.cells.transpose(order).reshape([w.size for w in tile.windows]))
 
 
 def _cost(chords: list[Chord], doublings: int) -> int:

@@ -22,6 +22,9 @@ from acl_ops._core.geometry import index_weights
 from acl_ops._core.statistics import Extreme, Total
 from acl_ops._core.task import Task
 
+#: This dtype stands for the pairs of key and index in kernels/pointwise/keys.pxi, which are as
+#: large.
+PAIRS = "complex128"
 #: The greatest sum that is kept in int16, that of 128 bytes. It leaves room for `shift` to round.
 _MOST_INT16_SUM = 128 * 255
 
@@ -65,6 +68,8 @@ class Reduction(NamedTuple):
 
 def extreme(dtype: str, statistic: Extreme, omit_nan: bool) -> Reduction:
     """The reduction that finds the maximum or the minimum of cells of this dtype."""
+    if dtype == PAIRS:
+        return extreme("int64", statistic, omit_nan)._replace(reducer="pairmax", paired=True)
     lane, reading, writing = dtype, ABSENT, ABSENT
     reducer = f"nan{statistic.name}" if omit_nan else statistic.name
     identity = np.nan if omit_nan else statistic.identity(dtype)

@@ -11,7 +11,7 @@ from acl_ops._backends.cpu.records.constants import DivideConstants, Kernel, Shi
 from acl_ops._backends.cpu.records.structs import Averaging, Box, CellCounts
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import Window
-from acl_ops._core.ops.pooling import Pool
+from acl_ops._core.pipeline.pooling import Pool
 from acl_ops._core.statistics import Total
 from acl_ops._core.task import Task
 

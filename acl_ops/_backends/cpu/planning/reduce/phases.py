@@ -11,7 +11,7 @@ from acl_ops._backends.cpu.planning.tiling.axis import sharing_levels
 from acl_ops._backends.cpu.planning.tiling.placement import Array
 from acl_ops._core.geometry import Window
 from acl_ops._core.operand import Operand, replaced
-from acl_ops._core.ops.pooling import Pool
+from acl_ops._core.pipeline.pooling import Pool
 from acl_ops._core.planes import arrange
 from acl_ops._core.task import Task
 

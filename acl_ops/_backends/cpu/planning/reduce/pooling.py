@@ -1,4 +1,4 @@
-"""Plans basic pooling, and dilation and erosion by a square.
+"""Plans the poolings that have tuned kernels.
 
 Whole planes and the one-pass kernels are tried first, and the engine takes the rest.
 """
@@ -6,6 +6,7 @@ Whole planes and the one-pass kernels are tried first, and the engine takes the 
 from collections.abc import Callable, Sequence
 from math import prod
 
+from acl_ops._backends import matching
 from acl_ops._backends.cpu import isa
 from acl_ops._backends.cpu.planning.reduce import lane_types, means, whole
 from acl_ops._backends.cpu.planning.reduce.engine import Engine
@@ -25,10 +26,14 @@ from acl_ops._backends.cpu.planning.tiling.placement import Array, Step
 from acl_ops._backends.cpu.records.constants import TermConstants
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import index_weights
-from acl_ops._core.ops.filters import Morphology
-from acl_ops._core.ops.pooling import Pool
+from acl_ops._core.op import Op
+from acl_ops._core.pipeline.pooling import Pool
 from acl_ops._core.statistics import Extreme, Statistic, Total
 from acl_ops._core.task import Task
+
+
+def takes(op: Op) -> bool:
+    return matching.is_plain_box(op) or matching.is_box_on_constant(op)
 
 
 def pool(task: Task[Pool], arrays: Sequence[Array]) -> list[Step]:
@@ -39,6 +44,8 @@ def pool(task: Task[Pool], arrays: Sequence[Array]) -> list[Step]:
 
 def _extremes(task: Task[Pool], statistic: Extreme, arrays: Sequence[Array]) -> list[Step]:
     source, omit_nan = arrays[0].dtype, task.op.omit_nan
+    if task.op.border:
+        return [_extremes_on_constant(task, statistic, arrays, task.op.border.cell)]
     weights = Weights(*index_weights(task.windows, arrays[2].dtype)) if task.op.indices else None
     image, _ = oriented(task, task.windows, arrays, weights)
     how = (lane_types.comparable if weights else lane_types.extreme)(source, statistic, omit_nan)
@@ -54,6 +61,17 @@ def _extremes(task: Task[Pool], statistic: Extreme, arrays: Sequence[Array]) -> 
         is_plain = not (weights or omit_nan)
         steps.append((is_plain and onepass.plan(image, recipe)) or Engine(image, how).step())
     return steps
+
+
+def _extremes_on_constant(
+    task: Task[Pool], statistic: Extreme, arrays: Sequence[Array], value: float
+) -> Step:
+    how = lane_types.extreme(arrays[0].dtype, statistic, omit_nan=False)
+    image, recipe = (
+        image_of(task, task.windows, arrays),
+        _extreme_recipe(arrays[0].dtype, statistic, value),
+    )
+    return onepass.plan(image, recipe) or Engine(image, how, constant=recipe.filler).step()
 
 
 def _extreme_recipe(dtype: str, statistic: Extreme, outside: float) -> Recipe:
@@ -105,14 +123,3 @@ def _whole_sums(task: Task[Pool], total: Total, image: Image, sums: Reduction) -
 
 
 _BY_STATISTIC: dict[type[Statistic], Callable[..., list[Step]]] = {Extreme: _extremes, Total: _sums}
-
-
-def square(task: Task[Morphology], arrays: Sequence[Array]) -> list[Step]:
-    dtype, statistic, value = task.inputs[0].dtype, task.op.statistic, task.op.border.value
-    extreme = lane_types.extreme(dtype, statistic, omit_nan=False)
-    constant = None if value is None else lane_types.extreme_constant(value, dtype, statistic)
-    image = image_of(task, task.op.square(task.windows), arrays)
-    recipe = _extreme_recipe(
-        dtype, statistic, statistic.identity(dtype) if value is None else value
-    )
-    return [onepass.plan(image, recipe) or Engine(image, extreme, constant=constant).step()]

@@ -1,24 +1,20 @@
-"""Adds poolings between a tile's views, by the planners of basic Ops. Only `pool` takes padding."""
+"""Adds poolings between a tile's views, by the tuned planners. Only `pool` takes padding."""
 
 from collections.abc import Sequence
 from functools import partial
 
 from acl_ops._backends.cpu.planning.reduce import lane_types, pooling
 from acl_ops._backends.cpu.planning.reduce.engine import Engine
-from acl_ops._backends.cpu.planning.reduce.lane_types import Reduction, Stream
+from acl_ops._backends.cpu.planning.reduce.lane_types import PAIRS, Reduction
 from acl_ops._backends.cpu.planning.reduce.onepass import matching as onepass
-from acl_ops._backends.cpu.planning.tiling import ports
 from acl_ops._backends.cpu.planning.tiling.builder import Merge, TileBuilder, TileView
 from acl_ops._backends.cpu.planning.tiling.images import image_of
 from acl_ops._backends.cpu.planning.tiling.placement import Array, Step
 from acl_ops._core.geometry import Window
-from acl_ops._core.ops.pooling import Pool
+from acl_ops._core.pipeline.pooling import Pool, Reduce
 from acl_ops._core.statistics import MAX, SUM, Spread, Statistic, Total
 from acl_ops._core.task import Task
 
-#: This dtype stands for the pairs of key and index in kernels/pointwise/keys.pxi, which are as
-#: large.
-PAIRS = "complex128"
 SQUARES = Total("squares", divides=False, squares=True)
 
 
@@ -64,14 +60,13 @@ def _pass(
     windows: dict[int, Window],
     target: TileView,
 ) -> None:
-    op = Pool(axes=tuple(windows), statistic=statistic, sliding=())
+    op = Reduce(axes=tuple(windows), statistic=statistic, sliding=())
     task = Task(op, (source.operand,), (target.operand,), tuple(windows.values()))
     tile.run(partial(_of_pairs if source.dtype == PAIRS else pooling.pool, task), source, target)
 
 
 def _of_pairs(task: Task[Pool], arrays: Sequence[Array]) -> list[Step]:
-    least = lane_types.extreme("int64", MAX, omit_nan=False).identity
-    how = Reduction("pairmax", "int64", least, [Stream(ports.ABSENT)], paired=True)
+    how = lane_types.extreme(PAIRS, MAX, omit_nan=False)
     return [Engine(image_of(task, task.windows, arrays), how).step()]
 
 
@@ -79,7 +74,7 @@ def running_spread(
     tile: TileBuilder, statistic: Spread, source: TileView, target: TileView
 ) -> bool:
     """Add one kernel for the variance of bytes in full windows. Returns False if none suits."""
-    op = Pool(axes=(1, 2), statistic=statistic, sliding=())
+    op = Reduce(axes=(1, 2), statistic=statistic, sliding=())
     task = Task(op, (source.operand,), (target.operand,), tile.windows[1:])
     how = Reduction(statistic.name, "float32", bytes(4), [])
 

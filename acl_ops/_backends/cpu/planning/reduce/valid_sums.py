@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from acl_ops._backends.cpu import isa
 from acl_ops._backends.cpu.planning.reduce import tile_pooling
@@ -14,7 +13,7 @@ from acl_ops._backends.cpu.planning.tiling.sampling import TapRun
 from acl_ops._backends.cpu.records.constants import ValidConstants
 from acl_ops._backends.cpu.records.structs import MOST_TAPS
 from acl_ops._core.geometry import Window
-from acl_ops._core.ops.pooling import Pool
+from acl_ops._core.pipeline.pooling import Pool
 from acl_ops._core.statistics import AVG, SUM
 from acl_ops._core.task import Task
 
@@ -22,12 +21,11 @@ from acl_ops._core.task import Task
 _MOST_REREADS = 2
 
 
-def beats_basic(task: Task[Any], arrays: Sequence[Array]) -> bool:
+def beats_engine(task: Task[Pool], arrays: Sequence[Array]) -> bool:
     """Whether the task is a mean of blocks that omits NaN, which the engine reads twice."""
     op, source = task.op, arrays[0]
     return (
-        isinstance(op, Pool)
-        and op.statistic == AVG
+        op.statistic == AVG
         and op.omit_nan
         and {array.dtype for array in arrays} == {"float32"}
         and all(1 < w.span == w.stride <= MOST_TAPS and not w.is_padded for w in task.windows)

@@ -2,24 +2,25 @@
 
 import math
 
-from acl_ops._backends.cpu.planning.reduce import tile_pooling
+from acl_ops._backends.cpu.planning.reduce import lane_types, tile_pooling
 from acl_ops._backends.cpu.planning.tiling import ports
 from acl_ops._backends.cpu.planning.tiling.builder import Converted, TileBuilder, TileView
 from acl_ops._backends.cpu.records.constants import EnoughConstants, MarkConstants, SiftConstants
 from acl_ops._core import dtypes
 from acl_ops._core.lazy import cached_property
 from acl_ops._core.op import Summary
-from acl_ops._core.statistics import MAX, MIN, SUM
+from acl_ops._core.statistics import MAX, MIN, SUM, Extreme
 
 
 class Validity:
     """Tells a tile's valid cells from the others. Its first arrays are the input and any mask.
 
-    Each view is made by adding steps to the tile, when it is first asked for.
+    Each view is made by adding steps to the tile, when it is first asked for. Unless they may be
+    `in_place`, the cells always lie in a buffer.
     """
 
-    def __init__(self, tile: TileBuilder, op: Summary, dtype: str) -> None:
-        self.tile, self.op, self.dtype = tile, op, dtype
+    def __init__(self, tile: TileBuilder, op: Summary, dtype: str, in_place: bool = True) -> None:
+        self.tile, self.op, self.dtype, self._in_place = tile, op, dtype, in_place
         constant = tile.border.value if tile.border else None
         self._constant = 0 if constant is None else constant
         #: The most cells that a window has.
@@ -43,7 +44,7 @@ class Validity:
     @cached_property
     def cells(self) -> TileView:
         """The cells as they are. A place without a cell holds a missing value, if there is one."""
-        return self.tile.cells(0, self._missing_value or 0, self._constant)
+        return self.tile.cells(0, self._missing_value or 0, self._constant, self._in_place)
 
     @property
     def is_complete(self) -> bool:
@@ -67,6 +68,16 @@ class Validity:
     def area(self) -> int:
         """The taps of a window, padding included."""
         return math.prod(cut.whole_window.size for cut in self.tile.cuts)
+
+    def keys(self, order: Extreme) -> TileView:
+        """The cells as signed integers, of which the greatest is that extreme, or else NaN."""
+        cells, constants = self.cells, lane_types.keying(self.dtype, order)
+        keys = self.tile.like(cells, f"int{8 * cells.itemsize}")
+        kernel = ports.kernel("keys", f"key {cells.itemsize}", constants)
+        self.tile.map(
+            "key", kernel, [Converted(cells, self.dtype.replace("bool", "uint8"))], [keys]
+        )
+        return keys
 
     def count_into(self, target: TileView) -> TileView:
         """Fill the target with the number of valid cells in each window, and return it."""

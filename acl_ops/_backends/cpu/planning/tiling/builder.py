@@ -2,9 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from math import prod
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 from acl_ops._backends.cpu.drivers.programs import Program, TileProgram
+from acl_ops._backends.cpu.planning.pointwise import elementwise
 from acl_ops._backends.cpu.planning.pointwise.elementwise import Lanes, RowWork, plan_map
 from acl_ops._backends.cpu.planning.tiling import ports
 from acl_ops._backends.cpu.planning.tiling.axis import EDGES
@@ -13,6 +17,7 @@ from acl_ops._backends.cpu.planning.tiling.placement import NO_ADVANCE, Array, P
 from acl_ops._backends.cpu.planning.tiling.scratch import MARGIN, NO_BUFFER, Scratch, round_up
 from acl_ops._backends.cpu.records.constants import CACHE_LINE, WIDEST_VECTOR, Kernel
 from acl_ops._backends.cpu.records.structs import (
+    WINDOW_AXES,
     Buffer,
     Edge,
     Feed,
@@ -96,7 +101,7 @@ class TileBuilder:
     @property
     def is_inside(self) -> bool:
         """Whether no window has padding."""
-        return all(cut.stays_within(0, cut.window.length) for cut in self.cuts)
+        return all(cut.stays_within(0, cut.whole_window.length) for cut in self.cuts)
 
     @property
     def is_inside_padding(self) -> bool:
@@ -107,7 +112,7 @@ class TileBuilder:
 
     @property
     def is_planar(self) -> bool:
-        """Whether one basic pooling can take its windows."""
+        """Whether one tuned pooling can take its windows."""
         return self.cuts[0].number is None and not self.has_chunks
 
     @property
@@ -118,6 +123,14 @@ class TileBuilder:
             c.chunks > 1 and c.chunks * c.taps != c.window.size for c in self.cuts
         )
         return not (is_full or self.cuts[0].pads) or has_short_chunk
+
+    def in_memory_order(self, cells: NDArray[Any]) -> NDArray[Any]:
+        """Turn an array with a dimension for each of the Op's axes into one for the tile's three."""
+        numbers = [cut.number for cut in self.cuts[:WINDOW_AXES]]
+        cells = cells.transpose([number for number in numbers if number is not None])
+        return np.expand_dims(
+            cells, [axis for axis, number in enumerate(numbers) if number is None]
+        )
 
     def new(self, shape: Shape, dtype: str, per_chunk: bool = False, gap: int = 0) -> TileView:
         """Take a new buffer, with at least `gap` bytes after each row."""
@@ -163,6 +176,11 @@ class TileBuilder:
         strides = [cut.strides[port] for cut in self.cuts]
         absent, border = (dtypes.bits_of(value, array.dtype) for value in (nothing, constant))
         return self._feed(Supply.CELLS, array, strides, absent, border, source=port)
+
+    def staged_results(self, port: int) -> TileView:
+        """A buffer for the tile's results, of which the driver copies those that exist."""
+        strides = [cut.strides[port] for cut in self.cuts]
+        return self._feed(Supply.RESULTS, self._arrays[port], strides, source=port)
 
     def gaps(self) -> TileView:
         """A mask of the places that have no cell."""
@@ -257,12 +275,7 @@ class TileBuilder:
         """
         convert = convert or ports.conversion(source.dtype, target.dtype)
         if convert is ports.ABSENT:
-            self.map(
-                "copy",
-                ports.kernel("elementwise", "copy", {"itemsize": source.itemsize}),
-                [source],
-                [target],
-            )
+            self.run(lambda arrays: [elementwise.copy(source.shape, *arrays)], source, target)
         else:
             self.map("convert", convert, [source], [target])
         return target
@@ -343,15 +356,16 @@ class TileBuilder:
         border: int = 0,
         source: int = 0,
     ) -> TileView:
-        """A new buffer that the driver fills before the programs run, as a Feed describes."""
+        """A new buffer that the driver fills or empties, as a Feed describes."""
         steps = [cut.window.dilation if cut.taps else 1 for cut in self.cuts]
         moves = [step * stride for step, stride in zip(steps, strides, strict=True)]
-        port = port_of(array, self.places, moves, supply == Supply.CELLS)
-        per_chunk = supply != Supply.COUNTS
+        per_chunk = supply not in (Supply.COUNTS, Supply.RESULTS)
+        shape = self.places if per_chunk else self.shape
+        port = port_of(array, shape, moves, supply in (Supply.CELLS, Supply.RESULTS))
         # A gather overwrites what follows a row.
         gathers = supply == Supply.CELLS and port["gather"] is not ports.ABSENT
         gap = WIDEST_VECTOR if gathers else 0
-        view = self.new(self.places if per_chunk else self.shape, array.dtype, per_chunk, gap)
+        view = self.new(shape, array.dtype, per_chunk, gap)
         self._feeds.append(
             Feed(
                 supply=supply,

@@ -13,6 +13,7 @@ from acl_ops._backends.cpu.planning.tiling.placement import Array, even_step, un
 from acl_ops._backends.cpu.records.constants import CACHE_LINE
 from acl_ops._backends.cpu.records.structs import FedAxis
 from acl_ops._core.geometry import Window
+from acl_ops._core.operand import Shape
 from acl_ops._core.planes import Extent, arrange
 from acl_ops._core.task import Task
 
@@ -82,6 +83,11 @@ class Cut(NamedTuple):
         before, after = (max(n, 0) if self.pads else 0 for n in (-start, start + places - length))
         return Window(places - before - after, self.outputs, size, stride, dilation, before, after)
 
+    @property
+    def significance(self) -> int:
+        """Sorts axes as the digits of an index: one without windows first, and then the Op's."""
+        return -1 if self.number is None else self.number
+
     def stays_within(self, low: int, high: int) -> bool:
         """Whether all taps of all its tiles' windows are cells of that range."""
         window, last = self.whole_window, self.first + self.tiles * self.outputs - 1
@@ -112,7 +118,7 @@ def regions(task: Task[Any], arrays: Sequence[Array], limits: TilingLimits) -> I
 
     Along each axis that is cut, a tile that differs from the others is a region of its own.
     """
-    cuts, outer = _arranged(task, arrays)
+    cuts, outer = arranged(task, task.inputs[0].shape, arrays)
     if limits.may_rearrange:
         cuts = [_rearranged(task, cut, place) for place, cut in enumerate(cuts)]
     most = max(_TILE_BYTES // limits.cell_bytes, limits.least_places)
@@ -133,10 +139,15 @@ def regions(task: Task[Any], arrays: Sequence[Array], limits: TilingLimits) -> I
         yield Region(chosen, outer)
 
 
-def _arranged(task: Task[Any], arrays: Sequence[Array]) -> tuple[list[Cut], list[Extent]]:
-    """Returns the four uncut axes of a Box in the input's memory order, and the outer axes."""
+def arranged(
+    task: Task[Any], shape: Shape, arrays: Sequence[Array]
+) -> tuple[list[Cut], list[Extent]]:
+    """Returns the four uncut axes of a Box, and the outer axes.
+
+    They are in the memory order of the first array, which has this shape.
+    """
     strides = [array.strides for array in arrays]
-    axes, channels, batch = arrange(task.inputs[0].shape, strides, task.op.axes)
+    axes, channels, batch = arrange(shape, strides, task.op.axes)
 
     def windowed(axis: int) -> Cut:
         window = task.windows[number := task.op.axes.index(axis)]

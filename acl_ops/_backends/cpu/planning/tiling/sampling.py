@@ -37,6 +37,7 @@ def sample(
     has_nans: bool = False,
     spare_bytes: int = 0,
     reads: int | None = None,
+    weights: bytes = b"",
 ) -> None:
     """Add a kernel that makes a Sampling (kernels/calls.pxd), with `taps` as its offsets.
 
@@ -59,7 +60,9 @@ def sample(
         place = Placement(arrays, [], *map(Extent, targets[0].shape, strides))
         own = [ports.port(place, number, 0) for number in range(len(arrays))]
         tiling = place.tiling(own, place.whole._replace(planes=1), scratch, 0, NO_ADVANCE)
-        return [Step(SamplingProgram(tiling, plan=plan, taps=list(taps)), name, set())]
+        return [
+            Step(SamplingProgram(tiling, plan=plan, taps=list(taps), weights=weights), name, set())
+        ]
 
     tile.run(steps, *views)
     tile.add_cost((reads or len(taps) * run.taps) * sources[0].operand.nbytes)

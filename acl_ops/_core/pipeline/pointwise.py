@@ -1,20 +1,44 @@
-"""floor, the logical functions, and magnitude and phase."""
+"""The Pointwise primitives: arithmetic, floor, the logical functions, and magnitude and phase."""
 
 from collections.abc import Sequence
 from typing import ClassVar, Literal
 
 from acl_ops._core import dtypes
-from acl_ops._core.op import Backprop, Op
-from acl_ops._core.ops.adjoints import PolarAdjoint
+from acl_ops._core.op import Op
+
+COMPARISONS = ("less", "less_equal", "greater", "greater_equal", "equal", "not_equal")
 
 
-class Floor(Op):
+class Pointwise(Op):
+    """A primitive whose results depend only on the inputs' elements in the same place."""
+
+
+class Arithmetic(Pointwise):
+    """An element-wise function as the array's own library computes it, only inside a Pipeline.
+
+    The operands are cast to `dtype` as in C, except the condition of "where". Integers wrap,
+    16-bit floats are computed in float32 and rounded, and the extremes and "clip" propagate NaN.
+    On bool, "add" is or, and "multiply" is and. The result has `dtype`, or is a comparison's bool,
+    which a fused chain may call an int8.
+    """
+
+    #: The array API standard's name: one of COMPARISONS, or abs, add, astype, bitwise_and,
+    #: bitwise_invert, bitwise_or, bitwise_xor, clip, divide, maximum, minimum, multiply, negative,
+    #: sqrt, subtract or where.
+    function: str
+    dtype: str
+
+    def result_dtypes(self, *inputs: str) -> Sequence[str]:
+        return ["bool" if self.function in COMPARISONS else self.dtype]
+
+
+class Floor(Pointwise):
     def result_dtypes(self, *inputs: str) -> Sequence[str]:
         dtypes.require("x", inputs[0])
         return inputs
 
 
-class Logical(Op):
+class Logical(Pointwise):
     function: Literal["or", "and", "not"]
 
     names: ClassVar[tuple[str, ...]] = ("x1", "x2")
@@ -25,7 +49,7 @@ class Logical(Op):
         return ["bool"]
 
 
-class Polar(Op):
+class Polar(Pointwise):
     """The magnitude of a gradient unless `norm` is None, and then its phase if `phase`."""
 
     norm: str | None
@@ -54,10 +78,6 @@ class Polar(Op):
             )
         results = [] if self.norm is None else [magnitude]
         return [*results, phase] if self.phase else results
-
-    def gradient(self) -> Backprop:
-        backward = PolarAdjoint(norm=self.norm, phase=self.phase, degrees=self.degrees)
-        return Backprop(self, backward, reads_inputs=True)
 
 
 def _common_float(inputs: Sequence[str]) -> str:

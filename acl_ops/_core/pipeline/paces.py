@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from math import lcm
 
-from acl_ops._core.fusion import Pipeline
 from acl_ops._core.geometry import Border
+from acl_ops._core.pipeline.stages import Pipeline
 
 _WRAP = Border("wrap")
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from acl_ops._backends.cpu.drivers.programs import BandsProgram
 from acl_ops._backends.cpu.planning import operators
-from acl_ops._backends.cpu.planning.compose.fusion import line_buffers, timetable
-from acl_ops._backends.cpu.planning.compose.fusion.timetable import StageSchedule, Timetable
+from acl_ops._backends.cpu.planning.compose import line_buffers, timetable
+from acl_ops._backends.cpu.planning.compose.timetable import StageSchedule, Timetable
 from acl_ops._backends.cpu.planning.pointwise import formulas
 from acl_ops._backends.cpu.planning.pointwise.listing import Formula
 from acl_ops._backends.cpu.planning.tiling import ports
@@ -14,10 +14,10 @@ from acl_ops._backends.cpu.planning.tiling.placement import NO_ADVANCE, Array, P
 from acl_ops._backends.cpu.planning.tiling.scratch import NO_BUFFER, Scratch, round_up
 from acl_ops._backends.cpu.records.structs import Access, Buffer, BufferBinding, Move, Turns
 from acl_ops._core import layout, pieces
-from acl_ops._core.fusion import Pipeline, Stage
 from acl_ops._core.geometry import Window
 from acl_ops._core.operand import Operand, replaced
 from acl_ops._core.pieces import Stretch
+from acl_ops._core.pipeline.stages import Pipeline, Stage
 from acl_ops._core.planes import Extent
 from acl_ops._core.task import Task
 
@@ -154,7 +154,7 @@ def _planned(
     inputs = tuple(part(value, x, window, cells) for value, x in pairs)
     pairs = zip(stage.targets, task.outputs, strict=True)
     results = tuple(part(value, y, alone, outputs) for value, y in pairs)
-    windows, count = task.windows, len(arrays)
+    windows = task.windows
     if axis in task.op.axes:
         exact, _ = pieces.exact(window, alike.stretch)
         windows = replaced(windows, [task.op.axes.index(axis)], [exact])
@@ -163,14 +163,7 @@ def _planned(
     # Planners number either of these after their last array.
     is_formula = isinstance(task.op, Formula)
     accesses.append(Access(binding=table if is_formula else temporary, offset=0, per_turn=0))
-    if stage.kept is not None:
-        part(stage.kept, task.outputs[0]._replace(dtype=homes[stage.kept].dtype), alone, outputs)
-    if is_formula:
-        steps = [formulas.plan(piece, arrays)]
-    else:
-        steps = operators.steps(piece, arrays[:count], arrays[count:])
-        if mends:
-            steps += operators.mending_steps(piece, arrays[:count], arrays[count:])
+    steps = [formulas.plan(piece, arrays)] if is_formula else operators.steps(piece, arrays, mends)
     first, stop = alike.turns.start, alike.turns.stop
     turns = Turns(first=first, stop=stop, doublings=schedule.doublings, warming=schedule.warming)
     return (_Planned(turns, accesses, step) for step in steps)

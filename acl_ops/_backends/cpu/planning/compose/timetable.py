@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from math import ceil, prod
 from typing import NamedTuple
 
-from acl_ops._core import paces
-from acl_ops._core.fusion import Pipeline, Read, Stage
+from acl_ops._core.pipeline import paces
+from acl_ops._core.pipeline.stages import Pipeline, Read, Stage
 
 #: The size of a stage's largest array in one turn. At half of it, the halos and the cost of
 #: starting a turn add a tenth. More gains nothing.
@@ -139,7 +139,7 @@ def _timed(pipeline: Pipeline, bare: Timetable, paces_of: list[int]) -> Timetabl
         schedules.append(
             StageSchedule(ticks.bit_length() - 1, height, lead - delay * pace, warming)
         )
-        for value in stage.needs + stage.targets:
+        for value in stage.sources + stage.targets:
             longest[value] = max(longest[value], period)
 
     row_windows = {}
@@ -159,7 +159,7 @@ def _periods(pipeline: Pipeline, bare: Timetable, paces_of: list[int], beat: int
     of_values: dict[int, int] = {}
     for stage in pipeline.stages:
         pace, least = paces_of[stage.targets[0]], _least_height(stage, bare)
-        period = max(of_values.get(value, 1) for value in stage.needs)
+        period = max(of_values.get(value, 1) for value in stage.sources)
         while pace * period % beat or pace * period < least * beat:
             period *= 2
         of_values |= dict.fromkeys(stage.targets, period)

@@ -1,6 +1,7 @@
-"""Plans the backward halves of windows, for drivers/programs/collecting.pxi."""
+"""Plans backward passes in which each cell visits its windows: drivers/programs/collecting.pxi."""
 
 from collections.abc import Sequence
+from math import prod
 from typing import Any, NamedTuple
 
 from acl_ops._backends.cpu import isa
@@ -15,7 +16,8 @@ from acl_ops._backends.cpu.records.constants import Kernel, StretchConstants
 from acl_ops._backends.cpu.records.structs import MOST_STREAMS, Box, Collecting, Edge, Share
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import Window, index_weights
-from acl_ops._core.ops.adjoints import ChoiceAdjoint, SobelAdjoint, SumAdjoint
+from acl_ops._core.pipeline.adjoints import ChoiceAdjoint, SumAdjoint
+from acl_ops._core.pipeline.gradients import CorrelateAdjoint
 from acl_ops._core.planes import Extent
 from acl_ops._core.task import Task
 
@@ -27,6 +29,8 @@ _ROW_BYTES = 24 << 10
 _SIDE_IN_HALOS = 4
 #: Up to this stride, a kernel call for each phase of wide pixels beats stretching their rows.
 _MOST_PHASES = 4
+#: Up to so many windows for each cell, to compare all their indices beats scattering.
+_MOST_HOLDERS_OF_CHOICE = 49
 
 _KERNELS = {
     Share.IF_CHOSEN: "chosen",
@@ -52,6 +56,11 @@ class _Rule(NamedTuple):
     edge: Edge = Edge.CONSTANT
 
 
+def beats_scattering(task: Task[ChoiceAdjoint]) -> bool:
+    holders = prod(window.most_holders for window in task.windows)
+    return len(task.windows) == 2 and holders <= _MOST_HOLDERS_OF_CHOICE
+
+
 def choice(task: Task[ChoiceAdjoint], arrays: Sequence[Array]) -> list[Step]:
     weights = Weights(*index_weights(task.windows, task.inputs[1].dtype))
     return [_plan(_image(task, arrays, weights), _Rule(Share.IF_CHOSEN))]
@@ -64,12 +73,12 @@ def total(task: Task[SumAdjoint], arrays: Sequence[Array]) -> list[Step]:
     return [_plan(image, _Rule(Share.WHOLE, division))]
 
 
-def sobel(task: Task[SobelAdjoint], arrays: Sequence[Array]) -> list[Step]:
+def sobel(task: Task[CorrelateAdjoint], arrays: Sequence[Array]) -> list[Step]:
     of_gx, of_gy, result = arrays
     image, swapped = oriented(task, task.windows, [result, of_gx, of_gy], None)
     if swapped:
         image, _ = oriented(task, task.windows, [result, of_gy, of_gx], None)
-    return [_plan(image, _Rule(Share.WEIGHTED, edge=EDGES[task.op.border.mode]))]
+    return [_plan(image, _Rule(Share.WEIGHTED, edge=EDGES[task.op.of.border.mode]))]
 
 
 def _image(task: Task[Any], arrays: Sequence[Array], weights: Weights | None) -> Image:

@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 from math import prod
 from typing import NamedTuple
 
-from acl_ops._backends.cpu.planning.compose.fusion import timetable
-from acl_ops._backends.cpu.planning.compose.fusion.timetable import RowWindow, Timetable
+from acl_ops._backends.cpu.planning.compose import timetable
+from acl_ops._backends.cpu.planning.compose.timetable import RowWindow, Timetable
 from acl_ops._backends.cpu.planning.tiling.scratch import MARGIN, Scratch
 from acl_ops._backends.cpu.records.structs import Buffer, BufferBinding, Move
 from acl_ops._core import layout
-from acl_ops._core.fusion import Pipeline
 from acl_ops._core.operand import Operand
+from acl_ops._core.pipeline.stages import Pipeline
 
 #: The rows of a value that is held whole never move.
 _WHOLE = RowWindow(doublings=0, first=0, advance=0, kept=0)
@@ -37,7 +37,7 @@ def lay_out(
     }
     users: dict[int, list[int]] = defaultdict(list)
     for number, stage in enumerate(pipeline.stages):
-        for value in stage.needs + stage.targets:
+        for value in stage.sources + stage.targets:
             users[value].append(number)
     owners = _buffer_owners(operands, users, times)
     own = {owner: scratch.take(operands[owner].nbytes + 2 * MARGIN) for owner in {*owners.values()}}

@@ -1,15 +1,14 @@
-"""Pooling."""
+"""The primitives Reduce and Rank, which take a statistic of sliding windows."""
 
 from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple, Self
 
 from acl_ops._core.footprints import Footprint
-from acl_ops._core.geometry import Window, excess_border, index_dtype_for, is_zero
-from acl_ops._core.op import Backprop, Summary
+from acl_ops._core.geometry import Window, excess_border, is_zero
+from acl_ops._core.op import Summary
 from acl_ops._core.operand import Operand
-from acl_ops._core.ops import adjoints
-from acl_ops._core.statistics import Extreme, Ranked, Statistic, Total
+from acl_ops._core.statistics import MEDIAN, Extreme, Ranked, Statistic
 
 _AXIS_NAMES = {1: ["cells"], 2: ["rows", "columns"], 3: ["planes", "rows", "columns"]}
 #: A border may always be so wide, and else as wide as the axis is long.
@@ -29,8 +28,16 @@ class Sliding(NamedTuple):
     padding: tuple[int, int] | str = (0, 0)
 
 
+def sliding_of(windows: Sequence[Window]) -> tuple[Sliding, ...]:
+    """The options that give these windows. All that they reach past the input is padding."""
+    return tuple(
+        Sliding(w.size, w.stride, w.dilation, (w.before, max(w.reach - w.length, 0)))
+        for w in windows
+    )
+
+
 class Pool(Summary):
-    """A statistic of sliding windows.
+    """What Reduce and Rank have in common: their windows, and their options.
 
     A border fills the padding, but not the cells beyond it that `ceil_mode` adds.
     """
@@ -38,8 +45,8 @@ class Pool(Summary):
     #: One for each axis.
     sliding: tuple[Sliding, ...]
     ceil_mode: bool = False
-    #: The taps that count, unless all do. Only for extremes at stride 1, without indices. Where
-    #: they all miss the input, and no result can be missing, it is the statistic's identity.
+    #: The taps that count, unless all do. Only for extremes at stride 1. Where they all miss the
+    #: input, and no result can be missing, it is the statistic's identity.
     footprint: Footprint | None = None
     #: The dtype of the values; by default the input's.
     dtype: str | None = None
@@ -51,25 +58,37 @@ class Pool(Summary):
         return [values, self.index_dtype] if self.indices else [values]
 
     @property
-    def is_basic(self) -> bool:
-        return super().is_basic and self.border is None and self.footprint is None
+    def taps(self) -> list[Window]:
+        """Windows with the Op's taps and strides, and no lengths. A global axis has none."""
+        return [Window(1, 1, s.size, s.stride, s.dilation) for s in self.sliding if s.size]
 
-    def as_basic(self) -> Self | None:
-        if self.border and isinstance(self.statistic, Extreme) and self._holds_its_copies():
-            return self.but(border=None).as_basic()
-        return super().as_basic()
-
-    def _holds_its_copies(self) -> bool:
-        """Whether each window holds the originals of all that its border copies."""
-        if any(sliding.dilation > 1 for sliding in self.sliding) or self.border is None:
+    @property
+    def may_find_nothing(self) -> bool:
+        if self.footprint is None or self.border:
             return False
-        return self.border.mode == "replicate" or (
-            self.border.mode in ("mirror", "reflect")
-            and not self.ceil_mode
-            and all(
-                size and (size % 2 if isinstance(padding, str) else 2 * max(padding) < size)
-                for size, _, _, padding in self.sliding
-            )
+        own = tuple(int(each.padding[0]) // each.dilation for each in self.sliding)
+        return not self.footprint.cells[own]
+
+    @property
+    def can_choose_omitted_nan(self) -> bool:
+        """Whether a window of only omitted NaN still chooses its first cell, and sends it a gradient.
+
+        So it is for the plain extremes of lines and planes, whose gradient follows their index.
+        """
+        is_plain = self.has_only_nan_missing and not (self.border or self.footprint)
+        return is_plain and isinstance(self.statistic, Extreme) and len(self.axes) <= 2
+
+    @property
+    def has_redundant_border(self) -> bool:
+        """Whether it is an extreme, and each window holds the originals of all its copies."""
+        is_box = self.footprint is None and all(each.dilation == 1 for each in self.sliding)
+        if not (self.border and is_box and isinstance(self.statistic, Extreme)):
+            return False
+        if self.least_count > 1:
+            return False  # Copies count.
+        mirrors = self.border.mode in ("mirror", "reflect") and not self.ceil_mode
+        return (mirrors or self.border.mode == "replicate") and all(
+            _holds_originals(size or 0, padding, mirrors) for size, _, _, padding in self.sliding
         )
 
     def with_first_axis(self) -> Self:
@@ -77,35 +96,14 @@ class Pool(Summary):
         footprint = self.footprint and self.footprint._replace(shape=(1, *self.footprint.shape))
         return lifted.but(footprint=footprint)
 
-    def gradient(self) -> Backprop | None:
-        if not self.is_basic:
-            return None
-        # A global window is like any other that overlaps none, but has too many cells for a byte.
-        windows = [Window(1, 1, s.size, s.stride, s.dilation) for s in self.sliding if s.size]
-        statistic = self.statistic
-        if windows and not adjoints.suit_kernels(windows):
-            return None
-        if isinstance(statistic, Extreme):
-            forward = self
-            if not self.indices:
-                dtype = index_dtype_for(windows) if len(windows) == len(self.axes) else "int64"
-                forward = self.but(indices=True, index_dtype=dtype)
-            return Backprop(forward, adjoints.ChoiceAdjoint(axes=self.axes))
-        if isinstance(statistic, Total) and not (statistic.squares or self.omit_nan):
-            backward = adjoints.SumAdjoint(
-                axes=self.axes, divides=statistic.divides, count_padding=self.count_padding
-            )
-            return Backprop(self, backward)
-        return None
-
     @property
     def is_plain(self) -> bool:
         """Whether it takes all the input cells of each window and no others, and misses none."""
         return not (self.border or self.footprint or self.has_missing_cells or self.least_count)
 
-    def plain(self, statistic: Statistic) -> "Pool":
+    def plain(self, statistic: Statistic) -> "Reduce":
         """A plain pooling of the same windows, in the input's dtype."""
-        return Pool(
+        return Reduce(
             axes=self.axes, statistic=statistic, sliding=self.sliding, ceil_mode=self.ceil_mode
         )
 
@@ -146,10 +144,6 @@ class Pool(Summary):
                 if self.border:
                     _check_border(name, window)
         super().check(windows, outputs)
-        if isinstance(self.statistic, Ranked):
-            _check_ranked(self.statistic, windows)
-            if self.border and (excess := excess_border(windows)):
-                raise ValueError(f"for mode={self.statistic.name!r}, {excess}; use less padding")
         lengths = [window.length for window in windows]
         if self.indices and outputs[1].dtype == "int32" and prod(lengths) > 2**31:
             raise ValueError(
@@ -157,6 +151,46 @@ class Pool(Summary):
                 f"{' by '.join(map(str, lengths))}; enable them, or pool planes of at most "
                 "2**31 cells"
             )
+
+
+class Reduce(Pool):
+    """A statistic that can be merged from those of a window's parts. Indices need no border."""
+
+
+class Rank(Pool):
+    """A statistic that needs all of a window's cells at once. Indices need no border.
+
+    They name a median's middle cell in stable order, or the first cell that holds a majority.
+    """
+
+    statistic: Ranked
+    #: With `indices`, how many results hold them: 2 gives both middle cells of a median.
+    choices: int = 1
+
+    @property
+    def chosen_cells(self) -> int:
+        """The most cells that a result can be made of: 2, unless no count can be even."""
+        is_padded = any(each.padding != (0, 0) for each in self.sliding) and not self.border
+        is_odd = all(each.size and each.size % 2 for each in self.sliding)
+        is_full = not (is_padded or self.ceil_mode or self.has_missing_cells)
+        return 2 if self.statistic is MEDIAN and not (is_odd and is_full) else 1
+
+    def result_dtypes(self, *inputs: str) -> Sequence[str]:
+        values, *indices = super().result_dtypes(*inputs)
+        return [values, *indices * self.choices]
+
+    def check(self, windows: Sequence[Window], outputs: Sequence[Operand]) -> None:
+        super().check(windows, outputs)
+        _check_ranked(self.statistic, windows)
+        if self.border and (excess := excess_border(windows)):
+            raise ValueError(f"for mode={self.statistic.name!r}, {excess}; use less padding")
+
+
+def _holds_originals(size: int, padding: tuple[int, int] | str, mirrors: bool) -> bool:
+    """Whether windows of this size reach as far into the input as their copies come from."""
+    if isinstance(padding, str):
+        return size % 2 == 1 or not mirrors
+    return (2 if mirrors else 1) * max(padding) < size
 
 
 def _check_border(name: str, window: Window) -> None:

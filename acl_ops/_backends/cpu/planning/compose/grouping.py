@@ -4,28 +4,33 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from operator import itemgetter
 
+from acl_ops._backends import matching
 from acl_ops._backends.cpu.planning.pointwise import ranges
 from acl_ops._backends.cpu.planning.pointwise.listing import Listing, Value
 from acl_ops._backends.cpu.planning.pointwise.numbers import Number, Table
+from acl_ops._backends.cpu.planning.reduce import pooling
 from acl_ops._backends.cpu.records.constants import MOST_OPERANDS
-from acl_ops._core.fusion import Pipeline, Stage
+from acl_ops._core.op import Op
 from acl_ops._core.operand import Operand, Shape
+from acl_ops._core.pipeline.correlate import Correlate
+from acl_ops._core.pipeline.stages import Pipeline, Stage
 from acl_ops._core.task import Task
 
 
-def staged(pipeline: Pipeline, table: Table) -> Pipeline:
+def staged(pipeline: Pipeline, table: Table, shields_results: bool) -> Pipeline:
     """Group a pipeline's pointwise stages into formulas.
 
-    A stage then makes either results or values that others read, and none reads a number.
+    No stage then reads a number. If it `shields_results`, a stage makes either results or values
+    that others read.
     """
     writer = _Writer(pipeline, table)
     stages = [stage for group in _groups(pipeline.stages) for stage in writer.stages(group)]
-    read = {value for stage in stages for value in stage.needs}
+    read = {value for stage in stages for value in stage.sources}
     # A thread that starts amid the rows makes some before its own, and must keep those to itself.
     read_later = {v for stage in stages if read & {*stage.targets} for v in stage.targets}
     results, values = list(pipeline.results), list(pipeline.values)
     for number, value in enumerate(pipeline.results):
-        if value in read_later:
+        if shields_results and value in read_later:
             results[number] = len(values)
             values.append(values[value])
             stages.append(writer.formula([], [value], [value])._replace(targets=(results[number],)))
@@ -43,7 +48,7 @@ def _groups(stages: Sequence[Stage]) -> list[list[Stage]]:
         depth += (depth + bool(stage.task.windows)) % 2
         # What is broadcast comes before what it is broadcast to.
         groups[-depth, number if stage.task.windows else result.size, result.shape].append(stage)
-        for value in stage.needs:
+        for value in stage.sources:
             depths[value] = max(depths[value], depth)
     return [groups[key][::-1] for key in sorted(groups)]
 
@@ -57,7 +62,7 @@ class _Writer:
         #: For each value, the first targets of the stages that read it. The caller is -1.
         self._readers = defaultdict(set, {value: {-1} for value in pipeline.results})
         for stage in pipeline.stages:
-            for value in stage.needs:
+            for value in stage.sources:
                 self._readers[value].add(stage.targets[0])
 
     def stages(self, group: list[Stage]) -> Iterator[Stage]:
@@ -91,7 +96,7 @@ class _Writer:
         task = stage.task
         for value in stage.targets:
             self._spans[value] = ranges.of_windows(task)
-        if task.inputs[0].dtype == self._lane_of(stage.sources[0]) or not task.op.as_basic():
+        if task.inputs[0].dtype == self._lane_of(stage.sources[0]) or not _is_tuned(task.op):
             return stage
         inputs, outputs = (
             tuple(Operand(shape, dtype.replace("bool", "uint8")) for shape, dtype in side)
@@ -105,4 +110,11 @@ class _Writer:
         return dtype if value in self._pipeline.inputs else dtype.replace("bool", "uint8")
 
     def _number(self, value: int) -> Number:
+        if (constant := self._pipeline.constants.get(value)) is not None:
+            return lambda given: constant
         return itemgetter(self._pipeline.numbers.index(value))
+
+
+def _is_tuned(op: Op) -> bool:
+    """Whether its kernels for bytes serve bools too. The others mark missing bools as they are."""
+    return isinstance(op, Correlate) or pooling.takes(matching.simplified(op))

@@ -1,0 +1,1 @@
+"""Plans the primitives of backward passes."""

@@ -1,0 +1,155 @@
+"""Plans jobs for small arrays once, whatever their lengths and strides.
+
+To tune a job to a shape takes hundreds of microseconds, which a loop over crops would never get
+back. These jobs cover any array with tiles of one shape, and stage all that they read and write.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache, partial
+from math import prod
+from typing import Any, NamedTuple
+
+from acl_ops._backends import matching
+from acl_ops._backends.cpu import isa
+from acl_ops._backends.cpu.drivers.programs import Job, ResizableJob
+from acl_ops._backends.cpu.planning import jobs
+from acl_ops._backends.cpu.planning.any_size import stages
+from acl_ops._backends.cpu.planning.any_size.roles import AxisRoles, roles_of
+from acl_ops._core import dtypes, layout
+from acl_ops._core.layout import Layout
+from acl_ops._core.operand import Operand, Shape, replaced
+from acl_ops._core.pipeline.lowering import Composite, lower
+from acl_ops._core.pipeline.pooling import Reduce
+from acl_ops._core.pipeline.stages import Pipeline, Stage
+from acl_ops._core.statistics import Spread, Total
+from acl_ops._core.task import Task
+
+
+class _SizeClass(NamedTuple):
+    """The arrays with so many cells, and the outputs of their tiles down and along."""
+
+    cells: range
+    tile: tuple[int, int]
+
+
+#: Small tiles waste little on a small array, and larger ones cost less to start. Beyond these
+#: sizes even the quickest of SciPy's filters takes longer than tuning does.
+_SIZE_CLASSES = (
+    _SizeClass(range(1, 2**14 + 1), (32, 32)),
+    _SizeClass(range(2**14 + 1, 2**18 + 1), (32, 128)),
+)
+#: After so many runs on one shape, the time that a tuned job saves would have paid for it.
+_USES_BEFORE_TUNING = 32
+#: An example's length, so long that no lowering shortens a window to suit it.
+_LONG = 1 << 16
+#: Each stage is resized for each new shape, and the temporary has room for all their results.
+_MOST_STAGES = 8
+#: An operator has a job for each layout and size class that it meets, and for each power of two
+#: that the sides of a global window round up to. So many of those are kept, for so many operators.
+_MOST_LAYOUTS, _MOST_OPERATORS = 32, 256
+
+
+def job_for(task: Task[Any], layouts: Sequence[Layout]) -> Job | None:
+    """A job for this task from one for any size, or None if only a tuned one will do."""
+    shape, strides = task.inputs[0].shape, tuple(each.strides for each in layouts)
+    is_small = prod(shape) < _SIZE_CLASSES[-1].cells.stop
+    if not is_small or any(x.shape != shape for x in task.inputs) or task.is_piece:
+        return None
+    known = known_jobs(task, layouts)
+    for each in known:
+        if job := each.sized(shape, strides):
+            return job
+    if (resizable := _plan(task, layouts)) and (job := resizable.sized(shape, strides)):
+        known[:] = resizable, *known[: _MOST_LAYOUTS - 1]
+        return job
+    return None
+
+
+def known_jobs(task: Task[Any], layouts: Sequence[Layout]) -> list[ResizableJob]:
+    """The list of the jobs so far for tasks that differ from this one only in their lengths."""
+    pairs = zip(task.operands, layouts, strict=True)
+    kinds = tuple((x.dtype, lying.byte_swapped) for x, lying in pairs)
+    return _known_jobs(task.op, len(task.inputs[0].shape), kinds)
+
+
+@lru_cache(_MOST_OPERATORS)
+def _known_jobs(*key: Any) -> list[ResizableJob]:
+    return []
+
+
+isa.on_change.append(_known_jobs.cache_clear)
+
+
+def _plan(task: Task[Any], layouts: Sequence[Layout]) -> ResizableJob | None:
+    if not (stages.takes(task.op) or isinstance(task.op, Composite)) or not task.op.can_be_cut:
+        return None
+    if (roles := roles_of(task, layouts[0].strides)) is None:
+        return None
+    pipeline = _example_pipeline(task, roles)
+    parts = [stage.task for stage in pipeline.stages]
+    if len(parts) > _MOST_STAGES or not all(stages.takes(part.op) for part in parts):
+        return None
+    size_class = next(each for each in _SIZE_CLASSES if task.inputs[0].size in each.cells)
+    # The last bits of a call's results must not depend on the calls before it. So sums of floats
+    # never change jobs, and those that have much quicker tuned kernels get those sooner.
+    rounding = [part for part in parts if _rounds_by_order(part)]
+    if size_class != _SIZE_CLASSES[0] and any(matching.is_plain_box(x.op) for x in rounding):
+        return None
+
+    made = [value for stage in pipeline.stages for value in stage.targets]
+    values = list(dict.fromkeys([*pipeline.inputs, *pipeline.results, *made]))
+    planned = []
+    for stage in pipeline.stages:
+        numbers = [values.index(value) for value in stage.sources + stage.targets]
+        arrays = [
+            roles.array(min(n, len(layouts)), x, *(task.operands[n : n + 1]), *layouts[n : n + 1])
+            for n, x in zip(numbers, stage.task.operands, strict=True)
+        ]
+        if (one := stages.plan(stage.task, arrays, numbers, roles, size_class.tile)) is None:
+            return None
+        planned.append(one)
+    steps = [each.step._replace(temporary_bytes=len(values) - len(layouts)) for each in planned]
+    return ResizableJob(
+        model=jobs.of_steps(task, layouts, steps, parts),
+        stages=planned,
+        itemsizes=[pipeline.values[value].itemsize for value in values],
+        order=roles.order,
+        length_ranges=roles.length_ranges,
+        cell_range=size_class.cells,
+        tuned=partial(_tuned, task, layouts),
+        uses=0 if rounding else _USES_BEFORE_TUNING,
+    )
+
+
+def _example_pipeline(task: Task[Any], roles: AxisRoles) -> Pipeline:
+    """The task's stages on long axes, or on the longest that its global windows may have."""
+    pairs = zip(task.op.axes, roles.global_lengths, strict=True)
+    lengths = [length or _LONG for _, length in pairs]
+    example = _resized(task, replaced(task.inputs[0].shape, task.op.axes, lengths))
+    if isinstance(task.op, Composite):
+        return lower(example)
+    inputs, results = range(len(task.inputs)), tuple(range(len(task.inputs), len(task.operands)))
+    stage = Stage(example, tuple(inputs), results)
+    return Pipeline([*example.operands], [stage], inputs, [], {}, results)
+
+
+def _resized(task: Task[Any], shape: Shape) -> Task[Any]:
+    inputs = tuple(Operand(shape, x.dtype) for x in task.inputs)
+    windows = task.op.windows(inputs)
+    shape = replaced(shape, task.op.axes, [window.outputs for window in windows])
+    return Task(task.op, inputs, tuple(Operand(shape, y.dtype) for y in task.outputs), windows)
+
+
+def _tuned(
+    model: Task[Any], layouts: Sequence[Layout], shape: Shape, strides: Sequence[Shape]
+) -> Job:
+    """The tuned job for a task like the model. `strides` may lack those of new results."""
+    task = _resized(model, shape)
+    given = [lying._replace(strides=own) for lying, own in zip(layouts, strides, strict=False)]
+    return jobs.tuned(task, layout.with_results(task, given))
+
+
+def _rounds_by_order(task: Task[Any]) -> bool:
+    """Whether the last bits of its results can depend on how its tiles are cut."""
+    adds = isinstance(task.op, Reduce) and isinstance(task.op.statistic, Total | Spread)
+    return adds and any(x.dtype in dtypes.FLOATS for x in task.operands)
