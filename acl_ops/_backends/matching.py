@@ -2,10 +2,13 @@
 
 from typing import TypeVar
 
+from acl_ops._core.footprints import CROSS
+from acl_ops._core.geometry import Border
 from acl_ops._core.op import Op
 from acl_ops._core.pipeline.pooling import Pool, Reduce
 from acl_ops._core.statistics import Extreme, Separable
 
+_REPLICATE = Border("replicate")
 _Op = TypeVar("_Op", bound=Op)
 
 
@@ -31,6 +34,26 @@ def is_box_on_constant(op: Op) -> bool:
         for size, stride, dilation, padding in op.sliding
     )
     return is_filter and op.border is not None and op.border.value is not None and not op.omit_nan
+
+
+def border_of_cross(op: Op) -> Border | None:
+    """If it is a filter by an extreme under the cross, the simplest border that gives its results.
+
+    None for any other Op, and where cells can be missing or the border wraps. Only the cross of
+    neighbours, whose arms are 1, is taken with borders other than "replicate" and "valid".
+    """
+    if not (isinstance(op, Reduce) and op.footprint == CROSS):
+        return None
+    if op.has_missing_cells or op.indices or op.wraps:
+        return None
+    if all(each.padding == (0, 0) for each in op.sliding):
+        return Border("valid")
+    if any(each.padding != (each.dilation,) * 2 for each in op.sliding):
+        return None
+    if op.border == _REPLICATE or any(each.dilation > 1 for each in op.sliding):
+        return _REPLICATE if op.border == _REPLICATE else None
+    # A copy of a neighbour is a cell that the window holds already.
+    return op.border if op.border and op.border.value is not None else _REPLICATE
 
 
 def _is_box(op: Op) -> bool:

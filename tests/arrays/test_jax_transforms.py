@@ -201,12 +201,13 @@ def test_choosing_cuda_kernels_opens_no_gpu(monkeypatch):
     need("cuda.core")
     from acl_ops._backends.gpu.runtimes import cuda
     from acl_ops._core.operand import Operand
-    from acl_ops._core.pipeline.pooling import Pool, Sliding
+    from acl_ops._core.pipeline.gradients import gradient_of
+    from acl_ops._core.pipeline.pooling import Reduce, Sliding
     from acl_ops._core.statistics import MAX
     from acl_ops._core.task import task_of
     from acl_ops._runtime.arrays.jax import callbacks
 
-    op = Pool(axes=(0, 1), statistic=MAX, sliding=(Sliding(2, 2),) * 2).gradient().forward
+    op = gradient_of(Reduce(axes=(0, 1), statistic=MAX, sliding=(Sliding(2, 2),) * 2)).forward
     task, opened = task_of(op, [Operand((2048, 2048), "float32")]), []
     monkeypatch.setattr(cuda, "context", opened.append)
     # NVRTC refuses the second.

@@ -40,8 +40,9 @@ def test_imports_point_down_the_layers():
     assert not [(a, b) for a in GRAPH for b in GRAPH[a] if layer(b) > layer(a)]
 
 
-def test_only_the_back_ends_and_its_own_function_know_an_operator():
-    knowing = {a for a in GRAPH for b in GRAPH[a] if b.startswith("acl_ops._core.ops")}
-    homes = ("acl_ops._ops.", "acl_ops._backends.", "acl_ops._core.ops.")
-    # It makes poolings of its own, of a mask.
-    assert {name for name in knowing if not name.startswith(homes)} == {"acl_ops._core.masks"}
+def test_only_its_own_function_knows_an_operator_that_is_made_of_primitives():
+    composites = {name for name in TREES if name.startswith("acl_ops._core.ops.")}
+    composites.remove("acl_ops._core.ops.fused")
+    knowing = {a for a in GRAPH if GRAPH[a] & composites}
+    assert knowing
+    assert all(name.startswith("acl_ops._ops.") for name in knowing)

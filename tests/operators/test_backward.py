@@ -5,7 +5,6 @@ import pytest
 import reference
 import samples
 from hypothesis import assume
-from hypothesis import strategies as st
 from internals import gradients, task_for
 
 import acl_ops

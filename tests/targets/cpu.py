@@ -68,6 +68,7 @@ class SmallTiles(InstructionSet):
             "reduce.onepass.choices",
             "reduce.onepass.matching",
             "reduce.whole",
+            "stencils",
             "tiling.cuts",
             "tiling.images",
         ):

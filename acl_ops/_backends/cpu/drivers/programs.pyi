@@ -21,6 +21,7 @@ from acl_ops._backends.cpu.records.structs import (
     Pooling,
     Sampled,
     Scattering,
+    Stencil,
     TileBinding,
     TilePlan,
     Turns,
@@ -84,6 +85,8 @@ class ResizableJob:
         order: Sequence[int],
         length_ranges: Sequence[range],
         cell_range: range,
+        round_axes: Sequence[int],
+        round_side: int,
         tuned: Callable[[_Lengths, tuple[_Lengths, ...]], Job],
         uses: int,
     ) -> None: ...
@@ -116,6 +119,11 @@ class FormulaProgram(MapProgram):
 class SamplingProgram(Program):
     def __init__(
         self, tiling: Tiling, *, plan: Sampled, taps: list[int], weights: bytes
+    ) -> None: ...
+
+class StencilProgram(Program):
+    def __init__(
+        self, tiling: Tiling, *, plan: Stencil, arms: list[int], results: list[Buffer]
     ) -> None: ...
 
 class ScatterProgram(Program):

@@ -19,6 +19,7 @@ include "registry.pxi"
 cdef enum Form:
     ADJACENT
     HALVED
+    CROSS
 
 
 cdef inline Vec[Lane] taps_at(
@@ -50,8 +51,14 @@ cdef inline Vec[Lane] result_at(
     Reducer* how, Lane* lane, Form form, char** sources, Py_ssize_t at, Py_ssize_t taps,
     Py_ssize_t step
 ) noexcept nogil:
+    cdef Vec[Lane] across
     if form == HALVED:
         return halved_at(how, lane, sources[0] + 2 * at, taps)
+    if form == CROSS:
+        across = taps_at(how, lane, sources[1] + at - step, sources[1] + at, 3, step)
+        return join3(
+            how, lane, load(<Lane*>(sources[0] + at)), load(<Lane*>(sources[2] + at)), across
+        )
     return taps_at(how, lane, sources[0] + at, sources[1] + at, taps, step)
 
 
@@ -63,13 +70,15 @@ cdef inline void fill_rows(
     cdef Py_ssize_t plane, _row, at, following
     cdef size_t misalignment = misalignment_for(size)
     cdef Lookahead ahead = work.ahead[0]
-    cdef char* sources[2]
+    cdef char* sources[3]
     cdef char* target
     for plane in range(work.planes):
         target = row_at(work.targets[0], plane, 0)
         sources[0] = row_at(work.sources[0], plane, 0)
         if form != HALVED:
             sources[1] = row_at(work.sources[1], plane, 0)
+        if form == CROSS:
+            sources[2] = row_at(work.sources[2], plane, 0)
         for _row in range(work.rows):
             fetch(&ahead, VECTOR_BYTES)
             if narrow:
@@ -85,6 +94,8 @@ cdef inline void fill_rows(
             sources[0] += work.sources[0].row
             if form != HALVED:
                 sources[1] += work.sources[1].row
+            if form == CROSS:
+                sources[2] += work.sources[2].row
     work.ahead[0] = ahead
 
 
@@ -114,6 +125,14 @@ cdef void halve(const Kernel* kernel, const Rows* work, Reducer* how, Lane* lane
         fill_rows(how, lane, HALVED, work, 2, False)
     else:
         fill_rows(how, lane, HALVED, work, 3, False)
+
+
+cdef void cross(const Kernel* kernel, const Rows* work, Reducer* how, Lane* lane) noexcept nogil:
+    """The sources are the rows above, at and below; left and right lie `step` away."""
+    if work.size < VECTOR_BYTES:
+        fill_rows(how, lane, CROSS, work, 3, True)
+    else:
+        fill_rows(how, lane, CROSS, work, 3, False)
 
 
 cdef inline void pick_rows(
@@ -232,6 +251,9 @@ cdef enter(str name, Reducer* how, Lane* lane):
         register("window", "halve", name, <size_t>typed)
         typed = fold
         register("window", "fold", name, <size_t>typed)
+    if Reducer is Max or Reducer is Min:
+        typed = cross
+        register("window", "cross", name, <size_t>typed)
 
 
 cdef enter_lane(str name, Lane* lane):

@@ -7,7 +7,7 @@ from typing import Any
 from acl_ops._backends.cpu import isa
 from acl_ops._backends.cpu.drivers.programs import Job
 from acl_ops._backends.cpu.planning import operators
-from acl_ops._backends.cpu.planning.compose import mending, pipelines
+from acl_ops._backends.cpu.planning.compose import mending, pipelines, runs
 from acl_ops._backends.cpu.planning.pointwise.numbers import Table
 from acl_ops._backends.cpu.planning.tiling.placement import Array, Step
 from acl_ops._core import dtypes
@@ -28,7 +28,7 @@ def tuned(task: Task[Any], layouts: Sequence[Layout]) -> Job:
         job, table = _fused_job(task._replace(op=task.op.but(numbers=())), tuple(layouts))
         return job.with_preset(table.filled(task.op.numbers))
     if not operators.has_kernel(task.op):
-        pipeline = lower(task, has_kernel=operators.has_kernel)
+        pipeline = runs.merged(lower(task, has_kernel=operators.has_kernel))
         job, table = _pipeline_job(task, layouts, pipeline, pipelines.repays_bands(pipeline))
         return job.with_preset(table.filled(()))
     arrays = arrays_of(task, layouts)
@@ -39,7 +39,8 @@ def tuned(task: Task[Any], layouts: Sequence[Layout]) -> Job:
 @lru_cache(_KEPT_PIPELINES)
 def _fused_job(task: Task[Fused], layouts: Sequence[Layout]) -> tuple[Job, Table]:
     """Plan a fused task without its numbers. Each call fills the returned table with its own."""
-    return _pipeline_job(task, layouts, unfold(task.op.graph, task.inputs), in_bands=True)
+    pipeline = runs.merged(unfold(task.op.graph, task.inputs))
+    return _pipeline_job(task, layouts, pipeline, in_bands=True)
 
 
 isa.on_change.append(_fused_job.cache_clear)

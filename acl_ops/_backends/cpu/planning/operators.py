@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from acl_ops._backends import matching
-from acl_ops._backends.cpu.planning import correlate
+from acl_ops._backends.cpu.planning import correlate, stencils
 from acl_ops._backends.cpu.planning.adjoints import collecting, scattering
 from acl_ops._backends.cpu.planning.compose import focal, mending
 from acl_ops._backends.cpu.planning.pointwise import elementwise
@@ -37,7 +37,8 @@ PLANNERS: dict[type[Op], Callable[[Any, Sequence[Array]], list[Step]]] = {
     Reduce: _reduce,
     Rank: focal.pool,
     Correlate: correlate.plan,
-    correlate.Strength: correlate.plan,
+    stencils.Strength: stencils.sobel,
+    stencils.Diamond: stencils.diamond,
     ChoiceAdjoint: _choice_adjoint,
     SumAdjoint: collecting.total,
     BorderAdjoint: scattering.border,

@@ -264,6 +264,29 @@ class Averaging(TypedDict):
     one: Buffer
 
 
+class Stencil(TypedDict):
+    kernel: Kernel
+    #: The input's size in pixels.
+    height: int
+    width: int
+    #: The sum of the arms, and where result (0, 0) lies in the input.
+    radius: int
+    first_row: int
+    first_column: int
+    #: The first pass's border, and one lane of its constant. The others replicate.
+    border: Edge
+    constant: Annotated[bytes, FILLER_BYTES]
+    #: The bytes before the first pixel of a staged row, and from one such row to the next.
+    margin: int
+    pitch: int
+    #: The tile with its halo. Several passes go back and forth between the two.
+    region: Buffer
+    other_region: Buffer
+    constant_row: Buffer
+    #: Elements between being gathered and converted.
+    spare: Buffer
+
+
 class OnePass(TypedDict):
     kernel: Kernel
     rows: ReducedAxis

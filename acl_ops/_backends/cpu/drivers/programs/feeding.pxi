@@ -107,7 +107,9 @@ cdef void fill_box(
     for plane in range(box.planes):
         for row in range(box.rows):
             line = row_at(target, plane, row)
-            if content != COPIES:
+            if content != COPIES and (plane or row):
+                memcpy(line, target.data, length * size)
+            elif content != COPIES:
                 repeat(line, &feed.border if content == BORDER else &feed.nothing, size, length)
             elif feed.supply == INDICES:
                 number_row(

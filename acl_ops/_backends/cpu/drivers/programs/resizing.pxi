@@ -28,20 +28,26 @@ cdef class ResizableJob:
 
     The `stages` are planning's ResizableStages. They number their values as `itemsizes` does:
     first the arrays of the `model` job, and then temporary ones. All values have the axes of
-    `order`, from slowest to fastest, and have lengths within `length_ranges`. `tuned` makes the
-    job that is tuned to a shape and some strides. It takes over after `uses` runs, unless that is
-    0, and it has the mending.
+    `order`, from slowest to fastest. It takes inputs within `length_ranges` and `cell_range`,
+    unless there are `round_axes` and all those are multiples of `round_side` long.
+
+    `tuned` makes the job that is tuned to a shape and some strides. That has the mending, and takes
+    over after so many `uses` unless they are 0.
     """
 
     cdef Job model
     cdef tuple stages
     cdef vector[Py_ssize_t] itemsizes
-    cdef vector[int] order
+    cdef vector[int] order, round_axes
     cdef vector[Py_ssize_t] least_lengths, most_lengths
-    cdef Py_ssize_t least_cells, most_cells, uses
+    cdef Py_ssize_t least_cells, most_cells, round_side, uses
     cdef object tuned
 
-    def __init__(self, *, model, stages, itemsizes, order, length_ranges, cell_range, tuned, uses):
+    def __init__(
+        self, *, model, stages, itemsizes, order, length_ranges, cell_range, round_axes, round_side,
+        tuned, uses
+    ):
+        self.round_axes, self.round_side = round_axes, round_side
         self.model, self.stages, self.itemsizes = model, tuple(stages), itemsizes
         self.order, self.tuned, self.uses = order, tuned, uses
         self.least_lengths = [lengths[0] for lengths in length_ranges]
@@ -84,6 +90,9 @@ cdef class ResizableJob:
     cdef bint takes(self, const Placed* x) noexcept:
         """Whether the first input's lengths are within the ranges, and its axes lie in order."""
         cdef Py_ssize_t cells = 1, slower = -1, length, stride
+        cdef bint is_round = not self.round_axes.empty()
+        for axis in self.round_axes:
+            is_round = is_round and x.shape[axis] % self.round_side == 0
         for axis in self.order:
             length, stride = x.shape[axis], llabs(x.strides[axis])
             if not self.least_lengths[axis] <= length <= self.most_lengths[axis]:
@@ -94,7 +103,7 @@ cdef class ResizableJob:
                 slower, cells = stride, cells * length
             if cells > self.most_cells:
                 return False
-        return cells >= self.least_cells
+        return cells >= self.least_cells and not is_round
 
     cdef TileProgram sized_stage(self, stage, vector[Placed]& values, Job job):
         """The stage's program, or None if a row of some array does not lie as it expects."""

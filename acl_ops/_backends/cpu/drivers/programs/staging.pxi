@@ -9,6 +9,10 @@ from acl_ops._backends.cpu.records.constants cimport Kernel
 from acl_ops._backends.cpu.records.structs cimport Box, Buffer, Port, Strides
 
 
+cdef extern from "simd/short_copy.h" nogil:
+    void copy_up_to_32 "short_copy<16>"(void*, const void*, Py_ssize_t)
+
+
 # For a `convert` that ranks: the first row's index, the step to the next, and each cell's offset.
 cdef struct Numbering:
     int64_t first

@@ -3,15 +3,13 @@
 from libc.math cimport NAN
 from libc.stdint cimport int8_t, int16_t, uint8_t
 
-from acl_ops._backends.cpu.kernels.calls cimport Band, Sampling, row_at
-from acl_ops._backends.cpu.kernels.lookahead cimport (
-    FETCH_DISTANCE, Lookahead, fetch_lines, prefetch
-)
+from acl_ops._backends.cpu.kernels.calls cimport Band, Block, Rows, row_at
+from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead, fetch, fetch_lines, prefetch
 from acl_ops._backends.cpu.kernels.vectors cimport (
     VECTOR_BYTES, Mask, Real, Vec, absolute, first_lanes, lanes, larger, load, load_as,
     misalignment_for, select, splat, store_as
 )
-from acl_ops._backends.cpu.records.constants cimport WIDEST_VECTOR
+from acl_ops._backends.cpu.records.constants cimport WIDEST_VECTOR, Kernel
 
 ctypedef fused Lane:
     int16_t
@@ -31,17 +29,11 @@ cdef inline Mask[Lane] is_valid(Lane nodata, Vec[Lane] cells) noexcept nogil:
     return (cells == cells) & (cells != splat(nodata))
 
 
-cdef inline void store_ahead(Lane* target, Vec[Lane] results, Py_ssize_t count) noexcept nogil:
-    prefetch(<char*>target + FETCH_DISTANCE)
-    store_as(target, results, count)
-
-
 cdef inline void sobel_at(
-    Variant variant, Lane nodata, const Sampling* work, Py_ssize_t row, Py_ssize_t lines,
-    Py_ssize_t at, Py_ssize_t count
+    Variant variant, Lane nodata, Block* rows, Py_ssize_t lines, Py_ssize_t at, Py_ssize_t step,
+    Py_ssize_t count
 ) noexcept nogil:
-    """A second line reuses the first one's loads."""
-    cdef Py_ssize_t step = work.window_step
+    """`rows` is gx, gy, above, centre and below. A second line reuses the first one's loads."""
     cdef Vec[Lane] left[4]
     cdef Vec[Lane] middle[4]
     cdef Vec[Lane] right[4]
@@ -51,9 +43,9 @@ cdef inline void sobel_at(
     cdef char* source
     cdef Py_ssize_t i
     for i in range(lines + 2):
-        source = <char*>(<Lane*>row_at(work.sources[0], 0, row + i) + at)
-        left[i], right[i] = load(<Lane*>source), load(<Lane*>(source + 2 * step))
-        middle[i] = load(<Lane*>(source + step))
+        source = at + (rows[2 + i].data if i < 3 else rows[4].data + rows[4].row)
+        left[i], right[i] = load(<Lane*>(source - step)), load(<Lane*>(source + step))
+        middle[i] = load(<Lane*>source)
         if Lane is not int16_t and variant == SPARSE:
             holes[i] = select(
                 is_valid(nodata, left[i]) & is_valid(nodata, middle[i])
@@ -70,44 +62,55 @@ cdef inline void sobel_at(
             # Subtracting 0 keeps the sign of a zero.
             marks = holes[i] + holes[i + 1] + holes[i + 2]
             across, down = across - marks, down - marks
-        store_ahead(<Lane*>row_at(work.targets[0], 0, row + i) + at, across, count)
+        store_as(<Lane*>(rows[0].data + i * rows[0].row + at), across, count)
         if variant != SUMMED:
-            store_ahead(<Lane*>row_at(work.targets[1], 0, row + i) + at, down, count)
+            store_as(<Lane*>(rows[1].data + i * rows[1].row + at), down, count)
 
 
 cdef inline void sobel_lines(
-    Variant variant, Lane nodata, const Sampling* work, Py_ssize_t row, Py_ssize_t lines
+    Variant variant, Lane nodata, const Rows* work, Py_ssize_t plane, Py_ssize_t row,
+    Py_ssize_t lines
 ) noexcept nogil:
-    """After the first vector, stores are aligned. The last overlaps the one before."""
-    cdef Py_ssize_t full = lanes(&nodata), last = max(work.length - full, 0), at = 0
-    cdef size_t misalignment = <size_t>row_at(work.targets[0], 0, row)
-    misalignment &= misalignment_for(work.length * sizeof(Lane))
-    cdef Py_ssize_t following = full - misalignment // sizeof(Lane)
+    cdef Py_ssize_t last = work.size - VECTOR_BYTES, step = work.step, at = 0, following, i
+    cdef Lookahead reading = work.ahead[0], writing = work.ahead[1]
+    cdef Block rows[5]
+    for i in range(5):
+        rows[i] = work.targets[0 if variant == SUMMED else i] if i < 2 else work.sources[i - 2]
+        rows[i].data = row_at(rows[i], plane, row)
+    cdef Py_ssize_t apart = rows[0].data - rows[1].data if writing.pace else 0
+    following = VECTOR_BYTES - (<size_t>rows[0].data & misalignment_for(work.size))
     while at < last:
-        sobel_at(variant, nodata, work, row, lines, at, full)
-        at, following = following, following + full
-    sobel_at(variant, nodata, work, row, lines, last, work.length - last)
+        fetch(&reading, lines * VECTOR_BYTES)
+        # The driver aims at one result; the other lies as far on.
+        prefetch(writing.next + apart)
+        fetch(&writing, lines * VECTOR_BYTES)
+        sobel_at(variant, nodata, rows, lines, at, step, lanes(&nodata))
+        at, following = following, following + VECTOR_BYTES
+    at = max(last, 0)
+    sobel_at(variant, nodata, rows, lines, at, step, (work.size - at) // sizeof(Lane))
+    work.ahead[0], work.ahead[1] = reading, writing
 
 
-cdef inline void sobel_rows(Variant variant, Lane nodata, const Sampling* given) noexcept nogil:
-    cdef Sampling work = given[0]
-    cdef Py_ssize_t row
-    for row in range(0, work.rows - 1, 2):
-        sobel_lines(variant, nodata, &work, row, 2)
-    if work.rows % 2:
-        sobel_lines(variant, nodata, &work, work.rows - 1, 1)
+cdef inline void sobel_rows(Variant variant, Lane nodata, const Rows* work) noexcept nogil:
+    """The sources are the rows above, at and below; left and right lie `step` away."""
+    cdef Py_ssize_t plane, row
+    for plane in range(work.planes):
+        for row in range(0, work.rows - 1, 2):
+            sobel_lines(variant, nodata, work, plane, row, 2)
+        if work.rows % 2:
+            sobel_lines(variant, nodata, work, plane, work.rows - 1, 1)
 
 
-cdef void sobel(const Sampling* work, Lane* lane) noexcept nogil:
+cdef void sobel(const Kernel* kernel, const Rows* work, Lane* lane) noexcept nogil:
     sobel_rows(PLAIN, <Lane>0, work)
 
 
-cdef void strength(const Sampling* work) noexcept nogil:
+cdef void strength(const Kernel* kernel, const Rows* work) noexcept nogil:
     sobel_rows[int16_t](SUMMED, 0, work)
 
 
-cdef void sparse(const Sampling* work, Real* lane) noexcept nogil:
-    sobel_rows(SPARSE, <Real>work.kernel.constants.sparse.nodata, work)
+cdef void sparse(const Kernel* kernel, const Rows* work, Real* lane) noexcept nogil:
+    sobel_rows(SPARSE, <Real>kernel.constants.sparse.nodata, work)
 
 
 ctypedef fused Octet:

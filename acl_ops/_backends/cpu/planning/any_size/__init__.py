@@ -40,6 +40,9 @@ _SIZE_CLASSES = (
 )
 #: After so many runs on one shape, the time that a tuned job saves would have paid for it.
 _USES_BEFORE_TUNING = 32
+#: Frames and feature maps come again and again, and their sides are mostly multiples of this. Few
+#: crops' are. So such shapes are tuned at once, if they cannot be later.
+_ROUND_SIDE = 8
 #: An example's length, so long that no lowering shortens a window to suit it.
 _LONG = 1 << 16
 #: Each stage is resized for each new shape, and the temporary has room for all their results.
@@ -96,6 +99,9 @@ def _plan(task: Task[Any], layouts: Sequence[Layout]) -> ResizableJob | None:
     if size_class != _SIZE_CLASSES[0] and any(matching.is_plain_box(x.op) for x in rounding):
         return None
 
+    if rounding and all(window.length % _ROUND_SIDE == 0 for window in task.windows):
+        return None
+
     made = [value for stage in pipeline.stages for value in stage.targets]
     values = list(dict.fromkeys([*pipeline.inputs, *pipeline.results, *made]))
     planned = []
@@ -118,6 +124,8 @@ def _plan(task: Task[Any], layouts: Sequence[Layout]) -> ResizableJob | None:
         cell_range=size_class.cells,
         tuned=partial(_tuned, task, layouts),
         uses=0 if rounding else _USES_BEFORE_TUNING,
+        round_axes=task.op.axes if rounding else (),
+        round_side=_ROUND_SIDE,
     )
 
 

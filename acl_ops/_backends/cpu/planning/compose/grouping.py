@@ -9,6 +9,7 @@ from acl_ops._backends.cpu.planning.pointwise import ranges
 from acl_ops._backends.cpu.planning.pointwise.listing import Listing, Value
 from acl_ops._backends.cpu.planning.pointwise.numbers import Number, Table
 from acl_ops._backends.cpu.planning.reduce import pooling
+from acl_ops._backends.cpu.planning.stencils import Diamond
 from acl_ops._backends.cpu.records.constants import MOST_OPERANDS
 from acl_ops._core.op import Op
 from acl_ops._core.operand import Operand, Shape
@@ -117,4 +118,4 @@ class _Writer:
 
 def _is_tuned(op: Op) -> bool:
     """Whether its kernels for bytes serve bools too. The others mark missing bools as they are."""
-    return isinstance(op, Correlate) or pooling.takes(matching.simplified(op))
+    return isinstance(op, Correlate | Diamond) or pooling.takes(matching.simplified(op))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from acl_ops._backends.cpu.planning.compose import bands, grouping, passes, strength
+from acl_ops._backends.cpu.planning.compose import bands, grouping, passes
 from acl_ops._backends.cpu.planning.pointwise.listing import Formula
 from acl_ops._backends.cpu.planning.pointwise.numbers import Table
 from acl_ops._backends.cpu.planning.tiling.placement import Array, Step
@@ -33,7 +33,7 @@ def plan(
     The job's temporary has to begin as `table` says. If it `mends`, each stage is followed by its
     `operators.mending_steps`.
     """
-    pipeline = grouping.staged(strength.merged(pipeline), table, shields_results=in_bands)
+    pipeline = grouping.staged(pipeline, table, shields_results=in_bands)
     first, *others = pipeline.stages
     if in_bands and (others or not isinstance(first.task.op, Formula)):
         return [bands.plan(pipeline, arrays, mends)._replace(temporary_bytes=table.size)]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from acl_ops._backends.cpu.planning.correlate import Strength
+from acl_ops._backends.cpu.planning.stencils import Strength
 from acl_ops._core import dtypes
 from acl_ops._core.pipeline.correlate import Correlate
 from acl_ops._core.pipeline.pointwise import COMPARISONS
