@@ -18,8 +18,8 @@ _FLOATS = (float, np.floating)
 
 @lru_cache(_CAPACITY)
 def slot(*key: Any) -> list[Any]:
-    """A list of one item: what was stored under this key, at first None."""
-    return [None]
+    """What was stored under this key, at first None, and a count of the calls before that."""
+    return [None, 0]
 
 
 clear = slot.cache_clear

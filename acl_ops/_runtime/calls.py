@@ -16,6 +16,8 @@ from acl_ops._runtime.profiling import open_profiles
 from acl_ops._runtime.selection import gather, kind_of
 
 _BACKENDS = ("cpu", "opencl", "cuda", "array_api")
+#: A shape that comes more often is prepared, which then saves the few microseconds of resizing.
+_RESIZED_RUNS = 16
 
 
 def run(
@@ -37,26 +39,23 @@ def run(
     if slot and (known := slot[0]) and are_identical(options, known[0]):
         prepared = known[1]
     else:
-        kind = kind_of(type(inputs[0]))
-        family = kind.family(inputs) if slot and not outs else None
-        shared = cache.slot(family, operator, options, backend) if family else None
-        is_known = shared and shared[0] and are_identical(options, shared[0][0])
-        prepared = shared[0][1](inputs) if shared and is_known else None
-        if prepared is None:
-            if any(isinstance(option, Deferred) for option in options):
-                options = tuple(x.value() if isinstance(x, Deferred) else x for x in options)
-                return run(operator, inputs, options, out, backend)
-            kind, call = accept(operator, inputs, thawed(options), out, backend)
-            if any(map(is_not, map(type, call.inputs), map(type, inputs))):
-                # Scalars and lists have become arrays, which may be known.
-                return run(operator, call.inputs, options, out, backend)
-            inputs, prepared = call.inputs, kind.prepare_call(call)
-            if not cache.is_immutable(options):
-                slot = shared = None
-            if shared and prepared.resized:
-                shared[0] = options, prepared.resized
-        if slot:
+        shared = None if outs or not slot else _shared_slot(operator, inputs, options, backend)
+        if slot and shared and (known := shared[0]) and not started and slot[1] < _RESIZED_RUNS:
+            slot[1] += 1
+            if are_identical(options, known[0]) and (results := known[1](inputs)):
+                return results[0] if len(results) == 1 else tuple.__new__(operator.results, results)
+        if any(isinstance(option, Deferred) for option in options):
+            options = tuple(x.value() if isinstance(x, Deferred) else x for x in options)
+            return run(operator, inputs, options, out, backend)
+        kind, call = accept(operator, inputs, thawed(options), out, backend)
+        if any(map(is_not, map(type, call.inputs), map(type, inputs))):
+            # Scalars and lists have become arrays, which may be known.
+            return run(operator, call.inputs, options, out, backend)
+        inputs, prepared = call.inputs, kind.prepare_call(call)
+        if slot and cache.is_immutable(options):
             slot[0] = options, prepared
+            if shared and prepared.run_resized:
+                shared[0] = options, prepared.run_resized
 
     if started and prepared.operands:
         work, profiles = partial(prepared.run, inputs, outs), profiling.listeners()
@@ -64,6 +63,14 @@ def run(
     else:
         results = prepared.run(inputs, outs, None)
     return results[0] if len(results) == 1 else tuple.__new__(operator.results, results)
+
+
+def _shared_slot(
+    operator: Operator, inputs: Arrays, options: tuple[Any, ...], backend: Any
+) -> list[Any] | None:
+    """The cache's slot for this call on inputs of any shape, if their kind has one."""
+    family = kind_of(type(inputs[0])).family(inputs)
+    return cache.slot(family, operator, options, backend) if family else None
 
 
 def accept(

@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 #: are the outs if given. It serves all arrays of one signature, so it must itself check
 #: whatever else can differ between them, and it keeps none of them alive.
 Run: TypeAlias = Callable[[Arrays, Arrays | None, Report | None], Arrays]
+#: Runs a prepared call on other inputs of the same `Kind.family`, with no outs and no Report. It
+#: returns None if those need preparing themselves, or may be in error.
+RunResized: TypeAlias = Callable[[Arrays], Arrays | None]
 
 
 class Call(NamedTuple):
@@ -68,8 +71,7 @@ class Prepared(NamedTuple):
     run: Run
     #: For the profiler. There are none where `run` makes another call, which has its own event.
     operands: tuple[Operand, ...]
-    #: Quickly prepares the same call on inputs of the same `Kind.family`, or returns None.
-    resized: "Callable[[Arrays], Prepared | None] | None" = None
+    run_resized: RunResized | None = None
 
 
 class Kind(ABC):
@@ -93,7 +95,7 @@ class Kind(ABC):
         return None
 
     def family(self, inputs: Arrays) -> Hashable:
-        """The `signature` without lengths and strides, if the kind's calls can be `resized`."""
+        """The `signature` without lengths and strides, if the kind's calls can `run_resized`."""
         return None
 
     def accept(self, inputs: Arrays) -> Arrays:
@@ -215,8 +217,8 @@ class TaskKind(Kind):
 
     def resizer(
         self, task: Task[Any], request: Request, inputs: Arrays, policy: Policy
-    ) -> Callable[[Arrays], Prepared | None] | None:
-        """`Prepared.resized` for a task that has just been prepared."""
+    ) -> RunResized | None:
+        """`Prepared.run_resized` for a task that has just been prepared."""
         return None
 
     def run(

@@ -15,7 +15,7 @@ X = np.ones((6, 6), np.float32)
 VOLUME = samples.values((10, 10, 20), "uint8")
 HUGE = 2**31 - 1
 FULL = {"kernel_size": HUGE, "stride": 1, "padding": HUGE - 1}
-WIDEST = {"kernel_size": 2049, "padding": 1024, "border": "mirror"}
+WIDEST = {"kernel_size": 2049, "padding": 1024, "border": "wrap"}
 COLUMN = np.broadcast_to(np.float32(1), (2**40, 1))
 BORDERS = [
     *({"border": name} for name in (None, "replicate", "mirror", "reflect", "wrap")),

@@ -189,7 +189,7 @@ def test_each_way_through_small_and_odd_windows(cpu_target, kernel, dtypes, shap
     for dtype, shape, style in product(dtypes.split(), shapes, styles):
         x = samples.values(shape, dtype, style=style)
         name, result = kernel_and_result(acl_ops.pool2d, x, **options)
-        assert kernel in name or "tiled" in cpu_target.name
+        assert kernel in name or cpu_target.name.endswith(("tiled", "any-size"))
         assert_pooled(cpu_target, result, reference.pool2d(x, **options))
 
 

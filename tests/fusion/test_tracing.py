@@ -49,7 +49,7 @@ def test_nor_is_an_option_or_a_branch():
 
 def test_a_new_threshold_plans_nothing(monkeypatch):
     assert_same(cover, IMAGE, 900)
-    monkeypatch.delattr("acl_ops._backends.cpu.planning.compose.fusion.plan")
+    monkeypatch.delattr("acl_ops._backends.cpu.planning.compose.pipelines.plan")
     for threshold in 0, 350, 2000:
         assert_same(cover, IMAGE, threshold)
 

@@ -27,12 +27,12 @@ def prepared(monkeypatch):
 
 
 def test_the_least_used_goes_first(prepared):
-    x = np.zeros((2, cache._CAPACITY + 2))
+    x = np.zeros((5, 2, cache._CAPACITY + 2))  # A batch, for which each shape is prepared anew.
     for width in range(2, cache._CAPACITY + 2):
-        acl_ops.pool2d(x[:, :width], 2)
+        acl_ops.pool2d(x[..., :width], 2)
         acl_ops.pool2d(x, 2)
-    acl_ops.pool2d(x[:, :2], 2)
-    assert (prepared.count(x.shape), prepared.count((2, 2))) == (1, 2)
+    acl_ops.pool2d(x[..., :2], 2)
+    assert (prepared.count(x.shape), prepared.count((5, 2, 2))) == (1, 2)
 
 
 def test_calls_and_plans_prepare_once_between_them(prepared):

@@ -55,6 +55,8 @@ def gradient_of(op: Op) -> Backprop | None:
     if isinstance(op, Polar):
         backward = PolarAdjoint(norm=op.norm, phase=op.phase, degrees=op.degrees)
         return Backprop(op, backward, reads_inputs=True)
+    if isinstance(op, _Recording):
+        return backprop_of(op.call)._replace(forward=op)
     options = {"axes": op.axes, "of": op}
     if isinstance(op, Correlate):
         forward = _RecordedCorrelate(**options) if op.has_missing_cells else op

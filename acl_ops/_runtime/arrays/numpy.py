@@ -1,7 +1,6 @@
 """NumPy arrays, and all that `np.asarray` takes."""
 
 from collections.abc import Callable, Hashable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,10 +10,9 @@ from acl_ops._backends import cpu
 from acl_ops._core import dtypes, layout
 from acl_ops._core.layout import layout_of
 from acl_ops._core.operand import Operand, Shape
-from acl_ops._core.report import Report
 from acl_ops._core.task import Arrays, Task, task_of
 from acl_ops._runtime.arrays import host, routing
-from acl_ops._runtime.kind import Policy, Prepared, Run, TaskKind, type_name
+from acl_ops._runtime.kind import Policy, Run, RunResized, TaskKind, type_name
 from acl_ops._runtime.operators import Request
 
 
@@ -66,41 +64,57 @@ class NumpyKind(TaskKind):
 
     def resizer(
         self, task: Task[Any], request: Request, inputs: Arrays, policy: Policy
-    ) -> Callable[[Arrays], Prepared | None] | None:
+    ) -> RunResized | None:
         if task.is_empty or self.choose_backend(task, inputs, policy.backend) != "cpu":
             return None
         jobs = cpu.resizable_jobs(task, layout.with_results(task, [*map(layout_of, inputs)]))
-        return partial(self._resized, task, request.shape_tests, jobs, policy) if jobs else None
+        return _Resizer(task, request.shape_tests, jobs).run if jobs else None
 
-    def _resized(
+
+class _Resizer:
+    """Runs a task on arrays of other shapes in a few microseconds, by CPU jobs for any size."""
+
+    def __init__(
         self,
         model: Task[Any],
         shape_tests: list[Callable[[Shape], bool]],
         jobs: "list[cpu.ResizableJob]",
-        policy: Policy,
-        inputs: Arrays,
-    ) -> Prepared | None:
-        """Prepare the model's call for other arrays. None leaves any error to full validation."""
-        shape = inputs[0].shape
-        if any([x.shape != shape for x in inputs]) or not all(
-            [test(shape) for test in shape_tests]
-        ):
-            return None
-        try:
-            task = task_of(model.op, [Operand(shape, x.dtype) for x in model.inputs])
-        except ValueError:
-            return None
-        strides = tuple([x.strides for x in inputs])
-        for each in jobs:
-            if job := each.sized(shape, strides):
-                watched = partial(self._run_reported, task, policy)
-                return Prepared(partial(job.run_or_defer, 0, watched), task.operands)
+    ) -> None:
+        self._model, self._shape_tests, self._jobs = model, shape_tests, jobs
+        #: Each axis with windows, and the lengths that the Op is known to accept along it.
+        self._accepted: list[tuple[int, set[int]]] = [(axis, set()) for axis in model.op.axes]
+
+    def run(self, inputs: Arrays) -> Arrays | None:
+        shape, strides = inputs[0].shape, (inputs[0].strides,)
+        for x in inputs[1:]:
+            if x.shape != shape:
+                return None
+            strides += (x.strides,)
+        for job in self._jobs if self._is_valid(shape) else ():
+            if sized := job.sized(shape, strides):
+                return sized.run_fresh(inputs, 0)
         return None
 
-    def _run_reported(
-        self, task: Task[Any], policy: Policy, inputs: Arrays, outs: None, report: Report
-    ) -> Arrays:
-        return self.run(task, inputs, outs, policy, report)
+    def _is_valid(self, shape: Shape) -> bool:
+        for test in self._shape_tests:
+            if not test(shape):
+                return False
+        for axis, lengths in self._accepted:
+            if shape[axis] not in lengths:
+                return self._validate(shape)
+        return True
+
+    def _validate(self, shape: Shape) -> bool:
+        """On arrays as small as these jobs take, an Op's checks go axis by axis."""
+        try:
+            task = task_of(self._model.op, [Operand(shape, x.dtype) for x in self._model.inputs])
+        except ValueError:
+            return False
+        if task.is_empty:
+            return False
+        for axis, lengths in self._accepted:
+            lengths.add(shape[axis])
+        return True
 
 
 def _is_bare_subclass(x: Any) -> bool:

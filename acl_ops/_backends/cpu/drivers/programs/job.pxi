@@ -104,7 +104,8 @@ cdef class Job:
     If its arithmetic overflows, or underflows and it `minds_underflow`, it calls `mending`
     unless that is None. That returns a second job, which then corrects the results.
 
-    A job that a ResizableJob made may give way to a `tuned` one once it has no `uses_left`.
+    A job that a ResizableJob made leaves that to the one that `tuned` makes. It also gives way to
+    that once it has no `uses_left`, unless those are negative.
     """
 
     cdef list programs
@@ -174,10 +175,15 @@ cdef class Job:
 
     cpdef Job for_next_run(self):
         """This job, or the tuned one that has taken over from it."""
-        if self.tuned is None:
+        if self.tuned is None or self.uses_left < 0:
             return self
         if self.uses_left > 0:
             self.uses_left -= 1
+            return self
+        return self.tuned_job()
+
+    cdef Job tuned_job(self):
+        if self.tuned is None:
             return self
         if not self.successor:
             self.successor.append(self.tuned())
@@ -194,7 +200,7 @@ cdef class Job:
                 return results
         return otherwise(inputs, results, report)
 
-    cdef tuple run_fresh(self, tuple inputs, int most_threads):
+    cpdef tuple run_fresh(self, tuple inputs, int most_threads):
         cdef tuple results = PyTuple_New(len(self.dtypes))
         cdef int number
         for number in range(len(self.dtypes)):
@@ -279,7 +285,7 @@ cdef class Job:
             unpoison(run.scratch, threads * run.scratch_bytes)
             PyMem_RawFree(memory)
         if raised:
-            second = self.mending()
+            second = self.tuned_job().mending()
             second = second if self.preset is None else second.with_preset(self.preset)
             second.run(inputs, results, most_threads)
         return used

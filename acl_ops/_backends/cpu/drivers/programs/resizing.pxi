@@ -80,11 +80,8 @@ cdef class ResizableJob:
             if number >= job.inputs:
                 job.shapes[number - job.inputs] = values[number].shape
                 job.strides[number - job.inputs] = values[number].strides
-        tuned = partial(self.tuned, shape, strides)
-        if job.mending is not None:
-            job.mending = partial(mending_of, tuned)
-        if self.uses:
-            job.tuned, job.uses_left, job.successor = tuned, self.uses, []
+        job.tuned, job.successor = partial(self.tuned, shape, strides), []
+        job.uses_left = self.uses or -1
         return job
 
     cdef bint takes(self, const Placed* x) noexcept:
@@ -155,10 +152,6 @@ cdef class ResizableJob:
         if number >= job.byte_ranges.size():
             y.offset = job.temporary_bytes
             job.temporary_bytes += pieces(size, CACHE_LINE) * CACHE_LINE
-
-
-def mending_of(tuned):
-    return (<Job>tuned()).mending()
 
 
 cdef int size_axis(FedAxis* fed, window) except -1:

@@ -42,7 +42,7 @@ _SIZE_CLASSES = (
 _USES_BEFORE_TUNING = 32
 #: Frames and feature maps come again and again, and their sides are mostly multiples of this. Few
 #: crops' are. So such shapes are tuned at once, if they cannot be later.
-_ROUND_SIDE = 8
+_ROUND_SIDE = 16
 #: An example's length, so long that no lowering shortens a window to suit it.
 _LONG = 1 << 16
 #: Each stage is resized for each new shape, and the temporary has room for all their results.

@@ -1,7 +1,7 @@
 """Plans one primitive as a TileProgram of one tile, which the driver repeats over any array."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from math import prod
 from typing import Any, NamedTuple
 
@@ -19,14 +19,20 @@ from acl_ops._core.op import Op
 from acl_ops._core.operand import Operand
 from acl_ops._core.pipeline.correlate import Correlate
 from acl_ops._core.pipeline.pointwise import Floor, Logical, Polar
-from acl_ops._core.pipeline.pooling import Pool
+from acl_ops._core.pipeline.pooling import Pool, Rank
 from acl_ops._core.planes import Extent
 from acl_ops._core.task import Task
 
 #: The planes of a tile of a volume.
 _PLANES = 8
+#: A tile of a line is as long as so many rows of an image's, so that starting it costs little.
+_LINE_IN_ROWS = 8
+#: A rank takes so long that the windows past the image's end cost more than further tiles do.
+_RANKED_ROWS = 12
 #: Windows that need a larger tile take so long that tuning a job to them costs little beside that.
 _MOST_PLACES = 1 << 16
+#: Crops have far fewer lengths than shapes, so a stage remembers the windows of so many.
+_KEPT_WINDOWS = 1024
 
 
 class ResizableStage(NamedTuple):
@@ -66,7 +72,9 @@ def plan(
     """Plan an example's task with tiles of about these `sides`. None if those would be too large."""
     op = matching.simplified(task.op)
     task, is_line = task._replace(op=op), roles.box_axes[1] == NO_AXIS
-    cells = _PLANES, sides[0], prod(sides) // 4 if is_line else sides[1]
+    rows, columns = sides
+    rows = min(rows, _RANKED_ROWS) if isinstance(op, Rank) else rows
+    cells = _PLANES, rows, columns * _LINE_IN_ROWS if is_line else columns
     cuts = [
         _cut(task, axis, tuple(x.strides[place] for x in arrays), cells[place])
         for place, axis in enumerate(roles.box_axes[:WINDOW_AXES])
@@ -91,7 +99,7 @@ def plan(
         box_axes=roles.box_axes,
         outer_axes=roles.outer_axes,
         places=sorted(places, key=lambda pair: -cuts[pair[1]].significance),
-        window=partial(_window, op),
+        window=lru_cache(_KEPT_WINDOWS)(partial(_window, op)),
     )
 
 
