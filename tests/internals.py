@@ -5,8 +5,8 @@ import inspect
 from acl_ops._backends import cpu
 from acl_ops._backends.gpu import launches
 from acl_ops._core import layout
+from acl_ops._core.gradients import gradient_of
 from acl_ops._core.operand import Operand
-from acl_ops._core.pipeline.gradients import gradient_of
 from acl_ops._core.pipeline.lowering import Composite, lower
 from acl_ops._core.task import task_of, unchecked_task
 from acl_ops._runtime import cache

@@ -200,8 +200,8 @@ def test_ctrl_c_in_a_loop_is_a_keyboard_interrupt(loop):
 def test_choosing_cuda_kernels_opens_no_gpu(monkeypatch):
     need("cuda.core")
     from acl_ops._backends.gpu.runtimes import cuda
+    from acl_ops._core.gradients import gradient_of
     from acl_ops._core.operand import Operand
-    from acl_ops._core.pipeline.gradients import gradient_of
     from acl_ops._core.pipeline.pooling import Reduce, Sliding
     from acl_ops._core.statistics import MAX
     from acl_ops._core.task import task_of

@@ -55,7 +55,9 @@ class Contest:
     def values_and_indices(self, task: Task[Pool], x: Array) -> Bundle:
         op, space = task.op, self.order.space
         if op.footprint:
-            return self._under_footprint(task, (x, windows.cell_indices(space, task, x.ndim)))
+            places = windows.cell_indices(space, task, x.ndim)
+            values, places = self._under_footprint(task, (x, places))
+            return values, space.xp.broadcast_to(places, values.shape)
         weights = index_weights(task.windows, op.index_dtype)
         counting = "int32" if op.index_dtype == "uint8" else space.widest_integer
         bundle: Bundle = (x,)

@@ -1,4 +1,4 @@
-"""The primitives of backward passes. `gradients.py` puts them together."""
+"""The primitives of backward passes. `_core/gradients` puts them together."""
 
 from collections.abc import Sequence
 from math import prod
@@ -53,9 +53,9 @@ class ChoiceAdjoint(Adjoint):
 
     #: The taps that can have been chosen, unless all can.
     footprint: Footprint | None = None
-    #: Whether the choices are a box's extremes. Windows that differ only along the first axis
-    #: then agree on the cell whenever they agree on its place along that axis, and so on.
-    is_separable: bool = False
+    #: Whether they are the extremes of a line's windows. Of those whose taps lie on the same cells
+    #: modulo the dilation, a later window then never chooses an earlier cell.
+    is_monotone: bool = False
 
 
 class SumAdjoint(Adjoint):

@@ -59,8 +59,8 @@ class Pool(Summary):
 
     @property
     def taps(self) -> list[Window]:
-        """Windows with the Op's taps and strides, and no lengths. A global axis has none."""
-        return [Window(1, 1, s.size, s.stride, s.dilation) for s in self.sliding if s.size]
+        """Windows with the Op's taps and strides, and no lengths. A global one overlaps no other."""
+        return [Window(1, 1, s.size or 1, s.stride, s.dilation) for s in self.sliding]
 
     @property
     def may_find_nothing(self) -> bool:

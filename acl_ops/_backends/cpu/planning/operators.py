@@ -10,10 +10,16 @@ from acl_ops._backends.cpu.planning.compose import focal, mending
 from acl_ops._backends.cpu.planning.pointwise import elementwise
 from acl_ops._backends.cpu.planning.reduce import pooling, valid_sums
 from acl_ops._backends.cpu.planning.tiling.placement import Array, Step
+from acl_ops._core.gradients.weighted import CorrelateAdjoint
 from acl_ops._core.op import Op
-from acl_ops._core.pipeline.adjoints import BorderAdjoint, ChoiceAdjoint, PolarAdjoint, SumAdjoint
+from acl_ops._core.pipeline.adjoints import (
+    BorderAdjoint,
+    ChoiceAdjoint,
+    PolarAdjoint,
+    SumAdjoint,
+    have_few_holders,
+)
 from acl_ops._core.pipeline.correlate import Correlate
-from acl_ops._core.pipeline.gradients import CorrelateAdjoint
 from acl_ops._core.pipeline.pointwise import Floor, Logical, Polar
 from acl_ops._core.pipeline.pooling import Rank, Reduce
 from acl_ops._core.task import Task
@@ -26,7 +32,8 @@ def _reduce(task: Task[Reduce], arrays: Sequence[Array]) -> list[Step]:
 
 
 def _choice_adjoint(task: Task[ChoiceAdjoint], arrays: Sequence[Array]) -> list[Step]:
-    return (collecting if collecting.beats_scattering(task) else scattering).choice(task, arrays)
+    can_visit = len(task.windows) == 2 and have_few_holders(task.windows)
+    return (collecting if can_visit else scattering).choice(task, arrays)
 
 
 #: Each takes a task and its arrays, and returns the passes over them.

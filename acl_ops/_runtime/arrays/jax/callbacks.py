@@ -13,8 +13,9 @@ from jax.experimental.buffer_callback import buffer_callback
 from acl_ops._backends import cpu, gpu
 from acl_ops._core import layout
 from acl_ops._core.errors import BackendError
+from acl_ops._core.gradients import backprop_of
+from acl_ops._core.gradients.halves import Half
 from acl_ops._core.lazy import importing
-from acl_ops._core.pipeline.gradients import Half, backprop_of
 from acl_ops._core.report import Report
 from acl_ops._core.task import Task
 from acl_ops._runtime import profiling

@@ -22,11 +22,12 @@ def run_as_spread(task: Task[Any], steps: Callable[..., Arrays], *inputs: Any) -
         # `vmap` hides a spread axis, and needs the mesh to spread our padding along that.
         with jax.sharding.use_abstract_mesh(sharding.mesh):
             return steps(*inputs)
-    wanted, axes = fitted(sharding, task.outputs[0].shape), sharding.mesh.explicit_axes
+    wanted = tuple(fitted(sharding, y.shape) for y in task.outputs)
+    axes = sharding.mesh.explicit_axes
     with jax.sharding.use_abstract_mesh(sharding.mesh):
-        if wanted != sharding:
+        if wanted[0] != sharding:
             # Left to XLA, a window with indices would fail to compile.
-            inputs = jax.sharding.reshard(inputs, wanted)
+            inputs = jax.sharding.reshard(inputs, wanted[0])
         return tuple(jax.sharding.auto_axes(steps, axes=axes, out_sharding=wanted)(*inputs))
 
 

@@ -16,9 +16,10 @@ from acl_ops._backends import array_api
 from acl_ops._backends.array_api import lax
 from acl_ops._backends.array_api.space import Shortcut
 from acl_ops._core import dtypes
+from acl_ops._core.gradients import backprop_of, gradient_of
+from acl_ops._core.gradients.totals import MomentBackward
 from acl_ops._core.op import Op
 from acl_ops._core.operand import Operand
-from acl_ops._core.pipeline.gradients import MomentBackward, backprop_of, gradient_of
 from acl_ops._core.task import Arrays, Task, unchecked_task
 from acl_ops._runtime.arrays.jax.callbacks import for_cpu, for_cuda
 from acl_ops._runtime.arrays.jax.interrupts import interruptible
@@ -47,9 +48,15 @@ def _floats(task: Task[Any]) -> int:
 
 def _types(like: Any, *others: Any, task: Task[Any], **_: Any) -> list[Any]:
     """The abstract results, which are spread over devices as the first operand is."""
-    shape = task.outputs[0].shape
-    like = like.update(shape=shape, sharding=fitted(like.sharding, shape), weak_type=False)
-    return [like.update(dtype=np.dtype(y.dtype)) for y in task.outputs]
+    return [
+        like.update(
+            shape=shape,
+            dtype=np.dtype(dtype),
+            sharding=fitted(like.sharding, shape),
+            weak_type=False,
+        )
+        for shape, dtype in task.outputs
+    ]
 
 
 def _tangent_types(*operands: Any, task: Task[Any], **_: Any) -> list[Any]:

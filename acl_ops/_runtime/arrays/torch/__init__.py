@@ -18,10 +18,10 @@ from acl_ops._backends import array_api, cpu
 from acl_ops._backends.array_api import aten
 from acl_ops._backends.array_api.space import Shortcut
 from acl_ops._core import dtypes, geometry, layout, overlap
+from acl_ops._core.gradients import gradient_of
 from acl_ops._core.lazy import importing
 from acl_ops._core.op import Op
 from acl_ops._core.operand import Operand
-from acl_ops._core.pipeline.gradients import gradient_of
 from acl_ops._core.pipeline.lowering import Composite, lower
 from acl_ops._core.report import Report
 from acl_ops._core.task import Arrays, Task, unchecked_task

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from acl_ops._core import dtypes, layout
-from acl_ops._core.pipeline.gradients import backprop_of
+from acl_ops._core.gradients import backprop_of
 from acl_ops._core.report import Report, configuring
 from acl_ops._core.task import Arrays, Task, unchecked_task
 from acl_ops._runtime import profiling
@@ -30,7 +30,7 @@ class BackwardPass:
         forward = unchecked_task(backprop.forward, call.inputs)
         self._kind, self._task, self._policy = kind, backprop.backward_task(forward, order), policy
         self._strides = layout.dense_strides(forward.outputs[0].shape, 1, order)
-        self._results = len(forward.outputs)
+        self._slopes = sum(y.dtype in dtypes.FLOATS for y in forward.outputs)
         #: The signature of the last tensors that kernels took as they were, and what ran them.
         self._last: tuple[Hashable, Run] | None = None
 
@@ -49,7 +49,7 @@ class BackwardPass:
             return last[1](tensors, None, report)
         if not has_memory or (torch.is_grad_enabled() and any(x.requires_grad for x in tensors)):
             return kind.run(self._task, tensors, None, policy._replace(backend="array_api"), report)
-        tensors = *map(self._in_order, tensors[: self._results]), *tensors[self._results :]
+        tensors = *map(self._in_order, tensors[: self._slopes]), *tensors[self._slopes :]
         # What was forced on the forward pass need not be able to take these.
         if policy.backend and not kind.memory(tensors).place:
             policy = policy._replace(backend=None)

@@ -14,9 +14,9 @@ from torch._subclasses import FakeTensor
 from torch._subclasses.functional_tensor import FunctionalTensor
 
 from acl_ops._core import dtypes
+from acl_ops._core.gradients import backprop_of
 from acl_ops._core.op import Op
 from acl_ops._core.operand import Operand
-from acl_ops._core.pipeline.gradients import backprop_of
 from acl_ops._core.report import Report
 from acl_ops._core.task import Arrays, Task, task_of
 from acl_ops._runtime import cache, profiling
@@ -118,7 +118,7 @@ class _InGraph(torch.autograd.Function):
         ctx.spelling, ctx.shape = spelling, x.shape
         ctx.floats = sum(y.is_floating_point() for y in results)
         ctx.save_for_backward(*([x] if backprop.reads_inputs else results[ctx.floats :]))
-        return results[: len(op.result_dtypes(dtypes.name_of(x.dtype)))]
+        return results if backprop.forward == op else results[: ctx.floats + len(op.index_results)]
 
     @staticmethod
     def backward(ctx: Any, *slopes: Any) -> tuple[Any, None]:

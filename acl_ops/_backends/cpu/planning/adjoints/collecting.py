@@ -1,7 +1,6 @@
 """Plans backward passes in which each cell visits its windows: drivers/programs/collecting.pxi."""
 
 from collections.abc import Sequence
-from math import prod
 from typing import Any, NamedTuple
 
 from acl_ops._backends.cpu import isa
@@ -16,8 +15,8 @@ from acl_ops._backends.cpu.records.constants import Kernel, StretchConstants
 from acl_ops._backends.cpu.records.structs import MOST_STREAMS, Box, Collecting, Edge, Share
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import Window, index_weights
+from acl_ops._core.gradients.weighted import CorrelateAdjoint
 from acl_ops._core.pipeline.adjoints import ChoiceAdjoint, SumAdjoint
-from acl_ops._core.pipeline.gradients import CorrelateAdjoint
 from acl_ops._core.planes import Extent
 from acl_ops._core.task import Task
 
@@ -29,8 +28,6 @@ _ROW_BYTES = 24 << 10
 _SIDE_IN_HALOS = 4
 #: Up to this stride, a kernel call for each phase of wide pixels beats stretching their rows.
 _MOST_PHASES = 4
-#: Up to so many windows for each cell, to compare all their indices beats scattering.
-_MOST_HOLDERS_OF_CHOICE = 49
 
 _KERNELS = {
     Share.IF_CHOSEN: "chosen",
@@ -54,11 +51,6 @@ class _Rule(NamedTuple):
     share: Share
     division: means.Means | None = None
     edge: Edge = Edge.CONSTANT
-
-
-def beats_scattering(task: Task[ChoiceAdjoint]) -> bool:
-    holders = prod(window.most_holders for window in task.windows)
-    return len(task.windows) == 2 and holders <= _MOST_HOLDERS_OF_CHOICE
 
 
 def choice(task: Task[ChoiceAdjoint], arrays: Sequence[Array]) -> list[Step]:

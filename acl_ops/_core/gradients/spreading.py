@@ -41,7 +41,7 @@ def spread(
     # A constant border is padding that counts.
     count_padding = op.count_padding or op.border is not None
     adjoint = SumAdjoint(divides=divides, count_padding=count_padding)
-    groups = _groups(geometry)
+    groups = axis_groups(geometry)
     if has_copies or len(groups) > 1:
         slopes = steps.cast(slopes, dtypes.working_float(slopes.dtype))
     for group in groups:
@@ -53,8 +53,8 @@ def spread(
     return fold_border(steps, op, windows, slopes) if has_copies else slopes
 
 
-def _groups(windows: Sequence[Window]) -> list[slice]:
-    """The axes that are taken together: the last two if a SumAdjoint can, and any other alone."""
+def axis_groups(windows: Sequence[Window]) -> list[slice]:
+    """The axes that are taken together: the last two if they have few holders, and others alone."""
     alone = [slice(number, number + 1) for number in range(len(windows))]
     return [*alone[:-2], slice(-2, None)] if have_few_holders(windows[-2:]) else alone
 

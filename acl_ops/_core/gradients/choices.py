@@ -1,0 +1,115 @@
+"""The gradients of extremes and ranks, which go to the cells that the windows chose."""
+
+from collections.abc import Sequence
+
+from acl_ops._core import dtypes
+from acl_ops._core.geometry import Border, Window, index_dtype_for
+from acl_ops._core.gradients import spreading
+from acl_ops._core.gradients.halves import Half, Recording
+from acl_ops._core.operand import Operand, replaced
+from acl_ops._core.pipeline import holes
+from acl_ops._core.pipeline.adjoints import Adjoint, ChoiceAdjoint
+from acl_ops._core.pipeline.lowering import Lowering, Value
+from acl_ops._core.pipeline.pooling import Pool, Rank, Reduce, sliding_of
+from acl_ops._core.statistics import MAX
+
+
+class _Choosing(Half):
+    """What both halves know of the passes in which the cells are chosen."""
+
+    @property
+    def chosen_border(self) -> Border | None:
+        """The call's border, unless it decides neither a result nor a tie.
+
+        Replicated cells lie next to their originals, whereas a mirrored one may come before others.
+        """
+        op: Pool = self.of
+        return None if op.has_redundant_border and op.border == Border("replicate") else op.border
+
+    @property
+    def can_choose_none(self) -> bool:
+        op: Pool = self.of
+        can_be_missing = op.least_count and not op.can_choose_omitted_nan
+        return bool(isinstance(op, Rank) or can_be_missing or op.may_find_nothing)
+
+    @property
+    def groups(self) -> list[slice]:
+        """The axes of each pass, from the last to the first.
+
+        A box's extreme is that of the extremes along its later axes, and so is the winner of a tie.
+        """
+        op: Pool = self.of
+        if isinstance(op, Rank) or op.footprint or op.indices or op.least_count > 1:
+            return [slice(None)]
+        return spreading.axis_groups(op.taps)
+
+    def pass_over(self, group: slice) -> Pool:
+        """The pooling with indices along some of the axes. Its input has any border already."""
+        op: Pool = self.call.over(group)
+        is_global = any(each.size is None for each in op.sliding)
+        return op.but(
+            indices=True,
+            index_dtype=op.index_dtype if op.indices or is_global else index_dtype_for(op.taps),
+            border=None,
+            **({"choices": op.chosen_cells} if isinstance(op, Rank) else {}),
+        )
+
+    def inner_windows(self, windows: Sequence[Window]) -> list[Window]:
+        return [w.with_border_as_input() if self.chosen_border else w for w in windows]
+
+
+class Forward(_Choosing, Recording):
+    """The call's results, the indices of each pass, and any results that chose no cell."""
+
+    def outputs(self, inputs: Sequence[Operand], windows: Sequence[Window]) -> tuple[Operand, ...]:
+        (y, *_), inner = self.call.outputs(inputs, windows), self.inner_windows(windows)
+        shape, indices = replaced(y.shape, self.axes, [window.length for window in inner]), []
+        for group in reversed(self.groups):
+            shape = replaced(shape, self.axes[group], [window.outputs for window in inner[group]])
+            indices += [Operand(shape, x) for x in self.pass_over(group).result_dtypes(y.dtype)[1:]]
+        return y, *indices, *([Operand(y.shape, "bool")] if self.can_choose_none else [])
+
+    def lower(self, steps: Lowering, windows: Sequence[Window], *inputs: Value) -> Sequence[Value]:
+        op, (x,), inner = self.call, inputs, self.inner_windows(windows)
+        y, indices = spreading.add_border(steps, op, windows, x) if self.chosen_border else x, []
+        for group in reversed(self.groups):
+            taking = self.pass_over(group).but(holes=op.holes._replace(keep=False))
+            if self.chosen_border:
+                taking = taking.but(sliding=sliding_of(inner[group]), ceil_mode=False)
+            y, *chosen = steps.apply(taking, y)
+            indices += chosen
+        (y,) = holes.keep_missing(steps, op, inputs, [y])
+        if not self.can_choose_none:
+            return [y, *indices]
+        if op.may_find_nothing and not op.least_count:
+            finding = op.but(statistic=MAX, dtype="uint8")
+            (found,) = steps.apply(finding, steps.full_like(x, 1, "uint8"))
+            return [y, *indices, steps.compute("equal", found, 0)]
+        return [y, *indices, holes.missing_results(steps, op, y)]
+
+
+class Backward(_Choosing, Adjoint):
+    """Sends each window's gradient to the cell that it chose, or half each to two."""
+
+    def lower(self, steps: Lowering, windows: Sequence[Window], *inputs: Value) -> Sequence[Value]:
+        op, (gradient, *indices), inner = self.call, inputs, self.inner_windows(windows)
+        if self.can_choose_none:
+            gradient = steps.compute("where", indices.pop(), 0, gradient)
+        if self.chosen_border or len(indices) > 1:
+            gradient = steps.cast(gradient, dtypes.working_float(gradient.dtype))
+        for group in self.groups:
+            axes = op.axes[group]
+            adjoint = ChoiceAdjoint(
+                axes=axes,
+                geometry=tuple(inner[group]),
+                footprint=op.footprint,
+                is_monotone=isinstance(op, Reduce) and op.footprint is None and len(axes) == 1,
+            )
+            (share,) = steps.apply(adjoint, gradient, indices.pop())
+            if isinstance(op, Rank) and indices:
+                both = steps.compute("add", share, *steps.apply(adjoint, gradient, indices.pop()))
+                share = steps.compute("multiply", both, 0.5)
+            gradient = share
+        return [
+            spreading.fold_border(steps, op, windows, gradient) if self.chosen_border else gradient
+        ]
