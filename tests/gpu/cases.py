@@ -28,7 +28,7 @@ from acl_ops._core.task import task_of
 from acl_ops._runtime.kind import Policy
 from acl_ops._runtime.selection import select
 
-WIDE_KERNELS = ("line", "short_planes", "sliding", "patches", "packed_patches")
+WIDE_KERNELS = ("line", "short_planes", "sliding", "patches")
 
 
 class Case(NamedTuple):
@@ -196,8 +196,8 @@ CASES = [
     pool("line", "float32", (131, 137), "global", mode="avg"),
     pool("line", "float32", (2, 50, 45, 3), "global", **INDICES, **OMIT, **NHWC),
     # Wide windows: side by side, sliding, and sliding over a block tree.
-    pool("packed_patches", "float32", (2, 40, 72), (18, 24), mode="avg", padding=(3, 4)),
-    pool("packed_patches", "uint8", (35, 48), 16, ceil_mode=True, **INDICES),
+    pool("patches", "float32", (2, 40, 72), (18, 24), mode="avg", padding=(3, 4)),
+    pool("patches", "uint8", (35, 48), 16, ceil_mode=True, **INDICES),
     pool("patches", "int64", (40, 70), (17, 33), mode="avg", ceil_mode=True),
     pool("line", "float32", (40, 70), 17, 9, mode="rms"),
     pool("sliding", "float32", (19, 23), 15, 1, 7, mode="avg", count_include_pad=True, **OMIT),
@@ -221,11 +221,11 @@ RASTER_CASES = [
         "box", pool2d, "float32", (9, 11, 3), 7, mode="std", border="mirror", axes=(0, 1), **FILTER
     ),
     # Wide ones axis by axis: alone, over a block tree, and by teams.
-    raster("axis", pool2d, "float32", (19, 23), 15, mode="std", nodata=-1, **FILTER, **KEEP),
+    raster("sliding", pool2d, "float32", (19, 23), 15, mode="std", nodata=-1, **FILTER, **KEEP),
     raster(
-        "axis", pool1d, "int64", (2, 330), 140, mode="avg", border="constant", cval=-5, **FILTER
+        "sliding", pool1d, "int64", (2, 330), 140, mode="avg", border="constant", cval=-5, **FILTER
     ),
-    raster("axis", pool3d, "float32", (2, 70, 150), "global", nodata=np.nan, **INDICES),
+    raster("line", pool3d, "float32", (2, 70, 150), "global", nodata=np.nan, **INDICES),
     # Medians and majorities: by a network, by search, and by sorting.
     raster("network", pool2d, "float16", (9, 14), 5, mode="median", border="reflect", **FILTER),
     raster("network", pool2d, "uint8", (9, 15), 2, mode="majority", nodata=255, ceil_mode=True),
@@ -244,7 +244,9 @@ RASTER_CASES = [
 #: One for each file of kernels, to be run with a mask. The ball takes a table.
 MASKED_CASES = [
     raster("box", pool2d, "float32", (2, 9, 14), 3, stride=2, padding=1, **INDICES),
-    raster("axis", pool2d, "uint8", (9, 80), (3, 40), mode="avg", border="wrap", **FILTER, **KEEP),
+    raster(
+        "sliding", pool2d, "uint8", (9, 80), (3, 40), mode="avg", border="wrap", **FILTER, **KEEP
+    ),
     raster("network", pool2d, "int32", (9, 14), 3, mode="median", nodata=4, **FILTER),
     raster("search", pool1d, "uint8", (3, 100), 30, mode="majority"),
     raster("sorted", pool2d, "float32", (36, 40), 18, mode="median"),

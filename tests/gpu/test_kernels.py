@@ -34,7 +34,7 @@ def test_each_kernel_gives_the_reference_result(gpu_target, case):
 
 # The sizes of aggregates, and of a launch's chords, change with that of an index.
 @pytest.mark.unthinned
-@pytest.mark.parametrize("case", rasters_slow(FAMILIES, but=("axis", "chords")), ids=str)
+@pytest.mark.parametrize("case", rasters_slow(FAMILIES, but=("sliding", "line", "chords")), ids=str)
 def test_64_bit_indices(gpu_target, case, replanned, monkeypatch):
     wide = internals.force_64_bit_indices(monkeypatch)
     case.check(gpu_target)

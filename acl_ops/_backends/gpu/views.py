@@ -49,10 +49,6 @@ class View(NamedTuple):
             if length > 1
         )
 
-    def with_first_axis(self) -> "View":
-        """The same memory with one more axis, of length 1."""
-        return self._replace(shape=(1, *self.shape), strides=(0, *self.strides))
-
     def as_bytes(self, swap: bool = False) -> "View":
         """The same memory with one more axis, along each element's bytes."""
         return self._replace(

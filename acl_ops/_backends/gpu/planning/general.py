@@ -1,4 +1,4 @@
-"""Chooses the general kernel for each operator that the tuned kernels cannot take."""
+"""Plans the morphology and the Sobel that the tuned kernels cannot take."""
 
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -9,36 +9,17 @@ from acl_ops._backends.gpu.planning.arrays import cell_rule, kernel_args, volume
 from acl_ops._backends.gpu.planning.arrays.kernel_args import PlainParameters
 from acl_ops._backends.gpu.planning.arrays.volume_programs import RUN, VolumeProgram
 from acl_ops._backends.gpu.planning.arrays.volumes import VolumeOperands
-from acl_ops._backends.gpu.planning.rank import ranks
-from acl_ops._backends.gpu.planning.reduce import aggregates, footprints
+from acl_ops._backends.gpu.planning.reduce import footprints
 from acl_ops._backends.gpu.planning.reduce.accumulators import Accumulator
+from acl_ops._backends.gpu.planning.stencils import in_sobel_order
 from acl_ops._backends.gpu.views import View
 from acl_ops._core import layout
 from acl_ops._core.operand import Operand
 from acl_ops._core.ops.filters import Morphology, Sobel
-from acl_ops._core.ops.pooling import Pool
-from acl_ops._core.statistics import Ranked
 from acl_ops._core.task import Task
 
 #: Adds the launches for a task, given its inputs and outputs.
 Planner: TypeAlias = Callable[[Builder, Any, list[View], list[View]], None]
-
-
-def pool(builder: Builder, task: Task[Pool], inputs: list[View], outputs: list[View]) -> None:
-    op, operands = task.op, _operands_of(task, inputs, outputs)
-    source, result = inputs[0].dtype, outputs[0].dtype
-    rule = cell_rule.rule_of(op, source, result)
-    accumulator = Accumulator(
-        op.statistic, source, result, indices=outputs[1].dtype if op.indices else None
-    )
-    if isinstance(op.statistic, Ranked):
-        ranks.pool(builder, op.statistic, source, result, operands, rule)
-    elif op.footprint:
-        footprints.pool(builder, accumulator, operands, rule, op.footprint)
-        if rule.keeps_missing:
-            footprints.keep_missing(builder, accumulator, operands, rule)
-    else:
-        aggregates.pool(builder, accumulator, operands, rule)
 
 
 def morphology(
@@ -68,15 +49,14 @@ def morphology(
     rule = cell_rule.rule_of(op, x.dtype, x.dtype)
     if rule.keeps_missing:
         accumulator = Accumulator(op.extremes[-1], x.dtype, x.dtype)
-        footprints.keep_missing(builder, accumulator, _operands_of(task, inputs, outputs), rule)
+        footprints.keep_missing(
+            builder, accumulator, volumes.operands_of(task, inputs, outputs), rule
+        )
 
 
-def sobel(builder: Builder, task: Task[Sobel], inputs: list[View], outputs: list[View]) -> None:
-    op, operands = task.op, _operands_of(task, inputs, outputs)
-    if operands.axes[2].number == 0:  # The caller's rows lie closer in memory than the columns.
-        operands = _operands_of(task, inputs, outputs[::-1])
-    source, result = inputs[0].dtype, outputs[0].dtype
-    rule = cell_rule.rule_of(op.cell_rule, source, result)
+def sobel(builder: Builder, task: Task[Sobel], operands: VolumeOperands) -> None:
+    source, result = task.inputs[0].dtype, task.outputs[0].dtype
+    operands, rule = in_sobel_order(operands), cell_rule.rule_of(task.op.cell_rule, source, result)
     defines: Defines = {"X": TAGS[source], "Y": TAGS[result]}
     program = VolumeProgram(
         "sobel",
@@ -87,9 +67,3 @@ def sobel(builder: Builder, task: Task[Sobel], inputs: list[View], outputs: list
     args = kernel_args.args_of(operands, rule, program.wide, RUN)
     program = volume_programs.specialised(program, operands, args, unrolls=True)
     volume_programs.launch(builder, program, "holes", operands, PlainParameters(args))
-
-
-def _operands_of(task: Task[Any], inputs: list[View], outputs: list[View]) -> VolumeOperands:
-    operands = volumes.operands_of(task, inputs, outputs)
-    assert operands is not None, "staging leaves arrays that can be seen as volumes"
-    return operands

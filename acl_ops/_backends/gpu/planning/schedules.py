@@ -6,8 +6,8 @@ from typing import Any
 
 from acl_ops._backends.gpu.launches import GROUP, Builder, Schedule
 from acl_ops._backends.gpu.planning import adjoints, fusion, general, pointwise, staging, stencils
-from acl_ops._backends.gpu.planning.arrays import planes
-from acl_ops._backends.gpu.planning.arrays.planes import PlaneOperands
+from acl_ops._backends.gpu.planning.arrays import volumes
+from acl_ops._backends.gpu.planning.arrays.volumes import VolumeOperands
 from acl_ops._backends.gpu.planning.general import Planner
 from acl_ops._backends.gpu.planning.reduce import pooling
 from acl_ops._backends.gpu.views import View
@@ -22,14 +22,11 @@ from acl_ops._core.ops.pooling import Pool
 from acl_ops._core.task import Task
 
 
-def _on_planes(plan: Callable[[Builder, Task[Any], PlaneOperands], None]) -> Planner:
-    """Adapt a planner that takes its operands as planes to one that takes views."""
+def _on_volumes(plan: Callable[[Builder, Task[Any], VolumeOperands], None]) -> Planner:
+    """Adapt a planner that takes its operands as volumes to one that takes views."""
 
     def planner(builder: Builder, task: Task[Any], inputs: list[View], outputs: list[View]) -> None:
-        (image,), others = staging.image_and_others(task, inputs, outputs)
-        operands = planes.operands_of(image, others, task.op.axes)
-        assert operands is not None, "staging leaves arrays that can be seen as planes"
-        plan(builder, task, operands)
+        plan(builder, task, volumes.operands_of(task, inputs, outputs))
 
     return planner
 
@@ -38,7 +35,7 @@ def _morphology(
     builder: Builder, task: Task[Morphology], inputs: list[View], outputs: list[View]
 ) -> None:
     if task.op.iterations:
-        _on_planes(stencils.morphology)(builder, task, inputs, outputs)
+        _on_volumes(stencils.morphology)(builder, task, inputs, outputs)
     else:
         pointwise.copy(builder, inputs[0], outputs[0])
 
@@ -48,13 +45,13 @@ _PLANNERS: dict[type[Op], Planner] = {
     Floor: pointwise.floor,
     Logical: pointwise.logical,
     Polar: pointwise.polar,
-    Pool: _on_planes(pooling.pool),
+    Pool: _on_volumes(pooling.pool),
     Morphology: _morphology,
-    Cross: _on_planes(stencils.cross),
-    Sobel: _on_planes(stencils.sobel),
-    ChoiceAdjoint: _on_planes(adjoints.choice),
-    SumAdjoint: _on_planes(adjoints.total),
-    SobelAdjoint: _on_planes(adjoints.sobel),
+    Cross: _on_volumes(stencils.cross),
+    Sobel: _on_volumes(stencils.sobel),
+    ChoiceAdjoint: _on_volumes(adjoints.choice),
+    SumAdjoint: _on_volumes(adjoints.total),
+    SobelAdjoint: _on_volumes(adjoints.sobel),
     PolarAdjoint: pointwise.polar_adjoint,
 }
 
@@ -110,14 +107,7 @@ def _plan(
     """Add a task's launches, between the copies to and from any staged operands."""
     if basic := task.op.as_basic():
         task = task._replace(op=basic)
-        if len(task.windows) == 1:
-            task = task.with_first_axis()
-            inputs, outputs = ([x.with_first_axis() for x in side] for side in (inputs, outputs))
-    if isinstance(task.op, Fused):
-        staged = staging.for_chain(builder, inputs)
-    else:
-        stage = staging.for_planes if basic else staging.for_volumes
-        staged = stage(builder, task, inputs, outputs, clobbers)
+    staged = staging.stand_ins(builder, task, inputs, outputs, clobbers)
     for x in inputs:
         if x.slot in staged:
             staging.transfer(builder, x, staged[x.slot])
@@ -131,7 +121,7 @@ def _plan(
 # These planners call `_plan` for parts of their work, so they are entered after it.
 _PLANNERS[Fused] = partial(fusion.plan, _plan)
 _GENERAL_PLANNERS: dict[type[Op], Planner] = {
-    Pool: general.pool,
+    Pool: _on_volumes(pooling.pool),
     Morphology: partial(general.morphology, _plan),
-    Sobel: general.sobel,
+    Sobel: _on_volumes(general.sobel),
 }

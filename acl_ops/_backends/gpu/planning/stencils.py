@@ -1,19 +1,19 @@
 """Launches of dilation, erosion and Sobel."""
 
-from math import prod
 from typing import NamedTuple
 
 from acl_ops._backends.gpu.codegen.programs import TAGS, Defines
-from acl_ops._backends.gpu.launches import Builder, is_wide
+from acl_ops._backends.gpu.launches import Builder
 from acl_ops._backends.gpu.planning import tiles
-from acl_ops._backends.gpu.planning.arrays import planes, structs
-from acl_ops._backends.gpu.planning.arrays.planes import Dims4, Grid, PlaneOperands, Planes
-from acl_ops._backends.gpu.planning.arrays.structs import KernelWindow
+from acl_ops._backends.gpu.planning.arrays import cell_rule, kernel_args, volume_programs
+from acl_ops._backends.gpu.planning.arrays.cell_rule import CellRule
+from acl_ops._backends.gpu.planning.arrays.kernel_args import KernelArgs
+from acl_ops._backends.gpu.planning.arrays.volume_programs import VolumeProgram
+from acl_ops._backends.gpu.planning.arrays.volumes import MaskedVolume, Volume, VolumeOperands
 from acl_ops._backends.gpu.planning.reduce import lines, pooling
 from acl_ops._backends.gpu.planning.reduce.accumulators import Accumulator
-from acl_ops._core.dtypes import bits_of
 from acl_ops._core.footprints import CROSS
-from acl_ops._core.geometry import Window, index_weights
+from acl_ops._core.geometry import Window
 from acl_ops._core.ops.filters import Cross, Morphology, Sobel
 from acl_ops._core.task import Task
 
@@ -26,143 +26,123 @@ _MOST_STEPS_ON_BYTES = 4
 
 
 class CrossParameters(NamedTuple):
-    items: int
-    grid: Grid
-    x: Dims4
-    y: Dims4
-    rows: KernelWindow
-    columns: KernelWindow
-    border: structs.CellBits
+    args: KernelArgs
     #: The distance from a cell to the four others that it is compared with.
     arm: int
     #: How far the output's first cell is from the input's, along both axes.
     crop: int
 
 
-def morphology(builder: Builder, task: Task[Morphology], operands: PlaneOperands) -> None:
+def morphology(builder: Builder, task: Task[Morphology], operands: VolumeOperands) -> None:
     """Plan the iterations of a 3 x 3 square or cross."""
-    dtype = task.inputs[0].dtype
-    accumulator = Accumulator(task.op.statistic, dtype, dtype, cval=task.op.border.value)
-    crop = task.op.iterations if task.op.border.mode == "valid" else 0
-    if task.op.footprint == CROSS and task.op.iterations > 1:
-        _iterated_cross(builder, accumulator, operands, task.op.cross_arms(task.windows), crop)
-    elif tiles.fits(*(square := _square(operands, task.op.iterations))):
-        pooling.in_tiles(builder, accumulator, operands, square, cross=task.op.footprint == CROSS)
-    elif task.op.iterations <= _STEP_RADIUS * max(_MOST_STEPS_ON_BYTES // operands.x.itemsize, 1):
-        _iterated_square(builder, accumulator, operands, task.op.iterations, bool(crop))
+    op, dtype = task.op, task.inputs[0].dtype
+    accumulator = Accumulator(op.statistic, dtype, dtype)
+    # A replicated or mirrored cell repeats one that the window holds already.
+    rule = cell_rule.rule_of(op, dtype, dtype)
+    rule = rule._replace(border=0) if rule.copies else rule
+    crops = op.border.mode == "valid"
+    square = _with_square(operands, op.iterations, crops)
+    most_steps = max(_MOST_STEPS_ON_BYTES // operands.x.values.itemsize, 1)
+    if op.footprint == CROSS and op.iterations > 1:
+        arms, crop = op.cross_arms(task.windows), op.iterations if crops else 0
+        _iterated_cross(builder, accumulator, operands, rule, arms, crop)
+    elif tiles.fits(*square.windows):
+        pooling.in_tiles(builder, accumulator, square, rule, cross=op.footprint == CROSS)
+    elif op.iterations <= _STEP_RADIUS * most_steps:
+        _iterated_square(builder, accumulator, operands, rule, op.iterations, crops)
     else:
-        windows = operands.ordered(*task.op.square(task.windows))
-        lines.pool(builder, accumulator, operands, windows, (0, 0))
+        windows = [operands.windows[0], *op.square(operands.windows[1:])]
+        lines.pool(builder, accumulator, operands.with_windows(windows), rule)
 
 
-def sobel(builder: Builder, task: Task[Sobel], operands: PlaneOperands) -> None:
-    source = task.inputs[0].dtype
-    defines: Defines = {"X": TAGS[source], "Y": TAGS[task.outputs[0].dtype]}
-    defines |= {
-        "FILL": task.op.border.mode == "constant",
-        "MIRROR": task.op.border.mode == "mirror",
-    }
-    operands = operands._replace(outputs=operands.ordered(*operands.outputs))
-    border = structs.cell_bits(bits_of(task.op.border.cell, source), source)
-    tiles.launch(
-        builder,
-        "sobel",
-        ("stencils/sobel.h", "stencils/sobel.cl"),
-        defines,
-        operands,
-        _square(operands, 1),
-        border,
+def sobel(builder: Builder, task: Task[Sobel], operands: VolumeOperands) -> None:
+    source, result, mode = task.inputs[0].dtype, task.outputs[0].dtype, task.op.border.mode
+    defines: Defines = {"X": TAGS[source], "Y": TAGS[result]}
+    defines |= {"FILL": mode == "constant", "MIRRORS": mode == "mirror"}
+    operands = _with_square(in_sobel_order(operands), 1, crops=mode == "valid")
+    files = "stencils/sobel.h", "stencils/sobel.cl"
+    rule = cell_rule.rule_of(task.op.cell_rule, source, result)
+    tiles.launch(builder, "sobel", files, defines, operands, rule)
+
+
+def in_sobel_order(operands: VolumeOperands) -> VolumeOperands:
+    """Sobel's operands in its kernels' order: the differences along the last axis come first."""
+    if operands.axes[2].number == 1:
+        return operands
+    along_rows, down_columns = operands.outputs
+    return operands._replace(y=MaskedVolume(down_columns), second=along_rows)
+
+
+def _with_square(operands: VolumeOperands, radius: int, crops: bool) -> VolumeOperands:
+    """The operands with the windows of a square, which are padded unless it `crops` the image."""
+    plane, *sides = operands.windows
+    padding, size = 0 if crops else radius, 2 * radius + 1
+    square = (
+        Window(w.length, w.length + 2 * (padding - radius), size, before=padding, after=padding)
+        for w in sides
     )
+    return operands.with_windows([plane, *square])
 
 
-def _square(operands: PlaneOperands, radius: int) -> tuple[Window, Window]:
-    """The windows of a square of some radius, which are padded unless the output is cropped."""
-    x, y = operands.x.shape, operands.outputs[0].shape
-    padding = radius if x == y else 0
-    rows = Window(x.row, y.row, 2 * radius + 1, before=padding, after=padding)
-    return rows, rows._replace(length=x.column, outputs=y.column)
-
-
-def _scratch_like_input(builder: Builder, operands: PlaneOperands, count: int) -> list[Planes]:
+def _scratch_like_input(builder: Builder, operands: VolumeOperands, count: int) -> list[Volume]:
     """Reserve `count` buffers like the input, which passes write in turn."""
-    x = operands.x
-    return [planes.scratch(builder, x.shape, x.itemsize, operands.channels) for _ in range(count)]
+    lengths = [window.length for window in operands.windows]
+    return [operands.scratch(builder, lengths, operands.x.values.itemsize) for _ in range(count)]
 
 
 def _iterated_square(
     builder: Builder,
     accumulator: Accumulator,
-    operands: PlaneOperands,
+    operands: VolumeOperands,
+    rule: CellRule,
     iterations: int,
     crops: bool,
 ) -> None:
     """Plan a large square as a few smaller ones, whose radii add up to `iterations`."""
     steps = -(-iterations // _STEP_RADIUS)
     between, *others = _scratch_like_input(builder, operands, min(steps, 2))
-    source = operands.x
+    step = operands
     for number in range(steps):
-        radius = (iterations + number) // steps
-        outer, rows, columns, inner = source.shape
-        lost = 2 * radius if crops else 0
-        shape = Dims4(outer, rows - lost, columns - lost, inner)
-        target = operands.outputs[0] if number == steps - 1 else others[0]._replace(shape=shape)
-        step = operands._replace(x=source, outputs=(target,))
-        pooling.in_two_passes(builder, accumulator, step, _square(step, radius), between)
-        source = target
+        target = operands.y if number == steps - 1 else MaskedVolume(others[0])
+        step = _with_square(step._replace(y=target), (iterations + number) // steps, crops)
+        pooling.in_two_passes(builder, accumulator, step, rule, between)
+        step = step._replace(x=target).with_windows([Window(w.outputs, 1) for w in step.windows])
 
 
 def _iterated_cross(
-    builder: Builder, accumulator: Accumulator, operands: PlaneOperands, arms: list[int], crop: int
+    builder: Builder,
+    accumulator: Accumulator,
+    operands: VolumeOperands,
+    rule: CellRule,
+    arms: list[int],
+    crop: int,
 ) -> None:
     """Plan the 3 x 3 cross, and then a pass for each of the further `arms`."""
-    ping_pong = _scratch_like_input(builder, operands, min(len(arms) - 1, 2))
-    first = operands._replace(outputs=(ping_pong[0],))
-    pooling.in_tiles(builder, accumulator, first, _square(first, 1), cross=True)
+    ping_pong = [*map(MaskedVolume, _scratch_like_input(builder, operands, min(len(arms) - 1, 2)))]
+    whole = _with_square(operands, 1, crops=False)
+    pooling.in_tiles(builder, accumulator, whole._replace(y=ping_pong[0]), rule, cross=True)
     for number, arm in enumerate(arms[1:]):
         is_last = number == len(arms) - 2
-        targets = operands.outputs if is_last else (ping_pong[1 - number % 2],)
-        step = operands._replace(x=ping_pong[number % 2], outputs=targets)
+        step = operands if is_last else whole._replace(y=ping_pong[1 - number % 2])
+        step = step._replace(x=ping_pong[number % 2])
         _cross_pass(builder, accumulator, step, arm, crop if is_last else 0)
 
 
-def cross(builder: Builder, task: Task[Cross], operands: PlaneOperands) -> None:
+def cross(builder: Builder, task: Task[Cross], operands: VolumeOperands) -> None:
     """Plan one pass of an iterated cross as an operator of its own."""
     op, dtype = task.op, task.inputs[0].dtype
-    indices = op.index_dtype if op.indices else None
-    weights = operands.ordered(*index_weights(task.windows, op.index_dtype))
-    accumulator = Accumulator(op.statistic, dtype, dtype, indices=indices)
-    _cross_pass(builder, accumulator, operands, op.arm, op.arm, weights)
+    accumulator = Accumulator(op.statistic, dtype, dtype, op.index_dtype if op.indices else None)
+    _cross_pass(builder, accumulator, operands, op.arm, op.arm)
 
 
 def _cross_pass(
-    builder: Builder,
-    accumulator: Accumulator,
-    operands: PlaneOperands,
-    arm: int,
-    crop: int,
-    weights: tuple[int, int] = (0, 0),
+    builder: Builder, accumulator: Accumulator, operands: VolumeOperands, arm: int, crop: int
 ) -> None:
-    source, target, windows = operands.x, operands.outputs[0], _square(operands, 1)
-    wide = is_wide(2 * planes.largest_index(operands, windows, weights))
-    parameters = CrossParameters(
-        prod(target.shape),
-        planes.grid(target.shape, wide),
-        source.strides,
-        target.strides,
-        structs.kernel_window(windows[0], wide, weights[0]),
-        structs.kernel_window(windows[1], wide, weights[1]),
-        accumulator.border(),
-        arm,
-        crop,
-    )
-    builder.launch(
-        accumulator.statistic.name,
-        ("common/windows.h", "common/planes.h", "reduce/reduction.h", "reduce/cross.cl"),
-        accumulator.defines(small=True) | {"CHANNELS": operands.channels},
-        "arms",
-        parameters.items,
-        [source.start],
-        [output.start for output in operands.outputs],
-        parameters,
-        wide,
-    )
+    # The kernel needs only the lengths, and a window of many iterations could outgrow its indices.
+    operands = operands.with_windows([Window(w.length, w.outputs) for w in operands.windows])
+    wide = kernel_args.needs_wide(operands, CellRule(), *(w.length + arm for w in operands.windows))
+    files, name = ("reduce/reduction.h", "reduce/cross.cl"), accumulator.statistic.name
+    program = VolumeProgram(name, files, accumulator.defines(small=True), wide)
+    program = program.knowing(volume_programs.layout_fields(operands))
+    parameters = CrossParameters(kernel_args.args_of(operands, CellRule(), wide), arm, crop)
+    volume_programs.launch(builder, program, "arms", operands, parameters)

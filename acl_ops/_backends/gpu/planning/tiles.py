@@ -3,21 +3,16 @@
 A thread makes a *tile* of outputs, which is some rows of lanes. A *run* is the lanes of one row.
 """
 
-from math import gcd, prod
+from math import gcd
 from typing import NamedTuple
 
 from acl_ops._backends.gpu.codegen.programs import Defines
-from acl_ops._backends.gpu.launches import Builder, is_wide
-from acl_ops._backends.gpu.planning.arrays import planes, structs
-from acl_ops._backends.gpu.planning.arrays.planes import (
-    COLUMNS,
-    INNER,
-    Dims4,
-    Grid,
-    PlaneOperands,
-    Planes,
-)
-from acl_ops._backends.gpu.planning.arrays.structs import CellBits, KernelWindow
+from acl_ops._backends.gpu.launches import Builder
+from acl_ops._backends.gpu.planning.arrays import kernel_args, volume_programs
+from acl_ops._backends.gpu.planning.arrays.cell_rule import CellRule
+from acl_ops._backends.gpu.planning.arrays.kernel_args import KernelArgs
+from acl_ops._backends.gpu.planning.arrays.volume_programs import VolumeProgram
+from acl_ops._backends.gpu.planning.arrays.volumes import VolumeOperands
 from acl_ops._backends.gpu.views import PACK
 from acl_ops._core import layout
 from acl_ops._core.geometry import Window
@@ -57,13 +52,8 @@ class Bounds(NamedTuple):
 
 
 class _Parameters(NamedTuple):
-    items: int
-    grid: Grid
-    x: Dims4
-    y: Dims4
-    rows: KernelWindow
-    columns: KernelWindow
-    border: CellBits
+    #: Its items are tiles.
+    args: KernelArgs
     bounds: Bounds
 
 
@@ -77,42 +67,38 @@ def launch(
     name: str,
     files: tuple[str, ...],
     defines: Defines,
-    operands: PlaneOperands,
-    windows: tuple[Window, Window],
-    border: CellBits,
-    weights: tuple[int, int] = (0, 0),
-    count_padding: bool = False,
+    operands: VolumeOperands,
+    rule: CellRule,
     pairs_lanes: bool = False,
 ) -> None:
     """Launch the variant of a tile kernel that suits the arrays: packed, shifted or strided.
 
-    `pairs_lanes` says that the kernel keeps two lanes in a register.
+    Only the last two axes may have windows. `pairs_lanes` says that the kernel keeps two lanes
+    in a register.
     """
-    x, y = operands.x, operands.outputs[0]
-    rows, columns = windows
-    packed, shifted, strided = variants = _variants(
-        operands, rows, _lanes(operands, windows, pairs_lanes)
-    )
-    along = INNER if operands.channels else COLUMNS
+    x, (_, rows, columns) = operands.x.values, operands.windows
+    packed, shifted, strided = variants = _variants(operands, rows, _lanes(operands, pairs_lanes))
     pack = gcd(packed.lanes * (1 if operands.channels else columns.stride), PACK // x.itemsize)
     halo = _halo_bytes(columns, x.itemsize, pack)
     shifts = not operands.channels and shifted.lanes >= _FEWEST_SHIFTED_LANES
     shifts &= builder.group >= _WARP
     if _is_aligned(operands, columns, packed.lanes, pack, halo):
-        variant, runs = packed, y.shape[along] // packed.lanes
+        variant, runs = packed, _outputs_along_lanes(operands) // packed.lanes
     elif shifts and _can_shift(operands, columns, shifted.lanes):
         # Aligning a row's stores may move its end on by all lanes but one.
         variant, runs = shifted, -(-(columns.outputs + shifted.lanes - 1) // shifted.lanes)
     else:
-        variant, runs = strided, y.shape[along]
-    shape = y.shape._replace(row=-(-rows.outputs // variant.rows)).with_axis(along, runs)
-    threads = -(-prod(shape) // (_WARP - 1)) * _WARP if variant is shifted else prod(shape)
+        variant, runs = strided, _outputs_along_lanes(operands)
+    inner, across = (runs, columns.outputs) if operands.channels else (operands.inner, runs)
+    lengths = 1, -(-rows.outputs // variant.rows), across
+    count = operands.outer * inner * lengths[1] * across
+    threads = -(-count // (_WARP - 1)) * _WARP if variant is shifted else count
 
     geometry: Defines = {f"{each.kernel.upper()}_ROWS": each.rows for each in variants}
     geometry |= {
         "TILE_ROWS": max(each.rows for each in variants),
         "CHANNELS": operands.channels,
-        "GAPLESS": x.strides.column == 1,
+        "GAPLESS": x.strides.cells[2] == 1,
         "LANES": packed.lanes,
         "PACK_BYTES": pack * x.itemsize,
         "HALO_BYTES": halo,
@@ -126,58 +112,49 @@ def launch(
         geometry[f"{prefix}_STRIDE"] = window.stride
         geometry[f"{prefix}_DILATION"] = window.dilation
     # The threads that only pass words on are counted too.
-    wide = is_wide(max(planes.largest_index(operands, windows, weights), threads))
-    parameters = _Parameters(
-        prod(shape),
-        planes.grid(shape, wide),
-        x.strides,
-        y.strides,
-        structs.kernel_window(rows, wide, weights[0], count_padding),
-        structs.kernel_window(columns, wide, weights[1], count_padding),
-        border,
-        _bounds(x),
-    )
-    builder.launch(
-        name,
-        ("common/windows.h", "common/planes.h", "common/shifts.h", "common/tile.h", *files),
-        defines | geometry,
-        variant.kernel,
-        threads,
-        [x.start],
-        [out.start for out in operands.outputs],
-        parameters,
-        wide,
-    )
+    wide = kernel_args.needs_wide(operands, rule, threads)
+    args = kernel_args.args_of(operands._replace(inner=inner), rule, wide, lengths=lengths)
+    files = "common/shifts.h", "common/tile.h", *files
+    program = VolumeProgram(name, files, defines | geometry, wide)
+    program = program.knowing(volume_programs.layout_fields(operands))
+    parameters = _Parameters(args, _bounds(operands))
+    volume_programs.launch(builder, program, variant.kernel, operands, parameters, threads)
 
 
-def _is_aligned(operands: PlaneOperands, columns: Window, lanes: int, pack: int, halo: int) -> bool:
+def _outputs_along_lanes(operands: VolumeOperands) -> int:
+    return operands.inner if operands.channels else operands.windows[2].outputs
+
+
+def _is_aligned(
+    operands: VolumeOperands, columns: Window, lanes: int, pack: int, halo: int
+) -> bool:
     """Whether the arrays suit the packed variant."""
-    along = INNER if operands.channels else COLUMNS
+    channels = operands.channels
     return (
-        operands.outputs[0].shape[along] % lanes == 0
-        and operands.x.has_packs(along, pack)
-        and all(y.has_packs(along, min(lanes, PACK // y.itemsize)) for y in operands.outputs)
+        _outputs_along_lanes(operands) % lanes == 0
+        and operands.x.values.has_packs(pack, channels)
+        and all(y.has_packs(min(lanes, PACK // y.itemsize), channels) for y in operands.outputs)
         # A run's body lies inside the row, and each load around it wholly inside or outside.
-        and (operands.channels or columns.outputs * columns.stride <= columns.length)
-        and (operands.channels or columns.length * operands.x.itemsize % halo == 0)
+        and (channels or columns.outputs * columns.stride <= columns.length)
+        and (channels or columns.length * operands.x.values.itemsize % halo == 0)
     )
 
 
-def _can_shift(operands: PlaneOperands, columns: Window, lanes: int) -> bool:
+def _can_shift(operands: VolumeOperands, columns: Window, lanes: int) -> bool:
     """Whether the arrays suit the shifted variant."""
     overrun = 2 * lanes * columns.stride + columns.span + PACK
     return (
-        operands.x.strides.column == operands.outputs[0].strides.column == 1
+        operands.x.values.strides.cells[2] == operands.y.values.strides.cells[2] == 1
         and columns.outputs >= _SHORTEST_SHIFTED_ROW
         # No run then reaches past the rows beside its own, or comes to both of the array's ends.
-        and abs(operands.x.strides.row) >= columns.length > overrun
+        and abs(operands.x.values.strides.cells[1]) >= columns.length > overrun
     )
 
 
-def _lanes(operands: PlaneOperands, windows: tuple[Window, Window], pairs_lanes: bool) -> int:
+def _lanes(operands: VolumeOperands, pairs_lanes: bool) -> int:
     """The lanes of a packed tile: enough to fill a load or a store, if the registers allow."""
-    rows, columns = windows
-    size = operands.x.itemsize
+    _, rows, columns = operands.windows
+    size = operands.x.values.itemsize
     lanes = PACK // size
     if not operands.channels:
         lanes //= gcd(lanes, columns.stride)
@@ -194,7 +171,7 @@ def _lanes(operands: PlaneOperands, windows: tuple[Window, Window], pairs_lanes:
 
 
 def _variants(
-    operands: PlaneOperands, rows: Window, lanes: int
+    operands: VolumeOperands, rows: Window, lanes: int
 ) -> tuple[_Variant, _Variant, _Variant]:
     """The packed, shifted and strided variants, with the size of each one's tiles.
 
@@ -202,7 +179,7 @@ def _variants(
     where a row is dear to load: as lone bytes, or shifted.
     """
     packed = 2 if rows.stride > 1 else 4 if rows.span < 7 else 8
-    strided = 8 if operands.x.itemsize == 1 and rows.stride == 1 else packed
+    strided = 8 if operands.x.values.itemsize == 1 and rows.stride == 1 else packed
     shifted, shifted_lanes = packed, min(lanes, _MOST_SHIFTED_LANES)
     if rows.stride == 1 and shifted_lanes * sum(y.itemsize for y in operands.outputs) <= PACK:
         shifted = 8 if rows.span <= _LONGEST_SPAN else 16
@@ -219,6 +196,8 @@ def _halo_bytes(columns: Window, itemsize: int, pack: int) -> int:
     return max(min(1 << (cells - 1).bit_length(), pack) * itemsize, 4)
 
 
-def _bounds(x: Planes) -> Bounds:
-    lowest, end = layout.byte_range(x.shape, x.strides, 1)  # The strides count elements.
+def _bounds(operands: VolumeOperands) -> Bounds:
+    shape = operands.outer, *(window.length for window in operands.windows), operands.inner
+    outer, cells, inner = operands.x.values.strides
+    lowest, end = layout.byte_range(shape, (outer, *cells, inner), 1)  # The strides count elements.
     return Bounds(lowest, end - 1)

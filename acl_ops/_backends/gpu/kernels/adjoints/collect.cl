@@ -24,7 +24,7 @@ INLINE CellInWindow cell_in_window(Index cell, Index distance, const KernelWindo
 #if ADJOINT == SOBEL
 // The weights of a cell in a window's smoothing and difference, with those of the border's copies.
 INLINE void weigh(int *smoothing, int *difference, const CellInWindow at, const KernelWindow axis) {
-    const Index inset = MIRROR && axis.length > 1, start = at.cell - at.distance;
+    const Index inset = MIRRORS && axis.length > 1, start = at.cell - at.distance;
     const int early = COPIES && (start < 0) & (at.cell == inset);
     const int late = COPIES && (start + 2 == axis.length) & (at.cell == axis.length - 1 - inset);
     *smoothing = (at.distance == 1 ? 2 : 1) + early + late;
@@ -65,12 +65,12 @@ INLINE void load_lanes(uint *words, GLOBAL const uchar *from, Index offset, cons
 // Adds one window's contributions to a tile. `down` and `along` are the distances of the tile's
 // first cell from the window's.
 INLINE void add_window(Real sums[TILE_ROWS][TILE_COLUMNS][LANES], GLOBAL const uchar *gradients,
-                       GLOBAL const uchar *seconds, const Dims4 tile, Index row, Index column,
+                       GLOBAL const uchar *seconds, const Dims5 tile, Index row, Index column,
                        Index down, Index along, const KernelWindow rows, const KernelWindow columns,
-                       const Dims4 strides) {
+                       const Dims5 strides) {
     // No load is conditional, so that all of a tile's can be under way at once.
     const bool exists = within(row, rows.outputs) & within(column, columns.outputs);
-    const Dims4 window = {tile.outer, exists ? row : 0, exists ? column : 0, tile.inner};
+    const Dims5 window = {tile.outer, {0, exists ? row : 0, exists ? column : 0}, tile.inner};
     uint gradient_words[4], second_words[2 * LANES];
     load_lanes(gradient_words, gradients, offset_of(window, strides), SIZE(X));
     if (INPUTS > 1) load_lanes(second_words, seconds, offset_of(window, strides), SIZE(SECOND));
@@ -78,8 +78,8 @@ INLINE void add_window(Real sums[TILE_ROWS][TILE_COLUMNS][LANES], GLOBAL const u
         if (!exists) gradient_words[i] = 0;
         if (ADJOINT == SOBEL && !exists) second_words[i] = 0;
     }
-    const Real divisor = (Real)counted_taps(window.row, rows) *
-                         (Real)counted_taps(window.column, columns);
+    const Real divisor = (Real)counted_taps(window.cells[1], rows) *
+                         (Real)counted_taps(window.cells[2], columns);
 
     UNROLLED(lane, LANES) {
         WindowGradient given = {DECODE(X, unpack(gradient_words, lane, SIZE(X))), 0};
@@ -89,8 +89,8 @@ INLINE void add_window(Real sums[TILE_ROWS][TILE_COLUMNS][LANES], GLOBAL const u
             given.gradient =
                 SIZE(X) == 2 ? given.gradient * (1 / divisor) : given.gradient / divisor;
         UNROLLED(r, TILE_ROWS) UNROLLED(c, TILE_COLUMNS) {
-            const CellInWindow in_rows = cell_in_window(tile.row + r, down + r, rows);
-            const CellInWindow in_columns = cell_in_window(tile.column + c, along + c, columns);
+            const CellInWindow in_rows = cell_in_window(tile.cells[1] + r, down + r, rows);
+            const CellInWindow in_columns = cell_in_window(tile.cells[2] + c, along + c, columns);
             if (in_rows.held & in_columns.held)
                 sums[r][c][lane] += contribution(given, in_rows, in_columns, rows, columns);
         }
@@ -109,47 +109,43 @@ INLINE Index window_stop(Index last_cell, const KernelWindow axis, const Divisor
 }
 
 KERNEL(collect) {
-    const Index item = GROUP_ID * GROUP + LOCAL_ID;
-    if (item >= p.items) return;
-    Dims4 tile = locate(item, p.grid);
-    tile.row *= TILE_ROWS, tile.column *= TILE_COLUMNS, tile.inner *= LANES;
+    const KernelArgs known = with_known_fields(p.args), *args = &known;
+    if (ITEM >= args->items) return;
+    Dims5 tile = locate(ITEM, args);
+    tile.cells[1] *= TILE_ROWS, tile.cells[2] *= TILE_COLUMNS, tile.inner *= LANES;
+    const Index top = tile.cells[1], left = tile.cells[2];
     Real sums[TILE_ROWS][TILE_COLUMNS][LANES] = {{{0}}};
-#if INPUTS > 1
-    GLOBAL const uchar *seconds = INPUT(1);
-#else
-    GLOBAL const uchar *seconds = INPUT(0);
-#endif
 
 #if UNROLL
-    const KernelWindow rows = with_geometry(p.rows, ROW_SIZE, ROW_STRIDE, 1);
-    const KernelWindow columns = with_geometry(p.columns, COLUMN_SIZE, COLUMN_STRIDE, 1);
+    const KernelWindow rows = with_geometry(ROW_AXIS, ROW_SIZE, ROW_STRIDE, 1);
+    const KernelWindow columns = with_geometry(COLUMN_AXIS, COLUMN_SIZE, COLUMN_STRIDE, 1);
     UNROLLED(j, ROW_WINDOWS) UNROLLED(i, COLUMN_WINDOWS) {
         const int r = FIRST_ROW_WINDOW + j, c = FIRST_COLUMN_WINDOW + i;
-        add_window(sums, INPUT(0), seconds, tile, (Index)((UIndex)tile.row / ROW_STRIDE) + r,
-                   (Index)((UIndex)tile.column / COLUMN_STRIDE) + c, ROW_BEFORE - r * ROW_STRIDE,
-                   COLUMN_BEFORE - c * COLUMN_STRIDE, rows, columns, p.x);
+        add_window(sums, INPUT(0), LAST_INPUT, tile, (Index)((UIndex)top / ROW_STRIDE) + r,
+                   (Index)((UIndex)left / COLUMN_STRIDE) + c, ROW_BEFORE - r * ROW_STRIDE,
+                   COLUMN_BEFORE - c * COLUMN_STRIDE, rows, columns, args->x);
     }
 #else
-    const Index row_stop = window_stop(tile.row + TILE_ROWS - 1, p.rows, p.row_stride);
-    const Index stop = window_stop(tile.column + TILE_COLUMNS - 1, p.columns, p.column_stride);
-    const Index first = first_window(tile.column, p.columns, p.column_stride);
-    for (Index r = first_window(tile.row, p.rows, p.row_stride); r < row_stop; ++r) {
-        const Index down = tile.row + p.rows.before - r * p.rows.stride;
-        if (TILE_ROWS == 1 && !cell_in_window(tile.row, down, p.rows).held) continue;
+    const Index row_stop = window_stop(top + TILE_ROWS - 1, ROW_AXIS, p.row_stride);
+    const Index stop = window_stop(left + TILE_COLUMNS - 1, COLUMN_AXIS, p.column_stride);
+    const Index first = first_window(left, COLUMN_AXIS, p.column_stride);
+    for (Index r = first_window(top, ROW_AXIS, p.row_stride); r < row_stop; ++r) {
+        const Index down = top + ROW_AXIS.before - r * ROW_AXIS.stride;
+        if (TILE_ROWS == 1 && !cell_in_window(top, down, ROW_AXIS).held) continue;
         for (Index c = first; c < stop; ++c)
-            add_window(sums, INPUT(0), seconds, tile, r, c, down,
-                       tile.column + p.columns.before - c * p.columns.stride, p.rows, p.columns,
-                       p.x);
+            add_window(sums, INPUT(0), LAST_INPUT, tile, r, c, down,
+                       left + COLUMN_AXIS.before - c * COLUMN_AXIS.stride, ROW_AXIS, COLUMN_AXIS,
+                       args->x);
     }
 #endif
 
     // A store takes a pixel's lanes, or with PACKED_COLUMNS a whole row of the tile.
     const int columns_a_store = PACKED_COLUMNS ? TILE_COLUMNS : 1, count = columns_a_store * LANES;
     UNROLLED(r, TILE_ROWS) UNROLLED(c, TILE_COLUMNS / columns_a_store) {
-        const Dims4 at = {tile.outer, tile.row + r, tile.column + c, tile.inner};
+        const Dims5 at = {tile.outer, {0, top + r, left + c}, tile.inner};
         uint words[4];
         UNROLLED(i, count) pack(words, i, SIZE(X), ENCODE(X, sums[r][c + i / LANES][i % LANES]));
-        if ((at.row < p.rows.length) & (at.column < p.columns.length))
-            store_pack(&TARGET(X, OUTPUT(0), offset_of(at, p.y)), words, count * SIZE(X));
+        if ((at.cells[1] < ROW_AXIS.length) & (at.cells[2] < COLUMN_AXIS.length))
+            store_pack(&TARGET(X, OUTPUT(0), offset_of(at, args->y)), words, count * SIZE(X));
     }
 }

@@ -1,4 +1,4 @@
-// RunLayout of cells at any address, moved by aligned loads and stores and shifted in registers.
+// Runs of cells at any address, moved by aligned loads and stores and shifted in registers.
 
 #define WORD_CELLS (SIZE(X) < 4 ? 4 / SIZE(X) : 1)
 #define WORD_SHIFT (WORD_CELLS / 2)  // The logarithm of WORD_CELLS.

@@ -20,8 +20,7 @@
 // Lanes along a row share one run of cells. Packed, it is a body of whole packs between two halos,
 // which are loaded HALO_BYTES at a time. Shifted, it is the SHIFTED_WORDS that windows hold.
 #define HALO_WORDS(cells) (((cells) * SIZE(X) + HALO_BYTES - 1) / HALO_BYTES * (HALO_BYTES / 4))
-#define BODY_BYTES (LANES * COLUMN_STRIDE * SIZE(X))
-#define BODY_WORDS (BODY_BYTES / 4)
+#define BODY_WORDS (LANES * COLUMN_STRIDE * SIZE(X) / 4)
 #define LEAD_WORDS HALO_WORDS(LEFT)
 #define TRAIL_CELLS (COLUMN_SPAN - COLUMN_STRIDE - LEFT)
 #define TRAIL_WORDS (TRAIL_CELLS > 0 ? HALO_WORDS(TRAIL_CELLS) : 0)
@@ -33,25 +32,26 @@
 
 typedef struct {
     GLOBAL const uchar *x;
-    // Only the variant SHIFTED uses these.
+    // Only the shifted variant uses these.
+    Bounds bounds;
     EdgeWords edges;
-} Source;
+} TileSource;
 
 // The elements of each row of a tile, for each output. They may take two packs.
 typedef struct { uint words[OUTPUTS][TILE_ROWS][8]; } Results;
 
 // The first output of a thread's tile.
-INLINE Dims4 locate_tile(Index item, const Grid grid, const int variant) {
-    Dims4 at = locate(item, grid);
-    at.row *= ROWS_OF(variant);
+INLINE Dims5 locate_tile(Index item, const KernelArgs *args, const int variant) {
+    Dims5 at = locate(item, args);
+    at.cells[1] *= ROWS_OF(variant);
     if (CHANNELS) at.inner *= LANES_OF(variant);
-    else at.column *= LANES_OF(variant);
+    else at.cells[2] *= LANES_OF(variant);
     return at;
 }
 
 // The cell of the image that stands for `cell`, which is itself unless it lies outside.
 INLINE Index nearest_cell(Index cell, Index length) {
-    if (MIRROR) cell = cell < 0 ? -cell : cell < length ? cell : 2 * (length - 1) - cell;
+    if (MIRRORS) cell = cell < 0 ? -cell : cell < length ? cell : 2 * (length - 1) - cell;
     return max(min(cell, length - 1), (Index)0);
 }
 
@@ -61,23 +61,24 @@ INLINE uint first_cells(Index cells) {
     return (uint)(((ULong)1 << bits) - 1);
 }
 
-// Loads what a tile needs of one input row. With FILL, cells outside the image hold the border.
-// A load is at most predicated, so all of a tile's can be under way at once.
-INLINE void load_row(uint *words, const Source source, const Dims4 at, Index row,
-                     const Parameters *p, const int variant) {
+// Loads what a tile needs of one input row. With FILL, cells outside the image hold the rule's
+// `cval`. A load is at most predicated, so all of a tile's can be under way at once.
+INLINE void load_row(uint *words, const TileSource source, const Dims5 at, Index row,
+                     const KernelArgs *args, const int variant) {
     GLOBAL const uchar *x = source.x;
-    const bool row_inside = variant == INTERIOR || within(row, p->rows.length);
-    if (variant != INTERIOR) row = nearest_cell(row, p->rows.length);
-    const Dims4 start = {at.outer, row, 0, at.inner};
-    const Index line = offset_of(start, p->x), first = at.column * COLUMN_STRIDE;
+    const bool row_inside = variant == INTERIOR || within(row, ROW_AXIS.length);
+    if (variant != INTERIOR) row = nearest_cell(row, ROW_AXIS.length);
+    const Dims5 start = {at.outer, {0, row, 0}, at.inner};
+    const Index line = offset_of(start, args->x), first = at.cells[2] * COLUMN_STRIDE;
     const bool loads = row_inside || !FILL;
-    const uint border[2] = {p->border[0], p->border[1]};
+    const uint border[2] = {args->rule.cval[0], args->rule.cval[1]};
 
     if (IS_SHIFTED(variant)) {
-        load_shifted(words, x, source.edges, line + first - LEFT, p->bounds, variant == INTERIOR);
+        load_shifted(words, x, source.edges, line + first - LEFT, source.bounds,
+                     variant == INTERIOR);
         if (FILL) UNROLLED(i, SHIFTED_WORDS) {
             const Index column = first - LEFT + i * WORD_CELLS;
-            uint inside = first_cells(p->columns.length - column);
+            uint inside = first_cells(COLUMN_AXIS.length - column);
             if (i * WORD_CELLS < LEFT) inside &= ~first_cells(-column);
             words[i] = row_inside ? (words[i] & inside) | (border[0] & ~inside) : border[0];
         }
@@ -90,18 +91,18 @@ INLINE void load_row(uint *words, const Source source, const Dims4 at, Index row
             const int word = i - LEAD_WORDS;
             const bool in_body = word >= 0 && word < BODY_WORDS;
             const int bytes = in_body ? PACK_BYTES : HALO_BYTES;
-            const bool inside = in_body || within(first + word * 4 / SIZE(X), p->columns.length);
+            const bool inside = in_body || within(first + word * 4 / SIZE(X), COLUMN_AXIS.length);
             if (word * 4 % bytes == 0 && (loads & inside)) load_pack(words + i, body + word, bytes);
         }
         return;
     }
     UNROLLED(tap, COLUMN_SIZE) {
         const Index column = first - LEFT + tap * COLUMN_DILATION;
-        const Index nearest = FILL ? column : nearest_cell(column, p->columns.length);
-        GLOBAL const BITS(X) *cell = &ELEMENT(X, x, line + nearest * p->x.column);
+        const Index nearest = FILL ? column : nearest_cell(column, COLUMN_AXIS.length);
+        GLOBAL const BITS(X) *cell = &ELEMENT(X, x, line + nearest * args->x.cells[2]);
         // One address then serves all taps.
         if (GAPLESS && FILL) cell = &ELEMENT(X, x, line + first) + (tap * COLUMN_DILATION - LEFT);
-        if (!FILL || (row_inside & within(column, p->columns.length)))
+        if (!FILL || (row_inside & within(column, COLUMN_AXIS.length)))
             load_pack(words + tap * TAP_WORDS, cell, LANES_OF(variant) * SIZE(X));
     }
 }
@@ -113,16 +114,17 @@ INLINE int position_of(const int lane, const int tap, const int variant) {
     return unused + lane * COLUMN_STRIDE + tap * COLUMN_DILATION;
 }
 
-INLINE BITS(X) cell_at(const uint *words, const int lane, const int tap, const int variant) {
+INLINE BITS(X) tap_bits(const uint *words, const int lane, const int tap, const int variant) {
     return (BITS(X))unpack(words, position_of(lane, tap, variant), SIZE(X));
 }
 
 // Stores a tile's rows of one output, whose elements have `size` bytes.
 INLINE void store_tile(GLOBAL uchar *y, const Results *results, const int output, const int size,
-                       const Dims4 at, const Parameters *p, const int variant) {
+                       const Dims5 at, const KernelArgs *args, const int variant) {
     const int bytes = LANES_OF(variant) * size;
-    UNROLLED(t, TILE_ROWS) if (t == 0 || (t < ROWS_OF(variant) && at.row + t < p->rows.outputs)) {
-        GLOBAL uchar *to = y + (Long)(offset_of(at, p->y) + t * p->y.row) * size;
+    const Index rows = ROW_AXIS.outputs - at.cells[1];
+    UNROLLED(t, TILE_ROWS) if (t == 0 || (t < ROWS_OF(variant) && t < rows)) {
+        GLOBAL uchar *to = y + (Long)(offset_of(at, args->y) + t * args->y.cells[1]) * size;
         const uint *words = results->words[output][t];
         store_pack(to, words, bytes > 16 ? 16 : bytes);
         if (bytes > 16) store_pack(to + 16, words + 4, 16);
@@ -131,49 +133,50 @@ INLINE void store_tile(GLOBAL uchar *y, const Results *results, const int output
 
 // Defines a kernel in which `compute` fills the Results. The second output, if there is one, has
 // the dtype `second`.
-#define TILE_KERNEL(name, compute, second, variant)                                          \
-    KERNEL(name) {                                                                           \
-        const Index item = GROUP_ID * GROUP + LOCAL_ID;                                      \
-        if (item >= p.items) return;                                                         \
-        const Dims4 at = locate_tile(item, p.grid, variant);                                 \
-        Results results;                                                                     \
-        const Source source = {INPUT(0)};                                                    \
-        compute(&results, source, at, &p, variant);                                          \
-        store_tile(OUTPUT(0), &results, 0, SIZE(Y), at, &p, variant);                        \
-        if (OUTPUTS > 1)                                                                     \
-            store_tile(SECOND_OUTPUT, &results, OUTPUTS - 1, SIZE(second), at, &p, variant); \
+#define TILE_KERNEL(name, compute, second, variant)                                            \
+    KERNEL(name) {                                                                             \
+        const KernelArgs known = with_known_fields(p.args), *args = &known;                    \
+        if (ITEM >= args->items) return;                                                       \
+        const Dims5 at = locate_tile(ITEM, args, variant);                                     \
+        Results results;                                                                       \
+        const TileSource source = {INPUT(0)};                                                  \
+        compute(&results, source, at, args, variant);                                          \
+        store_tile(OUTPUT(0), &results, 0, SIZE(Y), at, args, variant);                        \
+        if (OUTPUTS > 1)                                                                       \
+            store_tile(SECOND_OUTPUT, &results, OUTPUTS - 1, SIZE(second), at, args, variant); \
     }
 
 INLINE void store_shifted_tile(GLOBAL uchar *y, const Results *results, const int output,
-                               const int size, const Dims4 at, Index rows, const Parameters *p,
+                               const int size, const Dims5 at, Index rows, const KernelArgs *args,
                                SHARED uint *exchange) {
     UNROLLED(t, SHIFTED_ROWS) {
-        GLOBAL uchar *to = y + (Long)(offset_of(at, p->y) + t * p->y.row) * size;
+        GLOBAL uchar *to = y + (Long)(offset_of(at, args->y) + t * args->y.cells[1]) * size;
         const uint *words = results->words[output][t];
-        store_shifted(to, words, size, at.column, p->columns.outputs, t < rows, exchange);
+        store_shifted(to, words, size, at.cells[2], COLUMN_AXIS.outputs, t < rows, exchange);
     }
 }
 
 // Defines the shifted variant. The first thread of a warp repeats the last tile of the warp before,
 // only to pass it on.
-#define SHIFTED_KERNEL(name, compute, second)                                                    \
-    KERNEL(name) {                                                                               \
-        LOCAL uint exchange[SHUFFLE_WORDS];                                                      \
-        const Index thread = GROUP_ID * GROUP + LOCAL_ID;                                        \
-        const Index item = thread - (Index)((UIndex)thread / WARP) - 1;                          \
-        const Dims4 at = locate_tile(max(min(item, p.items - 1), (Index)0), p.grid, SHIFTED);    \
-        const Index top = at.row * ROW_STRIDE - p.rows.before;                                   \
-        Results results;                                                                         \
-        Source source = {INPUT(0)};                                                              \
-        if (for_whole_warp(top > 0 && top + ROWS_UNDER(SHIFTED_ROWS) < p.rows.length)) {         \
-            compute(&results, source, at, &p, INTERIOR);                                         \
-        } else {                                                                                 \
-            source.edges = load_edge_words(source.x, p.bounds);                                  \
-            compute(&results, source, at, &p, SHIFTED);                                          \
-        }                                                                                        \
-        const Index rows = LOCAL_ID % WARP && item < p.items ? p.rows.outputs - at.row : 0;      \
-        store_shifted_tile(OUTPUT(0), &results, 0, SIZE(Y), at, rows, &p, exchange);             \
-        if (OUTPUTS > 1)                                                                         \
-            store_shifted_tile(SECOND_OUTPUT, &results, OUTPUTS - 1, SIZE(second), at, rows, &p, \
-                               exchange);                                                        \
+#define SHIFTED_KERNEL(name, compute, second)                                                   \
+    KERNEL(name) {                                                                              \
+        LOCAL uint exchange[SHUFFLE_WORDS];                                                     \
+        const KernelArgs known = with_known_fields(p.args), *args = &known;                     \
+        const Index item = ITEM - (Index)((UIndex)ITEM / WARP) - 1;                             \
+        const Dims5 at = locate_tile(max(min(item, args->items - 1), (Index)0), args, SHIFTED); \
+        const Index top = at.cells[1] * ROW_STRIDE - ROW_AXIS.before;                           \
+        Results results;                                                                        \
+        TileSource source = {INPUT(0), p.bounds};                                               \
+        if (for_whole_warp(top > 0 && top + ROWS_UNDER(SHIFTED_ROWS) < ROW_AXIS.length)) {      \
+            compute(&results, source, at, args, INTERIOR);                                      \
+        } else {                                                                                \
+            source.edges = load_edge_words(source.x, p.bounds);                                 \
+            compute(&results, source, at, args, SHIFTED);                                       \
+        }                                                                                       \
+        const bool stores = LOCAL_ID % WARP && item < args->items;                              \
+        const Index rows = stores ? ROW_AXIS.outputs - at.cells[1] : 0;                         \
+        store_shifted_tile(OUTPUT(0), &results, 0, SIZE(Y), at, rows, args, exchange);          \
+        if (OUTPUTS > 1)                                                                        \
+            store_shifted_tile(SECOND_OUTPUT, &results, OUTPUTS - 1, SIZE(second), at, rows,    \
+                               args, exchange);                                                 \
     }

@@ -1,16 +1,18 @@
-// Positions in an array that is seen as (outer, three axes with windows, inner). The inputs begin
-// with x and its mask. The outputs are the values, a second result and their mask. An array that a
-// call lacks is given as another of them, and never touched.
+// Positions in an array that is seen as (outer, three axes with windows, inner). The inputs are x,
+// any others, and x's mask. The outputs are the values, a second result, and their mask. Where a
+// call lacks one of those, its macro names another array, which is then never touched.
 
 #define ITEM (GROUP_ID * GROUP + LOCAL_ID)
-#define SOURCE {INPUT(0), INPUT(1)}
-#define TARGETS {OUTPUT(0), OUTPUT(1), OUTPUT(2)}
+#define SOURCE {INPUT(0), LAST_INPUT}
+#define TARGETS {OUTPUT(0), SECOND_OUTPUT, LAST_OUTPUT}
+// The windows along the last two axes, wherever `args` is in scope.
+#define ROW_AXIS (args->axes[1].window)
+#define COLUMN_AXIS (args->axes[2].window)
 
 typedef struct { GLOBAL const uchar *values, *mask; } Source;
 typedef struct { GLOBAL uchar *values, *second, *mask; } Targets;
 
-// The arguments, with constants in the fields that are compiled in. A small array has none of
-// those.
+// The arguments, with constants in the fields that are compiled in.
 INLINE KernelArgs with_known_fields(KernelArgs args) {
     KNOWN_FIELDS
     return args;
@@ -35,9 +37,9 @@ INLINE Dims5 locate(Index item, const KernelArgs *args) {
     return at;
 }
 
-// A thread's results: up to RUN neighbours along one axis, from `at` on. A line's last run moves
-// back so as to be whole, and leaves its first `shared` results to the run before. Each result has
-// WIDTH columns, which are neighbours along the last axis and are stored as one pack.
+// A thread's results: up to RUN neighbours along the middle axis, from `at` on. A line's last run
+// moves back so as to be whole, and leaves its first `shared` results to the run before. Each
+// result has WIDTH columns, which are neighbours along the last axis and are stored as one pack.
 typedef struct {
     Dims5 at;
     int shared;
@@ -46,18 +48,18 @@ typedef struct {
 #define EACH_IN_RUN(nth, args) UNROLLED(nth, RUN) if (nth < (args)->run)
 #define EACH_OWN_IN_RUN(nth, run, args) EACH_IN_RUN(nth, args) if (nth >= (run).shared)
 
-INLINE Run run_of(Index item, const int k, const KernelArgs *args) {
+INLINE Run run_of(Index item, const KernelArgs *args) {
     Run run = {locate(item, args), 0};
     run.at.cells[2] *= WIDTH;
     if (args->run == 1) return run;
-    const Index first = run.at.cells[k] * args->run;
-    run.at.cells[k] = min(first, args->axes[k].window.outputs - args->run);
-    run.shared = (int)(first - run.at.cells[k]);
+    const Index first = run.at.cells[1] * args->run;
+    run.at.cells[1] = min(first, ROW_AXIS.outputs - args->run);
+    run.shared = (int)(first - run.at.cells[1]);
     return run;
 }
 
-INLINE Dims5 position_in_run(Run run, const int nth, const int k) {
-    run.at.cells[k] += nth;
+INLINE Dims5 position_in_run(Run run, const int nth) {
+    run.at.cells[1] += nth;
     return run.at;
 }
 

@@ -99,7 +99,7 @@ KERNEL(network) {
     if (ITEM >= args->items) return;
     const Source source = SOURCE;
     const Targets targets = TARGETS;
-    const Run run = run_of(ITEM, 1, args);
+    const Run run = run_of(ITEM, args);
     // With no store between them, a run's results can share their loads.
     Result results[RUN][WIDTH];
     EACH_IN_RUN(nth, args) {
@@ -112,11 +112,11 @@ KERNEL(network) {
             EACH_EXCHANGE(EXCHANGE)
             choose(found, keys);
             UNROLLED(i, AT_ONCE) {
-                const Dims5 at = column_of(position_in_run(run, nth, 1), first + i);
+                const Dims5 at = column_of(position_in_run(run, nth), first + i);
                 results[nth][first + i] = result_of(found[i], source, at, args);
             }
         }
     }
     EACH_OWN_IN_RUN(nth, run, args)
-        store(targets, position_in_run(run, nth, 1), results[nth], args);
+        store(targets, position_in_run(run, nth), results[nth], args);
 }

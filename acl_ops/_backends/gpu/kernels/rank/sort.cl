@@ -1,5 +1,5 @@
 // The median or majority of large windows. A batch of them is copied out, each to 2^shift keys with
-// the absent ones last, and sorted by Batcher's bitonic network. Input 2 has the number of valid
+// the absent ones last, and sorted by Batcher's bitonic network. Input 1 has the number of valid
 // cells of every window.
 
 #define BLOCK (1 << BLOCK_SHIFT)
@@ -73,7 +73,7 @@ INLINE Index count_at(GLOBAL const uchar *counts, const Dims5 at, const Paramete
     return (Index)ELEMENT(i64, counts, offset_of(at, p->counts));
 }
 
-// From here on input 3 has the sorted keys.
+// From here on input 2 has the sorted keys.
 
 #if !MEDIAN
 // How often each valid key occurs, at the first place that has it. The other places get 0.
@@ -81,10 +81,10 @@ KERNEL(measure_runs) {
     const KernelArgs *args = &p.args;
     const Index window = ITEM >> p.shift, place = ITEM - (window << p.shift);
     if (window >= args->items) return;
-    GLOBAL const StoredKey *keys = (GLOBAL const StoredKey *)INPUT(3) + (window << p.shift);
+    GLOBAL const StoredKey *keys = (GLOBAL const StoredKey *)INPUT(2) + (window << p.shift);
     Index end = place;
     if (place == 0 || keys[place - 1] != keys[place]) {
-        Index limit = count_at(INPUT(2), locate(args->first_item + window, args), &p);
+        Index limit = count_at(INPUT(1), locate(args->first_item + window, args), &p);
         while (end < limit) {
             const Index middle = end + (limit - end) / 2;
             if (keys[middle] == keys[place]) end = middle + 1;
@@ -95,7 +95,7 @@ KERNEL(measure_runs) {
 }
 #endif
 
-// Picks each window's result from its sorted keys. For a majority, input 4 has the place of each
+// Picks each window's result from its sorted keys. For a majority, input 3 has the place of each
 // window's first longest run.
 KERNEL(sorted) {
     const KernelArgs *args = &p.args;
@@ -103,12 +103,12 @@ KERNEL(sorted) {
     const Source source = SOURCE;
     const Targets targets = TARGETS;
     const Dims5 at = locate(args->first_item + ITEM, args);
-    GLOBAL const StoredKey *keys = (GLOBAL const StoredKey *)INPUT(3) + (ITEM << p.shift);
+    GLOBAL const StoredKey *keys = (GLOBAL const StoredKey *)INPUT(2) + (ITEM << p.shift);
     Found found;
-    found.count = count_at(INPUT(2), at, &p);
+    found.count = count_at(INPUT(1), at, &p);
     const Index last = max(found.count - 1, (Index)0);
     found.has_nan = is_nan_key(keys[last]);
-    found.low = keys[MEDIAN ? last / 2 : (Index)ELEMENT(i64, INPUT(4), ITEM)];
+    found.low = keys[MEDIAN ? last / 2 : (Index)ELEMENT(i64, INPUT(3), ITEM)];
     found.high = MEDIAN ? keys[found.count / 2] : found.low;
     const Result result = result_of(found, source, at, args);
     store(targets, at, &result, args);

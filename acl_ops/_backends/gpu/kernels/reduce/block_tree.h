@@ -15,8 +15,8 @@ typedef struct {
 } TreeWalk;
 
 // Starts a walk over the taps [low, high) of one phase.
-INLINE TreeWalk start_walk(Index low, Index high, const Parameters *p) {
-    const TreeWalk walk = {-1, 0, 0, false, low, high, 0, p->taps_in_line};
+INLINE TreeWalk start_walk(Index low, Index high, Index taps_in_line) {
+    const TreeWalk walk = {-1, 0, 0, false, low, high, 0, taps_in_line};
     return walk;
 }
 

@@ -19,8 +19,8 @@ INLINE uint truths(uint word) {
 
 #define PAIR_TAP(lane, tap) two_cells(words, position_of(lane, tap, variant))
 
-INLINE void byte_tile(Results *results, const Source source, const Dims4 at, const Parameters *p,
-                      const int variant) {
+INLINE void byte_tile(Results *results, const TileSource source, const Dims5 at,
+                      const KernelArgs *args, const int variant) {
     const int lanes = LANES_OF(variant);
     // Each word holds a lane and the one two further on, so of every four lanes only the first two
     // are needed.
@@ -28,7 +28,7 @@ INLINE void byte_tile(Results *results, const Source source, const Dims4 at, con
 
     UNROLLED(r, INPUT_ROWS) if (r < ROWS_UNDER(ROWS_OF(variant))) {
         uint words[ROW_WORDS] = {0};
-        load_row(words, source, at, at.row * ROW_STRIDE - p->rows.before + r, p, variant);
+        load_row(words, source, at, at.cells[1] * ROW_STRIDE - ROW_AXIS.before + r, args, variant);
         UNROLLED(i, ROW_WORDS) words[i] ^= SIGN_BITS;
         SLIDE_ACROSS(uint, merge_two, ACROSS, PAIR_TAP, lanes - 2, variant)
         if (CROSS) UNROLLED(lane, LANES - 2) middle[r][lane] = PAIR_TAP(lane, 1);

@@ -45,7 +45,7 @@ KERNEL(chords) {
     if (ITEM >= args->items) return;
     const Source source = SOURCE;
     const Targets targets = TARGETS;
-    const Run run = run_of(ITEM, 1, args);
+    const Run run = run_of(ITEM, args);
 
     const Extremum none = {lift((BITS(X))NEUTRAL, 0), false};
     Extremum best[RUN][WIDTH];
@@ -60,7 +60,7 @@ KERNEL(chords) {
         // Tables and unfinished results mark their missing cells as x does, and are read like it.
         if (CONTINUES) UNROLLED(column, WIDTH) {
             const Source so_far = {targets.values, targets.mask};
-            const Dims5 at = column_of(position_in_run(run, nth, 1), column);
+            const Dims5 at = column_of(position_in_run(run, nth), column);
             const Index offset = offset_of(at, args->y), mask_offset = offset_of(at, args->y_mask);
             include(&best[nth][column], stored_cell(so_far, offset, mask_offset, args));
         }
@@ -69,7 +69,7 @@ KERNEL(chords) {
             results[column].bits = ENCODE(Y, best[nth][column].state.total);
             results[column].is_missing = !best[nth][column].has_cell && args->rule.least_count;
         }
-        store(targets, position_in_run(run, nth, 1), results, args);
+        store(targets, position_in_run(run, nth), results, args);
     }
 }
 

@@ -1,16 +1,21 @@
-// Reduces the taps of one window along one axis, for pool_line.cl, sliding.cl, patches.cl and
+// Reduces the taps of one window along the last axis, for line.cl, sliding.cl, patches.cl and
 // short_planes.cl. A thread loads BATCH taps at a time, and a team of threads may share a window.
+//
+// A pass READS_CELLS or else the states of an earlier pass (input 1), and WRITES_RESULTS or else
+// states. Its block tree (input 2) lies over the line with the cells that a border copies, so no
+// window tells those apart.
 
-// A running state, and what rounding has taken from its sum so far.
+#define COPIES(args) ((args)->rule.border > CONSTANT)
+#define TEAM_ITEM(p) (GROUP_ID * (GROUP >> (p).team_shift) + (LOCAL_ID >> (p).team_shift))
+#define TEAM_MEMBER(p) (LOCAL_ID & ((1 << (p).team_shift) - 1))
+
+// A running state, and what rounding has taken from its total so far.
 typedef struct {
     State state, lost;
 } Running;
 
-INLINE State empty_state(void) { return lift((BITS(X))NEUTRAL, NO_INDEX); }
-
 INLINE Running start_running(void) {
-    Running running;
-    running.state = running.lost = empty_state();
+    const Running running = {no_cells(), no_cells()};
     return running;
 }
 
@@ -18,102 +23,144 @@ INLINE State final_state(Running running) { return corrected(running.state, runn
 
 // Merges BATCH states in pairs and adds them. `batch` has room for as many more.
 INLINE void add_batch(Running *running, State *batch) {
-    UNROLLED(i, BATCH - 1) batch[BATCH + i] = merge(batch[2 * i], batch[2 * i + 1]);
-    note_rounding(&running->lost, running->state, batch[2 * BATCH - 2]);
-    running->state = merge(running->state, batch[2 * BATCH - 2]);
+    UNROLLED(i, BATCH - 1) batch[BATCH + i] = join(batch[2 * i], batch[2 * i + 1], true);
+    const State added = batch[2 * BATCH - 2];
+#if SCALED_SPREAD
+    if (added.unit > running->state.unit) {
+        const Total shrinking = ratio_of(running->state.unit, added.unit);
+        running->lost.total *= shrinking * shrinking;
+        running->state = in_units_of(added.unit, running->state);
+    }
+#endif
+#if SPREAD
+    // What the total gains is more than the batch's own.
+    const State before = running->state;
+    running->state.total = 0;
+    running->state = join(running->state, added, true);
+    note_rounding(&running->lost, before, running->state);
+    running->state.total += before.total;
+#else
+    note_rounding(&running->lost, running->state, added);
+    running->state = merge(running->state, added);
+#endif
 }
 
-// Adds BATCH cells that are `step` apart, or `count` if that is less.
-INLINE void add_cell_batch(Running *running, GLOBAL const BITS(X) *cells, Index step, Index count,
-                           Index index, Index index_step) {
+// One line along the last axis: its cells or states, and the block tree over them.
+typedef struct {
+    Source source;
+    Cursor start;
+    GLOBAL const Stored *states, *tree;
+    // The cells that windows may hold, which include a border's copies.
+    Index lowest, length;
+} Line;
+
+INLINE Line line_through(Dims5 at, const Source source, GLOBAL const uchar *states,
+                         GLOBAL const uchar *tree, const Parameters *p, const KernelArgs *args) {
+    Line line = {source, cursor_at(at, args)};
+    UNROLLED(k, 2) line.start = moved_inside(line.start, at.cells[k], k, args);
+    at.cells[2] = 0;
+    line.states = (GLOBAL const Stored *)states + offset_of(at, p->states);
+    line.tree = (GLOBAL const Stored *)tree + offset_of(at, p->tree);
+    line.lowest = COPIES(args) ? COLUMN_AXIS.counted_from : 0;
+    line.length = (COPIES(args) ? COLUMN_AXIS.counted_to : COLUMN_AXIS.length) - line.lowest;
+    return line;
+}
+
+// The input cell that a cell of a line is or copies.
+INLINE Index source_cell(Index cell, const KernelArgs *args) {
+    return COPIES(args) ? original(cell, 2, args) : cell;
+}
+
+// The state of a line's `cell`, given its `bits`. Those are NEUTRAL unless it `is_held`.
+INLINE State state_in_line(const Line line, Index cell, BITS(X) bits, bool is_held,
+                           const KernelArgs *args) {
+    const Cursor at = moved_inside(line.start, is_held ? source_cell(cell, args) : 0, 2, args);
+    Cell own = cell_of(bits, line.source, at.mask_offset, args);
+    own.is_valid &= is_held;
+    return state_of(own, is_held ? at.index : NO_INDEX, true);
+}
+
+// Some evenly spaced cells of a line, or blocks of its tree.
+typedef struct {
+    Index first, apart, count;
+    // The stride of their array, and whether some may be a border's copies.
+    Index step;
+    bool has_copies;
+} Stretch;
+
+INLINE Long offset_in(const Stretch taps, const int i, const KernelArgs *args) {
+    if (taps.has_copies) return original(taps.first + i * taps.apart, 2, args) * taps.step;
+    return (Long)(taps.first * taps.step) + (Long)(taps.apart * taps.step) * i;
+}
+
+// Adds the first BATCH cells of a stretch, or `count` if that is less.
+INLINE void add_cell_batch(Running *running, const Line line, const Stretch taps, Index count,
+                           const KernelArgs *args) {
+    GLOBAL const BITS(X) *cells = &ELEMENT(X, line.source.values, line.start.offset);
     BITS(X) bits[BATCH];
     State batch[2 * BATCH];
-    UNROLLED(i, BATCH) bits[i] = i < count ? cells[(Long)step * i] : (BITS(X))NEUTRAL;
-    UNROLLED(i, BATCH) batch[i] = lift(bits[i], i < count ? index + i * index_step : NO_INDEX);
+    UNROLLED(i, BATCH) bits[i] = i < count ? cells[offset_in(taps, i, args)] : (BITS(X))NEUTRAL;
+    UNROLLED(i, BATCH)
+        batch[i] = state_in_line(line, taps.first + i * taps.apart, bits[i], i < count, args);
     add_batch(running, batch);
 }
 
-// Adds `count` cells that are `step` apart, as add_states does with stored states.
-INLINE void add_cells(Running *running, GLOBAL const BITS(X) *cells, Index step, Index count,
-                      Index index, Index index_step) {
+INLINE void add_cells(Running *running, const Line line, Stretch taps, const KernelArgs *args) {
 #pragma unroll 1
-    for (; count >= BATCH; count -= BATCH) {
-        add_cell_batch(running, cells, step, BATCH, index, index_step);
-        cells += (Long)step * BATCH, index += index_step * BATCH;
-    }
-    if (count > 0) add_cell_batch(running, cells, step, count, index, index_step);
+    for (; taps.count >= BATCH; taps.count -= BATCH, taps.first += BATCH * taps.apart)
+        add_cell_batch(running, line, taps, BATCH, args);
+    if (taps.count > 0) add_cell_batch(running, line, taps, taps.count, args);
 }
 
-INLINE void add_states(Running *running, GLOBAL const Stored *states, Index step, Index count) {
+INLINE void add_states(Running *running, GLOBAL const Stored *states, Stretch taps,
+                       const KernelArgs *args) {
 #pragma unroll 1
-    for (Index done = 0; done < count; done += BATCH, states += (Long)step * BATCH) {
+    for (; taps.count > 0; taps.count -= BATCH, taps.first += BATCH * taps.apart) {
         State batch[2 * BATCH];
         UNROLLED(i, BATCH) {
-            batch[i] = empty_state();
-            if (i < count - done) batch[i] = from_stored(states[(Long)step * i]);
+            batch[i] = no_cells();
+            if (i < taps.count) batch[i] = from_stored(states[offset_in(taps, i, args)]);
         }
         add_batch(running, batch);
     }
 }
 
-// The state of one team member's part of a window. The window has the taps of `axis` from the cell
-// `start` on, in the line through `at`.
-INLINE State reduce(GLOBAL const uchar *x, GLOBAL const uchar *tree, Dims4 at, Index start,
-                    const KernelWindow axis, bool along_rows, int team_shift, int member,
-                    const Parameters *p) {
-    const Index dilation = axis.dilation.value, team = (Index)1 << team_shift;
-    const Index skipped = taps_before(0, start, axis);
-    const Index taps = taps_before(axis.length, start, axis) - skipped;
-
-    // From here on `at` is the line's first cell, and `low` counts in taps of one phase.
-    Index low = max(start + skipped * dilation, (Index)0);
-    const Index phase = split_off(&low, axis.dilation);
-    if (along_rows) at.row = 0;
-    else at.column = 0;
-    const Index line_index = at.row * p->rows.weight + at.column * p->columns.weight;
-
+// The state of one team member's part of some taps, all of which lie in the line.
+INLINE State reduce(const Line line, const Taps taps, int team_shift, int member,
+                    const Parameters *p, const KernelArgs *args) {
+    const Index dilation = COLUMN_AXIS.dilation.value, team = (Index)1 << team_shift;
+    // The walk counts in taps of one phase.
+    Index low = max(taps.first - line.lowest, (Index)0);
+    const Index phase = split_off(&low, COLUMN_AXIS.dilation);
+    const Index taps_in_line = divide(line.length + dilation - 1, COLUMN_AXIS.dilation);
     Running running = start_running();
-#if EXTREME && !INDICES
-    if (taps < axis.size) running.state = lift((BITS(X))CELL_BITS(p->border), 0);
-#endif
-
-    GLOBAL const uchar *source = x;
-    Index line = offset_of(at, p->x), step = along_rows ? p->x.row : p->x.column;
 #pragma unroll 1
-    for (TreeWalk walk = start_walk(low, low + taps, p); next_segment(&walk, p);) {
-        if (walk.segment == 2) {
-            source = tree, line = offset_of(at, p->tree);
-            step = along_rows ? p->tree.row : p->tree.column;
-        }
+    for (TreeWalk walk = start_walk(low, low + taps.count, taps_in_line); next_segment(&walk, p);) {
         const Index from = walk.from + member, count = (walk.to - from + team - 1) >> team_shift;
-        const Index cell = phase + from * dilation, stride = team * dilation;
-        if (p->reads_cells && walk.segment < 2) {
-            add_cells(&running, &ELEMENT(X, source, line + cell * step), stride * step, count,
-                      line_index + cell * axis.weight, stride * axis.weight);
-        } else {
-            add_states(&running, (GLOBAL const Stored *)source + (line + cell * step),
-                       stride * step, count);
+        Stretch own = {phase + from * dilation, team * dilation, count, p->tree.cells[2], false};
+        const bool in_tree = walk.segment >= 2;
+        if (!in_tree) {
+            own.first += line.lowest, own.has_copies = COPIES(args);
+            own.step = READS_CELLS ? args->x.cells[2] : p->states.cells[2];
         }
+        if (READS_CELLS && !in_tree) add_cells(&running, line, own, args);
+        else add_states(&running, READS_CELLS || in_tree ? line.tree : line.states, own, args);
     }
     return final_state(running);
 }
 
-// Merges a team's states, for its first member. Every thread of the work group must call this.
-INLINE State merge_team(State state, SHARED State *partials, const int team) {
-    const int member = LOCAL_ID & (team - 1);
-    for (int gap = team / 2; gap > 0; gap /= 2) {
+// Merges a team's states, and has its first member store them if the team `has_output`. Every
+// thread of the work group must call this.
+INLINE void finish_team(State state, SHARED State *partials, const Source source,
+                        const Targets targets, const Dims5 at, bool has_output,
+                        const Parameters *p, const KernelArgs *args) {
+    const int member = TEAM_MEMBER(*p);
+    for (int gap = 1 << p->team_shift >> 1; gap > 0; gap /= 2) {
         if (member >= gap && member < 2 * gap) partials[LOCAL_ID] = state;
         BARRIER();
-        if (member < gap) state = merge(state, partials[LOCAL_ID + gap]);
+        if (member < gap) state = join(state, partials[LOCAL_ID + gap], true);
     }
-    return state;
-}
-
-INLINE void write_result(GLOBAL uchar *y, GLOBAL uchar *indices, State state, const Dims4 at,
-                         const Parameters *p) {
-    const Index offset = offset_of(at, p->y);
-    TARGET(Y, y, offset) = finish(state, at.row, at.column, p->rows, p->columns, true);
-#if INDICES
-    TARGET(INDEX, indices, offset) = (BITS(INDEX))state.index;
-#endif
+    if (member != 0 || !has_output) return;
+    if (WRITES_RESULTS) store_results(targets, source, at, &state, args, true);
+    else ((GLOBAL Stored *)targets.values)[offset_of(at, args->y)] = to_stored(state);
 }

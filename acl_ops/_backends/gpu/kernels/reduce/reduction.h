@@ -3,7 +3,7 @@
 // the result's, and NEUTRAL the bits of a cell that changes nothing.
 
 #define EXTREME (MODE == MAX || MODE == MIN)
-#define COUNTED (OMIT_NAN && !EXTREME)
+#define SPREAD (MODE == VAR || MODE == STD)
 #define NO_INDEX ((Index)(~(UIndex)0 >> 1))
 
 #if LONG_TOTAL
@@ -30,9 +30,21 @@ typedef VALUE(TOTAL) Total;
 typedef struct {
 #define DECLARE_TOTAL(name) Total name;
     EACH_TOTAL(DECLARE_TOTAL)
+#if SPREAD
+    // A spread's total is the sum of the cells' squared distances from their mean, which is the sum
+    // of these two. Alone, the first would stop moving once its steps are too small.
+    Total mean, residue;
+#endif
+#if SCALED_SPREAD
+    // A careful kernel divides all cells by this power of two, which is near the largest of them,
+    // so that their squares neither overflow nor underflow.
+    Total unit;
+#endif
 #if INDICES
     Index index;
-#elif COUNTED
+#endif
+#if COUNTED
+    // How many of the cells are valid.
     Index count;
 #endif
 } State;
@@ -87,8 +99,11 @@ INLINE State lift(BITS(X) bits, Index index) {
 #endif
 #if INDICES
     state.index = index;
-#elif COUNTED
-    state.count = value == value;
+#endif
+#if COUNTED
+    state.count = !OMIT_NAN || value == value;
+#endif
+#if OMIT_NAN && !EXTREME
     if (value != value) state.total = 0;
 #endif
 #if RANGES > 1
@@ -111,7 +126,11 @@ INLINE bool beats(Total b, Total a) {
 }
 #endif
 
+// Merges the totals and the counts. A spread needs more: see `join` in valid_cells.h.
 INLINE State merge(State a, State b) {
+#if COUNTED
+    a.count = b.count = a.count + b.count;
+#endif
 #if INDICES
     if (beats(b.total, a.total) | ((b.index < a.index) & !beats(a.total, b.total))) a = b;
 #elif EXTREME && !FLOAT_TOTAL
@@ -126,9 +145,6 @@ INLINE State merge(State a, State b) {
 #else
 #define ADD_TOTAL(name) a.name += b.name;
     EACH_TOTAL(ADD_TOTAL)
-#endif
-#if COUNTED
-    a.count += b.count;
 #endif
     return a;
 }
@@ -154,8 +170,6 @@ INLINE State corrected(State state, const State lost) {
 INLINE void note_rounding(State *lost, const State a, const State b) {}
 INLINE State corrected(State state, const State lost) { return state; }
 #endif
-
-typedef VALUE(AREA) Area;
 
 #if !EXTREME
 typedef VALUE(QUOTIENT) Quotient;
@@ -198,21 +212,3 @@ INLINE Quotient mean_of(const State state, Quotient divisor, const bool careful)
 #endif
 }
 #endif
-
-// The result of the window at (row, column), from its state.
-INLINE BITS(Y) finish(State state, Index row, Index column, const KernelWindow rows,
-                      const KernelWindow columns, const bool careful) {
-#if EXTREME
-    return ENCODE(Y, state.total);
-#elif MODE == SUM
-    return ENCODE(Y, to_quotient(state.total));
-#else
-    Area divisor = (Area)counted_taps(row, rows) * (Area)counted_taps(column, columns);
-#if COUNTED
-    divisor -= (Area)taps_among(0, rows.length, row, rows) *
-               (Area)taps_among(0, columns.length, column, columns) - state.count;
-    if (state.count == 0) return ENCODE(Y, NAN);
-#endif
-    return ENCODE(Y, mean_of(state, (Quotient)divisor, careful));
-#endif
-}

@@ -4,11 +4,14 @@
 KERNEL(short_planes) {
     LOCAL uint4 staged[GROUP * STAGED_PACKS];
     LOCAL State partials[GROUP];
-    const int cells = (int)p.window.length, team = 1 << p.team_shift;
+    const KernelArgs known = with_known_fields(p.args), *args = &known;
+    const Source source = SOURCE;
+    const Targets targets = TARGETS;
+    const int cells = (int)COLUMN_AXIS.length, team = 1 << p.team_shift;
     const Index first = GROUP_ID * (GROUP >> p.team_shift);
-    const int planes = (int)min(p.items - first, (Index)(GROUP >> p.team_shift));
+    const int planes = (int)min(args->items - first, (Index)(GROUP >> p.team_shift));
     const int whole_packs = planes * cells * SIZE(X) / 16;
-    GLOBAL const BITS(X) *x = &ELEMENT(X, INPUT(0), first * cells);
+    GLOBAL const BITS(X) *x = &ELEMENT(X, source.values, first * cells);
     SHARED BITS(X) *bits = (SHARED BITS(X) *)staged;
 
     UNROLLED(i, STAGED_PACKS) {
@@ -20,19 +23,21 @@ KERNEL(short_planes) {
         bits[i] = x[i];
     BARRIER();
 
-    const int plane = LOCAL_ID >> p.team_shift, member = LOCAL_ID & (team - 1);
+    const int plane = LOCAL_ID >> p.team_shift;
     const int end = plane < planes ? cells : 0;
     Running running = start_running();
 #pragma unroll 1
-    for (int done = member; done < end; done += BATCH * team) {
+    for (int done = TEAM_MEMBER(p); done < end; done += BATCH * team) {
         State batch[2 * BATCH];
         UNROLLED(i, BATCH) {
             const int cell = done + i * team;
-            batch[i] = cell < end ? lift(bits[plane * cells + cell], cell) : empty_state();
+            batch[i] = no_cells();
+            if (cell >= end) continue;
+            const Cell own = cell_of(bits[plane * cells + cell], source, 0, args);
+            batch[i] = state_of(own, cell * COLUMN_AXIS.weight, true);
         }
         add_batch(&running, batch);
     }
-    const State state = merge_team(final_state(running), partials, team);
-    const Dims4 at = {first + plane, 0, 0, 0};
-    if (member == 0 && plane < planes) write_result(OUTPUT(0), SECOND_OUTPUT, state, at, &p);
+    const Dims5 at = {0, {0, 0, 0}, first + plane};
+    finish_team(final_state(running), partials, source, targets, at, plane < planes, &p, args);
 }

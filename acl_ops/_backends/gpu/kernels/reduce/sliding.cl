@@ -1,163 +1,161 @@
-// Wide windows that overlap, down the rows. A thread takes a run of RUN windows. It reduces the
-// taps that all of them hold once, as pool_line.cl does a window. Each window then adds its head
-// and its tail, the taps before and after those, which it shares in turn with its neighbours.
-// Nothing is ever taken out of a sum.
+// Wide windows that overlap, along the last axis. A thread takes a run of RUN windows. It reduces
+// the taps that all of them hold once, as line.cl does a window. Each window then adds its head and
+// its tail, the taps before and after those, which it shares in turn with its neighbours. Nothing
+// is ever taken out of a sum.
 //
-// Adjacent threads read adjacent lines. Results change threads in local memory, so that the writes
-// too are adjacent where the output lies the other way.
+// Adjacent threads read adjacent lines. Outcomes change threads in local memory, HELD windows of a
+// run at a time, so that the writes too are adjacent where the output lies the other way.
 
-#if RUN_SHIFT  // Otherwise this program's windows have no runs.
-#define RUN (1 << RUN_SHIFT)
-
-// What this pass writes for a window: a stored state, or its result.
-typedef union {
-    Stored stored;
-    struct {
-        BITS(Y) value;
+// What this pass writes for a window.
+#if WRITES_RESULTS
+typedef struct {
+    BITS(Y) value;
 #if INDICES
-        Index index;
+    Index index;
 #endif
-    } result;
 } Outcome;
+#else
+typedef Stored Outcome;
+#endif
 
 // The state of one cell of a line, which may lie outside it.
-INLINE State cell_state(GLOBAL const uchar *x, Index line, Index line_index, Index cell,
-                        const Parameters *p, const bool reads_cells) {
-    const Index offset = line + cell * p->x.row;
-    const bool inside = within(cell, p->window.length);
-    const BITS(X) border = (BITS(X))CELL_BITS(p->border);
-    if (reads_cells) {
-        const Index index = inside ? line_index + cell * p->window.weight : NO_INDEX;
-        return lift(inside ? ELEMENT(X, x, offset) : border, index);
+INLINE State cell_state(const Line line, Index cell, const Parameters *p, const KernelArgs *args) {
+    const bool is_held = within(cell - line.lowest, line.length);
+    if (READS_CELLS) {
+        const Index offset = line.start.offset + source_cell(cell, args) * args->x.cells[2];
+        const BITS(X) bits = is_held ? ELEMENT(X, line.source.values, offset) : (BITS(X))NEUTRAL;
+        return state_in_line(line, cell, bits, is_held, args);
     }
-    Stored stored = to_stored_plainly(lift(border, NO_INDEX));
-    if (inside) stored = ((GLOBAL const Stored *)x)[offset];
+    Stored stored = to_stored_plainly(no_cells());
+    if (is_held) stored = line.states[source_cell(cell, args) * p->states.cells[2]];
     return from_stored(stored);
-}
-
-// From one window of a run to the next, TAPS_APART taps leave at the head and as many join at the
-// tail. The heads are listed from the last to the first.
-INLINE void load_ends(State *heads, State *tails, GLOBAL const uchar *x, const Dims4 at,
-                      Index start, const Parameters *p, const bool reads_cells) {
-    const Index line = offset_of(at, p->x), line_index = at.column * p->columns.weight;
-    const Index dilation = p->window.dilation.value;
-    UNROLLED(i, RUN - 1) UNROLLED(tap, TAPS_APART) {
-        const Index cell = start + (i * TAPS_APART + tap) * dilation;
-        const Index later = cell + p->window.size * dilation;
-        const State head = cell_state(x, line, line_index, cell, p, reads_cells);
-        const State tail = cell_state(x, line, line_index, later, p, reads_cells);
-        heads[RUN - 2 - i] = tap ? merge(heads[RUN - 2 - i], head) : head;
-        tails[i] = tap ? merge(tails[i], tail) : tail;
-    }
 }
 
 // Merges into each end those before it. Blocks double, so that few roundings follow each other.
 INLINE void accumulate(State *ends) {
     UNROLLED(level, RUN_SHIFT) UNROLLED(i, RUN - 1)
-        if (i >> level & 1) ends[i] = merge(ends[(i >> level << level) - 1], ends[i]);
+        if (i >> level & 1) ends[i] = join(ends[(i >> level << level) - 1], ends[i], true);
 }
 
-// Finds the states of a run's windows. `at` is the first cell of their line, and `start` that of
-// the first window.
-INLINE void reduce_run(State *windows, GLOBAL const uchar *x, GLOBAL const uchar *tree,
-                       const Dims4 at, Index start, const Parameters *p) {
+// Finds the states of the run of windows that begins with `output`. From one of them to the next,
+// TAPS_APART taps leave at the head and as many join at the tail.
+INLINE void reduce_run(State *windows, const Line line, Index output, const Parameters *p,
+                       const KernelArgs *args) {
+    KernelWindow axis = COLUMN_AXIS;
+    const Index start = output * axis.stride - axis.before, dilation = axis.dilation.value;
+    // The heads are listed from the last to the first.
     State heads[RUN - 1], tails[RUN - 1];
-    if (p->reads_cells) load_ends(heads, tails, x, at, start, p, true);
-    else load_ends(heads, tails, x, at, start, p, false);
-
-    KernelWindow common = p->window;
-    common.size -= (RUN - 1) * TAPS_APART;
-    const Index common_start = start + (p->window.size - common.size) * common.dilation.value;
-    const State middle = reduce(x, tree, at, common_start, common, true, 0, 0, p);
+    UNROLLED(i, RUN - 1) UNROLLED(tap, TAPS_APART) {
+        const Index cell = start + (i * TAPS_APART + tap) * dilation;
+        const State head = cell_state(line, cell, p, args);
+        const State tail = cell_state(line, cell + axis.size * dilation, p, args);
+        heads[RUN - 2 - i] = tap ? join(heads[RUN - 2 - i], head, true) : head;
+        tails[i] = tap ? join(tails[i], tail, true) : tail;
+    }
+    axis.size -= (RUN - 1) * TAPS_APART, axis.before -= (RUN - 1) * TAPS_APART * dilation;
+    const State middle = reduce(line, taps_of(output, axis, COPIES(args)), 0, 0, p, args);
 
     accumulate(heads);
     accumulate(tails);
     UNROLLED(i, RUN) {
-        windows[i] = i < RUN - 1 ? merge(middle, heads[RUN - 2 - i]) : middle;
-        if (i > 0) windows[i] = merge(windows[i], tails[i - 1]);
+        windows[i] = i < RUN - 1 ? join(middle, heads[RUN - 2 - i], true) : middle;
+        if (i > 0) windows[i] = join(windows[i], tails[i - 1], true);
     }
 }
 
-INLINE void set_result(SHARED Outcome *outcome, State state, Index row, const Dims4 at,
-                       const Parameters *p, const bool careful) {
-    row = min(row, p->window.outputs - 1);
-    outcome->result.value = finish(state, row, at.column, p->rows, p->columns, careful);
+// Sets the outcome of the window at `at`, and stores its mask. Returns whether it needs care.
+INLINE bool set_outcome(SHARED Outcome *outcome, State state, const Source source,
+                        const Targets targets, Dims5 at, const KernelArgs *args,
+                        const bool careful) {
+#if WRITES_RESULTS
+    // Windows past the last are not stored, but must not divide by zero.
+    const bool exists = at.cells[2] < COLUMN_AXIS.outputs;
+    at.cells[2] = min(at.cells[2], COLUMN_AXIS.outputs - 1);
+    state = with_constants(state, at, args, careful);
+    const Result result = result_of(state, source, at, args, careful);
+    outcome->value = result.is_missing ? (BITS(Y))CELL_BITS(args->rule.filler) : result.bits;
+    if (MASKED && exists) targets.mask[offset_of(at, args->y_mask)] = result.is_missing;
 #if INDICES
-    outcome->result.index = state.index;
+    outcome->index = index_of(state, result.is_missing, at, args);
+#endif
+    return is_suspect(state);
+#else
+    *outcome = careful ? to_stored(state) : to_stored_plainly(state);
+    return !is_stored_plainly(state);
 #endif
 }
 
 // The state of one window by itself, for a run whose plain totals are suspect. A NaN at either end
 // settles it, as it does most windows in an area of them.
-INLINE State reduce_carefully(GLOBAL const uchar *x, GLOBAL const uchar *tree, const Dims4 at,
-                              Index start, const Parameters *p) {
+INLINE State reduce_carefully(const Line line, Index output, const Parameters *p,
+                              const KernelArgs *args) {
 #if RANGES > 1 && !COUNTED
-    const Index line = offset_of(at, p->x), span = (p->window.size - 1) * p->window.dilation.value;
-    const State ends = merge(cell_state(x, line, 0, start, p, p->reads_cells),
-                             cell_state(x, line, 0, start + span, p, p->reads_cells));
+    const Index start = output * COLUMN_AXIS.stride - COLUMN_AXIS.before;
+    const Index last = start + (COLUMN_AXIS.size - 1) * COLUMN_AXIS.dilation.value;
+    const State ends = merge(cell_state(line, start, p, args), cell_state(line, last, p, args));
     if (ends.shrunk != ends.shrunk) return ends;
 #endif
-    return reduce(x, tree, at, start, p->window, true, 0, 0, p);
+    return reduce(line, taps_of(output, COLUMN_AXIS, COPIES(args)), 0, 0, p, args);
 }
 
 KERNEL(sliding) {
     // The odd pitch spreads a run over the banks.
-    LOCAL Outcome outcomes[RUN][GROUP + 1];
-    // For each run, the offset of its first output, and the rows from there to the line's end.
-    LOCAL Index begins[GROUP], rows_left[GROUP];
-    const RunLayout runs = p.runs;
-    const int adjacent = 1 << runs.adjacent_shift;
-    const Index apart = runs.outputs_apart.value;
-    Index line_group =
-        GROUP_ID * (GROUP >> runs.adjacent_shift) + (LOCAL_ID >> runs.adjacent_shift);
-    Index run = split_off(&line_group, runs.per_line);
-    const Index line = line_group * adjacent + (LOCAL_ID & (adjacent - 1));
-    const Index phase = split_off(&run, runs.outputs_apart);
-    const Index first = line < p.items ? run * RUN * apart + phase : p.window.outputs;
-    const Dims4 at = locate(min(line, p.items - 1), p.grid);
+    LOCAL Outcome outcomes[HELD][GROUP + 1];
+    // For each run, the offset of its first output, and the outputs from there to the line's end.
+    LOCAL Index begins[GROUP], outputs_left[GROUP];
+    const KernelArgs known = with_known_fields(p.args), *args = &known;
+    const Source source = SOURCE;
+    const Targets targets = TARGETS;
+    const int shift = p.runs.adjacent_shift;
+    const Index apart = p.runs.outputs_apart.value, outputs = COLUMN_AXIS.outputs;
+    Index line_group = GROUP_ID * (GROUP >> shift) + (LOCAL_ID >> shift);
+    Index run = split_off(&line_group, p.runs.per_line);
+    const Index item = (line_group << shift) + (LOCAL_ID & ((1 << shift) - 1));
+    const Index phase = split_off(&run, p.runs.outputs_apart);
+    const Index first = item < args->items ? run * RUN * apart + phase : outputs;
+    Dims5 at = locate(min(item, args->items - 1), args);
+    const Line line = line_through(at, source, INPUT(1), INPUT(2), &p, args);
+    begins[LOCAL_ID] = offset_of(at, args->y) + min(first, outputs - 1) * args->y.cells[2];
+    outputs_left[LOCAL_ID] = outputs - first;
 
-    if (first < p.window.outputs) {
-        State windows[RUN];
-        reduce_run(windows, INPUT(0), INPUT(1), at, first * p.window.stride - p.window.before, &p);
+    State windows[RUN];
+    if (first < outputs) reduce_run(windows, line, first, &p, args);
+    UNROLLED(turn, RUN / HELD) {
+        if (turn > 0) BARRIER();
         uint suspects = 0;
-        if (p.writes_results) UNROLLED(i, RUN) {
-            set_result(&outcomes[i][LOCAL_ID], windows[i], first + i * apart, at, &p, false);
-            suspects |= (uint)is_suspect(windows[i]) << i;
-        } else UNROLLED(i, RUN) {
-            outcomes[i][LOCAL_ID].stored = to_stored_plainly(windows[i]);
-            suspects |= (uint)!is_stored_plainly(windows[i]) << i;
+        if (first < outputs) UNROLLED(i, HELD) {
+            at.cells[2] = first + (turn * HELD + i) * apart;
+            suspects |= (uint)set_outcome(&outcomes[i][LOCAL_ID], windows[turn * HELD + i], source,
+                                          targets, at, args, RANGES == 1) << i;
         }
 #if RANGES > 1
 #pragma unroll 1
         for (int i = 0; suspects >> i; ++i) {
-            const Index row = first + i * apart, start = row * p.window.stride - p.window.before;
-            if (!(suspects >> i & 1) || row >= p.window.outputs) continue;
-            const State state = reduce_carefully(INPUT(0), INPUT(1), at, start, &p);
-            if (p.writes_results) set_result(&outcomes[i][LOCAL_ID], state, row, at, &p, true);
-            else outcomes[i][LOCAL_ID].stored = to_stored(state);
+            at.cells[2] = first + (turn * HELD + i) * apart;
+            if (!(suspects >> i & 1) || at.cells[2] >= outputs) continue;
+            const State state = reduce_carefully(line, at.cells[2], &p, args);
+            set_outcome(&outcomes[i][LOCAL_ID], state, source, targets, at, args, true);
         }
 #endif
-    }
-    begins[LOCAL_ID] = offset_of(at, p.y) + min(first, p.window.outputs - 1) * p.y.row;
-    rows_left[LOCAL_ID] = p.window.outputs - first;
-    BARRIER();
+        BARRIER();
 
-    UNROLLED(pass, RUN) {
-        // Counted along each line in turn, the owners of its runs are `adjacent` apart.
-        const uint number = pass * GROUP + LOCAL_ID, spread = number / RUN << runs.adjacent_shift;
-        const int owner = runs.writes_along ? spread % GROUP + spread / GROUP : LOCAL_ID;
-        const int window = runs.writes_along ? number % RUN : pass;
-        if (window * apart >= rows_left[owner]) continue;
-        const Index offset = begins[owner] + window * apart * p.y.row;
-        SHARED const Outcome *outcome = &outcomes[window][owner];
-        if (p.writes_results) {
-            TARGET(Y, OUTPUT(0), offset) = outcome->result.value;
+        const bool writes_along = args->y.cells[2] == 1;
+        UNROLLED(i, HELD) {
+            // Counted along each line in turn, the owners of its runs are 2^shift threads apart.
+            const uint number = i * GROUP + LOCAL_ID, spread = number / HELD << shift;
+            const int owner = writes_along ? spread % GROUP + spread / GROUP : LOCAL_ID;
+            const int held = writes_along ? number % HELD : i;
+            const Index distance = (turn * HELD + held) * apart;
+            if (distance >= outputs_left[owner]) continue;
+            const Index offset = begins[owner] + distance * args->y.cells[2];
+#if WRITES_RESULTS
+            TARGET(Y, targets.values, offset) = outcomes[held][owner].value;
 #if INDICES
-            TARGET(INDEX, SECOND_OUTPUT, offset) = (BITS(INDEX))outcome->result.index;
+            TARGET(INDEX, targets.second, offset) = (BITS(INDEX))outcomes[held][owner].index;
 #endif
-        } else {
-            ((GLOBAL Stored *)OUTPUT(0))[offset] = outcome->stored;
+#else
+            ((GLOBAL Stored *)targets.values)[offset] = outcomes[held][owner];
+#endif
         }
     }
 }
-#endif

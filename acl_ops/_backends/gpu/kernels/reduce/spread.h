@@ -2,8 +2,6 @@
 // SCALED_SPREAD the squares of the cells could leave the range of Total, so they are taken in units
 // of a power of two.
 
-#define SPREAD (MODE == VAR || MODE == STD)
-
 #if SPREAD
 // A cell as the sum of two floats. The second is 0 but for integers that one cannot hold.
 typedef struct { Total rounded, residue; } Split;

@@ -1,14 +1,16 @@
 // `Stored` is the form in which a State lies in memory between two passes. The host has its size in
-// `Accumulator.stored_size`.
+// `Accumulator.stored_size`. Its alignment lets one load take all the fields.
 
-#if EXTREME && !INDICES
+#define ALIGNED __attribute__((aligned(STORED_ALIGNMENT)))
+
+#if EXTREME && !INDICES && !COUNTED
 typedef BITS(X) Stored;
 INLINE Stored to_stored(State state) { return ENCODE(X, state.total); }
 INLINE State from_stored(Stored stored) { return lift(stored, 0); }
 #elif RANGES > 1
 // One float stands for all the totals. It is the plain total, unless that is suspect or reaches
 // SCALE. Such a rare sum is packed, and so is the root of such a sum of squares, with a minus sign.
-typedef struct {
+typedef struct ALIGNED {
     Total total;
 #if COUNTED
     Index count;
@@ -68,9 +70,13 @@ INLINE State from_stored(Stored stored) {
 #endif
 }
 #else
-typedef State Stored;
-INLINE Stored to_stored(State state) { return state; }
-INLINE State from_stored(Stored stored) { return stored; }
+typedef struct ALIGNED { State state; } Stored;
+INLINE State from_stored(Stored stored) { return stored.state; }
+
+INLINE Stored to_stored(State state) {
+    const Stored stored = {state};
+    return stored;
+}
 #endif
 
 #if RANGES == 1

@@ -6,7 +6,7 @@ KERNEL(holes) {
     if (ITEM >= args->items) return;
     const Source source = SOURCE;
     const Targets targets = TARGETS;
-    const Run run = run_of(ITEM, 1, args);
+    const Run run = run_of(ITEM, args);
 
     Number cells[RUN + 2][3];
     bool is_whole[RUN + 2];
@@ -26,7 +26,7 @@ KERNEL(holes) {
         const Targets second = {targets.second, targets.second, targets.mask};
         const Result across = {ENCODE(Y, g.along_row), missing};
         const Result down = {ENCODE(Y, g.down_column), missing};
-        store(targets, position_in_run(run, t, 1), &across, args);
-        store(second, position_in_run(run, t, 1), &down, args);
+        store(targets, position_in_run(run, t), &across, args);
+        store(second, position_in_run(run, t), &down, args);
     }
 }

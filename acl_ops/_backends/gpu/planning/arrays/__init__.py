@@ -1,1 +1,1 @@
-"""The two forms in which window kernels see an array: as planes, or as volumes."""
+"""How window kernels see their arrays, their windows and their missing cells."""

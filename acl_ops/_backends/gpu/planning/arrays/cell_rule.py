@@ -1,36 +1,36 @@
-"""An operator's border and missing cells, as the general kernels are told of them."""
+"""An operator's border and missing cells, as kernels are told of them."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
-from acl_ops._backends.gpu.planning.arrays import structs
-from acl_ops._backends.gpu.planning.arrays.structs import CellBits
-from acl_ops._core.dtypes import bits_of
+from acl_ops._core.dtypes import ITEMSIZE, bits_of
 from acl_ops._core.op import Summary
 
+#: One value of a dtype, repeated to fill eight bytes. Kernels see two words of 32 bits.
+CellBits: TypeAlias = bytes
 #: The borders that kernels know by number. Those that copy cells come last.
 BORDERS = ("no_border", "constant", "replicate", "reflect", "mirror", "wrap")
 
 
 class CellRule(NamedTuple):
-    """Which cells and results are valid."""
+    """Which cells and results are valid. By default all are, and there is no border."""
 
     #: Its position in `BORDERS`. A constant that is itself missing counts as no border.
-    border: int
-    cval: CellBits
-    has_nodata: bool
-    nodata: CellBits
-    omits_nan: bool
-    counts_padding: bool
+    border: int = 0
+    cval: CellBits = bytes(8)
+    has_nodata: bool = False
+    nodata: CellBits = bytes(8)
+    omits_nan: bool = False
+    counts_padding: bool = False
     #: The valid cells that a window needs for a valid result.
-    least_count: int
+    least_count: int = 0
     #: Whether a result is missing wherever the input's own cell is.
-    keeps_missing: bool
+    keeps_missing: bool = False
     #: The value of a missing result.
-    filler: CellBits
+    filler: CellBits = bytes(8)
     #: Whether a valid result can round to the filler, and what it then becomes on either side.
-    avoids_filler: bool
-    below: CellBits
-    above: CellBits
+    avoids_filler: bool = False
+    below: CellBits = bytes(8)
+    above: CellBits = bytes(8)
 
     @property
     def pads(self) -> bool:
@@ -48,11 +48,15 @@ class CellRule(NamedTuple):
         return periods.get(BORDERS[self.border], 1)
 
 
+def cell_bits(bits: int, dtype: str) -> CellBits:
+    return bits.to_bytes(ITEMSIZE[dtype], "little") * (8 // ITEMSIZE[dtype])
+
+
 def rule_of(op: Summary, source: str, result: str) -> CellRule:
     """The rule of an operator from the dtype `source` to the dtype `result`."""
 
     def bits(value: float | None, dtype: str) -> CellBits:
-        return structs.cell_bits(bits_of(0 if value is None else value, dtype), dtype)
+        return cell_bits(bits_of(0 if value is None else value, dtype), dtype)
 
     mode, cval = op.border or ("", None)
     is_border = mode in BORDERS and not (cval is not None and op.is_missing(cval))

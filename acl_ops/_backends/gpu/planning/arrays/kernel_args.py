@@ -1,20 +1,33 @@
-"""What every general kernel is told of its arrays and windows: see kernels/common/volumes.h."""
+"""What every window kernel is told of its arrays and windows: see kernels/common/volumes.h."""
 
 from collections.abc import Iterator, Sequence
 from math import prod
 from typing import NamedTuple
 
 from acl_ops._backends.gpu.launches import Divisor, divisor, is_wide
-from acl_ops._backends.gpu.planning.arrays import structs
 from acl_ops._backends.gpu.planning.arrays.cell_rule import CellRule
-from acl_ops._backends.gpu.planning.arrays.structs import KernelWindow
-from acl_ops._backends.gpu.planning.arrays.volumes import Dims5, VolumeOperands
+from acl_ops._backends.gpu.planning.arrays.volumes import Dims5, VolumeOperands, WindowAxis
+
+
+class KernelWindow(NamedTuple):
+    """A `Window` for a kernel."""
+
+    length: int
+    outputs: int
+    size: int
+    stride: int
+    dilation: Divisor
+    before: int
+    #: The range of the input's cells, with the padding if that has values or counts in a divisor.
+    counted_from: int
+    counted_to: int
+    #: What one step along the axis adds to a returned index.
+    weight: int
 
 
 class KernelAxis(NamedTuple):
     """A `WindowAxis` for a kernel."""
 
-    #: Its `counted_from` and `counted_to` cover the input and the padding.
     window: KernelWindow
     #: After how many cells a border that copies repeats itself.
     period: Divisor
@@ -22,12 +35,12 @@ class KernelAxis(NamedTuple):
 
 
 class KernelArgs(NamedTuple):
-    """The parameters that all general kernels have in common."""
+    """The parameters that all window kernels have in common."""
 
     #: The range of items that the launch takes. An item is a result, or a run of results.
     first_item: int
     items: int
-    #: The results in a run along one axis.
+    #: The results in a run along the middle axis.
     run: int
     #: The number of items along each window axis, from the fastest to the slowest, and along
     #: `inner`.
@@ -72,28 +85,19 @@ def args_of(
     rule: CellRule,
     wide: bool,
     run: int = 1,
-    along: int = 1,
     lengths: Sequence[int] | None = None,
     width: int = 1,
 ) -> KernelArgs:
     """The arguments of a launch that makes all the results.
 
-    An item is `run` results along the axis `along`, times `width` along the last axis. `lengths`
+    An item is `run` results along the middle axis, times `width` along the last axis. `lengths`
     are those of the array that is written, if it does not have one element for each window.
     """
     items = [*(lengths or (window.outputs for window in operands.windows))]
     items[2] //= width
-    run = min(run, items[along])
-    items[along] = -(-items[along] // run)
+    run = min(run, items[1])
+    items[1] = -(-items[1] // run)
     by_rank = sorted(range(3), key=lambda k: operands.axes[k].memory_rank)
-    axes = [
-        KernelAxis(
-            structs.kernel_window(window, wide, weight, count_padding=True),
-            divisor(rule.period(window.length), wide),
-            memory_rank,
-        )
-        for window, _, memory_rank, weight in operands.axes
-    ]
     most_cells = prod(window.most_taps(rule.pads) for window in operands.windows)
     return KernelArgs(
         first_item=0,
@@ -102,10 +106,18 @@ def args_of(
         lengths=[divisor(items[k], wide) for k in by_rank],
         inner=divisor(operands.inner, wide),
         channels=operands.channels,
-        axes=axes,
+        axes=[_kernel_axis(axis, rule, wide) for axis in operands.axes],
         x=operands.x.values.strides,
         x_mask=(operands.x.mask or operands.x.values).strides,
         y=operands.y.values.strides,
         y_mask=(operands.y.mask or operands.y.values).strides,
         rule=rule._replace(least_count=min(rule.least_count, most_cells + 1)),
     )
+
+
+def _kernel_axis(axis: WindowAxis, rule: CellRule, wide: bool) -> KernelAxis:
+    length, outputs, size, stride, dilation, before, _ = axis.window
+    counted = axis.window.extent(rule.pads or rule.counts_padding)
+    geometry = length, outputs, size, stride, divisor(dilation, wide), before
+    window = KernelWindow(*geometry, counted.start, counted.stop, axis.weight)
+    return KernelAxis(window, divisor(rule.period(length), wide), axis.memory_rank)

@@ -1,4 +1,4 @@
-"""Specialises and launches the programs of the general kernels."""
+"""Specialises and launches the programs of the window kernels."""
 
 from collections.abc import Sequence
 from math import gcd, prod
@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from acl_ops._backends.gpu.codegen.programs import Defines
 from acl_ops._backends.gpu.launches import Builder, Start, divisor
-from acl_ops._backends.gpu.planning.arrays.cell_rule import BORDERS
+from acl_ops._backends.gpu.planning.arrays.cell_rule import BORDERS, CellRule
 from acl_ops._backends.gpu.planning.arrays.kernel_args import KernelArgs
 from acl_ops._backends.gpu.planning.arrays.volumes import VolumeOperands
 from acl_ops._backends.gpu.views import PACK
@@ -29,13 +29,18 @@ _HEADERS = ("common/windows.h", "common/volumes.h", "common/cursor.h", "common/c
 
 
 class VolumeProgram(NamedTuple):
-    """The files and macros of a general kernel, apart from those that all of them share."""
+    """The files and macros of a window kernel, apart from those that all of them share."""
 
     #: The name that profiles show.
     name: str
     files: tuple[str, ...]
     defines: Defines
     wide: bool
+
+    def knowing(self, fields: dict[str, int]) -> "VolumeProgram":
+        """This program with some fields of `KernelArgs` compiled in, which go by their C names."""
+        assignments = " ".join(f"args.{field} = {value:d};" for field, value in fields.items())
+        return self._replace(defines=self.defines | {"KNOWN_FIELDS": assignments})
 
 
 def is_large(operands: VolumeOperands) -> bool:
@@ -61,6 +66,30 @@ def width_for(operands: VolumeOperands, taps: int) -> int:
     return width
 
 
+def layout_fields(operands: VolumeOperands) -> dict[str, int]:
+    """The fields that give the order of the axes, and that say which are unused or not dilated."""
+    known: dict[str, int] = {"channels": operands.channels}
+    for k, (window, number, memory_rank, _) in enumerate(operands.axes):
+        axis = f"axes[{k}].window"
+        known[f"axes[{k}].memory_rank"] = memory_rank
+        if window.dilation == 1:
+            known |= _unit_divisor(f"{axis}.dilation")
+        if number is None:
+            known |= _unit_divisor(f"lengths[{memory_rank}]")
+            known |= {f"{axis}.{name}": 1 for name in ("length", "outputs", "size", "counted_to")}
+            known |= {f"{axis}.before": 0, f"{axis}.counted_from": 0}
+    return known
+
+
+def rule_fields(rule: CellRule) -> dict[str, int]:
+    """The fields of a rule that choose a kernel's branches, without the values of cells."""
+    flags = "border", "has_nodata", "omits_nan", "counts_padding", "keeps_missing", "avoids_filler"
+    known = {f"rule.{flag}": getattr(rule, flag) for flag in flags}
+    if rule.least_count <= 1:
+        known["rule.least_count"] = rule.least_count
+    return known
+
+
 def specialised(
     program: VolumeProgram,
     operands: VolumeOperands,
@@ -74,21 +103,11 @@ def specialised(
     """
     if not is_large(operands):
         return program
-    rule = args.rule
-    known = {"run": args.run, "channels": args.channels}
-    flags = "border", "has_nodata", "omits_nan", "counts_padding", "keeps_missing", "avoids_filler"
-    known |= {f"rule.{flag}": getattr(rule, flag) for flag in flags}
-    if rule.least_count <= 1:
-        known["rule.least_count"] = rule.least_count
-    for k, (window, number, memory_rank, _) in enumerate(operands.axes):
+    known = layout_fields(operands) | rule_fields(args.rule) | {"run": args.run}
+    for k, window in enumerate(operands.windows):
         axis = f"axes[{k}].window"
-        known |= {f"axes[{k}].memory_rank": memory_rank, f"{axis}.size": window.size}
-        known |= {f"{axis}.stride": window.stride, f"{axis}.dilation.value": window.dilation}
-        if window.dilation == 1:
-            known |= _unit_divisor(f"{axis}.dilation")
-        if number is None:
-            known |= _unit_divisor(f"lengths[{memory_rank}]")
-            known |= {f"{axis}.before": 0, f"{axis}.outputs": 1}
+        known |= {f"{axis}.size": window.size, f"{axis}.stride": window.stride}
+        known[f"{axis}.dilation.value"] = window.dilation
         for array in "x", "x_mask", "y", "y_mask":
             if (step := getattr(args, array).cells[k]) in (0, 1):
                 known[f"{array}.cells[{k}]"] = step
@@ -100,12 +119,11 @@ def specialised(
         defines["PACK_BYTES"] = _pack_cells(operands, width) * itemsize
     windows = list(enumerate(operands.windows))
     defines |= {
-        "KNOWN_FIELDS": " ".join(f"args.{field} = {value:d};" for field, value in known.items()),
         "UNROLLS": unrolls,
         "PADDED_AXES": sum(w.is_padded << k for k, w in windows),
         "OVERRUN_AXES": sum((w.reach > w.length + w.after) << k for k, w in windows),
     }
-    return program._replace(defines=program.defines | defines)
+    return program._replace(defines=program.defines | defines).knowing(known)
 
 
 def launch(
@@ -123,14 +141,19 @@ def launch(
     defines |= {"KNOWN_FIELDS": "", "UNROLLS": False, "PADDED_AXES": 0b111, "OVERRUN_AXES": 0b111}
     defines |= {"WIDTH": 1, "BODY_BYTES": 0, "PACK_BYTES": PACK}
     x, y = operands.x, operands.y
+    inputs = [x.values.start, *more_inputs, *([x.mask.start] if x.mask else [])]
+    outputs = [volume.start for volume in (y.values, operands.second, y.mask) if volume]
+    defines["LAST_INPUT"] = f"INPUT({len(inputs) - 1})"
+    defines["SECOND_OUTPUT"] = f"OUTPUT({1 if operands.second else 0})"
+    defines["LAST_OUTPUT"] = f"OUTPUT({len(outputs) - 1})"
     builder.launch(
         program.name,
         (*_HEADERS, *program.files),
         defines | program.defines,
         kernel,
         threads or parameters.args.items,
-        [x.values.start, (x.mask or x.values).start, *more_inputs],
-        [(volume or y.values).start for volume in (y.values, operands.second, y.mask)],
+        inputs,
+        outputs,
         parameters,
         program.wide,
     )

@@ -1,4 +1,4 @@
-"""Any array as (outer, three axes with windows, inner), the form that the general kernels know."""
+"""Any array as (outer, three axes with windows, inner), the form that window kernels know."""
 
 from collections.abc import Sequence
 from math import prod
@@ -9,6 +9,7 @@ from acl_ops._backends.gpu.views import View
 from acl_ops._core import layout
 from acl_ops._core.geometry import Window, index_weights
 from acl_ops._core.op import Summary
+from acl_ops._core.ops.adjoints import Adjoint, ChoiceAdjoint
 from acl_ops._core.planes import Extent, arrange
 from acl_ops._core.task import Task
 
@@ -31,13 +32,13 @@ class Volume(NamedTuple):
     itemsize: int
     misalignment: int = 0
 
-    def has_packs(self, cells: int) -> bool:
-        """Whether each line along the last axis is gapless, and aligned to so many `cells`."""
-        outer, (*others, step), inner = self.strides
+    def has_packs(self, cells: int, of_channels: bool = False) -> bool:
+        """Whether each line along the last axis, or `inner`, is gapless and aligned to `cells`."""
+        others = [self.strides.outer, *self.strides.cells, self.strides.inner]
         return (
-            step == 1
+            others.pop(-1 if of_channels else -2) == 1
             and (self.misalignment + self.start.offset) % (cells * self.itemsize) == 0
-            and not any(stride % cells for stride in (outer, *others, inner))
+            and not any(stride % cells for stride in others)
         )
 
     def reordered(self, order: Sequence[int]) -> "Volume":
@@ -70,7 +71,8 @@ class WindowAxis(NamedTuple):
 class VolumeOperands(NamedTuple):
     """An operator's input and results as volumes.
 
-    The `axes` go from the slowest to the fastest in memory, until they are `reordered`.
+    The `axes` go from the slowest to the fastest in memory, until they are `reordered`. For an
+    adjoint these are the forward pass's operands, so it reads `y` and writes `x`.
     """
 
     #: The length of the outer axis, as `inner` is that of the inner one.
@@ -87,6 +89,11 @@ class VolumeOperands(NamedTuple):
     @property
     def windows(self) -> list[Window]:
         return [axis.window for axis in self.axes]
+
+    @property
+    def outputs(self) -> list[Volume]:
+        """The values, and the second result if there is one."""
+        return [self.y.values, self.second] if self.second else [self.y.values]
 
     @property
     def results(self) -> int:
@@ -108,6 +115,13 @@ class VolumeOperands(NamedTuple):
         pairs = zip(self.axes, windows, strict=True)
         return self._replace(axes=tuple(axis._replace(window=window) for axis, window in pairs))
 
+    def with_ranks_exchanged(self, first: int, second: int) -> "VolumeOperands":
+        """The same arrays, with two axes taking each other's turn in threads and in new scratch."""
+        axes = [*self.axes]
+        for k, other in (first, second), (second, first):
+            axes[k] = axes[k]._replace(memory_rank=self.axes[other].memory_rank)
+        return self._replace(axes=tuple(axes))
+
     def scratch(self, builder: Builder, lengths: Sequence[int], itemsize: int) -> Volume:
         """A gapless array with these lengths along the window axes, in the input's order."""
         shape = (self.outer, *lengths, self.inner)
@@ -123,14 +137,27 @@ def ending_with(k: int) -> list[int]:
     return sorted(range(3), key=k.__eq__)
 
 
-def operands_of(
-    task: Task[Any], inputs: Sequence[View], outputs: Sequence[View]
-) -> VolumeOperands | None:
+def images_and_others(
+    task: Task[Any], inputs: list[View], outputs: list[View]
+) -> tuple[list[View], list[View]]:
+    """The operands that windows lie on, then those that have an element for each window."""
+    return (outputs, inputs) if isinstance(task.op, Adjoint) else (inputs, outputs)
+
+
+def operands_of(task: Task[Any], inputs: list[View], outputs: list[View]) -> VolumeOperands:
+    """See a task's staged operands as volumes."""
+    operands = try_operands(task, inputs, outputs)
+    assert operands is not None, "staging leaves arrays that can be seen as volumes"
+    return operands
+
+
+def try_operands(task: Task[Any], inputs: list[View], outputs: list[View]) -> VolumeOperands | None:
     """See a task's operands as volumes.
 
     Returns None if the other axes do not merge into two, or if the results, their mask aside, lie
     differently.
     """
+    inputs, outputs = images_and_others(task, inputs, outputs)
     op, shape = task.op, inputs[0].shape
     is_masked = isinstance(op, Summary) and op.masked
     views = [*inputs, *outputs]
@@ -145,8 +172,8 @@ def operands_of(
     inner, outer = [*batch, *[Extent(1, (0,) * len(views))] * 2][:2]
 
     unused = 3 - len(numbers)
-    has_indices = isinstance(op, Summary) and op.indices
-    weights = index_weights(task.windows, op.index_dtype) if has_indices else [0] * len(numbers)
+    has_indices = bool(op.index_results) or isinstance(op, ChoiceAdjoint)
+    weights = index_weights(task.windows, outputs[1].dtype) if has_indices else [0] * len(numbers)
     axes = [WindowAxis(Window(1, 1), None, 2 - k, 0) for k in range(unused)]
     axes += (
         WindowAxis(task.windows[n], n, 2 - k, weights[n]) for k, n in enumerate(numbers, unused)

@@ -4,10 +4,9 @@ from math import prod
 from typing import NamedTuple
 
 from acl_ops._backends.gpu.launches import Builder, Divisor, Start, divisor, is_wide
-from acl_ops._backends.gpu.planning.arrays import kernel_args, planes, volume_programs
+from acl_ops._backends.gpu.planning.arrays import kernel_args, volume_programs, volumes
 from acl_ops._backends.gpu.planning.arrays.cell_rule import CellRule
 from acl_ops._backends.gpu.planning.arrays.kernel_args import KernelArgs
-from acl_ops._backends.gpu.planning.arrays.planes import Dims4, PlaneOperands
 from acl_ops._backends.gpu.planning.arrays.volume_programs import VolumeProgram
 from acl_ops._backends.gpu.planning.arrays.volumes import (
     Dims5,
@@ -15,11 +14,13 @@ from acl_ops._backends.gpu.planning.arrays.volumes import (
     Volume,
     VolumeOperands,
 )
-from acl_ops._backends.gpu.planning.reduce import aggregates, lines
+from acl_ops._backends.gpu.planning.reduce import lines
 from acl_ops._backends.gpu.planning.reduce.accumulators import Accumulator
 from acl_ops._core import dtypes
-from acl_ops._core.geometry import Window
+from acl_ops._core.operand import Operand
+from acl_ops._core.ops.pooling import Pool, Sliding
 from acl_ops._core.statistics import COUNT, MAJORITY, MAX, Statistic
+from acl_ops._core.task import task_of
 
 #: A work group sorts 2**11 keys by itself. At 8 bytes they take half of the least local memory
 #: that OpenCL promises.
@@ -91,7 +92,7 @@ def _counts(builder: Builder, source: str, operands: VolumeOperands, rule: CellR
         mask = operands.y.mask and operands.scratch(builder, lengths, 1)
         never_missing = rule._replace(least_count=0, keeps_missing=False)
         accumulator = Accumulator(COUNT, source, "int64")
-        aggregates.pool(
+        lines.pool(
             builder, accumulator, operands._replace(y=MaskedVolume(counts, mask)), never_missing
         )
     return counts
@@ -127,23 +128,13 @@ class _Sorter(NamedTuple):
         """
         windows, places = parameters.args.items, 1 << parameters.shift
         dtype = "int64" if self.program.wide else "int32"
-        runs, longest, winners = (
-            planes.scratch(self.builder, Dims4(windows, 1, length, 1), size, channels=False)
-            for length, size in (
-                (places, dtypes.ITEMSIZE[dtype]),
-                (1, dtypes.ITEMSIZE[dtype]),
-                (1, 8),
-            )
-        )
-        self._launch("measure_runs", parameters, windows * places, runs.start)
-        lines.pool(
-            self.builder,
-            Accumulator(MAX, dtype, dtype, indices="int64"),
-            PlaneOperands(runs, (longest, winners), channels=False, transposed=False),
-            (Window(1, 1), Window(places, 1, places)),
-            (places, 1),
-        )
-        return winners.start
+        op = Pool(axes=(1,), statistic=MAX, sliding=(Sliding(None),), indices=True)
+        task = task_of(op, [Operand((windows, places), dtype)])
+        runs, longest, winners = (self.builder.dense(*each, (0, 1)) for each in task.operands)
+        self._launch("measure_runs", parameters, windows * places, Start(runs.slot, 0))
+        operands = volumes.operands_of(task, [runs], [longest, winners])
+        lines.pool(self.builder, Accumulator(MAX, dtype, dtype, "int64"), operands, CellRule())
+        return Start(winners.slot, 0)
 
     def _launch(self, kernel: str, parameters: _Parameters, threads: int, target: Start) -> None:
         operands = self.operands._replace(

@@ -4,13 +4,15 @@ from math import nan
 from typing import NamedTuple
 
 from acl_ops._backends.gpu.codegen.programs import TAGS, Defines, literal
-from acl_ops._backends.gpu.planning.arrays import structs
+from acl_ops._backends.gpu.planning.arrays.cell_rule import CellRule
 from acl_ops._core import dtypes, ranges
 from acl_ops._core.dtypes import bits_of
 from acl_ops._core.errors import BackendError
 from acl_ops._core.statistics import AVG, COUNT, MAX, MIN, RMS, STD, SUM, VAR, Extreme, Statistic
 
-#: The statistics that merge. The last three need kernels/reduce/aggregate.h.
+#: The headers of the kernels that make the results of a statistic under a `CellRule`.
+STATE_HEADERS = ("reduce/reduction.h", "reduce/spread.h", "reduce/valid_cells.h", "reduce/result.h")
+#: The statistics that merge. The last three need all of `STATE_HEADERS`.
 _MODES = (MAX, MIN, SUM, AVG, RMS, COUNT, VAR, STD)
 #: If a small window's largest cell lies between these, the square of its last bit is a normal
 #: number with room to spare, and the sum of all squares is finite.
@@ -24,12 +26,12 @@ class Accumulator(NamedTuple):
     #: The dtypes of the input and of the result.
     source: str
     result: str
-    omit_nan: bool = False
     #: The dtype of the indices, or None if none are wanted.
     indices: str | None = None
-    count_padding: bool = False
-    #: The value of cells outside the image, for an extreme without indices.
-    cval: float | None = None
+    #: Whether the state itself passes over NaN, without asking a rule.
+    omit_nan: bool = False
+    #: Whether the state takes only the cells that a rule finds valid, and counts them.
+    counts: bool = False
 
     @property
     def is_extreme(self) -> bool:
@@ -38,17 +40,25 @@ class Accumulator(NamedTuple):
     @property
     def is_plain_extreme(self) -> bool:
         """Whether its state is just one of the cells."""
-        return self.is_extreme and not self.indices
+        return self.is_extreme and not (self.indices or self.counts)
+
+    @property
+    def is_spread(self) -> bool:
+        return self.statistic in (VAR, STD)
+
+    def following(self, rule: CellRule, is_masked: bool) -> "Accumulator":
+        """This accumulator with the smallest state that gives the results of a rule."""
+        # An extreme that omits NaN is NaN where it has no other cell, so that too needs no count.
+        omits_by_itself = rule.omits_nan and self.is_extreme and rule.least_count == 1
+        has_holes = is_masked or rule.has_nodata or rule.keeps_missing
+        needs_count = (rule.omits_nan or rule.least_count > 0) and not omits_by_itself
+        counts = has_holes or needs_count or self.is_spread or self.statistic is COUNT
+        return self._replace(counts=counts, omit_nan=omits_by_itself and not counts)
 
     def neutral(self) -> int:
         """The bits of a cell that changes no result."""
         value = self.statistic.identity(self.source) if isinstance(self.statistic, Extreme) else 0
         return bits_of(nan if self.omit_nan else value, self.source)
-
-    def border(self) -> structs.CellBits:
-        """The value that kernels give the cells outside the image."""
-        bits = self.neutral() if self.cval is None else bits_of(self.cval, self.source)
-        return structs.cell_bits(bits, self.source)
 
     def defines(self, small: bool) -> Defines:
         """The macros of kernels/reduce/reduction.h. `small` windows have at most 2**15 cells."""
@@ -79,12 +89,12 @@ class Accumulator(NamedTuple):
             "LONG_TOTAL": total is None,
             "FLOAT_TOTAL": total in dtypes.FLOATS,
             "RANGES": self._ranges,
-            "SCALED_SPREAD": self._is_spread and self._can_leave_range,
-            "SPLITS_CELLS": self._is_spread and ranges.is_rounded(self.source, total or ""),
+            "SCALED_SPREAD": self.is_spread and self._can_leave_range,
+            "SPLITS_CELLS": self.is_spread and ranges.is_rounded(self.source, total or ""),
             "QUOTIENT": TAGS[quotient],
-            "AREA": "i32" if small else "i64",
             "ROUNDED_MEAN": rounded_mean,
             "OMIT_NAN": self.omit_nan,
+            "COUNTED": self._has_count,
             "INDICES": bool(self.indices),
             "INDEX": TAGS[self.indices or "int64"],
             "NEUTRAL": hex(self.neutral()),
@@ -94,27 +104,14 @@ class Accumulator(NamedTuple):
         """The size of `Stored` in kernels/reduce/stored_state.h."""
         if self.is_plain_extreme:
             return dtypes.ITEMSIZE[self.source]
-        if (total := self._total(small=False)) is None:
-            return 16
-        size = max(dtypes.ITEMSIZE[total], 4)
-        return 2 * max(size, 8 if wide else 4) if self.indices or self.omit_nan else size
-
-    def aggregate_size(self, wide: bool) -> int:
-        """The size of `Aggregate` in kernels/reduce/aggregate.h."""
-        total = self._total(small=False)
+        total, index_size = self._total(small=False), 8 if wide else 4
         total_size = 8 if total is None else max(dtypes.ITEMSIZE[total], 4)
-        widest = 8 if wide else total_size
-
-        def padded(totals: int) -> int:
-            return -(-totals * total_size // widest) * widest
-
-        # A total of 128 bits has two halves. The count follows the totals.
-        size = padded(2 if total is None else self._ranges) + widest
-        if self.indices:
-            size += widest
-        if self._is_spread:
-            size += padded(3 if self._can_leave_range else 2)  # The mean, its residue, any unit.
-        return size
+        totals = 2 if total is None else 1  # A total of 128 bits has two halves.
+        if self.is_spread:
+            totals += 3 if self._can_leave_range else 2  # The mean, its residue, and any unit.
+        integers = bool(self.indices) + self._has_count
+        alignment = max(total_size, index_size) if integers else total_size
+        return -(-(totals * total_size + integers * index_size) // alignment) * alignment
 
     def check_cells(self, cells: int) -> None:
         """Refuse windows whose total could overflow."""
@@ -125,8 +122,8 @@ class Accumulator(NamedTuple):
             )
 
     @property
-    def _is_spread(self) -> bool:
-        return self.statistic in (VAR, STD)
+    def _has_count(self) -> bool:
+        return self.counts or (self.omit_nan and not self.is_extreme)
 
     @property
     def _can_leave_range(self) -> bool:
@@ -135,7 +132,7 @@ class Accumulator(NamedTuple):
     @property
     def _ranges(self) -> int:
         """How many totals a state has. A spread scales its one total instead."""
-        if self._is_spread or not self._can_leave_range:
+        if self.is_spread or not self._can_leave_range:
             return 1
         return 3 if self.statistic is RMS else 2
 

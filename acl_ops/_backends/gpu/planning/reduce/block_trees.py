@@ -44,7 +44,7 @@ def is_loop_acceptable(taps: int, threads: int) -> bool:
     return taps <= _LONGEST_LOOP or threads >= _BUSY_THREADS
 
 
-def plan(window: Window, padded: bool, team: int, run: int, threads: int = 0) -> BlockTree | None:
+def plan(window: Window, padded: bool, team: int, run: int, threads: int) -> BlockTree | None:
     """The tree for some windows, or None if reading the cells is quicker.
 
     A team takes `run` windows, which share their taps. Long loops get no tree if the launch's

@@ -1,24 +1,27 @@
-"""Launches of the tuned kernels for windows of any size: see kernels/reduce/line.h.
+"""Launches of the kernels for windows of any size: see kernels/reduce/line.h.
 
-A *pass* reduces the windows along one axis. A *team* is the threads that share one window.
+A *pass* reduces the windows along one axis, and hands *states* on to the next. A *team* is the
+threads that share one window.
 """
 
-from math import prod
+from math import gcd, prod
 from typing import NamedTuple
 
-from acl_ops._backends.gpu.launches import Builder, Divisor, divisor, is_wide
-from acl_ops._backends.gpu.planning.arrays import planes, structs
-from acl_ops._backends.gpu.planning.arrays.planes import (
-    COLUMNS,
-    ROWS,
-    Dims4,
-    Grid,
-    PlaneOperands,
-    Planes,
+from acl_ops._backends.gpu.codegen.programs import Defines
+from acl_ops._backends.gpu.launches import Builder
+from acl_ops._backends.gpu.planning.arrays import kernel_args, volume_programs
+from acl_ops._backends.gpu.planning.arrays.cell_rule import CellRule
+from acl_ops._backends.gpu.planning.arrays.kernel_args import KernelArgs
+from acl_ops._backends.gpu.planning.arrays.volume_programs import VolumeProgram
+from acl_ops._backends.gpu.planning.arrays.volumes import (
+    Dims5,
+    MaskedVolume,
+    Volume,
+    VolumeOperands,
+    ending_with,
 )
-from acl_ops._backends.gpu.planning.arrays.structs import CellBits, KernelWindow
 from acl_ops._backends.gpu.planning.reduce import block_trees, runs
-from acl_ops._backends.gpu.planning.reduce.accumulators import Accumulator
+from acl_ops._backends.gpu.planning.reduce.accumulators import STATE_HEADERS, Accumulator
 from acl_ops._backends.gpu.views import PACK
 from acl_ops._core.geometry import Window
 
@@ -28,292 +31,252 @@ _BATCH = 8
 #: group, of the 32 that every device has.
 _STAGED_PACKS = 4
 
-_FILES = (
-    "common/windows.h",
-    "common/planes.h",
-    "reduce/reduction.h",
-    "reduce/block_tree.h",
-    "reduce/stored_state.h",
-    "reduce/line.h",
-    "reduce/pool_line.cl",
-    "reduce/sliding.cl",
-    "reduce/patches.cl",
-    "reduce/short_planes.cl",
-)
+_HEADERS = (*STATE_HEADERS, "reduce/block_tree.h", "reduce/stored_state.h", "reduce/line.h")
 
 
 class _Parameters(NamedTuple):
-    #: The number of outputs; for kernels/reduce/sliding.cl, the number of lines.
-    items: int
-    grid: Grid
-    #: The strides of what the pass reads, of its block tree, and of what it writes.
-    x: Dims4
-    tree: Dims4
-    y: Dims4
-    along_rows: bool
-    window: KernelWindow
-    #: The dilation if the outputs are the blocks of a tree, else 1.
-    phases: Divisor
-    #: The line's length over the dilation, rounded up.
-    taps_in_line: int
+    #: Its items are outputs, or for kernels/reduce/sliding.cl lines.
+    args: KernelArgs
+    #: The strides of an earlier pass's states, and of the block tree.
+    states: Dims5
+    tree: Dims5
     #: The levels of the block tree, each of which joins 2**radix_shift blocks of the one below.
     levels: int
     radix_shift: int
+    #: Whether the outputs are the blocks of a tree's level, rather than windows.
+    makes_blocks: bool
     #: A team has 2**team_shift threads.
     team_shift: int
     runs: runs.RunLayout
-    #: Whether the pass reads the input and writes the results, rather than stored states.
-    reads_cells: bool
-    writes_results: bool
-    #: The windows of the whole pooling, for indices and divisors.
-    rows: KernelWindow
-    columns: KernelWindow
-    border: CellBits
+
+
+class _Pass(NamedTuple):
+    """The work of one launch, along the last axis of its operands."""
+
+    operands: VolumeOperands
+    #: The lengths of what it writes.
+    lengths: list[int]
+    #: The states that it reads, or None if it reads x.
+    states: Volume | None = None
+    #: The states that it writes, or None if it writes the results.
+    target: Volume | None = None
+    #: The block tree that it reads, with the number of its levels.
+    tree: Volume | None = None
+    levels: int = 0
+    #: Each block that it reads or makes joins 2**radix_shift of the level below.
+    radix_shift: int = 0
+    makes_blocks: bool = False
+
+    @property
+    def outputs(self) -> int:
+        return self.operands.outer * self.operands.inner * prod(self.lengths)
 
 
 def pool(
-    builder: Builder,
-    accumulator: Accumulator,
-    operands: PlaneOperands,
-    windows: tuple[Window, Window],
-    weights: tuple[int, int],
+    builder: Builder, accumulator: Accumulator, operands: VolumeOperands, rule: CellRule
 ) -> None:
-    """Plan a pooling. `weights` are what a step along each axis adds to a returned index."""
-    rows, columns = windows
-    x = operands.x
-    joinable = x.strides.row == columns.length * x.strides.column
-    if (
-        rows.is_global
-        and columns.is_global
-        and joinable
-        and (not accumulator.indices or weights == (columns.length, 1))
-    ):
-        # Each plane is one line, which takes a single pass.
-        cells = rows.length * columns.length
-        operands = operands._replace(x=x._replace(shape=x.shape._replace(row=1, column=cells)))
-        rows, columns = Window(1, 1), Window(cells, 1, cells)
+    """Plan a statistic that merges: in one launch if a kernel suits, or else axis by axis."""
+    operands = _with_global_axes_joined(operands)
+    accumulator = accumulator.following(rule, is_masked=operands.x.mask is not None)
     # A run's last windows may lie past the line's end, by less than one window.
-    overruns = (2 * w.reach for w in (rows, columns) if w.outputs > 1)
-    wide = is_wide(max([planes.largest_index(operands, (rows, columns), weights), *overruns]))
-    _Passes(builder, accumulator, operands, (rows, columns), weights, wide).run()
+    overruns = (2 * w.reach for w in operands.windows if w.outputs > 1)
+    wide = kernel_args.needs_wide(operands, rule, *overruns)
+    planner = _Planner(builder, accumulator, rule, wide, volume_programs.is_large(operands))
+    whole = _Pass(operands, [window.outputs for window in operands.windows])
+    if team := _team_for_patches(operands, accumulator, rule, builder.group):
+        planner.launch(whole, "patches", team, {"CELLS": _patch_cells(operands)})
+    elif team := _team_for_short_planes(operands, builder.group):
+        planner.launch(whole, "short_planes", team, {"STAGED_PACKS": _STAGED_PACKS})
+    else:
+        planner.axis_by_axis(operands)
 
 
-class KernelChoice(NamedTuple):
-    """A kernel, and the threads that it has for each window."""
-
-    kernel: str
-    team: int = 1
+def _is_identity(window: Window) -> bool:
+    """Whether each output along the axis is just the cell of the same index."""
+    return window == Window(window.length, window.length)
 
 
-class _Passes:
-    """Plans the one or two passes of a pooling."""
+def _with_global_axes_joined(operands: VolumeOperands) -> VolumeOperands:
+    """See neighbouring axes with global windows as one line where they lie so, to save a pass."""
+    for slow, fast in (1, 2), (0, 2), (0, 1):
+        windows, axes = operands.windows, operands.axes
+        steps = [x.strides.cells for x in operands.x if x] + [[axis.weight for axis in axes]]
+        continues = all(step[slow] == windows[fast].length * step[fast] for step in steps)
+        if continues and windows[slow].is_global and windows[fast].is_global:
+            cells = windows[slow].length * windows[fast].length
+            windows[slow], windows[fast] = Window(1, 1), Window(cells, 1, cells)
+            operands = operands.with_windows(windows)
+    return operands
 
-    def __init__(
-        self,
-        builder: Builder,
-        accumulator: Accumulator,
-        operands: PlaneOperands,
-        windows: tuple[Window, Window],
-        weights: tuple[int, int],
-        wide: bool,
-    ) -> None:
-        self.builder, self.accumulator, self.operands = builder, accumulator, operands
-        self.windows = dict(zip((ROWS, COLUMNS), windows, strict=True))
-        self.weights, self.wide = weights, wide
-        self.state_size = accumulator.stored_size(wide)
-        self.axes = {
-            along: structs.kernel_window(
-                window, self.wide, weights[along - ROWS], accumulator.count_padding
-            )
-            for along, window in self.windows.items()
-        }
 
-    def run(self) -> None:
-        if choice := self._patch_kernel():
-            self._launch(
-                COLUMNS, self.windows[COLUMNS], self.operands.x, self.operands.outputs, choice
-            )
-        elif self._should_transpose():
-            self._run_transposed()
-        else:
-            self._run_untransposed()
+def _patch_cells(operands: VolumeOperands) -> int:
+    """The columns that a thread of kernels/reduce/patches.cl takes: a pack if all are aligned."""
+    x, columns = operands.x.values, operands.windows[2]
+    pack = PACK // x.itemsize
+    distances = columns.length, columns.size, columns.stride, columns.before
+    return pack if x.has_packs(pack) and not any(n % pack for n in distances) else 1
 
-    def _run_transposed(self) -> None:
-        """Plan two passes down the rows, the first of which writes its states transposed."""
-        rows, columns = self.windows.values()
-        states = self._states(self.operands.x.shape._replace(row=rows.outputs).transposed())
-        self._reduce(ROWS, self.operands.x, (states.transposed(),))
-        operands, weights = self.operands.flipped(), self.weights[::-1]
-        second = _Passes(
-            self.builder, self.accumulator, operands, (columns, rows), weights, self.wide
-        )
-        second._reduce(ROWS, states, operands.outputs)
 
-    def _run_untransposed(self) -> None:
+def _team_for_patches(
+    operands: VolumeOperands, accumulator: Accumulator, rule: CellRule, group: int
+) -> int:
+    """The size of a team in kernels/reduce/patches.cl, or 0 if that does not suit."""
+    planes, rows, columns = operands.windows
+    team = 1 << (columns.size // _patch_cells(operands) - 1).bit_length()
+    suitable = (
+        not (operands.channels or operands.x.mask or rule.copies or accumulator.is_spread)
+        and _is_identity(planes)
+        and all(w.dilation == 1 and w.size <= w.stride for w in (rows, columns))
+        # Fewer rows would leave most of a batch empty.
+        and rows.size >= _BATCH
+        and team <= group
+        and block_trees.is_loop_acceptable(rows.size, operands.results * team)
+    )
+    return team if suitable else 0
+
+
+def _team_for_short_planes(operands: VolumeOperands, group: int) -> int:
+    """The size of team for which a group's planes fit local memory.
+
+    It is 0 unless the planes lie end to end, as kernels/reduce/short_planes.cl needs.
+    """
+    x, cells = operands.x.values, operands.windows[2].length
+    team = 1 << ((cells * x.itemsize - 1) // (_STAGED_PACKS * PACK)).bit_length()
+    suitable = (
+        operands.windows == [Window(1, 1), Window(1, 1), Window(cells, 1, cells)]
+        and operands.x.mask is None
+        and operands.outer == x.strides.cells[2] == 1
+        and (operands.inner == 1 or x.strides.inner == cells)
+        and (x.misalignment + x.start.offset) % PACK == 0
+        and team <= group
+        and group // team * cells * x.itemsize % PACK == 0
+    )
+    return team if suitable else 0
+
+
+class _Planner(NamedTuple):
+    """Plans the launches of one pooling."""
+
+    builder: Builder
+    accumulator: Accumulator
+    rule: CellRule
+    wide: bool
+    #: Whether the input repays programs with its layout and rule compiled in.
+    is_large: bool
+
+    @property
+    def state_size(self) -> int:
+        return self.accumulator.stored_size(self.wide)
+
+    def axis_by_axis(self, operands: VolumeOperands) -> None:
         """Plan a pass along each axis whose windows are more than single cells."""
-        # The smaller of the two possible intermediates is no larger than the input or the output.
-        # Rows win a tie, as neighbouring threads then read neighbouring cells.
-        rows, columns = self.windows.values()
-        rows_first = rows.outputs * columns.length <= rows.length * columns.outputs
-        order = [
-            along
-            for along in ((ROWS, COLUMNS) if rows_first else (COLUMNS, ROWS))
-            if self.windows[along] != Window(self.windows[along].length, self.windows[along].length)
-        ]
-        source = self.operands.x
-        if len(order) == 2:
-            states = self._states(source.shape.with_axis(order[0], self.windows[order[0]].outputs))
-            self._reduce(order[0], source, (states,))
-            source = states
-        self._reduce(order[-1] if order else COLUMNS, source, self.operands.outputs)
+        windows = operands.windows
+        order = [k for k, window in enumerate(windows) if not _is_identity(window)] or [2]
+        # Runs are quickest across the fastest axis. So the pass before the one along that axis
+        # writes its states transposed, unless that order would make over twice as many.
+        slides = not operands.channels and all(runs.are_worthwhile(windows[k]) for k in order)
+        handicaps = [1, 1, 2 if slides else 1]
+        # Shrinking the most first keeps all states as few as the cells or the results. Slow axes
+        # win a tie, as neighbouring threads then read neighbouring cells.
+        order.sort(key=lambda k: handicaps[k] * windows[k].outputs / windows[k].length)
+        lengths, states = [window.length for window in windows], None
+        for k, following in zip(order, [*order[1:], None], strict=True):
+            lengths[k], axes = windows[k].outputs, ending_with(k)
+            reading, target = operands.reordered(axes), None
+            if slides and following == order[-1] == 2:
+                operands = operands.with_ranks_exchanged(k, 2)
+            if following is not None:
+                target = operands.scratch(self.builder, lengths, self.state_size)
+            source, sink = (volume and volume.reordered(axes) for volume in (states, target))
+            with self.builder.borrowing():
+                self._reduce(_Pass(reading, [lengths[i] for i in axes], source, sink))
+            states = target
 
-    def _should_transpose(self) -> bool:
-        """Whether both axes slide, and so gain from going down the rows.
-
-        They do not if the states would be over twice as many as with the columns first.
-        """
-        rows, columns = self.windows.values()
-        is_small = rows.outputs * columns.length <= 2 * rows.length * columns.outputs
-        both_slide = all(runs.are_worthwhile(window, self.state_size) for window in (rows, columns))
-        return both_slide and is_small and not self.operands.channels
-
-    def _patch_kernel(self) -> KernelChoice | None:
-        """The kernel of kernels/reduce/patches.cl for these windows, or None if none suits."""
-        x, (rows, columns) = self.operands.x, self.windows.values()
-        pack = PACK // x.itemsize
-        packed = x.has_packs(COLUMNS, pack) and not any(
-            n % pack for n in (columns.length, columns.size, columns.stride, columns.before)
-        )
-        team = 1 << (columns.size // (pack if packed else 1) - 1).bit_length()
-        suitable = (
-            not self.operands.channels
-            and all(w.dilation == 1 and w.size <= w.stride for w in (rows, columns))
-            # Fewer rows would leave most of a batch empty.
-            and rows.size >= _BATCH
-            and team <= self.builder.group
-            and block_trees.is_loop_acceptable(
-                rows.size, prod(self.operands.outputs[0].shape) * team
-            )
-        )
-        return KernelChoice("packed_patches" if packed else "patches", team) if suitable else None
-
-    def _states(self, shape: Dims4) -> Planes:
-        return planes.scratch(self.builder, shape, self.state_size, self.operands.channels)
-
-    def _reduce(self, along: int, source: Planes, targets: tuple[Planes, ...]) -> None:
+    def _reduce(self, line: _Pass) -> None:
         """Plan one pass, after the launches that build its block tree if it needs one."""
-        window = self.windows[along]
-        if along == COLUMNS and (team := self._staging_team(source, targets)):
-            self._launch(along, window, source, targets, KernelChoice("short_planes", team))
-            return
-        choice, run = KernelChoice("line", self._team(source, along, window)), 1
-        if runs.are_worthwhile(window, self.state_size):
-            choice, run = KernelChoice("sliding"), runs.length(window, self.state_size)
-        threads = prod(targets[0].shape) * choice.team
-        planned = block_trees.plan(window, padded=False, team=choice.team, run=run, threads=threads)
-        if planned is None:
-            self._launch(along, window, source, targets, choice)
-            return
+        window = line.operands.windows[2]
+        taps = window.most_taps(self.rule.copies)
+        team = self._team(line, min(taps, window.stride) if window.outputs > 1 else taps)
+        run = 1
+        if runs.are_worthwhile(window):
+            team, run = 1, runs.length(window, self.state_size)
+        if tree := block_trees.plan(window, self.rule.copies, team, run, line.outputs * team):
+            line = self._with_tree(line, tree)
+        if run > 1:
+            self._slide(line, run)
+        else:
+            self.launch(line, "line", team)
 
-        shift, lengths = planned
-        tree = self._states(source.shape.with_axis(along, sum(lengths)))
-        finer, offset = source, 0
-        for length in lengths:
-            level = tree._replace(shape=tree.shape.with_axis(along, length), offset=offset)
-            block = 1 << shift
-            blocks = Window(
-                finer.shape[along], length, block, block * window.dilation, window.dilation
-            )
-            for_blocks = KernelChoice("line", self._team(finer, along, blocks))
-            self._launch(along, blocks, finer, (level,), for_blocks, makes_blocks=True)
-            finer, offset = level, offset + length * tree.strides[along] * tree.itemsize
-        self._launch(along, window, source, targets, choice, tree, len(lengths), shift)
+    def _with_tree(self, line: _Pass, shape: block_trees.BlockTree) -> _Pass:
+        """Plan a launch for each level of a block tree, and return the pass that reads them."""
+        operands, states, others = line.operands, line.states, line.lengths[:2]
+        lengths = [*others, sum(shape.lengths)]
+        level = tree = operands.scratch(self.builder, lengths, self.state_size)
+        for length in shape.lengths:
+            blocks = _Pass(operands, [*others, length], states, level)
+            blocks = blocks._replace(radix_shift=shape.shift, makes_blocks=True)
+            self.launch(blocks, "line", self._team(blocks, 1 << shape.shift))
+            finer = Window(length, 1, dilation=operands.windows[2].dilation)
+            operands, states = operands.with_windows([*operands.windows[:2], finer]), level
+            offset = level.start.offset + length * level.strides.cells[2] * self.state_size
+            level = level._replace(start=level.start._replace(offset=offset))
+        return line._replace(tree=tree, levels=len(shape.lengths), radix_shift=shape.shift)
 
-    def _team(self, source: Planes, along: int, window: Window) -> int:
+    def _team(self, line: _Pass, own_taps: int) -> int:
         """The size of a team, which is 1 unless a window's taps lie closer than the windows do."""
-        if self.operands.channels or window.dilation > 1 or abs(source.strides[along]) != 1:
+        step = (line.states or line.operands.x.values).strides.cells[2]
+        lie_close = line.operands.is_fastest(2) or step == 1
+        if not lie_close or line.operands.windows[2].dilation > 1:
             return 1
-        own = min(window.size, window.length, window.stride if window.outputs > 1 else window.size)
-        return block_trees.team_for(own, self.builder.group)
+        return block_trees.team_for(own_taps, self.builder.group)
 
-    def _staging_team(self, x: Planes, targets: tuple[Planes, ...]) -> int:
-        """The size of team for which a group's planes fit local memory.
+    def _slide(self, line: _Pass, run: int) -> None:
+        """Launch kernels/reduce/sliding.cl, with runs of so many windows."""
+        operands, window = line.operands, line.operands.windows[2]
+        rank = operands.axes[2].memory_rank
+        faster = (line.lengths[k] for k in (0, 1) if operands.axes[k].memory_rank < rank)
+        neighbours = prod(faster) * (operands.inner if operands.channels else 1)
+        layout = runs.layout(window, run, min(neighbours, self.builder.group), self.wide)
+        # A result with an index is no larger than the state that it comes from.
+        is_lone_value = not (line.target or self.accumulator.indices)
+        outcome_size = operands.y.values.itemsize if is_lone_value else self.state_size
+        defines = runs.defines(window, run, outcome_size)
+        self.launch(line._replace(lengths=[*line.lengths[:2], 1]), "sliding", 1, defines, layout)
 
-        It is 0 unless the planes lie end to end, as kernels/reduce/short_planes.cl needs.
-        """
-        count, rows, cells, inner = x.shape
-        team = 1 << ((cells * x.itemsize - 1) // (_STAGED_PACKS * PACK)).bit_length()
-        suitable = (
-            (x, targets) == (self.operands.x, self.operands.outputs)
-            and all(window.is_global for window in self.windows.values())
-            and (rows, inner, x.strides.column) == (1, 1, 1)
-            and (count == 1 or x.strides.outer == cells)
-            and (x.misalignment + x.offset) % PACK == 0
-            and team <= self.builder.group
-            and self.builder.group // team * cells * x.itemsize % PACK == 0
-        )
-        return team if suitable else 0
-
-    def _run_layout(self, along: int, target: Planes) -> runs.RunLayout:
-        inner = target.shape.inner if self.operands.channels else 1
-        neighbours = min(inner * (target.shape.column if along == ROWS else 1), self.builder.group)
-        writes_along = target.strides[along] == 1
-        return runs.layout(
-            self.windows[along], self.state_size, neighbours, writes_along, self.wide
-        )
-
-    def _launch(
+    def launch(
         self,
-        along: int,
-        window: Window,
-        source: Planes,
-        targets: tuple[Planes, ...],
-        choice: KernelChoice,
-        tree: Planes | None = None,
-        levels: int = 0,
-        radix_shift: int = 0,
-        makes_blocks: bool = False,
+        line: _Pass,
+        kernel: str,
+        team: int,
+        own_defines: Defines | None = None,
+        run_layout: runs.RunLayout = runs.ONE_PER_ITEM,
     ) -> None:
-        wide, accumulator, axes = self.wide, self.accumulator, [*self.axes.values()]
-        shape = targets[0].shape
-        strides = [each.strides for each in (source, tree or source, targets[0])]
-        run_layout, threads = runs.UNUSED, prod(shape) * choice.team
-        if choice.kernel == "sliding":
-            run_layout, shape = self._run_layout(along, targets[0]), shape.with_axis(along, 1)
-            threads = run_layout.threads(prod(shape))
-            if along == COLUMNS:  # This kernel knows only rows.
-                shape, strides = shape.transposed(), [each.transposed() for each in strides]
-                axes.reverse()
+        """Add a launch of the `kernel` in the file of that name."""
+        operands = line.operands
+        if line.target:
+            operands = operands._replace(y=MaskedVolume(line.target), second=None)
+        args = kernel_args.args_of(operands, self.rule, self.wide, lengths=line.lengths)
+        defines = self.accumulator.defines(small=False) | (own_defines or {})
+        defines |= {"READS_CELLS": line.states is None, "WRITES_RESULTS": line.target is None}
+        defines |= {"BATCH": _BATCH, "STORED_ALIGNMENT": gcd(self.state_size, PACK)}
+        # The windows' sizes are never compiled in, as those of a global pooling follow the input's.
+        known = {} if self.rule.pads else {"rule.border": self.rule.border}
+        if self.is_large:
+            known = volume_programs.layout_fields(operands) | volume_programs.rule_fields(args.rule)
+        files = (*_HEADERS, f"reduce/{kernel}.cl")
+        program = VolumeProgram(self.accumulator.statistic.name, files, defines, self.wide)
+        states, tree = (volume or operands.x.values for volume in (line.states, line.tree))
         parameters = _Parameters(
-            items=prod(shape),
-            grid=planes.grid(shape, wide),
-            x=strides[0],
-            tree=strides[1],
-            y=strides[2],
-            along_rows=along == ROWS,
-            window=structs.kernel_window(window, wide, self.axes[along].weight),
-            phases=divisor(window.dilation if makes_blocks else 1, wide),
-            taps_in_line=-(-window.length // window.dilation),
-            levels=levels,
-            radix_shift=radix_shift,
-            team_shift=choice.team.bit_length() - 1,
-            runs=run_layout,
-            reads_cells=source is self.operands.x,
-            writes_results=targets is self.operands.outputs,
-            rows=axes[0],
-            columns=axes[1],
-            border=accumulator.border(),
+            args,
+            states.strides,
+            tree.strides,
+            line.levels,
+            line.radix_shift,
+            line.makes_blocks,
+            team.bit_length() - 1,
+            run_layout,
         )
-        self.builder.launch(
-            accumulator.statistic.name,
-            _FILES,
-            accumulator.defines(small=False)
-            | {"CHANNELS": self.operands.channels, "BATCH": _BATCH, "STAGED_PACKS": _STAGED_PACKS}
-            | runs.defines(self.windows[along], self.state_size),
-            choice.kernel,
-            threads,
-            [source.start, (tree or source).start],
-            [target.start for target in targets],
-            parameters,
-            wide,
+        threads, others = run_layout.threads(args.items) * team, (states.start, tree.start)
+        volume_programs.launch(
+            self.builder, program.knowing(known), kernel, operands, parameters, threads, others
         )

@@ -12,8 +12,10 @@ from acl_ops._core.geometry import Window
 
 #: The windows in a run, the best first. More fill the registers, and fewer share too little.
 _LENGTHS = (16, 8, 4)
-#: The most bytes of a run's states: 16 KiB for a group, of the 32 that every device has.
-_MOST_BYTES = 64
+#: The largest state of which the registers hold the longest run.
+_MOST_BYTES_IN_LONGEST = 4
+#: A thread's share of local memory: 16 KiB for a group, of the 32 that every device has.
+_LOCAL_BYTES = 64
 #: The taps from one window to the next are unrolled, and added in turn. With this many, the ends
 #: of a window are rounded 9 times along each axis, of the 16 that a sum can afford.
 _MOST_TAPS_APART = 4
@@ -31,48 +33,46 @@ class RunLayout(NamedTuple):
     outputs_apart: Divisor
     #: The logarithm of the number of lines that neighbouring threads take.
     adjacent_shift: int
-    #: Whether the outputs of one line are neighbours in memory.
-    writes_along: bool
 
     def threads(self, lines: int) -> int:
         adjacent = 1 << self.adjacent_shift
         return -(-lines // adjacent) * adjacent * self.per_line.value
 
 
-#: What the other kernels of the same program are given.
-UNUSED = RunLayout(divisor(1, wide=False), divisor(1, wide=False), 0, writes_along=False)
+#: The layout of the kernels that have no runs.
+ONE_PER_ITEM = RunLayout(divisor(1, wide=False), divisor(1, wide=False), 0)
+
+
+def are_worthwhile(window: Window) -> bool:
+    """Whether runs are possible, and some of them would have more than one window."""
+    is_possible = _taps_apart(window) <= _MOST_TAPS_APART and _most_windows(window) >= _LENGTHS[-1]
+    return is_possible and window.outputs > _outputs_apart(window)
 
 
 def length(window: Window, state_size: int) -> int:
-    """The windows in a run, or 0 if too few could share their taps.
-
-    All the heads of a run must come before all its tails.
-    """
-    if window.is_global or _taps_apart(window) > _MOST_TAPS_APART:
-        return 0
-    most = min(window.size // _taps_apart(window) + 1, _MOST_BYTES // state_size)
-    return next((count for count in _LENGTHS if count <= most), 0)
+    """The windows in a run, where runs are worthwhile."""
+    lengths = _LENGTHS if state_size <= _MOST_BYTES_IN_LONGEST else _LENGTHS[1:]
+    return next(count for count in lengths if count <= _most_windows(window))
 
 
-def are_worthwhile(window: Window, state_size: int) -> bool:
-    """Whether runs are possible, and some of them would have more than one window."""
-    return length(window, state_size) > 0 and window.outputs > _outputs_apart(window)
+def defines(window: Window, run: int, outcome_size: int) -> Defines:
+    """The kernel's macros, if what it writes for a window takes `outcome_size` bytes."""
+    held = min(run, 1 << (_LOCAL_BYTES // outcome_size).bit_length() - 1)
+    shift = run.bit_length() - 1
+    return {"RUN": run, "RUN_SHIFT": shift, "HELD": held, "TAPS_APART": _taps_apart(window)}
 
 
-def defines(window: Window, state_size: int) -> Defines:
-    if count := length(window, state_size):
-        return {"RUN_SHIFT": count.bit_length() - 1, "TAPS_APART": _taps_apart(window)}
-    return {"RUN_SHIFT": 0}
-
-
-def layout(
-    window: Window, state_size: int, neighbours: int, writes_along: bool, wide: bool
-) -> RunLayout:
+def layout(window: Window, run: int, neighbours: int, wide: bool) -> RunLayout:
     """Assign runs to threads. `neighbours` lines lie side by side, and fit in a work group."""
     apart = _outputs_apart(window)
-    per_line = -(-window.outputs // (length(window, state_size) * apart)) * apart
+    per_line = -(-window.outputs // (run * apart)) * apart
     shift = (min(neighbours, _ADJACENT_LINES) - 1).bit_length()
-    return RunLayout(divisor(per_line, wide), divisor(apart, wide), shift, writes_along)
+    return RunLayout(divisor(per_line, wide), divisor(apart, wide), shift)
+
+
+def _most_windows(window: Window) -> int:
+    """The longest run whose heads all come before all its tails."""
+    return window.size // _taps_apart(window) + 1
 
 
 def _outputs_apart(window: Window) -> int:

@@ -16,44 +16,43 @@ INLINE Total distance_to(const Cell cell, const Split origin) {
     return SPLITS_CELLS ? distance + (own.residue - origin.residue) : distance;
 }
 
-// The aggregate of a window's taps in one line. It takes the mean first, as an offset from the last
+// The state of a window's taps in one line. It takes the mean first, as an offset from the last
 // valid cell, and then the distances from it. That costs less than a join for each cell.
-INLINE Aggregate aggregate_line(const Source source, const LoadedLine *line, const Run run,
-                                const int column, const KernelArgs *args) {
-    Aggregate aggregate = no_cells();
+INLINE State reduce_line(const Source source, const LoadedLine *line, const Run run,
+                         const int column, const KernelArgs *args) {
+    State state = no_cells();
     BITS(X) last = 0;
     Total sum = 0;
     EACH_TAP(j, COLUMN_TAPS) {
         const Cell cell = input_cell_at(source, moved_in_line(line, run, column, j, args), args);
         last = cell.is_valid ? cell.bits : last;
-        aggregate.count += cell.is_valid;
+        state.count += cell.is_valid;
     }
     const Split origin = split_cell(last);
     EACH_TAP(j, COLUMN_TAPS) {
         const Cell cell = input_cell_at(source, moved_in_line(line, run, column, j, args), args);
         sum += cell.is_valid ? distance_to(cell, origin) : 0;
     }
-    const Total offset = sum * reciprocal(max(aggregate.count, (Index)1));
+    const Total offset = sum * reciprocal(max(state.count, (Index)1));
     EACH_TAP(j, COLUMN_TAPS) {
         const Cell cell = input_cell_at(source, moved_in_line(line, run, column, j, args), args);
         const Total distance = cell.is_valid ? distance_to(cell, origin) - offset : 0;
-        aggregate.state.total = fma(distance, distance, aggregate.state.total);
+        state.total = fma(distance, distance, state.total);
     }
-    aggregate.mean = origin.rounded;
-    aggregate.residue = SPLITS_CELLS ? origin.residue + offset : offset;
-    return aggregate;
+    state.mean = origin.rounded;
+    state.residue = SPLITS_CELLS ? origin.residue + offset : offset;
+    return state;
 }
 #else
-INLINE Aggregate aggregate_line(const Source source, const LoadedLine *line, const Run run,
-                                const int column, const KernelArgs *args) {
-    Aggregate aggregate = no_cells();
+INLINE State reduce_line(const Source source, const LoadedLine *line, const Run run,
+                         const int column, const KernelArgs *args) {
+    State state = no_cells();
     EACH_TAP(j, COLUMN_TAPS) {
         const Cursor cursor = moved_in_line(line, run, column, j, args);
-        const Aggregate own =
-            aggregate_of(input_cell_at(source, cursor, args), cursor.index, false);
-        aggregate = j ? join(aggregate, own, false) : own;
+        const State own = state_of(input_cell_at(source, cursor, args), cursor.index, false);
+        state = j ? join(state, own, false) : own;
     }
-    return aggregate;
+    return state;
 }
 #endif
 
@@ -74,18 +73,18 @@ INLINE bool has_huge_or_tiny_cell(const Source source, const Run run, const Kern
     return is_found;
 }
 
-INLINE Aggregate aggregate_carefully(const Source source, const Dims5 at, const KernelArgs *args) {
-    Aggregate window = no_cells();
+INLINE State reduce_carefully(const Source source, const Dims5 at, const KernelArgs *args) {
+    State window = no_cells();
     ROLLED(i, args->axes[0].window.size) {
         const Cursor plane = moved_to_tap(cursor_at(at, args), at.cells[0], i, 0, args);
-        Aggregate layer = no_cells();
+        State layer = no_cells();
         ROLLED(r, args->axes[1].window.size) {
             const Cursor row = moved_to_tap(plane, at.cells[1], r, 1, args);
-            Aggregate line = no_cells();
+            State line = no_cells();
             ROLLED(j, args->axes[2].window.size) {
                 const Cell cell =
                     input_cell_at(source, moved_to_tap(row, at.cells[2], j, 2, args), args);
-                line = join(line, aggregate_of(cell, 0, true), true);
+                line = join(line, state_of(cell, 0, true), true);
             }
             layer = join(layer, line, true);
         }
@@ -99,11 +98,10 @@ INLINE Aggregate aggregate_carefully(const Source source, const Dims5 at, const 
 INLINE void redo_suspects(const Source source, const Targets targets, const Run run,
                           const KernelArgs *args) {
     ROLLED(nth, args->run) ROLLED(column, WIDTH) {
-        const Dims5 at = column_of(position_in_run(run, nth, 1), column);
+        const Dims5 at = column_of(position_in_run(run, nth), column);
         GLOBAL BITS(Y) *stored = &TARGET(Y, targets.values, offset_of(at, args->y));
         if (nth < run.shared || !is_suspect_result(*stored)) continue;
-        const Result result =
-            result_of(aggregate_carefully(source, at, args), source, at, args, true);
+        const Result result = result_of(reduce_carefully(source, at, args), source, at, args, true);
         if (!result.is_missing) *stored = result.bits;
     }
 }
@@ -115,35 +113,35 @@ KERNEL(box) {
     const Source source = SOURCE;
     const Targets targets = TARGETS;
     const KernelWindow rows = args->axes[1].window;
-    const Run run = run_of(ITEM, 1, args);
+    const Run run = run_of(ITEM, args);
 
     // Adding line by line keeps the rounding error short. A run's taps are not dilated.
-    Aggregate aggregates[RUN][WIDTH];
-    UNROLLED(nth, RUN) UNROLLED(column, WIDTH) aggregates[nth][column] = no_cells();
+    State states[RUN][WIDTH];
+    UNROLLED(nth, RUN) UNROLLED(column, WIDTH) states[nth][column] = no_cells();
     EACH_TAP(r, ROW_TAPS) {
         const Cursor row = moved_to_tap(cursor_at(run.at, args), run.at.cells[1], r, 1, args);
-        Aggregate layer[WIDTH];
+        State layer[WIDTH];
         UNROLLED(column, WIDTH) layer[column] = no_cells();
         EACH_TAP(i, PLANE_TAPS) {
             LoadedLine line;
             load_line(&line, source, moved_to_tap(row, run.at.cells[0], i, 0, args), run, args);
             UNROLLED(column, WIDTH) {
-                const Aggregate own = aggregate_line(source, &line, run, column, args);
+                const State own = reduce_line(source, &line, run, column, args);
                 layer[column] = i ? join(layer[column], own, false) : own;
             }
         }
         EACH_IN_RUN(nth, args) {
             const Index tap = r - nth * rows.stride;
             if (within(tap, rows.size)) UNROLLED(column, WIDTH) {
-                Aggregate *aggregate = &aggregates[nth][column];
-                *aggregate = tap ? join(*aggregate, layer[column], false) : layer[column];
+                State *state = &states[nth][column];
+                *state = tap ? join(*state, layer[column], false) : layer[column];
             }
         }
     }
     bool has_suspect = false;
     EACH_OWN_IN_RUN(nth, run, args) {
-        const Dims5 at = position_in_run(run, nth, 1);
-        has_suspect |= store_aggregates(targets, source, at, aggregates[nth], args, false);
+        const Dims5 at = position_in_run(run, nth);
+        has_suspect |= store_results(targets, source, at, states[nth], args, false);
     }
 #if RANGES > 1 || SCALED_SPREAD
     if (has_suspect && has_huge_or_tiny_cell(source, run, args))

@@ -1,0 +1,122 @@
+// Turns the State of a window into its result: adds a constant border, divides, and stores.
+
+// The state of `count` copies of the constant border's cell.
+INLINE State constants(Index count, const KernelArgs *args, const bool careful) {
+    const Cell cell = {(BITS(X))CELL_BITS(args->rule.cval), true};
+    State state = state_of(cell, 0, careful);
+#if COUNTED
+    state.count = count;
+#endif
+#if LONG_TOTAL
+    const Total one = state.total;
+    state.total.low = one.low * (ULong)count;
+    state.total.high = one.high * (ULong)count + mul_hi(one.low, (ULong)count);
+#elif !EXTREME
+#define MULTIPLY_TOTAL(name) state.name *= (Total)count;
+    EACH_TOTAL(MULTIPLY_TOTAL)
+#endif
+    return state;
+}
+
+// How many of a window's cells are input, or with `padded` also counted padding, modulo 2^64.
+INLINE ULong cells_in(const Dims5 at, const KernelArgs *args, const bool padded) {
+    ULong cells = 1;
+    UNROLLED(k, 3) cells *= (ULong)taps_of(at.cells[k], args->axes[k].window, padded).count;
+    return cells;
+}
+
+INLINE ULong padding_in(const Dims5 at, const KernelArgs *args) {
+    return cells_in(at, args, true) - cells_in(at, args, false);
+}
+
+#if MODE == AVG || MODE == RMS
+INLINE Quotient divisor_of(const State state, const Dims5 at, const KernelArgs *args) {
+#if COUNTED
+    if (!args->rule.counts_padding || !PADDED_AXES) return (Quotient)max(state.count, (Index)1);
+    const ULong cells = max((ULong)state.count + padding_in(at, args), (ULong)1);
+#else
+    const ULong cells = cells_in(at, args, true);
+#endif
+    if (!args->rule.counts_padding || args->axes[0].window.size == 1) return (Quotient)cells;
+    // Three axes of padding can outgrow 64 bits. Missing cells are then too few to matter.
+    Quotient area = 1;
+    float rough_area = 1;
+    UNROLLED(k, 3) {
+        const Index taps = counted_taps(at.cells[k], args->axes[k].window);
+        area *= (Quotient)taps, rough_area *= (float)taps;
+    }
+    if (rough_area > 0x1p63f) return ROUNDED_MEAN ? (Quotient)~(ULong)0 : area;
+    return (Quotient)cells;
+}
+#endif
+
+INLINE State with_constants(State state, const Dims5 at, const KernelArgs *args,
+                            const bool careful) {
+    if (args->rule.border != CONSTANT) return state;
+    const Index count = (Index)padding_in(at, args);
+    return count > 0 ? join(state, constants(count, args, careful), careful) : state;
+}
+
+INLINE Result result_of(State state, const Source source, const Dims5 at,
+                        const KernelArgs *args, const bool careful) {
+#if EXTREME
+    const BITS(Y) bits = ENCODE(Y, state.total);
+#elif MODE == COUNT
+    const BITS(Y) bits = ENCODE(Y, state.count);
+#elif MODE == SUM
+    const BITS(Y) bits = ENCODE(Y, to_quotient(state.total));
+#elif SCALED_SPREAD
+    const Total unit = careful ? state.unit : 1;
+    const Total spread = mean_of(state, (Quotient)state.count, careful) * unit;
+    const BITS(Y) bits = ENCODE(Y, MODE == VAR ? spread * unit : spread);
+#elif SPREAD
+    const BITS(Y) bits = ENCODE(Y, mean_of(state, (Quotient)state.count, careful));
+#else
+    const Quotient divisor = divisor_of(state, at, args);
+    const Quotient mean = mean_of(state, divisor, careful);
+#if ROUNDED_MEAN
+    const bool is_less = state.total < (Total)filler_of(args) * (Total)divisor;
+#else
+    const bool is_less = mean < filler_of(args);
+#endif
+    const BITS(Y) bits = avoid_nodata(ENCODE(Y, mean), is_less, args);
+#endif
+    Result result = {bits, false};
+#if COUNTED
+    result.is_missing = is_missing(state.count, source, at, args);
+#endif
+    return result;
+}
+
+#if INDICES
+// The index of a window's chosen cell, or for a missing result that of its first cell.
+INLINE Index index_of(const State state, bool is_missing, const Dims5 at, const KernelArgs *args) {
+    if (!is_missing) return state.index;
+    Index index = 0;
+    UNROLLED(k, 3) {
+        const KernelWindow axis = args->axes[k].window;
+        index += taps_of(at.cells[k], axis, false).first * axis.weight;
+    }
+    return index;
+}
+#endif
+
+// Stores the results of WIDTH columns, of which there is only one with indices. Returns whether any
+// is suspect.
+INLINE bool store_results(const Targets targets, const Source source, const Dims5 at,
+                          const State *states, const KernelArgs *args, const bool careful) {
+    Result results[WIDTH];
+    bool has_suspect = false;
+    UNROLLED(column, WIDTH) {
+        const Dims5 own = column_of(at, column);
+        const State state = with_constants(states[column], own, args, careful);
+        results[column] = result_of(state, source, own, args, careful);
+        has_suspect |= needs_care(state);
+    }
+    store(targets, at, results, args);
+#if INDICES
+    const Index index = index_of(*states, results->is_missing, at, args);
+    TARGET(INDEX, targets.second, offset_of(at, args->y)) = (BITS(INDEX))index;
+#endif
+    return has_suspect;
+}
