@@ -83,46 +83,41 @@ INLINE State state_in_line(const Line line, Index cell, BITS(X) bits, bool is_he
 // Some evenly spaced cells of a line, or blocks of its tree.
 typedef struct {
     Index first, apart, count;
-    // The stride of their array, and whether some may be a border's copies.
+    // The states that hold them unless they are cells, and the stride of their array.
+    GLOBAL const Stored *states;
     Index step;
-    bool has_copies;
+    bool may_be_copies;
 } Stretch;
 
 INLINE Long offset_in(const Stretch taps, const int i, const KernelArgs *args) {
-    if (taps.has_copies) return original(taps.first + i * taps.apart, 2, args) * taps.step;
+    if (taps.may_be_copies) return original(taps.first + i * taps.apart, 2, args) * taps.step;
     return (Long)(taps.first * taps.step) + (Long)(taps.apart * taps.step) * i;
 }
 
-// Adds the first BATCH cells of a stretch, or `count` if that is less.
-INLINE void add_cell_batch(Running *running, const Line line, const Stretch taps, Index count,
-                           const KernelArgs *args) {
+// Adds the first BATCH taps of a stretch, or `count` if that is less.
+INLINE void add_taps(Running *running, const Line line, const Stretch taps, Index count,
+                     const KernelArgs *args, const bool are_cells) {
     GLOBAL const BITS(X) *cells = &ELEMENT(X, line.source.values, line.start.offset);
     BITS(X) bits[BATCH];
     State batch[2 * BATCH];
-    UNROLLED(i, BATCH) bits[i] = i < count ? cells[offset_in(taps, i, args)] : (BITS(X))NEUTRAL;
-    UNROLLED(i, BATCH)
-        batch[i] = state_in_line(line, taps.first + i * taps.apart, bits[i], i < count, args);
+    if (are_cells) {
+        UNROLLED(i, BATCH) bits[i] = i < count ? cells[offset_in(taps, i, args)] : (BITS(X))NEUTRAL;
+        UNROLLED(i, BATCH)
+            batch[i] = state_in_line(line, taps.first + i * taps.apart, bits[i], i < count, args);
+    } else UNROLLED(i, BATCH) {
+        batch[i] = no_cells();
+        if (i < count) batch[i] = from_stored(taps.states[offset_in(taps, i, args)]);
+    }
     add_batch(running, batch);
 }
 
-INLINE void add_cells(Running *running, const Line line, Stretch taps, const KernelArgs *args) {
+// Whole batches come first, as their loads need no checks.
+INLINE void add_stretch(Running *running, const Line line, Stretch taps, const KernelArgs *args,
+                        const bool are_cells) {
 #pragma unroll 1
     for (; taps.count >= BATCH; taps.count -= BATCH, taps.first += BATCH * taps.apart)
-        add_cell_batch(running, line, taps, BATCH, args);
-    if (taps.count > 0) add_cell_batch(running, line, taps, taps.count, args);
-}
-
-INLINE void add_states(Running *running, GLOBAL const Stored *states, Stretch taps,
-                       const KernelArgs *args) {
-#pragma unroll 1
-    for (; taps.count > 0; taps.count -= BATCH, taps.first += BATCH * taps.apart) {
-        State batch[2 * BATCH];
-        UNROLLED(i, BATCH) {
-            batch[i] = no_cells();
-            if (i < taps.count) batch[i] = from_stored(states[offset_in(taps, i, args)]);
-        }
-        add_batch(running, batch);
-    }
+        add_taps(running, line, taps, BATCH, args, are_cells);
+    if (BATCH > 1 && taps.count > 0) add_taps(running, line, taps, taps.count, args, are_cells);
 }
 
 // The state of one team member's part of some taps, all of which lie in the line.
@@ -137,14 +132,15 @@ INLINE State reduce(const Line line, const Taps taps, int team_shift, int member
 #pragma unroll 1
     for (TreeWalk walk = start_walk(low, low + taps.count, taps_in_line); next_segment(&walk, p);) {
         const Index from = walk.from + member, count = (walk.to - from + team - 1) >> team_shift;
-        Stretch own = {phase + from * dilation, team * dilation, count, p->tree.cells[2], false};
+        const Index first = phase + from * dilation;
+        Stretch own = {first, team * dilation, count, line.tree, p->tree.cells[2], false};
         const bool in_tree = walk.segment >= 2;
         if (!in_tree) {
-            own.first += line.lowest, own.has_copies = COPIES(args);
+            own.first += line.lowest, own.may_be_copies = COPIES(args), own.states = line.states;
             own.step = READS_CELLS ? args->x.cells[2] : p->states.cells[2];
         }
-        if (READS_CELLS && !in_tree) add_cells(&running, line, own, args);
-        else add_states(&running, READS_CELLS || in_tree ? line.tree : line.states, own, args);
+        if (READS_CELLS && !in_tree) add_stretch(&running, line, own, args, true);
+        else add_stretch(&running, line, own, args, false);
     }
     return final_state(running);
 }

@@ -53,6 +53,14 @@ INLINE Quotient divisor_of(const State state, const Dims5 at, const KernelArgs *
 INLINE State with_constants(State state, const Dims5 at, const KernelArgs *args,
                             const bool careful) {
     if (args->rule.border != CONSTANT) return state;
+    // Most windows lie inside the input, which is quicker to see than their padding is to count.
+    bool is_inside = true;
+    UNROLLED(k, 3) {
+        const KernelWindow axis = args->axes[k].window;
+        const Index start = at.cells[k] * axis.stride - axis.before;
+        is_inside &= (start >= 0) & (start + (axis.size - 1) * axis.dilation.value < axis.length);
+    }
+    if (is_inside) return state;
     const Index count = (Index)padding_in(at, args);
     return count > 0 ? join(state, constants(count, args, careful), careful) : state;
 }

@@ -31,36 +31,62 @@ INLINE State cell_state(const Line line, Index cell, const Parameters *p, const 
     return from_stored(stored);
 }
 
-// Merges into each end those before it. Blocks double, so that few roundings follow each other.
-INLINE void accumulate(State *ends) {
-    UNROLLED(level, RUN_SHIFT) UNROLLED(i, RUN - 1)
-        if (i >> level & 1) ends[i] = join(ends[(i >> level << level) - 1], ends[i], true);
+// The state of the TAPS_APART taps that leave from one window of a run to the next, or that join.
+INLINE State end_state(const Line line, Index output, const int nth, const bool is_tail,
+                       const Parameters *p, const KernelArgs *args) {
+    const Index start = output * COLUMN_AXIS.stride - COLUMN_AXIS.before;
+    State end;
+    UNROLLED(i, TAPS_APART) {
+        const Index tap = nth * TAPS_APART + i + (is_tail ? COLUMN_AXIS.size : 0);
+        const State own = cell_state(line, start + tap * COLUMN_AXIS.dilation.value, p, args);
+        end = i ? join(end, own, true) : own;
+    }
+    return end;
 }
 
-// Finds the states of the run of windows that begins with `output`. From one of them to the next,
-// TAPS_APART taps leave at the head and as many join at the tail.
+// The state of the taps that all the windows of a run hold.
+INLINE State middle_state(const Line line, Index output, const Parameters *p,
+                          const KernelArgs *args) {
+    KernelWindow axis = COLUMN_AXIS;
+    axis.size -= (RUN - 1) * TAPS_APART;
+    axis.before -= (RUN - 1) * TAPS_APART * axis.dilation.value;
+    return reduce(line, taps_of(output, axis, COPIES(args)), 0, 0, p, args);
+}
+
+// Finds the states of the run of windows that begins with `output`.
 INLINE void reduce_run(State *windows, const Line line, Index output, const Parameters *p,
                        const KernelArgs *args) {
-    KernelWindow axis = COLUMN_AXIS;
-    const Index start = output * axis.stride - axis.before, dilation = axis.dilation.value;
+#if SPREAD
+    // Joins cost more than loads here, so the ends are added in turn, with as few as possible.
+    State tail;
+    windows[RUN - 1] = middle_state(line, output, p, args);
+    UNROLLED(back, RUN - 1) {
+        const int i = RUN - 2 - back;
+        windows[i] = join(windows[i + 1], end_state(line, output, i, false, p, args), true);
+    }
+    UNROLLED(i, RUN - 1) {
+        const State end = end_state(line, output, i, true, p, args);
+        tail = i ? join(tail, end, true) : end;
+        windows[i + 1] = join(windows[i + 1], tail, true);
+    }
+#else
     // The heads are listed from the last to the first.
     State heads[RUN - 1], tails[RUN - 1];
-    UNROLLED(i, RUN - 1) UNROLLED(tap, TAPS_APART) {
-        const Index cell = start + (i * TAPS_APART + tap) * dilation;
-        const State head = cell_state(line, cell, p, args);
-        const State tail = cell_state(line, cell + axis.size * dilation, p, args);
-        heads[RUN - 2 - i] = tap ? join(heads[RUN - 2 - i], head, true) : head;
-        tails[i] = tap ? join(tails[i], tail, true) : tail;
+    UNROLLED(i, RUN - 1) {
+        heads[RUN - 2 - i] = end_state(line, output, i, false, p, args);
+        tails[i] = end_state(line, output, i, true, p, args);
     }
-    axis.size -= (RUN - 1) * TAPS_APART, axis.before -= (RUN - 1) * TAPS_APART * dilation;
-    const State middle = reduce(line, taps_of(output, axis, COPIES(args)), 0, 0, p, args);
-
-    accumulate(heads);
-    accumulate(tails);
+    const State middle = middle_state(line, output, p, args);
+    // Each end gains those before it. Blocks double, so that few roundings follow each other.
+    UNROLLED(level, RUN_SHIFT) UNROLLED(i, RUN - 1) if (i >> level & 1) {
+        heads[i] = merge(heads[(i >> level << level) - 1], heads[i]);
+        tails[i] = merge(tails[(i >> level << level) - 1], tails[i]);
+    }
     UNROLLED(i, RUN) {
-        windows[i] = i < RUN - 1 ? join(middle, heads[RUN - 2 - i], true) : middle;
-        if (i > 0) windows[i] = join(windows[i], tails[i - 1], true);
+        windows[i] = i < RUN - 1 ? merge(middle, heads[RUN - 2 - i]) : middle;
+        if (i > 0) windows[i] = merge(windows[i], tails[i - 1]);
     }
+#endif
 }
 
 // Sets the outcome of the window at `at`, and stores its mask. Returns whether it needs care.

@@ -27,6 +27,8 @@ from acl_ops._core.geometry import Window
 
 #: Loads that a thread has under way at once, to hide the memory's latency.
 _BATCH = 8
+#: The same in a run of spreads, whose large states leave no registers for more.
+_SLIDING_SPREAD_BATCH = 2
 #: Packs of local memory for each thread of kernels/reduce/short_planes.cl. That makes 16 KiB for a
 #: group, of the 32 that every device has.
 _STAGED_PACKS = 4
@@ -241,6 +243,8 @@ class _Planner(NamedTuple):
         is_lone_value = not (line.target or self.accumulator.indices)
         outcome_size = operands.y.values.itemsize if is_lone_value else self.state_size
         defines = runs.defines(window, run, outcome_size)
+        if self.accumulator.is_spread:
+            defines["BATCH"] = _SLIDING_SPREAD_BATCH
         self.launch(line._replace(lengths=[*line.lengths[:2], 1]), "sliding", 1, defines, layout)
 
     def launch(
@@ -256,9 +260,10 @@ class _Planner(NamedTuple):
         if line.target:
             operands = operands._replace(y=MaskedVolume(line.target), second=None)
         args = kernel_args.args_of(operands, self.rule, self.wide, lengths=line.lengths)
-        defines = self.accumulator.defines(small=False) | (own_defines or {})
+        defines = self.accumulator.defines(small=False)
         defines |= {"READS_CELLS": line.states is None, "WRITES_RESULTS": line.target is None}
         defines |= {"BATCH": _BATCH, "STORED_ALIGNMENT": gcd(self.state_size, PACK)}
+        defines |= own_defines or {}
         # The windows' sizes are never compiled in, as those of a global pooling follow the input's.
         known = {} if self.rule.pads else {"rule.border": self.rule.border}
         if self.is_large:
