@@ -210,7 +210,7 @@ CASES = [
     case("sliding", erode3x3, "float32", (50, 40), iterations=17, border="constant", cval=1),
 ]
 
-#: The general kernels, for borders, missing cells, one to three axes and the other statistics.
+#: Operators with borders, missing cells, one to three axes or the other statistics.
 RASTER_CASES = [
     # Small windows in one pass.
     raster("box", pool2d, "uint16", (2, 19, 22), 2, mode="avg", dtype="uint16", nodata=0),
@@ -220,12 +220,17 @@ RASTER_CASES = [
     raster(
         "box", pool2d, "float32", (9, 11, 3), 7, mode="std", border="mirror", axes=(0, 1), **FILTER
     ),
-    # Wide ones axis by axis: alone, over a block tree, and by teams.
+    # Wide ones: in runs, in runs over a block tree, by teams, side by side, and staged.
     raster("sliding", pool2d, "float32", (19, 23), 15, mode="std", nodata=-1, **FILTER, **KEEP),
     raster(
         "sliding", pool1d, "int64", (2, 330), 140, mode="avg", border="constant", cval=-5, **FILTER
     ),
     raster("line", pool3d, "float32", (2, 70, 150), "global", nodata=np.nan, **INDICES),
+    raster("patches", pool3d, "uint16", (2, 3, 35, 48), (1, 16, 16), mode="avg", nodata=0),
+    raster("short_planes", pool3d, "float64", (9, 3, 5, 31), "global", mode="var", nodata=-1),
+    # Runs whose outcomes take turns in local memory, along three axes.
+    raster("sliding", pool3d, "float64", (9, 11, 21), (7, 9, 15), mode="std", **FILTER),
+    raster("sliding", pool2d, "float64", (19, 37), 17, nodata=-1, **FILTER, **INDICES),
     # Medians and majorities: by a network, by search, and by sorting.
     raster("network", pool2d, "float16", (9, 14), 5, mode="median", border="reflect", **FILTER),
     raster("network", pool2d, "uint8", (9, 15), 2, mode="majority", nodata=255, ceil_mode=True),
@@ -247,6 +252,7 @@ MASKED_CASES = [
     raster(
         "sliding", pool2d, "uint8", (9, 80), (3, 40), mode="avg", border="wrap", **FILTER, **KEEP
     ),
+    raster("line", pool2d, "float32", (2, 40, 50), "global", **INDICES),
     raster("network", pool2d, "int32", (9, 14), 3, mode="median", nodata=4, **FILTER),
     raster("search", pool1d, "uint8", (3, 100), 30, mode="majority"),
     raster("sorted", pool2d, "float32", (36, 40), 18, mode="median"),
@@ -266,7 +272,7 @@ LARGE_CASES = [
     *RASTER_CASES[1:3],
     *(
         next(case for case in RASTER_CASES if case.kernel == kernel)
-        for kernel in ("network", "search", "holes")
+        for kernel in ("sliding", "line", "patches", "network", "search", "holes")
     ),
 ]
 

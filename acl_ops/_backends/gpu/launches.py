@@ -109,10 +109,8 @@ class Builder:
     ) -> None:
         """Add a launch of at least `threads` threads. `parameters` is a nest of named tuples."""
         constants = (*defines.items(), ("GROUP", self.group))
-        program = Specialisation(
-            files, constants, declare(parameters), wide, len(inputs), len(outputs), text
-        )
-        packed = b"".join(_members(parameters, 8 if wide else 4))
+        packed, structs = _packed(parameters, wide)
+        program = Specialisation(files, constants, structs, wide, len(inputs), len(outputs), text)
         arrays = (*inputs, *outputs)
         groups = -(-threads // self.group)
         self._launches.append(Launch(program, kernel, groups, arrays, packed, tuple(numbers)))
@@ -134,12 +132,31 @@ def divisor(value: int, wide: bool) -> Divisor:
     return Divisor(value, -(-(1 << bits + shift) // value) - (1 << bits), shift)
 
 
-def _members(value: Any, index_size: int) -> Iterator[bytes]:
-    """The bytes of each member of a nest of tuples and lists, in the order of the C struct."""
-    if isinstance(value, int):
-        yield (value % 256**index_size).to_bytes(index_size, "little")
-    elif isinstance(value, bytes):
-        yield value
-    else:
-        for member in value:
-            yield from _members(member, index_size)
+#: The C declarations of parameters, by their type and the lengths of the arrays in them. To write
+#: them again for each launch would take a fifth of its planning.
+_declarations: dict[tuple[type | int, ...], str] = {}
+
+
+def _packed(parameters: Any, wide: bool) -> tuple[bytes, str]:
+    """The bytes of a nest of tuples and lists as a C struct, and that struct's declaration."""
+    size = 8 if wide else 4
+    members: list[bytes] = []
+    form: list[type | int] = [type(parameters)]
+    _append_members(parameters, size, members, form)
+    if (key := tuple(form)) not in _declarations:
+        _declarations[key] = declare(parameters)
+    return b"".join(members), _declarations[key]
+
+
+def _append_members(record: Any, size: int, members: list[bytes], form: list[type | int]) -> None:
+    """Add the bytes of each of a record's members, and to `form` the length of each nested one."""
+    mask = (1 << 8 * size) - 1
+    for member in record:
+        if isinstance(member, int):
+            members.append((member & mask).to_bytes(size, "little"))
+            continue
+        form.append(len(member))
+        if isinstance(member, bytes):
+            members.append(member)
+        else:
+            _append_members(member, size, members, form)

@@ -91,7 +91,8 @@ def _launch(
     args = kernel_args.args_of(backward, rule, wide, lengths=tiles)
     parameters = _Parameters(args, *(divisor(window.stride, wide) for window in windows))
     program = VolumeProgram(str(kind["ADJOINT"]).lower(), ("adjoints/collect.cl",), defines, wide)
-    program = program.knowing(volume_programs.layout_fields(operands))
+    known = volume_programs.window_fields if unrolls else volume_programs.layout_fields
+    program = program.knowing(known(operands))
     second = [x.start for x in sources[1:]]
     volume_programs.launch(builder, program, "collect", backward, parameters, more_inputs=second)
 
@@ -104,8 +105,6 @@ def _geometry(axis: str, window: Window, cells: int) -> Defines:
     first = -((window.size - 1 - window.before) // window.stride)
     last = (cells - 1 + window.before) // window.stride
     return {
-        f"{axis}_SIZE": window.size,
-        f"{axis}_STRIDE": window.stride,
         f"{axis}_BEFORE": window.before,
         f"FIRST_{axis}_WINDOW": f"({first})",
         f"{axis}_WINDOWS": last - first + 1,

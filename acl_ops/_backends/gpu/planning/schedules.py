@@ -40,7 +40,7 @@ def _morphology(
         pointwise.copy(builder, inputs[0], outputs[0])
 
 
-#: The planners of the tuned kernels. `_GENERAL_PLANNERS` has those for all other operators.
+#: The planners of basic operators. `_GENERAL_PLANNERS` has those for all others.
 _PLANNERS: dict[type[Op], Planner] = {
     Floor: pointwise.floor,
     Logical: pointwise.logical,

@@ -56,10 +56,9 @@ def morphology(builder: Builder, task: Task[Morphology], operands: VolumeOperand
 
 
 def sobel(builder: Builder, task: Task[Sobel], operands: VolumeOperands) -> None:
-    source, result, mode = task.inputs[0].dtype, task.outputs[0].dtype, task.op.border.mode
+    source, result = task.inputs[0].dtype, task.outputs[0].dtype
     defines: Defines = {"X": TAGS[source], "Y": TAGS[result]}
-    defines |= {"FILL": mode == "constant", "MIRRORS": mode == "mirror"}
-    operands = _with_square(in_sobel_order(operands), 1, crops=mode == "valid")
+    operands = _with_square(in_sobel_order(operands), 1, crops=task.op.border.mode == "valid")
     files = "stencils/sobel.h", "stencils/sobel.cl"
     rule = cell_rule.rule_of(task.op.cell_rule, source, result)
     tiles.launch(builder, "sobel", files, defines, operands, rule)

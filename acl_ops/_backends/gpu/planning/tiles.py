@@ -115,8 +115,8 @@ def launch(
     wide = kernel_args.needs_wide(operands, rule, threads)
     args = kernel_args.args_of(operands._replace(inner=inner), rule, wide, lengths=lengths)
     files = "common/shifts.h", "common/tile.h", *files
-    program = VolumeProgram(name, files, defines | geometry, wide)
-    program = program.knowing(volume_programs.layout_fields(operands))
+    known = volume_programs.window_fields(operands) | volume_programs.rule_fields(args.rule)
+    program = VolumeProgram(name, files, defines | geometry, wide).knowing(known)
     parameters = _Parameters(args, _bounds(operands))
     volume_programs.launch(builder, program, variant.kernel, operands, parameters, threads)
 

@@ -66,14 +66,14 @@ INLINE void load_lanes(uint *words, GLOBAL const uchar *from, Index offset, cons
 // first cell from the window's.
 INLINE void add_window(Real sums[TILE_ROWS][TILE_COLUMNS][LANES], GLOBAL const uchar *gradients,
                        GLOBAL const uchar *seconds, const Dims5 tile, Index row, Index column,
-                       Index down, Index along, const KernelWindow rows, const KernelWindow columns,
-                       const Dims5 strides) {
+                       Index down, Index along, const KernelArgs *args) {
+    const KernelWindow rows = ROW_AXIS, columns = COLUMN_AXIS;
     // No load is conditional, so that all of a tile's can be under way at once.
     const bool exists = within(row, rows.outputs) & within(column, columns.outputs);
     const Dims5 window = {tile.outer, {0, exists ? row : 0, exists ? column : 0}, tile.inner};
     uint gradient_words[4], second_words[2 * LANES];
-    load_lanes(gradient_words, gradients, offset_of(window, strides), SIZE(X));
-    if (INPUTS > 1) load_lanes(second_words, seconds, offset_of(window, strides), SIZE(SECOND));
+    load_lanes(gradient_words, gradients, offset_of(window, args->x), SIZE(X));
+    if (INPUTS > 1) load_lanes(second_words, seconds, offset_of(window, args->x), SIZE(SECOND));
     UNROLLED(i, WORDS(LANES * SIZE(X))) {
         if (!exists) gradient_words[i] = 0;
         if (ADJOINT == SOBEL && !exists) second_words[i] = 0;
@@ -115,27 +115,25 @@ KERNEL(collect) {
     tile.cells[1] *= TILE_ROWS, tile.cells[2] *= TILE_COLUMNS, tile.inner *= LANES;
     const Index top = tile.cells[1], left = tile.cells[2];
     Real sums[TILE_ROWS][TILE_COLUMNS][LANES] = {{{0}}};
+    const KernelWindow rows = ROW_AXIS, columns = COLUMN_AXIS;
 
 #if UNROLL
-    const KernelWindow rows = with_geometry(ROW_AXIS, ROW_SIZE, ROW_STRIDE, 1);
-    const KernelWindow columns = with_geometry(COLUMN_AXIS, COLUMN_SIZE, COLUMN_STRIDE, 1);
+    const Index row = (UIndex)top / rows.stride, column = (UIndex)left / columns.stride;
     UNROLLED(j, ROW_WINDOWS) UNROLLED(i, COLUMN_WINDOWS) {
         const int r = FIRST_ROW_WINDOW + j, c = FIRST_COLUMN_WINDOW + i;
-        add_window(sums, INPUT(0), LAST_INPUT, tile, (Index)((UIndex)top / ROW_STRIDE) + r,
-                   (Index)((UIndex)left / COLUMN_STRIDE) + c, ROW_BEFORE - r * ROW_STRIDE,
-                   COLUMN_BEFORE - c * COLUMN_STRIDE, rows, columns, args->x);
+        add_window(sums, INPUT(0), LAST_INPUT, tile, row + r, column + c,
+                   ROW_BEFORE - r * rows.stride, COLUMN_BEFORE - c * columns.stride, args);
     }
 #else
-    const Index row_stop = window_stop(top + TILE_ROWS - 1, ROW_AXIS, p.row_stride);
-    const Index stop = window_stop(left + TILE_COLUMNS - 1, COLUMN_AXIS, p.column_stride);
-    const Index first = first_window(left, COLUMN_AXIS, p.column_stride);
-    for (Index r = first_window(top, ROW_AXIS, p.row_stride); r < row_stop; ++r) {
-        const Index down = top + ROW_AXIS.before - r * ROW_AXIS.stride;
-        if (TILE_ROWS == 1 && !cell_in_window(top, down, ROW_AXIS).held) continue;
+    const Index row_stop = window_stop(top + TILE_ROWS - 1, rows, p.row_stride);
+    const Index stop = window_stop(left + TILE_COLUMNS - 1, columns, p.column_stride);
+    const Index first = first_window(left, columns, p.column_stride);
+    for (Index r = first_window(top, rows, p.row_stride); r < row_stop; ++r) {
+        const Index down = top + rows.before - r * rows.stride;
+        if (TILE_ROWS == 1 && !cell_in_window(top, down, rows).held) continue;
         for (Index c = first; c < stop; ++c)
             add_window(sums, INPUT(0), LAST_INPUT, tile, r, c, down,
-                       left + COLUMN_AXIS.before - c * COLUMN_AXIS.stride, ROW_AXIS, COLUMN_AXIS,
-                       args->x);
+                       left + columns.before - c * columns.stride, args);
     }
 #endif
 

@@ -61,14 +61,17 @@ INLINE BITS(Y) avoid_nodata(BITS(Y) bits, bool was_less, const KernelArgs *args)
     return (BITS(Y))(was_less ? CELL_BITS(args->rule.below) : CELL_BITS(args->rule.above));
 }
 
+INLINE BITS(Y) bits_to_store(const Result result, const KernelArgs *args) {
+    return result.is_missing ? (BITS(Y))CELL_BITS(args->rule.filler) : result.bits;
+}
+
 // Stores the results of WIDTH columns, and their mask.
 INLINE void store(const Targets targets, const Dims5 at, const Result *results,
                   const KernelArgs *args) {
-    const BITS(Y) filler = (BITS(Y))CELL_BITS(args->rule.filler);
     uint words[WORDS(WIDTH * SIZE(Y))];
     UNROLLED(column, WIDTH) {
         const Result result = results[column];
-        pack(words, column, SIZE(Y), result.is_missing ? filler : result.bits);
+        pack(words, column, SIZE(Y), bits_to_store(result, args));
         if (MASKED)
             targets.mask[offset_of(column_of(at, column), args->y_mask)] = result.is_missing;
     }

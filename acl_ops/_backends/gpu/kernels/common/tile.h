@@ -12,6 +12,10 @@
     ((variant) == PACKED ? PACKED_ROWS : IS_SHIFTED(variant) ? SHIFTED_ROWS : STRIDED_ROWS)
 #define IS_RUN(variant) (!CHANNELS && LANES_OF(variant) > 1)
 
+// Whether all cells outside the image hold the rule's `cval`, or else whether they mirror it.
+#define FILL (args->rule.border <= CONSTANT)
+#define MIRRORS (args->rule.border == MIRROR)
+
 #define ROW_SPAN ((ROW_SIZE - 1) * ROW_DILATION + 1)
 #define COLUMN_SPAN ((COLUMN_SIZE - 1) * COLUMN_DILATION + 1)
 #define ROWS_UNDER(rows) (((rows) - 1) * ROW_STRIDE + ROW_SPAN)
@@ -31,7 +35,7 @@
 #define ROW_WORDS (RUN_WORDS > COLUMN_SIZE * TAP_WORDS ? RUN_WORDS : COLUMN_SIZE * TAP_WORDS)
 
 typedef struct {
-    GLOBAL const uchar *x;
+    Source cells;
     // Only the shifted variant uses these.
     Bounds bounds;
     EdgeWords edges;
@@ -50,7 +54,7 @@ INLINE Dims5 locate_tile(Index item, const KernelArgs *args, const int variant) 
 }
 
 // The cell of the image that stands for `cell`, which is itself unless it lies outside.
-INLINE Index nearest_cell(Index cell, Index length) {
+INLINE Index nearest_cell(Index cell, Index length, const KernelArgs *args) {
     if (MIRRORS) cell = cell < 0 ? -cell : cell < length ? cell : 2 * (length - 1) - cell;
     return max(min(cell, length - 1), (Index)0);
 }
@@ -61,13 +65,13 @@ INLINE uint first_cells(Index cells) {
     return (uint)(((ULong)1 << bits) - 1);
 }
 
-// Loads what a tile needs of one input row. With FILL, cells outside the image hold the rule's
-// `cval`. A load is at most predicated, so all of a tile's can be under way at once.
+// Loads what a tile needs of one input row. A load is at most predicated, so all of a tile's can be
+// under way at once.
 INLINE void load_row(uint *words, const TileSource source, const Dims5 at, Index row,
                      const KernelArgs *args, const int variant) {
-    GLOBAL const uchar *x = source.x;
+    GLOBAL const uchar *x = source.cells.values;
     const bool row_inside = variant == INTERIOR || within(row, ROW_AXIS.length);
-    if (variant != INTERIOR) row = nearest_cell(row, ROW_AXIS.length);
+    if (variant != INTERIOR) row = nearest_cell(row, ROW_AXIS.length, args);
     const Dims5 start = {at.outer, {0, row, 0}, at.inner};
     const Index line = offset_of(start, args->x), first = at.cells[2] * COLUMN_STRIDE;
     const bool loads = row_inside || !FILL;
@@ -98,7 +102,7 @@ INLINE void load_row(uint *words, const TileSource source, const Dims5 at, Index
     }
     UNROLLED(tap, COLUMN_SIZE) {
         const Index column = first - LEFT + tap * COLUMN_DILATION;
-        const Index nearest = FILL ? column : nearest_cell(column, COLUMN_AXIS.length);
+        const Index nearest = FILL ? column : nearest_cell(column, COLUMN_AXIS.length, args);
         GLOBAL const BITS(X) *cell = &ELEMENT(X, x, line + nearest * args->x.cells[2]);
         // One address then serves all taps.
         if (GAPLESS && FILL) cell = &ELEMENT(X, x, line + first) + (tap * COLUMN_DILATION - LEFT);
@@ -139,7 +143,7 @@ INLINE void store_tile(GLOBAL uchar *y, const Results *results, const int output
         if (ITEM >= args->items) return;                                                       \
         const Dims5 at = locate_tile(ITEM, args, variant);                                     \
         Results results;                                                                       \
-        const TileSource source = {INPUT(0)};                                                  \
+        const TileSource source = {SOURCE};                                                    \
         compute(&results, source, at, args, variant);                                          \
         store_tile(OUTPUT(0), &results, 0, SIZE(Y), at, args, variant);                        \
         if (OUTPUTS > 1)                                                                       \
@@ -166,11 +170,11 @@ INLINE void store_shifted_tile(GLOBAL uchar *y, const Results *results, const in
         const Dims5 at = locate_tile(max(min(item, args->items - 1), (Index)0), args, SHIFTED); \
         const Index top = at.cells[1] * ROW_STRIDE - ROW_AXIS.before;                           \
         Results results;                                                                        \
-        TileSource source = {INPUT(0), p.bounds};                                               \
+        TileSource source = {SOURCE, p.bounds};                                                 \
         if (for_whole_warp(top > 0 && top + ROWS_UNDER(SHIFTED_ROWS) < ROW_AXIS.length)) {      \
             compute(&results, source, at, args, INTERIOR);                                      \
         } else {                                                                                \
-            source.edges = load_edge_words(source.x, p.bounds);                                 \
+            source.edges = load_edge_words(source.cells.values, p.bounds);                      \
             compute(&results, source, at, args, SHIFTED);                                       \
         }                                                                                       \
         const bool stores = LOCAL_ID % WARP && item < args->items;                              \

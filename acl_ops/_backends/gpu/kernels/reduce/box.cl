@@ -73,26 +73,6 @@ INLINE bool has_huge_or_tiny_cell(const Source source, const Run run, const Kern
     return is_found;
 }
 
-INLINE State reduce_carefully(const Source source, const Dims5 at, const KernelArgs *args) {
-    State window = no_cells();
-    ROLLED(i, args->axes[0].window.size) {
-        const Cursor plane = moved_to_tap(cursor_at(at, args), at.cells[0], i, 0, args);
-        State layer = no_cells();
-        ROLLED(r, args->axes[1].window.size) {
-            const Cursor row = moved_to_tap(plane, at.cells[1], r, 1, args);
-            State line = no_cells();
-            ROLLED(j, args->axes[2].window.size) {
-                const Cell cell =
-                    input_cell_at(source, moved_to_tap(row, at.cells[2], j, 2, args), args);
-                line = join(line, state_of(cell, 0, true), true);
-            }
-            layer = join(layer, line, true);
-        }
-        window = join(window, layer, true);
-    }
-    return with_constants(window, at, args, true);
-}
-
 // Computes a run's suspect results again, with care. Other results stay as they are, so that a huge
 // or tiny cell changes no bit of another window.
 INLINE void redo_suspects(const Source source, const Targets targets, const Run run,
@@ -101,7 +81,7 @@ INLINE void redo_suspects(const Source source, const Targets targets, const Run 
         const Dims5 at = column_of(position_in_run(run, nth), column);
         GLOBAL BITS(Y) *stored = &TARGET(Y, targets.values, offset_of(at, args->y));
         if (nth < run.shared || !is_suspect_result(*stored)) continue;
-        const Result result = result_of(reduce_carefully(source, at, args), source, at, args, true);
+        const Result result = careful_result(source, at, args);
         if (!result.is_missing) *stored = result.bits;
     }
 }

@@ -49,7 +49,9 @@ INLINE void add_batch(Running *running, State *batch) {
 typedef struct {
     Source source;
     Cursor start;
-    GLOBAL const Stored *states, *tree;
+    // The array of its cells or states, with their offset and stride, and that of its tree.
+    GLOBAL const uchar *taps, *tree;
+    Index offset, step, tree_offset;
     // The cells that windows may hold, which include a border's copies.
     Index lowest, length;
 } Line;
@@ -59,8 +61,10 @@ INLINE Line line_through(Dims5 at, const Source source, GLOBAL const uchar *stat
     Line line = {source, cursor_at(at, args)};
     UNROLLED(k, 2) line.start = moved_inside(line.start, at.cells[k], k, args);
     at.cells[2] = 0;
-    line.states = (GLOBAL const Stored *)states + offset_of(at, p->states);
-    line.tree = (GLOBAL const Stored *)tree + offset_of(at, p->tree);
+    line.taps = READS_CELLS ? source.values : states;
+    line.offset = READS_CELLS ? line.start.offset : offset_of(at, p->states);
+    line.step = READS_CELLS ? args->x.cells[2] : p->states.cells[2];
+    line.tree = tree, line.tree_offset = offset_of(at, p->tree);
     line.lowest = COPIES(args) ? COLUMN_AXIS.counted_from : 0;
     line.length = (COPIES(args) ? COLUMN_AXIS.counted_to : COLUMN_AXIS.length) - line.lowest;
     return line;
@@ -83,41 +87,42 @@ INLINE State state_in_line(const Line line, Index cell, BITS(X) bits, bool is_he
 // Some evenly spaced cells of a line, or blocks of its tree.
 typedef struct {
     Index first, apart, count;
-    // The states that hold them unless they are cells, and the stride of their array.
-    GLOBAL const Stored *states;
-    Index step;
-    bool may_be_copies;
+    // Their array, the line's offset and stride in it, and whether it has a border's copies.
+    GLOBAL const uchar *array;
+    Index offset, step;
+    bool has_copies;
 } Stretch;
 
-INLINE Long offset_in(const Stretch taps, const int i, const KernelArgs *args) {
-    if (taps.may_be_copies) return original(taps.first + i * taps.apart, 2, args) * taps.step;
-    return (Long)(taps.first * taps.step) + (Long)(taps.apart * taps.step) * i;
-}
-
-// Adds the first BATCH taps of a stretch, or `count` if that is less.
+// Adds the first BATCH taps of a stretch, or `count` if that is less. Without copies, they lie at
+// even distances from the address `next`.
 INLINE void add_taps(Running *running, const Line line, const Stretch taps, Index count,
-                     const KernelArgs *args, const bool are_cells) {
-    GLOBAL const BITS(X) *cells = &ELEMENT(X, line.source.values, line.start.offset);
+                     GLOBAL const uchar *next, const KernelArgs *args, const bool are_cells) {
     BITS(X) bits[BATCH];
     State batch[2 * BATCH];
-    if (are_cells) {
-        UNROLLED(i, BATCH) bits[i] = i < count ? cells[offset_in(taps, i, args)] : (BITS(X))NEUTRAL;
-        UNROLLED(i, BATCH)
-            batch[i] = state_in_line(line, taps.first + i * taps.apart, bits[i], i < count, args);
-    } else UNROLLED(i, BATCH) {
-        batch[i] = no_cells();
-        if (i < count) batch[i] = from_stored(taps.states[offset_in(taps, i, args)]);
+    UNROLLED(i, BATCH) {
+        GLOBAL const uchar *from = taps.has_copies ? taps.array : next;
+        Long offset = (Long)(taps.apart * taps.step) * i;
+        if (taps.has_copies)
+            offset = taps.offset + original(taps.first + i * taps.apart, 2, args) * taps.step;
+        if (are_cells) bits[i] = i < count ? ELEMENT(X, from, offset) : (BITS(X))NEUTRAL;
+        else batch[i] = i < count ? from_stored(((GLOBAL const Stored *)from)[offset]) : no_cells();
     }
+    if (are_cells) UNROLLED(i, BATCH)
+        batch[i] = state_in_line(line, taps.first + i * taps.apart, bits[i], i < count, args);
     add_batch(running, batch);
 }
 
 // Whole batches come first, as their loads need no checks.
 INLINE void add_stretch(Running *running, const Line line, Stretch taps, const KernelArgs *args,
                         const bool are_cells) {
+    const int size = are_cells ? SIZE(X) : (int)sizeof(Stored);
+    GLOBAL const uchar *next = taps.array + (Long)(taps.offset + taps.first * taps.step) * size;
 #pragma unroll 1
-    for (; taps.count >= BATCH; taps.count -= BATCH, taps.first += BATCH * taps.apart)
-        add_taps(running, line, taps, BATCH, args, are_cells);
-    if (BATCH > 1 && taps.count > 0) add_taps(running, line, taps, taps.count, args, are_cells);
+    for (; taps.count >= BATCH; taps.count -= BATCH) {
+        add_taps(running, line, taps, BATCH, next, args, are_cells);
+        taps.first += BATCH * taps.apart, next += (Long)(taps.apart * taps.step) * (BATCH * size);
+    }
+    if (taps.count > 0) add_taps(running, line, taps, taps.count, next, args, are_cells);
 }
 
 // The state of one team member's part of some taps, all of which lie in the line.
@@ -132,12 +137,12 @@ INLINE State reduce(const Line line, const Taps taps, int team_shift, int member
 #pragma unroll 1
     for (TreeWalk walk = start_walk(low, low + taps.count, taps_in_line); next_segment(&walk, p);) {
         const Index from = walk.from + member, count = (walk.to - from + team - 1) >> team_shift;
-        const Index first = phase + from * dilation;
-        Stretch own = {first, team * dilation, count, line.tree, p->tree.cells[2], false};
+        Stretch own = {phase + from * dilation, team * dilation, count};
+        own.array = line.tree, own.offset = line.tree_offset, own.step = p->tree.cells[2];
         const bool in_tree = walk.segment >= 2;
         if (!in_tree) {
-            own.first += line.lowest, own.may_be_copies = COPIES(args), own.states = line.states;
-            own.step = READS_CELLS ? args->x.cells[2] : p->states.cells[2];
+            own.first += line.lowest, own.has_copies = COPIES(args);
+            own.array = line.taps, own.offset = line.offset, own.step = line.step;
         }
         if (READS_CELLS && !in_tree) add_stretch(&running, line, own, args, true);
         else add_stretch(&running, line, own, args, false);

@@ -1,30 +1,25 @@
 // Pooling, dilation and erosion with a small window, in one pass.
 
-// The result of the window at (row, column), from its state.
-INLINE BITS(Y) finish(State state, Index row, Index column, const KernelWindow rows,
-                      const KernelWindow columns, const bool careful) {
-#if EXTREME
-    return ENCODE(Y, state.total);
-#elif MODE == SUM
-    return ENCODE(Y, to_quotient(state.total));
-#else
-    int divisor = (int)counted_taps(row, rows) * (int)counted_taps(column, columns);
-#if COUNTED
-    divisor -= (int)taps_among(0, rows.length, row, rows) *
-               (int)taps_among(0, columns.length, column, columns) - state.count;
-    if (state.count == 0) return ENCODE(Y, NAN);
-#endif
-    return ENCODE(Y, mean_of(state, (Quotient)divisor, careful));
-#endif
+// The position of one of a tile's windows. Those past the last are not stored, but must not divide
+// by zero, so the last stands in for them.
+INLINE Dims5 window_in_tile(Dims5 at, const int t, const int lane, const KernelArgs *args) {
+    at.cells[1] = min(at.cells[1] + t, ROW_AXIS.outputs - 1);
+    at.cells[2] = min(at.cells[2] + (CHANNELS ? 0 : lane), COLUMN_AXIS.outputs - 1);
+    at.inner += CHANNELS ? lane : 0;
+    return at;
+}
+
+// What a cell adds to an index along one axis. Outside the image that makes the index NO_INDEX.
+INLINE UIndex index_along(Index cell, const KernelWindow axis) {
+    return within(cell, axis.length) ? cell * axis.weight : NO_INDEX;
 }
 
 INLINE State lift_tap(const uint *words, Index row, Index column, const int lane, const int tap,
                       const KernelArgs *args, const int variant) {
     const Index cell =
         (column + (CHANNELS ? 0 : lane)) * COLUMN_STRIDE - LEFT + tap * COLUMN_DILATION;
-    const bool inside = within(row, ROW_AXIS.length) & within(cell, COLUMN_AXIS.length);
-    const Index index = inside ? row * ROW_AXIS.weight + cell * COLUMN_AXIS.weight : NO_INDEX;
-    return lift(tap_bits(words, lane, tap, variant), index);
+    const UIndex index = index_along(row, ROW_AXIS) + index_along(cell, COLUMN_AXIS);
+    return lift(tap_bits(words, lane, tap, variant), (Index)min(index, (UIndex)NO_INDEX));
 }
 
 #define CELL_TAP(lane, tap) lift_tap(words, row, at.cells[2], lane, tap, args, variant)
@@ -35,7 +30,7 @@ INLINE BITS(X) load_cell(const TileSource source, Dims5 at, Index row, Index col
                          const KernelArgs *args) {
     if (!within(row, ROW_AXIS.length) || !within(column, COLUMN_AXIS.length)) return NEUTRAL;
     at.cells[1] = row, at.cells[2] = column, at.inner += CHANNELS ? lane : 0;
-    return ELEMENT(X, source.x, offset_of(at, args->x));
+    return ELEMENT(X, source.cells.values, offset_of(at, args->x));
 }
 
 INLINE bool has_huge_or_tiny_cell(const TileSource source, const Dims5 at, const KernelArgs *args,
@@ -64,22 +59,11 @@ INLINE void replace_suspect(uint *words, const int lane, BITS(Y) bits) {
 INLINE void redo_tile(Results *results, const TileSource source, const Dims5 at,
                       const KernelArgs *args, const int variant) {
     ROLLED(t, ROWS_OF(variant)) ROLLED(lane, LANES_OF(variant)) {
-        const Index row = min(at.cells[1] + t, ROW_AXIS.outputs - 1);
-        const Index column = min(at.cells[2] + (CHANNELS ? 0 : lane), COLUMN_AXIS.outputs - 1);
-        const Index top = row * ROW_STRIDE - ROW_AXIS.before, left = column * COLUMN_STRIDE - LEFT;
-        State window = lift((BITS(X))NEUTRAL, NO_INDEX);
-        ROLLED(i, ROW_SIZE) {
-            State line = lift((BITS(X))NEUTRAL, NO_INDEX);
-            ROLLED(j, COLUMN_SIZE) {
-                const Index down = top + i * ROW_DILATION, along = left + j * COLUMN_DILATION;
-                line = merge(line, lift(load_cell(source, at, down, along, lane, args), NO_INDEX));
-            }
-            window = merge(window, line);
-        }
-        const BITS(Y) bits = finish(window, row, column, ROW_AXIS, COLUMN_AXIS, true);
+        const Dims5 own = window_in_tile(at, t, lane, args);
+        const Result result = careful_result(source.cells, own, args);
         // An index that varies would take the results out of the registers.
         UNROLLED(u, TILE_ROWS) UNROLLED(v, LANES) if (u == t && v == lane)
-            replace_suspect(results->words[0][u], v, bits);
+            replace_suspect(results->words[0][u], v, bits_to_store(result, args));
     }
 }
 #endif
@@ -99,16 +83,11 @@ INLINE void pool_tile(Results *results, const TileSource source, const Dims5 at,
     }
     UNROLLED(lane, LANES) if (lane < lanes) SLIDE_DOWN(State, merge, TILE_WINDOW, ROW_TAP, variant)
 
-    const KernelWindow rows = with_geometry(ROW_AXIS, ROW_SIZE, ROW_STRIDE, ROW_DILATION);
-    const KernelWindow columns =
-        with_geometry(COLUMN_AXIS, COLUMN_SIZE, COLUMN_STRIDE, COLUMN_DILATION);
     UNROLLED(t, TILE_ROWS) UNROLLED(lane, LANES) if (t < ROWS_OF(variant) && lane < lanes) {
-        // Windows past the last are not stored, but must not divide by zero.
-        const Index row = min(at.cells[1] + t, rows.outputs - 1);
-        const Index column = min(at.cells[2] + (CHANNELS ? 0 : lane), columns.outputs - 1);
         const State window = windows[t][lane];
-        const BITS(Y) bits = finish(window, row, column, rows, columns, false);
-        pack(results->words[0][t], lane, SIZE(Y), bits);
+        const Dims5 own = window_in_tile(at, t, lane, args);
+        const Result result = result_of(window, source.cells, own, args, false);
+        pack(results->words[0][t], lane, SIZE(Y), bits_to_store(result, args));
         has_suspect |= is_suspect(window);
 #if INDICES
         pack(results->words[1][t], lane, SIZE(INDEX), (BITS(INDEX))window.index);

@@ -117,12 +117,9 @@ INLINE State lift(BITS(X) bits, Index index) {
 #if EXTREME
 // Whether `b` is strictly the better of the two.
 INLINE bool beats(Total b, Total a) {
-    const bool further = MODE == MAX ? b > a : b < a;
-#if FLOAT_TOTAL
-    return further | (OMIT_NAN ? (a != a) & (b == b) : (b != b) & (a == a));
-#else
-    return further;
-#endif
+    // This holds too if either is NaN, and then `b` wins unless the other test rules it out.
+    const bool is_further = !(MODE == MAX ? b <= a : b >= a);
+    return is_further & (OMIT_NAN ? b == b : a == a);
 }
 #endif
 

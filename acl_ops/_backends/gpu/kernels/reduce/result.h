@@ -18,14 +18,17 @@ INLINE State constants(Index count, const KernelArgs *args, const bool careful) 
     return state;
 }
 
-// How many of a window's cells are input, or with `padded` also counted padding, modulo 2^64.
-INLINE ULong cells_in(const Dims5 at, const KernelArgs *args, const bool padded) {
-    ULong cells = 1;
-    UNROLLED(k, 3) cells *= (ULong)taps_of(at.cells[k], args->axes[k].window, padded).count;
+// A number of cells in a window, which has 32 bits if windows are small, and else wraps at 2^64.
+typedef VALUE(AREA) Area;
+
+// How many of a window's cells are input, or with `padded` also counted padding.
+INLINE Area cells_in(const Dims5 at, const KernelArgs *args, const bool padded) {
+    Area cells = 1;
+    UNROLLED(k, 3) cells *= (Area)taps_of(at.cells[k], args->axes[k].window, padded).count;
     return cells;
 }
 
-INLINE ULong padding_in(const Dims5 at, const KernelArgs *args) {
+INLINE Area padding_in(const Dims5 at, const KernelArgs *args) {
     return cells_in(at, args, true) - cells_in(at, args, false);
 }
 
@@ -33,9 +36,9 @@ INLINE ULong padding_in(const Dims5 at, const KernelArgs *args) {
 INLINE Quotient divisor_of(const State state, const Dims5 at, const KernelArgs *args) {
 #if COUNTED
     if (!args->rule.counts_padding || !PADDED_AXES) return (Quotient)max(state.count, (Index)1);
-    const ULong cells = max((ULong)state.count + padding_in(at, args), (ULong)1);
+    const Area cells = max((Area)state.count + padding_in(at, args), (Area)1);
 #else
-    const ULong cells = cells_in(at, args, true);
+    const Area cells = cells_in(at, args, true);
 #endif
     if (!args->rule.counts_padding || args->axes[0].window.size == 1) return (Quotient)cells;
     // Three axes of padding can outgrow 64 bits. Missing cells are then too few to matter.
@@ -106,6 +109,29 @@ INLINE Index index_of(const State state, bool is_missing, const Dims5 at, const 
         index += taps_of(at.cells[k], axis, false).first * axis.weight;
     }
     return index;
+}
+#endif
+
+#if RANGES > 1 || SCALED_SPREAD
+// The result of one small window with all its totals, in loops that need few registers.
+INLINE Result careful_result(const Source source, const Dims5 at, const KernelArgs *args) {
+    State window = no_cells();
+    ROLLED(i, args->axes[0].window.size) {
+        const Cursor plane = moved_to_tap(cursor_at(at, args), at.cells[0], i, 0, args);
+        State layer = no_cells();
+        ROLLED(r, ROW_AXIS.size) {
+            const Cursor row = moved_to_tap(plane, at.cells[1], r, 1, args);
+            State line = no_cells();
+            ROLLED(j, COLUMN_AXIS.size) {
+                const Cursor cursor = moved_to_tap(row, at.cells[2], j, 2, args);
+                const Cell cell = input_cell_at(source, cursor, args);
+                if (cell.is_valid) line = join(line, state_of(cell, 0, true), true);
+            }
+            layer = join(layer, line, true);
+        }
+        window = join(window, layer, true);
+    }
+    return result_of(with_constants(window, at, args, true), source, at, args, true);
 }
 #endif
 

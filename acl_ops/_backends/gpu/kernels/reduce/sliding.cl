@@ -19,26 +19,26 @@ typedef Stored Outcome;
 #endif
 
 // The state of one cell of a line, which may lie outside it.
-INLINE State cell_state(const Line line, Index cell, const Parameters *p, const KernelArgs *args) {
+INLINE State cell_state(const Line line, Index cell, const KernelArgs *args) {
     const bool is_held = within(cell - line.lowest, line.length);
+    const Index offset = line.offset + source_cell(cell, args) * line.step;
     if (READS_CELLS) {
-        const Index offset = line.start.offset + source_cell(cell, args) * args->x.cells[2];
-        const BITS(X) bits = is_held ? ELEMENT(X, line.source.values, offset) : (BITS(X))NEUTRAL;
+        const BITS(X) bits = is_held ? ELEMENT(X, line.taps, offset) : (BITS(X))NEUTRAL;
         return state_in_line(line, cell, bits, is_held, args);
     }
     Stored stored = to_stored_plainly(no_cells());
-    if (is_held) stored = line.states[source_cell(cell, args) * p->states.cells[2]];
+    if (is_held) stored = ((GLOBAL const Stored *)line.taps)[offset];
     return from_stored(stored);
 }
 
 // The state of the TAPS_APART taps that leave from one window of a run to the next, or that join.
 INLINE State end_state(const Line line, Index output, const int nth, const bool is_tail,
-                       const Parameters *p, const KernelArgs *args) {
+                       const KernelArgs *args) {
     const Index start = output * COLUMN_AXIS.stride - COLUMN_AXIS.before;
     State end;
     UNROLLED(i, TAPS_APART) {
         const Index tap = nth * TAPS_APART + i + (is_tail ? COLUMN_AXIS.size : 0);
-        const State own = cell_state(line, start + tap * COLUMN_AXIS.dilation.value, p, args);
+        const State own = cell_state(line, start + tap * COLUMN_AXIS.dilation.value, args);
         end = i ? join(end, own, true) : own;
     }
     return end;
@@ -62,10 +62,10 @@ INLINE void reduce_run(State *windows, const Line line, Index output, const Para
     windows[RUN - 1] = middle_state(line, output, p, args);
     UNROLLED(back, RUN - 1) {
         const int i = RUN - 2 - back;
-        windows[i] = join(windows[i + 1], end_state(line, output, i, false, p, args), true);
+        windows[i] = join(windows[i + 1], end_state(line, output, i, false, args), true);
     }
     UNROLLED(i, RUN - 1) {
-        const State end = end_state(line, output, i, true, p, args);
+        const State end = end_state(line, output, i, true, args);
         tail = i ? join(tail, end, true) : end;
         windows[i + 1] = join(windows[i + 1], tail, true);
     }
@@ -73,8 +73,8 @@ INLINE void reduce_run(State *windows, const Line line, Index output, const Para
     // The heads are listed from the last to the first.
     State heads[RUN - 1], tails[RUN - 1];
     UNROLLED(i, RUN - 1) {
-        heads[RUN - 2 - i] = end_state(line, output, i, false, p, args);
-        tails[i] = end_state(line, output, i, true, p, args);
+        heads[RUN - 2 - i] = end_state(line, output, i, false, args);
+        tails[i] = end_state(line, output, i, true, args);
     }
     const State middle = middle_state(line, output, p, args);
     // Each end gains those before it. Blocks double, so that few roundings follow each other.
@@ -99,7 +99,7 @@ INLINE bool set_outcome(SHARED Outcome *outcome, State state, const Source sourc
     at.cells[2] = min(at.cells[2], COLUMN_AXIS.outputs - 1);
     state = with_constants(state, at, args, careful);
     const Result result = result_of(state, source, at, args, careful);
-    outcome->value = result.is_missing ? (BITS(Y))CELL_BITS(args->rule.filler) : result.bits;
+    outcome->value = bits_to_store(result, args);
     if (MASKED && exists) targets.mask[offset_of(at, args->y_mask)] = result.is_missing;
 #if INDICES
     outcome->index = index_of(state, result.is_missing, at, args);
@@ -118,7 +118,7 @@ INLINE State reduce_carefully(const Line line, Index output, const Parameters *p
 #if RANGES > 1 && !COUNTED
     const Index start = output * COLUMN_AXIS.stride - COLUMN_AXIS.before;
     const Index last = start + (COLUMN_AXIS.size - 1) * COLUMN_AXIS.dilation.value;
-    const State ends = merge(cell_state(line, start, p, args), cell_state(line, last, p, args));
+    const State ends = merge(cell_state(line, start, args), cell_state(line, last, args));
     if (ends.shrunk != ends.shrunk) return ends;
 #endif
     return reduce(line, taps_of(output, COLUMN_AXIS, COPIES(args)), 0, 0, p, args);

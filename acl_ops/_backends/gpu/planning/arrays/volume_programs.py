@@ -1,6 +1,7 @@
 """Specialises and launches the programs of the window kernels."""
 
 from collections.abc import Sequence
+from functools import cache
 from math import gcd, prod
 from typing import Any, NamedTuple
 
@@ -26,6 +27,10 @@ MOST_UNROLLED_TAPS = 256
 _LONGEST_PACKED_STRIDE = 4
 
 _HEADERS = ("common/windows.h", "common/volumes.h", "common/cursor.h", "common/cells.h")
+#: The macros of a program that takes any window, unless it has its own values for them.
+_DEFAULT_DEFINES: Defines = {name.upper(): number for number, name in enumerate(BORDERS)}
+_DEFAULT_DEFINES |= {"KNOWN_FIELDS": "", "PADDED_AXES": 0b111, "OVERRUN_AXES": 0b111}
+_DEFAULT_DEFINES |= {"RUN": RUN, "UNROLLS": False, "WIDTH": 1, "BODY_BYTES": 0, "PACK_BYTES": PACK}
 
 
 class VolumeProgram(NamedTuple):
@@ -43,10 +48,13 @@ class VolumeProgram(NamedTuple):
         return self._replace(defines=self.defines | {"KNOWN_FIELDS": assignments})
 
 
-def is_large(operands: VolumeOperands) -> bool:
-    """Whether the input is large enough to repay a program of its own."""
+def is_large(operands: VolumeOperands, cost: int = 1) -> bool:
+    """Whether the input is large enough to repay a program of its own.
+
+    `cost` is the time that a cell takes, as a multiple of what it takes in small windows.
+    """
     cells = operands.outer * operands.inner * prod(w.length for w in operands.windows)
-    return cells >= _LARGE_INPUT
+    return cells * cost >= _LARGE_INPUT
 
 
 def width_for(operands: VolumeOperands, taps: int) -> int:
@@ -81,6 +89,16 @@ def layout_fields(operands: VolumeOperands) -> dict[str, int]:
     return known
 
 
+def window_fields(operands: VolumeOperands) -> dict[str, int]:
+    """The `layout_fields`, and the size, stride and dilation of the windows."""
+    known = layout_fields(operands)
+    for k, window in enumerate(operands.windows):
+        axis = f"axes[{k}].window"
+        known |= {f"{axis}.size": window.size, f"{axis}.stride": window.stride}
+        known[f"{axis}.dilation.value"] = window.dilation
+    return known
+
+
 def rule_fields(rule: CellRule) -> dict[str, int]:
     """The fields of a rule that choose a kernel's branches, without the values of cells."""
     flags = "border", "has_nodata", "omits_nan", "counts_padding", "keeps_missing", "avoids_filler"
@@ -103,11 +121,8 @@ def specialised(
     """
     if not is_large(operands):
         return program
-    known = layout_fields(operands) | rule_fields(args.rule) | {"run": args.run}
-    for k, window in enumerate(operands.windows):
-        axis = f"axes[{k}].window"
-        known |= {f"{axis}.size": window.size, f"{axis}.stride": window.stride}
-        known[f"{axis}.dilation.value"] = window.dilation
+    known = window_fields(operands) | rule_fields(args.rule) | {"run": args.run}
+    for k in range(3):
         for array in "x", "x_mask", "y", "y_mask":
             if (step := getattr(args, array).cells[k]) in (0, 1):
                 known[f"{array}.cells[{k}]"] = step
@@ -136,10 +151,7 @@ def launch(
     more_inputs: Sequence[Start] = (),
 ) -> None:
     """Add a launch of `kernel`, by default with a thread for each item of `parameters.args`."""
-    defines: Defines = {name.upper(): number for number, name in enumerate(BORDERS)}
-    defines |= {"MASKED": operands.x.mask is not None, "RUN": RUN}
-    defines |= {"KNOWN_FIELDS": "", "UNROLLS": False, "PADDED_AXES": 0b111, "OVERRUN_AXES": 0b111}
-    defines |= {"WIDTH": 1, "BODY_BYTES": 0, "PACK_BYTES": PACK}
+    defines = _DEFAULT_DEFINES | {"MASKED": operands.x.mask is not None}
     x, y = operands.x, operands.y
     inputs = [x.values.start, *more_inputs, *([x.mask.start] if x.mask else [])]
     outputs = [volume.start for volume in (y.values, operands.second, y.mask) if volume]
@@ -164,6 +176,7 @@ def _pack_cells(operands: VolumeOperands, width: int) -> int:
     return gcd(width * operands.windows[2].stride, PACK // operands.x.values.itemsize)
 
 
+@cache
 def _unit_divisor(name: str) -> dict[str, int]:
     """The fields of a `Divisor` called `name` that divides by 1."""
     return {f"{name}.{field}": value for field, value in divisor(1, False)._asdict().items()}

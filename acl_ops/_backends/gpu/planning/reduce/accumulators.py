@@ -92,6 +92,7 @@ class Accumulator(NamedTuple):
             "SCALED_SPREAD": self.is_spread and self._can_leave_range,
             "SPLITS_CELLS": self.is_spread and ranges.is_rounded(self.source, total or ""),
             "QUOTIENT": TAGS[quotient],
+            "AREA": "u32" if small else "u64",
             "ROUNDED_MEAN": rounded_mean,
             "OMIT_NAN": self.omit_nan,
             "COUNTED": self._has_count,

@@ -32,6 +32,9 @@ _SLIDING_SPREAD_BATCH = 2
 #: Packs of local memory for each thread of kernels/reduce/short_planes.cl. That makes 16 KiB for a
 #: group, of the 32 that every device has.
 _STAGED_PACKS = 4
+#: About how many times longer a cell takes here than in a small window: from 4 in a wide mean to 25
+#: in a wide deviation.
+_COST = 8
 
 _HEADERS = (*STATE_HEADERS, "reduce/block_tree.h", "reduce/stored_state.h", "reduce/line.h")
 
@@ -83,7 +86,7 @@ def pool(
     # A run's last windows may lie past the line's end, by less than one window.
     overruns = (2 * w.reach for w in operands.windows if w.outputs > 1)
     wide = kernel_args.needs_wide(operands, rule, *overruns)
-    planner = _Planner(builder, accumulator, rule, wide, volume_programs.is_large(operands))
+    planner = _Planner(builder, accumulator, rule, wide, volume_programs.is_large(operands, _COST))
     whole = _Pass(operands, [window.outputs for window in operands.windows])
     if team := _team_for_patches(operands, accumulator, rule, builder.group):
         planner.launch(whole, "patches", team, {"CELLS": _patch_cells(operands)})

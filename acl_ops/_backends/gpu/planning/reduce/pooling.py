@@ -9,7 +9,7 @@ from acl_ops._backends.gpu.planning.arrays.cell_rule import CellRule
 from acl_ops._backends.gpu.planning.arrays.volumes import MaskedVolume, Volume, VolumeOperands
 from acl_ops._backends.gpu.planning.rank import ranks
 from acl_ops._backends.gpu.planning.reduce import boxes, footprints, lines
-from acl_ops._backends.gpu.planning.reduce.accumulators import Accumulator
+from acl_ops._backends.gpu.planning.reduce.accumulators import STATE_HEADERS, Accumulator
 from acl_ops._core.geometry import Window
 from acl_ops._core.ops.pooling import Pool
 from acl_ops._core.statistics import Ranked
@@ -72,9 +72,8 @@ def in_tiles(
         operands = _as_one_channel(operands)
     if not rule.pads:
         rule = rule._replace(cval=cell_rule.cell_bits(accumulator.neutral(), accumulator.source))
-    files = ["reduce/reduction.h", "reduce/slide.h", "reduce/pool_tile.cl"]
-    defines = accumulator.defines(small=True) | {"CROSS": cross, "FILL": True, "MIRRORS": False}
-    defines["PACKED_TILE"] = "pool_tile"
+    files = [*STATE_HEADERS, "reduce/slide.h", "reduce/pool_tile.cl"]
+    defines = accumulator.defines(small=True) | {"CROSS": cross, "PACKED_TILE": "pool_tile"}
     neighbours = operands.channels or columns.stride == 1
     pairs_lanes = operands.x.values.itemsize == 1 and accumulator.is_plain_extreme and neighbours
     if pairs_lanes:
