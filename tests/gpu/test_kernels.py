@@ -32,7 +32,7 @@ def test_each_kernel_gives_the_reference_result(gpu_target, case):
     assert events[0].kernel.partition(" on ")[0].endswith(case.kernel)
 
 
-# The sizes of aggregates, and of a launch's chords, change with that of an index.
+# The sizes of states, and of a launch's chords, change with that of an index.
 @pytest.mark.unthinned
 @pytest.mark.parametrize("case", rasters_slow(FAMILIES, but=("sliding", "line", "chords")), ids=str)
 def test_64_bit_indices(gpu_target, case, replanned, monkeypatch):

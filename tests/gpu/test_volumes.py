@@ -78,7 +78,7 @@ def test_long_windows(gpu_target, dtype, options):
 
 
 def test_a_block_tree_of_spreads_with_64_bit_indices(gpu_target, replanned, monkeypatch):
-    """Its aggregates have fields of two sizes, and the host places its levels by their size."""
+    """Its states have fields of two sizes, and the host places its levels by their size."""
     force_64_bit_indices(monkeypatch)
     x = samples.values((2, 900), "float32")
     check(gpu_target, acl_ops.pool1d, x, kernel_size=600, mode="std", **FILTER)
