@@ -28,7 +28,7 @@ from acl_ops._core.task import task_of
 from acl_ops._runtime.kind import Policy
 from acl_ops._runtime.selection import select
 
-WIDE_KERNELS = ("line", "short_planes", "sliding", "patches")
+WIDE_KERNELS = ("line", "short_planes", "sliding", "patches", "packed_patches")
 
 
 class Case(NamedTuple):
@@ -196,8 +196,8 @@ CASES = [
     pool("line", "float32", (131, 137), "global", mode="avg"),
     pool("line", "float32", (2, 50, 45, 3), "global", **INDICES, **OMIT, **NHWC),
     # Wide windows: side by side, sliding, and sliding over a block tree.
-    pool("patches", "float32", (2, 40, 72), (18, 24), mode="avg", padding=(3, 4)),
-    pool("patches", "uint8", (35, 48), 16, ceil_mode=True, **INDICES),
+    pool("packed_patches", "float32", (2, 40, 72), (18, 24), mode="avg", padding=(3, 4)),
+    pool("packed_patches", "uint8", (35, 48), 16, ceil_mode=True, **INDICES),
     pool("patches", "int64", (40, 70), (17, 33), mode="avg", ceil_mode=True),
     pool("line", "float32", (40, 70), 17, 9, mode="rms"),
     pool("sliding", "float32", (19, 23), 15, 1, 7, mode="avg", count_include_pad=True, **OMIT),

@@ -15,10 +15,12 @@ KERNEL(line) {
     const Source source = SOURCE;
     const Targets targets = TARGETS;
     const Dims5 at = locate(min(TEAM_ITEM(p), args->items - 1), args);
-    const Line line = line_through(at, source, INPUT(1), INPUT(2), &p, args);
-    const Taps taps = !WRITES_RESULTS && p.makes_blocks
+    const Line line = line_through(at, source, INPUT(1), INPUT(2), READS_CELLS, &p, args);
+    const bool makes_blocks = !WRITES_RESULTS && p.radix_shift > 0 && p.levels == 0;
+    const Taps taps = makes_blocks
                           ? taps_of_block(at.cells[2], line, p.radix_shift, COLUMN_AXIS.dilation)
                           : taps_of(at.cells[2], COLUMN_AXIS, COPIES(args));
     const State state = reduce(line, taps, p.team_shift, TEAM_MEMBER(p), &p, args);
-    finish_team(state, partials, source, targets, at, TEAM_ITEM(p) < args->items, &p, args);
+    const bool has_output = TEAM_ITEM(p) < args->items;
+    finish_team(state, partials, source, targets, at, has_output, WRITES_RESULTS, &p, args);
 }

@@ -1,11 +1,14 @@
 // Reduces the taps of one window along the last axis, for line.cl, sliding.cl, patches.cl and
 // short_planes.cl. A thread loads BATCH taps at a time, and a team of threads may share a window.
 //
-// A pass READS_CELLS or else the states of an earlier pass (input 1), and WRITES_RESULTS or else
-// states. Its block tree (input 2) lies over the line with the cells that a border copies, so no
-// window tells those apart.
+// A pass READS_CELLS or else the states of an earlier pass, as input 1, and WRITES_RESULTS or
+// else states. Its block tree (input 2) lies over the line with the cells that a border copies,
+// so no window tells those apart.
 
 #define COPIES(args) ((args)->rule.border > CONSTANT)
+// ROLES is `p.roles`, or a constant in a program for one pass.
+#define READS_CELLS ((ROLES & 1) != 0)
+#define WRITES_RESULTS ((ROLES & 2) != 0)
 #define TEAM_ITEM(p) (GROUP_ID * (GROUP >> (p).team_shift) + (LOCAL_ID >> (p).team_shift))
 #define TEAM_MEMBER(p) (LOCAL_ID & ((1 << (p).team_shift) - 1))
 
@@ -49,6 +52,7 @@ INLINE void add_batch(Running *running, State *batch) {
 typedef struct {
     Source source;
     Cursor start;
+    bool has_cells;
     // The array of its cells or states, with their offset and stride, and that of its tree.
     GLOBAL const uchar *taps, *tree;
     Index offset, step, tree_offset;
@@ -56,14 +60,13 @@ typedef struct {
     Index lowest, length;
 } Line;
 
-INLINE Line line_through(Dims5 at, const Source source, GLOBAL const uchar *states,
-                         GLOBAL const uchar *tree, const Parameters *p, const KernelArgs *args) {
-    Line line = {source, cursor_at(at, args)};
+INLINE Line line_through(Dims5 at, const Source source, GLOBAL const uchar *taps,
+                         GLOBAL const uchar *tree, bool has_cells, const Parameters *p,
+                         const KernelArgs *args) {
+    Line line = {source, cursor_at(at, args), has_cells};
     UNROLLED(k, 2) line.start = moved_inside(line.start, at.cells[k], k, args);
     at.cells[2] = 0;
-    line.taps = READS_CELLS ? source.values : states;
-    line.offset = READS_CELLS ? line.start.offset : offset_of(at, p->states);
-    line.step = READS_CELLS ? args->x.cells[2] : p->states.cells[2];
+    line.taps = taps, line.offset = offset_of(at, p->taps), line.step = p->taps.cells[2];
     line.tree = tree, line.tree_offset = offset_of(at, p->tree);
     line.lowest = COPIES(args) ? COLUMN_AXIS.counted_from : 0;
     line.length = (COPIES(args) ? COLUMN_AXIS.counted_to : COLUMN_AXIS.length) - line.lowest;
@@ -144,7 +147,7 @@ INLINE State reduce(const Line line, const Taps taps, int team_shift, int member
             own.first += line.lowest, own.has_copies = COPIES(args);
             own.array = line.taps, own.offset = line.offset, own.step = line.step;
         }
-        if (READS_CELLS && !in_tree) add_stretch(&running, line, own, args, true);
+        if (line.has_cells && !in_tree) add_stretch(&running, line, own, args, true);
         else add_stretch(&running, line, own, args, false);
     }
     return final_state(running);
@@ -154,7 +157,7 @@ INLINE State reduce(const Line line, const Taps taps, int team_shift, int member
 // thread of the work group must call this.
 INLINE void finish_team(State state, SHARED State *partials, const Source source,
                         const Targets targets, const Dims5 at, bool has_output,
-                        const Parameters *p, const KernelArgs *args) {
+                        bool writes_results, const Parameters *p, const KernelArgs *args) {
     const int member = TEAM_MEMBER(*p);
     for (int gap = 1 << p->team_shift >> 1; gap > 0; gap /= 2) {
         if (member >= gap && member < 2 * gap) partials[LOCAL_ID] = state;
@@ -162,6 +165,6 @@ INLINE void finish_team(State state, SHARED State *partials, const Source source
         if (member < gap) state = join(state, partials[LOCAL_ID + gap], true);
     }
     if (member != 0 || !has_output) return;
-    if (WRITES_RESULTS) store_results(targets, source, at, &state, args, true);
+    if (writes_results) store_results(targets, source, at, &state, args, true);
     else ((GLOBAL Stored *)targets.values)[offset_of(at, args->y)] = to_stored(state);
 }

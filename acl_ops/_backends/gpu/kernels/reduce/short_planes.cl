@@ -1,6 +1,7 @@
 // Global pooling of planes that lie end to end. A work group brings its planes to local memory in
 // whole packs, whatever their length, and a team then reduces each.
 
+#if !MASKED
 KERNEL(short_planes) {
     LOCAL uint4 staged[GROUP * STAGED_PACKS];
     LOCAL State partials[GROUP];
@@ -39,5 +40,7 @@ KERNEL(short_planes) {
         add_batch(&running, batch);
     }
     const Dims5 at = {0, {0, 0, 0}, first + plane};
-    finish_team(final_state(running), partials, source, targets, at, plane < planes, &p, args);
+    const State state = final_state(running);
+    finish_team(state, partials, source, targets, at, plane < planes, true, &p, args);
 }
+#endif

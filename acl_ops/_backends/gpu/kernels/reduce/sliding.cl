@@ -6,23 +6,26 @@
 // Adjacent threads read adjacent lines. Outcomes change threads in local memory, HELD windows of a
 // run at a time, so that the writes too are adjacent where the output lies the other way.
 
-// What this pass writes for a window.
-#if WRITES_RESULTS
-typedef struct {
-    BITS(Y) value;
+#if RUN_SHIFT  // Otherwise this program's windows have no runs.
+
+// What a pass writes for a window: a stored state, or its result.
+typedef union {
+#if MAY_WRITE_STATES
+    Stored stored;
+#endif
+    struct {
+        BITS(Y) value;
 #if INDICES
-    Index index;
+        Index index;
 #endif
+    } result;
 } Outcome;
-#else
-typedef Stored Outcome;
-#endif
 
 // The state of one cell of a line, which may lie outside it.
 INLINE State cell_state(const Line line, Index cell, const KernelArgs *args) {
     const bool is_held = within(cell - line.lowest, line.length);
     const Index offset = line.offset + source_cell(cell, args) * line.step;
-    if (READS_CELLS) {
+    if (line.has_cells) {
         const BITS(X) bits = is_held ? ELEMENT(X, line.taps, offset) : (BITS(X))NEUTRAL;
         return state_in_line(line, cell, bits, is_held, args);
     }
@@ -42,6 +45,16 @@ INLINE State end_state(const Line line, Index output, const int nth, const bool 
         end = i ? join(end, own, true) : own;
     }
     return end;
+}
+
+// Loads a run's ends. The heads are listed from the last to the first.
+INLINE void load_ends(State *heads, State *tails, Line line, Index output, const KernelArgs *args,
+                      const bool has_cells) {
+    line.has_cells = has_cells;
+    UNROLLED(i, RUN - 1) {
+        heads[RUN - 2 - i] = end_state(line, output, i, false, args);
+        tails[i] = end_state(line, output, i, true, args);
+    }
 }
 
 // The state of the taps that all the windows of a run hold.
@@ -70,12 +83,10 @@ INLINE void reduce_run(State *windows, const Line line, Index output, const Para
         windows[i + 1] = join(windows[i + 1], tail, true);
     }
 #else
-    // The heads are listed from the last to the first.
     State heads[RUN - 1], tails[RUN - 1];
-    UNROLLED(i, RUN - 1) {
-        heads[RUN - 2 - i] = end_state(line, output, i, false, args);
-        tails[i] = end_state(line, output, i, true, args);
-    }
+    // With this choice made outside the loop, all its loads can be under way at once.
+    if (line.has_cells) load_ends(heads, tails, line, output, args, true);
+    else load_ends(heads, tails, line, output, args, false);
     const State middle = middle_state(line, output, p, args);
     // Each end gains those before it. Blocks double, so that few roundings follow each other.
     UNROLLED(level, RUN_SHIFT) UNROLLED(i, RUN - 1) if (i >> level & 1) {
@@ -92,23 +103,24 @@ INLINE void reduce_run(State *windows, const Line line, Index output, const Para
 // Sets the outcome of the window at `at`, and stores its mask. Returns whether it needs care.
 INLINE bool set_outcome(SHARED Outcome *outcome, State state, const Source source,
                         const Targets targets, Dims5 at, const KernelArgs *args,
-                        const bool careful) {
-#if WRITES_RESULTS
+                        const bool is_result, const bool careful) {
+#if MAY_WRITE_STATES
+    if (!is_result) {
+        outcome->stored = careful ? to_stored(state) : to_stored_plainly(state);
+        return !is_stored_plainly(state);
+    }
+#endif
     // Windows past the last are not stored, but must not divide by zero.
     const bool exists = at.cells[2] < COLUMN_AXIS.outputs;
     at.cells[2] = min(at.cells[2], COLUMN_AXIS.outputs - 1);
     state = with_constants(state, at, args, careful);
     const Result result = result_of(state, source, at, args, careful);
-    outcome->value = bits_to_store(result, args);
+    outcome->result.value = bits_to_store(result, args);
     if (MASKED && exists) targets.mask[offset_of(at, args->y_mask)] = result.is_missing;
 #if INDICES
-    outcome->index = index_of(state, result.is_missing, at, args);
+    outcome->result.index = index_of(state, result.is_missing, at, args);
 #endif
     return is_suspect(state);
-#else
-    *outcome = careful ? to_stored(state) : to_stored_plainly(state);
-    return !is_stored_plainly(state);
-#endif
 }
 
 // The state of one window by itself, for a run whose plain totals are suspect. A NaN at either end
@@ -140,7 +152,7 @@ KERNEL(sliding) {
     const Index phase = split_off(&run, p.runs.outputs_apart);
     const Index first = item < args->items ? run * RUN * apart + phase : outputs;
     Dims5 at = locate(min(item, args->items - 1), args);
-    const Line line = line_through(at, source, INPUT(1), INPUT(2), &p, args);
+    const Line line = line_through(at, source, INPUT(1), INPUT(2), READS_CELLS, &p, args);
     begins[LOCAL_ID] = offset_of(at, args->y) + min(first, outputs - 1) * args->y.cells[2];
     outputs_left[LOCAL_ID] = outputs - first;
 
@@ -149,10 +161,11 @@ KERNEL(sliding) {
     UNROLLED(turn, RUN / HELD) {
         if (turn > 0) BARRIER();
         uint suspects = 0;
-        if (first < outputs) UNROLLED(i, HELD) {
+        // This loop makes the choice once, rather than for each window.
+        UNROLLED(results, 2) if (results == WRITES_RESULTS && first < outputs) UNROLLED(i, HELD) {
             at.cells[2] = first + (turn * HELD + i) * apart;
             suspects |= (uint)set_outcome(&outcomes[i][LOCAL_ID], windows[turn * HELD + i], source,
-                                          targets, at, args, RANGES == 1) << i;
+                                          targets, at, args, results, RANGES == 1) << i;
         }
 #if RANGES > 1
 #pragma unroll 1
@@ -160,7 +173,8 @@ KERNEL(sliding) {
             at.cells[2] = first + (turn * HELD + i) * apart;
             if (!(suspects >> i & 1) || at.cells[2] >= outputs) continue;
             const State state = reduce_carefully(line, at.cells[2], &p, args);
-            set_outcome(&outcomes[i][LOCAL_ID], state, source, targets, at, args, true);
+            set_outcome(&outcomes[i][LOCAL_ID], state, source, targets, at, args, WRITES_RESULTS,
+                        true);
         }
 #endif
         BARRIER();
@@ -174,14 +188,17 @@ KERNEL(sliding) {
             const Index distance = (turn * HELD + held) * apart;
             if (distance >= outputs_left[owner]) continue;
             const Index offset = begins[owner] + distance * args->y.cells[2];
-#if WRITES_RESULTS
-            TARGET(Y, targets.values, offset) = outcomes[held][owner].value;
+            SHARED const Outcome *outcome = &outcomes[held][owner];
+            if (WRITES_RESULTS) {
+                TARGET(Y, targets.values, offset) = outcome->result.value;
 #if INDICES
-            TARGET(INDEX, targets.second, offset) = (BITS(INDEX))outcomes[held][owner].index;
+                TARGET(INDEX, targets.second, offset) = (BITS(INDEX))outcome->result.index;
 #endif
-#else
-            ((GLOBAL Stored *)targets.values)[offset] = outcomes[held][owner];
+            }
+#if MAY_WRITE_STATES
+            if (!WRITES_RESULTS) ((GLOBAL Stored *)targets.values)[offset] = outcome->stored;
 #endif
         }
     }
 }
+#endif

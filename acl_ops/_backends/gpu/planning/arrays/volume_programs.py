@@ -48,13 +48,10 @@ class VolumeProgram(NamedTuple):
         return self._replace(defines=self.defines | {"KNOWN_FIELDS": assignments})
 
 
-def is_large(operands: VolumeOperands, cost: int = 1) -> bool:
-    """Whether the input is large enough to repay a program of its own.
-
-    `cost` is the time that a cell takes, as a multiple of what it takes in small windows.
-    """
+def is_large(operands: VolumeOperands) -> bool:
+    """Whether the input is large enough to repay a program of its own."""
     cells = operands.outer * operands.inner * prod(w.length for w in operands.windows)
-    return cells * cost >= _LARGE_INPUT
+    return cells >= _LARGE_INPUT
 
 
 def width_for(operands: VolumeOperands, taps: int) -> int:
@@ -74,13 +71,18 @@ def width_for(operands: VolumeOperands, taps: int) -> int:
     return width
 
 
-def layout_fields(operands: VolumeOperands) -> dict[str, int]:
-    """The fields that give the order of the axes, and that say which are unused or not dilated."""
+def layout_fields(operands: VolumeOperands, in_any_order: bool = False) -> dict[str, int]:
+    """The fields that give the order of the axes, and that say which are unused or not dilated.
+
+    With `in_any_order`, they also hold after the used axes have changed places.
+    """
     known: dict[str, int] = {"channels": operands.channels}
+    is_any_dilated = any(window.dilation > 1 for window in operands.windows)
     for k, (window, number, memory_rank, _) in enumerate(operands.axes):
         axis = f"axes[{k}].window"
-        known[f"axes[{k}].memory_rank"] = memory_rank
-        if window.dilation == 1:
+        if number is None or not in_any_order:
+            known[f"axes[{k}].memory_rank"] = memory_rank
+        if window.dilation == 1 and not (in_any_order and is_any_dilated):
             known |= _unit_divisor(f"{axis}.dilation")
         if number is None:
             known |= _unit_divisor(f"lengths[{memory_rank}]")

@@ -7,7 +7,6 @@ threads that share one window.
 from math import gcd, prod
 from typing import NamedTuple
 
-from acl_ops._backends.gpu.codegen.programs import Defines
 from acl_ops._backends.gpu.launches import Builder
 from acl_ops._backends.gpu.planning.arrays import kernel_args, volume_programs
 from acl_ops._backends.gpu.planning.arrays.cell_rule import CellRule
@@ -15,7 +14,6 @@ from acl_ops._backends.gpu.planning.arrays.kernel_args import KernelArgs
 from acl_ops._backends.gpu.planning.arrays.volume_programs import VolumeProgram
 from acl_ops._backends.gpu.planning.arrays.volumes import (
     Dims5,
-    MaskedVolume,
     Volume,
     VolumeOperands,
     ending_with,
@@ -32,24 +30,24 @@ _SLIDING_SPREAD_BATCH = 2
 #: Packs of local memory for each thread of kernels/reduce/short_planes.cl. That makes 16 KiB for a
 #: group, of the 32 that every device has.
 _STAGED_PACKS = 4
-#: About how many times longer a cell takes here than in a small window: from 4 in a wide mean to 25
-#: in a wide deviation.
-_COST = 8
 
 _HEADERS = (*STATE_HEADERS, "reduce/block_tree.h", "reduce/stored_state.h", "reduce/line.h")
+#: One program has all the kernels, since the choice among them depends on the input's size.
+_KERNELS = ("reduce/line.cl", "reduce/sliding.cl", "reduce/patches.cl", "reduce/short_planes.cl")
 
 
 class _Parameters(NamedTuple):
     #: Its items are outputs, or for kernels/reduce/sliding.cl lines.
     args: KernelArgs
-    #: The strides of an earlier pass's states, and of the block tree.
-    states: Dims5
+    #: 1 if the pass reads the input's cells, plus 2 if it writes the results.
+    roles: int
+    #: The strides of the cells or states that it reads, and of the block tree.
+    taps: Dims5
     tree: Dims5
-    #: The levels of the block tree, each of which joins 2**radix_shift blocks of the one below.
+    #: The levels of the block tree, each of which joins 2**radix_shift blocks of the one below. A
+    #: pass with a `radix_shift` but no `levels` makes such blocks, rather than windows.
     levels: int
     radix_shift: int
-    #: Whether the outputs are the blocks of a tree's level, rather than windows.
-    makes_blocks: bool
     #: A team has 2**team_shift threads.
     team_shift: int
     runs: runs.RunLayout
@@ -59,6 +57,8 @@ class _Pass(NamedTuple):
     """The work of one launch, along the last axis of its operands."""
 
     operands: VolumeOperands
+    #: The windows along that axis. The operands have others while a tree is built for these.
+    window: Window
     #: The lengths of what it writes.
     lengths: list[int]
     #: The states that it reads, or None if it reads x.
@@ -70,7 +70,6 @@ class _Pass(NamedTuple):
     levels: int = 0
     #: Each block that it reads or makes joins 2**radix_shift of the level below.
     radix_shift: int = 0
-    makes_blocks: bool = False
 
     @property
     def outputs(self) -> int:
@@ -86,12 +85,12 @@ def pool(
     # A run's last windows may lie past the line's end, by less than one window.
     overruns = (2 * w.reach for w in operands.windows if w.outputs > 1)
     wide = kernel_args.needs_wide(operands, rule, *overruns)
-    planner = _Planner(builder, accumulator, rule, wide, volume_programs.is_large(operands, _COST))
-    whole = _Pass(operands, [window.outputs for window in operands.windows])
+    planner = _Planner(builder, accumulator, rule, wide, volume_programs.is_large(operands))
+    whole = _Pass(operands, operands.windows[2], [window.outputs for window in operands.windows])
     if team := _team_for_patches(operands, accumulator, rule, builder.group):
-        planner.launch(whole, "patches", team, {"CELLS": _patch_cells(operands)})
+        planner.launch(whole, "packed_patches" if _patch_cells(operands) > 1 else "patches", team)
     elif team := _team_for_short_planes(operands, builder.group):
-        planner.launch(whole, "short_planes", team, {"STAGED_PACKS": _STAGED_PACKS})
+        planner.launch(whole, "short_planes", team)
     else:
         planner.axis_by_axis(operands)
 
@@ -166,7 +165,6 @@ class _Planner(NamedTuple):
     accumulator: Accumulator
     rule: CellRule
     wide: bool
-    #: Whether the input repays programs with its layout and rule compiled in.
     is_large: bool
 
     @property
@@ -179,7 +177,8 @@ class _Planner(NamedTuple):
         order = [k for k, window in enumerate(windows) if not _is_identity(window)] or [2]
         # Runs are quickest across the fastest axis. So the pass before the one along that axis
         # writes its states transposed, unless that order would make over twice as many.
-        slides = not operands.channels and all(runs.are_worthwhile(windows[k]) for k in order)
+        slides = all(runs.are_worthwhile(windows[k], self.state_size) for k in order)
+        slides &= not operands.channels
         handicaps = [1, 1, 2 if slides else 1]
         # Shrinking the most first keeps all states as few as the cells or the results. Slow axes
         # win a tie, as neighbouring threads then read neighbouring cells.
@@ -194,16 +193,16 @@ class _Planner(NamedTuple):
                 target = operands.scratch(self.builder, lengths, self.state_size)
             source, sink = (volume and volume.reordered(axes) for volume in (states, target))
             with self.builder.borrowing():
-                self._reduce(_Pass(reading, [lengths[i] for i in axes], source, sink))
+                self._reduce(_Pass(reading, windows[k], [lengths[i] for i in axes], source, sink))
             states = target
 
     def _reduce(self, line: _Pass) -> None:
         """Plan one pass, after the launches that build its block tree if it needs one."""
-        window = line.operands.windows[2]
+        window = line.window
         taps = window.most_taps(self.rule.copies)
         team = self._team(line, min(taps, window.stride) if window.outputs > 1 else taps)
         run = 1
-        if runs.are_worthwhile(window):
+        if runs.are_worthwhile(window, self.state_size):
             team, run = 1, runs.length(window, self.state_size)
         if tree := block_trees.plan(window, self.rule.copies, team, run, line.outputs * team):
             line = self._with_tree(line, tree)
@@ -218,8 +217,8 @@ class _Planner(NamedTuple):
         lengths = [*others, sum(shape.lengths)]
         level = tree = operands.scratch(self.builder, lengths, self.state_size)
         for length in shape.lengths:
-            blocks = _Pass(operands, [*others, length], states, level)
-            blocks = blocks._replace(radix_shift=shape.shift, makes_blocks=True)
+            blocks = _Pass(operands, line.window, [*others, length], states, level)
+            blocks = blocks._replace(radix_shift=shape.shift)
             self.launch(blocks, "line", self._team(blocks, 1 << shape.shift))
             finer = Window(length, 1, dilation=operands.windows[2].dilation)
             operands, states = operands.with_windows([*operands.windows[:2], finer]), level
@@ -237,54 +236,53 @@ class _Planner(NamedTuple):
 
     def _slide(self, line: _Pass, run: int) -> None:
         """Launch kernels/reduce/sliding.cl, with runs of so many windows."""
-        operands, window = line.operands, line.operands.windows[2]
+        operands, window = line.operands, line.window
         rank = operands.axes[2].memory_rank
         faster = (line.lengths[k] for k in (0, 1) if operands.axes[k].memory_rank < rank)
         neighbours = prod(faster) * (operands.inner if operands.channels else 1)
         layout = runs.layout(window, run, min(neighbours, self.builder.group), self.wide)
-        # A result with an index is no larger than the state that it comes from.
-        is_lone_value = not (line.target or self.accumulator.indices)
-        outcome_size = operands.y.values.itemsize if is_lone_value else self.state_size
-        defines = runs.defines(window, run, outcome_size)
-        if self.accumulator.is_spread:
-            defines["BATCH"] = _SLIDING_SPREAD_BATCH
-        self.launch(line._replace(lengths=[*line.lengths[:2], 1]), "sliding", 1, defines, layout)
+        self.launch(line._replace(lengths=[*line.lengths[:2], 1]), "sliding", 1, layout)
 
     def launch(
-        self,
-        line: _Pass,
-        kernel: str,
-        team: int,
-        own_defines: Defines | None = None,
-        run_layout: runs.RunLayout = runs.ONE_PER_ITEM,
+        self, line: _Pass, kernel: str, team: int, layout: runs.RunLayout = runs.ONE_PER_ITEM
     ) -> None:
-        """Add a launch of the `kernel` in the file of that name."""
         operands = line.operands
         if line.target:
-            operands = operands._replace(y=MaskedVolume(line.target), second=None)
+            # Keeping the other outputs gives all passes the same arrays, and so the same program.
+            operands = operands._replace(y=operands.y._replace(values=line.target))
         args = kernel_args.args_of(operands, self.rule, self.wide, lengths=line.lengths)
-        defines = self.accumulator.defines(small=False)
-        defines |= {"READS_CELLS": line.states is None, "WRITES_RESULTS": line.target is None}
-        defines |= {"BATCH": _BATCH, "STORED_ALIGNMENT": gcd(self.state_size, PACK)}
-        defines |= own_defines or {}
-        # The windows' sizes are never compiled in, as those of a global pooling follow the input's.
-        known = {} if self.rule.pads else {"rule.border": self.rule.border}
-        if self.is_large:
-            known = volume_programs.layout_fields(operands) | volume_programs.rule_fields(args.rule)
-        files = (*_HEADERS, f"reduce/{kernel}.cl")
-        program = VolumeProgram(self.accumulator.statistic.name, files, defines, self.wide)
-        states, tree = (volume or operands.x.values for volume in (line.states, line.tree))
+        taps, tree = (volume or operands.x.values for volume in (line.states, line.tree))
         parameters = _Parameters(
             args,
-            states.strides,
+            (line.states is None) + 2 * (line.target is None),
+            taps.strides,
             tree.strides,
             line.levels,
             line.radix_shift,
-            line.makes_blocks,
             team.bit_length() - 1,
-            run_layout,
+            layout,
         )
-        threads, others = run_layout.threads(args.items) * team, (states.start, tree.start)
-        volume_programs.launch(
-            self.builder, program.knowing(known), kernel, operands, parameters, threads, others
-        )
+        program = self._program(line, kernel, parameters)
+        threads, others = layout.threads(args.items) * team, (taps.start, tree.start)
+        volume_programs.launch(self.builder, program, kernel, operands, parameters, threads, others)
+
+    def _program(self, line: _Pass, kernel: str, parameters: _Parameters) -> VolumeProgram:
+        """The program of a launch, which mostly follows from the options alone."""
+        accumulator, rule = self.accumulator, self.rule
+        # Large spreads are bound by their arithmetic, so each pass gets a program of its own.
+        specialises = self.is_large and accumulator.is_spread
+        may_write_states = not specialises or line.target is not None
+        outcome_size = self.state_size if may_write_states else line.operands.y.values.itemsize
+        defines = accumulator.defines(small=False) | {"MAY_WRITE_STATES": may_write_states}
+        defines |= runs.defines(line.window, self.state_size, outcome_size)
+        slides_spreads = accumulator.is_spread and defines["RUN_SHIFT"]
+        defines["BATCH"] = _SLIDING_SPREAD_BATCH if slides_spreads else _BATCH
+        defines |= {"STAGED_PACKS": _STAGED_PACKS, "STORED_ALIGNMENT": gcd(self.state_size, PACK)}
+        defines["ROLES"] = parameters.roles if specialises else "p.roles"
+        known = volume_programs.layout_fields(line.operands, in_any_order=not specialises)
+        # Small inputs share a program among all borders, unless that slows them down much.
+        if self.is_large or accumulator.is_spread or not rule.pads:
+            known |= volume_programs.rule_fields(rule)
+        own = (f"reduce/{kernel.removeprefix('packed_')}.cl",)
+        files = (*_HEADERS, *(own if specialises else _KERNELS))
+        return VolumeProgram(accumulator.statistic.name, files, defines, self.wide).knowing(known)

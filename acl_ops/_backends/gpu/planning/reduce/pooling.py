@@ -73,7 +73,8 @@ def in_tiles(
     if not rule.pads:
         rule = rule._replace(cval=cell_rule.cell_bits(accumulator.neutral(), accumulator.source))
     files = [*STATE_HEADERS, "reduce/slide.h", "reduce/pool_tile.cl"]
-    defines = accumulator.defines(small=True) | {"CROSS": cross, "PACKED_TILE": "pool_tile"}
+    defines = accumulator.defines(small=True)
+    defines |= {"CROSS": cross, "PACKED_TILE": "pool_tile"}
     neighbours = operands.channels or columns.stride == 1
     pairs_lanes = operands.x.values.itemsize == 1 and accumulator.is_plain_extreme and neighbours
     if pairs_lanes:

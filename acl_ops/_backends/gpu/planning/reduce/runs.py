@@ -43,20 +43,25 @@ class RunLayout(NamedTuple):
 ONE_PER_ITEM = RunLayout(divisor(1, wide=False), divisor(1, wide=False), 0)
 
 
-def are_worthwhile(window: Window) -> bool:
-    """Whether runs are possible, and some of them would have more than one window."""
-    is_possible = _taps_apart(window) <= _MOST_TAPS_APART and _most_windows(window) >= _LENGTHS[-1]
-    return is_possible and window.outputs > _outputs_apart(window)
-
-
 def length(window: Window, state_size: int) -> int:
-    """The windows in a run, where runs are worthwhile."""
+    """The windows in a run, or 1 if too few could share their taps."""
+    if window.is_global or _taps_apart(window) > _MOST_TAPS_APART:
+        return 1
+    # All the heads of a run must come before all its tails.
+    most = window.size // _taps_apart(window) + 1
     lengths = _LENGTHS if state_size <= _MOST_BYTES_IN_LONGEST else _LENGTHS[1:]
-    return next(count for count in lengths if count <= _most_windows(window))
+    return next((count for count in lengths if count <= most), 1)
 
 
-def defines(window: Window, run: int, outcome_size: int) -> Defines:
-    """The kernel's macros, if what it writes for a window takes `outcome_size` bytes."""
+def are_worthwhile(window: Window, state_size: int) -> bool:
+    """Whether runs are possible, and some of them would have more than one window."""
+    return length(window, state_size) > 1 and window.outputs > _outputs_apart(window)
+
+
+def defines(window: Window, state_size: int, outcome_size: int) -> Defines:
+    """The kernel's macros, if what it writes for a window takes at most `outcome_size` bytes."""
+    if (run := length(window, state_size)) == 1:
+        return {"RUN_SHIFT": 0}
     held = min(run, 1 << (_LOCAL_BYTES // outcome_size).bit_length() - 1)
     shift = run.bit_length() - 1
     return {"RUN": run, "RUN_SHIFT": shift, "HELD": held, "TAPS_APART": _taps_apart(window)}
@@ -68,11 +73,6 @@ def layout(window: Window, run: int, neighbours: int, wide: bool) -> RunLayout:
     per_line = -(-window.outputs // (run * apart)) * apart
     shift = (min(neighbours, _ADJACENT_LINES) - 1).bit_length()
     return RunLayout(divisor(per_line, wide), divisor(apart, wide), shift)
-
-
-def _most_windows(window: Window) -> int:
-    """The longest run whose heads all come before all its tails."""
-    return window.size // _taps_apart(window) + 1
 
 
 def _outputs_apart(window: Window) -> int:
