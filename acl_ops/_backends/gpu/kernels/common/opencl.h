@@ -11,7 +11,13 @@ typedef ulong ULong;
 #define GLOBAL __global
 #define LOCAL __local
 #define SHARED __local  // What a pointer to LOCAL memory points to.
+// Without its optimiser, a CPU device keeps each inlined call's variables for every thread of a
+// group, which can outgrow its stack.
+#if defined(__NO_INLINE__) && !PTX
+#define INLINE static inline __attribute__((noinline))
+#else
 #define INLINE static inline __attribute__((always_inline))
+#endif
 
 // The host cannot add to a buffer's address, so each array's offset comes beside it.
 typedef struct { long inputs[INPUTS], outputs[OUTPUTS]; } Offsets;
