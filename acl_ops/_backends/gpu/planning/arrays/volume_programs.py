@@ -1,12 +1,13 @@
-"""Specialises and launches the programs of the general kernels."""
+"""Specialises and launches the programs of the window kernels."""
 
 from collections.abc import Sequence
+from functools import cache
 from math import gcd, prod
 from typing import Any, NamedTuple
 
 from acl_ops._backends.gpu.codegen.programs import Defines
 from acl_ops._backends.gpu.launches import Builder, Start, divisor
-from acl_ops._backends.gpu.planning.arrays.cell_rule import BORDERS
+from acl_ops._backends.gpu.planning.arrays.cell_rule import BORDERS, CellRule
 from acl_ops._backends.gpu.planning.arrays.kernel_args import KernelArgs
 from acl_ops._backends.gpu.planning.arrays.volumes import VolumeOperands
 from acl_ops._backends.gpu.views import PACK
@@ -26,16 +27,25 @@ MOST_UNROLLED_TAPS = 256
 _LONGEST_PACKED_STRIDE = 4
 
 _HEADERS = ("common/windows.h", "common/volumes.h", "common/cursor.h", "common/cells.h")
+#: The macros of a program that takes any window, unless it has its own values for them.
+_DEFAULT_DEFINES: Defines = {name.upper(): number for number, name in enumerate(BORDERS)}
+_DEFAULT_DEFINES |= {"KNOWN_FIELDS": "", "PADDED_AXES": 0b111, "OVERRUN_AXES": 0b111}
+_DEFAULT_DEFINES |= {"RUN": RUN, "UNROLLS": False, "WIDTH": 1, "BODY_BYTES": 0, "PACK_BYTES": PACK}
 
 
 class VolumeProgram(NamedTuple):
-    """The files and macros of a general kernel, apart from those that all of them share."""
+    """The files and macros of a window kernel, apart from those that all of them share."""
 
     #: The name that profiles show.
     name: str
     files: tuple[str, ...]
     defines: Defines
     wide: bool
+
+    def knowing(self, fields: dict[str, int]) -> "VolumeProgram":
+        """This program with some fields of `KernelArgs` compiled in, which go by their C names."""
+        assignments = " ".join(f"args.{field} = {value:d};" for field, value in fields.items())
+        return self._replace(defines=self.defines | {"KNOWN_FIELDS": assignments})
 
 
 def is_large(operands: VolumeOperands) -> bool:
@@ -61,6 +71,45 @@ def width_for(operands: VolumeOperands, taps: int) -> int:
     return width
 
 
+def layout_fields(operands: VolumeOperands, in_any_order: bool = False) -> dict[str, int]:
+    """The fields that give the order of the axes, and that say which are unused or not dilated.
+
+    With `in_any_order`, they also hold after the used axes have changed places.
+    """
+    known: dict[str, int] = {"channels": operands.channels}
+    is_any_dilated = any(window.dilation > 1 for window in operands.windows)
+    for k, (window, number, memory_rank, _) in enumerate(operands.axes):
+        axis = f"axes[{k}].window"
+        if number is None or not in_any_order:
+            known[f"axes[{k}].memory_rank"] = memory_rank
+        if window.dilation == 1 and not (in_any_order and is_any_dilated):
+            known |= _unit_divisor(f"{axis}.dilation")
+        if number is None:
+            known |= _unit_divisor(f"lengths[{memory_rank}]")
+            known |= {f"{axis}.{name}": 1 for name in ("length", "outputs", "size", "counted_to")}
+            known |= {f"{axis}.before": 0, f"{axis}.counted_from": 0}
+    return known
+
+
+def window_fields(operands: VolumeOperands) -> dict[str, int]:
+    """The `layout_fields`, and the size, stride and dilation of the windows."""
+    known = layout_fields(operands)
+    for k, window in enumerate(operands.windows):
+        axis = f"axes[{k}].window"
+        known |= {f"{axis}.size": window.size, f"{axis}.stride": window.stride}
+        known[f"{axis}.dilation.value"] = window.dilation
+    return known
+
+
+def rule_fields(rule: CellRule) -> dict[str, int]:
+    """The fields of a rule that choose a kernel's branches, without the values of cells."""
+    flags = "border", "has_nodata", "omits_nan", "counts_padding", "keeps_missing", "avoids_filler"
+    known = {f"rule.{flag}": getattr(rule, flag) for flag in flags}
+    if rule.least_count <= 1:
+        known["rule.least_count"] = rule.least_count
+    return known
+
+
 def specialised(
     program: VolumeProgram,
     operands: VolumeOperands,
@@ -74,21 +123,8 @@ def specialised(
     """
     if not is_large(operands):
         return program
-    rule = args.rule
-    known = {"run": args.run, "channels": args.channels}
-    flags = "border", "has_nodata", "omits_nan", "counts_padding", "keeps_missing", "avoids_filler"
-    known |= {f"rule.{flag}": getattr(rule, flag) for flag in flags}
-    if rule.least_count <= 1:
-        known["rule.least_count"] = rule.least_count
-    for k, (window, number, memory_rank, _) in enumerate(operands.axes):
-        axis = f"axes[{k}].window"
-        known |= {f"axes[{k}].memory_rank": memory_rank, f"{axis}.size": window.size}
-        known |= {f"{axis}.stride": window.stride, f"{axis}.dilation.value": window.dilation}
-        if window.dilation == 1:
-            known |= _unit_divisor(f"{axis}.dilation")
-        if number is None:
-            known |= _unit_divisor(f"lengths[{memory_rank}]")
-            known |= {f"{axis}.before": 0, f"{axis}.outputs": 1}
+    known = window_fields(operands) | rule_fields(args.rule) | {"run": args.run}
+    for k in range(3):
         for array in "x", "x_mask", "y", "y_mask":
             if (step := getattr(args, array).cells[k]) in (0, 1):
                 known[f"{array}.cells[{k}]"] = step
@@ -100,12 +136,11 @@ def specialised(
         defines["PACK_BYTES"] = _pack_cells(operands, width) * itemsize
     windows = list(enumerate(operands.windows))
     defines |= {
-        "KNOWN_FIELDS": " ".join(f"args.{field} = {value:d};" for field, value in known.items()),
         "UNROLLS": unrolls,
         "PADDED_AXES": sum(w.is_padded << k for k, w in windows),
         "OVERRUN_AXES": sum((w.reach > w.length + w.after) << k for k, w in windows),
     }
-    return program._replace(defines=program.defines | defines)
+    return program._replace(defines=program.defines | defines).knowing(known)
 
 
 def launch(
@@ -118,19 +153,21 @@ def launch(
     more_inputs: Sequence[Start] = (),
 ) -> None:
     """Add a launch of `kernel`, by default with a thread for each item of `parameters.args`."""
-    defines: Defines = {name.upper(): number for number, name in enumerate(BORDERS)}
-    defines |= {"MASKED": operands.x.mask is not None, "RUN": RUN}
-    defines |= {"KNOWN_FIELDS": "", "UNROLLS": False, "PADDED_AXES": 0b111, "OVERRUN_AXES": 0b111}
-    defines |= {"WIDTH": 1, "BODY_BYTES": 0, "PACK_BYTES": PACK}
+    defines = _DEFAULT_DEFINES | {"MASKED": operands.x.mask is not None}
     x, y = operands.x, operands.y
+    inputs = [x.values.start, *more_inputs, *([x.mask.start] if x.mask else [])]
+    outputs = [volume.start for volume in (y.values, operands.second, y.mask) if volume]
+    defines["LAST_INPUT"] = f"INPUT({len(inputs) - 1})"
+    defines["SECOND_OUTPUT"] = f"OUTPUT({1 if operands.second else 0})"
+    defines["LAST_OUTPUT"] = f"OUTPUT({len(outputs) - 1})"
     builder.launch(
         program.name,
         (*_HEADERS, *program.files),
         defines | program.defines,
         kernel,
         threads or parameters.args.items,
-        [x.values.start, (x.mask or x.values).start, *more_inputs],
-        [(volume or y.values).start for volume in (y.values, operands.second, y.mask)],
+        inputs,
+        outputs,
         parameters,
         program.wide,
     )
@@ -141,6 +178,7 @@ def _pack_cells(operands: VolumeOperands, width: int) -> int:
     return gcd(width * operands.windows[2].stride, PACK // operands.x.values.itemsize)
 
 
+@cache
 def _unit_divisor(name: str) -> dict[str, int]:
     """The fields of a `Divisor` called `name` that divides by 1."""
     return {f"{name}.{field}": value for field, value in divisor(1, False)._asdict().items()}
