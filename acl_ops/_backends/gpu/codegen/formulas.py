@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from acl_ops._backends.gpu.codegen.fields import Fields
 from acl_ops._backends.gpu.codegen.programs import TAGS
 from acl_ops._core import dtypes
-from acl_ops._core.fusion import COMPARISONS, Arithmetic
-from acl_ops._core.ops.pointwise import Floor, Logical, Polar
+from acl_ops._core.pipeline.pointwise import COMPARISONS
+from acl_ops._core.pipeline.pointwise import Arithmetic
+from acl_ops._core.pipeline.pointwise import Floor, Logical, Polar
 from acl_ops._core.task import Task
 
 _RELATIONS = dict(zip(COMPARISONS, ("<", "<=", ">", ">=", "==", "!="), strict=True))

@@ -5,11 +5,13 @@ from typing import Any, TypeAlias
 
 from acl_ops._backends.gpu.codegen import formulas, slides
 from acl_ops._backends.gpu.codegen.fields import Fields
-from acl_ops._core.fusion import Arithmetic, Pipeline, Stage
+from acl_ops._core.pipeline.pointwise import Arithmetic
+from acl_ops._core.pipeline.stages import Pipeline
+from acl_ops._core.pipeline.stages import Stage
 from acl_ops._core.op import Op
 from acl_ops._core.ops.filters import Morphology, Sobel
-from acl_ops._core.ops.pointwise import Floor, Logical, Polar
-from acl_ops._core.ops.pooling import Pool
+from acl_ops._core.pipeline.pointwise import Floor, Logical, Polar
+from acl_ops._core.pipeline.pooling import Pool
 
 #: Takes a stage's task and sources, and returns its results, or None to leave it external.
 _Lowering: TypeAlias = Callable[[Fields, Any, Sequence[int]], list[int] | None]

@@ -19,7 +19,7 @@ from acl_ops._core.geometry import Border, Window
 from acl_ops._core.op import Summary
 from acl_ops._core.operand import Operand
 from acl_ops._core.ops.filters import Morphology, Sobel
-from acl_ops._core.ops.pooling import Pool
+from acl_ops._core.pipeline.pooling import Pool
 from acl_ops._core.statistics import COUNT, Extreme, Spread, Total
 from acl_ops._core.task import Task
 

@@ -12,7 +12,7 @@ from acl_ops._backends.gpu.planning.arrays.volumes import VolumeOperands
 from acl_ops._backends.gpu.planning.stencils import in_sobel_order
 from acl_ops._backends.gpu.views import PACK
 from acl_ops._core.geometry import Window
-from acl_ops._core.ops.adjoints import ChoiceAdjoint, SobelAdjoint, SumAdjoint
+from acl_ops._core.pipeline.adjoints import ChoiceAdjoint, SobelAdjoint, SumAdjoint
 from acl_ops._core.task import Task
 
 #: The values of the kernel's macro ADJOINT, which says what a cell gets from a window.

@@ -15,7 +15,9 @@ from acl_ops._backends.gpu.codegen.programs import TAGS
 from acl_ops._backends.gpu.launches import Builder, Divisor, Schedule, Start, divisor, is_wide
 from acl_ops._backends.gpu.views import View, dense_view
 from acl_ops._core import dtypes, layout
-from acl_ops._core.fusion import Fused, Graph, unfold
+from acl_ops._core.ops.fused import Fused
+from acl_ops._core.ops.fused import Graph
+from acl_ops._core.ops.fused import unfold
 from acl_ops._core.operand import Operand
 from acl_ops._core.task import Task
 

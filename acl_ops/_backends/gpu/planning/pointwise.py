@@ -8,8 +8,8 @@ from acl_ops._backends.gpu.codegen.programs import TAGS, Defines
 from acl_ops._backends.gpu.launches import Builder, Divisor, Start, divisor, is_wide
 from acl_ops._backends.gpu.views import PACK, View
 from acl_ops._core import dtypes, layout
-from acl_ops._core.ops.adjoints import PolarAdjoint
-from acl_ops._core.ops.pointwise import Floor, Logical, Polar
+from acl_ops._core.pipeline.adjoints import PolarAdjoint
+from acl_ops._core.pipeline.pointwise import Floor, Logical, Polar
 from acl_ops._core.planes import Extent, merged
 from acl_ops._core.task import Task
 

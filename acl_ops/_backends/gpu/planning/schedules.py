@@ -12,13 +12,13 @@ from acl_ops._backends.gpu.planning.general import Planner
 from acl_ops._backends.gpu.planning.reduce import pooling
 from acl_ops._backends.gpu.views import View
 from acl_ops._core.errors import BackendError
-from acl_ops._core.fusion import Fused
+from acl_ops._core.ops.fused import Fused
 from acl_ops._core.layout import Layout
 from acl_ops._core.op import Op
-from acl_ops._core.ops.adjoints import ChoiceAdjoint, PolarAdjoint, SobelAdjoint, SumAdjoint
+from acl_ops._core.pipeline.adjoints import ChoiceAdjoint, PolarAdjoint, SobelAdjoint, SumAdjoint
 from acl_ops._core.ops.filters import Cross, Morphology, Sobel
-from acl_ops._core.ops.pointwise import Floor, Logical, Polar
-from acl_ops._core.ops.pooling import Pool
+from acl_ops._core.pipeline.pointwise import Floor, Logical, Polar
+from acl_ops._core.pipeline.pooling import Pool
 from acl_ops._core.task import Task
 
 

@@ -9,7 +9,7 @@ from acl_ops._backends.gpu.planning import pointwise
 from acl_ops._backends.gpu.planning.arrays import volumes
 from acl_ops._backends.gpu.views import View, dense_view
 from acl_ops._core import layout
-from acl_ops._core.fusion import Fused
+from acl_ops._core.ops.fused import Fused
 from acl_ops._core.task import Task
 
 

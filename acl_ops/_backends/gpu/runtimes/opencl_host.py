@@ -13,7 +13,7 @@ from acl_ops._backends.gpu.runtimes.host_device import Host, host
 from acl_ops._backends.gpu.views import PACK
 from acl_ops._core import layout, partials, pieces
 from acl_ops._core.errors import BackendError
-from acl_ops._core.fusion import Fused
+from acl_ops._core.ops.fused import Fused
 from acl_ops._core.layout import Layout
 from acl_ops._core.operand import replaced
 from acl_ops._core.partials import Patch

@@ -9,7 +9,7 @@ from acl_ops._backends.gpu.views import View
 from acl_ops._core import layout
 from acl_ops._core.geometry import Window, index_weights
 from acl_ops._core.op import Summary
-from acl_ops._core.ops.adjoints import Adjoint, ChoiceAdjoint
+from acl_ops._core.pipeline.adjoints import Adjoint, ChoiceAdjoint
 from acl_ops._core.planes import Extent, arrange
 from acl_ops._core.task import Task
 

@@ -18,7 +18,7 @@ from acl_ops._backends.gpu.planning.reduce import lines
 from acl_ops._backends.gpu.planning.reduce.accumulators import Accumulator
 from acl_ops._core import dtypes
 from acl_ops._core.operand import Operand
-from acl_ops._core.ops.pooling import Pool, Sliding
+from acl_ops._core.pipeline.pooling import Pool, Sliding
 from acl_ops._core.statistics import COUNT, MAJORITY, MAX, Statistic
 from acl_ops._core.task import task_of
 

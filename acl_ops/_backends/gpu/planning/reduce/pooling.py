@@ -11,7 +11,7 @@ from acl_ops._backends.gpu.planning.rank import ranks
 from acl_ops._backends.gpu.planning.reduce import boxes, footprints, lines
 from acl_ops._backends.gpu.planning.reduce.accumulators import STATE_HEADERS, Accumulator
 from acl_ops._core.geometry import Window
-from acl_ops._core.ops.pooling import Pool
+from acl_ops._core.pipeline.pooling import Pool
 from acl_ops._core.statistics import Ranked
 from acl_ops._core.task import Task
 
