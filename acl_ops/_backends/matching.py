@@ -26,7 +26,7 @@ def is_plain_box(op: Op) -> bool:
 
 
 def is_box_on_constant(op: Op) -> bool:
-    """Whether it is a filter by a box's extreme, with a constant border that no window is all of."""
+    """Whether it is a box's extreme at stride 1, whose windows hold a constant border in part."""
     if not (isinstance(op, Reduce) and _is_box(op) and isinstance(op.statistic, Extreme)):
         return False
     is_filter = all(

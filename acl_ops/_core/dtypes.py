@@ -113,16 +113,18 @@ def neighbours(value: float, dtype: str) -> tuple[float, float]:
     """The finite values of the dtype just below and above one. At an end they are the same."""
     if dtype in FLOATS:
         least, greatest = -largest(dtype), largest(dtype)
-        # At a power of two, the step towards zero is the shorter.
-        inward, outward = (
-            spacing(x or math.ulp(0), dtype) for x in (math.nextafter(value, 0), value)
-        )
-        below, above = (
-            (value - inward, value + outward) if value > 0 else (value - outward, value + inward)
-        )
+        # At a power of two, the step towards zero is the shorter. `spacing` takes 0 for a number
+        # near 1, so the least double stands for it.
+        inward = spacing(math.nextafter(value, 0) or math.ulp(0), dtype)
+        outward = spacing(value or math.ulp(0), dtype)
+        down, up = (inward, outward) if value > 0 else (outward, inward)
     else:
-        (least, greatest), below, above = integer_range(dtype), value - 1, value + 1
-    return below if below >= least else above, above if above <= greatest else below
+        least, greatest = integer_range(dtype)
+        down = up = 1
+    below, above = value - down, value + up
+    if below < least:
+        return above, above
+    return (below, below) if above > greatest else (below, above)
 
 
 def require(name: str, dtype: str, allowed: Sequence[str] = REAL) -> None:

@@ -8,21 +8,22 @@ from acl_ops._core.geometry import Window
 from acl_ops._core.op import Op
 from acl_ops._core.operand import Operand
 
-OpT = TypeVar("OpT", bound=Op)
+_Op = TypeVar("_Op", bound=Op)
+_Op_co = TypeVar("_Op_co", bound=Op, covariant=True)
 #: Arrays of any one library.
 Arrays: TypeAlias = tuple[Any, ...]
 #: No process can address more, and planning's multiples of such a size still fit 64 bits.
 _MOST_RESULT_BYTES = 1 << 56
 
 
-class Task(NamedTuple, Generic[OpT]):
+class Task(NamedTuple, Generic[_Op_co]):
     """An Op on certain shapes and dtypes.
 
     Back ends take shapes, dtypes and windows from here and never ask the Op again: those of a
     piece differ from what it would say, and so do the dtypes on a device without 64 bits.
     """
 
-    op: OpT
+    op: _Op_co
     inputs: tuple[Operand, ...]
     outputs: tuple[Operand, ...]
     #: One for each of `op.axes`.
@@ -41,7 +42,7 @@ class Task(NamedTuple, Generic[OpT]):
         """Whether its windows are not what its Op says, so that no other Op can stand for it."""
         return self.windows != self.op.windows(self.inputs)
 
-    def with_first_axis(self) -> "Task[OpT]":
+    def with_first_axis(self) -> "Task[_Op_co]":
         """The same task, as `Op.with_first_axis` has it. Kernels for planes can then take lines."""
         inputs, outputs = (
             tuple(Operand((1, *x.shape), x.dtype) for x in side)
@@ -49,12 +50,12 @@ class Task(NamedTuple, Generic[OpT]):
         )
         return Task(self.op.with_first_axis(), inputs, outputs, (Window(1, 1), *self.windows))
 
-    def with_mask(self) -> "Task[OpT]":
+    def with_mask(self) -> "Task[_Op_co]":
         """The task that a back end runs, if the Op is a masked Summary."""
         masks = (Operand(side[0].shape, "bool") for side in (self.inputs, self.outputs))
         return self._replace(inputs=(*self.inputs, next(masks)), outputs=(*self.outputs, *masks))
 
-    def narrowed(self, lacking: frozenset[str]) -> "Task[OpT]":
+    def narrowed(self, lacking: frozenset[str]) -> "Task[_Op_co]":
         """This task for a device without those 64-bit dtypes."""
         if not any(y.dtype in lacking for y in self.outputs):
             return self
@@ -63,13 +64,13 @@ class Task(NamedTuple, Generic[OpT]):
         return self._replace(outputs=outputs)
 
 
-def unchecked_task(op: OpT, inputs: Sequence[Operand]) -> Task[OpT]:
+def unchecked_task(op: _Op, inputs: Sequence[Operand]) -> Task[_Op]:
     """The task of an Op that we made ourselves, to which the limits on callers do not apply."""
     windows = op.windows(inputs)
     return Task(op, tuple(inputs), op.outputs(inputs, windows), windows)
 
 
-def task_of(op: OpT, inputs: Sequence[Operand]) -> Task[OpT]:
+def task_of(op: _Op, inputs: Sequence[Operand]) -> Task[_Op]:
     """The task of an Op on some inputs. Raises the Op's errors if they do not suit it."""
     _, _, outputs, windows = task = unchecked_task(op, inputs)
     _check(op, windows, outputs)

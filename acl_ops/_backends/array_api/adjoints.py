@@ -119,7 +119,8 @@ def _scattered(space: Space, x: Array, shape: Shape, places: dict[int, Array]) -
 
     An element keeps its place along each axis, unless `places` has another.
     """
-    xp, flat = space.xp, 0
+    xp = space.xp
+    flat: Array = 0
     for axis, length in enumerate(shape):
         own = space.along(space.arange(x.shape[axis]), axis, x.ndim)
         flat = flat * length + places.get(axis, own)

@@ -15,9 +15,18 @@ from acl_ops._core import dtypes, ranges
 from acl_ops._core.geometry import Window
 from acl_ops._core.statistics import STD
 
-#: The exponents of float32 cells below and above which they take another unit, and of that unit.
-#: The squares of their deviations then stay in range, and so do the gradients of those.
-_UNITS_BELOW, _UNITS_ABOVE = ((-28, -40), (-68, -80)), ((40, 40), (80, 80))
+
+class _Unit(NamedTuple):
+    """A power of two that float32 cells are divided by. Both fields are exponents."""
+
+    #: It is for the cells that are further from 1 than this.
+    threshold: int
+    exponent: int
+
+
+#: In these units the squares of the cells' deviations stay in range, and so do the gradients of
+#: those. A later one prevails.
+_UNITS = _Unit(-28, -40), _Unit(-68, -80), _Unit(40, 40), _Unit(80, 80)
 #: How many times as far the exponents of each float reach.
 _REACH = {"float32": 1, "float64": 8}
 
@@ -73,7 +82,8 @@ def _of_cells(sample: ArraySample) -> _Moments:
     source, result = sample.task.inputs[0].dtype, sample.task.outputs[0].dtype
     work = "float32" if "float64" in space.lacking else "float64"
     x = sample.filled(0, space.cast(sample.x, work))
-    # Made from the cells, so that a window of just one still has a gradient.
+    # Made from the cells, so that a window of just one still has a gradient. Adding 0 turns the
+    # -0.0 of a negative cell into 0.0.
     variance = space.put(~xp.isfinite(x), math.nan, x * 0) + 0
     moments = _Moments(sample.filled(0, xp.ones_like(x)), x, variance)
     if ranges.is_rounded(source, work):
@@ -84,7 +94,7 @@ def _of_cells(sample: ArraySample) -> _Moments:
     if not ranges.can_leave_range(STD, source, work):
         return moments
     size, unit = xp.abs(x), xp.ones_like(x)
-    for limit, exponent in _UNITS_BELOW + _UNITS_ABOVE:
+    for limit, exponent in _UNITS:
         bound, own = (2.0 ** (n * _REACH[work]) for n in (limit, exponent))
         unit = space.put(size < bound if limit < 0 else size > bound, own, unit)
     return moments._replace(mean=x / unit, unit=unit)

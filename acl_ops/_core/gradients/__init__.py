@@ -46,7 +46,7 @@ def gradient_of(op: Op) -> Backprop | None:
         return Backprop(op, backward, reads_inputs=True)
     if isinstance(op, Recording):
         return backprop_of(op.call)._replace(forward=op)
-    options = {"axes": op.axes, "of": op}
+    options: dict[str, Any] = {"axes": op.axes, "of": op}
     if isinstance(op, Correlate):
         forward = weighted.Forward(**options) if op.has_missing_cells else op
         return Backprop(forward, weighted.CorrelateAdjoint(**options))

@@ -22,6 +22,7 @@ def add_border(steps: Lowering, op: Op, windows: Sequence[Window], x: Value) -> 
 
 def fold_border(steps: Lowering, op: Op, windows: Sequence[Window], gradient: Value) -> Value:
     """The adjoint of `add_border`."""
+    assert op.border
     geometry = tuple(window.of_bordered_cells() for window in windows)
     folding = BorderAdjoint(axes=op.axes, geometry=geometry, border=op.border)
     return steps.apply(folding, gradient)[0]

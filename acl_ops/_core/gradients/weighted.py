@@ -49,11 +49,12 @@ class CorrelateAdjoint(Half, Adjoint):
             return [spreading.fold_border(steps, op, windows, gradient)]
         transposed = Correlate(
             axes=op.axes,
+            filters=(),
             border=Border("constant", 0),
             padding=tuple((w.span - 1 - w.before, w.span - 1 - w.after) for w in windows),
             dtype=work,
         )
-        shares = []
+        shares: list[Value] = []
         for factors, x in zip(op.filters, inputs, strict=True):
             reflected = tuple(weights_of(np.flip(weights.cells)) for weights in factors)
             shares += steps.apply(transposed.but(filters=(reflected,)), x)

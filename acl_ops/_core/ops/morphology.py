@@ -81,6 +81,7 @@ class Morphology(Summary, Composite):
         unplaced = Reduce(
             axes=self.axes,
             statistic=extreme,
+            sliding=(),
             border=border,
             omit_nan=self.omit_nan,
             holes=self.holes._replace(keep=False),

@@ -8,7 +8,7 @@ from acl_ops._core.footprints import Footprint
 from acl_ops._core.geometry import Window, excess_border, is_zero
 from acl_ops._core.op import Summary
 from acl_ops._core.operand import Operand
-from acl_ops._core.statistics import MEDIAN, Extreme, Ranked, Statistic
+from acl_ops._core.statistics import MEDIAN, Extreme, Statistic
 
 _AXIS_NAMES = {1: ["cells"], 2: ["rows", "columns"], 3: ["planes", "rows", "columns"]}
 #: A border may always be so wide, and else as wide as the axis is long.
@@ -59,7 +59,7 @@ class Pool(Summary):
 
     @property
     def taps(self) -> list[Window]:
-        """Windows with the Op's taps and strides, and no lengths. A global one overlaps no other."""
+        """Windows with the Op's taps and strides but no lengths. A global one has one tap here."""
         return [Window(1, 1, s.size or 1, s.stride, s.dilation) for s in self.sliding]
 
     @property
@@ -71,7 +71,7 @@ class Pool(Summary):
 
     @property
     def can_choose_omitted_nan(self) -> bool:
-        """Whether a window of only omitted NaN still chooses its first cell, and sends it a gradient.
+        """Whether a window of only omitted NaN still chooses its first cell for the gradient.
 
         So it is for the plain extremes of lines and planes, whose gradient follows their index.
         """
@@ -163,7 +163,6 @@ class Rank(Pool):
     They name a median's middle cell in stable order, or the first cell that holds a majority.
     """
 
-    statistic: Ranked
     #: With `indices`, how many results hold them: 2 gives both middle cells of a median.
     choices: int = 1
 
@@ -201,7 +200,7 @@ def _check_border(name: str, window: Window) -> None:
         )
 
 
-def _check_ranked(statistic: Ranked, windows: Sequence[Window]) -> None:
+def _check_ranked(statistic: Statistic, windows: Sequence[Window]) -> None:
     cells = prod(window.size for window in windows)
     if cells > _MOST_RANKED_CELLS and any(w.stride < w.span and w.outputs > 1 for w in windows):
         raise ValueError(

@@ -85,7 +85,8 @@ class _Resizer:
         self._accepted: list[tuple[int, set[int]]] = [(axis, set()) for axis in model.op.axes]
 
     def run(self, inputs: Arrays) -> Arrays | None:
-        shape, strides = inputs[0].shape, (inputs[0].strides,)
+        shape = inputs[0].shape
+        strides: tuple[Shape, ...] = (inputs[0].strides,)
         for x in inputs[1:]:
             if x.shape != shape:
                 return None

@@ -58,7 +58,9 @@ def _sobel(tile: TileBuilder, op: Correlate, cells: TileView, targets: list[Tile
     """Run the stencil on the tile, whose cells have their border already."""
     numbers = [cut.number for cut in tile.cuts]
     axes, padding = (numbers.index(0), numbers.index(1)), ((0, 0), (0, 0))
-    inner = Correlate(axes=axes, filters=op.filters, border=Border("valid"), padding=padding)
+    inner = Correlate(
+        axes=axes, filters=op.filters, border=Border("valid"), padding=padding, dtype=op.dtype
+    )
     windows = tuple(tile.windows[axis] for axis in axes)
     task = Task(inner, (cells.operand,), tuple(y.operand for y in targets), windows)
     tile.run(partial(stencils.sobel, task), cells, *targets)

@@ -33,7 +33,7 @@ def _reduce(task: Task[Reduce], arrays: Sequence[Array]) -> list[Step]:
 
 def _choice_adjoint(task: Task[ChoiceAdjoint], arrays: Sequence[Array]) -> list[Step]:
     can_visit = len(task.windows) == 2 and have_few_holders(task.windows)
-    return (collecting if can_visit else scattering).choice(task, arrays)
+    return (collecting.choice if can_visit else scattering.choice)(task, arrays)
 
 
 #: Each takes a task and its arrays, and returns the passes over them.

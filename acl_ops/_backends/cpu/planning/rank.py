@@ -23,7 +23,7 @@ from acl_ops._backends.cpu.records.constants import (
 from acl_ops._backends.cpu.records.structs import WINDOW_AXES
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import index_weights
-from acl_ops._core.pipeline.pooling import Pool, Rank
+from acl_ops._core.pipeline.pooling import Pool
 from acl_ops._core.statistics import MAX, MEDIAN
 from acl_ops._core.task import Task
 
@@ -39,7 +39,7 @@ _LEAST_IN_A_ROW, _SMALL_WINDOW = 4, 27
 #: By the size of a key, the most cells of a window that is copied whole. A larger one overlaps no
 #: other and outweighs its histogram, into which it is counted a chunk at a time.
 _MOST_COPIED_CELLS = {1: 1 << 16, 2: 1 << 18}
-#: Up to so many taps, `_locate` lists them all, so that a vector can hold windows that have a stride.
+#: Up to so many taps, `_locate` lists them all, so that a vector can hold strided windows.
 _MOST_LISTED_TAPS = 1024
 
 
@@ -51,7 +51,7 @@ def suits_histograms(task: Task[Pool]) -> bool:
 
 
 def values_and_indices(
-    validity: Validity, task: Task[Rank], target: TileView, indices: Sequence[TileView]
+    validity: Validity, task: Task[Pool], target: TileView, indices: Sequence[TileView]
 ) -> None:
     """Fill the target with medians or majorities, and any `indices` with those of their cells."""
     is_median = task.op.statistic is MEDIAN
@@ -65,7 +65,7 @@ def values_and_indices(
         )
     if is_median:
         chosen = _ranked(validity, keys, "median", _MOST_TAPS_OF_MEDIAN)
-        _midpoint(validity, *chosen, target)
+        _midpoint(validity, chosen[0], chosen[1], target)
     else:
         chosen = _ranked(validity, keys, "majority", _MOST_TAPS_OF_MAJORITY)
         _unkey(validity.tile, chosen[0], target)
@@ -108,7 +108,7 @@ def _nodata_key(validity: Validity) -> BetweenConstants:
 
 def _locate(
     validity: Validity,
-    task: Task[Rank],
+    task: Task[Pool],
     keys: TileView,
     chosen: Sequence[TileView],
     targets: Sequence[TileView],

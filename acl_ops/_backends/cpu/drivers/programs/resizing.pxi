@@ -124,8 +124,8 @@ cdef class ResizableJob:
         for i in range(program.feeds.size()):
             feed = &program.feeds[i]
             if feed.supply == INDICES:
-                feed.cell.plane, feed.cell.row, feed.cell.column = weights[0], weights[1], weights[2]
-                feed.port.strides.column = weights[2]
+                feed.cell.plane, feed.cell.row = weights[0], weights[1]
+                feed.cell.column = feed.port.strides.column = weights[2]
             elif feed.supply == CELLS or feed.supply == RESULTS:
                 if not set_strides(&feed.cell, &values[ports[feed.source]], box_axes):
                     return None
@@ -156,7 +156,8 @@ cdef class ResizableJob:
 
 cdef int size_axis(FedAxis* fed, window) except -1:
     cdef ReducedAxis* axis = &fed.window
-    axis.length, axis.outputs, axis.size, axis.stride, axis.dilation, axis.before, axis.after = window
+    axis.length, axis.outputs, axis.size, axis.stride, axis.dilation = window[:5]
+    axis.before, axis.after = window[5:]
     fed.whole_window, fed.tiles = axis[0], pieces(axis.outputs, fed.outputs)
     return 0
 

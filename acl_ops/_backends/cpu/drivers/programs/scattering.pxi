@@ -43,7 +43,7 @@ cdef class ScatterProgram(Program):
         cdef const Scattering* plan = &self.plan
         cdef const Port* out = &self.ports[0]
         cdef Box box = tile.box
-        cdef Py_ssize_t pixel = out.lane_size * box.channels, plane, row, unwatched = 0
+        cdef Py_ssize_t pixel = out.lane_size * box.channels, plane, row, earliest, unwatched = 0
         cdef Block made = claim_rows(scratch, plan.sums, box.planes, box.rows, box.columns * pixel)
         cdef Py_ssize_t window[<int>WINDOW_AXES]
         cdef Py_ssize_t low[<int>WINDOW_AXES]
@@ -55,7 +55,8 @@ cdef class ScatterProgram(Program):
         sums.count[0], sums.count[1], sums.count[2] = box.planes, box.rows, box.columns
         sums.step[0], sums.step[1], sums.step[2] = made.plane, made.row, pixel
         for axis in range(<int>WINDOW_AXES):
-            low[axis] = windows_before(&plan.axes[axis], sums.first[axis] - span_of(&plan.axes[axis]) + 1)
+            earliest = sums.first[axis] - (plan.axes[axis].size - 1) * plan.axes[axis].dilation
+            low[axis] = windows_before(&plan.axes[axis], earliest)
             high[axis] = windows_before(&plan.axes[axis], sums.first[axis] + sums.count[axis])
         box.planes, box.rows, box.columns = 1, 1, high[2] - low[2]
         for plane in range(low[0], high[0] if box.columns > 0 else 0):
@@ -95,10 +96,6 @@ cdef class ScatterProgram(Program):
             scatter(plan, window, box, sums[0], <float*>staged[0], <int64_t*>staged[1])
         else:
             scatter(plan, window, box, sums[0], <double*>staged[0], <int64_t*>staged[1])
-
-
-cdef inline Py_ssize_t span_of(const ReducedAxis* axis) noexcept nogil:
-    return (axis.size - 1) * axis.dilation + 1
 
 
 cdef inline Py_ssize_t windows_before(const ReducedAxis* axis, Py_ssize_t cell) noexcept nogil:
@@ -165,6 +162,7 @@ cdef class FoldProgram(Program):
         cdef Py_ssize_t planes = axes[0].outputs - axes[0].length + tile.box.planes
         cdef Py_ssize_t plane, row, column, count, unwatched = 0
         cdef Py_ssize_t interior = axes[2].before
+        cdef bint has_input
         cdef char* source
         cdef char* target
         for plane in range(planes):
@@ -174,10 +172,10 @@ cdef class FoldProgram(Program):
                 source = tile.arrays[1].origin + plane * of.plane + row * of.row
                 target = tile.arrays[0].origin + self.cell_of(0, plane) * to.plane
                 target += self.cell_of(1, row) * to.row
-                column = 0
+                column, has_input = 0, self.is_input(0, plane) and self.is_input(1, row)
                 while column < axes[2].outputs:
                     count = axes[2].length if column == interior else 1
-                    if column != interior or not (self.is_input(0, plane) and self.is_input(1, row)):
+                    if column != interior or not has_input:
                         self.add_pixels(
                             target + self.cell_of(2, column) * to.column,
                             source + column * of.column, count

@@ -54,7 +54,8 @@ cdef class TileProgram(Program):
         twin.ports, twin.arrays, twin.offsets = self.ports, self.arrays, self.offsets
         twin.outer_lengths, twin.outer_strides = self.outer_lengths, self.outer_strides
         twin.whole, twin.step, twin.counts = self.whole, self.step, self.counts
-        twin.cost, twin.scratch_bytes, twin.reachable = self.cost, self.scratch_bytes, self.reachable
+        twin.scratch_bytes, twin.reachable = self.scratch_bytes, self.reachable
+        twin.cost = self.cost
         twin.plan, twin.bindings, twin.feeds = self.plan, self.bindings, self.feeds
         twin.zeroed, twin.programs, twin.guards = self.zeroed, self.programs, self.guards
         twin.for_each_chunk, twin.at_last = self.for_each_chunk, self.at_last
@@ -117,10 +118,10 @@ cdef void drain(
         counts[axis] = min(counts[axis], plan.axes[axis].outputs)
     box.planes, box.rows, box.columns, box.channels = counts[0], counts[1], counts[2], counts[3]
     no_spare.offset = no_spare.size = 0
+    cdef char* corner = result.origin + offset_of(feed.cell, position.output)
     write(
         &feed.port, block(buffer, feed.place.row, feed.place.plane), box,
-        block(result.origin + offset_of(feed.cell, position.output), feed.cell.row, feed.cell.plane),
-        NULL, no_spare
+        block(corner, feed.cell.row, feed.cell.plane), NULL, no_spare
     )
 
 

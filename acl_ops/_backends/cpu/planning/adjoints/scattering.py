@@ -59,7 +59,7 @@ def choice(task: Task[ChoiceAdjoint], arrays: Sequence[Array]) -> list[Step]:
         index_mask=period - 1,
         digit_axes=digits,
         digit_weights=[_UNREACHED] * idle + within,
-        is_relative=[True] * idle + [is_relative] * len(weights),
+        is_relative=[1] * idle + [int(is_relative)] * len(weights),
         sums=scratch.take(prod(tile) * size),
         staged=scratch.take_series(row_bytes, 2),
         spare=scratch.take(max(row_bytes, tile.columns * tile.channels * size)),

@@ -108,7 +108,9 @@ def _plan(task: Task[Any], layouts: Sequence[Layout]) -> ResizableJob | None:
     for stage in pipeline.stages:
         numbers = [values.index(value) for value in stage.sources + stage.targets]
         arrays = [
-            roles.array(min(n, len(layouts)), x, *(task.operands[n : n + 1]), *layouts[n : n + 1])
+            roles.array(n, task.operands[n], layouts[n])
+            if n < len(layouts)
+            else roles.temporary(len(layouts), x.dtype)
             for n, x in zip(numbers, stage.task.operands, strict=True)
         ]
         if (one := stages.plan(stage.task, arrays, numbers, roles, size_class.tile)) is None:

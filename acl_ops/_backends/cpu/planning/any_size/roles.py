@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from acl_ops._backends.cpu.planning.tiling.placement import Array
 from acl_ops._backends.cpu.records.structs import WINDOW_AXES
-from acl_ops._core import layout
+from acl_ops._core import dtypes, layout
 from acl_ops._core.layout import Layout
 from acl_ops._core.operand import Operand
 from acl_ops._core.pipeline.pooling import Pool
@@ -40,21 +40,19 @@ class AxisRoles(NamedTuple):
         axis = self.box_axes[-1]
         return 1 if axis == NO_AXIS else self.length_ranges[axis].start
 
-    def array(
-        self, number: int, x: Operand, given: Operand | None = None, lying: Layout | None = None
-    ) -> Array:
-        """An array with the strides of a tile's four axes. Only those within a row are known.
+    def temporary(self, number: int, dtype: str) -> Array:
+        """A packed array, with the strides of a tile's four axes. Only a row's are known yet."""
+        size = dtypes.ITEMSIZE[dtype]
+        return Array(number, dtype, (0, 0, self.channels * size, size), native=True)
 
-        They are those of the `given` array, or else packed.
-        """
-        packed = self.channels * x.itemsize, x.itemsize
+    def array(self, number: int, x: Operand, lying: Layout) -> Array:
+        """The same for one of the job's own arrays, whose rows lie as they do in this example."""
+        packed = self.temporary(number, x.dtype)
         within = [
-            lying.strides[axis]
-            if given and lying and axis != NO_AXIS and given.shape[axis] > 1
-            else stride
-            for axis, stride in zip(self.box_axes[2:], packed, strict=True)
+            stride if axis == NO_AXIS or x.shape[axis] == 1 else lying.strides[axis]
+            for axis, stride in zip(self.box_axes[2:], packed.strides[2:], strict=True)
         ]
-        return Array(number, x.dtype, (0, 0, *within), native=not (lying and lying.byte_swapped))
+        return packed._replace(strides=(0, 0, *within), native=not lying.byte_swapped)
 
 
 def roles_of(task: Task[Any], strides: Sequence[int]) -> AxisRoles | None:

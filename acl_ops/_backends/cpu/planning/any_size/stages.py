@@ -69,7 +69,7 @@ def plan(
     roles: AxisRoles,
     sides: tuple[int, int],
 ) -> ResizableStage | None:
-    """Plan an example's task with tiles of about these `sides`. None if those would be too large."""
+    """Plan an example's task in tiles of about these `sides`, unless those would be too large."""
     op = matching.simplified(task.op)
     task, is_line = task._replace(op=op), roles.box_axes[1] == NO_AXIS
     rows, columns = sides
@@ -116,8 +116,8 @@ def _cut(task: Task[Any], axis: int, strides: tuple[int, ...], cells: int) -> Cu
     is_global = isinstance(op, Pool) and op.sliding[number].size is None
     # A tile is at least as long as its halo, which it then takes at most twice.
     outputs = 1 if is_global else max(cells, window.span - window.stride) // window.stride or 1
-    # The planners ask `whole_window` whether a window can reach past the input, or past the padding.
-    # So it does both wherever some length would.
+    # The planners ask `whole_window` whether a window can reach past the input, or past the
+    # padding. So it does either if it would at any length.
     has_padding = op.sliding[number].padding != (0, 0) if isinstance(op, Pool) else window.is_padded
     overhangs = is_global or (isinstance(op, Pool) and op.ceil_mode)
     length = (outputs - 1) * window.stride + window.span - has_padding - overhangs

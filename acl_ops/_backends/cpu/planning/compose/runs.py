@@ -69,7 +69,11 @@ def _with_strengths(given: list[Stage], reads: Counter[int]) -> list[Stage]:
         if is_l1 and place is not None and all(reads[value] == 1 for value in sources):
             (sobel, inputs, (gx, _), windows), cells, (made, _) = stages[place]
             strength = Strength(
-                axes=sobel.axes, filters=sobel.filters, border=sobel.border, padding=sobel.padding
+                axes=sobel.axes,
+                filters=sobel.filters,
+                border=sobel.border,
+                padding=sobel.padding,
+                dtype=gx.dtype,
             )
             cast = Arithmetic(function="astype", dtype=task.outputs[0].dtype)
             stages[place] = Stage(Task(strength, inputs, (gx,), windows), cells, (made,))

@@ -125,7 +125,7 @@ class TileBuilder:
         return not (is_full or self.cuts[0].pads) or has_short_chunk
 
     def in_memory_order(self, cells: NDArray[Any]) -> NDArray[Any]:
-        """Turn an array with a dimension for each of the Op's axes into one for the tile's three."""
+        """Turn an array with the Op's axes into one with the tile's first three."""
         numbers = [cut.number for cut in self.cuts[:WINDOW_AXES]]
         cells = cells.transpose([number for number in numbers if number is not None])
         return np.expand_dims(

@@ -1,0 +1,161 @@
+"""Small arrays of new shapes share their jobs, and get the answers that tuned jobs give."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+import reference
+import samples
+from compare import assert_equal
+from internals import forget_prepared_calls
+
+import acl_ops
+from acl_ops._backends import cpu
+from acl_ops._runtime.arrays.numpy import NumpyKind
+
+pytestmark = pytest.mark.skipif(cpu.isa.current == "none", reason="needs the CPU kernels")
+
+DISK = np.hypot(*np.indices((5, 5)) - 2) <= 2
+SAME = {"stride": 1, "padding": "same"}
+#: Each has exact results, or rounds in one order.
+CALLS = {
+    "disk": (acl_ops.dilate, {"footprint": DISK}),
+    "opening": (acl_ops.opening, {"footprint": DISK, "border": "mirror"}),
+    "shrinking cross": (
+        acl_ops.erode3x3,
+        {"footprint": "cross", "iterations": 3, "border": "valid"},
+    ),
+    "indices": (
+        acl_ops.pool2d,
+        {"kernel_size": 3, "stride": 2, "padding": "same", "return_indices": True},
+    ),
+    "ceil": (acl_ops.pool2d, {"kernel_size": 3, "mode": "sum", "ceil_mode": True}),
+    "mean": (acl_ops.pool2d, {"kernel_size": 4, "mode": "avg", "dtype": "uint8", **SAME}),
+    "kept": (
+        acl_ops.pool2d,
+        {"kernel_size": 3, "mode": "median", "nodata": 7, "keep_missing": True, **SAME},
+    ),
+    "global": (acl_ops.pool2d, {"kernel_size": "global", "mode": "majority"}),
+    "columns": (acl_ops.pool1d, {"kernel_size": 9, "axes": -2, "border": "wrap", **SAME}),
+}
+IMAGE = samples.values((3, 200, 200), "uint8")
+
+
+@pytest.fixture(autouse=True)
+def _fresh():
+    cpu.isa.use(cpu.isa.current)
+
+
+def crops(image, count, least=9):
+    sides = np.random.default_rng(0).integers(least, 100, (count, 2)).tolist()
+    return [image[..., 5 : 5 + rows, 3 : 3 + columns] for rows, columns in sides]
+
+
+def kernel_of(function, x):
+    with acl_ops.profile() as events:
+        function(x)
+    return events[0].kernel
+
+
+@pytest.mark.parametrize("name", CALLS)
+@pytest.mark.parametrize(
+    "view", [lambda x: x[0], np.asarray, lambda x: x[1].T, lambda x: x[0, ::-1, ::2]]
+)
+def test_crops_get_the_references_results(name, view):
+    function, options = CALLS[name]
+    for x in crops(view(IMAGE), 12):
+        results, expected = (
+            function(x, **options),
+            getattr(reference, function.__name__)(x, **options),
+        )
+        for actual, wanted in zip(
+            *((y if isinstance(y, tuple) else (y,)) for y in (results, expected)), strict=True
+        ):
+            assert_equal(actual, wanted)
+            assert (
+                actual.flags.f_contiguous
+                if x.strides[-1] > abs(x.strides[-2])
+                else actual.flags.c_contiguous
+            )
+
+
+@pytest.mark.parametrize("name", [name for name in CALLS if name != "global"])
+def test_new_shapes_are_not_prepared(monkeypatch, name):
+    function, options = CALLS[name]
+    first, *others = crops(IMAGE[0], 30)
+    function(first, **options)
+    monkeypatch.delattr(NumpyKind, "prepare")
+    for x in others:
+        function(
+            x,
+            **{
+                key: value.copy() if key == "footprint" and name != "shrinking cross" else value
+                for key, value in options.items()
+            },
+        )
+
+
+def test_a_footprint_that_has_changed_is_another():
+    x, footprint = IMAGE[0, :20, :30], DISK.copy()
+    for cell in range(4):
+        footprint[0, cell] ^= True
+        assert_equal(acl_ops.dilate(x, footprint), reference.dilate(x, footprint))
+
+
+@pytest.mark.parametrize(
+    ("function", "good", "bad", "message"),
+    [
+        (partial(acl_ops.pool2d, kernel_size=5), (9, 9), (9, 4), "spans 5 columns"),
+        (partial(acl_ops.dilate3x3, border="valid"), (9, 9), (2, 9), "needs 3 by 3"),
+        (acl_ops.dilate3x3, (3, 20, 20), (20, 20, 3), "looks channels-last"),
+        (
+            partial(acl_ops.pool2d, kernel_size="global", mode="sum", dtype="uint16"),
+            (15, 17),
+            (16, 17),
+            "dtype is uint16",
+        ),
+    ],
+)
+def test_a_new_shape_is_still_validated(function, good, bad, message):
+    function(np.zeros(good, np.uint8))
+    with pytest.raises((TypeError, ValueError), match=message):
+        function(np.zeros(bad, np.uint8))
+
+
+def test_a_plan_still_takes_only_its_own_shape():
+    plan = acl_ops.plan(acl_ops.dilate3x3, IMAGE[0, :20, :30])
+    plan(IMAGE[0, :20, :30])
+    with pytest.raises(ValueError, match="as planned"):
+        plan(IMAGE[0, :21, :30])
+
+
+def test_a_shape_that_keeps_coming_gets_a_tuned_job():
+    x = IMAGE[0, :41, :53]
+    assert kernel_of(acl_ops.dilate3x3, x).startswith("any size")
+    for _ in range(100):
+        assert_equal(acl_ops.dilate3x3(x), reference.dilate3x3(x))
+    assert not kernel_of(acl_ops.dilate3x3, x).startswith("any size")
+
+
+@pytest.mark.parametrize("mode", ["avg", "std"])
+@pytest.mark.parametrize("size", [3, 21, "global"])
+def test_no_bit_depends_on_earlier_calls(mode, size):
+    options = {} if size == "global" else SAME
+    function = partial(acl_ops.pool2d, kernel_size=size, mode=mode, **options)
+    image = samples.values((200, 200), "float32")
+    arrays = [*crops(image, 8), *crops(image.T, 2), image[:64, :48], image[:150, :149]]
+
+    def alone(x):
+        cpu.isa.use(cpu.isa.current)
+        return function(x).tobytes()
+
+    expected = [*map(alone, arrays)]
+    forget_prepared_calls()
+    for _ in range(60):
+        assert [function(x).tobytes() for x in arrays] == expected
+
+
+def test_a_sum_that_overflows_is_mended_at_any_size():
+    for x in crops(np.full((120, 120), 3e38, np.float32), 4):
+        means = acl_ops.pool2d(x, 3, mode="avg", border="mirror", **SAME)
+        np.testing.assert_allclose(means, x, rtol=1e-6)
