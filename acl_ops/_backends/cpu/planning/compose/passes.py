@@ -4,6 +4,7 @@ The values between the stages lie in the job's temporary, after the table of num
 """
 
 from collections.abc import Sequence
+from itertools import accumulate
 
 from acl_ops._backends.cpu.planning import operators
 from acl_ops._backends.cpu.planning.pointwise import formulas
@@ -40,21 +41,23 @@ def plan(pipeline: Pipeline, arrays: Sequence[Array], table_bytes: int, mends: b
 def _lay_out(pipeline: Pipeline, start: int) -> tuple[dict[int, int], int]:
     """Returns the offset of each value between stages, and the end of them all.
 
-    A value takes the smallest room that is large enough, and is no longer needed.
+    A value takes the room nearest its size among those no longer needed, which grows if it must.
     """
-    offsets: dict[int, int] = {}
-    rooms: dict[int, int] = {}
+    room_of: dict[int, int] = {}
+    sizes: list[int] = []
     idle: list[int] = []
     for stage, spent in zip(pipeline.stages, pipeline.last_reads(), strict=True):
         for value in (value for value in stage.targets if value not in pipeline.results):
             size = round_up(pipeline.values[value].nbytes, CACHE_LINE)
-            if fitting := [offset for offset in idle if rooms[offset] >= size]:
-                offsets[value] = min(fitting, key=rooms.__getitem__)
-                idle.remove(offsets[value])
-            else:
-                offsets[value], rooms[start], start = start, size, start + size
-        idle += [offsets[value] for value in sorted(spent) if value in offsets]
-    return offsets, start
+            if not idle:
+                idle.append(len(sizes))
+                sizes.append(size)
+            _, room = min((abs(sizes[room] - size), room) for room in idle)
+            idle.remove(room)
+            room_of[value], sizes[room] = room, max(sizes[room], size)
+        idle += [room_of[value] for value in spent if value in room_of]
+    starts = [*accumulate(sizes, initial=start)]
+    return {value: starts[room] for value, room in room_of.items()}, starts[-1]
 
 
 def _steps(stage: Stage, homes: list[Array], temporary: int, end: int, mends: bool) -> list[Step]:
