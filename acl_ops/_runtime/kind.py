@@ -212,7 +212,8 @@ class TaskKind(Kind):
         _, task, outs, request = self.validate(call)
         policy = Policy(call.backend, caller=call.operator.name)
         run = self.recall(task, call.inputs, outs, policy)
-        resized = None if outs else self.resizer(task, request, call.inputs, policy)
+        is_resizable = not outs and self.family(call.inputs)
+        resized = self.resizer(task, request, call.inputs, policy) if is_resizable else None
         return Prepared(run, task.operands, resized)
 
     def resizer(

@@ -95,6 +95,19 @@ def test_new_shapes_are_not_prepared(monkeypatch, name):
         )
 
 
+@pytest.mark.parametrize("function", [acl_ops.sobel3x3, acl_ops.dilate3x3])
+def test_masked_crops_keep_their_masks(function):
+    image = np.ma.masked_greater(IMAGE[0], 100)
+    for x in crops(image, 6):
+        function(x.data)
+        result = function(x)
+        masks = np.lib.stride_tricks.sliding_window_view(np.pad(x.mask, 1, "edge"), (3, 3))
+        if function is acl_ops.sobel3x3:
+            assert_equal(result.gx.mask, masks.any((2, 3)))
+        else:
+            assert_equal(result.mask, masks.all((2, 3)))
+
+
 def test_a_footprint_that_has_changed_is_another():
     x, footprint = IMAGE[0, :20, :30], DISK.copy()
     for cell in range(4):

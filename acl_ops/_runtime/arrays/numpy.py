@@ -26,7 +26,9 @@ class NumpyKind(TaskKind):
     def family(self, inputs: Arrays) -> Hashable:
         facts: tuple[Any, ...] = ()
         for x in inputs:
-            facts += type(x), x.dtype, x.ndim
+            if type(x) is not np.ndarray:  # A subclass may have a mask, or want its own results.
+                return None
+            facts += x.dtype, x.ndim
         return facts
 
     def accept(self, inputs: Arrays) -> Arrays:
