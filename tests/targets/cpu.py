@@ -66,7 +66,7 @@ class SmallTiles(InstructionSet):
             "pointwise.formulas",
             "reduce.engine",
             "reduce.onepass.choices",
-            "reduce.onepass.matching",
+            "reduce.onepass.planners",
             "reduce.whole",
             "stencils",
             "tiling.cuts",

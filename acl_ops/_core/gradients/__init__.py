@@ -5,7 +5,7 @@ A Composite has none of its own. The array's library chains those of its stages.
 
 from typing import Any, NamedTuple
 
-from acl_ops._core.gradients import choices, totals, weighted
+from acl_ops._core.gradients import choices, correlations, totals
 from acl_ops._core.gradients.halves import Recording
 from acl_ops._core.gradients.spreading import can_divide
 from acl_ops._core.op import Op
@@ -48,8 +48,8 @@ def gradient_of(op: Op) -> Backprop | None:
         return backprop_of(op.call)._replace(forward=op)
     options: dict[str, Any] = {"axes": op.axes, "of": op}
     if isinstance(op, Correlate):
-        forward = weighted.Forward(**options) if op.has_missing_cells else op
-        return Backprop(forward, weighted.CorrelateAdjoint(**options))
+        forward = correlations.Forward(**options) if op.has_missing_cells else op
+        return Backprop(forward, correlations.CorrelateAdjoint(**options))
     if not isinstance(op, Pool) or op.statistic is COUNT:
         return None
     if isinstance(op, Rank) or isinstance(op.statistic, Extreme):
@@ -57,7 +57,7 @@ def gradient_of(op: Op) -> Backprop | None:
     is_linear = not (op.statistic.squares or op.has_missing_cells)
     if is_linear and (not op.statistic.divides or can_divide(op.taps)):
         return Backprop(op, totals.SumBackward(**options))
-    return Backprop(op, totals.MomentBackward(**options), reads_inputs=True)
+    return Backprop(op, totals.WeightedBackward(**options), reads_inputs=True)
 
 
 def backprop_of(op: Op) -> Backprop:

@@ -26,7 +26,7 @@ class SumBackward(Half, Adjoint):
         return [spreading.spread(steps, op, windows, inputs[0], divides=op.statistic.divides)]
 
 
-class MomentBackward(Half, Adjoint):
+class WeightedBackward(Half, Adjoint):
     """The gradient of any other total, or of a variance, from that of the results and the input.
 
     A window of n cells sends each valid one a *weight* times 1, or times the cell for a root mean

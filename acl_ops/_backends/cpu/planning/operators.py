@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from acl_ops._backends import matching
-from acl_ops._backends.cpu.planning import correlate, stencils
+from acl_ops._backends.cpu.planning import correlate, general_pooling, stencils
 from acl_ops._backends.cpu.planning.adjoints import collecting, scattering
-from acl_ops._backends.cpu.planning.compose import focal, mending
+from acl_ops._backends.cpu.planning.compose import mending
 from acl_ops._backends.cpu.planning.pointwise import elementwise
 from acl_ops._backends.cpu.planning.reduce import pooling, valid_sums
 from acl_ops._backends.cpu.planning.tiling.placement import Array, Step
-from acl_ops._core.gradients.weighted import CorrelateAdjoint
+from acl_ops._core.gradients.correlations import CorrelateAdjoint
 from acl_ops._core.op import Op
 from acl_ops._core.pipeline.adjoints import (
     BorderAdjoint,
@@ -28,7 +28,7 @@ from acl_ops._core.task import Task
 def _reduce(task: Task[Reduce], arrays: Sequence[Array]) -> list[Step]:
     if pooling.takes(task.op) and not valid_sums.beats_engine(task, arrays):
         return pooling.pool(task, arrays)
-    return focal.pool(task, arrays)
+    return general_pooling.pool(task, arrays)
 
 
 def _choice_adjoint(task: Task[ChoiceAdjoint], arrays: Sequence[Array]) -> list[Step]:
@@ -42,7 +42,7 @@ PLANNERS: dict[type[Op], Callable[[Any, Sequence[Array]], list[Step]]] = {
     Logical: elementwise.logical,
     Polar: elementwise.polar,
     Reduce: _reduce,
-    Rank: focal.pool,
+    Rank: general_pooling.pool,
     Correlate: correlate.plan,
     stencils.Strength: stencils.sobel,
     stencils.Diamond: stencils.diamond,
@@ -68,7 +68,9 @@ def steps(task: Task[Any], arrays: Sequence[Array], mends: bool = False) -> list
 def mending_steps(task: Task[Any], arrays: Sequence[Array]) -> list[Step]:
     """The passes that correct a task's results after an overflow or an underflow."""
     task, arrays = _with_two_axes(task, arrays)
-    return [step for each in mending.scalings(task) for step in focal.pool(task, arrays, each)]
+    return [
+        step for each in mending.scalings(task) for step in general_pooling.pool(task, arrays, each)
+    ]
 
 
 def _with_two_axes(task: Task[Any], arrays: Sequence[Array]) -> tuple[Task[Any], Sequence[Array]]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from acl_ops._backends.cpu.drivers.programs import StencilProgram
 from acl_ops._backends.cpu.planning.reduce import lane_types
-from acl_ops._backends.cpu.planning.reduce.onepass import matching as onepass
+from acl_ops._backends.cpu.planning.reduce.onepass import planners as onepass
 from acl_ops._backends.cpu.planning.reduce.onepass.program import Recipe
 from acl_ops._backends.cpu.planning.tiling import ports
 from acl_ops._backends.cpu.planning.tiling.axis import EDGES

@@ -17,7 +17,7 @@ from acl_ops._backends.array_api import lax
 from acl_ops._backends.array_api.space import Shortcut
 from acl_ops._core import dtypes
 from acl_ops._core.gradients import backprop_of, gradient_of
-from acl_ops._core.gradients.totals import MomentBackward
+from acl_ops._core.gradients.totals import WeightedBackward
 from acl_ops._core.op import Op
 from acl_ops._core.operand import Operand
 from acl_ops._core.task import Arrays, Task, unchecked_task
@@ -89,7 +89,7 @@ def _lower(
 
 def _in_xla(task: Task[Any], lacking: frozenset[str], *inputs: Any) -> Arrays:
     """Run a task with XLA's own operations."""
-    if not (isinstance(task.op, MomentBackward) and "float64" in lacking):
+    if not (isinstance(task.op, WeightedBackward) and "float64" in lacking):
         return run_as_spread(task, partial(lax.run, task, lacking), *inputs)
     # Without doubles its steps would cancel, and those of the forward pass do not.
     slopes, x = inputs
@@ -143,7 +143,7 @@ def _task_for(op: Op, x: Any, lacking: frozenset[str]) -> Task[Any]:
 def _tangent_jvp(operands: Sequence[Any], tangents: Sequence[Any], **parameters: Any) -> Any:
     """The JVP of `_TANGENT`. That is linear, unless the input does more than choose cells."""
     second = ad.instantiate_zeros(tangents[0])
-    if isinstance(backprop_of(parameters["task"].op).backward, MomentBackward):
+    if isinstance(backprop_of(parameters["task"].op).backward, WeightedBackward):
         steps = partial(_tangents, parameters["task"], parameters["lacking"])
         return jax.jvp(steps, tuple(operands), (second, ad.instantiate_zeros(tangents[1])))
     return [_TANGENT.bind(first, *operands[1:], **parameters) for first in (operands[0], second)]

@@ -15,7 +15,7 @@ from acl_ops._backends.cpu.records.constants import Kernel, StretchConstants
 from acl_ops._backends.cpu.records.structs import MOST_STREAMS, Box, Collecting, Edge, Share
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import Window, index_weights
-from acl_ops._core.gradients.weighted import CorrelateAdjoint
+from acl_ops._core.gradients.correlations import CorrelateAdjoint
 from acl_ops._core.pipeline.adjoints import ChoiceAdjoint, SumAdjoint
 from acl_ops._core.planes import Extent
 from acl_ops._core.task import Task

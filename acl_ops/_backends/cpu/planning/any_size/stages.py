@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 from acl_ops._backends import matching
 from acl_ops._backends.cpu.drivers.programs import Program
-from acl_ops._backends.cpu.planning import correlate, operators
+from acl_ops._backends.cpu.planning import correlate, general_pooling, operators
 from acl_ops._backends.cpu.planning.any_size.roles import NO_AXIS, AxisRoles
-from acl_ops._backends.cpu.planning.compose import focal
 from acl_ops._backends.cpu.planning.tiling.builder import TileBuilder, TileView
 from acl_ops._backends.cpu.planning.tiling.cuts import Cut, Region
 from acl_ops._backends.cpu.planning.tiling.placement import Array, Step
@@ -86,7 +85,7 @@ def plan(
     outer = [Extent(1, (0,) * len(arrays)) for _ in roles.outer_axes]
     tile = _StagedTile(Region(tuple(cuts), outer), arrays, task)
     if task.windows:
-        (focal if isinstance(op, Pool) else correlate).add_steps(tile, task)
+        (general_pooling if isinstance(op, Pool) else correlate).add_steps(tile, task)
     else:
         _add_pointwise(tile, task)
     step = tile.step()

@@ -11,7 +11,7 @@ from acl_ops._backends.cpu import isa
 from acl_ops._backends.cpu.planning.reduce import lane_types, means, whole
 from acl_ops._backends.cpu.planning.reduce.engine import Engine
 from acl_ops._backends.cpu.planning.reduce.lane_types import Reduction, Stream
-from acl_ops._backends.cpu.planning.reduce.onepass import matching as onepass
+from acl_ops._backends.cpu.planning.reduce.onepass import planners as onepass
 from acl_ops._backends.cpu.planning.reduce.onepass.program import Recipe
 from acl_ops._backends.cpu.planning.reduce.phases import undilated
 from acl_ops._backends.cpu.planning.tiling import ports

@@ -6,7 +6,7 @@ from functools import partial
 from acl_ops._backends.cpu.planning.reduce import lane_types, pooling
 from acl_ops._backends.cpu.planning.reduce.engine import Engine
 from acl_ops._backends.cpu.planning.reduce.lane_types import PAIRS, Reduction
-from acl_ops._backends.cpu.planning.reduce.onepass import matching as onepass
+from acl_ops._backends.cpu.planning.reduce.onepass import planners as onepass
 from acl_ops._backends.cpu.planning.tiling.builder import Merge, TileBuilder, TileView
 from acl_ops._backends.cpu.planning.tiling.images import image_of
 from acl_ops._backends.cpu.planning.tiling.placement import Array, Step
@@ -25,13 +25,13 @@ def pool(tile: TileBuilder, statistic: Statistic, source: TileView, target: Tile
     """
 
     def by(taken: Statistic) -> Merge:
-        return lambda x, windows, y: pool_whole(tile, taken, x[0], windows, y[0])
+        return lambda x, windows, y: pool_unchunked(tile, taken, x[0], windows, y[0])
 
     tile.merge(by(statistic), by(_merging(statistic)), [source], [target])
     return target
 
 
-def pool_whole(
+def pool_unchunked(
     tile: TileBuilder,
     statistic: Statistic,
     source: TileView,

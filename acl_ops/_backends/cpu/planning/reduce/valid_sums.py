@@ -82,7 +82,7 @@ def sums(validity: Validity, with_counts: bool) -> TileView:
     if rest != Window(width, width):
         along = *(Window(length, length) for length in tile.shape[:2]), rest
         made = [
-            tile_pooling.pool_whole(tile, SUM, part, along, tile.new(tile.shape, "float32"))
+            tile_pooling.pool_unchunked(tile, SUM, part, along, tile.new(tile.shape, "float32"))
             for part in made
         ]
     validity.counted = made[1] if with_counts else None
