@@ -89,7 +89,7 @@ class ResizableJob:
         round_axes: Sequence[int],
         round_side: int,
         tuned: Callable[[_Lengths, tuple[_Lengths, ...]], Job],
-        uses: int,
+        uses: int | None,
     ) -> None: ...
     def sized(self, shape: _Lengths, strides: tuple[_Lengths, ...]) -> Job | None: ...
 

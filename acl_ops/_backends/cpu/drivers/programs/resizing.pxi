@@ -32,7 +32,7 @@ cdef class ResizableJob:
     unless there are `round_axes` and all those are multiples of `round_side` long.
 
     `tuned` makes the job that is tuned to a shape and some strides. That has the mending, and takes
-    over after so many `uses` unless they are 0.
+    over after so many `uses`, or never if that is None.
     """
 
     cdef Job model
@@ -49,10 +49,10 @@ cdef class ResizableJob:
     ):
         self.round_axes, self.round_side = round_axes, round_side
         self.model, self.stages, self.itemsizes = model, tuple(stages), itemsizes
-        self.order, self.tuned, self.uses = order, tuned, uses
-        self.least_lengths = [lengths[0] for lengths in length_ranges]
-        self.most_lengths = [lengths[-1] for lengths in length_ranges]
-        self.least_cells, self.most_cells = cell_range[0], cell_range[-1]
+        self.order, self.tuned, self.uses = order, tuned, -1 if uses is None else uses
+        self.least_lengths = [lengths.start for lengths in length_ranges]
+        self.most_lengths = [lengths.stop - 1 for lengths in length_ranges]
+        self.least_cells, self.most_cells = cell_range.start, cell_range.stop - 1
 
     def sized(self, tuple shape, tuple strides):
         """The job for inputs of this shape, or None if this is not the one for them.
@@ -81,7 +81,7 @@ cdef class ResizableJob:
                 job.shapes[number - job.inputs] = values[number].shape
                 job.strides[number - job.inputs] = values[number].strides
         job.tuned, job.successor = partial(self.tuned, shape, strides), []
-        job.uses_left = self.uses or -1
+        job.uses_left = self.uses
         return job
 
     cdef bint takes(self, const Placed* x) noexcept:

@@ -125,7 +125,7 @@ def _plan(task: Task[Any], layouts: Sequence[Layout]) -> ResizableJob | None:
         length_ranges=roles.length_ranges,
         cell_range=size_class.cells,
         tuned=partial(_tuned, task, layouts),
-        uses=0 if rounding else _USES_BEFORE_TUNING,
+        uses=None if rounding else _USES_BEFORE_TUNING,
         round_axes=task.op.axes if rounding else (),
         round_side=_ROUND_SIDE,
     )

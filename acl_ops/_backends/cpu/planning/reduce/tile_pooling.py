@@ -38,7 +38,7 @@ def pool_unchunked(
     windows: Sequence[Window],
     target: TileView,
 ) -> TileView:
-    """Reduce any windows that lie whole in the source into the target, and return that."""
+    """Reduce windows that lie in the source all at once into the target, and return that."""
     planes, rows, columns = windows
     if planes != Window(planes.length, planes.length):
         made = tile.new((planes.outputs, *source.shape[1:]), target.dtype, source.per_chunk)
