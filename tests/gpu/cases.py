@@ -242,7 +242,7 @@ RASTER_CASES = [
     raster("chords", dilate, "uint8", (2, 13, 21), ball(2)),
     raster("chords", erode, "int16", (22, 37), ball(15), border="wrap", nodata=-1),
     raster("chords", dilate, "uint8", (4, 6, 7), ball(5, 3), border="constant", cval=200),
-    raster("keep", opening, "int16", (13, 17), ball(2), iterations=2, nodata=0, **KEEP),
+    raster("chain", opening, "int16", (13, 17), ball(2), iterations=2, nodata=0, **KEEP),
     raster("box", closing, "float32", (6, 7, 9), np.ones((3, 2, 3)), nodata=np.nan),
     RasterCase("holes", sobel3x3, "uint8", [(2, 9, 14)], {"border": "wrap", "nodata": 0}),
 ]
@@ -256,7 +256,7 @@ MASKED_CASES = [
     raster("network", pool2d, "int32", (9, 14), 3, mode="median", nodata=4, **FILTER),
     raster("search", pool1d, "uint8", (3, 100), 30, mode="majority"),
     raster("sorted", pool2d, "float32", (36, 40), 18, mode="median"),
-    raster("keep", closing, "uint8", (20, 25), ball(7), **KEEP),
+    raster("chain", closing, "uint8", (20, 25), ball(7), **KEEP),
 ]
 
 #: As large inputs, these are loaded and stored in packs.

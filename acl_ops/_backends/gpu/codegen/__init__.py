@@ -1,6 +1,6 @@
-"""Writes the text of programs: specialisations of the kernel files, and kernels for fused chains.
+"""Writes the text of programs: specialisations of the kernel files, and kernels for pipelines.
 
-`programs.py` assembles the source of any program. The other modules serve fused chains:
+`programs.py` assembles the source of any program. The other modules serve pipelines:
 
 1. `lowering.py` turns a `Pipeline` into the graph of `fields.py`, with `formulas.py` for the
    pointwise operators and `slides.py` for the window operators.

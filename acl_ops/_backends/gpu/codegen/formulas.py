@@ -5,9 +5,7 @@ from collections.abc import Sequence
 from acl_ops._backends.gpu.codegen.fields import Fields
 from acl_ops._backends.gpu.codegen.programs import TAGS
 from acl_ops._core import dtypes
-from acl_ops._core.pipeline.pointwise import COMPARISONS
-from acl_ops._core.pipeline.pointwise import Arithmetic
-from acl_ops._core.pipeline.pointwise import Floor, Logical, Polar
+from acl_ops._core.pipeline.pointwise import COMPARISONS, Arithmetic, Floor, Logical, Polar
 from acl_ops._core.task import Task
 
 _RELATIONS = dict(zip(COMPARISONS, ("<", "<=", ">", ">=", "==", "!="), strict=True))

@@ -5,13 +5,11 @@ from typing import Any, TypeAlias
 
 from acl_ops._backends.gpu.codegen import formulas, slides
 from acl_ops._backends.gpu.codegen.fields import Fields
-from acl_ops._core.pipeline.pointwise import Arithmetic
-from acl_ops._core.pipeline.stages import Pipeline
-from acl_ops._core.pipeline.stages import Stage
 from acl_ops._core.op import Op
-from acl_ops._core.ops.filters import Morphology, Sobel
-from acl_ops._core.pipeline.pointwise import Floor, Logical, Polar
-from acl_ops._core.pipeline.pooling import Pool
+from acl_ops._core.pipeline.correlate import Correlate
+from acl_ops._core.pipeline.pointwise import Arithmetic, Floor, Logical, Polar
+from acl_ops._core.pipeline.pooling import Reduce
+from acl_ops._core.pipeline.stages import Pipeline
 
 #: Takes a stage's task and sources, and returns its results, or None to leave it external.
 _Lowering: TypeAlias = Callable[[Fields, Any, Sequence[int]], list[int] | None]
@@ -21,24 +19,30 @@ _LOWERINGS: dict[type[Op], _Lowering] = {
     Floor: formulas.floor,
     Logical: formulas.logical,
     Polar: formulas.polar,
-    Pool: slides.pool,
-    Morphology: slides.morphology,
-    Sobel: slides.sobel,
+    Reduce: slides.pool,
+    Correlate: slides.sobel,
 }
 
 
-def knows(op: Op) -> bool:
-    return type(op) in _LOWERINGS
+def lower(
+    pipeline: Pipeline, order: Sequence[int], fuses_windows: bool
+) -> tuple[Fields, list[int]]:
+    """The fields of a pipeline, which begin with its inputs, and the nodes of its results.
 
-
-def lower(pipeline: Pipeline, order: Sequence[int]) -> tuple[Fields, list[int]]:
-    """The fields of a pipeline, which begin with its inputs, and the nodes of its results."""
+    Unless it `fuses_windows`, every stage that has windows is external.
+    """
     fields, values = Fields(order), pipeline.values
     nodes = {value: fields.stored(values[value]) for value in pipeline.inputs}
     for number, value in enumerate(pipeline.numbers):
-        nodes[value] = fields.number(number, values[value].dtype)
-    for stage in pipeline.stages:
-        nodes |= zip(stage.targets, _lowered(fields, stage, nodes), strict=True)
+        if value in pipeline.constants:
+            nodes[value] = fields.constant(pipeline.constants[value], values[value].dtype)
+        else:
+            nodes[value] = fields.number(number, values[value].dtype)
+    for task, sources, targets in pipeline.stages:
+        given, made = [nodes[source] for source in sources], None
+        if type(task.op) in _LOWERINGS and (fuses_windows or not task.windows):
+            made = _LOWERINGS[type(task.op)](fields, task, given)
+        nodes |= zip(targets, made or fields.add_external(task, given), strict=True)
 
     results: list[int] = []
     for value in pipeline.results:
@@ -49,16 +53,3 @@ def lower(pipeline: Pipeline, order: Sequence[int]) -> tuple[Fields, list[int]]:
             node = fields.new(copy)
         results.append(node)
     return fields, results
-
-
-def _lowered(fields: Fields, stage: Stage, nodes: dict[int, int]) -> list[int]:
-    """Add the fields of one stage, and return its results. `nodes` has those of earlier values."""
-    task, sources = stage.task, [nodes[source] for source in stage.sources]
-    if (results := _LOWERINGS[type(task.op)](fields, task, sources)) is None:
-        if stage.kept in (None, stage.sources[0]):
-            return fields.add_external(task, sources)
-        without_keep = task.op.but(holes=task.op.holes._replace(keep=False))
-        results = fields.add_external(task._replace(op=without_keep), sources)
-    if stage.kept is None:
-        return results
-    return [slides.keep_missing(fields, task.op, nodes[stage.kept], results[0])]

@@ -1,6 +1,6 @@
-"""Pooling, morphology and Sobel as slides along one axis after another.
+"""Reduce and Sobel as slides along one axis after another.
 
-Each function returns None for what its operator's own kernels do better, or alone can do.
+Each function returns None for what its primitive's own kernels do better, or alone can do.
 """
 
 from collections import defaultdict
@@ -11,15 +11,15 @@ from math import nan, prod
 import numpy as np
 from numpy.typing import NDArray
 
+from acl_ops._backends import matching
 from acl_ops._backends.gpu.codegen.fields import Fields, Slide, narrowest
 from acl_ops._backends.gpu.codegen.formulas import DIVISION, extreme
 from acl_ops._backends.gpu.codegen.programs import TAGS, literal
 from acl_ops._core import dtypes, ranges
 from acl_ops._core.geometry import Border, Window
-from acl_ops._core.op import Summary
 from acl_ops._core.operand import Operand
-from acl_ops._core.ops.filters import Morphology, Sobel
-from acl_ops._core.pipeline.pooling import Pool
+from acl_ops._core.pipeline.correlate import Correlate
+from acl_ops._core.pipeline.pooling import Reduce
 from acl_ops._core.statistics import COUNT, Extreme, Spread, Total
 from acl_ops._core.task import Task
 
@@ -29,19 +29,8 @@ _LONGEST_SIDE = 33
 _LARGEST_FOOTPRINT = 81
 
 
-def morphology(fields: Fields, task: Task[Morphology], sources: Sequence[int]) -> list[int] | None:
-    inputs, results = task.inputs, [*sources]
-    for op in task.op.passes(task.windows):
-        windows = op.windows(inputs)
-        outputs = op.outputs(inputs, windows)
-        if (pooled := pool(fields, Task(op, inputs, outputs, windows), results)) is None:
-            return None
-        inputs, results = outputs, pooled
-    return results
-
-
-def pool(fields: Fields, task: Task[Pool], sources: Sequence[int]) -> list[int] | None:
-    op, (x,), result = task.op.as_basic() or task.op, sources, task.outputs[0].dtype
+def pool(fields: Fields, task: Task[Reduce], sources: Sequence[int]) -> list[int] | None:
+    op, (x,), result = matching.simplified(task.op), sources, task.outputs[0].dtype
     if not _suits(op, task.windows, task.inputs[0], result):
         return None
     windows = _Windows(fields, op, task.windows, x)
@@ -55,25 +44,21 @@ def pool(fields: Fields, task: Task[Pool], sources: Sequence[int]) -> list[int] 
         y = fields.cast(windows.counts(), result)
     if op.least_count:
         y = _marked(fields, op, windows.are_filled(), y)
+    if op.holes.keep and windows.valid is not None:
+        y = _marked(fields, op, windows.valid, y)
     return [y]
 
 
-def keep_missing(fields: Fields, op: Summary, x: int, y: int) -> int:
-    """Add a field that is `y`, but missing wherever `x` is."""
-    valid = _validity(fields, x, op.holes.nodata, op.omit_nan)
-    return y if valid is None else _marked(fields, op, valid, y)
-
-
-def _marked(fields: Fields, op: Summary, valid: int, y: int) -> int:
+def _marked(fields: Fields, op: Reduce, valid: int, y: int) -> int:
     """Add a field that is `y` where `valid` is true, and elsewhere the operator's filler."""
     dtype = fields[y].dtype
     filler = fields.constant(op.filler(dtype), dtype)
     return fields.formula(dtype, "{0} ? {1} : {2}", valid, y, filler)
 
 
-def sobel(fields: Fields, task: Task[Sobel], sources: Sequence[int]) -> list[int] | None:
+def sobel(fields: Fields, task: Task[Correlate], sources: Sequence[int]) -> list[int] | None:
     op, (x,), result = task.op, sources, task.outputs[0].dtype
-    if not _takes_border(op.border, task.windows):
+    if not (op.is_sobel and _takes_border(op.border, task.windows)):
         return None
     copies = op.border.mode if op.border.copies else None
     slides = [
@@ -107,7 +92,7 @@ def _takes_border(border: Border | None, windows: Sequence[Window]) -> bool:
     )
 
 
-def _suits(op: Pool, windows: Sequence[Window], x: Operand, result: str) -> bool:
+def _suits(op: Reduce, windows: Sequence[Window], x: Operand, result: str) -> bool:
     """Whether a pooling can be written as slides, and is small enough to gain from that."""
     sides = [window.size for window in windows]
     if max(sides) > _LONGEST_SIDE or (op.footprint and prod(sides) > _LARGEST_FOOTPRINT):
@@ -137,7 +122,7 @@ def _validity(fields: Fields, x: int, nodata: float | None, omits_nan: bool) -> 
 class _Windows:
     """Adds the fields for the statistics of one pooling's windows. Methods return nodes."""
 
-    def __init__(self, fields: Fields, op: Pool, windows: Sequence[Window], x: int) -> None:
+    def __init__(self, fields: Fields, op: Reduce, windows: Sequence[Window], x: int) -> None:
         self._fields, self._op, self._x = fields, op, x
         copies = op.border.mode if op.border and op.border.copies else None
         slides = [
@@ -149,7 +134,8 @@ class _Windows:
         self._slides = [slides[k] for k in order]
         self._footprint = op.footprint and op.footprint.cells.transpose(order)
         self._cells = prod(window.size for window in windows)
-        self._valid = _validity(fields, x, op.holes.nodata, op.omit_nan)
+        #: Which cells are valid, or None if all must be.
+        self.valid = _validity(fields, x, op.holes.nodata, op.omit_nan)
         cval = op.border and op.border.value
         self._cval = None if cval is None or op.is_missing(cval) else cval
 
@@ -161,17 +147,17 @@ class _Windows:
     def counts(self, slides: Sequence[Slide] | None = None) -> int:
         """The number of valid cells in each window, or of all the cells inside other `slides`."""
         fields, one = self._fields, self._fields.constant(1, "bool")
-        cells = one if self._valid is None or slides else self._valid
+        cells = one if self.valid is None or slides else self.valid
         fill = fields.constant(self._cval is not None, "bool")
         return self._summed(cells, fill, (0, 1), slides)
 
     def are_filled(self) -> int:
         """Whether each window has enough valid cells."""
         fields, least = self._fields, self._op.least_count
-        if least > 1 or self._valid is None:
+        if least > 1 or self.valid is None:
             return fields.formula("bool", f"{{0}} >= {least}", self.counts())
         return self._folded(
-            "{0} | {1}", self._valid, fields.constant(self._cval is not None, "bool")
+            "{0} | {1}", self.valid, fields.constant(self._cval is not None, "bool")
         )
 
     def totals(self, statistic: Total, result: str) -> int:
@@ -260,7 +246,7 @@ class _Windows:
             slide._replace(window=w._replace(length=len(w.extent(True)), before=0, after=0))
             for slide, w in ((slide, slide.window) for slide in self._slides)
         ]
-        if self._valid is None:
+        if self.valid is None:
             return self.counts(padded)
         counts = self.counts(), self.counts(padded), self.counts(self._slides)
         return self._fields.formula(narrowest(0, self._cells), "{0} + ({1} - {2})", *counts)
@@ -271,8 +257,8 @@ class _Windows:
         cells = term(self._x)
         dtype = fields[cells].dtype
         fill = fields.constant(neutral, dtype)
-        if self._valid is not None:
-            cells = fields.formula(dtype, "{0} ? {1} : {2}", self._valid, cells, fill)
+        if self.valid is not None:
+            cells = fields.formula(dtype, "{0} ? {1} : {2}", self.valid, cells, fill)
         if self._cval is not None:
             fill = term(fields.constant(self._cval, fields[self._x].dtype))
         return cells, fill

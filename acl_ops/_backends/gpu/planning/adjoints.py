@@ -9,10 +9,11 @@ from acl_ops._backends.gpu.planning.arrays.cell_rule import CellRule
 from acl_ops._backends.gpu.planning.arrays.kernel_args import KernelArgs
 from acl_ops._backends.gpu.planning.arrays.volume_programs import VolumeProgram
 from acl_ops._backends.gpu.planning.arrays.volumes import VolumeOperands
-from acl_ops._backends.gpu.planning.stencils import in_sobel_order
+from acl_ops._backends.gpu.planning.correlate import in_sobel_order
 from acl_ops._backends.gpu.views import PACK
 from acl_ops._core.geometry import Window
-from acl_ops._core.pipeline.adjoints import ChoiceAdjoint, SobelAdjoint, SumAdjoint
+from acl_ops._core.gradients.weighted import CorrelateAdjoint
+from acl_ops._core.pipeline.adjoints import ChoiceAdjoint, SumAdjoint
 from acl_ops._core.task import Task
 
 #: The values of the kernel's macro ADJOINT, which says what a cell gets from a window.
@@ -42,10 +43,13 @@ def total(builder: Builder, task: Task[SumAdjoint], operands: VolumeOperands) ->
     _launch(builder, task, operands, kind, count_padding=task.op.count_padding)
 
 
-def sobel(builder: Builder, task: Task[SobelAdjoint], operands: VolumeOperands) -> None:
-    mode = task.op.border.mode
-    kind: Defines = {"ADJOINT": "SOBEL", "MIRRORS": mode == "mirror"}
-    kind["COPIES"] = mode in ("replicate", "mirror")
+def sobel(builder: Builder, task: Task[CorrelateAdjoint], operands: VolumeOperands) -> None:
+    border = task.op.of.border
+    kind: Defines = {
+        "ADJOINT": "SOBEL",
+        "MIRRORS": border.mode == "mirror",
+        "COPIES": border.copies,
+    }
     _launch(builder, task, in_sobel_order(operands), kind)
 
 
@@ -85,7 +89,7 @@ def _launch(
     rule = CellRule(counts_padding=count_padding)
     wide = kernel_args.needs_wide(operands, rule)
     backward = operands._replace(
-        x=operands.y, y=operands.x, second=None, inner=operands.inner // lanes
+        x=operands.y, y=operands.x, extra_results=(), inner=operands.inner // lanes
     )
     tiles = 1, -(-windows[0].length // height), -(-windows[1].length // width)
     args = kernel_args.args_of(backward, rule, wide, lengths=tiles)

@@ -1,24 +1,28 @@
 """The entry to planning: chooses the planner for a task, and stages its operands."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
+from acl_ops._backends import matching
 from acl_ops._backends.gpu.launches import GROUP, Builder, Schedule
-from acl_ops._backends.gpu.planning import adjoints, fusion, general, pointwise, staging, stencils
+from acl_ops._backends.gpu.planning import adjoints, correlate, pipelines, pointwise, staging
 from acl_ops._backends.gpu.planning.arrays import volumes
 from acl_ops._backends.gpu.planning.arrays.volumes import VolumeOperands
-from acl_ops._backends.gpu.planning.general import Planner
+from acl_ops._backends.gpu.planning.pipelines import Planner
+from acl_ops._backends.gpu.planning.rank import ranks
 from acl_ops._backends.gpu.planning.reduce import pooling
 from acl_ops._backends.gpu.views import View
 from acl_ops._core.errors import BackendError
-from acl_ops._core.ops.fused import Fused
+from acl_ops._core.gradients.weighted import CorrelateAdjoint
 from acl_ops._core.layout import Layout
 from acl_ops._core.op import Op
-from acl_ops._core.pipeline.adjoints import ChoiceAdjoint, PolarAdjoint, SobelAdjoint, SumAdjoint
-from acl_ops._core.ops.filters import Cross, Morphology, Sobel
+from acl_ops._core.ops.fused import Fused, unfold
+from acl_ops._core.pipeline.adjoints import ChoiceAdjoint, PolarAdjoint, SumAdjoint
+from acl_ops._core.pipeline.correlate import Correlate
+from acl_ops._core.pipeline.lowering import Composite, lower
 from acl_ops._core.pipeline.pointwise import Floor, Logical, Polar
-from acl_ops._core.pipeline.pooling import Pool
+from acl_ops._core.pipeline.pooling import Rank, Reduce
 from acl_ops._core.task import Task
 
 
@@ -31,38 +35,34 @@ def _on_volumes(plan: Callable[[Builder, Task[Any], VolumeOperands], None]) -> P
     return planner
 
 
-def _morphology(
-    builder: Builder, task: Task[Morphology], inputs: list[View], outputs: list[View]
-) -> None:
-    if task.op.iterations:
-        _on_volumes(stencils.morphology)(builder, task, inputs, outputs)
-    else:
-        pointwise.copy(builder, inputs[0], outputs[0])
-
-
-#: The planners of basic operators. `_GENERAL_PLANNERS` has those for all others.
+#: The planner of each primitive but Arithmetic, for which kernels are generated.
 _PLANNERS: dict[type[Op], Planner] = {
     Floor: pointwise.floor,
     Logical: pointwise.logical,
     Polar: pointwise.polar,
-    Pool: _on_volumes(pooling.pool),
-    Morphology: _morphology,
-    Cross: _on_volumes(stencils.cross),
-    Sobel: _on_volumes(stencils.sobel),
+    Reduce: _on_volumes(pooling.pool),
+    Rank: _on_volumes(ranks.pool),
+    Correlate: _on_volumes(correlate.plan),
     ChoiceAdjoint: _on_volumes(adjoints.choice),
     SumAdjoint: _on_volumes(adjoints.total),
-    SobelAdjoint: _on_volumes(adjoints.sobel),
+    CorrelateAdjoint: _on_volumes(adjoints.sobel),
     PolarAdjoint: pointwise.polar_adjoint,
 }
+
+
+def _has_kernel(op: Op) -> bool:
+    """Whether one of the planners takes this Op, so that it need not be lowered."""
+    return op.is_of_plain_sobel if isinstance(op, CorrelateAdjoint) else type(op) in _PLANNERS
 
 
 def refusal(task: Task[Any]) -> str | None:
     """Why no GPU kernel can run `task`, or None if one can."""
     op = task.op
     if isinstance(op, Fused):
-        return None if fusion.takes(op.graph, task.inputs) else "the chain is too wide for a kernel"
-    is_tuned = op.is_basic and len(op.axes) <= 2
-    if type(op) in (_PLANNERS if is_tuned else _GENERAL_PLANNERS):
+        fits = pipelines.can_fuse(op.graph, task.inputs)
+        return None if fits else "the chain is too wide for a kernel"
+    # Generated kernels need an axis.
+    if _has_kernel(op) or (isinstance(op, Composite) and task.outputs[0].shape):
         return None
     return f"there are no GPU kernels for {type(op).__name__}; use backend='array_api'"
 
@@ -80,7 +80,7 @@ def schedule(
     if not isinstance(task.op, Fused):
         return _scheduled(task, layouts, clobbers, group)
     blank = task._replace(op=task.op.but(numbers=()))
-    return fusion.with_numbers(chain_schedule(blank, tuple(layouts), clobbers, group), task.op)
+    return pipelines.with_numbers(chain_schedule(blank, tuple(layouts), clobbers, group), task.op)
 
 
 def _scheduled(task: Task[Any], layouts: Sequence[Layout], clobbers: bool, group: int) -> Schedule:
@@ -105,23 +105,24 @@ def _plan(
     clobbers: bool = False,
 ) -> None:
     """Add a task's launches, between the copies to and from any staged operands."""
-    if basic := task.op.as_basic():
-        task = task._replace(op=basic)
-    staged = staging.stand_ins(builder, task, inputs, outputs, clobbers)
+    pipeline, is_chain = None, isinstance(task.op, Fused)
+    if is_chain:
+        pipeline = unfold(task.op.graph, task.inputs)
+    elif not _has_kernel(task.op):
+        pipeline = lower(task, has_kernel=_has_kernel)
+        if (only := pipelines.only_task(pipeline)) and _has_kernel(only.op):
+            task, pipeline = only, None
+
+    staged = staging.stand_ins(builder, task, inputs, outputs, clobbers, pipeline is None)
     for x in inputs:
         if x.slot in staged:
             staging.transfer(builder, x, staged[x.slot])
-    used = ([staged.get(x.slot, x) for x in side] for side in (inputs, outputs))
-    (_PLANNERS if basic else _GENERAL_PLANNERS)[type(task.op)](builder, task, *used)
+    sources, targets = ([staged.get(x.slot, x) for x in side] for side in (inputs, outputs))
+    if pipeline is None:
+        task = task._replace(op=matching.simplified(task.op))
+        _PLANNERS[type(task.op)](builder, task, sources, targets)
+    else:
+        pipelines.plan(_plan, builder, pipeline, sources, targets, fuses_windows=is_chain)
     for y in outputs:
         if y.slot in staged:
             staging.transfer(builder, staged[y.slot], y)
-
-
-# These planners call `_plan` for parts of their work, so they are entered after it.
-_PLANNERS[Fused] = partial(fusion.plan, _plan)
-_GENERAL_PLANNERS: dict[type[Op], Planner] = {
-    Pool: _on_volumes(pooling.pool),
-    Morphology: partial(general.morphology, _plan),
-    Sobel: _on_volumes(general.sobel),
-}

@@ -9,23 +9,27 @@ from acl_ops._backends.gpu.planning import pointwise
 from acl_ops._backends.gpu.planning.arrays import volumes
 from acl_ops._backends.gpu.views import View, dense_view
 from acl_ops._core import layout
-from acl_ops._core.ops.fused import Fused
 from acl_ops._core.task import Task
 
 
 def stand_ins(
-    builder: Builder, task: Task[Any], inputs: list[View], outputs: list[View], clobbers: bool
+    builder: Builder,
+    task: Task[Any],
+    inputs: list[View],
+    outputs: list[View],
+    clobbers: bool,
+    is_primitive: bool,
 ) -> dict[int, View]:
     """The stand-ins, by slot, for the operands that kernels cannot take.
 
-    For window kernels, ever more operands are tried until the axes merge into those of a volume,
-    as they always do with all staged.
+    For a primitive with windows, ever more operands are tried until the axes merge into those of a
+    volume, as they always do with all staged.
     """
     images, others = volumes.images_and_others(task, inputs, outputs)
     needed = [*filter(_is_unreadable, images)]
     if clobbers or any(map(_is_unreadable, others)):
         needed += others
-    if isinstance(task.op, Fused) or not task.op.axes:
+    if not (is_primitive and task.op.axes):
         return {view.slot: _stage(builder, view, _memory_order(view, ())) for view in needed}
     order = _memory_order(images[0], task.op.axes)
 

@@ -13,9 +13,9 @@ from acl_ops._backends.gpu.runtimes.host_device import Host, host
 from acl_ops._backends.gpu.views import PACK
 from acl_ops._core import layout, partials, pieces
 from acl_ops._core.errors import BackendError
-from acl_ops._core.ops.fused import Fused
 from acl_ops._core.layout import Layout
 from acl_ops._core.operand import replaced
+from acl_ops._core.ops.fused import Fused
 from acl_ops._core.partials import Patch
 from acl_ops._core.pieces import Stretch
 from acl_ops._core.report import Report, configuring

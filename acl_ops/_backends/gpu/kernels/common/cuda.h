@@ -9,6 +9,7 @@ typedef unsigned long long ULong;
 #define GLOBAL
 #define LOCAL __shared__
 #define SHARED
+#define TABLE static __device__ const
 #define INLINE static __device__ __forceinline__
 
 #define INPUT_ARGUMENT(n) const uchar *input_##n,

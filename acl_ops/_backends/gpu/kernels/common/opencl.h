@@ -11,6 +11,7 @@ typedef ulong ULong;
 #define GLOBAL __global
 #define LOCAL __local
 #define SHARED __local  // What a pointer to LOCAL memory points to.
+#define TABLE __constant
 // Without its optimiser, a CPU device keeps each inlined call's variables for every thread of a
 // group, which can outgrow its stack.
 #if defined(__NO_INLINE__) && !PTX

@@ -66,22 +66,10 @@ KERNEL(chords) {
         }
         Result results[WIDTH];
         UNROLLED(column, WIDTH) {
+            const Dims5 at = column_of(position_in_run(run, nth), column);
             results[column].bits = ENCODE(Y, best[nth][column].state.total);
-            results[column].is_missing = !best[nth][column].has_cell && args->rule.least_count;
+            results[column].is_missing = is_missing(best[nth][column].has_cell, source, at, args);
         }
         store(targets, position_in_run(run, nth), results, args);
     }
 }
-
-#if !UNROLLS
-// Makes each finished result missing where x's own cell is.
-KERNEL(keep) {
-    const KernelArgs *args = &p.args;
-    if (ITEM >= args->items) return;
-    const Source source = SOURCE;
-    const Targets targets = TARGETS;
-    const Dims5 at = locate(ITEM, args);
-    const Result missing = {0, true};
-    if (is_missing(1, source, at, args)) store(targets, at, &missing, args);
-}
-#endif

@@ -1,26 +1,23 @@
-// One pass of an iterated cross: a cell and the four that are an arm away, clamped to the image.
+// The extreme under a dilated cross: a cell and the four that are an arm away, clamped to the image.
 
-INLINE State clamped_cell(GLOBAL const uchar *x, Dims5 at, Index down, Index right,
-                          const KernelArgs *args) {
-    at.cells[1] = max(min(at.cells[1] + down, ROW_AXIS.length - 1), (Index)0);
-    at.cells[2] = max(min(at.cells[2] + right, COLUMN_AXIS.length - 1), (Index)0);
-    const Index index = at.cells[1] * ROW_AXIS.weight + at.cells[2] * COLUMN_AXIS.weight;
-    return lift(ELEMENT(X, x, offset_of(at, args->x)), index);
+INLINE Index clamped_tap(Index output, const int tap, const KernelWindow axis) {
+    const Index cell = output - axis.before + tap * axis.dilation.value;
+    return max(min(cell, axis.length - 1), (Index)0);
+}
+
+INLINE State tap_of(GLOBAL const uchar *x, Dims5 at, const int row, const int column,
+                    const KernelArgs *args) {
+    at.cells[1] = clamped_tap(at.cells[1], row, ROW_AXIS);
+    at.cells[2] = clamped_tap(at.cells[2], column, COLUMN_AXIS);
+    return lift(ELEMENT(X, x, offset_of(at, args->x)), 0);
 }
 
 KERNEL(arms) {
     const KernelArgs known = with_known_fields(p.args), *args = &known;
     if (ITEM >= args->items) return;
     const Dims5 at = locate(ITEM, args);
-    Dims5 centre = at;
-    centre.cells[1] += p.crop, centre.cells[2] += p.crop;
-    State all = clamped_cell(INPUT(0), centre, 0, 0, args);
-    all = merge(all, clamped_cell(INPUT(0), centre, -p.arm, 0, args));
-    all = merge(all, clamped_cell(INPUT(0), centre, p.arm, 0, args));
-    all = merge(all, clamped_cell(INPUT(0), centre, 0, -p.arm, args));
-    all = merge(all, clamped_cell(INPUT(0), centre, 0, p.arm, args));
+    State all = tap_of(INPUT(0), at, 1, 1, args);
+    all = merge(all, merge(tap_of(INPUT(0), at, 0, 1, args), tap_of(INPUT(0), at, 2, 1, args)));
+    all = merge(all, merge(tap_of(INPUT(0), at, 1, 0, args), tap_of(INPUT(0), at, 1, 2, args)));
     TARGET(X, OUTPUT(0), offset_of(at, args->y)) = ENCODE(X, all.total);
-#if INDICES
-    TARGET(INDEX, OUTPUT(1), offset_of(at, args->y)) = (BITS(INDEX))all.index;
-#endif
 }

@@ -58,7 +58,7 @@ def width_for(operands: VolumeOperands, taps: int) -> int:
     """How many columns of so many `taps` a thread takes, so as to load and store packs."""
     x, y, window = operands.x.values, operands.y.values, operands.windows[2]
     strides_inside = window.outputs * window.stride <= window.length
-    if operands.second or not strides_inside or window.stride > _LONGEST_PACKED_STRIDE:
+    if operands.extra_results or not strides_inside or window.stride > _LONGEST_PACKED_STRIDE:
         return 1
     cells = PACK // x.itemsize
     width = min(cells // gcd(cells, window.stride), PACK // y.itemsize)
@@ -156,9 +156,9 @@ def launch(
     defines = _DEFAULT_DEFINES | {"MASKED": operands.x.mask is not None}
     x, y = operands.x, operands.y
     inputs = [x.values.start, *more_inputs, *([x.mask.start] if x.mask else [])]
-    outputs = [volume.start for volume in (y.values, operands.second, y.mask) if volume]
+    outputs = [volume.start for volume in (*operands.outputs, y.mask) if volume]
     defines["LAST_INPUT"] = f"INPUT({len(inputs) - 1})"
-    defines["SECOND_OUTPUT"] = f"OUTPUT({1 if operands.second else 0})"
+    defines["SECOND_OUTPUT"] = f"OUTPUT({1 if operands.extra_results else 0})"
     defines["LAST_OUTPUT"] = f"OUTPUT({len(outputs) - 1})"
     builder.launch(
         program.name,

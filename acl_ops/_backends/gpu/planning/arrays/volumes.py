@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from math import prod
 from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from acl_ops._backends.gpu.launches import Builder, Start
 from acl_ops._backends.gpu.views import View
 from acl_ops._core import layout
@@ -83,17 +86,22 @@ class VolumeOperands(NamedTuple):
     channels: bool
     x: MaskedVolume
     y: MaskedVolume
-    #: Indices or a second gradient, with the strides of `y`.
-    second: Volume | None
+    #: Indices, or the results of further filters. They have the strides of `y`.
+    extra_results: tuple[Volume, ...]
 
     @property
     def windows(self) -> list[Window]:
         return [axis.window for axis in self.axes]
 
     @property
+    def numbers(self) -> tuple[int, ...]:
+        """The position of each axis among the Op's axes, which is -1 for one that is unused."""
+        return tuple(-1 if axis.number is None else axis.number for axis in self.axes)
+
+    @property
     def outputs(self) -> list[Volume]:
-        """The values, and the second result if there is one."""
-        return [self.y.values, self.second] if self.second else [self.y.values]
+        """All the results but a mask."""
+        return [self.y.values, *self.extra_results]
 
     @property
     def results(self) -> int:
@@ -108,7 +116,7 @@ class VolumeOperands(NamedTuple):
             axes=tuple(self.axes[k] for k in order),
             x=self.x.reordered(order),
             y=self.y.reordered(order),
-            second=self.second and self.second.reordered(order),
+            extra_results=tuple(volume.reordered(order) for volume in self.extra_results),
         )
 
     def with_windows(self, windows: Sequence[Window]) -> "VolumeOperands":
@@ -135,6 +143,12 @@ class VolumeOperands(NamedTuple):
 def ending_with(k: int) -> list[int]:
     """The order of the three axes that moves only axis `k`, to the end."""
     return sorted(range(3), key=k.__eq__)
+
+
+def along_axes(taps: NDArray[Any], numbers: Sequence[int]) -> NDArray[Any]:
+    """A footprint or weights with three dimensions, for the axes of `VolumeOperands.numbers`."""
+    unused = [k for k, number in enumerate(numbers) if number < 0]
+    return np.expand_dims(taps.transpose([n for n in numbers if n >= 0]), unused)
 
 
 def images_and_others(
@@ -167,7 +181,7 @@ def try_operands(task: Task[Any], inputs: list[View], outputs: list[View]) -> Vo
     order = arrange(shape, [*steps, results[0]], op.axes)
     numbers, channels = [*map(op.axes.index, order.axes)], order.channels is not None
     batch = [order.channels, *order.batch] if order.channels else order.batch
-    if len(batch) > 2 or results[0] != results[-1]:
+    if len(batch) > 2 or any(each != results[0] for each in results):
         return None
     inner, outer = [*batch, *[Extent(1, (0,) * len(views))] * 2][:2]
 
@@ -194,5 +208,5 @@ def try_operands(task: Task[Any], inputs: list[View], outputs: list[View]) -> Vo
     ]
     x = MaskedVolume(*volumes[: len(inputs)])
     y = MaskedVolume(volumes[len(inputs)], volumes[-1] if is_masked else None)
-    second = volumes[len(inputs) + 1] if len(results) > 1 else None
-    return VolumeOperands(outer.length, tuple(axes), inner.length, channels, x, y, second)
+    extra_results = tuple(volumes[len(inputs) + 1 : len(views) - is_masked])
+    return VolumeOperands(outer.length, tuple(axes), inner.length, channels, x, y, extra_results)

@@ -6,14 +6,16 @@ from operator import le
 
 from acl_ops._backends.gpu.codegen.programs import TAGS, Defines
 from acl_ops._backends.gpu.launches import Builder
-from acl_ops._backends.gpu.planning.arrays import kernel_args, volume_programs
+from acl_ops._backends.gpu.planning.arrays import cell_rule, kernel_args, volume_programs
 from acl_ops._backends.gpu.planning.arrays.cell_rule import CellRule
 from acl_ops._backends.gpu.planning.arrays.kernel_args import PlainParameters
 from acl_ops._backends.gpu.planning.arrays.volume_programs import RUN, VolumeProgram
 from acl_ops._backends.gpu.planning.arrays.volumes import VolumeOperands
 from acl_ops._backends.gpu.planning.rank import sorting
 from acl_ops._core import dtypes
+from acl_ops._core.pipeline.pooling import Rank
 from acl_ops._core.statistics import MEDIAN, Statistic
+from acl_ops._core.task import Task
 
 #: The usual windows, each with a program that also takes any window inside it. The keys of the
 #: largest fill the registers if they have 8 bytes.
@@ -29,14 +31,9 @@ _FEWEST_SEARCHERS = 2**16
 _MOST_READS = 2**36
 
 
-def pool(
-    builder: Builder,
-    statistic: Statistic,
-    source: str,
-    result: str,
-    operands: VolumeOperands,
-    rule: CellRule,
-) -> None:
+def pool(builder: Builder, task: Task[Rank], operands: VolumeOperands) -> None:
+    statistic, source, result = task.op.statistic, task.inputs[0].dtype, task.outputs[0].dtype
+    rule = cell_rule.rule_of(task.op, source, result)
     defines = _defines(statistic, source, result)
     program = VolumeProgram(
         statistic.name, ("rank/keys.h",), defines, kernel_args.needs_wide(operands, rule)

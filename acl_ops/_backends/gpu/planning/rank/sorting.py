@@ -18,7 +18,7 @@ from acl_ops._backends.gpu.planning.reduce import lines
 from acl_ops._backends.gpu.planning.reduce.accumulators import Accumulator
 from acl_ops._core import dtypes
 from acl_ops._core.operand import Operand
-from acl_ops._core.pipeline.pooling import Pool, Sliding
+from acl_ops._core.pipeline.pooling import Reduce, Sliding
 from acl_ops._core.statistics import COUNT, MAJORITY, MAX, Statistic
 from acl_ops._core.task import task_of
 
@@ -128,7 +128,7 @@ class _Sorter(NamedTuple):
         """
         windows, places = parameters.args.items, 1 << parameters.shift
         dtype = "int64" if self.program.wide else "int32"
-        op = Pool(axes=(1,), statistic=MAX, sliding=(Sliding(None),), indices=True)
+        op = Reduce(axes=(1,), statistic=MAX, sliding=(Sliding(None),), indices=True)
         task = task_of(op, [Operand((windows, places), dtype)])
         runs, longest, winners = (self.builder.dense(*each, (0, 1)) for each in task.operands)
         self._launch("measure_runs", parameters, windows * places, Start(runs.slot, 0))

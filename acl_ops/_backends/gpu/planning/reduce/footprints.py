@@ -16,7 +16,12 @@ from acl_ops._backends.gpu.planning.arrays import kernel_args, volume_programs
 from acl_ops._backends.gpu.planning.arrays.cell_rule import CellRule
 from acl_ops._backends.gpu.planning.arrays.kernel_args import KernelArgs
 from acl_ops._backends.gpu.planning.arrays.volume_programs import RUN, VolumeProgram
-from acl_ops._backends.gpu.planning.arrays.volumes import MaskedVolume, VolumeOperands, ending_with
+from acl_ops._backends.gpu.planning.arrays.volumes import (
+    MaskedVolume,
+    VolumeOperands,
+    along_axes,
+    ending_with,
+)
 from acl_ops._backends.gpu.planning.reduce.accumulators import Accumulator
 from acl_ops._core import dtypes
 from acl_ops._core.footprints import Chord, Footprint, footprint_of
@@ -62,7 +67,7 @@ def pool(
     footprint: Footprint,
 ) -> None:
     """Plan a launch for each table, and launches for the chords that read it."""
-    along, levels = _levels(footprint, tuple(axis.number for axis in operands.axes))
+    along, (short_chords, *levels) = _levels(footprint, operands.numbers)
     operands = operands.reordered(ending_with(along))
     *others, window = operands.windows
     unchanged = [Window(w.length, w.length) for w in others]
@@ -74,42 +79,33 @@ def pool(
             operands.scratch(builder, lengths, itemsize),
             operands.x.mask and operands.scratch(builder, lengths, 1),
         )
-        for _ in range(min(len(levels) - 1, 2))
+        for _ in range(min(len(levels), 2))
     ]
-    continues = False
-    for level, chords in enumerate(levels):
-        span = _RADIX**level
-        if level:
-            length, table = extent - (span - 1) * window.dilation, tables[(level - 1) % len(tables)]
-            making = operands._replace(y=table).with_windows(
-                [*unchanged, window._replace(outputs=length, size=span)]
-            )
-            _launch(builder, accumulator, making, rule, [Chord((0, 0, 0), span)], span // _RADIX)
-            window = window._replace(length=length, before=0, after=0)
-            operands = operands._replace(x=table).with_windows([*others, window])
-        _launch(builder, accumulator, operands, rule, chords, span, continues)
-        continues |= bool(chords)
-
-
-def keep_missing(
-    builder: Builder, accumulator: Accumulator, operands: VolumeOperands, rule: CellRule
-) -> None:
-    """Make finished results missing where x's cells are."""
-    operands = operands.with_windows([Window(w.length, w.length) for w in operands.windows])
-    program = _program(accumulator, operands, rule)
-    chords = [_Packed(0, 0)] * _MOST_CHORDS[program.wide]
-    parameters = _Parameters(kernel_args.args_of(operands, rule, program.wide), 0, False, 0, chords)
-    volume_programs.launch(builder, program, "keep", operands, parameters)
+    reading, unfinished, continues = operands, rule._replace(keeps_missing=False), False
+    for level, chords in enumerate(levels, 1):
+        span, table = _RADIX**level, tables[(level - 1) % 2]
+        length = extent - (span - 1) * window.dilation
+        making = reading._replace(y=table).with_windows(
+            [*unchanged, window._replace(outputs=length, size=span)]
+        )
+        _launch(builder, accumulator, making, unfinished, [Chord((0, 0, 0), span)], span // _RADIX)
+        window = window._replace(length=length, before=0, after=0)
+        reading = reading._replace(x=table).with_windows([*others, window])
+        if chords:
+            _launch(builder, accumulator, reading, unfinished, chords, span, continues)
+            continues = True
+    # The launch that reads x comes last, since only that can tell which of x's cells are missing.
+    if short_chords or rule.keeps_missing:
+        _launch(builder, accumulator, operands, rule, short_chords, 1, continues)
 
 
 @lru_cache(maxsize=4)  # Iterations ask again, and an opening has two footprints.
-def _levels(footprint: Footprint, numbers: tuple[int | None, ...]) -> tuple[int, list[list[Chord]]]:
+def _levels(footprint: Footprint, numbers: tuple[int, ...]) -> tuple[int, list[list[Chord]]]:
     """The axis along which a footprint has the fewest chords, and those chords by level.
 
     The chords of level 0 read the input's cells, and those of level n read table n.
     """
-    cells = footprint.cells.transpose([number for number in numbers if number is not None])
-    cells = cells.reshape((1,) * (3 - cells.ndim) + cells.shape)
+    cells = along_axes(footprint.cells, numbers)
     along = min((2, 1, 0), key=lambda k: np.diff(cells, axis=k, prepend=False, append=False).sum())
     chords = footprint_of(cells.transpose(ending_with(along))).chords()
     lengths = Counter(chord.length for chord in chords)
@@ -130,11 +126,6 @@ def _levels(footprint: Footprint, numbers: tuple[int | None, ...]) -> tuple[int,
     return along, levels
 
 
-def _program(accumulator: Accumulator, operands: VolumeOperands, rule: CellRule) -> VolumeProgram:
-    files, wide = ("reduce/reduction.h", "reduce/chords.cl"), kernel_args.needs_wide(operands, rule)
-    return VolumeProgram(accumulator.statistic.name, files, accumulator.defines(small=True), wide)
-
-
 def _launch(
     builder: Builder,
     accumulator: Accumulator,
@@ -144,7 +135,10 @@ def _launch(
     span: int,
     continues: bool = False,
 ) -> None:
-    program = _program(accumulator, operands, rule)
+    files, wide = ("reduce/reduction.h", "reduce/chords.cl"), kernel_args.needs_wide(operands, rule)
+    program = VolumeProgram(
+        accumulator.statistic.name, files, accumulator.defines(small=True), wide
+    )
     packed = [
         _Packed(plane << 16 | row, column << 16 | column + length)
         for (plane, row, column), length in chords
@@ -162,7 +156,7 @@ def _launch(
     width = volume_programs.width_for(operands, run * reads) if unrolls else 1
     args = kernel_args.args_of(operands, rule, program.wide, run, width=width)
     program = volume_programs.specialised(program, operands, args, unrolls, width)
-    for first in range(0, len(packed), most):
+    for first in range(0, max(len(packed), 1), most):
         own = packed[first : first + most]
         filled = own + [_Packed(0, 0)] * (most - len(own))
         parameters = _Parameters(args, span, continues or first > 0, len(own), filled)

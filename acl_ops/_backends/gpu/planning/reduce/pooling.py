@@ -1,61 +1,78 @@
-"""Chooses the kernel for a pooling, by its statistic and the size of its windows."""
+"""Chooses the kernel for a Reduce, by its statistic and the size of its windows."""
 
 from math import prod
 
+from acl_ops._backends import matching
 from acl_ops._backends.gpu.launches import Builder
 from acl_ops._backends.gpu.planning import tiles
-from acl_ops._backends.gpu.planning.arrays import cell_rule
+from acl_ops._backends.gpu.planning.arrays import cell_rule, kernel_args, volume_programs
 from acl_ops._backends.gpu.planning.arrays.cell_rule import CellRule
-from acl_ops._backends.gpu.planning.arrays.volumes import MaskedVolume, Volume, VolumeOperands
-from acl_ops._backends.gpu.planning.rank import ranks
+from acl_ops._backends.gpu.planning.arrays.kernel_args import PlainParameters
+from acl_ops._backends.gpu.planning.arrays.volume_programs import VolumeProgram
+from acl_ops._backends.gpu.planning.arrays.volumes import MaskedVolume, VolumeOperands
 from acl_ops._backends.gpu.planning.reduce import boxes, footprints, lines
 from acl_ops._backends.gpu.planning.reduce.accumulators import STATE_HEADERS, Accumulator
 from acl_ops._core.geometry import Window
-from acl_ops._core.pipeline.pooling import Pool
-from acl_ops._core.statistics import Ranked
+from acl_ops._core.pipeline.pooling import Reduce
 from acl_ops._core.task import Task
 
 #: Colour images have no more channels than this.
 _FEW_CHANNELS = 4
+#: The most steps of `_in_steps` that beat the kernels for windows of any size. A step takes two
+#: passes of little more than a copy each. Those kernels cost about as much as one step on elements
+#: of 4 bytes, and no less on narrower ones.
+_MOST_STEPS_ON_BYTES = 4
 
 
-def pool(builder: Builder, task: Task[Pool], operands: VolumeOperands) -> None:
+def pool(builder: Builder, task: Task[Reduce], operands: VolumeOperands) -> None:
     op, source, result = task.op, task.inputs[0].dtype, task.outputs[0].dtype
     rule = cell_rule.rule_of(op, source, result)
     indices = task.outputs[1].dtype if op.indices else None
     accumulator = Accumulator(op.statistic, source, result, indices)
     accumulator.check_cells(prod(window.most_taps(rule.pads) for window in task.windows))
-    if isinstance(op.statistic, Ranked):
-        ranks.pool(builder, op.statistic, source, result, operands, rule)
+    if border := matching.border_of_cross(op):
+        _cross(builder, accumulator, operands, CellRule() if border.value is None else rule)
     elif op.footprint:
         footprints.pool(builder, accumulator, operands, rule, op.footprint)
-        if rule.keeps_missing:
-            footprints.keep_missing(builder, accumulator, operands, rule)
-    elif op.is_basic:
-        _basic(builder, accumulator._replace(omit_nan=op.omit_nan), operands, rule)
+    elif matching.is_plain_box(op) or matching.is_box_on_constant(op):
+        _plain_box(builder, accumulator._replace(omit_nan=op.omit_nan), operands, rule)
     elif boxes.suit(operands.windows):
         boxes.pool(builder, accumulator, operands, rule)
     else:
         lines.pool(builder, accumulator, operands, rule)
 
 
-def _basic(
+def _cross(
     builder: Builder, accumulator: Accumulator, operands: VolumeOperands, rule: CellRule
 ) -> None:
-    """Plan a basic pooling, in tiles if its windows are small enough."""
+    """Plan an extreme under the cross. Its border is replicated, unless the rule has a constant."""
+    if all(window.dilation == 1 for window in operands.windows):
+        _in_tiles(builder, accumulator, operands, rule, cross=True)
+        return
+    files, wide = ("reduce/reduction.h", "reduce/cross.cl"), kernel_args.needs_wide(operands, rule)
+    program = VolumeProgram(
+        accumulator.statistic.name, files, accumulator.defines(small=True), wide
+    )
+    program = program.knowing(volume_programs.layout_fields(operands))
+    parameters = PlainParameters(kernel_args.args_of(operands, rule, wide))
+    volume_programs.launch(builder, program, "arms", operands, parameters)
+
+
+def _plain_box(
+    builder: Builder, accumulator: Accumulator, operands: VolumeOperands, rule: CellRule
+) -> None:
+    """Plan boxes along one or two axes, in tiles if they are small enough."""
     windows = [w if w.size > 1 else w._replace(dilation=1) for w in operands.windows]
     operands, (_, rows, columns) = operands.with_windows(windows), windows
     if tiles.fits(rows, columns) and not (rows.is_global and columns.is_global):
-        in_tiles(builder, accumulator, operands, rule)
-    elif accumulator.is_plain_extreme and _slides_in_tiles(rows) and _slides_in_tiles(columns):
-        lengths = 1, rows.outputs, columns.length
-        between = operands.scratch(builder, lengths, operands.x.values.itemsize)
-        in_two_passes(builder, accumulator, operands, rule, between)
+        _in_tiles(builder, accumulator, operands, rule)
+    elif accumulator.is_plain_extreme and (steps := _steps_for(operands)):
+        _in_steps(builder, accumulator, operands, rule, steps)
     else:
         lines.pool(builder, accumulator, operands, rule)
 
 
-def in_tiles(
+def _in_tiles(
     builder: Builder,
     accumulator: Accumulator,
     operands: VolumeOperands,
@@ -85,32 +102,52 @@ def in_tiles(
     tiles.launch(builder, name, tuple(files), defines, operands, rule, pairs_lanes)
 
 
-def in_two_passes(
-    builder: Builder,
-    accumulator: Accumulator,
-    operands: VolumeOperands,
-    rule: CellRule,
-    between: Volume,
+def _steps_for(operands: VolumeOperands) -> int:
+    """How many steps `_in_steps` takes for these windows, or 0 if it does not suit them."""
+    _, *windows = operands.windows
+    # With more outputs than cells, what lies between the passes could outgrow both arrays.
+    if not all(w.stride == 1 and w.size > 1 and 1 < w.outputs <= w.length for w in windows):
+        return 0
+    steps = max(-(-(w.span - 1) // (tiles.LONGEST_1D_SPAN - 1)) for w in windows)
+    most_steps = _MOST_STEPS_ON_BYTES // operands.x.values.itemsize
+    is_filter = all(w == _centred(w.length, w.size // 2, w.is_padded) for w in windows)
+    return steps if steps == 1 or (is_filter and steps <= most_steps) else 0
+
+
+def _centred(length: int, radius: int, is_padded: bool) -> Window:
+    """The windows of a filter that reaches `radius` cells either way."""
+    padding = radius if is_padded else 0
+    return Window(length, length + 2 * (padding - radius), 2 * radius + 1, 1, 1, padding, padding)
+
+
+def _in_steps(
+    builder: Builder, accumulator: Accumulator, operands: VolumeOperands, rule: CellRule, steps: int
 ) -> None:
-    """Plan an extreme without indices: down the rows into `between`, and then along them."""
-    plane, rows, columns = operands.windows
-    each_column, each_row = (Window(n, n) for n in (columns.length, rows.outputs))
-    down = operands._replace(y=MaskedVolume(between)).with_windows([plane, rows, each_column])
-    along = operands._replace(x=MaskedVolume(between)).with_windows([plane, each_row, columns])
-    if along.channels and not _has_few_channels(along):
-        # With lanes along the channels, only a tile's rows share cells.
-        along = along.with_ranks_exchanged(1, 2).reordered((0, 2, 1))
-    in_tiles(builder, accumulator, down, rule)
-    in_tiles(builder, accumulator, along, rule)
+    """Plan an extreme without indices as that of smaller boxes, whose radii add up.
 
-
-def _slides_in_tiles(window: Window) -> bool:
-    """Whether one axis suits a pass of `in_two_passes`.
-
-    With more outputs than cells, what lies between the passes could outgrow both arrays.
+    Each step is a pass in tiles down the rows, and then one along them.
     """
-    fits = tiles.fits(window, span=tiles.LONGEST_1D_SPAN)
-    return fits and window.stride == 1 and 1 < window.outputs <= window.length and window.size > 1
+    plane, *windows = operands.windows
+    x, lengths = operands.x, [window.length for window in windows]
+    between, *others = (
+        MaskedVolume(operands.scratch(builder, [1, *lengths], x.values.itemsize))
+        for _ in range(min(steps, 2))
+    )
+    for step in range(steps):
+        rows, columns = (
+            _centred(length, (w.size // 2 + step) // steps, w.is_padded) if steps > 1 else w
+            for w, length in zip(windows, lengths, strict=True)
+        )
+        y = operands.y if step == steps - 1 else others[0]
+        each_column, each_row = (Window(n, n) for n in (columns.length, rows.outputs))
+        down = operands._replace(x=x, y=between).with_windows([plane, rows, each_column])
+        along = operands._replace(x=between, y=y).with_windows([plane, each_row, columns])
+        if along.channels and not _has_few_channels(along):
+            # With lanes along the channels, only a tile's rows share cells.
+            along = along.with_ranks_exchanged(1, 2).reordered((0, 2, 1))
+        _in_tiles(builder, accumulator, down, rule)
+        _in_tiles(builder, accumulator, along, rule)
+        x, lengths = y, [rows.outputs, columns.outputs]
 
 
 def _has_few_channels(operands: VolumeOperands) -> bool:

@@ -1,10 +1,14 @@
-"""Launches of a fused chain, whose kernels `codegen` writes for it."""
+"""Launches of a Pipeline, which is a fused chain or the stages of a Composite.
+
+`codegen` writes kernels for the pointwise stages, and for a chain's small windows. Each other stage
+is *external*: it goes to the planner of its primitive.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from acl_ops._backends.gpu.codegen import lowering
 from acl_ops._backends.gpu.codegen.cost_model import TileChoice
@@ -15,11 +19,13 @@ from acl_ops._backends.gpu.codegen.programs import TAGS
 from acl_ops._backends.gpu.launches import Builder, Divisor, Schedule, Start, divisor, is_wide
 from acl_ops._backends.gpu.views import View, dense_view
 from acl_ops._core import dtypes, layout
-from acl_ops._core.ops.fused import Fused
-from acl_ops._core.ops.fused import Graph
-from acl_ops._core.ops.fused import unfold
 from acl_ops._core.operand import Operand
+from acl_ops._core.ops.fused import Fused, Graph, unfold
+from acl_ops._core.pipeline.stages import Pipeline
 from acl_ops._core.task import Task
+
+#: Adds the launches for a task, given its inputs and outputs.
+Planner: TypeAlias = Callable[[Builder, Any, list[View], list[View]], None]
 
 
 class _Parameters(NamedTuple):
@@ -33,28 +39,34 @@ class _Parameters(NamedTuple):
 
 
 @lru_cache
-def takes(graph: Graph, inputs: tuple[Operand, ...]) -> bool:
+def can_fuse(graph: Graph, inputs: tuple[Operand, ...]) -> bool:
     """Whether a chain can be divided into launches."""
     pipeline = unfold(graph, inputs)
-    if not (pipeline.ndim and all(lowering.knows(stage.task.op) for stage in pipeline.stages)):
-        return False
-    return Levels(*lowering.lower(pipeline, range(pipeline.ndim))).fit()
+    order = range(pipeline.ndim)
+    return bool(order) and Levels(*lowering.lower(pipeline, order, fuses_windows=True)).fit()
+
+
+def only_task(pipeline: Pipeline) -> Task[Any] | None:
+    """The task of a pipeline's only stage, if that takes all its inputs to all its results."""
+    (task, sources, targets), *others = pipeline.stages
+    is_whole = sources == tuple(pipeline.inputs) and targets == pipeline.results
+    return task if is_whole and not others else None
 
 
 def plan(
-    plan_alone: Callable[[Builder, Task[Any], list[View], list[View]], None],
+    plan_alone: Planner,
     builder: Builder,
-    task: Task[Fused],
+    pipeline: Pipeline,
     inputs: Sequence[View],
     outputs: Sequence[View],
+    fuses_windows: bool,
 ) -> None:
-    """Add a chain's launches, with room for the numbers that `with_numbers` fills in.
+    """Add a pipeline's launches, with room for the numbers that `with_numbers` fills in.
 
-    The outputs are new arrays, and the inputs are aligned. `plan_alone` plans an external stage.
+    The arrays are aligned, and no output overlaps an input. `plan_alone` plans an external stage.
     """
-    pipeline = unfold(task.op.graph, task.inputs)
     order = layout.memory_order(max(outputs, key=lambda y: prod(y.shape)).strides)
-    fields, results = lowering.lower(pipeline, order)
+    fields, results = lowering.lower(pipeline, order, fuses_windows)
     views = dict(zip(results, outputs, strict=True))
     for node, x in enumerate(inputs):
         strides = layout.broadcast_strides(x.shape, x.strides, pipeline.ndim)
