@@ -92,7 +92,7 @@ def sobel(task: Task[Correlate], arrays: Sequence[Array]) -> list[Step]:
         return [_plan(image, rule._replace(name=f"sparse {lane}", constants=missing))]
     stored = dtypes.bytes_of(0 if value is None else value, source.dtype)
     recipe = Recipe("sobel", constant, stored, edge=EDGES[mode])
-    return [onepass.plan_sobel(image, recipe) or _plan(image, rule)]
+    return [(dtype == "int16" and onepass.plan_sobel(image, recipe)) or _plan(image, rule)]
 
 
 def diamond(task: Task[Diamond], arrays: Sequence[Array]) -> list[Step]:

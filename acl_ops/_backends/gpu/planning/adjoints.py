@@ -12,7 +12,7 @@ from acl_ops._backends.gpu.planning.arrays.volumes import VolumeOperands
 from acl_ops._backends.gpu.planning.correlate import in_sobel_order
 from acl_ops._backends.gpu.views import PACK
 from acl_ops._core.geometry import Window
-from acl_ops._core.gradients.weighted import CorrelateAdjoint
+from acl_ops._core.gradients.correlations import CorrelateAdjoint
 from acl_ops._core.pipeline.adjoints import ChoiceAdjoint, SumAdjoint
 from acl_ops._core.task import Task
 

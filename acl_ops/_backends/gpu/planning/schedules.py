@@ -14,7 +14,7 @@ from acl_ops._backends.gpu.planning.rank import ranks
 from acl_ops._backends.gpu.planning.reduce import pooling
 from acl_ops._backends.gpu.views import View
 from acl_ops._core.errors import BackendError
-from acl_ops._core.gradients.weighted import CorrelateAdjoint
+from acl_ops._core.gradients.correlations import CorrelateAdjoint
 from acl_ops._core.layout import Layout
 from acl_ops._core.op import Op
 from acl_ops._core.ops.fused import Fused, unfold
