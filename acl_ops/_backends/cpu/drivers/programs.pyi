@@ -88,6 +88,7 @@ class ResizableJob:
         cell_range: range,
         round_axes: Sequence[int],
         round_side: int,
+        gathered: Sequence[int],
         tuned: Callable[[_Lengths, tuple[_Lengths, ...]], Job],
         uses: int | None,
     ) -> None: ...

@@ -14,7 +14,7 @@ from torch._subclasses import FakeTensor
 from torch._subclasses.functional_tensor import FunctionalTensor
 
 from acl_ops._core import dtypes
-from acl_ops._core.gradients import backprop_of
+from acl_ops._core.gradients import backprop_of, gradient_of
 from acl_ops._core.op import Op
 from acl_ops._core.operand import Operand
 from acl_ops._core.report import Report
@@ -100,6 +100,9 @@ def _under_autograd(x: Any, spelling: str) -> Sequence[Any]:
     `torch.library.register_autograd` would triple the cost of a call in a compiled graph.
     """
     if x.requires_grad and torch.is_grad_enabled():
+        if gradient_of(_unpacked(spelling).op) is None:  # Its stages have the gradients.
+            task, policy = _task(spelling, addresses.describe(x).shape, x.dtype)
+            return (kind_for((x,)) or KIND).run(task, (x,), None, policy)
         results: Arrays = _InGraph.apply(x, spelling)  # type: ignore[no-untyped-call]
         return results
     if type(x) is torch.Tensor and KIND.signature((x,)):

@@ -29,7 +29,8 @@ cdef class ResizableJob:
     The `stages` are planning's ResizableStages. They number their values as `itemsizes` does:
     first the arrays of the `model` job, and then temporary ones. All values have the axes of
     `order`, from slowest to fastest. It takes inputs within `length_ranges` and `cell_range`,
-    unless there are `round_axes` and all those are multiples of `round_side` long.
+    unless there are `round_axes` and all those are multiples of `round_side` long. The arrays that
+    are `gathered` count as copied.
 
     `tuned` makes the job that is tuned to a shape and some strides. That has the mending, and takes
     over after so many `uses`, or never if that is None.
@@ -38,15 +39,16 @@ cdef class ResizableJob:
     cdef Job model
     cdef tuple stages
     cdef vector[Py_ssize_t] itemsizes
-    cdef vector[int] order, round_axes
+    cdef vector[int] order, round_axes, gathered
     cdef vector[Py_ssize_t] least_lengths, most_lengths
     cdef Py_ssize_t least_cells, most_cells, round_side, uses
     cdef object tuned
 
     def __init__(
         self, *, model, stages, itemsizes, order, length_ranges, cell_range, round_axes, round_side,
-        tuned, uses
+        gathered, tuned, uses
     ):
+        self.gathered = gathered
         self.round_axes, self.round_side = round_axes, round_side
         self.model, self.stages, self.itemsizes = model, tuple(stages), itemsizes
         self.order, self.tuned, self.uses = order, tuned, -1 if uses is None else uses
@@ -80,6 +82,8 @@ cdef class ResizableJob:
             if number >= job.inputs:
                 job.shapes[number - job.inputs] = values[number].shape
                 job.strides[number - job.inputs] = values[number].strides
+        for number in self.gathered:
+            job.copied_bytes += size_of(&values[number]) * self.itemsizes[number]
         job.tuned, job.successor = partial(self.tuned, shape, strides), []
         job.uses_left = self.uses
         return job
@@ -169,6 +173,13 @@ cdef bint set_strides(Strides* cell, const Placed* x, const vector[int]& box_axe
     cell.row = x.strides[row] if row >= 0 else 0
     is_alike = x.shape[column] == 1 or x.strides[column] == cell.column
     return is_alike and (channel < 0 or x.strides[channel] == cell.channel)
+
+
+cdef Py_ssize_t size_of(const Placed* x) noexcept:
+    cdef Py_ssize_t size = 1
+    for length in x.shape:
+        size *= length
+    return size
 
 
 cdef ByteRange byte_range(const Placed* x, Py_ssize_t itemsize) noexcept:

@@ -104,19 +104,17 @@ def _plan(task: Task[Any], layouts: Sequence[Layout]) -> ResizableJob | None:
 
     made = [value for stage in pipeline.stages for value in stage.targets]
     values = list(dict.fromkeys([*pipeline.inputs, *pipeline.results, *made]))
+    own = [*map(roles.array, range(len(layouts)), task.operands, layouts)]
+    temporaries = [roles.packed(len(own), pipeline.values[v].dtype) for v in values[len(own) :]]
     planned = []
     for stage in pipeline.stages:
         numbers = [values.index(value) for value in stage.sources + stage.targets]
-        arrays = [
-            roles.array(n, task.operands[n], layouts[n])
-            if n < len(layouts)
-            else roles.temporary(len(layouts), x.dtype)
-            for n, x in zip(numbers, stage.task.operands, strict=True)
-        ]
+        arrays = [(own + temporaries)[number] for number in numbers]
         if (one := stages.plan(stage.task, arrays, numbers, roles, size_class.tile)) is None:
             return None
         planned.append(one)
-    steps = [each.step._replace(temporary_bytes=len(values) - len(layouts)) for each in planned]
+    # The model only has to have a temporary. Each job gets one of its own size.
+    steps = [each.step._replace(temporary_bytes=len(temporaries)) for each in planned]
     return ResizableJob(
         model=jobs.of_steps(task, layouts, steps, parts),
         stages=planned,
@@ -124,6 +122,7 @@ def _plan(task: Task[Any], layouts: Sequence[Layout]) -> ResizableJob | None:
         order=roles.order,
         length_ranges=roles.length_ranges,
         cell_range=size_class.cells,
+        gathered=[x.number for x in own if x != roles.packed(x.number, x.dtype)],
         tuned=partial(_tuned, task, layouts),
         uses=None if rounding else _USES_BEFORE_TUNING,
         round_axes=task.op.axes if rounding else (),

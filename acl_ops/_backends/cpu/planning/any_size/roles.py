@@ -40,14 +40,14 @@ class AxisRoles(NamedTuple):
         axis = self.box_axes[-1]
         return 1 if axis == NO_AXIS else self.length_ranges[axis].start
 
-    def temporary(self, number: int, dtype: str) -> Array:
+    def packed(self, number: int, dtype: str) -> Array:
         """A packed array, with the strides of a tile's four axes. Only a row's are known yet."""
         size = dtypes.ITEMSIZE[dtype]
         return Array(number, dtype, (0, 0, self.channels * size, size), native=True)
 
     def array(self, number: int, x: Operand, lying: Layout) -> Array:
         """The same for one of the job's own arrays, whose rows lie as they do in this example."""
-        packed = self.temporary(number, x.dtype)
+        packed = self.packed(number, x.dtype)
         within = [
             stride if axis == NO_AXIS or x.shape[axis] == 1 else lying.strides[axis]
             for axis, stride in zip(self.box_axes[2:], packed.strides[2:], strict=True)
