@@ -26,15 +26,16 @@ def run(
     """Run a public operator on the arguments as its caller gave them."""
     started = perf_counter() if open_profiles else 0.0
     outs = None if out is None else tuple(out) if isinstance(out, (tuple, list)) else (out,)
-    slot, form = None, out.__class__
+    slot, hashable, form = None, None, out.__class__
     try:
         if facts := kind_of(type(inputs[0])).signature(inputs + outs if outs else inputs):
             # A forked child can neither run nor free what its parent prepared for OpenCL.
             slot = cache.slot(facts, operator, options, form, backend, gpu.inherits_opencl)
     except (AttributeError, RuntimeError, TypeError):
         # The arrays are of several kinds, or an option cannot be hashed.
-        if hashable := hashable_options(options):
-            return run(operator, inputs, hashable, out, backend)
+        hashable = hashable_options(options)
+    if hashable:
+        return run(operator, inputs, hashable, out, backend)
 
     if slot and (known := slot[0]) and are_identical(options, known[0]):
         prepared = known[1]

@@ -177,8 +177,9 @@ cdef bint set_strides(Strides* cell, const Placed* x, const vector[int]& box_axe
 
 cdef Py_ssize_t size_of(const Placed* x) noexcept:
     cdef Py_ssize_t size = 1
-    for length in x.shape:
-        size *= length
+    cdef size_t axis
+    for axis in range(x.shape.size()):
+        size *= x.shape[axis]
     return size
 
 
