@@ -27,6 +27,7 @@ BASELINE = Path(__file__).with_name("cpu_counts.json")
 MOST_GROWTH = 1.1
 #: A kernel that turned scalar keeps next to none of its vector instructions.
 LEAST_VECTOR_SHARE = 0.5
+MOST_WARMING_CALLS = 100
 #: Callgrind starts a new count at each call of this function, which nothing else calls.
 MARKER = "getpgrp"
 
@@ -38,10 +39,20 @@ def named_calls() -> dict[str, Callable[[], Any]]:
     }
 
 
+def warm_kernel(call: Callable[[], Any]) -> str:
+    """Repeat a call until its job is tuned to its shape, and return the name of its kernel."""
+    for _ in range(MOST_WARMING_CALLS):
+        with acl_ops.profile() as events:
+            call()
+        if not events[0].kernel.startswith("any size"):
+            break
+    return events[0].kernel
+
+
 def make_calls() -> None:
     mark, calls = getattr(os, MARKER), named_calls().values()
     for call in calls:
-        call()
+        warm_kernel(call)
     subprocess.run(["callgrind_control", "--instr=on", str(os.getpid())], check=True)
     for call in calls:
         call()
@@ -86,12 +97,9 @@ def measure() -> dict[str, dict[str, Any]]:
         command = ["valgrind", "-q", *options.split(), sys.executable, __file__, "--child"]
         subprocess.run(command, check=True, env=os.environ | settings, stdout=subprocess.DEVNULL)
         counts = [count(Path(f"{folder}/dump.{2 * number + 2}")) for number in range(len(calls))]
-    with acl_ops.profile() as events:
-        for call in calls.values():
-            call()
     return {
-        name: {"kernel": event.kernel, **numbers}
-        for name, event, numbers in zip(calls, events, counts, strict=True)
+        name: {"kernel": warm_kernel(call), **numbers}
+        for (name, call), numbers in zip(calls.items(), counts, strict=True)
     }
 
 
