@@ -21,6 +21,7 @@ FILLER_BYTES = 16
 AXES = 4
 #: Those of them that can have windows: all but the channels.
 WINDOW_AXES = 3
+BYTE_VALUES = 256
 #: The arrays inside a TileProgram. The most so far are a chunked 3-D variance's, at about 60.
 MOST_BINDINGS = 96
 
@@ -378,16 +379,19 @@ class Collecting(TypedDict):
 
 class Scattering(TypedDict):
     axes: Annotated[list[ReducedAxis], WINDOW_AXES]
-    #: An index, less each window's start times its axis's weight here, has a digit for each axis
-    #: under the mask. These lists go from the most significant digit to the least.
-    start_weights: Annotated[list[Int64], WINDOW_AXES]
-    index_mask: Int64
+    #: What a step along each axis adds to an index, or 0 for planes without windows.
+    weights: Annotated[list[UInt64], WINDOW_AXES]
+    #: The axes in the order of an index's digits, from the most significant.
     digit_axes: Annotated[list[CInt], WINDOW_AXES]
-    digit_weights: Annotated[list[Int64], WINDOW_AXES]
-    #: 1 if a digit counts cells from the window's start, and 0 if from that of the axis.
-    is_relative: Annotated[list[CInt], WINDOW_AXES]
-    #: The tile, and a row of the gradients and of their indices.
+    #: If indices are bytes, the element that each names: from its window's first, and by the
+    #: difference of their indices.
+    has_byte_indices: bool
+    taps: Annotated[list[CInt], BYTE_VALUES]
+    #: The tile's sums with a margin; and in elements, its first cell and a step along each axis.
     sums: Buffer
+    corner: int
+    steps: Annotated[list[int], WINDOW_AXES]
+    #: A row of the gradients, and one of their indices.
     staged: BufferSeries
     #: Elements between being gathered and converted.
     spare: Buffer

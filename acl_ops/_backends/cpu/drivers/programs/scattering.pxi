@@ -4,11 +4,11 @@ They scatter, so their cost does not grow with the window. No instruction set ca
 cells in a vector, if several lanes may name the same one.
 """
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memset
 
-from acl_ops._backends.cpu.drivers.scratch cimport claim, claim_rows, member
-from acl_ops._backends.cpu.kernels.calls cimport Block, block, moved
+from acl_ops._backends.cpu.drivers.scratch cimport claim, member
+from acl_ops._backends.cpu.kernels.calls cimport block, moved
 from acl_ops._backends.cpu.kernels.watch cimport stops_before
 from acl_ops._backends.cpu.records.structs cimport (
     WINDOW_AXES, Box, Folding, Port, ReducedAxis, Scattering, Strides
@@ -19,12 +19,11 @@ ctypedef fused Gradient:
     double
 
 
-# A tile's cells along each axis of a Box, and the bytes from one's sum to the next.
+# A tile's sums. `data` is that of its first cell, and the others are along each axis of a Box.
 cdef struct Sums:
     char* data
     Py_ssize_t first[<int>WINDOW_AXES]
     Py_ssize_t count[<int>WINDOW_AXES]
-    Py_ssize_t step[<int>WINDOW_AXES]
 
 
 cdef class ScatterProgram(Program):
@@ -43,17 +42,16 @@ cdef class ScatterProgram(Program):
         cdef const Scattering* plan = &self.plan
         cdef const Port* out = &self.ports[0]
         cdef Box box = tile.box
-        cdef Py_ssize_t pixel = out.lane_size * box.channels, plane, row, earliest, unwatched = 0
-        cdef Block made = claim_rows(scratch, plan.sums, box.planes, box.rows, box.columns * pixel)
+        cdef Py_ssize_t size = out.lane_size, plane, row, earliest, unwatched = 0
         cdef Py_ssize_t window[<int>WINDOW_AXES]
         cdef Py_ssize_t low[<int>WINDOW_AXES]
         cdef Py_ssize_t high[<int>WINDOW_AXES]
         cdef Sums sums
         cdef int axis
-        sums.data = <char*>memset(made.data, 0, box.planes * made.plane)
+        sums.data = <char*>memset(claim(scratch, plan.sums, plan.sums.size), 0, plan.sums.size)
+        sums.data += plan.corner * size
         sums.first[0], sums.first[1], sums.first[2] = tile.plane, tile.row, tile.column
         sums.count[0], sums.count[1], sums.count[2] = box.planes, box.rows, box.columns
-        sums.step[0], sums.step[1], sums.step[2] = made.plane, made.row, pixel
         for axis in range(<int>WINDOW_AXES):
             earliest = sums.first[axis] - (plan.axes[axis].size - 1) * plan.axes[axis].dilation
             low[axis] = windows_before(&plan.axes[axis], earliest)
@@ -66,8 +64,8 @@ cdef class ScatterProgram(Program):
                 window[0], window[1], window[2] = plane, row, low[2]
                 self.scatter_row(tile, window, box, &sums, scratch)
         write(
-            out, made, tile.box, part_of(out, tile.arrays[0].origin, tile.row, tile.column),
-            scratch, plan.spare
+            out, block(sums.data, plan.steps[1] * size, plan.steps[0] * size), tile.box,
+            part_of(out, tile.arrays[0].origin, tile.row, tile.column), scratch, plan.spare
         )
 
     cdef void scatter_row(
@@ -93,9 +91,9 @@ cdef class ScatterProgram(Program):
                 NULL
             )
         if self.ports[0].lane_size == sizeof(float):
-            scatter(plan, window, box, sums[0], <float*>staged[0], <int64_t*>staged[1])
+            scatter(plan, window, box, sums, <float*>staged[0], staged[1])
         else:
-            scatter(plan, window, box, sums[0], <double*>staged[0], <int64_t*>staged[1])
+            scatter(plan, window, box, sums, <double*>staged[0], staged[1])
 
 
 cdef inline Py_ssize_t windows_before(const ReducedAxis* axis, Py_ssize_t cell) noexcept nogil:
@@ -104,43 +102,57 @@ cdef inline Py_ssize_t windows_before(const ReducedAxis* axis, Py_ssize_t cell) 
 
 
 cdef inline void scatter(
-    const Scattering* plan, const Py_ssize_t* window, Box box, Sums sums, const Gradient* slopes,
+    const Scattering* plan, const Py_ssize_t* window, Box box, const Sums* sums,
+    const Gradient* slopes, const char* indices
+) noexcept nogil:
+    if plan.has_byte_indices:
+        scatter_by_table(plan, window, box, sums, slopes, <const uint8_t*>indices)
+    else:
+        scatter_by_digits(plan, window[0], box, sums, slopes, <const int64_t*>indices)
+
+
+cdef void scatter_by_table(
+    const Scattering* plan, const Py_ssize_t* window, Box box, const Sums* sums,
+    const Gradient* slopes, const uint8_t* indices
+) noexcept nogil:
+    """The sums have a margin, which takes what falls outside the tile."""
+    cdef Gradient* first_tap = <Gradient*>sums.data
+    cdef Py_ssize_t stride = plan.axes[2].stride, start, _column, channel
+    cdef uint8_t own = 0, advance = <uint8_t>(stride * plan.weights[2])
+    cdef int axis
+    for axis in range(<int>WINDOW_AXES):
+        start = start_of(&plan.axes[axis], window[axis])
+        first_tap += (start - sums.first[axis]) * plan.steps[axis]
+        own += <uint8_t>(start * plan.weights[axis])
+    for _column in range(box.columns):
+        for channel in range(box.channels):
+            first_tap[plan.taps[<uint8_t>(indices[channel] - own)] + channel] += slopes[channel]
+        slopes, indices = slopes + box.channels, indices + box.channels
+        first_tap, own = first_tap + stride * box.channels, own + advance
+
+
+cdef void scatter_by_digits(
+    const Scattering* plan, Py_ssize_t plane, Box box, const Sums* sums, const Gradient* slopes,
     const int64_t* indices
 ) noexcept nogil:
-    """An index is taken apart into a digit for each axis, the most significant first."""
-    cdef Py_ssize_t origin[<int>WINDOW_AXES]
-    cdef Py_ssize_t advance[<int>WINDOW_AXES]
-    cdef size_t count[<int>WINDOW_AXES]
-    cdef Py_ssize_t step[<int>WINDOW_AXES]
-    cdef int64_t weight[<int>WINDOW_AXES]
-    cdef double inverse[<int>WINDOW_AXES]
-    cdef int64_t base = 0, base_advance = 0, mask = plan.index_mask, rest, start
-    cdef Py_ssize_t column, channel, first, second, third
+    """Divisions take each index apart into its cell along each axis."""
+    cdef Py_ssize_t place, cell, _column, channel
+    cdef uint64_t rest
     cdef int digit, axis
-    for digit in range(<int>WINDOW_AXES):
-        axis = plan.digit_axes[digit]
-        start = start_of(&plan.axes[axis], window[axis])
-        origin[digit] = start * plan.is_relative[digit] - sums.first[axis]
-        advance[digit] = plan.axes[2].stride * plan.is_relative[digit] if axis == 2 else 0
-        base += start * plan.start_weights[digit]
-        base_advance += advance[digit] * plan.start_weights[digit]
-        count[digit], step[digit] = sums.count[axis], sums.step[axis]
-        weight[digit], inverse[digit] = plan.digit_weights[digit], 1.0 / plan.digit_weights[digit]
-    for column in range(box.columns):
+    for _column in range(box.columns):
         for channel in range(box.channels):
-            rest = (indices[channel] - base) & mask
-            first = <int64_t>((rest + 0.5) * inverse[0])
-            rest -= first * weight[0]
-            second = <int64_t>((rest + 0.5) * inverse[1])
-            third = rest - second * weight[1] + origin[2]
-            first, second = first + origin[0], second + origin[1]
-            if <size_t>first < count[0] and <size_t>second < count[1] and <size_t>third < count[2]:
-                (<Gradient*>(sums.data + first * step[0] + second * step[1] + third * step[2]))[
-                    channel
-                ] += slopes[channel]
-        slopes, indices, base = slopes + box.channels, indices + box.channels, base + base_advance
-        for digit in range(<int>WINDOW_AXES):
-            origin[digit] += advance[digit]
+            rest, place = indices[channel], channel
+            for digit in range(<int>WINDOW_AXES):
+                axis, cell = plan.digit_axes[digit], plane
+                if plan.weights[axis]:
+                    cell, rest = rest // plan.weights[axis], rest % plan.weights[axis]
+                cell -= sums.first[axis]
+                if not 0 <= cell < sums.count[axis]:
+                    break
+                place += cell * plan.steps[axis]
+            else:
+                (<Gradient*>sums.data)[place] += slopes[channel]
+        slopes, indices = slopes + box.channels, indices + box.channels
 
 
 cdef class FoldProgram(Program):

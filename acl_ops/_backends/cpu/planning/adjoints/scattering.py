@@ -1,7 +1,9 @@
 """Plans backward passes for drivers/programs/scattering.pxi, whose cost is flat in the window."""
 
 from collections.abc import Sequence
+from itertools import product
 from math import prod
+from operator import mul
 from typing import Any
 
 from acl_ops._backends.cpu.drivers.programs import FoldProgram, ScatterProgram
@@ -17,9 +19,9 @@ from acl_ops._backends.cpu.planning.tiling.placement import (
     even_step,
 )
 from acl_ops._backends.cpu.planning.tiling.scratch import Scratch
-from acl_ops._backends.cpu.records.structs import WINDOW_AXES, Box, Folding, Scattering
+from acl_ops._backends.cpu.records.structs import BYTE_VALUES, WINDOW_AXES, Box, Folding, Scattering
 from acl_ops._core import dtypes
-from acl_ops._core.geometry import index_weights, place_weights
+from acl_ops._core.geometry import index_weights
 from acl_ops._core.pipeline.adjoints import BorderAdjoint, ChoiceAdjoint
 from acl_ops._core.planes import Extent
 from acl_ops._core.task import Task
@@ -30,8 +32,8 @@ _TILE_BYTES = 128 << 10
 _SIDE_IN_SPANS = 8
 #: Scattering one gradient takes about as long as copying so many bytes.
 _BYTES_PER_WINDOW = 32
-#: The weight of a digit that is always 0, since no index is as large.
-_UNREACHED = 1 << 52
+#: Neither a gradient nor an index is wider.
+_WIDEST_ITEM = 8
 
 
 def choice(task: Task[ChoiceAdjoint], arrays: Sequence[Array]) -> list[Step]:
@@ -39,34 +41,47 @@ def choice(task: Task[ChoiceAdjoint], arrays: Sequence[Array]) -> list[Step]:
     place, axes = _placed(task, [result, slopes, indices])
     lane = dtypes.working_float(result.dtype)
     size, tile = dtypes.ITEMSIZE[lane], _tile(place.whole, axes, dtypes.ITEMSIZE[lane])
+    has_bytes = indices.dtype == "uint8"
+    index_lane = "uint8" if has_bytes else "int64"
     all_ports = [
         ports.port(place, 0, size, ports.conversion(lane, result.dtype)),
         ports.port(place, 1, size, ports.conversion(slopes.dtype, lane)),
-        ports.port(place, 2, 8, ports.conversion(indices.dtype, "int64")),
+        ports.port(
+            place, 2, dtypes.ITEMSIZE[index_lane], ports.conversion(indices.dtype, index_lane)
+        ),
     ]
 
-    digits = sorted(range(WINDOW_AXES), key=lambda axis: axes[axis].significance)
-    idle = WINDOW_AXES - len(task.windows)
-    weights = index_weights(task.windows, indices.dtype)
-    is_relative = indices.dtype == "uint8"
-    *within, period = place_weights(task.windows) if is_relative else (*weights, _UNREACHED)
+    margins = [cut.window.span - 1 if has_bytes else 0 for cut in axes]
+    sides = [length + 2 * margin for length, margin in zip(tile, [*margins, 0], strict=True)]
+    steps = [prod(sides[axis + 1 :]) for axis in range(WINDOW_AXES)]
+    of_op = index_weights(task.windows, indices.dtype)
+    weights = [0 if cut.number is None else of_op[cut.number] for cut in axes]
     scratch, columns = Scratch(), axes[2].window
-    row_bytes = min((tile.columns + columns.span) // columns.stride + 1, columns.outputs) * 8
-    row_bytes *= tile.channels
+    windows_in_row = min((tile.columns + columns.span) // columns.stride + 1, columns.outputs)
+    row_bytes = max(windows_in_row, tile.columns) * tile.channels * _WIDEST_ITEM
     plan = Scattering(
         axes=[reduced_axis(cut.window) for cut in axes],
-        start_weights=[0] * idle + [weight % period * is_relative for weight in weights],
-        index_mask=period - 1,
-        digit_axes=digits,
-        digit_weights=[_UNREACHED] * idle + within,
-        is_relative=[1] * idle + [int(is_relative)] * len(weights),
-        sums=scratch.take(prod(tile) * size),
+        weights=weights,
+        digit_axes=sorted(range(WINDOW_AXES), key=lambda axis: axes[axis].significance),
+        has_byte_indices=has_bytes,
+        taps=_taps(axes, weights, steps) if has_bytes else [0] * BYTE_VALUES,
+        sums=scratch.take(prod(sides) * size),
+        corner=sum(map(mul, margins, steps)),
+        steps=steps,
         staged=scratch.take_series(row_bytes, 2),
-        spare=scratch.take(max(row_bytes, tile.columns * tile.channels * size)),
+        spare=scratch.take(row_bytes),
     )
     cost = task.outputs[0].nbytes + task.inputs[0].size * _BYTES_PER_WINDOW
     program = ScatterProgram(place.tiling(all_ports, tile, scratch, cost, NO_ADVANCE), plan=plan)
     return [place.step(program, f"scatter {lane}", all_ports)]
+
+
+def _taps(axes: Sequence[Cut], weights: Sequence[int], steps: Sequence[int]) -> list[int]:
+    """The table `Scattering.taps`. A byte that names no tap has the first, for a gradient of 0."""
+    table = [0] * BYTE_VALUES
+    for cells in product(*(range(0, cut.window.span, cut.window.dilation) for cut in axes)):
+        table[sum(map(mul, cells, weights)) % BYTE_VALUES] = sum(map(mul, cells, steps))
+    return table
 
 
 def _tile(whole: Box, axes: Sequence[Cut], size: int) -> Box:
