@@ -16,10 +16,17 @@ _IMMUTABLE = (int, float, str, type(None), type, np.dtype, np.generic, FrozenArr
 _FLOATS = (float, np.floating)
 
 
+class Slot:
+    """An entry of the cache, which its first user fills."""
+
+    value: Any = None
+    #: How many calls of this shape have come while it was empty, and could resize another's work.
+    resized_runs = 0
+
+
 @lru_cache(_CAPACITY)
-def slot(*key: Any) -> list[Any]:
-    """What was stored under this key, at first None, and a count of the calls before that."""
-    return [None, 0]
+def slot(*key: Any) -> Slot:
+    return Slot()
 
 
 clear = slot.cache_clear

@@ -37,13 +37,16 @@ def run(
     if hashable:
         return run(operator, inputs, hashable, out, backend)
 
-    if slot and (known := slot[0]) and are_identical(options, known[0]):
+    if slot and (known := slot.value) and are_identical(options, known[0]):
         prepared = known[1]
     else:
+        # The same call on another shape may have left work that only needs the new sizes.
+        # A profile describes a call by its preparation, so it does not take that way.
         shared = None if outs or not slot else _shared_slot(operator, inputs, options, backend)
-        if slot and shared and (known := shared[0]) and not started and slot[1] < _RESIZED_RUNS:
-            slot[1] += 1
-            if are_identical(options, known[0]) and (results := known[1](inputs)):
+        if slot and shared and shared.value and not started and slot.resized_runs < _RESIZED_RUNS:
+            slot.resized_runs += 1
+            known_options, run_resized = shared.value
+            if are_identical(options, known_options) and (results := run_resized(inputs)):
                 return results[0] if len(results) == 1 else tuple.__new__(operator.results, results)
         if any(isinstance(option, Deferred) for option in options):
             options = tuple(x.value() if isinstance(x, Deferred) else x for x in options)
@@ -54,9 +57,9 @@ def run(
             return run(operator, call.inputs, options, out, backend)
         inputs, prepared = call.inputs, kind.prepare_call(call)
         if slot and cache.is_immutable(options):
-            slot[0] = options, prepared
+            slot.value = options, prepared
             if shared and prepared.run_resized:
-                shared[0] = options, prepared.run_resized
+                shared.value = options, prepared.run_resized
 
     if started and prepared.operands:
         work, profiles = partial(prepared.run, inputs, outs), profiling.listeners()
@@ -68,7 +71,7 @@ def run(
 
 def _shared_slot(
     operator: Operator, inputs: Arrays, options: tuple[Any, ...], backend: Any
-) -> list[Any] | None:
+) -> cache.Slot | None:
     """The cache's slot for this call on inputs of any shape, if their kind has one."""
     family = kind_of(type(inputs[0])).family(inputs)
     return cache.slot(family, operator, options, backend) if family else None

@@ -240,9 +240,8 @@ class TaskKind(Kind):
     def recall(self, task: Task[Any], inputs: Arrays, outs: Arrays | None, policy: Policy) -> Run:
         """What `prepare` makes, from the cache if it is there."""
         facts = self.signature(inputs + (outs or ()))
-        slot: list[Run | None]
-        slot = cache.slot(facts, task, policy, gpu.inherits_opencl) if facts else [None]
-        slot[0] = run = slot[0] or self.prepare(task, inputs, outs, policy)
+        slot = cache.slot(facts, task, policy, gpu.inherits_opencl) if facts else cache.Slot()
+        slot.value = run = slot.value or self.prepare(task, inputs, outs, policy)
         return run
 
     def validate(self, call: Call) -> _Validated:

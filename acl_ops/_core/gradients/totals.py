@@ -43,7 +43,7 @@ class WeightedBackward(Half, Adjoint):
         missing = holes.missing_cells(steps, op, x) if op.has_missing_cells else None
         # Where all counts follow from the geometry, the kernel that spreads can divide by them.
         divides_later = missing is None and spreading.can_divide(op.taps)
-        silent = None
+        silent = None  # The windows that send nothing, whatever their results' gradient is.
         if not divides_later:
             weights, silent = self._by_counts(steps, windows, weights, x, missing)
         if statistic is VAR:
@@ -86,15 +86,16 @@ class WeightedBackward(Half, Adjoint):
         lost = compute("less", counts, min(max(op.least_count, 1), most + 1), dtype="int64")
         if missing and op.holes.keep:
             lost = compute("bitwise_or", lost, missing)
-        if op.statistic.divides:
-            weights = compute("divide", weights, compute("maximum", counts, 1))
+        if not op.statistic.divides:
+            return weights, lost
+        weights = compute("divide", weights, compute("maximum", counts, 1))
         if op.count_padding and any(window.is_padded for window in windows):
             # The mean of ones is the valid cells' share of the divisor.
             ones = steps.full_like(x, 1, work)
             ones = compute("where", missing, math.nan, ones) if missing else ones
             averaging = op.but(statistic=AVG, holes=Holes(), dtype=work)
             shares = compute("where", lost, 0, steps.apply(averaging, ones)[0])
-            weights = compute("multiply", weights, shares) if op.statistic.divides else weights
+            weights = compute("multiply", weights, shares)
         return weights, lost
 
     def _of_valid_cells(self, steps: Lowering, statistic: Statistic, x: Value, dtype: str) -> Value:

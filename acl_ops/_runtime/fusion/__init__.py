@@ -62,8 +62,8 @@ def _computed(trace: Trace, returned: Any) -> Any:
     held = [y if type(y) is StandIn else _held(y) for y in results]
     wanted = tuple([y.number_in(trace) for y in held if type(y) is StandIn])
     slot = cache.slot(wanted, *trace.records)
-    if (found := slot[0]) is None:
-        found = slot[0] = passes.divide(trace.records, wanted)
+    if (found := slot.value) is None:
+        found = slot.value = passes.divide(trace.records, wanted)
     values = trace.values
     for each in found:
         each.run(values)

@@ -109,10 +109,10 @@ class StandIn(Deferred):
         if trace.values[number] is not None:
             return stand_in_for(trace, view(trace.values[number]))
         slot = cache.slot(view, self._form)
-        if slot[0] is None:
+        if slot.value is None:
             shape = view(np.broadcast_to(False, self.shape)).shape
-            slot[0] = arithmetic.by_library(view, [self._form], self._form.sample, shape)
-        return recorded(trace, slot[0], (number,))[0]
+            slot.value = arithmetic.by_library(view, [self._form], self._form.sample, shape)
+        return recorded(trace, slot.value, (number,))[0]
 
 
 def stand_in_for(trace: Trace, x: Any) -> StandIn:
@@ -169,9 +169,9 @@ def _applied(function: str, spelling: Callable[..., Any], *operands: Any) -> Any
     if trace.settings:
         trace.check_settings()
     slot = cache.slot(function, spelling, *facts)
-    if (meaning := slot[0]) is None:
+    if (meaning := slot.value) is None:
         try:
-            meaning = slot[0] = arithmetic.meaning_of(function, spelling, facts)
+            meaning = slot.value = arithmetic.meaning_of(function, spelling, facts)
         except ValueError:  # pyopencl cannot add 1 to a bool, but it can add 0.
             meaning = arithmetic.Meaning(arithmetic.for_odd_numbers(spelling, facts, operands))
     action, least, greatest, obeys_errstate = meaning

@@ -31,9 +31,9 @@ def form_of(x: Any, shape: Shape) -> Form:
     if (likeness := kind.likeness(x)) is None:
         raise Unfusable
     slot = cache.slot(kind, likeness, shape)
-    if (form := slot[0]) is None:
+    if (form := slot.value) is None:
         shape = tuple(map(int, shape))
-        form = slot[0] = Form(kind.suited_to(x), kind.sample(x, len(shape)), shape)
+        form = slot.value = Form(kind.suited_to(x), kind.sample(x, len(shape)), shape)
     return form  # type: ignore[no-any-return]
 
 

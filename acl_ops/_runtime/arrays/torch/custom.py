@@ -55,14 +55,14 @@ def _task(spelling: str, shape: Sequence[int], dtype: Any) -> tuple[Task[Any], P
 
 def _forward(x: Any, spelling: str) -> Arrays:
     facts = KIND.signature((x,))
-    slot: list[Any] = cache.slot(facts, spelling) if facts else [None]
-    if slot[0] is None:
+    slot = cache.slot(facts, spelling) if facts else cache.Slot()
+    if slot.value is None:
         task, policy = _task(spelling, x.shape, x.dtype)
-        slot[0] = KIND.prepare(task, (x,), None, policy), policy.caller, task.operands
-    run: Run = slot[0][0]
+        slot.value = KIND.prepare(task, (x,), None, policy), policy.caller, task.operands
+    run: Run = slot.value[0]
     if not profiling.open_profiles:
         return run((x,), None, None)
-    _, caller, operands = slot[0]
+    _, caller, operands = slot.value
     return profiling.run_recorded(caller, operands, partial(run, (x,), None), profiling.listeners())
 
 
@@ -71,11 +71,11 @@ def _backward(tensors: list[Any], shape: list[int], spelling: str) -> Any:
     slopes, last = tensors[0], tensors[-1]
     dtype = last.dtype if last.is_floating_point() else slopes.dtype
     slot = cache.slot(tuple(shape), dtype, spelling)
-    if slot[0] is None:
+    if slot.value is None:
         task, policy = _task(spelling, shape, dtype)
-        slot[0] = BackwardPass(KIND, task, task.op.order, policy)
+        slot.value = BackwardPass(KIND, task, task.op.order, policy)
     # A graph does not say which thread ran its forward half.
-    return slot[0].run(tuple(tensors), main_thread().ident if slopes.is_cuda else get_ident())[0]
+    return slot.value.run(tuple(tensors), main_thread().ident if slopes.is_cuda else get_ident())[0]
 
 
 def _fake_forward(x: Any, spelling: str) -> list[Any]:

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from acl_ops._backends import matching
-from acl_ops._backends.cpu.planning.stencils import Diamond, Strength
+from acl_ops._backends.cpu.planning.stencils import Diamond, Strength, takes_sobel
 from acl_ops._core.geometry import Window
 from acl_ops._core.pipeline.correlate import Correlate
 from acl_ops._core.pipeline.pointwise import Arithmetic, Polar
@@ -27,12 +27,8 @@ def _with_diamonds(stages: list[Stage], reads: Counter[int]) -> list[Stage]:
             continue
         arms, sources = (max(window.dilation for window in windows),), stage.sources
         diamond = Diamond(axes=op.axes, statistic=op.statistic, border=border, arms=arms)
-        if (
-            made
-            and made[-1].targets == sources
-            and reads[sources[0]] == 1
-            and _can_follow(diamond, made[-1].task.op)
-        ):
+        alone_reads_last = made and made[-1].targets == sources and reads[sources[0]] == 1
+        if alone_reads_last and _can_follow(diamond, made[-1].task.op):
             (earlier, inputs, _, _), sources, _ = made.pop()
             diamond = earlier.but(arms=earlier.arms + arms)
         radius = sum(diamond.arms)
@@ -46,14 +42,12 @@ def _with_diamonds(stages: list[Stage], reads: Counter[int]) -> list[Stage]:
 
 
 def _can_follow(later: Diamond, earlier: object) -> bool:
+    """A Diamond's border is that of its first pass. The others replicate, unless all are valid."""
     if not isinstance(earlier, Diamond):
         return False
+    is_alike = later.axes == earlier.axes and later.statistic == earlier.statistic
     mode = "valid" if earlier.border.mode == "valid" else "replicate"
-    return (later.axes, later.statistic, later.border.mode) == (
-        earlier.axes,
-        earlier.statistic,
-        mode,
-    )
+    return is_alike and later.border.mode == mode
 
 
 def _with_strengths(given: list[Stage], reads: Counter[int]) -> list[Stage]:
@@ -82,10 +76,5 @@ def _with_strengths(given: list[Stage], reads: Counter[int]) -> list[Stage]:
 
 
 def _is_sobel_of_bytes(stage: Stage) -> bool:
-    op = stage.task.op
-    return (
-        isinstance(op, Correlate)
-        and op.is_sobel
-        and not op.wraps
-        and stage.task.outputs[0].dtype == "int16"
-    )
+    task = stage.task
+    return isinstance(task.op, Correlate) and takes_sobel(task) and task.outputs[0].dtype == "int16"
