@@ -6,7 +6,8 @@ from typing import Any
 
 from acl_ops._backends import matching
 from acl_ops._backends.gpu.launches import GROUP, Builder, Schedule
-from acl_ops._backends.gpu.planning import adjoints, correlate, pipelines, pointwise, staging
+from acl_ops._backends.gpu.planning import correlate, pipelines, pointwise, staging
+from acl_ops._backends.gpu.planning.adjoints import borders, collecting
 from acl_ops._backends.gpu.planning.arrays import volumes
 from acl_ops._backends.gpu.planning.arrays.volumes import VolumeOperands
 from acl_ops._backends.gpu.planning.pipelines import Planner
@@ -18,7 +19,7 @@ from acl_ops._core.gradients.weighted import CorrelateAdjoint
 from acl_ops._core.layout import Layout
 from acl_ops._core.op import Op
 from acl_ops._core.ops.fused import Fused, unfold
-from acl_ops._core.pipeline.adjoints import ChoiceAdjoint, PolarAdjoint, SumAdjoint
+from acl_ops._core.pipeline.adjoints import BorderAdjoint, ChoiceAdjoint, PolarAdjoint, SumAdjoint
 from acl_ops._core.pipeline.correlate import Correlate
 from acl_ops._core.pipeline.lowering import Composite, lower
 from acl_ops._core.pipeline.pointwise import Floor, Logical, Polar
@@ -43,9 +44,10 @@ _PLANNERS: dict[type[Op], Planner] = {
     Reduce: _on_volumes(pooling.pool),
     Rank: _on_volumes(ranks.pool),
     Correlate: _on_volumes(correlate.plan),
-    ChoiceAdjoint: _on_volumes(adjoints.choice),
-    SumAdjoint: _on_volumes(adjoints.total),
-    CorrelateAdjoint: _on_volumes(adjoints.sobel),
+    ChoiceAdjoint: _on_volumes(collecting.choice),
+    SumAdjoint: _on_volumes(collecting.total),
+    BorderAdjoint: _on_volumes(borders.fold),
+    CorrelateAdjoint: _on_volumes(collecting.sobel),
     PolarAdjoint: pointwise.polar_adjoint,
 }
 

@@ -6,19 +6,21 @@
 
 typedef VALUE(X) Real;
 
-// Where a cell lies in one window, along one axis.
-typedef struct {
-    // The cell's position in the image, and its distance from the window's first tap.
-    Index cell, distance;
-    // Whether one of the window's taps lies on it.
-    bool held;
-} CellInWindow;
+#ifdef FOOTPRINT_EXTENTS
+// For each line of the footprint: its first tap, and how many there are from that to its last.
+TABLE int extents[][2] = {FOOTPRINT_EXTENTS};
+#endif
 
-INLINE CellInWindow cell_in_window(Index cell, Index distance, const KernelWindow axis) {
-    Index tap = max(distance, (Index)0);
-    const bool on_tap = split_off(&tap, axis.dilation) == 0;
-    const CellInWindow spot = {cell, distance, (distance >= 0) & on_tap & (tap < axis.size)};
-    return spot;
+// The windows along the last axis, without the taps at their ends that a footprint's line lacks.
+INLINE KernelWindow columns_of_line(const CellInWindow plane, const CellInWindow row,
+                                    const KernelArgs *args) {
+    KernelWindow columns = COLUMN_AXIS;
+#ifdef FOOTPRINT_EXTENTS
+    const Index line = row.held ? plane.tap * ROW_AXIS.size + row.tap : 0;
+    columns.before -= extents[line][0] * columns.dilation.value;
+    columns.size = extents[line][1];
+#endif
+    return columns;
 }
 
 #if ADJOINT == SOBEL
@@ -40,11 +42,13 @@ typedef struct {
     VALUE(SECOND) second;
 } WindowGradient;
 
-INLINE Real contribution(const WindowGradient given, const CellInWindow row,
-                         const CellInWindow column, const KernelWindow rows,
-                         const KernelWindow columns) {
+INLINE Real contribution(const WindowGradient given, const CellInWindow plane,
+                         const CellInWindow row, const CellInWindow column,
+                         const KernelArgs *args) {
+    const KernelWindow rows = ROW_AXIS, columns = COLUMN_AXIS;
 #if ADJOINT == CHOSEN
-    const Index own = row.cell * rows.weight + column.cell * columns.weight;
+    const Index own =
+        plane.cell * PLANE_AXIS.weight + row.cell * rows.weight + column.cell * columns.weight;
     return (Index)given.second == (SIZE(SECOND) == 1 ? own & 0xff : own) ? given.gradient : 0;
 #elif ADJOINT == SOBEL
     int smooth_down, differ_down, smooth_along, differ_along;
@@ -62,15 +66,17 @@ INLINE void load_lanes(uint *words, GLOBAL const uchar *from, Index offset, cons
     UNROLLED(i, bytes / step) load_pack(words + 4 * i, from + (Long)offset * size + 16 * i, step);
 }
 
-// Adds one window's contributions to a tile. `down` and `along` are the distances of the tile's
-// first cell from the window's.
+// Adds the contributions of the window at `window` to a tile. `down` and `along` are the distances
+// of the tile's first cell from the window's.
 INLINE void add_window(Real sums[TILE_ROWS][TILE_COLUMNS][LANES], GLOBAL const uchar *gradients,
-                       GLOBAL const uchar *seconds, const Dims5 tile, Index row, Index column,
-                       Index down, Index along, const KernelArgs *args) {
+                       GLOBAL const uchar *seconds, const Dims5 tile, Dims5 window,
+                       const CellInWindow in_planes, Index down, Index along,
+                       const KernelArgs *args) {
     const KernelWindow rows = ROW_AXIS, columns = COLUMN_AXIS;
     // No load is conditional, so that all of a tile's can be under way at once.
-    const bool exists = within(row, rows.outputs) & within(column, columns.outputs);
-    const Dims5 window = {tile.outer, {0, exists ? row : 0, exists ? column : 0}, tile.inner};
+    const bool exists =
+        within(window.cells[1], rows.outputs) & within(window.cells[2], columns.outputs);
+    if (!exists) window.cells[1] = window.cells[2] = 0;
     uint gradient_words[4], second_words[2 * LANES];
     load_lanes(gradient_words, gradients, offset_of(window, args->x), SIZE(X));
     if (INPUTS > 1) load_lanes(second_words, seconds, offset_of(window, args->x), SIZE(SECOND));
@@ -90,22 +96,13 @@ INLINE void add_window(Real sums[TILE_ROWS][TILE_COLUMNS][LANES], GLOBAL const u
                 SIZE(X) == 2 ? given.gradient * (1 / divisor) : given.gradient / divisor;
         UNROLLED(r, TILE_ROWS) UNROLLED(c, TILE_COLUMNS) {
             const CellInWindow in_rows = cell_in_window(tile.cells[1] + r, down + r, rows);
-            const CellInWindow in_columns = cell_in_window(tile.cells[2] + c, along + c, columns);
+            const KernelWindow line = UNROLL ? columns_of_line(in_planes, in_rows, args) : columns;
+            const Index distance = along + c - (columns.before - line.before);
+            const CellInWindow in_columns = cell_in_window(tile.cells[2] + c, distance, line);
             if (in_rows.held & in_columns.held)
-                sums[r][c][lane] += contribution(given, in_rows, in_columns, rows, columns);
+                sums[r][c][lane] += contribution(given, in_planes, in_rows, in_columns, args);
         }
     }
-}
-
-// The first window that can touch `cell` or any later cell.
-INLINE Index first_window(Index cell, const KernelWindow axis, const Divisor stride) {
-    const Index clear = cell + axis.before - (axis.size - 1) * axis.dilation.value;
-    return clear > 0 ? divide(clear + stride.value - 1, stride) : 0;
-}
-
-// One past the last window that begins at or before `last_cell`.
-INLINE Index window_stop(Index last_cell, const KernelWindow axis, const Divisor stride) {
-    return min(divide(last_cell + axis.before, stride) + 1, axis.outputs);
 }
 
 KERNEL(collect) {
@@ -117,30 +114,38 @@ KERNEL(collect) {
     Real sums[TILE_ROWS][TILE_COLUMNS][LANES] = {{{0}}};
     const KernelWindow rows = ROW_AXIS, columns = COLUMN_AXIS;
 
+    Holders planes = {0, 1, 1};
+    if (THREE_AXES) planes = holders_of(tile.cells[0], 1, PLANE_AXIS, p.spacings[0]);
+    EACH_HOLDER(plane, planes) {
+        const CellInWindow in_planes = cell_in(plane, tile.cells[0], PLANE_AXIS);
 #if UNROLL
-    const Index row = (UIndex)top / rows.stride, column = (UIndex)left / columns.stride;
-    UNROLLED(j, ROW_WINDOWS) UNROLLED(i, COLUMN_WINDOWS) {
-        const int r = FIRST_ROW_WINDOW + j, c = FIRST_COLUMN_WINDOW + i;
-        add_window(sums, INPUT(0), LAST_INPUT, tile, row + r, column + c,
-                   ROW_BEFORE - r * rows.stride, COLUMN_BEFORE - c * columns.stride, args);
-    }
+        const Index row = (UIndex)top / rows.stride, column = (UIndex)left / columns.stride;
+        UNROLLED(j, ROW_WINDOWS) UNROLLED(i, COLUMN_WINDOWS) {
+            const int r = FIRST_ROW_WINDOW + j, c = FIRST_COLUMN_WINDOW + i;
+            const Dims5 window = {tile.outer, {plane, row + r, column + c}, tile.inner};
+            add_window(sums, INPUT(0), LAST_INPUT, tile, window, in_planes,
+                       ROW_BEFORE - r * rows.stride, COLUMN_BEFORE - c * columns.stride, args);
+        }
 #else
-    const Index row_stop = window_stop(top + TILE_ROWS - 1, rows, p.row_stride);
-    const Index stop = window_stop(left + TILE_COLUMNS - 1, columns, p.column_stride);
-    const Index first = first_window(left, columns, p.column_stride);
-    for (Index r = first_window(top, rows, p.row_stride); r < row_stop; ++r) {
-        const Index down = top + rows.before - r * rows.stride;
-        if (TILE_ROWS == 1 && !cell_in_window(top, down, rows).held) continue;
-        for (Index c = first; c < stop; ++c)
-            add_window(sums, INPUT(0), LAST_INPUT, tile, r, c, down,
-                       left + columns.before - c * columns.stride, args);
-    }
+        // A tile then has one row.
+        const Holders above = holders_of(top, 1, rows, p.spacings[1]);
+        EACH_HOLDER(row, above) {
+            const CellInWindow in_rows = cell_in(row, top, rows);
+            const KernelWindow line = columns_of_line(in_planes, in_rows, args);
+            const Holders beside = holders_of(left, TILE_COLUMNS, line, p.spacings[2]);
+            EACH_HOLDER(column, beside) {
+                const Dims5 window = {tile.outer, {plane, row, column}, tile.inner};
+                add_window(sums, INPUT(0), LAST_INPUT, tile, window, in_planes, in_rows.distance,
+                           cell_in(column, left, columns).distance, args);
+            }
+        }
 #endif
+    }
 
     // A store takes a pixel's lanes, or with PACKED_COLUMNS a whole row of the tile.
     const int columns_a_store = PACKED_COLUMNS ? TILE_COLUMNS : 1, count = columns_a_store * LANES;
     UNROLLED(r, TILE_ROWS) UNROLLED(c, TILE_COLUMNS / columns_a_store) {
-        const Dims5 at = {tile.outer, {0, top + r, left + c}, tile.inner};
+        const Dims5 at = {tile.outer, {tile.cells[0], top + r, left + c}, tile.inner};
         uint words[4];
         UNROLLED(i, count) pack(words, i, SIZE(X), ENCODE(X, sums[r][c + i / LANES][i % LANES]));
         if ((at.cells[1] < ROW_AXIS.length) & (at.cells[2] < COLUMN_AXIS.length))

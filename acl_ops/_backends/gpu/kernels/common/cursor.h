@@ -7,9 +7,7 @@ INLINE Index original(Index cell, const int k, const KernelArgs *args) {
     if (!UNROLLS && within(cell, length)) return cell;
     if (args->rule.border <= CONSTANT) return within(cell, length) ? cell : -1;
     if (args->rule.border == REPLICATE) return min(max(cell, (Index)0), length - 1);
-    Index periods = cell < 0 ? ~cell : cell;
-    Index rest = split_off(&periods, args->axes[k].period);
-    if (cell < 0) rest = period - 1 - rest;
+    const Index rest = modulo(cell, args->axes[k].period);
     return rest < length ? rest : period - (args->rule.border == REFLECT) - rest;
 }
 

@@ -21,6 +21,13 @@ INLINE Index split_off(Index *n, Divisor by) {
     return whole - *n * by.value;
 }
 
+// The remainder of any `n`, which is never negative.
+INLINE Index modulo(Index n, Divisor by) {
+    Index size = n < 0 ? ~n : n;
+    const Index rest = split_off(&size, by);
+    return n < 0 ? by.value - 1 - rest : rest;
+}
+
 // Loads and stores move 1, 2, 4, 8 or 16 bytes, at an address that is a multiple of that.
 INLINE void load_pack(uint *words, GLOBAL const void *from, const int bytes) {
     if (bytes == 16) {

@@ -1,11 +1,12 @@
 // Positions in an array that is seen as (outer, three axes with windows, inner). The inputs are x,
-// any others, and x's mask. The outputs are the values, a second result, and their mask. Where a
-// call lacks one of those, its macro names another array, which is then never touched.
+// any others, and x's mask. The outputs are the values, up to two more results, and their mask.
+// Where a call lacks one of those, its macro names another array, which is then never touched.
 
 #define ITEM (GROUP_ID * GROUP + LOCAL_ID)
 #define SOURCE {INPUT(0), LAST_INPUT}
 #define TARGETS {OUTPUT(0), SECOND_OUTPUT, LAST_OUTPUT}
-// The windows along the last two axes, wherever `args` is in scope.
+// The windows along each axis, wherever `args` is in scope.
+#define PLANE_AXIS (args->axes[0].window)
 #define ROW_AXIS (args->axes[1].window)
 #define COLUMN_AXIS (args->axes[2].window)
 

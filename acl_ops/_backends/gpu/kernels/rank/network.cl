@@ -114,6 +114,7 @@ KERNEL(network) {
             UNROLLED(i, AT_ONCE) {
                 const Dims5 at = column_of(position_in_run(run, nth), first + i);
                 results[nth][first + i] = result_of(found[i], source, at, args);
+                STORE_INDICES(found[i], at)
             }
         }
     }

@@ -65,4 +65,5 @@ KERNEL(search) {
 #endif
     const Result result = result_of(found, source, at, args);
     store(targets, at, &result, args);
+    STORE_INDICES(found, at)
 }

@@ -95,21 +95,58 @@ KERNEL(measure_runs) {
 }
 #endif
 
-// Picks each window's result from its sorted keys. For a majority, input 3 has the place of each
-// window's first longest run.
+// What the sorted keys say of one of the batch's windows. For a majority, `winners` has the place of
+// each window's first longest run.
+INLINE Found found_in(GLOBAL const uchar *counts, GLOBAL const uchar *all_keys,
+                      GLOBAL const uchar *winners, Index window, const Dims5 at,
+                      const Parameters *p) {
+    GLOBAL const StoredKey *keys = (GLOBAL const StoredKey *)all_keys + (window << p->shift);
+    Found found;
+    found.count = count_at(counts, at, p);
+    const Index last = max(found.count - 1, (Index)0);
+    found.has_nan = is_nan_key(keys[last]);
+    found.low = keys[MEDIAN ? last / 2 : (Index)ELEMENT(i64, winners, window)];
+    found.high = MEDIAN ? keys[found.count / 2] : found.low;
+    return found;
+}
+
 KERNEL(sorted) {
     const KernelArgs *args = &p.args;
     if (ITEM >= args->items) return;
     const Source source = SOURCE;
     const Targets targets = TARGETS;
     const Dims5 at = locate(args->first_item + ITEM, args);
-    GLOBAL const StoredKey *keys = (GLOBAL const StoredKey *)INPUT(2) + (ITEM << p.shift);
-    Found found;
-    found.count = count_at(INPUT(1), at, &p);
-    const Index last = max(found.count - 1, (Index)0);
-    found.has_nan = is_nan_key(keys[last]);
-    found.low = keys[MEDIAN ? last / 2 : (Index)ELEMENT(i64, INPUT(3), ITEM)];
-    found.high = MEDIAN ? keys[found.count / 2] : found.low;
+    const Found found = found_in(INPUT(1), INPUT(2), INPUT(3), ITEM, at, &p);
     const Result result = result_of(found, source, at, args);
     store(targets, at, &result, args);
 }
+
+#if CHOICES
+// Finds the chosen cells of a window with a work group, in which each thread reads a share of the
+// taps. The thread whose share has the wanted one of the equal cells then reads that again.
+KERNEL(sorted_indices) {
+    LOCAL Index less[GROUP], equal[GROUP];
+    const KernelArgs *args = &p.args;
+    const Source source = SOURCE;
+    const Dims5 at = locate(args->first_item + GROUP_ID, args);
+    const Found found = found_in(INPUT(1), INPUT(2), INPUT(3), GROUP_ID, at, &p);
+    const Index taps = window_taps(at, args).count, share = (taps + GROUP - 1) / GROUP;
+    const Index first = share * LOCAL_ID, count = min(share, taps - first);
+    for (int choice = 0; choice < CHOICES; ++choice) {
+        const Key key = CHOSEN_KEY(found, choice);
+        const Tally own = tally(key, EVERY_EQUAL, first, count, source, at, args);
+        less[LOCAL_ID] = own.less, equal[LOCAL_ID] = own.equal;
+        BARRIER();
+        Index wanted = MEDIAN ? middle_rank(found, choice) : 0, equals = 0;
+        for (int thread = 0; thread < GROUP; ++thread) {
+            wanted -= (MEDIAN ? less[thread] : 0) + (thread < LOCAL_ID ? equal[thread] : 0);
+            equals += equal[thread];
+        }
+        // A result that is missing or NaN equals no cell, but its index must still be written.
+        if (equals ? within(wanted, own.equal) : LOCAL_ID == 0)
+            TARGET(INDEX, INDEX_OUTPUT(choice), offset_of(at, args->y)) =
+                (BITS(INDEX))tally(key, wanted, first, count, source, at, args).index;
+        BARRIER();
+    }
+}
+#endif

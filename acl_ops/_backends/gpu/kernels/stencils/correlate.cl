@@ -22,7 +22,7 @@ KERNEL(sum) {
     const Dims5 at = locate(ITEM, args);
     Number total = 0;
     bool has_hole = false;
-    for (int i = 0; i < args->axes[0].window.size; ++i) {
+    for (int i = 0; i < PLANE_AXIS.size; ++i) {
         const Cursor plane = moved_to_tap(cursor_at(at, args), at.cells[0], i, 0, args);
         Number of_plane = 0;
         for (int j = 0; j < ROW_AXIS.size; ++j) {

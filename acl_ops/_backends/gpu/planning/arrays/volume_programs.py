@@ -158,7 +158,8 @@ def launch(
     inputs = [x.values.start, *more_inputs, *([x.mask.start] if x.mask else [])]
     outputs = [volume.start for volume in (*operands.outputs, y.mask) if volume]
     defines["LAST_INPUT"] = f"INPUT({len(inputs) - 1})"
-    defines["SECOND_OUTPUT"] = f"OUTPUT({1 if operands.extra_results else 0})"
+    defines["SECOND_OUTPUT"] = f"OUTPUT({min(len(operands.extra_results), 1)})"
+    defines["THIRD_OUTPUT"] = f"OUTPUT({min(len(operands.extra_results), 2)})"
     defines["LAST_OUTPUT"] = f"OUTPUT({len(outputs) - 1})"
     builder.launch(
         program.name,

@@ -119,6 +119,10 @@ class VolumeOperands(NamedTuple):
             extra_results=tuple(volume.reordered(order) for volume in self.extra_results),
         )
 
+    def backward(self) -> "VolumeOperands":
+        """An adjoint's operands as its kernel has them: `x` is read, and `y` is written."""
+        return self._replace(x=self.y, y=self.x, extra_results=())
+
     def with_windows(self, windows: Sequence[Window]) -> "VolumeOperands":
         pairs = zip(self.axes, windows, strict=True)
         return self._replace(axes=tuple(axis._replace(window=window) for axis, window in pairs))

@@ -34,10 +34,13 @@ _MOST_READS = 2**36
 def pool(builder: Builder, task: Task[Rank], operands: VolumeOperands) -> None:
     statistic, source, result = task.op.statistic, task.inputs[0].dtype, task.outputs[0].dtype
     rule = cell_rule.rule_of(task.op, source, result)
-    defines = _defines(statistic, source, result)
-    program = VolumeProgram(
-        statistic.name, ("rank/keys.h",), defines, kernel_args.needs_wide(operands, rule)
-    )
+    files, defines = ("rank/keys.h", "rank/indices.h"), _defines(statistic, source, result)
+    defines["CHOICES"] = len(operands.extra_results)
+    defines["INDEX"] = TAGS[task.outputs[1].dtype if task.op.indices else "int64"]
+    if task.op.indices:
+        # Of equal cells, the order of the Op's own axes says which is chosen.
+        operands = operands.reordered(sorted(range(3), key=operands.numbers.__getitem__))
+    program = VolumeProgram(statistic.name, files, defines, kernel_args.needs_wide(operands, rule))
     sizes = [window.size for window in operands.windows]
     cells = prod(window.most_taps(rule.pads) for window in operands.windows)
     bits = 8 * dtypes.ITEMSIZE[source]
@@ -80,7 +83,9 @@ def _by_network(
     defines = program.defines | dict(zip(("PLANES", "ROWS", "COLUMNS"), shape, strict=True))
     defines["EACH_EXCHANGE(DO)"] = " ".join(f"DO{pair}" for pair in _exchanges(prod(shape)))
     shares_loads = (
-        volume_programs.is_large(operands) and prod(shape) * max(bits, 32) <= _MOST_BITS_IN_RUNS
+        volume_programs.is_large(operands)
+        and prod(shape) * max(bits, 32) <= _MOST_BITS_IN_RUNS
+        and not operands.extra_results
     )
     defines["RUN"] = run = RUN if shares_loads else 1
     program = program._replace(files=(*program.files, "rank/network.cl"), defines=defines)

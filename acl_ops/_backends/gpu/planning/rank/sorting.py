@@ -75,6 +75,11 @@ def pool(
             volume_programs.launch(
                 builder, program, "sorted", operands, parameters, more_inputs=more_inputs
             )
+            if operands.extra_results:
+                threads = args.items * builder.group
+                volume_programs.launch(
+                    builder, program, "sorted_indices", operands, parameters, threads, more_inputs
+                )
 
 
 def _blocks(keys: int) -> int:
@@ -92,9 +97,8 @@ def _counts(builder: Builder, source: str, operands: VolumeOperands, rule: CellR
         mask = operands.y.mask and operands.scratch(builder, lengths, 1)
         never_missing = rule._replace(least_count=0, keeps_missing=False)
         accumulator = Accumulator(COUNT, source, "int64")
-        lines.pool(
-            builder, accumulator, operands._replace(y=MaskedVolume(counts, mask)), never_missing
-        )
+        counting = operands._replace(y=MaskedVolume(counts, mask), extra_results=())
+        lines.pool(builder, accumulator, counting, never_missing)
     return counts
 
 

@@ -1,11 +1,12 @@
 """Launches of extremes over a footprint: see kernels/reduce/chords.cl.
 
 A *chord* is a run of the footprint's cells along one axis. A *table* holds the extremes of all runs
-of one length, so that a long chord takes only a few reads.
+of one length, so that a long chord takes only a few reads. Indices of one byte cannot be
+compared, so with those there is one launch and no table.
 """
 
 from collections import Counter
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,12 +19,12 @@ from acl_ops._backends.gpu.planning.arrays.kernel_args import KernelArgs
 from acl_ops._backends.gpu.planning.arrays.volume_programs import RUN, VolumeProgram
 from acl_ops._backends.gpu.planning.arrays.volumes import (
     MaskedVolume,
+    Volume,
     VolumeOperands,
     along_axes,
     ending_with,
 )
 from acl_ops._backends.gpu.planning.reduce.accumulators import Accumulator
-from acl_ops._core import dtypes
 from acl_ops._core.footprints import Chord, Footprint, footprint_of
 from acl_ops._core.geometry import Window
 
@@ -34,6 +35,8 @@ _TABLE_READS = 32
 #: For a large input, up to so many reads for each result are compiled in. A disk of radius 15 has
 #: 50 of its last table, which take up to two seconds to compile.
 _MOST_UNROLLED_READS = 64
+#: Without tables, that is so many that a disk of radius 5 is compiled in.
+_MOST_UNROLLED_READS_WITHOUT_TABLES = 96
 #: The most chords in a launch, by whether its indices have 64 bits. They travel as parameters, and
 #: OpenCL promises those no more than 1024 bytes.
 _MOST_CHORDS = {False: 64, True: 10}
@@ -67,40 +70,50 @@ def pool(
     footprint: Footprint,
 ) -> None:
     """Plan a launch for each table, and launches for the chords that read it."""
-    along, (short_chords, *levels) = _levels(footprint, operands.numbers)
+    has_byte_indices = accumulator.indices == "uint8"
+    along, (short_chords, *levels) = _levels(footprint, operands.numbers, not has_byte_indices)
     operands = operands.reordered(ending_with(along))
     *others, window = operands.windows
     unchanged = [Window(w.length, w.length) for w in others]
     # A table lies over the padding too. Along the other axes it takes the border as x does.
     extent = window.reach + window.before
-    lengths, itemsize = [*(w.length for w in others), extent], dtypes.ITEMSIZE[accumulator.source]
-    tables = [
-        MaskedVolume(
-            operands.scratch(builder, lengths, itemsize),
-            operands.x.mask and operands.scratch(builder, lengths, 1),
-        )
-        for _ in range(min(len(levels), 2))
-    ]
+    lengths = [*(w.length for w in others), extent]
+    tables = [_table(builder, operands, lengths) for _ in range(min(len(levels), 2))]
     reading, unfinished, continues = operands, rule._replace(keeps_missing=False), False
+    launch = partial(_launch, builder, accumulator)
+    # Where x itself is read, no kernel touches these.
+    table_indices = operands.extra_results
     for level, chords in enumerate(levels, 1):
-        span, table = _RADIX**level, tables[(level - 1) % 2]
+        span, (table, indices) = _RADIX**level, tables[(level - 1) % 2]
         length = extent - (span - 1) * window.dilation
-        making = reading._replace(y=table).with_windows(
+        making = reading._replace(y=table, extra_results=indices).with_windows(
             [*unchanged, window._replace(outputs=length, size=span)]
         )
-        _launch(builder, accumulator, making, unfinished, [Chord((0, 0, 0), span)], span // _RADIX)
+        launch(making, unfinished, [Chord((0, 0, 0), span)], span // _RADIX, table_indices)
         window = window._replace(length=length, before=0, after=0)
         reading = reading._replace(x=table).with_windows([*others, window])
+        table_indices = indices
         if chords:
-            _launch(builder, accumulator, reading, unfinished, chords, span, continues)
+            launch(reading, unfinished, chords, span, table_indices, continues)
             continues = True
     # The launch that reads x comes last, since only that can tell which of x's cells are missing.
     if short_chords or rule.keeps_missing:
-        _launch(builder, accumulator, operands, rule, short_chords, 1, continues)
+        launch(operands, rule, short_chords, 1, table_indices, continues)
+
+
+def _table(
+    builder: Builder, operands: VolumeOperands, lengths: list[int]
+) -> tuple[MaskedVolume, tuple[Volume, ...]]:
+    """Reserve a table with any mask, and the indices of its elements if the results have some."""
+    values, *indices = (operands.scratch(builder, lengths, y.itemsize) for y in operands.outputs)
+    mask = operands.x.mask and operands.scratch(builder, lengths, 1)
+    return MaskedVolume(values, mask), tuple(indices)
 
 
 @lru_cache(maxsize=4)  # Iterations ask again, and an opening has two footprints.
-def _levels(footprint: Footprint, numbers: tuple[int, ...]) -> tuple[int, list[list[Chord]]]:
+def _levels(
+    footprint: Footprint, numbers: tuple[int, ...], allows_tables: bool
+) -> tuple[int, list[list[Chord]]]:
     """The axis along which a footprint has the fewest chords, and those chords by level.
 
     The chords of level 0 read the input's cells, and those of level n read table n.
@@ -119,7 +132,7 @@ def _levels(footprint: Footprint, numbers: tuple[int, ...]) -> tuple[int, list[l
         )
         return tables * _TABLE_READS + int(sum(each))
 
-    tables = min(range(max(lengths).bit_length()), key=reads)
+    tables = min(range(max(lengths).bit_length()), key=reads) if allows_tables else 0
     levels: list[list[Chord]] = [[] for _ in range(tables + 1)]
     for chord in chords:
         levels[level_of(chord.length, tables)].append(chord)
@@ -133,6 +146,7 @@ def _launch(
     rule: CellRule,
     chords: list[Chord],
     span: int,
+    table_indices: tuple[Volume, ...],
     continues: bool = False,
 ) -> None:
     files, wide = ("reduce/reduction.h", "reduce/chords.cl"), kernel_args.needs_wide(operands, rule)
@@ -145,19 +159,20 @@ def _launch(
     ]
     most = _MOST_CHORDS[program.wide]
     reads = sum(-(-chord.length // span) for chord in chords)
-    unrolls = (
-        volume_programs.is_large(operands) and reads <= _MOST_UNROLLED_READS and len(chords) <= most
-    )
-    if unrolls:
+    has_byte_indices = accumulator.indices == "uint8"
+    most_reads = _MOST_UNROLLED_READS_WITHOUT_TABLES if has_byte_indices else _MOST_UNROLLED_READS
+    unrolls = volume_programs.is_large(operands) and reads <= most_reads and len(chords) <= most
+    if unrolls or (has_byte_indices and len(chords) > most):
         listed = " ".join(f"DO({line}, {along}, {span})" for line, along in packed)
         known: Defines = {"EACH_CHORD(DO)": listed, "CONTINUES": continues}
-        program = program._replace(defines=program.defines | known)
+        program, packed = program._replace(defines=program.defines | known), []
     run = 1 if operands.is_fastest(1) else RUN
     width = volume_programs.width_for(operands, run * reads) if unrolls else 1
     args = kernel_args.args_of(operands, rule, program.wide, run, width=width)
     program = volume_programs.specialised(program, operands, args, unrolls, width)
+    starts = [volume.start for volume in table_indices]
     for first in range(0, max(len(packed), 1), most):
         own = packed[first : first + most]
         filled = own + [_Packed(0, 0)] * (most - len(own))
         parameters = _Parameters(args, span, continues or first > 0, len(own), filled)
-        volume_programs.launch(builder, program, "chords", operands, parameters)
+        volume_programs.launch(builder, program, "chords", operands, parameters, more_inputs=starts)

@@ -1,0 +1,1 @@
+"""Plans the backward passes. Each cell gathers what it gets, so no kernel needs atomics."""
