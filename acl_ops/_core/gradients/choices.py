@@ -97,13 +97,15 @@ class Backward(_Choosing, Adjoint):
             gradient = steps.compute("where", indices.pop(), 0, gradient)
         if self.chosen_border or len(indices) > 1:
             gradient = steps.cast(gradient, dtypes.working_float(gradient.dtype))
+        # A window with too few valid cells names its first, which may precede an earlier choice.
+        keeps_order = isinstance(op, Reduce) and op.footprint is None and op.least_count <= 1
         for group in self.groups:
             axes = op.axes[group]
             adjoint = ChoiceAdjoint(
                 axes=axes,
                 geometry=tuple(inner[group]),
                 footprint=op.footprint,
-                is_monotone=isinstance(op, Reduce) and op.footprint is None and len(axes) == 1,
+                is_monotone=keeps_order and len(axes) == 1,
             )
             (share,) = steps.apply(adjoint, gradient, indices.pop())
             if isinstance(op, Rank) and indices:

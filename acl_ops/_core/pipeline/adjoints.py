@@ -54,7 +54,7 @@ class ChoiceAdjoint(Adjoint):
     #: The taps that can have been chosen, unless all can.
     footprint: Footprint | None = None
     #: Whether they are the extremes of a line's windows. Of those whose taps lie on the same cells
-    #: modulo the dilation, a later window then never chooses an earlier cell.
+    #: modulo the dilation, a later window then never has an earlier index, whatever its gradient.
     is_monotone: bool = False
 
 
