@@ -7,7 +7,8 @@ import pytest
 import reference
 import samples
 from compare import assert_equal, assert_matches_reference, assert_pooled
-from internals import task_for
+from internals import gradient_tasks, task_for
+from operators.test_backward import check_gradient
 
 from acl_ops import (
     closing,
@@ -24,6 +25,9 @@ from acl_ops import (
     pool3d,
     sobel3x3,
 )
+from acl_ops._core.geometry import Border
+from acl_ops._core.operand import Operand
+from acl_ops._core.pipeline.correlate import Correlate, weights_of
 from acl_ops._core.task import task_of
 from acl_ops._runtime.kind import Policy
 from acl_ops._runtime.selection import select
@@ -77,6 +81,49 @@ class RasterCase(Case):
         return [x]
 
 
+class GradientCase(RasterCase):
+    """Its `kernel` is one of those of either half of the gradient. Its cells have many ties."""
+
+    def inputs(self):
+        (shape,), rng = self.shapes, np.random.default_rng(1)
+        x = rng.integers(-9, 10, shape).astype(self.dtype)
+        if "nodata" in self.options:
+            x[holes_for(shape, rng)] = self.options["nodata"]
+        return [x]
+
+    def tasks(self):
+        return gradient_tasks(self.function, *self.inputs(), **self.options)
+
+    def check(self, target):
+        (x,), name = self.inputs(), self.function.__name__
+        shape = self.tasks()[0].outputs[0].shape
+        slopes = np.random.default_rng(2).integers(1, 5, shape).astype(self.dtype)
+        if name.startswith("pool"):
+            expected = reference.pool(int(name[4]), x, **self.options, slopes=slopes)
+        else:
+            mode = "max" if name == "dilate" else "min"
+            options = {"axes": (-2, -1)} | self.options
+            expected = reference.extreme_gradient(mode, x, slopes, **options)
+        check_gradient(target, self.function, x, slopes, expected, **self.options)
+
+
+def correlation_task(x, filters, padding, border=("constant", 0), dtype=None, **options):
+    """Each of the `filters` is a list of arrays of weights. The axes are by default the last."""
+    op = Correlate(
+        filters=tuple(tuple(map(weights_of, factors)) for factors in filters),
+        padding=tuple(padding),
+        border=Border(*border),
+        dtype=dtype or x.dtype.name,
+        **{"axes": tuple(range(x.ndim - len(padding), x.ndim))} | options,
+    )
+    return task_of(op, [Operand(x.shape, x.dtype.name)])
+
+
+def run_task(target, task, *inputs):
+    arrays = tuple(map(target.to_array, inputs))
+    return [*map(target.to_numpy, select(arrays).run(task, arrays, None, Policy(target.backend)))]
+
+
 def rasters_slow(cases, but=()):
     """Parameters that leave rasters to `--full`, but for those of some kernels."""
     return [
@@ -99,10 +146,7 @@ def masked_task(function, x, **options):
 
 def check_masked(target, function, x, mask, **options):
     expected, expected_mask = getattr(reference, function.__name__)(x, mask=mask, **options)
-    arrays = target.to_array(x), target.to_array(mask)
-    task = masked_task(function, x, **options)
-    results = select(arrays).run(task, arrays, None, Policy(target.backend))
-    values, *indices, missing = map(target.to_numpy, results)
+    values, *indices, missing = run_task(target, masked_task(function, x, **options), x, mask)
     assert_equal(missing, expected_mask)
     if "footprint" in options:  # Its reference has no filler.
         values, expected = values[~missing], expected[~missing]
@@ -122,6 +166,10 @@ def pool(kernel, dtype, /, shape, size, stride=None, padding=0, **options):
 def raster(kernel, function, dtype, /, shape, window, **options):
     name = "kernel_size" if function in (pool1d, pool2d, pool3d) else "footprint"
     return RasterCase(kernel, function, dtype, [shape], {name: window} | options)
+
+
+def gradient(kernel, function, shape, window, /, dtype="float32", **options):
+    return GradientCase(*raster(kernel, function, dtype, shape, window, **options))
 
 
 def ball(radius, axes=2):
@@ -187,6 +235,7 @@ CASES = [
     case("shifted", dilate3x3, "uint8", (40, 131), iterations=17, border="valid"),
     pool("packed", "int16", (1, 9, 17, 8), (3, 15), 1, (1, 7), **NHWC),
     case("strided", dilate3x3, "int16", (20, 21, 2), iterations=8, border="valid", axes=(0, 1)),
+    case("packed", dilate3x3, "uint8", (3, 96), iterations=35),
     case("arms", dilate3x3, "uint8", (2, 25, 32), footprint="cross", iterations=9, border="valid"),
     # Global pooling: staged, by teams, and through a block tree.
     pool("short_planes", "float32", (131, 7, 7), "global", mode="avg"),
@@ -242,6 +291,7 @@ RASTER_CASES = [
     raster("chords", dilate, "uint8", (2, 13, 21), ball(2)),
     raster("chords", erode, "int16", (22, 37), ball(15), border="wrap", nodata=-1),
     raster("chords", dilate, "uint8", (4, 6, 7), ball(5, 3), border="constant", cval=200),
+    raster("chords", dilate, "int16", (22, 37), np.ones((3, 64)) - np.eye(3, 64), nodata=0, **KEEP),
     raster("chain", opening, "int16", (13, 17), ball(2), iterations=2, nodata=0, **KEEP),
     raster("box", closing, "float32", (6, 7, 9), np.ones((3, 2, 3)), nodata=np.nan),
     RasterCase("holes", sobel3x3, "uint8", [(2, 9, 14)], {"border": "wrap", "nodata": 0}),
@@ -282,3 +332,37 @@ CASES += [
     raster("packed", pool1d, "int8", (5, 32), 2, mode="sum", dtype="int16"),
     raster("packed", opening, "uint8", (9, 48), 3),
 ]
+
+#: More chords than a launch has room for, in few enough cells for indices of one byte.
+CHEQUERS = np.indices((15, 15)).sum(0) % 2 == 0
+MEDIAN = {"mode": "median"}
+
+GRADIENT_CASES = [
+    # Footprints with indices: of one byte, from tables, in more than one launch, and in a volume.
+    gradient("chords", dilate, (2, 13, 24), ball(3)),
+    gradient("chords", erode, (9, 17), CHEQUERS, nodata=0),
+    gradient("chords", dilate, (22, 37), ball(15), nodata=0, **KEEP),
+    gradient("chords", erode, (5, 6, 7), ball(4, 3)[:, :, 1:], axes=(2, 0, 1), dtype="float16"),
+    gradient("collect", dilate, (2, 9, 11, 4), ball(2)[1:], axes=(2, 1)),
+    # Ranks with one index and with two.
+    gradient("network", pool2d, (9, 14), 3, border="wrap", **MEDIAN, **FILTER),
+    gradient("network", pool3d, (5, 6, 8), 2, axes=(1, 2, 0), nodata=0, **MEDIAN),
+    gradient("search", pool2d, (9, 14), (7, 4), dilation=(1, 2), **MEDIAN, **FILTER),
+    gradient("search", pool3d, (8, 9, 14), 4, mode="majority", padding=1),
+    gradient("sorted_indices", pool2d, (40, 36), (20, 18), nodata=0, axes=(1, 0), **MEDIAN),
+    gradient("sorted_indices", pool2d, (2, 25, 30), "global", mode="majority"),
+    # Long lines, with indices of one byte and of eight. Too few valid cells upset their order.
+    gradient("bisect", pool1d, (2, 300), 100, nodata=0, **FILTER),
+    gradient("bisect", pool1d, (700, 2), 90, stride=2, dilation=3, padding=100, axes=0),
+    gradient("collect", pool1d, (4, 300), 60, nodata=0, min_count=48, **FILTER),
+    # Borders, also those that copy a copy.
+    gradient("fold", pool2d, (2, 11, 14), 3, mode="avg", border="mirror", **FILTER),
+    gradient("fold", pool3d, (2, 1, 5), (7, 3, 14), mode="sum", border="reflect", **FILTER),
+    gradient("fold", pool2d, (6, 7, 2), 5, mode="avg", border="replicate", axes=(0, 1), **FILTER),
+    gradient("fold", pool2d, (6, 7), 3, border="constant", cval=7, **FILTER),
+    # Sums over a long line with a stride, and generated kernels between the passes.
+    gradient("collect", pool1d, (2, 400), 150, stride=3, padding=9, mode="sum"),
+    gradient("chain", pool2d, (9, 14), 3, mode="avg", nodata=0, **FILTER),
+]
+#: As large inputs, these have their footprints or windows compiled in.
+LARGE_GRADIENT_CASES = GRADIENT_CASES[:6]

@@ -8,12 +8,16 @@ import samples
 from compare import assert_equal, assert_pooled
 from gpu.cases import (
     CASES,
+    GRADIENT_CASES,
     LARGE_CASES,
+    LARGE_GRADIENT_CASES,
     MASKED_CASES,
     check_masked,
+    correlation_task,
     holes_for,
     masked_task,
     rasters_slow,
+    run_task,
 )
 
 import acl_ops
@@ -42,7 +46,30 @@ def test_64_bit_indices(gpu_target, case, replanned, monkeypatch):
 
 
 @pytest.mark.unthinned
-@pytest.mark.parametrize("case", LARGE_CASES, ids=str)
+@pytest.mark.parametrize("case", GRADIENT_CASES, ids=str)
+def test_each_kernel_gives_the_reference_gradient(gpu_target, case):
+    case.check(gpu_target)
+    halves = (schedules.schedule(task, dense_layouts(task.operands)) for task in case.tasks())
+    assert case.kernel in {launch.kernel for half in halves for launch in half.launches}
+
+
+@pytest.mark.parametrize("case", GRADIENT_CASES, ids=str)
+def test_gradients_with_64_bit_indices(gpu_target, case, replanned, monkeypatch):
+    wide = internals.force_64_bit_indices(monkeypatch)
+    case.check(gpu_target)
+    assert set(wide) == {True}
+
+
+@pytest.mark.unthinned
+def test_a_weight_of_zero_ignores_its_cell(gpu_target):
+    x = np.float32([[1, np.inf, 2, np.nan, 4]])
+    task = correlation_task(x, [[[[1, 0, 2]], [[3]]]], [(0, 0), (1, 1)], ("wrap", None))
+    (actual,) = run_task(gpu_target, task, x)
+    assert_equal(actual, np.float32([[np.inf, 15, np.nan, 30, np.nan]]))
+
+
+@pytest.mark.unthinned
+@pytest.mark.parametrize("case", LARGE_CASES + LARGE_GRADIENT_CASES, ids=str)
 def test_programs_for_large_inputs(gpu_target, case, as_if_large):
     case.check(gpu_target)
 

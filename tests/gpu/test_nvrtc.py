@@ -3,7 +3,16 @@
 import numpy as np
 import pytest
 from calls import DIFFERENTIABLE
-from gpu.cases import CASES, LARGE_CASES, MASKED_CASES, masked_task, rasters_slow
+from gpu.cases import (
+    CASES,
+    GRADIENT_CASES,
+    LARGE_CASES,
+    LARGE_GRADIENT_CASES,
+    MASKED_CASES,
+    correlation_task,
+    masked_task,
+    rasters_slow,
+)
 from gpu.chains import CHAINS, schedule_of
 from internals import gradient_tasks, task_for
 from targets.base import missing
@@ -29,9 +38,12 @@ WITH_KERNELS = [
 ]
 
 
-def launches_of(function, *inputs, **options):
-    task = task_for(function, *inputs, **options)
+def launches_for(task):
     return schedules.schedule(task, dense_layouts(task.operands)).launches
+
+
+def launches_of(function, *inputs, **options):
+    return launches_for(task_for(function, *inputs, **options))
 
 
 def assert_compile(planned, capability):
@@ -63,7 +75,20 @@ def test_programs_for_large_inputs_compile(case, monkeypatch):
 @pytest.mark.parametrize("case", MASKED_CASES, ids=str)
 def test_each_kernel_compiles_with_a_mask(case):
     task = masked_task(case.function, *case.inputs(), **case.options)
-    assert_compile(schedules.schedule(task, dense_layouts(task.operands)).launches, 90)
+    assert_compile(launches_for(task), 90)
+
+
+@pytest.mark.parametrize("case", GRADIENT_CASES, ids=str)
+def test_each_gradient_compiles(case, monkeypatch):
+    if any(case is large for large in LARGE_GRADIENT_CASES):
+        monkeypatch.setattr(volume_programs, "_LARGE_INPUT", 0)
+    for task in case.tasks():
+        assert_compile(launches_for(task), 90)
+
+
+def test_any_weights_compile():
+    task = correlation_task(np.zeros((9, 9), np.float16), [[np.eye(3)]], [(1, 1), (1, 1)])
+    assert_compile(launches_for(task), 90)
 
 
 @pytest.mark.parametrize("order", [(0, 1, 2, 3), (0, 2, 3, 1)], ids=["first", "last"])
