@@ -8,7 +8,7 @@ import numpy as np
 
 from acl_ops._backends.cpu.drivers.programs import StencilProgram
 from acl_ops._backends.cpu.planning.reduce import lane_types
-from acl_ops._backends.cpu.planning.reduce.onepass import matching as onepass
+from acl_ops._backends.cpu.planning.reduce.onepass import planners as onepass
 from acl_ops._backends.cpu.planning.reduce.onepass.program import Recipe
 from acl_ops._backends.cpu.planning.tiling import ports
 from acl_ops._backends.cpu.planning.tiling.axis import EDGES
@@ -92,7 +92,7 @@ def sobel(task: Task[Correlate], arrays: Sequence[Array]) -> list[Step]:
         return [_plan(image, rule._replace(name=f"sparse {lane}", constants=missing))]
     stored = dtypes.bytes_of(0 if value is None else value, source.dtype)
     recipe = Recipe("sobel", constant, stored, edge=EDGES[mode])
-    return [onepass.plan_sobel(image, recipe) or _plan(image, rule)]
+    return [(dtype == "int16" and onepass.plan_sobel(image, recipe)) or _plan(image, rule)]
 
 
 def diamond(task: Task[Diamond], arrays: Sequence[Array]) -> list[Step]:

@@ -6,7 +6,7 @@ from functools import partial
 from acl_ops._backends.cpu.planning.reduce import lane_types, pooling
 from acl_ops._backends.cpu.planning.reduce.engine import Engine
 from acl_ops._backends.cpu.planning.reduce.lane_types import PAIRS, Reduction
-from acl_ops._backends.cpu.planning.reduce.onepass import matching as onepass
+from acl_ops._backends.cpu.planning.reduce.onepass import planners as onepass
 from acl_ops._backends.cpu.planning.tiling.builder import Merge, TileBuilder, TileView
 from acl_ops._backends.cpu.planning.tiling.images import image_of
 from acl_ops._backends.cpu.planning.tiling.placement import Array, Step
@@ -25,20 +25,20 @@ def pool(tile: TileBuilder, statistic: Statistic, source: TileView, target: Tile
     """
 
     def by(taken: Statistic) -> Merge:
-        return lambda x, windows, y: pool_whole(tile, taken, x[0], windows, y[0])
+        return lambda x, windows, y: pool_unchunked(tile, taken, x[0], windows, y[0])
 
     tile.merge(by(statistic), by(_merging(statistic)), [source], [target])
     return target
 
 
-def pool_whole(
+def pool_unchunked(
     tile: TileBuilder,
     statistic: Statistic,
     source: TileView,
     windows: Sequence[Window],
     target: TileView,
 ) -> TileView:
-    """Reduce any windows that lie whole in the source into the target, and return that."""
+    """Reduce windows that lie in the source all at once into the target, and return that."""
     planes, rows, columns = windows
     if planes != Window(planes.length, planes.length):
         made = tile.new((planes.outputs, *source.shape[1:]), target.dtype, source.per_chunk)
