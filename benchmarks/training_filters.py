@@ -61,7 +61,7 @@ def mean_of_positives(x: Any) -> Any:
 def cases(device: str) -> list[Case]:
     on_gpu = device == "cuda"
     images = (32, 16, 256, 256) if on_gpu else (1, 4, 256, 256)
-    volumes = (8, 16, 64, 64, 64) if on_gpu else (1, 4, 32, 64, 64)
+    volumes = (24, 16, 64, 64, 64) if on_gpu else (1, 4, 32, 64, 64)
     scene = (8, 1, 512, 512) if on_gpu else (1, 1, 512, 512)
     square, seven = (
         partial(acl_ops.dilate, footprint=11),
@@ -90,7 +90,7 @@ def cases(device: str) -> list[Case]:
             filtering("median", 15, border="mirror"),
             "unfold and median",
             partial(unfolded_median, 15),
-            10,
+            1 if on_gpu else 10,
         ),
         Case(
             "3-D max 2",

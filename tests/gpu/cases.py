@@ -360,6 +360,10 @@ GRADIENT_CASES = [
     gradient("fold", pool3d, (2, 1, 5), (7, 3, 14), mode="sum", border="reflect", **FILTER),
     gradient("fold", pool2d, (6, 7, 2), 5, mode="avg", border="replicate", axes=(0, 1), **FILTER),
     gradient("fold", pool2d, (6, 7), 3, border="constant", cval=7, **FILTER),
+    # Sums and means as poolings, unless their divisors differ.
+    gradient("shifted", pool2d, (9, 70), (3, 7), stride=1, mode="avg"),
+    gradient("strided", pool2d, (9, 16), 2, stride=1, dilation=5, padding=(1, 4), mode="sum"),
+    gradient("collect", pool2d, (9, 16), 7, mode="avg", count_include_pad=False, **FILTER),
     # Sums over a long line with a stride, and generated kernels between the passes.
     gradient("collect", pool1d, (2, 400), 150, stride=3, padding=9, mode="sum"),
     gradient("chain", pool2d, (9, 14), 3, mode="avg", nodata=0, **FILTER),

@@ -16,7 +16,7 @@ INLINE KernelWindow columns_of_line(const CellInWindow plane, const CellInWindow
                                     const KernelArgs *args) {
     KernelWindow columns = COLUMN_AXIS;
 #ifdef FOOTPRINT_EXTENTS
-    const Index line = row.held ? plane.tap * ROW_AXIS.size + row.tap : 0;
+    const Index line = plane.tap * ROW_AXIS.size + row.tap;
     columns.before -= extents[line][0] * columns.dilation.value;
     columns.size = extents[line][1];
 #endif
@@ -42,22 +42,22 @@ typedef struct {
     VALUE(SECOND) second;
 } WindowGradient;
 
-INLINE Real contribution(const WindowGradient given, const CellInWindow plane,
-                         const CellInWindow row, const CellInWindow column,
-                         const KernelArgs *args) {
+// Adds what one cell gets from a window that holds it.
+INLINE void contribute(Real *sum, const WindowGradient given, const CellInWindow plane,
+                       const CellInWindow row, const CellInWindow column, const KernelArgs *args) {
     const KernelWindow rows = ROW_AXIS, columns = COLUMN_AXIS;
 #if ADJOINT == CHOSEN
     const Index own =
         plane.cell * PLANE_AXIS.weight + row.cell * rows.weight + column.cell * columns.weight;
-    return (Index)given.second == (SIZE(SECOND) == 1 ? own & 0xff : own) ? given.gradient : 0;
+    if ((Index)given.second == (SIZE(SECOND) == 1 ? own & 0xff : own)) *sum += given.gradient;
 #elif ADJOINT == SOBEL
     int smooth_down, differ_down, smooth_along, differ_along;
     weigh(&smooth_down, &differ_down, row, rows);
     weigh(&smooth_along, &differ_along, column, columns);
-    return weighted(smooth_down * differ_along, given.gradient) +
-           weighted(differ_down * smooth_along, given.second);
+    *sum += weighted(smooth_down * differ_along, given.gradient) +
+            weighted(differ_down * smooth_along, given.second);
 #else
-    return given.gradient;
+    *sum += given.gradient;
 #endif
 }
 
@@ -67,10 +67,11 @@ INLINE void load_lanes(uint *words, GLOBAL const uchar *from, Index offset, cons
 }
 
 // Adds the contributions of the window at `window` to a tile. `down` and `along` are the distances
-// of the tile's first cell from the window's.
+// of the tile's first cell from the window's. `cells` has a bit for each cell of the tile, which is
+// 0 if the window's footprint lacks it.
 INLINE void add_window(Real sums[TILE_ROWS][TILE_COLUMNS][LANES], GLOBAL const uchar *gradients,
                        GLOBAL const uchar *seconds, const Dims5 tile, Dims5 window,
-                       const CellInWindow in_planes, Index down, Index along,
+                       const CellInWindow in_planes, Index down, Index along, const int cells,
                        const KernelArgs *args) {
     const KernelWindow rows = ROW_AXIS, columns = COLUMN_AXIS;
     // No load is conditional, so that all of a tile's can be under way at once.
@@ -96,11 +97,9 @@ INLINE void add_window(Real sums[TILE_ROWS][TILE_COLUMNS][LANES], GLOBAL const u
                 SIZE(X) == 2 ? given.gradient * (1 / divisor) : given.gradient / divisor;
         UNROLLED(r, TILE_ROWS) UNROLLED(c, TILE_COLUMNS) {
             const CellInWindow in_rows = cell_in_window(tile.cells[1] + r, down + r, rows);
-            const KernelWindow line = UNROLL ? columns_of_line(in_planes, in_rows, args) : columns;
-            const Index distance = along + c - (columns.before - line.before);
-            const CellInWindow in_columns = cell_in_window(tile.cells[2] + c, distance, line);
-            if (in_rows.held & in_columns.held)
-                sums[r][c][lane] += contribution(given, in_planes, in_rows, in_columns, args);
+            const CellInWindow in_columns = cell_in_window(tile.cells[2] + c, along + c, columns);
+            if (in_rows.held & in_columns.held & (cells >> (r * TILE_COLUMNS + c) & 1))
+                contribute(&sums[r][c][lane], given, in_planes, in_rows, in_columns, args);
         }
     }
 }
@@ -120,12 +119,15 @@ KERNEL(collect) {
         const CellInWindow in_planes = cell_in(plane, tile.cells[0], PLANE_AXIS);
 #if UNROLL
         const Index row = (UIndex)top / rows.stride, column = (UIndex)left / columns.stride;
-        UNROLLED(j, ROW_WINDOWS) UNROLLED(i, COLUMN_WINDOWS) {
-            const int r = FIRST_ROW_WINDOW + j, c = FIRST_COLUMN_WINDOW + i;
-            const Dims5 window = {tile.outer, {plane, row + r, column + c}, tile.inner};
-            add_window(sums, INPUT(0), LAST_INPUT, tile, window, in_planes,
-                       ROW_BEFORE - r * rows.stride, COLUMN_BEFORE - c * columns.stride, args);
-        }
+        // The windows are listed, since NVIDIA's compiler would not unroll so long a loop.
+#define ADD_WINDOW(r, c, cells)                                                                    \
+    {                                                                                              \
+        const Dims5 window = {tile.outer, {plane, row + r, column + c}, tile.inner};               \
+        const Index down = ROW_BEFORE - r * rows.stride;                                           \
+        const Index along = COLUMN_BEFORE - c * columns.stride;                                    \
+        add_window(sums, INPUT(0), LAST_INPUT, tile, window, in_planes, down, along, cells, args); \
+    }
+        EACH_WINDOW(ADD_WINDOW)
 #else
         // A tile then has one row.
         const Holders above = holders_of(top, 1, rows, p.spacings[1]);
@@ -136,7 +138,7 @@ KERNEL(collect) {
             EACH_HOLDER(column, beside) {
                 const Dims5 window = {tile.outer, {plane, row, column}, tile.inner};
                 add_window(sums, INPUT(0), LAST_INPUT, tile, window, in_planes, in_rows.distance,
-                           cell_in(column, left, columns).distance, args);
+                           cell_in(column, left, columns).distance, ~0, args);
             }
         }
 #endif

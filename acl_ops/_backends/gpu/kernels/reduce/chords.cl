@@ -2,7 +2,7 @@
 // input stands for `span` taps from its own on, so a long chord takes few reads of a table that an
 // earlier launch made. With INDICES, input 1 has those of such a table's elements.
 
-#ifndef EACH_CHORD
+#if !UNROLLS
 #define CONTINUES p.continues
 #endif
 
@@ -72,7 +72,7 @@ KERNEL(chords) {
     const Extremum none = {lift((BITS(X))NEUTRAL, NO_INDEX), false};
     Extremum best[RUN][WIDTH];
     UNROLLED(nth, RUN) UNROLLED(column, WIDTH) best[nth][column] = none;
-#ifdef EACH_CHORD
+#if UNROLLS
     EACH_CHORD(INCLUDE_CHORD)
 #else
 #pragma unroll 1
@@ -85,7 +85,9 @@ KERNEL(chords) {
             const Dims5 at = column_of(position_in_run(run, nth), column);
             const Index offset = offset_of(at, args->y), mask_offset = offset_of(at, args->y_mask);
             const Cell cell = stored_cell(so_far, offset, mask_offset, args);
-            const Index index = INDICES ? (Index)ELEMENT(INDEX, targets.second, offset) : 0;
+            Index index = INDICES ? (Index)ELEMENT(INDEX, targets.second, offset) : 0;
+            // An index of one byte is that of a later cell than any in this launch's chords.
+            if (SIZE(INDEX) == 1) index |= NO_INDEX & ~0xff;
             include(&best[nth][column], extremum_of(cell, index));
         }
         Result results[WIDTH];

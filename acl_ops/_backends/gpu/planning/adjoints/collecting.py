@@ -3,22 +3,31 @@
 See kernels/adjoints/collect.cl, and monotone.cl for long lines.
 """
 
+from collections.abc import Sequence
+from itertools import product
 from math import gcd, prod
 from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from acl_ops._backends.gpu.codegen.programs import TAGS, Defines
 from acl_ops._backends.gpu.launches import Builder, Divisor, divisor
+from acl_ops._backends.gpu.planning import tiles
 from acl_ops._backends.gpu.planning.arrays import kernel_args, volume_programs
 from acl_ops._backends.gpu.planning.arrays.cell_rule import CellRule
 from acl_ops._backends.gpu.planning.arrays.kernel_args import KernelArgs
 from acl_ops._backends.gpu.planning.arrays.volume_programs import VolumeProgram
 from acl_ops._backends.gpu.planning.arrays.volumes import VolumeOperands, along_axes
 from acl_ops._backends.gpu.planning.correlate import in_sobel_order
+from acl_ops._backends.gpu.planning.reduce import pooling
+from acl_ops._backends.gpu.planning.reduce.accumulators import Accumulator
 from acl_ops._backends.gpu.views import PACK
 from acl_ops._core.footprints import Footprint
 from acl_ops._core.geometry import Window
 from acl_ops._core.gradients.correlations import CorrelateAdjoint
 from acl_ops._core.pipeline.adjoints import ChoiceAdjoint, SumAdjoint
+from acl_ops._core.statistics import AVG, SUM
 from acl_ops._core.task import Task
 
 #: The values of the kernel's macro ADJOINT, which says what a cell gets from a window.
@@ -54,25 +63,43 @@ class _Parameters(NamedTuple):
 
 def choice(builder: Builder, task: Task[ChoiceAdjoint], operands: VolumeOperands) -> None:
     """Plan the gradient of an extreme or a rank, which goes to the cell that each window chose."""
-    op, kind = task.op, Defines(ADJOINT="CHOSEN")
+    op = task.op
     if op.is_monotone and task.windows[0].most_holders > _MOST_VISITED_IN_LINE:
         wide = kernel_args.needs_wide(operands, CellRule())
         files = "adjoints/holders.h", "adjoints/monotone.cl"
         program = VolumeProgram("chosen", files, _dtype_defines(task), wide)
         program = program.knowing(volume_programs.layout_fields(operands))
         _launch(builder, program, "bisect", operands, CellRule(), 1, 1)
-    # Small inputs share a program among all footprints. A tap outside one was never chosen.
-    elif op.footprint and volume_programs.is_large(operands):
-        kind |= _extents(op.footprint, operands)
-        _collect(builder, task, operands, kind, longest_unrolled=_LARGEST_UNROLLED_FOOTPRINT)
     else:
-        _collect(builder, task, operands, kind)
+        # Small inputs share a program among all footprints. A tap outside one was never chosen.
+        footprint = op.footprint if volume_programs.is_large(operands) else None
+        _collect(builder, task, operands, {"ADJOINT": "CHOSEN"}, footprint=footprint)
 
 
 def total(builder: Builder, task: Task[SumAdjoint], operands: VolumeOperands) -> None:
     """Plan the gradient of a sum or a mean, which goes to all the cells of each window."""
-    kind: Defines = {"ADJOINT": "MEAN" if task.op.divides else "WHOLE"}
-    _collect(builder, task, operands, kind, count_padding=task.op.count_padding)
+    op, dtype, windows = task.op, task.inputs[0].dtype, operands.windows
+    has_one_divisor = not op.divides or all(
+        w.reach <= w.length + w.after if op.count_padding else not w.is_padded for w in windows
+    )
+    # Tiles take no window that lies past the input, as that of a cell without holders would.
+    slides = all(w.stride == 1 and w.reach >= w.length and not w.is_global for w in task.windows)
+    if has_one_divisor and slides and tiles.fits(*windows):
+        # That is a pooling of the gradients, whose tiles share sums and take rows of any length.
+        accumulator = Accumulator(AVG if op.divides else SUM, dtype, dtype)
+        backward = operands.backward().with_windows([*map(_of_holders, windows)])
+        pooling.in_tiles(builder, accumulator, backward, CellRule(counts_padding=op.divides))
+    else:
+        kind: Defines = {"ADJOINT": "MEAN" if op.divides else "WHOLE"}
+        _collect(builder, task, operands, kind, count_padding=op.count_padding)
+
+
+def _of_holders(window: Window) -> Window:
+    """For windows of stride 1: a window for each cell, whose taps are that cell's holders."""
+    before = window.span - 1 - window.before
+    after = window.length + window.before - window.outputs
+    dilation = window.dilation if window.size > 1 else 1
+    return Window(window.outputs, window.length, window.size, 1, dilation, before, after)
 
 
 def sobel(builder: Builder, task: Task[CorrelateAdjoint], operands: VolumeOperands) -> None:
@@ -85,16 +112,6 @@ def sobel(builder: Builder, task: Task[CorrelateAdjoint], operands: VolumeOperan
     _collect(builder, task, in_sobel_order(operands), kind)
 
 
-def _extents(footprint: Footprint, operands: VolumeOperands) -> Defines:
-    """The macro that says where each line of a footprint begins, and how far it goes."""
-    cells = along_axes(footprint.cells, operands.numbers)
-    if prod(cells.shape[:2]) > _MOST_FOOTPRINT_LINES:
-        return {}
-    lines = (line.nonzero()[0] for line in cells.reshape(-1, cells.shape[2]))
-    extents = ((taps[0], taps[-1] - taps[0] + 1) if taps.size else (0, 0) for taps in lines)
-    return {"FOOTPRINT_EXTENTS": ", ".join(f"{{{first}, {count}}}" for first, count in extents)}
-
-
 def _dtype_defines(task: Task[Any]) -> Defines:
     return {"X": TAGS[task.inputs[0].dtype], "Y": "X", "SECOND": TAGS[task.inputs[-1].dtype]}
 
@@ -105,10 +122,11 @@ def _collect(
     operands: VolumeOperands,
     kind: Defines,
     count_padding: bool = False,
-    longest_unrolled: int = _LARGEST_UNROLLED,
+    footprint: Footprint | None = None,
 ) -> None:
     """Choose the tiles of kernels/adjoints/collect.cl, and launch it."""
     result, sources, windows = operands.x.values, operands.outputs, operands.windows[1:]
+    longest_unrolled = _LARGEST_UNROLLED_FOOTPRINT if footprint else _LARGEST_UNROLLED
     unrolls = all(
         w.size <= longest_unrolled and w.stride <= 2 and w.dilation == 1 and not w.is_global
         for w in windows
@@ -135,12 +153,13 @@ def _collect(
     defines |= _dtype_defines(task) | {"LANES": lanes, "PACKED_COLUMNS": packed_columns}
     defines |= {"TILE_ROWS": height, "TILE_COLUMNS": width, "UNROLL": unrolls}
     defines["THREE_AXES"] = len(task.windows) == 3
+    taps = footprint and along_axes(footprint.cells, operands.numbers)
     if unrolls:
-        defines |= _geometry("ROW", windows[0], height) | _geometry("COLUMN", windows[1], width)
-    rule, files = (
-        CellRule(counts_padding=count_padding),
-        ("adjoints/holders.h", "adjoints/collect.cl"),
-    )
+        defines |= _listed_windows(windows, height, width, taps)
+    elif taps is not None and prod(taps.shape[:2]) <= _MOST_FOOTPRINT_LINES:
+        defines |= _extents(taps)
+    files = "adjoints/holders.h", "adjoints/collect.cl"
+    rule = CellRule(counts_padding=count_padding)
     wide = kernel_args.needs_wide(operands, rule)
     program = VolumeProgram(str(kind["ADJOINT"]).lower(), files, defines, wide)
     known = volume_programs.window_fields if unrolls else volume_programs.layout_fields
@@ -160,27 +179,49 @@ def _launch(
 ) -> None:
     """Launch a thread for each tile of `height` by `width` cells."""
     backward, (planes, rows, columns) = operands.backward(), operands.windows
-    tiles = planes.length, -(-rows.length // height), -(-columns.length // width)
+    lengths = planes.length, -(-rows.length // height), -(-columns.length // width)
     spacings = [
         Spacing(divisor(w.stride, program.wide), w.dilation // gcd(w.stride, w.dilation))
         for w in operands.windows
     ]
-    args = kernel_args.args_of(backward, rule, program.wide, lengths=tiles)
+    args = kernel_args.args_of(backward, rule, program.wide, lengths=lengths)
     second = [volume.start for volume in operands.extra_results]
     volume_programs.launch(
         builder, program, kernel, backward, _Parameters(args, spacings), more_inputs=second
     )
 
 
-def _geometry(axis: str, window: Window, cells: int) -> Defines:
-    """The macros that say which windows touch a tile of so many `cells` along one axis.
+def _listed_windows(
+    windows: Sequence[Window], height: int, width: int, taps: NDArray[np.bool_] | None
+) -> Defines:
+    """The macros that list the windows on a tile, each with a bit for every cell that it holds."""
+    rows, columns = windows
+    in_any_plane = np.ones((rows.size, columns.size)) if taps is None else taps.any(axis=0)
+    held = {(row, column) for row, column in np.argwhere(in_any_plane).tolist()}
+    listed = []
+    for r, c in product(_windows_on_tile(rows, height), _windows_on_tile(columns, width)):
+        top, left = -rows.start(r), -columns.start(c)
+        cells = product(range(top, top + height), range(left, left + width))
+        if bits := sum(1 << place for place, tap in enumerate(cells) if tap in held):
+            listed.append(f"DO({r}, {c}, {bits})")
+    return {
+        "EACH_WINDOW(DO)": " ".join(listed),
+        "ROW_BEFORE": rows.before,
+        "COLUMN_BEFORE": columns.before,
+    }
 
-    Windows are counted from the one that would begin at the tile, if nothing were padded.
+
+def _extents(taps: NDArray[np.bool_]) -> Defines:
+    """The macro that says where each line of a footprint begins, and how far it goes."""
+    lines = (line.nonzero()[0] for line in taps.reshape(-1, taps.shape[2]))
+    extents = ((own[0], own[-1] - own[0] + 1) if own.size else (0, 0) for own in lines)
+    return {"FOOTPRINT_EXTENTS": ", ".join(f"{{{first}, {count}}}" for first, count in extents)}
+
+
+def _windows_on_tile(window: Window, cells: int) -> range:
+    """The windows that touch a tile of so many `cells` along one axis.
+
+    They are counted from the one that would begin at the tile, if nothing were padded.
     """
     first = -((window.size - 1 - window.before) // window.stride)
-    last = (cells - 1 + window.before) // window.stride
-    return {
-        f"{axis}_BEFORE": window.before,
-        f"FIRST_{axis}_WINDOW": f"({first})",
-        f"{axis}_WINDOWS": last - first + 1,
-    }
+    return range(first, (cells - 1 + window.before) // window.stride + 1)

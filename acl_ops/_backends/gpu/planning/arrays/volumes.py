@@ -119,6 +119,10 @@ class VolumeOperands(NamedTuple):
             extra_results=tuple(volume.reordered(order) for volume in self.extra_results),
         )
 
+    def in_order_of_op(self) -> "VolumeOperands":
+        """The operands with their axes as the Op lists them, which is the order of indices."""
+        return self.reordered(sorted(range(3), key=self.numbers.__getitem__))
+
     def backward(self) -> "VolumeOperands":
         """An adjoint's operands as its kernel has them: `x` is read, and `y` is written."""
         return self._replace(x=self.y, y=self.x, extra_results=())

@@ -38,8 +38,7 @@ def pool(builder: Builder, task: Task[Rank], operands: VolumeOperands) -> None:
     defines["CHOICES"] = len(operands.extra_results)
     defines["INDEX"] = TAGS[task.outputs[1].dtype if task.op.indices else "int64"]
     if task.op.indices:
-        # Of equal cells, the order of the Op's own axes says which is chosen.
-        operands = operands.reordered(sorted(range(3), key=operands.numbers.__getitem__))
+        operands = operands.in_order_of_op()
     program = VolumeProgram(statistic.name, files, defines, kernel_args.needs_wide(operands, rule))
     sizes = [window.size for window in operands.windows]
     cells = prod(window.most_taps(rule.pads) for window in operands.windows)

@@ -1,8 +1,7 @@
 """Launches of extremes over a footprint: see kernels/reduce/chords.cl.
 
 A *chord* is a run of the footprint's cells along one axis. A *table* holds the extremes of all runs
-of one length, so that a long chord takes only a few reads. Indices of one byte cannot be
-compared, so with those there is one launch and no table.
+of one length, so that a long chord takes only a few reads.
 """
 
 from collections import Counter
@@ -35,8 +34,8 @@ _TABLE_READS = 32
 #: For a large input, up to so many reads for each result are compiled in. A disk of radius 15 has
 #: 50 of its last table, which take up to two seconds to compile.
 _MOST_UNROLLED_READS = 64
-#: Without tables, that is so many that a disk of radius 5 is compiled in.
-_MOST_UNROLLED_READS_WITHOUT_TABLES = 96
+#: The same with indices, which small footprints find without tables. A disk of radius 5 has 81.
+_MOST_UNROLLED_READS_WITH_INDICES = 96
 #: The most chords in a launch, by whether its indices have 64 bits. They travel as parameters, and
 #: OpenCL promises those no more than 1024 bytes.
 _MOST_CHORDS = {False: 64, True: 10}
@@ -70,8 +69,14 @@ def pool(
     footprint: Footprint,
 ) -> None:
     """Plan a launch for each table, and launches for the chords that read it."""
-    has_byte_indices = accumulator.indices == "uint8"
-    along, (short_chords, *levels) = _levels(footprint, operands.numbers, not has_byte_indices)
+    if accumulator.indices == "uint8":
+        # Stored indices of one byte cannot be compared. So there are no tables, and the chords come
+        # in falling order of index, for a later launch to win every tie with an earlier one.
+        operands = operands.in_order_of_op()
+        chords = footprint_of(along_axes(footprint.cells, operands.numbers)).chords()
+        _launch(builder, accumulator, operands, rule, chords[::-1], 1, operands.extra_results)
+        return
+    along, (short_chords, *levels) = _levels(footprint, operands.numbers)
     operands = operands.reordered(ending_with(along))
     *others, window = operands.windows
     unchanged = [Window(w.length, w.length) for w in others]
@@ -111,9 +116,7 @@ def _table(
 
 
 @lru_cache(maxsize=4)  # Iterations ask again, and an opening has two footprints.
-def _levels(
-    footprint: Footprint, numbers: tuple[int, ...], allows_tables: bool
-) -> tuple[int, list[list[Chord]]]:
+def _levels(footprint: Footprint, numbers: tuple[int, ...]) -> tuple[int, list[list[Chord]]]:
     """The axis along which a footprint has the fewest chords, and those chords by level.
 
     The chords of level 0 read the input's cells, and those of level n read table n.
@@ -132,7 +135,7 @@ def _levels(
         )
         return tables * _TABLE_READS + int(sum(each))
 
-    tables = min(range(max(lengths).bit_length()), key=reads) if allows_tables else 0
+    tables = min(range(max(lengths).bit_length()), key=reads)
     levels: list[list[Chord]] = [[] for _ in range(tables + 1)]
     for chord in chords:
         levels[level_of(chord.length, tables)].append(chord)
@@ -159,13 +162,12 @@ def _launch(
     ]
     most = _MOST_CHORDS[program.wide]
     reads = sum(-(-chord.length // span) for chord in chords)
-    has_byte_indices = accumulator.indices == "uint8"
-    most_reads = _MOST_UNROLLED_READS_WITHOUT_TABLES if has_byte_indices else _MOST_UNROLLED_READS
+    most_reads = _MOST_UNROLLED_READS_WITH_INDICES if accumulator.indices else _MOST_UNROLLED_READS
     unrolls = volume_programs.is_large(operands) and reads <= most_reads and len(chords) <= most
-    if unrolls or (has_byte_indices and len(chords) > most):
+    if unrolls:
         listed = " ".join(f"DO({line}, {along}, {span})" for line, along in packed)
         known: Defines = {"EACH_CHORD(DO)": listed, "CONTINUES": continues}
-        program, packed = program._replace(defines=program.defines | known), []
+        program = program._replace(defines=program.defines | known)
     run = 1 if operands.is_fastest(1) else RUN
     width = volume_programs.width_for(operands, run * reads) if unrolls else 1
     args = kernel_args.args_of(operands, rule, program.wide, run, width=width)

@@ -47,7 +47,7 @@ def _cross(
 ) -> None:
     """Plan an extreme under the cross. Its border is replicated, unless the rule has a constant."""
     if all(window.dilation == 1 for window in operands.windows):
-        _in_tiles(builder, accumulator, operands, rule, cross=True)
+        in_tiles(builder, accumulator, operands, rule, cross=True)
         return
     files, wide = ("reduce/reduction.h", "reduce/cross.cl"), kernel_args.needs_wide(operands, rule)
     program = VolumeProgram(
@@ -65,14 +65,14 @@ def _plain_box(
     windows = [w if w.size > 1 else w._replace(dilation=1) for w in operands.windows]
     operands, (_, rows, columns) = operands.with_windows(windows), windows
     if tiles.fits(rows, columns) and not (rows.is_global and columns.is_global):
-        _in_tiles(builder, accumulator, operands, rule)
+        in_tiles(builder, accumulator, operands, rule)
     elif accumulator.is_plain_extreme and (steps := _steps_for(operands)):
         _in_steps(builder, accumulator, operands, rule, steps)
     else:
         lines.pool(builder, accumulator, operands, rule)
 
 
-def _in_tiles(
+def in_tiles(
     builder: Builder,
     accumulator: Accumulator,
     operands: VolumeOperands,
@@ -145,8 +145,8 @@ def _in_steps(
         if along.channels and not _has_few_channels(along):
             # With lanes along the channels, only a tile's rows share cells.
             along = along.with_ranks_exchanged(1, 2).reordered((0, 2, 1))
-        _in_tiles(builder, accumulator, down, rule)
-        _in_tiles(builder, accumulator, along, rule)
+        in_tiles(builder, accumulator, down, rule)
+        in_tiles(builder, accumulator, along, rule)
         x, lengths = y, [rows.outputs, columns.outputs]
 
 
