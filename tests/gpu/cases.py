@@ -344,6 +344,8 @@ GRADIENT_CASES = [
     gradient("chords", dilate, (22, 37), ball(15), nodata=0, **KEEP),
     gradient("chords", erode, (5, 6, 7), ball(4, 3)[:, :, 1:], axes=(2, 0, 1), dtype="float16"),
     gradient("collect", dilate, (2, 9, 11, 4), ball(2)[1:], axes=(2, 1)),
+    # A box's passes, whose indices have different shapes.
+    gradient("collect", pool3d, (2, 4, 6, 8), 2),
     # Ranks with one index and with two.
     gradient("network", pool2d, (9, 14), 3, border="wrap", **MEDIAN, **FILTER),
     gradient("network", pool3d, (5, 6, 8), 2, axes=(1, 2, 0), nodata=0, **MEDIAN),
@@ -369,4 +371,4 @@ GRADIENT_CASES = [
     gradient("chain", pool2d, (9, 14), 3, mode="avg", nodata=0, **FILTER),
 ]
 #: As large inputs, these have their footprints or windows compiled in.
-LARGE_GRADIENT_CASES = GRADIENT_CASES[:6]
+LARGE_GRADIENT_CASES = GRADIENT_CASES[:7]

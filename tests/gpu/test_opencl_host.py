@@ -11,7 +11,7 @@ import samples
 from calls import CALLS
 from compare import assert_equal, assert_pooled
 from gpu.cases import FILTER, KEEP, ball, check_masked, holes_for
-from internals import forget_prepared_calls, task_for
+from internals import forget_prepared_calls, gradient_tasks, task_for
 from targets.base import missing
 from targets.gpu import TARGETS
 
@@ -136,6 +136,10 @@ def test_a_device_without_doubles(host, monkeypatch):
     with pytest.raises(acl_ops.BackendError, match="float64 arithmetic"):
         acl_ops.floor(x, backend="opencl")
     assert gpu.host_refusal(task_for(acl_ops.logical_not, x)) is None
+    _, of_mean = gradient_tasks(acl_ops.pool2d, np.float32(x), kernel_size=3, mode="avg", nodata=0)
+    _, of_spread = gradient_tasks(acl_ops.pool2d, np.float32(x), kernel_size=3, mode="std")
+    assert gpu.host_refusal(of_mean) is None
+    assert gpu.host_refusal(of_spread).endswith("lacks; use another device")
 
 
 def run(code, **environment):

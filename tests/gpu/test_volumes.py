@@ -326,6 +326,17 @@ def test_passes_share_their_scratch():
     assert sum(schedule.scratch_bytes) < 5 * x.nbytes
 
 
+def test_a_composite_of_one_stage_is_planned_as_its_primitive():
+    x = np.empty((50, 64), np.uint8)
+    pooling = task_for(acl_ops.pool2d, x, kernel_size=5, **FILTER)
+    assert schedule_of(task_for(acl_ops.dilate3x3, x, iterations=2)) == schedule_of(pooling)
+
+
+def test_a_composite_generates_kernels_only_for_its_pointwise_stages():
+    task = task_for(acl_ops.opening, np.empty((50, 64), np.uint8), footprint=3, nodata=0, **KEEP)
+    assert [launch.kernel for launch in schedule_of(task).launches] == ["box", "box", "chain"]
+
+
 def test_parameters_fit_what_opencl_promises(monkeypatch):
     for _ in ("narrow", "wide"):
         for case in RASTER_CASES:

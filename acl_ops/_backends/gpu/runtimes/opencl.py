@@ -87,9 +87,12 @@ class Device:
         """The task's schedule on this device. Raises BackendError if the device cannot run it."""
         schedule = schedules.schedule(task, layouts, clobbers, min(group, self.group))
         if not self.has_doubles and any(each.program.needs_doubles for each in schedule.launches):
+            # The gradient of a root mean square or a variance needs doubles in any dtype.
+            is_asked = any(x.dtype == "float64" for x in task.operands)
             raise BackendError(
                 f"{task.inputs[0].dtype} to {task.outputs[0].dtype} needs float64 arithmetic, "
-                f"which the OpenCL device {self.name!r} lacks; use float32, or another device"
+                f"which the OpenCL device {self.name!r} lacks; "
+                f"use {'float32, or ' if is_asked else ''}another device"
             )
         return schedule
 

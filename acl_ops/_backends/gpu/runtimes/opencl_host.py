@@ -42,7 +42,8 @@ def run(task: Task[Any], inputs: Arrays, outs: Arrays, report: Report | None) ->
     chosen = host()
     for piece, regions, target, fits in chosen.parts_of(task):
         sources = tuple(map(_within, inputs, regions))
-        targets = tuple(_within(out, target) for out in outs)
+        # Results that are not cut, such as a gradient's indices, need not have one shape.
+        targets = tuple(_within(out, target) for out in outs) if task.op.can_be_cut else outs
         if fits:
             sources = tuple(_transferable(chosen, x, report) for x in sources)
             direct = targets[0].shape == piece.task.outputs[0].shape and all(

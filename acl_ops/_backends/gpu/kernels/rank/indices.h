@@ -6,7 +6,7 @@ typedef struct {
     Index less, equal;
     // The index of the equal cell at which the reading stopped.
     Index index;
-} Tally;
+} Comparison;
 
 #define EVERY_EQUAL (-1)
 
@@ -25,9 +25,9 @@ INLINE WindowTaps window_taps(const Dims5 at, const KernelArgs *args) {
 
 // Reads `count` taps of the window at `at`, from the tap `first` on in row-major order. It stops at
 // the cell that equals `key` and has `wanted` such cells before it.
-INLINE Tally tally(Key key, Index wanted, Index first, Index count, const Source source,
-                   const Dims5 at, const KernelArgs *args) {
-    Tally found = {0, 0, 0};
+INLINE Comparison compare(Key key, Index wanted, Index first, Index count, const Source source,
+                          const Dims5 at, const KernelArgs *args) {
+    Comparison found = {0, 0, 0};
     if (count <= 0) return found;
     const WindowTaps taps = window_taps(at, args);
     const VALUE(X) value = value_of(key);
@@ -66,11 +66,11 @@ INLINE Index chosen_index(const Found found, const int choice, const Source sour
     const Index taps = window_taps(at, args).count;
     Index wanted = 0;
     if (MEDIAN) {
-        const Tally all = tally(key, EVERY_EQUAL, 0, taps, source, at, args);
+        const Comparison all = compare(key, EVERY_EQUAL, 0, taps, source, at, args);
         if (all.equal == 1) return all.index;
         wanted = middle_rank(found, choice) - all.less;
     }
-    return tally(key, wanted, 0, taps, source, at, args).index;
+    return compare(key, wanted, 0, taps, source, at, args).index;
 }
 
 #define STORE_INDICES(found, at)                                      \

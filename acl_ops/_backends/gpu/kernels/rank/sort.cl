@@ -134,7 +134,7 @@ KERNEL(sorted_indices) {
     const Index first = share * LOCAL_ID, count = min(share, taps - first);
     for (int choice = 0; choice < CHOICES; ++choice) {
         const Key key = CHOSEN_KEY(found, choice);
-        const Tally own = tally(key, EVERY_EQUAL, first, count, source, at, args);
+        const Comparison own = compare(key, EVERY_EQUAL, first, count, source, at, args);
         less[LOCAL_ID] = own.less, equal[LOCAL_ID] = own.equal;
         BARRIER();
         Index wanted = MEDIAN ? middle_rank(found, choice) : 0, equals = 0;
@@ -145,7 +145,7 @@ KERNEL(sorted_indices) {
         // A result that is missing or NaN equals no cell, but its index must still be written.
         if (equals ? within(wanted, own.equal) : LOCAL_ID == 0)
             TARGET(INDEX, INDEX_OUTPUT(choice), offset_of(at, args->y)) =
-                (BITS(INDEX))tally(key, wanted, first, count, source, at, args).index;
+                (BITS(INDEX))compare(key, wanted, first, count, source, at, args).index;
         BARRIER();
     }
 }
