@@ -95,8 +95,8 @@ KERNEL(measure_runs) {
 }
 #endif
 
-// What the sorted keys say of one of the batch's windows. For a majority, `winners` has the place of
-// each window's first longest run.
+// What the sorted keys say of one of the batch's windows. For a majority, `winners` has the place
+// of each window's first longest run.
 INLINE Found found_in(GLOBAL const uchar *counts, GLOBAL const uchar *all_keys,
                       GLOBAL const uchar *winners, Index window, const Dims5 at,
                       const Parameters *p) {

@@ -1,4 +1,4 @@
-// The extreme under a dilated cross: a cell and the four that are an arm away, clamped to the image.
+// The extreme under a dilated cross: a cell and the four an arm away, clamped to the image.
 
 INLINE Index clamped_tap(Index output, const int tap, const KernelWindow axis) {
     const Index cell = output - axis.before + tap * axis.dilation.value;
