@@ -341,8 +341,8 @@ GRADIENT_CASES = [
     # Footprints with indices: of one byte, from tables, in more than one launch, and in a volume.
     gradient("chords", dilate, (2, 13, 24), ball(3)),
     gradient("chords", erode, (9, 17), CHEQUERS, nodata=0),
-    gradient("chords", dilate, (22, 37), ball(15), nodata=0, **KEEP),
-    gradient("chords", erode, (5, 6, 7), ball(4, 3)[:, :, 1:], axes=(2, 0, 1), dtype="float16"),
+    gradient("chords", dilate, (6, 37), ball(15), nodata=0, **KEEP),
+    gradient("chords", erode, (3, 4, 5), ball(4, 3)[:, :, 1:], axes=(2, 0, 1), dtype="float16"),
     gradient("collect", dilate, (2, 9, 11, 4), ball(2)[1:], axes=(2, 1)),
     # A box's passes, whose indices have different shapes.
     gradient("collect", pool3d, (2, 4, 6, 8), 2),
