@@ -366,6 +366,8 @@ GRADIENT_CASES = [
     gradient("shifted", pool2d, (9, 70), (3, 7), stride=1, mode="avg"),
     gradient("strided", pool2d, (9, 16), 2, stride=1, dilation=5, padding=(1, 4), mode="sum"),
     gradient("collect", pool2d, (9, 16), 7, mode="avg", count_include_pad=False, **FILTER),
+    gradient("collect", pool3d, (5, 7, 8), (2, 3, 3), stride=2, padding=1, mode="avg", nodata=0),
+    gradient("collect", pool3d, (7, 5, 9), 2, mode="avg", ceil_mode=True, axes=(2, 0, 1)),
     # Sums over a long line with a stride, and generated kernels between the passes.
     gradient("collect", pool1d, (2, 400), 150, stride=3, padding=9, mode="sum"),
     gradient("chain", pool2d, (9, 14), 3, mode="avg", nodata=0, **FILTER),

@@ -17,7 +17,7 @@ from gpu.cases import (
     masked_task,
 )
 from gpu.test_geometries import check, pick
-from internals import force_64_bit_indices, task_for
+from internals import force_64_bit_indices, gradient_tasks, task_for
 
 import acl_ops
 from acl_ops._backends.gpu.planning import schedules
@@ -335,6 +335,13 @@ def test_a_composite_of_one_stage_is_planned_as_its_primitive():
 def test_a_composite_generates_kernels_only_for_its_pointwise_stages():
     task = task_for(acl_ops.opening, np.empty((50, 64), np.uint8), footprint=3, nodata=0, **KEEP)
     assert [launch.kernel for launch in schedule_of(task).launches] == ["box", "box", "chain"]
+
+
+@pytest.mark.parametrize(("stride", "launches"), [(2, 1), (1, 2)])
+def test_a_volume_s_mean_is_spread_at_once_unless_its_planes_overlap(stride, launches):
+    x = np.empty((8, 8, 8), np.float32)
+    _, backward = gradient_tasks(acl_ops.pool3d, x, kernel_size=2, stride=stride, mode="avg")
+    assert len(schedule_of(backward).launches) == launches
 
 
 def test_parameters_fit_what_opencl_promises(monkeypatch):

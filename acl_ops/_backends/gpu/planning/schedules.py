@@ -7,7 +7,7 @@ from typing import Any
 from acl_ops._backends import matching
 from acl_ops._backends.gpu.launches import GROUP, Builder, Schedule
 from acl_ops._backends.gpu.planning import correlate, pipelines, pointwise, staging
-from acl_ops._backends.gpu.planning.adjoints import borders, collecting
+from acl_ops._backends.gpu.planning.adjoints import borders, collecting, joining
 from acl_ops._backends.gpu.planning.arrays import volumes
 from acl_ops._backends.gpu.planning.arrays.volumes import VolumeOperands
 from acl_ops._backends.gpu.planning.pipelines import Planner
@@ -111,7 +111,7 @@ def _plan(
     if is_chain:
         pipeline = unfold(task.op.graph, task.inputs)
     elif not _has_kernel(task.op):
-        pipeline = lower(task, has_kernel=_has_kernel)
+        pipeline = joining.with_sums_joined(lower(task, has_kernel=_has_kernel))
         if (only := pipelines.only_task(pipeline)) and _has_kernel(only.op):
             task, pipeline = only, None
 

@@ -85,7 +85,8 @@ INLINE void add_window(Real sums[TILE_ROWS][TILE_COLUMNS][LANES], GLOBAL const u
         if (!exists) gradient_words[i] = 0;
         if (ADJOINT == SOBEL && !exists) second_words[i] = 0;
     }
-    const Real divisor = (Real)counted_taps(window.cells[1], rows) *
+    const Real divisor = (THREE_AXES ? (Real)counted_taps(window.cells[0], PLANE_AXIS) : 1) *
+                         (Real)counted_taps(window.cells[1], rows) *
                          (Real)counted_taps(window.cells[2], columns);
 
     UNROLLED(lane, LANES) {

@@ -84,7 +84,7 @@ def total(builder: Builder, task: Task[SumAdjoint], operands: VolumeOperands) ->
     )
     # Tiles take no window that lies past the input, as that of a cell without holders would.
     slides = all(w.stride == 1 and w.reach >= w.length and not w.is_global for w in task.windows)
-    if has_one_divisor and slides and tiles.fits(*windows):
+    if has_one_divisor and slides and len(task.windows) <= 2 and tiles.fits(*windows):
         # That is a pooling of the gradients, whose tiles share sums and take rows of any length.
         accumulator = Accumulator(AVG if op.divides else SUM, dtype, dtype)
         backward = operands.backward().with_windows([*map(_of_holders, windows)])
