@@ -42,12 +42,14 @@ def spread(
     # A constant border is padding that counts.
     count_padding = op.count_padding or op.border is not None
     adjoint = SumAdjoint(divides=divides, count_padding=count_padding)
-    groups = axis_groups(geometry)
+    # Unlike the windows, the taps know that a global window is its cells' only holder.
+    taps = op.taps
+    groups = axis_groups(taps)
     if has_copies or len(groups) > 1:
         slopes = steps.cast(slopes, dtypes.working_float(slopes.dtype))
     for group in groups:
         axes, (window, *others) = op.axes[group], geometry[group]
-        if others or divides or window.most_holders <= _MOST_VISITED_HOLDERS:
+        if others or divides or taps[group][0].most_holders <= _MOST_VISITED_HOLDERS:
             (slopes,) = steps.apply(adjoint.but(axes=axes, geometry=(window, *others)), slopes)
         else:
             slopes = _spread_by_pooling(steps, axes, window, slopes)
