@@ -368,6 +368,7 @@ GRADIENT_CASES = [
     gradient("collect", pool2d, (9, 16), 7, mode="avg", count_include_pad=False, **FILTER),
     gradient("collect", pool3d, (5, 7, 8), (2, 3, 3), stride=2, padding=1, mode="avg", nodata=0),
     gradient("collect", pool3d, (7, 5, 9), 2, mode="avg", ceil_mode=True, axes=(2, 0, 1)),
+    gradient("collect", pool3d, (2, 5, 3, 12), "global", mode="avg"),
     # Sums over a long line with a stride, and generated kernels between the passes.
     gradient("collect", pool1d, (2, 400), 150, stride=3, padding=9, mode="sum"),
     gradient("chain", pool2d, (9, 14), 3, mode="avg", nodata=0, **FILTER),

@@ -337,10 +337,12 @@ def test_a_composite_generates_kernels_only_for_its_pointwise_stages():
     assert [launch.kernel for launch in schedule_of(task).launches] == ["box", "box", "chain"]
 
 
-@pytest.mark.parametrize(("stride", "launches"), [(2, 1), (1, 2)])
-def test_a_volume_s_mean_is_spread_at_once_unless_its_planes_overlap(stride, launches):
-    x = np.empty((8, 8, 8), np.float32)
-    _, backward = gradient_tasks(acl_ops.pool3d, x, kernel_size=2, stride=stride, mode="avg")
+@pytest.mark.parametrize(
+    ("size", "stride", "launches"), [(2, 2, 1), ("global", None, 1), (2, 1, 2)]
+)
+def test_a_mean_is_spread_at_once_unless_its_planes_overlap(size, stride, launches):
+    x = np.empty((40, 40, 40), np.float32)
+    _, backward = gradient_tasks(acl_ops.pool3d, x, kernel_size=size, stride=stride, mode="avg")
     assert len(schedule_of(backward).launches) == launches
 
 
