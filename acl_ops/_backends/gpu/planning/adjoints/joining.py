@@ -33,5 +33,5 @@ def _can_join(earlier: Stage, later: Stage) -> bool:
         and first.but(axes=second.axes, geometry=later.task.windows) == second
         and len(first.axes) == 1
         and len({*first.axes, *second.axes}) == 3
-        and first.geometry[0].most_holders == 1
+        and (first.geometry[0].is_global or first.geometry[0].most_holders == 1)
     )
