@@ -17,7 +17,7 @@ from gpu.cases import (
     masked_task,
 )
 from gpu.test_geometries import check, pick
-from internals import force_64_bit_indices, task_for
+from internals import force_64_bit_indices, gradient_tasks, task_for
 
 import acl_ops
 from acl_ops._backends.gpu.planning import schedules
@@ -324,6 +324,26 @@ def test_passes_share_their_scratch():
     x = np.empty((500, 500), np.uint8)
     schedule = schedule_of(task_for(acl_ops.opening, x, footprint=ball(15), iterations=20))
     assert sum(schedule.scratch_bytes) < 5 * x.nbytes
+
+
+def test_a_composite_of_one_stage_is_planned_as_its_primitive():
+    x = np.empty((50, 64), np.uint8)
+    pooling = task_for(acl_ops.pool2d, x, kernel_size=5, **FILTER)
+    assert schedule_of(task_for(acl_ops.dilate3x3, x, iterations=2)) == schedule_of(pooling)
+
+
+def test_a_composite_generates_kernels_only_for_its_pointwise_stages():
+    task = task_for(acl_ops.opening, np.empty((50, 64), np.uint8), footprint=3, nodata=0, **KEEP)
+    assert [launch.kernel for launch in schedule_of(task).launches] == ["box", "box", "chain"]
+
+
+@pytest.mark.parametrize(
+    ("size", "stride", "launches"), [(2, 2, 1), ("global", None, 1), (2, 1, 2)]
+)
+def test_a_mean_is_spread_at_once_unless_its_planes_overlap(size, stride, launches):
+    x = np.empty((40, 40, 40), np.float32)
+    _, backward = gradient_tasks(acl_ops.pool3d, x, kernel_size=size, stride=stride, mode="avg")
+    assert len(schedule_of(backward).launches) == launches
 
 
 def test_parameters_fit_what_opencl_promises(monkeypatch):
