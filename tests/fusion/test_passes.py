@@ -177,3 +177,15 @@ def test_empty_and_tiny_arrays(shape):
 def test_narrow_lanes_keep_the_sign_of_zero(cpu_target, chain):
     x = np.arange(-100, 100, dtype=np.int8)
     assert acl_ops.fuse(chain)(x).tobytes() == chain(x).tobytes()
+
+
+@pytest.mark.parametrize("padding", ["same", ((4, 0), (1, 3))])
+def test_kept_holes_stay_in_place_from_band_to_band(fusing_target, padding):
+    def sums(x):
+        options = {"stride": 1, "padding": padding, "nodata": 1, "keep_missing": True}
+        return acl_ops.pool2d(x * 1, 5, mode="sum", **options)
+
+    cells = np.random.default_rng(0).integers(0, 9, (300, 700)).astype(np.float32)
+    x = fusing_target.to_operand(cells)
+    fused, unfused = (fusing_target.to_numpy(y) for y in (acl_ops.fuse(sums)(x), sums(x)))
+    np.testing.assert_array_equal(fused, unfused)

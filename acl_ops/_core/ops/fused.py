@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from acl_ops._core.op import Op, Options
+from acl_ops._core.op import Op, Options, Summary
 from acl_ops._core.operand import Operand
+from acl_ops._core.pipeline import holes
 from acl_ops._core.pipeline.lowering import Lowering
 from acl_ops._core.pipeline.stages import Pipeline
 
@@ -50,7 +51,13 @@ def unfold(graph: Graph, inputs: Sequence[Operand]) -> Pipeline:
     for op, sources, dtypes in graph.nodes:
         rank = max(ranks[source] for source in sources)
         op = op.but(axes=tuple(axis + ndim - rank for axis in op.axes)) if op.axes else op
-        values += steps.apply(op, *(values[source] for source in sources), dtypes=dtypes)
+        read = [values[source] for source in sources]
+        if isinstance(op, Summary) and op.holes.keep:
+            # In a band of rows a result and its own cell differ in index, except in a formula.
+            made = steps.apply(op.but(holes=op.holes._replace(keep=False)), *read, dtypes=dtypes)
+            values += holes.keep_missing(steps, op, read, made)
+        else:
+            values += steps.apply(op, *read, dtypes=dtypes)
         ranks += [rank] * len(dtypes)
     results = [values[value] for value in graph.results]
     return steps.finished(results, [y.dtype for y in results])

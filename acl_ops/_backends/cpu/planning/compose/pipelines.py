@@ -21,7 +21,7 @@ def repays_bands(pipeline: Pipeline) -> bool:
         len(ops) > 1
         and pipeline.values[0].nbytes >= _LEAST_BANDED_BYTES
         and sum(bool(op.axes) for op in ops) <= _MOST_BANDED_WINDOW_STAGES
-        and all(op.can_fuse and not op.wraps for op in ops)
+        and all(op.can_fuse and not (op.wraps or op.holes.keep) for op in ops)
     )
 
 
