@@ -21,6 +21,13 @@ class Border(NamedTuple):
     mode: str
     #: For "constant": a number that the input's dtype holds exactly.
     value: float | None = None
+    #: For "mixed": the mode along each of the Op's axes. They are not all the same.
+    modes: tuple[str, ...] = ()
+
+    def along(self, number: int) -> "Border":
+        """The border along one of the Op's axes."""
+        mode = self.modes[number] if self.modes else self.mode
+        return Border(mode, self.value if mode == "constant" else None)
 
     @property
     def cell(self) -> float:

@@ -77,7 +77,7 @@ def takes_sobel(task: Task[Correlate]) -> bool:
 
 
 def sobel(task: Task[Correlate], arrays: Sequence[Array]) -> list[Step]:
-    (source, *results), (mode, value), dtype = arrays, task.op.border, arrays[1].dtype
+    (source, *results), (mode, value, _), dtype = arrays, task.op.border, arrays[1].dtype
     lane = "float32" if dtype in dtypes.SHORT_FLOATS else dtype
     conversions = ports.conversion(source.dtype, lane), ports.conversion(lane, dtype)
     constant = np.array(0 if value is None else value).astype(lane).tobytes()
@@ -96,7 +96,7 @@ def sobel(task: Task[Correlate], arrays: Sequence[Array]) -> list[Step]:
 
 
 def diamond(task: Task[Diamond], arrays: Sequence[Array]) -> list[Step]:
-    op, dtype, (mode, value) = task.op, arrays[0].dtype, task.op.border
+    op, dtype, (mode, value, _) = task.op, arrays[0].dtype, task.op.border
     how = lane_types.extreme(dtype, op.statistic, omit_nan=False)
     constant = b"" if value is None else lane_types.extreme_constant(value, dtype, op.statistic)
     conversions = how.streams[0].convert, how.writing

@@ -58,7 +58,7 @@ def rule_of(op: Summary, source: str, result: str) -> CellRule:
     def bits(value: float | None, dtype: str) -> CellBits:
         return cell_bits(bits_of(0 if value is None else value, dtype), dtype)
 
-    mode, cval = op.border or ("", None)
+    mode, cval, _ = op.border or ("", None, ())
     is_border = mode in BORDERS and not (cval is not None and op.is_missing(cval))
     neighbours = op.neighbours_of_filler(result)
     below, above = neighbours or (None, None)
