@@ -94,6 +94,17 @@ def window_axes(request: Request, axes: Any, count: int = 2) -> tuple[int, ...]:
     return numbers
 
 
+def count_of_axes(request: Request, name: str, value: Any, axes: Any) -> int:
+    """How many axes an option is for, which is one number or has one for each axis."""
+    name, given = (name, value) if is_sequence(value) else ("axes", axes)
+    if not is_sequence(given):
+        return 1 if axes is not None or len(request.inputs[0].shape) < 2 else 2
+    count = len([*islice(given, 4)]) if isinstance(given, Sequence) else int(given.shape[0])
+    if count not in _AXES:
+        raise ValueError(f"{name} must be for one to three axes, got {given!r}")
+    return count
+
+
 def _looks_channels_last(shape: Sequence[int], dims: Sequence[Hashable]) -> bool:
     """Judge by the names of the dimensions where they tell, and else by their lengths."""
     if set(dims[-2:]) in _PLANES:
@@ -114,7 +125,17 @@ def border(value: Any, cval: Any, dtype: str) -> Border:
     return Border(name, cell_value("cval", cval, dtype))
 
 
-def check_no_cval(border: str | None, cval: Any) -> None:
+def borders(value: Any, cval: Any, dtype: str, count: int, *, none: bool = False) -> Border:
+    """One border, or one for each of so many axes. With `none`, None is the mode "absent"."""
+    names = each("border", value, count, f"one border, or {_SEQUENCES[count]}")
+    modes = tuple("absent" if none and x is None else choice("border", x, BORDERS) for x in names)
+    if "constant" not in modes:
+        check_no_cval(value, cval)
+    constant = border("constant", cval, dtype).value if "constant" in modes else None
+    return Border(modes[0], constant) if len({*modes}) == 1 else Border("mixed", constant, modes)
+
+
+def check_no_cval(border: Any, cval: Any) -> None:
     if cval is not None:
         raise ValueError(f"cval={cval!r} needs border='constant', got border={border!r}")
 
