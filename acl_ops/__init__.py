@@ -1,4 +1,4 @@
-"""Fast, exact pooling, morphology, gradient and element-wise operators for any array."""
+"""Fast, exact pooling, filters, resampling, morphology and element-wise operators for any array."""
 
 try:
     from acl_ops._build import VERSION as __version__
@@ -13,9 +13,11 @@ from acl_ops._core.errors import BackendError
 from acl_ops._core.spec import Spec
 from acl_ops._ops.edges import magnitude, magnitude_phase, phase, sobel3x3
 from acl_ops._ops.elementwise import floor, logical_and, logical_not, logical_or
+from acl_ops._ops.filters import correlate, gaussian
 from acl_ops._ops.fusion import fuse
 from acl_ops._ops.morphology import closing, dilate, dilate3x3, erode, erode3x3, opening
 from acl_ops._ops.pooling import pool1d, pool2d, pool3d
+from acl_ops._ops.resampling import adaptive_pool, resize
 from acl_ops._runtime.plans import Plan, plan
 from acl_ops._runtime.profiling import profile
 from acl_ops._runtime.settings import config, get_num_threads, set_num_threads
@@ -25,14 +27,17 @@ __all__ = [
     "Plan",
     "Spec",
     "__version__",
+    "adaptive_pool",
     "closing",
     "config",
+    "correlate",
     "dilate",
     "dilate3x3",
     "erode",
     "erode3x3",
     "floor",
     "fuse",
+    "gaussian",
     "get_num_threads",
     "logical_and",
     "logical_not",
@@ -46,6 +51,7 @@ __all__ = [
     "pool2d",
     "pool3d",
     "profile",
+    "resize",
     "set_num_threads",
     "sobel3x3",
 ]

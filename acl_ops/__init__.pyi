@@ -16,23 +16,28 @@ from typing import (
 )
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from acl_ops._core.errors import BackendError
 from acl_ops._core.results import Gradient, MagnitudePhase, ValuesIndices
 from acl_ops._core.spec import Spec
 from acl_ops._ops.fusion import fuse
 from acl_ops._ops.hints import (
+    AnyAxes,
     Axes,
     Backend,
     BorderMode,
     Cells,
     Constant,
+    FilterBorder,
     Integers,
     KernelSize,
+    Method,
     Mode,
     Padding,
     PoolingBorder,
+    Sigma,
+    Size,
 )
 from acl_ops._runtime.plans import Plan, plan
 from acl_ops._runtime.profiling import profile
@@ -43,14 +48,17 @@ __all__ = [
     "Plan",
     "Spec",
     "__version__",
+    "adaptive_pool",
     "closing",
     "config",
+    "correlate",
     "dilate",
     "dilate3x3",
     "erode",
     "erode3x3",
     "floor",
     "fuse",
+    "gaussian",
     "get_num_threads",
     "logical_and",
     "logical_not",
@@ -64,6 +72,7 @@ __all__ = [
     "pool2d",
     "pool3d",
     "profile",
+    "resize",
     "set_num_threads",
     "sobel3x3",
 ]
@@ -125,6 +134,33 @@ class _Footprinted(_Common, total=False):
     nodata: Constant
     keep_missing: bool
     axes: SupportsIndex | str | Axes | None
+
+class _Weighted(_Common, total=False):
+    nodata: Constant
+    axes: AnyAxes | None
+    dtype: Any
+
+class _Filter(_Weighted, total=False):
+    stride: SupportsIndex | Integers
+    border: FilterBorder
+    cval: Constant
+    keep_missing: bool
+
+class _Correlation(_Filter, total=False):
+    normalize: bool
+
+class _Gaussian(_Filter, total=False):
+    order: SupportsIndex | Integers
+    truncate: float
+
+class _Resizing(_Weighted, total=False):
+    method: Method
+    antialias: bool
+    align_corners: bool
+
+class _Adaptive(_Weighted, total=False):
+    mode: Literal["avg", "max", "min"]
+    nan_policy: Literal["propagate", "omit"]
 
 class _Codes(_Common, total=False):
     fixed_point: bool
@@ -201,6 +237,48 @@ def dilate(x: _N, /, footprint: Cells, **options: Unpack[_Footprinted]) -> _N: .
 def dilate(x: _A, /, footprint: Cells, **options: Unpack[_Footprinted]) -> _A: ...
 @overload
 def dilate(x: _Plain, /, footprint: Cells, **options: Unpack[_Footprinted]) -> Any: ...
+@overload
+def correlate(x: _N, /, weights: ArrayLike, **options: Unpack[_Correlation]) -> _N: ...
+@overload
+def correlate(x: _A, /, weights: ArrayLike, **options: Unpack[_Correlation]) -> _A: ...
+@overload
+def correlate(x: _Plain, /, weights: ArrayLike, **options: Unpack[_Correlation]) -> Any: ...
+@overload
+def gaussian(x: _N, /, sigma: Sigma, **options: Unpack[_Gaussian]) -> _N: ...
+@overload
+def gaussian(x: _A, /, sigma: Sigma, **options: Unpack[_Gaussian]) -> _A: ...
+@overload
+def gaussian(x: _Plain, /, sigma: Sigma, **options: Unpack[_Gaussian]) -> Any: ...
+@overload
+def resize(x: _N, /, size: Size, **options: Unpack[_Resizing]) -> _N: ...
+@overload
+def resize(x: _A, /, size: Size, **options: Unpack[_Resizing]) -> _A: ...
+@overload
+def resize(x: _Plain, /, size: Size, **options: Unpack[_Resizing]) -> Any: ...
+@overload
+def adaptive_pool(
+    x: _N, /, size: Size, *, return_indices: Literal[False] = False, **options: Unpack[_Adaptive]
+) -> _N: ...
+@overload
+def adaptive_pool(
+    x: _N, /, size: Size, *, return_indices: Literal[True], **options: Unpack[_Adaptive]
+) -> ValuesIndices[_N]: ...
+@overload
+def adaptive_pool(
+    x: _A, /, size: Size, *, return_indices: Literal[False] = False, **options: Unpack[_Adaptive]
+) -> _A: ...
+@overload
+def adaptive_pool(
+    x: _A, /, size: Size, *, return_indices: Literal[True], **options: Unpack[_Adaptive]
+) -> ValuesIndices[_A]: ...
+@overload
+def adaptive_pool(
+    x: _A, /, size: Size, *, return_indices: bool, **options: Unpack[_Adaptive]
+) -> _A | ValuesIndices[_A]: ...
+@overload
+def adaptive_pool(
+    x: _Plain, /, size: Size, *, return_indices: bool = False, **options: Unpack[_Adaptive]
+) -> Any: ...
 @overload
 def sobel3x3(x: _N, /, **options: Unpack[_Bordered]) -> Gradient[_N]: ...
 @overload

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from acl_ops._core.spacing import Spacing
+
 #: A border may always make a cube of 256 cells a side, which takes up to a second. Beyond that, the
 #: time that it takes has to stay in proportion to the input.
 _MOST_BORDERED_CELLS, _MOST_BORDERED_PER_CELL = 1 << 24, 256
@@ -66,6 +68,8 @@ class Window(NamedTuple):
     dilation: int = 1
     before: int = 0
     after: int = 0
+    #: For a resampled axis. It then says which cells an output reads, instead of the five above.
+    spacing: Spacing | None = None
 
     @property
     def span(self) -> int:
@@ -110,6 +114,8 @@ class Window(NamedTuple):
 
     def cells(self, outputs: range, border: Border | None = None) -> range:
         """The input cells that some outputs need, with those that their border repeats."""
+        if self.spacing:
+            return self.spacing.cells(self.length, outputs)
         low, high = self.start(outputs[0]), self.start(outputs[-1]) + self.span
         if border and border.mode in ("mirror", "reflect"):
             # Passes with an even footprint can get one cell further than a single window.

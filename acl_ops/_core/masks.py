@@ -9,9 +9,11 @@ from typing import Any
 from acl_ops._core.geometry import Border
 from acl_ops._core.op import Op, Summary
 from acl_ops._core.operand import Operand
+from acl_ops._core.ops.resizing import AdaptiveExtreme
 from acl_ops._core.pipeline.pooling import Reduce, Sliding
+from acl_ops._core.pipeline.resample import Spaced
 from acl_ops._core.statistics import COUNT, MAX, MIN, Statistic
-from acl_ops._core.task import Task
+from acl_ops._core.task import Task, unchecked_task
 
 
 @lru_cache
@@ -41,11 +43,15 @@ def any_masked(task: Task[Any]) -> Task[Reduce]:
 
 
 @lru_cache
-def all_masked(task: Task[Any], *indices: str) -> Task[Reduce]:
+def all_masked(task: Task[Any], *indices: str) -> Task[Any]:
     """The task that finds from a mask the windows that hold only masked cells.
 
     Given a dtype, it also gives the index of the first unmasked cell, or else of the first cell.
     """
+    if isinstance(task.op, Spaced):
+        axes, spacings = task.op.axes, task.op.spacings
+        op = AdaptiveExtreme(axes=axes, spacings=spacings, statistic=MIN, indices=bool(indices))
+        return unchecked_task(op, [Operand(task.inputs[0].shape, "bool")])
     border = task.op.border
     if border and border.value is not None:
         border = border._replace(value=0)

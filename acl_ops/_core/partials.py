@@ -12,6 +12,7 @@ from acl_ops._core.geometry import index_weights
 from acl_ops._core.op import Holes, Summary
 from acl_ops._core.operand import Operand, replaced
 from acl_ops._core.pieces import Piece, crop
+from acl_ops._core.pipeline.pooling import Reduce
 from acl_ops._core.statistics import COUNT, SUM, Mergeable, Partial, Statistic, widest_integer
 from acl_ops._core.task import Arrays, Task
 
@@ -113,7 +114,7 @@ def can_merge(task: Task[Any]) -> bool:
     """Whether a task's results can be put together from pieces without halos."""
     op = task.op
     return (
-        isinstance(op, Summary)
+        isinstance(op, Reduce)
         and isinstance(op.statistic, Mergeable)
         and not (op.border or op.holes.keep)
         and all(window.span == window.size for window in task.windows)

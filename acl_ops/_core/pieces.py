@@ -7,6 +7,8 @@ from acl_ops._core.geometry import Border, Window
 from acl_ops._core.op import Op, Summary
 from acl_ops._core.operand import Operand, Shape, broadcast_shape, replaced
 from acl_ops._core.pipeline.lowering import Composite
+from acl_ops._core.pipeline.resample import Spaced
+from acl_ops._core.spacing import Part
 from acl_ops._core.task import Arrays, Task
 
 
@@ -26,6 +28,8 @@ def with_halo(
     Those that wrap round need the whole axis, unless the caller can gather it `unrolled`.
     """
     length, cells = window.length, window.cells(outputs, border)
+    if window.spacing:
+        return Stretch(outputs, cells)
     if unrolled and border and border.mode == "wrap":
         stop = min(window.start(outputs[-1]) + window.span, length + window.after)
         cells = min(cells, range(window.start(outputs[0]), stop), key=len)
@@ -85,8 +89,11 @@ class Piece(NamedTuple):
 def cut(task: Task[Any], stretches: Sequence[Stretch], shapes: Sequence[Shape]) -> Piece:
     """The piece whose inputs have these shapes, and hold these cells along the Op's axes."""
     op = task.op
-    local = [*map(_with_margin if _has_margin(op) else exact, task.windows, stretches)]
+    cutting = _spaced if isinstance(op, Spaced) else _with_margin if _has_margin(op) else exact
+    local = [*map(cutting, task.windows, stretches)]
     windows = tuple(window for window, _ in local)
+    if isinstance(op, Spaced):
+        op = op.but(spacings=tuple(window.spacing for window in windows))
     shape = replaced(broadcast_shape(op.names, shapes), op.axes, [w.outputs for w in windows])
     inputs = tuple(Operand(tuple(s), x.dtype) for s, x in zip(shapes, task.inputs, strict=True))
     outputs = tuple(Operand(shape, y.dtype) for y in task.outputs)
@@ -111,6 +118,19 @@ def exact(whole: Window, stretch: Stretch) -> tuple[Window, range]:
     before = cells.start - whole.start(outputs.start)
     window = whole._replace(length=len(cells), outputs=len(outputs), before=before, after=after)
     return window, range(len(outputs))
+
+
+def _spaced(whole: Window, stretch: Stretch) -> tuple[Window, range]:
+    """The windows of a stretch along a resampled axis, whose spacing says where they lie."""
+    outputs, cells = stretch
+    assert whole.spacing
+    if (len(outputs), len(cells)) == (whole.outputs, whole.length):
+        return whole, outputs
+    # A piece may be cut again.
+    length, first, own = whole.spacing.part or Part(whole.length, 0, range(whole.outputs))
+    part = Part(length, first + cells.start, own[outputs.start : outputs.stop])
+    spacing = whole.spacing._replace(part=part)
+    return Window(len(cells), len(outputs), spacing=spacing), range(len(outputs))
 
 
 def _with_margin(whole: Window, stretch: Stretch) -> tuple[Window, range]:

@@ -11,6 +11,7 @@ import numpy as np
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import Border
 from acl_ops._core.op import Holes
+from acl_ops._core.statistics import SUM, Statistic
 from acl_ops._runtime.operators import Request
 
 _OPTION_LIMIT = 2**31
@@ -148,6 +149,35 @@ def holes(nodata: Any, min_count: Any, keep_missing: Any, dtype: str) -> Holes:
     least = 1 if min_count is None else integer("min_count", min_count, 1, 2**63)
     value = math.nan if nodata is None else cell_value("nodata", nodata, dtype)
     return Holes(None if math.isnan(value) else value, least, keep, filler=value)
+
+
+def with_filler(holes: Holes, statistic: Statistic, source: str, result: str) -> Holes:
+    """The holes with the filler for this result."""
+    if holes.nodata is None or (statistic.is_like_a_cell and result == source):
+        return holes
+    if statistic is not SUM or result in dtypes.FLOATS:
+        return holes._replace(filler=math.nan)
+    least, greatest = dtypes.integer_range(result)
+    if not least <= holes.nodata <= greatest:
+        raise ValueError(
+            f"nodata={holes.nodata} marks a missing sum, but dtype {result} cannot hold it; "
+            "use another dtype"
+        )
+    return holes
+
+
+def result_dtype(request: Request, dtype: Any, allowed: Sequence[str], subject: str) -> str:
+    """`dtype`, or else that of `out`, or else the first that is allowed."""
+    try:
+        wanted = (request.out_dtype or allowed[0]) if dtype is None else dtypes.name_of(dtype)
+    except (TypeError, ValueError):
+        wanted = repr(dtype)
+    if wanted not in allowed:
+        raise TypeError(
+            f"{'out has dtype' if dtype is None else 'dtype is'} {wanted}, but "
+            f"{subject} {' or '.join(dict.fromkeys(allowed))}"
+        )
+    return wanted
 
 
 def cell_value(name: str, value: Any, dtype: str) -> float:

@@ -1,7 +1,7 @@
 """The types of options."""
 
-from collections.abc import Sequence
-from typing import Any, Literal, SupportsIndex, TypeAlias
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, SupportsFloat, SupportsIndex, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,3 +21,10 @@ Mode: TypeAlias = Literal[
 Padding: TypeAlias = (
     SupportsIndex | Integers | Sequence[Integers] | Literal["valid", "same", "same_lower"]
 )
+
+#: One axis, or one for each of some numbers.
+AnyAxes: TypeAlias = SupportsIndex | str | Axes
+FilterBorder: TypeAlias = BorderMode | Sequence[BorderMode | None] | None
+Method: TypeAlias = Literal["nearest", "linear", "cubic", "area"]
+Sigma: TypeAlias = SupportsFloat | Sequence[SupportsFloat] | Mapping[Any, float]
+Size: TypeAlias = SupportsIndex | Integers | Mapping[Any, int]

@@ -1,10 +1,7 @@
 """Validates the options of morphology."""
 
-from collections.abc import Sequence
 from math import prod
 from typing import Any
-
-import numpy as np
 
 from acl_ops._core import dtypes
 from acl_ops._core.footprints import CROSS, SQUARE, Footprint, box, footprint_of
@@ -12,8 +9,7 @@ from acl_ops._core.geometry import Border
 from acl_ops._core.op import Holes
 from acl_ops._core.ops.morphology import Morphology
 from acl_ops._core.statistics import Extreme
-from acl_ops._ops import checks
-from acl_ops._runtime.kind import is_on_host, library_of, type_name
+from acl_ops._ops import checks, host_arrays
 from acl_ops._runtime.operators import Request
 
 _FOOTPRINTS = {"square": SQUARE, "cross": CROSS}
@@ -83,15 +79,7 @@ def _footprint(value: Any) -> Footprint:
         raise TypeError(f"footprint must be a square's side or an array of bool, got {value!r}")
     if not checks.is_sequence(value):
         return box((checks.integer("footprint", value, 1, _LONGEST_SIDE + 1),) * 2)
-    if hasattr(value, "__dlpack_device__") and not is_on_host(value):
-        raise TypeError(f"footprint must be in host memory, got a {type_name(value)} on a device")
-    _check_size(_apparent_shape(value))
-    try:
-        # NumPy's view of a tensor would stop it from ever growing.
-        cells = np.asarray(value.tolist() if library_of(type(value)) == "torch" else value)
-    except (TypeError, ValueError, RuntimeError, MemoryError) as error:
-        raise ValueError(f"footprint must be an array of bool, or of 0 and 1: {error!r}") from None
-    _check_size(cells.shape)
+    cells = host_arrays.read("footprint", value, "an array of bool, or of 0 and 1", _check_size)
     if cells.dtype.kind not in "biuf":
         raise TypeError(f"footprint must be of bool, or of 0 and 1, got dtype {cells.dtype}")
     if cells.dtype.kind != "b" and (others := cells[(cells != 0) & (cells != 1)]).size:
@@ -102,18 +90,6 @@ def _footprint(value: Any) -> Footprint:
     if not cells.any():
         raise ValueError(f"footprint must have a true cell, got none in shape {cells.shape}")
     return footprint_of(cells)
-
-
-def _apparent_shape(value: Any) -> tuple[int, ...]:
-    """The shape of an array, or of nested sequences by their first items, without converting it."""
-    shape: list[int] = []
-    while isinstance(value, Sequence) and checks.is_sequence(value) and len(shape) <= 3:
-        try:
-            shape.append(len(value))
-        except OverflowError:
-            raise ValueError(f"{_SIZE_RULE}, got {value!r}") from None
-        value = next(iter(value), None)
-    return *shape, *getattr(value, "shape", ())
 
 
 def _check_size(shape: tuple[int, ...]) -> None:

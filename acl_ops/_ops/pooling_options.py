@@ -5,9 +5,8 @@ from typing import Any
 
 from acl_ops._core import dtypes, statistics
 from acl_ops._core.geometry import Border
-from acl_ops._core.op import Holes
 from acl_ops._core.pipeline.pooling import Pool, Rank, Reduce, Sliding
-from acl_ops._core.statistics import COUNT, SUM, Extreme, Ranked, Separable, Statistic
+from acl_ops._core.statistics import COUNT, Extreme, Ranked, Separable, Statistic
 from acl_ops._ops import checks
 from acl_ops._runtime.operators import Request
 
@@ -45,10 +44,11 @@ def build_pool(
     sliding = _sliding(count, kernel_size, stride, padding, dilation)
     border = _border(border, cval, source, padding, sliding, indices, count_include_pad)
     sizes = [each.size or shape[axis] for each, axis in zip(sliding, axes, strict=True)]
-    result = _result_dtype(source, statistic, sizes, dtype, request.out_dtype)
+    result = pooled_dtype(request, statistic, sizes, dtype)
     if result not in statistic.result_dtypes(source) and not all(each.size for each in sliding):
         request.shape_tests.append(lambda other: other == shape)  # A larger window might overflow.
-    holes = _holes(checks.holes(nodata, min_count, keep_missing, source), statistic, source, result)
+    holes = checks.holes(nodata, min_count, keep_missing, source)
+    holes = checks.with_filler(holes, statistic, source, result)
 
     if count_include_pad is None:
         count_padding = isinstance(statistic, Separable) and not (
@@ -152,36 +152,14 @@ def _border(
     return border
 
 
-def _holes(holes: Holes, statistic: Statistic, source: str, result: str) -> Holes:
-    """With the filler for this result."""
-    if holes.nodata is None or (statistic.is_like_a_cell and result == source):
-        return holes
-    if statistic is not SUM or result in dtypes.FLOATS:
-        return holes._replace(filler=math.nan)
-    least, greatest = dtypes.integer_range(result)
-    if not least <= holes.nodata <= greatest:
-        raise ValueError(
-            f"nodata={holes.nodata} marks a missing sum, but dtype {result} cannot hold it; "
-            "use another dtype"
-        )
-    return holes
-
-
-def _result_dtype(
-    source: str, statistic: Statistic, sizes: list[int], dtype: Any, out_dtype: str | None
-) -> str:
+def pooled_dtype(request: Request, statistic: Statistic, sizes: list[int], dtype: Any) -> str:
+    """The dtype of a statistic of windows with these sides."""
+    source = request.inputs[0].dtype
     allowed = statistic.result_dtypes(source)
-    try:
-        wanted = (out_dtype or allowed[0]) if dtype is None else dtypes.name_of(dtype)
-    except (TypeError, ValueError):
-        wanted = repr(dtype)
-    if wanted not in allowed and (needed := statistic.result_range(source, math.prod(sizes))):
+    if needed := statistic.result_range(source, math.prod(sizes)):
         for name in dtypes.INTEGERS:
             least, greatest = dtypes.integer_range(name)
             allowed += [name] * (least <= needed[0] and needed[1] <= greatest)
-    if wanted not in allowed:
-        raise TypeError(
-            f"{'out has dtype' if dtype is None else 'dtype is'} {wanted}, but "
-            f"mode={statistic.name!r} of {source} gives {' or '.join(dict.fromkeys(allowed))}"
-        )
-    return wanted
+    return checks.result_dtype(
+        request, dtype, allowed, f"mode={statistic.name!r} of {source} gives"
+    )

@@ -18,6 +18,8 @@ _POOLING = (
     "cval=None, nodata=None, min_count=None, keep_missing=False, axes=None, dtype=None, "
     "out=None, backend=None)"
 )
+_TYPED = "axes=None, dtype=None, out=None, backend=None)"
+_WEIGHTED = f"{_BORDER}, keep_missing=False, {_TYPED}"
 _CODES = "fixed_point=False, out=None, backend=None)"
 
 SIGNATURES = {
@@ -29,6 +31,16 @@ SIGNATURES = {
     **dict.fromkeys(["dilate", "erode", "opening", "closing"], _FOOTPRINTED),
     "dilate3x3": _MORPHOLOGY,
     "erode3x3": _MORPHOLOGY,
+    "correlate": f"(x, /, weights, *, stride=1, normalize=False, {_WEIGHTED}",
+    "gaussian": f"(x, /, sigma, *, order=0, truncate=4.0, stride=1, {_WEIGHTED}",
+    "resize": (
+        "(x, /, size, *, method='linear', antialias=True, align_corners=False, nodata=None, "
+        + _TYPED
+    ),
+    "adaptive_pool": (
+        "(x, /, size, *, mode='avg', nan_policy='propagate', return_indices=False, nodata=None, "
+        + _TYPED
+    ),
     "sobel3x3": f"(x, /, *, {_BORDER}, {_LAST}",
     "magnitude_phase": f"(gx, gy, /, *, norm='l2', signed=True, degrees=False, {_CODES}",
     "magnitude": f"(gx, gy, /, *, norm='l2', {_CODES}",

@@ -18,6 +18,7 @@ from acl_ops._core.pipeline.correlate import Correlate
 from acl_ops._core.pipeline.lowering import Composite, lower
 from acl_ops._core.pipeline.pointwise import Arithmetic, Floor, Logical, Polar
 from acl_ops._core.pipeline.pooling import Rank, Reduce
+from acl_ops._core.pipeline.resample import Gather, Resample
 from acl_ops._core.report import Report
 from acl_ops._core.task import Arrays, Task
 
@@ -32,6 +33,8 @@ _IMPLEMENTATIONS: dict[type[Op], Callable[..., Sequence[Array]]] = {
     Reduce: pooling.pool,
     Rank: pooling.pool,
     Correlate: correlate.correlate,
+    Resample: correlate.resample,
+    Gather: correlate.gather,
     ChoiceAdjoint: adjoints.choice,
     SumAdjoint: adjoints.total,
     BorderAdjoint: adjoints.border,

@@ -1,8 +1,9 @@
-"""Weighted sums."""
+"""Weighted sums, by fixed weights or by tables."""
 
 import math
+from collections.abc import Callable, Sequence
 from functools import reduce
-from operator import add, or_
+from operator import index, or_
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from acl_ops._backends.array_api.order import Order
 from acl_ops._backends.array_api.sample import missing_cells
 from acl_ops._backends.array_api.space import Array, Space
 from acl_ops._core import dtypes
-from acl_ops._core.pipeline.correlate import Correlate, Filter, Weights
+from acl_ops._core.pipeline.correlate import Correlate, Filter, Weights, working_dtype
+from acl_ops._core.pipeline.resample import Gather, Resample
 from acl_ops._core.task import Task
 
 
@@ -22,9 +24,11 @@ def correlate(space: Space, task: Task[Correlate], x: Array) -> list[Array]:
         cval = op.border.value
         border = op.border._replace(value=None if cval is None else order.enter_number(cval))
         x = order.leave(borders.pad(space, order.enter(x), op.axes, task.windows, border))
-    cells = space.cast(x, "int16" if result == "int16" else dtypes.working_float(result))
+    if op.is_sobel and result == "int16":
+        return [_filtered(space, task, each, space.cast(x, result)) for each in op.filters]
+    cells = space.cast(x, dtypes.narrowed(working_dtype(task), space.lacking))
     if not op.has_missing_cells:
-        return [_filtered(space, task, factors, cells) for factors in op.filters]
+        return [_stored(space, _filtered(space, task, each, cells), result) for each in op.filters]
     lost = missing_cells(order, x, op.holes.nodata, op.omit_nan)
     cells = space.put(lost, 0, cells)
     for axis, window in zip(op.axes, task.windows, strict=True):
@@ -33,33 +37,80 @@ def correlate(space: Space, task: Task[Correlate], x: Array) -> list[Array]:
     return [space.put(lost, math.nan, _filtered(space, task, each, cells)) for each in op.filters]
 
 
+def resample(space: Space, task: Task[Resample], x: Array) -> list[Array]:
+    xp, x = space.xp, space.cast(x, dtypes.narrowed(working_dtype(task), space.lacking))
+    for axis, spacing, window in zip(task.op.axes, task.op.spacings, task.windows, strict=True):
+        table = spacing.table(index(window.length))
+        # A result's terms get an axis of their own, which is halved until one is left.
+        outputs, taps = table.weights.shape
+        shape = (*x.shape[:axis], taps, outputs, *x.shape[axis + 1 :])
+        cells = xp.reshape(space.take(x, axis, table.cells.T.ravel()), shape)
+        weights = xp.asarray(table.weights.T.tolist(), dtype=x.dtype, device=space.device)
+        weights = xp.reshape(weights, (taps, outputs, *[1] * (x.ndim - 1 - axis)))
+        terms = space.put(weights == 0, 0, cells) * weights
+        while taps > 1:
+            terms, taps = space.pad(terms, axis, 0, taps % 2, 0), (taps + 1) // 2
+            terms = space.cells(terms, axis, 0, taps) + space.cells(terms, axis, taps, taps)
+        x = xp.squeeze(terms, axis=axis)
+    return [_stored(space, x, task.outputs[0].dtype)]
+
+
+def gather(space: Space, task: Task[Gather], x: Array) -> list[Array]:
+    order = Order(space, task.inputs[0].dtype)
+    x = order.enter(x)
+    for axis, spacing, window in zip(task.op.axes, task.op.spacings, task.windows, strict=True):
+        x = space.take(x, axis, spacing.table(index(window.length)).first)
+    return [order.leave(x)]
+
+
+def _stored(space: Space, y: Array, dtype: str) -> Array:
+    """Sums that a cast to this dtype leaves rounded and saturated."""
+    if dtype in dtypes.FLOATS:
+        return y
+    least, greatest = map(float, dtypes.integer_range(dtype))
+    return space.cast(space.xp.round(space.xp.clip(y, least, greatest)), "int32")
+
+
 def _filtered(space: Space, task: Task[Correlate], factors: Filter, x: Array) -> Array:
     """Apply a filter to an input that has its border."""
+    waiting = set(range(len(task.windows)))
     for weights in factors:
-        x = _weighted(space, task, weights, x)
+        numbers = {number for number, side in enumerate(weights.shape) if side > 1}
+        x, waiting = _weighted(space, task, weights, numbers, x), waiting - numbers
+    return _tap(space, task, dict.fromkeys(waiting, 0), x)
+
+
+def _tap(space: Space, task: Task[Correlate], places: dict[int, int], x: Array) -> Array:
+    """The cell of each window that has these places along the axes of these numbers."""
+    for number, place in places.items():
+        window = task.windows[number]
+        x = space.cells(x, task.op.axes[number], place, window.outputs, window.stride)
     return x
 
 
-def _weighted(space: Space, task: Task[Correlate], weights: Weights, x: Array) -> Array:
-    """Opposite cells whose weights have one size are added or subtracted first."""
+def _weighted(
+    space: Space, task: Task[Correlate], weights: Weights, numbers: set[int], x: Array
+) -> Array:
+    line = weights.cells.ravel()
 
-    def tap(number: int) -> Array:
-        cells, places = x, np.unravel_index(number, weights.shape)
-        for axis, window, side, place in zip(
-            task.op.axes, task.windows, weights.shape, places, strict=True
-        ):
-            cells = space.cells(cells, axis, int(place), window.outputs) if side > 1 else cells
-        return cells
+    def cells(tap: int) -> Array:
+        places = np.unravel_index(tap, weights.shape)
+        return _tap(space, task, {number: int(places[number]) for number in numbers}, x)
 
-    def scaled(weight: float, cells: Array) -> Array:
-        return cells if weight == 1 else cells * (int(weight) if weight.is_integer() else weight)
+    def term(tap: int) -> Array:
+        weight = line[tap].item()
+        # Sobel's weights must keep integers whole.
+        return cells(tap) if weight == 1 else cells(tap) * (int(weight) if is_sobel else weight)
 
-    line, terms = weights.cells.ravel().tolist(), []
-    for first in range((len(line) + 1) // 2):
-        last = len(line) - 1 - first
-        if first < last and abs(line[first]) == abs(line[last]) != 0:
-            pair = tap(last) + tap(first) if line[first] == line[last] else tap(last) - tap(first)
-            terms.append(scaled(line[last], pair))
-        else:
-            terms += [scaled(line[at], tap(at)) for at in sorted({first, last}) if line[at]]
-    return reduce(add, terms) if terms else space.xp.zeros_like(tap(0))
+    taps, is_sobel = np.flatnonzero(line).tolist(), task.op.is_sobel
+    # The kernels of Sobel add its two outer cells first.
+    taps = [taps[1], *taps[::2]] if is_sobel and len(taps) == 3 else taps
+    return _sum_by_halves(term, taps) if taps else space.xp.zeros_like(cells(0))
+
+
+def _sum_by_halves(term: Callable[[int], Array], taps: Sequence[int]) -> Array:
+    """The sum of some taps' terms, whose error grows only with the logarithm of their number."""
+    if len(taps) == 1:
+        return term(taps[0])
+    half = len(taps) // 2
+    return _sum_by_halves(term, taps[:half]) + _sum_by_halves(term, taps[half:])

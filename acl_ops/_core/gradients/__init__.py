@@ -13,6 +13,7 @@ from acl_ops._core.pipeline.adjoints import PolarAdjoint
 from acl_ops._core.pipeline.correlate import Correlate
 from acl_ops._core.pipeline.pointwise import Polar
 from acl_ops._core.pipeline.pooling import Pool, Rank
+from acl_ops._core.pipeline.resample import Gather, Resample
 from acl_ops._core.statistics import COUNT, Extreme
 from acl_ops._core.task import Task, unchecked_task
 
@@ -50,6 +51,8 @@ def gradient_of(op: Op) -> Backprop | None:
     if isinstance(op, Correlate):
         forward = correlations.Forward(**options) if op.has_missing_cells else op
         return Backprop(forward, correlations.CorrelateAdjoint(**options))
+    if isinstance(op, Resample | Gather):
+        return Backprop(op, correlations.ResampleAdjoint(**options))
     if not isinstance(op, Pool) or op.statistic is COUNT:
         return None
     if isinstance(op, Rank) or isinstance(op.statistic, Extreme):

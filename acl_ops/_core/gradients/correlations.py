@@ -1,4 +1,4 @@
-"""The gradient of Correlate."""
+"""The gradients of weighted sums: Correlate, Resample and Gather."""
 
 from collections.abc import Sequence
 from functools import partial, reduce
@@ -11,9 +11,10 @@ from acl_ops._core.gradients import spreading
 from acl_ops._core.gradients.halves import Half, Recording
 from acl_ops._core.op import Holes
 from acl_ops._core.pipeline import holes
-from acl_ops._core.pipeline.adjoints import Adjoint
+from acl_ops._core.pipeline.adjoints import Adjoint, SumAdjoint
 from acl_ops._core.pipeline.correlate import Correlate, weights_of
 from acl_ops._core.pipeline.lowering import Lowering, Value
+from acl_ops._core.pipeline.resample import Resample
 
 
 class Forward(Recording):
@@ -47,15 +48,32 @@ class CorrelateAdjoint(Half, Adjoint):
             slopes = [steps.cast(x, work) for x in inputs]
             (gradient,) = steps.apply(self.but(of=inner, geometry=geometry), *slopes)
             return [spreading.fold_border(steps, op, windows, gradient)]
+        for axis, window in zip(op.axes, windows, strict=True):
+            if window.stride > 1:
+                # Put each gradient among zeros, where its result would be at a stride of 1.
+                starts = window.before + window.length + window.after - window.span + 1
+                spacing = Window(starts, window.outputs, 1, window.stride)
+                inputs = tuple(steps.apply(SumAdjoint(axes=(axis,), geometry=(spacing,)), *inputs))
         transposed = Correlate(
             axes=op.axes,
             filters=(),
             border=Border("constant", 0),
             padding=tuple((w.span - 1 - w.before, w.span - 1 - w.after) for w in windows),
             dtype=work,
+            wide=op.wide,
         )
         shares: list[Value] = []
         for factors, x in zip(op.filters, inputs, strict=True):
             reflected = tuple(weights_of(np.flip(weights.cells)) for weights in factors)
             shares += steps.apply(transposed.but(filters=(reflected,)), x)
         return [reduce(partial(steps.compute, "add"), shares)]
+
+
+class ResampleAdjoint(Half, Adjoint):
+    """The adjoint of a Resample or a Gather: a Resample by the transposed tables."""
+
+    def lower(self, steps: Lowering, windows: Sequence[Window], *inputs: Value) -> Sequence[Value]:
+        pairs = zip(self.of.spacings, windows, strict=True)
+        spacings = tuple(spacing._replace(transposed_to=window.length) for spacing, window in pairs)
+        transposed = Resample(axes=self.axes, spacings=spacings, dtype=inputs[0].dtype)
+        return steps.apply(transposed, *inputs)

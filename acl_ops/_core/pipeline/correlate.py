@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from math import prod
-from typing import NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from acl_ops._core import dtypes
 from acl_ops._core.geometry import Border, Window, check_room, is_zero
 from acl_ops._core.op import Op, Summary
 from acl_ops._core.operand import Operand
 from acl_ops._core.statistics import MAX
+from acl_ops._core.task import Task
 
 
 class Weights(NamedTuple):
@@ -30,7 +32,8 @@ def weights_of(cells: ArrayLike) -> Weights:
     return Weights(array.shape, array.tobytes())
 
 
-#: Weights that are applied one after the other. Along each axis, at most one has a side above 1.
+#: The factors of some weights, which are applied one after the other. Along each axis, at most one
+#: has a side above 1. Only Sobel's have to be applied in their order.
 Filter: TypeAlias = tuple[Weights, ...]
 
 #: The filters of gx and gy. Differences come first, so that a flat image gives 0 at any level.
@@ -43,15 +46,23 @@ SOBEL: tuple[Filter, ...] = (
 class Correlate(Op):
     """A result for each of some filters, whose windows have one shape.
 
-    A cell of weight zero is not read. A result is NaN if any cell of its window is missing.
+    A cell of weight zero is not read. Only Sobel has several filters, or missing cells: its results
+    are NaN if any cell of their window is missing.
+
+    Sums are taken in the `working_dtype`. Their error must stay within a few eps however long they
+    are, so kernels add them up in blocks.
     """
 
     filters: tuple[Filter, ...]
     border: Border
     #: The border's cells before and after each axis.
     padding: tuple[tuple[int, int], ...]
-    #: That of all results. It is an integer dtype only where that holds them exactly.
+    #: One for each axis, or none if all are 1.
+    strides: tuple[int, ...] = ()
+    #: That of all results. Integers have 8 or 16 bits, and are rounded half to even and saturated.
     dtype: str
+    #: Whether the weights need doubles, whatever the dtypes are.
+    wide: bool = False
 
     @property
     def is_sobel(self) -> bool:
@@ -69,10 +80,9 @@ class Correlate(Op):
         return [self.dtype] * len(self.filters)
 
     def window(self, number: int, length: int) -> Window:
-        size = max(weights.shape[number] for weights in self.filters[0])
-        before, after = self.padding[number]
-        outputs = 0 if is_zero(length) else length + (before + after - size + 1)
-        return Window(length, outputs, size, before=before, after=after)
+        stride = self.strides[number] if self.strides else 1
+        size = sides_of(self.filters[0])[number]
+        return filter_window(length, size, stride, *self.padding[number])
 
     def check(self, windows: Sequence[Window], outputs: Sequence[Operand]) -> None:
         check_room(windows)
@@ -82,4 +92,20 @@ class Correlate(Op):
             tuple(weights._replace(shape=(1, *weights.shape)) for weights in each)
             for each in self.filters
         )
-        return super().with_first_axis().but(filters=filters, padding=((0, 0), *self.padding))
+        padding, strides = ((0, 0), *self.padding), self.strides and (1, *self.strides)
+        return super().with_first_axis().but(filters=filters, padding=padding, strides=strides)
+
+
+def sides_of(factors: Filter) -> tuple[int, ...]:
+    return tuple(map(max, zip(*(weights.shape for weights in factors), strict=True)))
+
+
+def filter_window(length: int, size: int, stride: int, before: int, after: int) -> Window:
+    outputs = 0 if is_zero(length) else (length + (before + after - size)) // stride + 1
+    return Window(length, outputs, size, stride, before=before, after=after)
+
+
+def working_dtype(task: Task[Any]) -> str:
+    """The float in which a Correlate or a Resample adds up its terms."""
+    source, result = task.inputs[0].dtype, task.outputs[0].dtype
+    return "float64" if task.op.wide else dtypes.working_float(dtypes.float_for(source), result)

@@ -59,7 +59,7 @@ class Lowering:
     def apply(self, op: Op, *inputs: Value, dtypes: Sequence[str] = ()) -> Sequence[Value]:
         """Add an Op, and return its results. `dtypes` are theirs, if not what the Op says."""
         task = unchecked_task(op, [self._values[x.number] for x in inputs])
-        wanted = dtypes or [self._narrowed(y.dtype) for y in task.outputs]
+        wanted = dtypes or [self.narrowed(y.dtype) for y in task.outputs]
         if isinstance(op, Composite) and not self._has_kernel(op):
             return [*map(self.cast, op.lower(self, task.windows, *inputs), wanted)]
         outputs = tuple(Operand(task.outputs[0].shape, dtype) for dtype in wanted)
@@ -74,12 +74,12 @@ class Lowering:
         That is by default the dtype of the first array, not counting the condition of "where".
         """
         typed = operands[1:] if function == "where" else operands
-        dtype = self._narrowed(dtype or next(x.dtype for x in typed if isinstance(x, Value)))
+        dtype = self.narrowed(dtype or next(x.dtype for x in typed if isinstance(x, Value)))
         sources = (x if isinstance(x, Value) else self.number(dtype, x) for x in operands)
         return self.apply(Arithmetic(function=function, dtype=dtype), *sources)[0]
 
     def cast(self, x: Value, dtype: str) -> Value:
-        return x if x.dtype == self._narrowed(dtype) else self.compute("astype", x, dtype=dtype)
+        return x if x.dtype == self.narrowed(dtype) else self.compute("astype", x, dtype=dtype)
 
     def full_like(self, x: Value, number: float, dtype: str) -> Value:
         return self.compute("where", self.cast(x, "bool"), number, number, dtype=dtype)
@@ -103,12 +103,13 @@ class Lowering:
             self._values, self._stages, inputs, self._numbers, self._constants, tuple(numbers)
         )
 
+    def narrowed(self, dtype: str) -> str:
+        """The dtype, or its narrower kin where that is lacking."""
+        return dtypes.narrowed(dtype, self._lacking)
+
     def _new(self, x: Operand) -> Value:
         self._values.append(Operand((1,) * (self._ndim - len(x.shape)) + x.shape, x.dtype))
         return Value(len(self._values) - 1, x.dtype)
-
-    def _narrowed(self, dtype: str) -> str:
-        return dtypes.narrowed(dtype, self._lacking)
 
 
 def lower(task: Task[Any], **options: Any) -> Pipeline:

@@ -211,7 +211,7 @@ def _check_ranked(statistic: Statistic, windows: Sequence[Window]) -> None:
 
 
 def _check_window(name: str, window: Window) -> None:
-    length, outputs, size, _, dilation, before, after = window
+    length, outputs, size, _, dilation, before, after, _ = window
     if outputs < 1:
         raise ValueError(
             f"kernel_size {size} with dilation {dilation} spans {window.span} {name}, but x has "

@@ -36,7 +36,8 @@ class GraphOptions:
         self._given = dict(zip(names, call.options, strict=False))
         given = self._given
         self._is_followed = (
-            any(is_computed(given.get(name)) for name in _FOLLOWED)
+            "kernel_size" in given
+            and any(is_computed(given.get(name)) for name in _FOLLOWED)
             and not any(isinstance(x, FakeTensor) for x in _leaves([given[n] for n in _FOLLOWED]))
             and not (given["ceil_mode"] or isinstance(given["padding"], str))
             and not isinstance(given["kernel_size"], str)
@@ -64,7 +65,9 @@ class GraphOptions:
             room = window.before + window.length + window.after - window.span
             window = window._replace(outputs=room // window.stride + 1)
             # `int` makes an exported graph assert each value.
-            windows.append(window if window.is_symbolic else Window(*map(int, window)))
+            if not window.is_symbolic:
+                window = Window._make([*map(int, window[:-1]), None])
+            windows.append(window)
         return tuple(windows)
 
     def checked(self, x: Any) -> Any:

@@ -44,6 +44,8 @@ def with_halos(window: Window, border: Border | None, chunks: Sequence[range]) -
     def first_output(cell: int) -> int:
         if cell == window.length:
             return window.outputs
+        if window.spacing:
+            return -(-cell * window.outputs // window.length)
         return min(-(-cell // window.stride), window.outputs)
 
     stretches = []

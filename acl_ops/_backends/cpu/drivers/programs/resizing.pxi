@@ -161,7 +161,7 @@ cdef class ResizableJob:
 cdef int size_axis(FedAxis* fed, window) except -1:
     cdef ReducedAxis* axis = &fed.window
     axis.length, axis.outputs, axis.size, axis.stride, axis.dilation = window[:5]
-    axis.before, axis.after = window[5:]
+    axis.before, axis.after = window[5:7]
     fed.whole_window, fed.tiles = axis[0], pieces(axis.outputs, fed.outputs)
     return 0
 

@@ -77,7 +77,7 @@ class Cut(NamedTuple):
         """The windows among a buffer's places."""
         if self.taps:
             return Window(self.outputs * self.taps, self.outputs, self.taps, self.taps)
-        length, _, size, stride, dilation, _, _ = self.window
+        length, _, size, stride, dilation, *_ = self.window
         places = (self.outputs - 1) * stride + self.window.span
         start, stride = self.window.start(self.first), stride if self.outputs > 1 else 1
         before, after = (max(n, 0) if self.pads else 0 for n in (-start, start + places - length))

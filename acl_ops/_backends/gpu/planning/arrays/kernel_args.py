@@ -116,7 +116,7 @@ def args_of(
 
 
 def _kernel_axis(axis: WindowAxis, rule: CellRule, wide: bool) -> KernelAxis:
-    length, outputs, size, stride, dilation, before, _ = axis.window
+    length, outputs, size, stride, dilation, before, *_ = axis.window
     counted = axis.window.extent(rule.pads or rule.counts_padding)
     geometry = length, outputs, size, stride, divisor(dilation, wide), before
     window = KernelWindow(*geometry, counted.start, counted.stop, axis.weight)

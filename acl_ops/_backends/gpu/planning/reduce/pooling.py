@@ -168,6 +168,7 @@ def _as_one_channel(operands: VolumeOperands) -> VolumeOperands:
         )
         for v in (operands.x.values, operands.y.values)
     )
-    length, outputs, size, _, *distances = columns
-    spread = Window(length * count, outputs * count, size, 1, *(n * count for n in distances))
+    length, outputs, size, *_ = columns
+    dilation, before, after = (n * count for n in (columns.dilation, columns.before, columns.after))
+    spread = Window(length * count, outputs * count, size, 1, dilation, before, after)
     return operands._replace(x=x, y=y, inner=1, channels=False).with_windows([*others, spread])

@@ -1,0 +1,126 @@
+"""The operators that take an array to a given size: resize and adaptive_pool."""
+
+from typing import Any, Literal
+
+from acl_ops._core.results import ValuesIndices
+from acl_ops._ops.hints import AnyAxes, Backend, Constant, Method, Size
+from acl_ops._ops.resampling_options import build_adaptive_pool, build_resize
+from acl_ops._runtime.entry import call
+from acl_ops._runtime.operators import Operator
+
+
+def resize(
+    x: Any,
+    /,
+    size: Size,
+    *,
+    method: Method = "linear",
+    antialias: bool = True,
+    align_corners: bool = False,
+    nodata: Constant = None,
+    axes: AnyAxes | None = None,
+    dtype: Any = None,
+    out: Any = None,
+    backend: Backend = None,
+) -> Any:
+    """Resample onto a grid of another size, which covers the same ground.
+
+    Parameters
+    ----------
+    x : array
+        Of any real dtype.
+    size : int, or one for each of one to three axes
+        The new lengths, such as (rows, columns).
+    method : {"nearest", "linear", "cubic", "area"}
+        "nearest" is PyTorch's "nearest-exact". "linear" and "cubic" are its `interpolate`.
+        "area" is the mean over each result's exact share of the input, as GDAL's average.
+    antialias : bool
+        Widen "linear" and "cubic" as an axis shrinks, which gives Pillow's filters.
+        Without it they are OpenCV's.
+    align_corners : bool
+        Put the first and last results on the centres of the first and last cells. It
+        needs "linear" or "cubic", and ``antialias=False``.
+    nodata : number, optional
+        Cells that equal it are missing, like masked ones, and so is NaN. They are skipped
+        and the weights renormalised, except that "cubic" spreads them. A result is missing
+        where no weight remains. It then holds `nodata` in `x`'s own dtype, and else NaN.
+        By default it is a DataArray's own fill value.
+    axes : int or sequence of int, optional
+        One for each entry of `size`, and by default the last ones. A single number goes to
+        all of them, by default the last two. Channels-last data needs ``(-3, -2)``.
+    dtype : dtype, optional
+        The result's dtype; by default `out`'s, else as below. Unless "nearest", it may also
+        be float32, float64, or `x`'s own integers of 8 or 16 bits, which are rounded and
+        saturated.
+    out : array, optional
+        Receives the result, and is returned.
+    backend : {"cpu", "opencl", "cuda", "array_api"}, optional
+        Forces a back end. By default the kind of array decides.
+
+    Returns
+    -------
+    array
+        Floats and "nearest" keep `x`'s dtype. Other input gives float32 up to 16 bits,
+        else float64.
+
+    Examples
+    --------
+    >>> resize(np.uint8([0, 8]), 4)
+    array([0., 2., 6., 8.], dtype=float32)
+    >>> resize(np.uint8([[1, 2, 3]]), (2, 2), method="nearest")
+    array([[1, 3],
+           [1, 3]], dtype=uint8)
+    """
+    options = size, method, antialias, align_corners, nodata, axes, dtype
+    return call(_RESIZE, (x,), options, out, backend)
+
+
+def adaptive_pool(
+    x: Any,
+    /,
+    size: Size,
+    *,
+    mode: Literal["avg", "max", "min"] = "avg",
+    nan_policy: Literal["propagate", "omit"] = "propagate",
+    return_indices: bool = False,
+    nodata: Constant = None,
+    axes: AnyAxes | None = None,
+    dtype: Any = None,
+    out: Any = None,
+    backend: Backend = None,
+) -> Any:
+    """Pool to a given size, with PyTorch's adaptive windows.
+
+    Parameters
+    ----------
+    x : array
+        Of any real dtype.
+    size : int, or one for each of one to three axes
+        The new lengths. Along an axis of `n` cells, window `i` goes from
+        ``floor(i * n / size)`` up to ``ceil((i + 1) * n / size)``.
+    mode : {"avg", "max", "min"}
+        What is taken of each window.
+    axes : int or sequence of int, optional
+        One for each entry of `size`, and by default the last ones. A single number goes to
+        all of them, by default the last two. Channels-last data needs ``(-3, -2)``.
+    nan_policy, return_indices, nodata, dtype, out, backend
+        As for `pool2d`.
+
+    Returns
+    -------
+    array, or the named pair (values, indices)
+        Of the dtypes that `pool2d` gives.
+
+    Examples
+    --------
+    >>> adaptive_pool(np.array([1.0, 2, 6, 3, 0]), 2)
+    array([3., 3.])
+    >>> adaptive_pool(np.array([1, 2, 6, 3, 7]), 2, mode="max", return_indices=True)
+    ValuesIndices(values=array([6, 7]), indices=array([2, 4]))
+    """
+    options = size, mode, nan_policy, return_indices, nodata, axes, dtype
+    return call(_ADAPTIVE_POOL, (x,), options, out, backend)
+
+
+_RESIZE = Operator(resize, build_resize)
+_ADAPTIVE_POOL = Operator(adaptive_pool, build_adaptive_pool, results=ValuesIndices)
