@@ -21,7 +21,8 @@ _MODULES = {
         "arithmetic", "codes", "convert", "divide", "finishing", "holes", "keys", "polar"
     ],
     "rank": ["histograms", "locating", "selection"],
-    "taps": ["accumulate", "collect", "sampled", "weighted"],
+    "taps": ["accumulate", "collect", "sampled"],
+    "weighted": ["filters", "rounding", "tables"],
     "whole": ["whole"],
     "window": ["window"],
 }  # fmt: skip

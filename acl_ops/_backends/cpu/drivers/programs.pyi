@@ -19,6 +19,7 @@ from acl_ops._backends.cpu.records.structs import (
     OnePass,
     Pass,
     Pooling,
+    Resampling,
     Sampled,
     Scattering,
     Stencil,
@@ -121,6 +122,18 @@ class FormulaProgram(MapProgram):
 class SamplingProgram(Program):
     def __init__(
         self, tiling: Tiling, *, plan: Sampled, taps: list[int], weights: bytes
+    ) -> None: ...
+
+class ResamplingProgram(Program):
+    def __init__(
+        self,
+        tiling: Tiling,
+        *,
+        plan: Resampling,
+        down: Any,
+        along: Any,
+        starts: list[int],
+        stops: list[int],
     ) -> None: ...
 
 class StencilProgram(Program):

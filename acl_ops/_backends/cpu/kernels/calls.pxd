@@ -142,7 +142,7 @@ cdef struct Sampling:
     Py_ssize_t taps
     Py_ssize_t run
     Py_ssize_t run_step
-    # For taps/weighted.pxi: a weight for each tap, in the dtype of the cells.
+    # For weighted/filters.pxi: a weight for each tap, in the dtype of the cells.
     const char* weights
     # From one pixel's window to the next. Kernels that take a vector of windows need them gapless.
     Py_ssize_t window_step

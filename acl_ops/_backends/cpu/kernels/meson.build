@@ -1,6 +1,6 @@
 # A module costs seconds to build even if it is empty, so small families of kernels share one.
 foreach name : [
-  'window', 'onepass', 'pointwise', 'rank', 'moments', 'whole', 'taps', 'elementwise',
+  'window', 'onepass', 'pointwise', 'rank', 'moments', 'whole', 'taps', 'weighted', 'elementwise',
 ]
   source = custom_target(
     input: name + '.pyx', output: name + '.cpp', depfile: name + '.cpp.dep', command: cython,

@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from acl_ops._backends import matching
-from acl_ops._backends.cpu.planning import correlate, general_pooling, stencils
+from acl_ops._backends.cpu.planning import general_pooling, stencils
 from acl_ops._backends.cpu.planning.adjoints import collecting, scattering
 from acl_ops._backends.cpu.planning.compose import mending
 from acl_ops._backends.cpu.planning.pointwise import elementwise
 from acl_ops._backends.cpu.planning.reduce import pooling, valid_sums
 from acl_ops._backends.cpu.planning.tiling.placement import Array, Step
+from acl_ops._backends.cpu.planning.weighted import correlate, resample
 from acl_ops._core.gradients.correlations import CorrelateAdjoint
 from acl_ops._core.op import Op
 from acl_ops._core.pipeline.adjoints import (
@@ -22,6 +23,7 @@ from acl_ops._core.pipeline.adjoints import (
 from acl_ops._core.pipeline.correlate import Correlate
 from acl_ops._core.pipeline.pointwise import Floor, Logical, Polar
 from acl_ops._core.pipeline.pooling import Rank, Reduce
+from acl_ops._core.pipeline.resample import Gather, Resample
 from acl_ops._core.task import Task
 
 
@@ -44,6 +46,8 @@ PLANNERS: dict[type[Op], Callable[[Any, Sequence[Array]], list[Step]]] = {
     Reduce: _reduce,
     Rank: general_pooling.pool,
     Correlate: correlate.plan,
+    Resample: resample.plan,
+    Gather: resample.plan,
     stencils.Strength: stencils.sobel,
     stencils.Diamond: stencils.diamond,
     ChoiceAdjoint: _choice_adjoint,

@@ -16,6 +16,14 @@ MOST_OPERANDS = 16
 WIDEST_VECTOR = 64
 #: Window kernels read at most so many vectors past their last tap.
 OVERREAD_VECTORS = 3
+
+#: So many equal terms of a weighted sum, added one after the other, can be off by 5 eps. Others are
+#: off by about 1.
+TERMS_IN_TURN = 32
+#: The weighted sums that a kernel makes at once. Two multipliers that take four cycles need them.
+STRIP_VECTORS = 8
+#: The weights of so many taps, a strip's sums and one load fit the 16 registers of AVX2.
+LONGEST_RUN = 4
 #: `fold` reads nothing past a window of more vectors than this.
 FOLD_SHORT_VECTORS = 17
 #: The bytes of totals that `interleaved` keeps: so many that no load waits for a store.

@@ -414,6 +414,28 @@ class Sampled(TypedDict):
     spare: Buffer
 
 
+class Resampling(TypedDict):
+    """The kernels and buffers of a ResamplingProgram. Without any sum, it copies."""
+
+    #: Add up rows of lanes, and the input's rows where they lie. Else those are `staged`.
+    sum_of_lanes: Kernel
+    sum_of_cells: Kernel
+    #: Goes along the summed rows, in elements of `unit` bytes. Without it, whole pixels are taken
+    #: as the rows were.
+    along: Kernel
+    unit: int
+    #: The bytes of a row of results for which that kernel's table has one bound.
+    bytes_per_bound: int
+    staged: BufferSeries
+    #: One for each halving of the longest sum.
+    halves: BufferSeries
+    summed: Buffer
+    summed_pitch: int
+    #: Absent if kernels can write the result's own memory, where a tile's rows are evenly spaced.
+    results: Buffer
+    spare: Buffer
+
+
 class FedAxis(TypedDict):
     """One axis of a TileProgram's tiles."""
 

@@ -86,6 +86,8 @@ isa.on_change.append(_known_jobs.cache_clear)
 def _plan(task: Task[Any], layouts: Sequence[Layout]) -> ResizableJob | None:
     if not (stages.takes(task.op) or isinstance(task.op, Composite)) or not task.op.can_be_cut:
         return None
+    if any(window.spacing for window in task.windows):
+        return None
     if (roles := roles_of(task, layouts[0].strides)) is None:
         return None
     pipeline = _example_pipeline(task, roles)

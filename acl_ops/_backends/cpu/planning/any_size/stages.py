@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 from acl_ops._backends import matching
 from acl_ops._backends.cpu.drivers.programs import Program
-from acl_ops._backends.cpu.planning import correlate, general_pooling, operators
+from acl_ops._backends.cpu.planning import general_pooling, operators
 from acl_ops._backends.cpu.planning.any_size.roles import NO_AXIS, AxisRoles
 from acl_ops._backends.cpu.planning.tiling.builder import TileBuilder, TileView
 from acl_ops._backends.cpu.planning.tiling.cuts import Cut, Region
 from acl_ops._backends.cpu.planning.tiling.placement import Array, Step
+from acl_ops._backends.cpu.planning.weighted import correlate
 from acl_ops._backends.cpu.records.structs import WINDOW_AXES
 from acl_ops._core.geometry import Window
 from acl_ops._core.op import Op

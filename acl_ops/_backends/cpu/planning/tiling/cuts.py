@@ -35,7 +35,7 @@ _LEAST_RESULTS_FOR_INTERIOR = 1 << 18
 #: A region at an edge has so many outputs at least, which fill the lanes of any vector.
 _LEAST_EDGE_OUTPUTS = 16
 #: The numbers of these axes in a Box.
-_COLUMNS, _CHANNELS = 2, 3
+_ROWS, _COLUMNS, _CHANNELS = 1, 2, 3
 
 
 class TilingLimits(NamedTuple):
@@ -53,6 +53,8 @@ class TilingLimits(NamedTuple):
     least_places: int = 0
     #: Whether windows without padding are so much quicker that they repay regions of their own.
     prefers_interior: bool = False
+    #: Unless 0, a tile has so many rows whatever its halo, which must then cost little.
+    rows: int = 0
 
 
 class Cut(NamedTuple):
@@ -125,9 +127,9 @@ def regions(task: Task[Any], arrays: Sequence[Array], limits: TilingLimits) -> I
     least_channels = _LEAST_PIXEL_BYTES // arrays[0].itemsize
     if limits.may_chunk:
         cuts = _chunked(task, cuts, most, min(cuts[_CHANNELS].outputs, least_channels))
-    tile = _shrunk(cuts, most, _SIDE_IN_HALOS, least_channels)
+    tile = _shrunk(cuts, most, _SIDE_IN_HALOS, least_channels, limits.rows)
     if _places(tile) > _MOST_TILES * most:
-        tile = _shrunk(cuts, _MOST_TILES * most, 1, least_channels)
+        tile = _shrunk(cuts, _MOST_TILES * most, 1, least_channels, limits.rows)
     parts = [*map(_full_and_last, tile)]
     if limits.may_pad and not any(cut.taps for cut in tile):
         padded = [[each for part in line for each in _edges_apart(part)] for line in parts]
@@ -196,7 +198,7 @@ def _chunk_taps(taps: int, most: int) -> int:
     return next((taps // count for count in counts if taps % count == 0), even_step(taps, most))
 
 
-def _shrunk(cuts: list[Cut], most: int, halos: int, least_channels: int) -> list[Cut]:
+def _shrunk(cuts: list[Cut], most: int, halos: int, least_channels: int, rows: int) -> list[Cut]:
     """Shorten a tile to `most` places, slowest axis first, as memory streams best in whole rows."""
     cuts = list(cuts)
     for place, cut in enumerate(cuts):
@@ -206,7 +208,8 @@ def _shrunk(cuts: list[Cut], most: int, halos: int, least_channels: int) -> list
         halo = max(window.span - window.stride, 0)
         least = least_channels if place == _CHANNELS else halos * halo // window.stride
         outputs = max((most * window.length // places - halo) // window.stride, least)
-        cuts[place] = cut._replace(outputs=min(even_step(cut.outputs, outputs), cut.outputs))
+        outputs = rows if rows and place == _ROWS else even_step(cut.outputs, outputs)
+        cuts[place] = cut._replace(outputs=min(outputs, cut.outputs))
     return cuts
 
 

@@ -1,0 +1,176 @@
+"""The driver of Resample and Gather: down a tile's rows into a buffer, and then along those."""
+
+cimport cython
+from libc.string cimport memcpy, memset
+from libcpp.vector cimport vector
+
+from acl_ops._backends.cpu.drivers.scratch cimport claim, claim_rows, member
+from acl_ops._backends.cpu.kernels.calls cimport Block, block, moved, row_at
+from acl_ops._backends.cpu.kernels.watch cimport Watch, is_stopped
+from acl_ops._backends.cpu.kernels.weighing cimport (
+    RowSum, RowSumFunction, TabledRows, TabledRowsFunction
+)
+from acl_ops._backends.cpu.records.constants cimport TERMS_IN_TURN
+from acl_ops._backends.cpu.records.structs cimport Box, Port, Resampling
+
+
+# A planner's Terms.
+cdef struct TermTable:
+    const Py_ssize_t* bounds
+    const Py_ssize_t* offsets
+    const char* weights
+    const unsigned char* shuffles
+
+
+# Lines of elements that terms refer to by their offsets: the input's rows, or a buffer's pixels.
+cdef struct Lines:
+    const TermTable* terms
+    char* origin
+    Box box
+    # For the input: its port, and the end of its memory. NULL for a buffer.
+    const Port* port
+    char* end
+
+
+cdef TermTable table_of(terms) except *:
+    cdef TermTable table
+    table.bounds = <const Py_ssize_t*><size_t>terms.bounds.ctypes.data
+    table.offsets = <const Py_ssize_t*><size_t>terms.offsets.ctypes.data
+    table.weights = <const char*><size_t>terms.weights.ctypes.data
+    table.shuffles = <const unsigned char*><size_t>terms.shuffles.ctypes.data
+    return table
+
+
+@cython.final
+cdef class ResamplingProgram(Program):
+    """Its ports are the input's and the result's. `down` and `along` are the planner's Terms.
+
+    The tiles that begin at one column read the input's columns from one of `starts` up to one of
+    `stops`. Without `along`, those are their own.
+    """
+
+    cdef Resampling plan
+    cdef tuple tables
+    cdef TermTable down, along
+    cdef bint has_along
+    cdef vector[Py_ssize_t] starts, stops
+
+    def __init__(self, tiling, *, plan, down, along, starts, stops):
+        super().__init__(**tiling)
+        self.plan, self.tables, self.starts, self.stops = plan, (down, along), starts, stops
+        self.down, self.has_along = table_of(down), along is not None
+        if self.has_along:
+            self.along = table_of(along)
+
+    cdef void run_tile(self, const Tile* tile, char* scratch) noexcept nogil:
+        cdef const Resampling* plan = &self.plan
+        cdef const Port* result = &self.ports[1]
+        cdef Box box = tile.box
+        cdef Py_ssize_t strip = tile.column // self.step.columns, start = self.starts[strip]
+        cdef Py_ssize_t pixel = box.channels * result.lane_size, plane, row
+        cdef Block target = part_of(result, tile.arrays[1].origin, tile.row, tile.column)
+        cdef Block made = target
+        cdef Lines rows
+        if self.whole.rows == 1:
+            made.row = made.plane
+        if plan.results.size:
+            made = claim_rows(scratch, plan.results, box.planes, box.rows, box.columns * pixel)
+        cdef Block summed = made
+        if self.has_along:
+            summed = claim_rows(scratch, plan.summed, box.planes, box.rows, plan.summed_pitch)
+
+        rows.terms, rows.port, rows.end = &self.down, &self.ports[0], tile.arrays[0].end
+        rows.box.planes = rows.box.rows = 1
+        rows.box.columns, rows.box.channels = self.stops[strip] - start, box.channels
+        for plane in range(box.planes):
+            rows.origin = tile.arrays[0].origin + plane * rows.port.strides.plane
+            rows.origin += start * rows.port.strides.column
+            for row in range(box.rows):
+                self.make(&rows, tile.row + row, row_at(summed, plane, row), scratch, tile.watch)
+        if self.has_along:
+            self.go_along(tile, moved(summed, -start * pixel), made, scratch)
+        if plan.results.size:
+            write(result, made, box, target, scratch, plan.spare)
+
+    cdef void go_along(
+        self, const Tile* tile, Block source, Block target, char* scratch
+    ) noexcept nogil:
+        """Make a tile's results from its summed rows, whose column 0 lies at the source."""
+        cdef Py_ssize_t pixel = tile.box.channels * self.ports[1].lane_size, row, column
+        cdef TabledRows work
+        cdef Lines pixels
+        work.rows = tile.box.planes * tile.box.rows
+        if self.plan.along.function:
+            work.length = tile.box.columns * pixel // self.plan.unit
+            work.source, work.target = source, target
+            work.bounds = self.along.bounds + tile.column * pixel // self.plan.bytes_per_bound
+            work.offsets, work.weights = self.along.offsets, self.along.weights
+            work.shuffles = self.along.shuffles
+            (<TabledRowsFunction>self.plan.along.function)(&work)
+            return
+        pixels.terms, pixels.box = &self.along, tile.box
+        pixels.port = NULL
+        pixels.box.columns = 1
+        for row in range(work.rows):
+            pixels.origin = row_at(source, 0, row)
+            for column in range(tile.box.columns):
+                self.make(
+                    &pixels, tile.column + column, row_at(target, 0, row) + column * pixel, scratch,
+                    tile.watch
+                )
+
+    cdef inline void make(
+        self, const Lines* lines, Py_ssize_t output, char* target, char* scratch, Watch* watch
+    ) noexcept nogil:
+        """Make one output's line: a weighted sum of some others, or a copy of one."""
+        cdef Py_ssize_t first = lines.terms.bounds[output], stop = lines.terms.bounds[output + 1]
+        cdef Py_ssize_t size = lines.box.columns * lines.box.channels * self.ports[1].lane_size
+        if first == stop:
+            memset(target, 0, size)
+        elif self.plan.sum_of_lanes.function:
+            self.add_up(lines, first, stop, target, 0, scratch, watch)
+        elif lines.port:
+            self.stage(lines, first, target, scratch)
+        else:
+            memcpy(target, lines.origin + lines.terms.offsets[first], size)
+
+    cdef void add_up(
+        self, const Lines* lines, Py_ssize_t first, Py_ssize_t stop, char* target, int depth,
+        char* scratch, Watch* watch
+    ) noexcept nogil:
+        """A long sum is that of its halves, so that rounding errors do not pile up."""
+        cdef const Resampling* plan = &self.plan
+        cdef Py_ssize_t lane_size = self.ports[1].lane_size, term, middle = (first + stop) // 2
+        cdef size_t function = plan.sum_of_cells.function if lines.port else 0
+        cdef bint stages = lines.port and not function
+        cdef float[2] float_ones = [1, 1]
+        cdef double[2] double_ones = [1, 1]
+        cdef char* line
+        cdef RowSum work
+        work.target, work.length = target, lines.box.columns * lines.box.channels
+        if stop - first > (plan.staged.count if stages else <Py_ssize_t>TERMS_IN_TURN):
+            if is_stopped(watch):
+                return
+            line = claim(scratch, member(&plan.halves, depth), work.length * lane_size)
+            self.add_up(lines, first, middle, target, depth, scratch, watch)
+            self.add_up(lines, middle, stop, line, depth + 1, scratch, watch)
+            work.count, work.rows[0], work.rows[1], function = 2, target, line, 0
+            work.weights = <char*>float_ones if lane_size == sizeof(float) else <char*>double_ones
+        else:
+            work.count, work.weights = stop - first, lines.terms.weights + first * lane_size
+            for term in range(work.count):
+                line = lines.origin + lines.terms.offsets[first + term]
+                if stages:
+                    line = claim(scratch, member(&plan.staged, term), work.length * lane_size)
+                    self.stage(lines, first + term, line, scratch)
+                work.rows[term] = line
+        (<RowSumFunction>(function or plan.sum_of_lanes.function))(&work)
+
+    cdef void stage(
+        self, const Lines* rows, Py_ssize_t term, char* target, char* scratch
+    ) noexcept nogil:
+        cdef Block source = block(rows.origin + rows.terms.offsets[term], 0, 0)
+        read(
+            rows.port, source, rows.end, rows.box, block(target, 0, 0), scratch, self.plan.spare,
+            NULL
+        )

@@ -1,0 +1,6 @@
+"""Kernels of weighted sums."""
+
+include "registry.pxi"
+include "weighted/filters.pxi"
+include "weighted/tables.pxi"
+include "weighted/rounding.pxi"

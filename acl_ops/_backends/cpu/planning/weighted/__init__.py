@@ -1,0 +1,1 @@
+"""The planners of weighted sums: Correlate, Resample and Gather."""

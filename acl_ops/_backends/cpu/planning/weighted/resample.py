@@ -1,0 +1,167 @@
+"""Plans Resample and Gather."""
+
+from collections.abc import Sequence
+from math import gcd, inf
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from acl_ops._backends.cpu import isa
+from acl_ops._backends.cpu.drivers.programs import ResamplingProgram
+from acl_ops._backends.cpu.planning.tiling import ports
+from acl_ops._backends.cpu.planning.tiling.placement import (
+    NO_ADVANCE,
+    Array,
+    Placement,
+    Step,
+    even_step,
+    place_image,
+)
+from acl_ops._backends.cpu.planning.tiling.scratch import Scratch, round_up
+from acl_ops._backends.cpu.planning.weighted import lanes, terms
+from acl_ops._backends.cpu.planning.weighted.terms import Terms
+from acl_ops._backends.cpu.records.constants import (
+    CACHE_LINE,
+    STRIP_VECTORS,
+    TERMS_IN_TURN,
+    WIDEST_VECTOR,
+    Kernel,
+)
+from acl_ops._backends.cpu.records.structs import Box, Resampling
+from acl_ops._core import dtypes
+from acl_ops._core.geometry import Window
+from acl_ops._core.pipeline.correlate import working_dtype
+from acl_ops._core.pipeline.resample import Gather
+from acl_ops._core.spacing import Table
+from acl_ops._core.task import Task
+import os
+
+#: The bytes of a tile's row, before or after it is resampled. Shorter rows stream badly.
+_ROW_BYTES = int(os.environ.get("RB", 8 << 10))
+#: The bytes of all its rows. Small planes share a tile up to this, and long windows get fewer rows.
+_LEAST_TILE_BYTES, _MOST_TILE_BYTES = 16 << 10, 512 << 10
+#: Rows that have to be converted first are added up so many at a time.
+_STAGED_ROWS = 8
+#: The time to add up a vector's lanes, and that of a call for one pixel, in loads.
+_DOT_COST, _PIXEL_COST = 12, 16
+
+
+class _Along(NamedTuple):
+    """A way to go along a tile's rows. The last three fields are those of Resampling."""
+
+    name: str
+    terms: Terms | None
+    kernel: Kernel = ports.ABSENT
+    unit: int = 0
+    bytes_per_bound: int = 0
+
+
+def plan(task: Task[Any], arrays: Sequence[Array]) -> list[Step]:
+    task, (source, result) = lanes.with_two_long_axes(task, arrays[0]), arrays
+    place, is_swapped = place_image(task, arrays)
+    rows, columns = task.windows[::-1] if is_swapped else task.windows
+    copies = isinstance(task.op, Gather)
+    lane = source.dtype if copies else working_dtype(task)
+    size = dtypes.ITEMSIZE[lane]
+    rounding = ports.ABSENT if copies else lanes.rounding(lane, result.dtype)
+    own = [
+        ports.port(place, 0, size, ports.conversion(source.dtype, lane)),
+        ports.port(place, 1, size, rounding),
+    ]
+    down = terms.of_lines(_table(rows), place.rows.strides[0], "uint8" if copies else lane)
+    along = _along(columns, place.channels.length, lane, copies)
+
+    pixel = place.channels.length * size
+    width, starts, stops = _strips(columns, pixel, along.bytes_per_bound)
+    line = max(stop - start for start, stop in zip(starts, stops, strict=True)) * pixel
+    pitch = round_up(line, CACHE_LINE) | CACHE_LINE
+    tile = _tile(place, width, max(pitch, width * pixel))
+    height = tile.planes * tile.rows
+
+    in_place = f"sum_rows {source.dtype} {lane}"
+    reads_in_place = not copies and own[0]["packed"] and isa.has("tables", in_place)
+    are_even = (
+        tile.planes == 1
+        or tile.rows == 1
+        or place.planes.strides[1] == (tile.rows * place.rows.strides[1])
+    )
+    # To stage a row may overwrite what follows it.
+    writes_in_place = ports.is_direct(own[1]) and are_even and (own[0]["packed"] or not copies)
+    longest = max(int(np.diff(each.bounds).max()) for each in (down, along.terms) if each)
+    scratch = Scratch()
+    record = Resampling(
+        sum_of_lanes=ports.ABSENT if copies else ports.kernel("tables", f"sum_rows {lane} {lane}"),
+        sum_of_cells=ports.kernel("tables", in_place) if reads_in_place else ports.ABSENT,
+        along=along.kernel,
+        unit=along.unit,
+        bytes_per_bound=along.bytes_per_bound,
+        staged=scratch.take_series(line, 0 if copies or reads_in_place else _STAGED_ROWS),
+        halves=scratch.take_series(line, (max(longest - 1, 0) // _STAGED_ROWS).bit_length()),
+        summed=scratch.take(height * pitch + WIDEST_VECTOR if along.terms else 0),
+        summed_pitch=pitch,
+        results=scratch.take(0 if writes_in_place else height * width * pixel),
+        spare=scratch.take(
+            0 if all(port["packed"] for port in own) else max(line, width * pixel) + WIDEST_VECTOR
+        ),
+    )
+    cost = len(down.offsets) * columns.length * pixel * place.plane_count + task.outputs[0].nbytes
+    tiling = place.tiling(own, tile, scratch, cost, NO_ADVANCE, rows_first=False)
+    program = ResamplingProgram(
+        tiling, plan=record, down=down, along=along.terms, starts=starts, stops=stops
+    )
+    names = "copy_rows" if copies else f"sum_rows {lane}", along.name
+    return [place.step(program, ", ".join(filter(None, names)), own)]
+
+
+def _table(window: Window) -> Table:
+    if window.spacing:
+        return window.spacing.table(window.length)
+    return Table(np.arange(window.length), np.ones((window.length, 1)))
+
+
+def _along(columns: Window, channels: int, lane: str, copies: bool) -> _Along:
+    """Choose the way that takes the fewest loads for a pixel."""
+    if columns.spacing is None:
+        return _Along("", None)
+    table, vector, size = _table(columns), isa.vector_bytes(), dtypes.ITEMSIZE[lane]
+    taps, vectors = table.weights.shape[1], channels * size / vector
+    # The results of a vector lie among so many vectors of cells.
+    spread = min(columns.length / columns.outputs + 1, 1 / vectors + 1)
+    costs = {
+        "shuffle": taps * vectors * spread if taps <= TERMS_IN_TURN and vectors < 4 else inf,
+        "dot": inf if copies else channels * (taps * vectors + _DOT_COST),
+        "pixels": _PIXEL_COST + taps * (vectors + 2),
+    }
+    way = min(costs, key=costs.__getitem__)
+    if way == "pixels":
+        return _Along(way, terms.of_lines(table, channels * size, "uint8" if copies else lane))
+    if copies:
+        # Cells of any dtype are moved as words.
+        lane = "uint32" if channels * size % 4 == 0 else "uint8"
+        channels, size = channels * size // dtypes.ITEMSIZE[lane], dtypes.ITEMSIZE[lane]
+    made = (terms.dotted if way == "dot" else terms.shuffled)(table, channels, lane, vector)
+    name = f"{way} {lane}"
+    return _Along(name, made, ports.kernel("tables", name), size, size if way == "dot" else vector)
+
+
+def _strips(columns: Window, pixel: int, bytes_per_bound: int) -> tuple[int, list[int], list[int]]:
+    """Returns the columns of a tile, and where the cells that each tile reads start and stop."""
+    most = _ROW_BYTES // pixel * min(columns.outputs, columns.length) // columns.length
+    width = even_step(columns.outputs, most)
+    # A tile begins at one of the bounds.
+    unit = bytes_per_bound // gcd(bytes_per_bound, pixel) or 1
+    width = min(round_up(width, unit), columns.outputs)
+    firsts = np.arange(0, columns.outputs, width)
+    if columns.spacing is None:
+        return width, firsts.tolist(), np.minimum(firsts + width, columns.length).tolist()
+    cells = _table(columns).cells
+    starts, stops = cells[firsts, 0], np.maximum.reduceat(cells.max(axis=1), firsts) + 1
+    return width, starts.tolist(), stops.tolist()
+
+
+def _tile(place: Placement, width: int, row_bytes: int) -> Box:
+    """A tile has a strip of rows, or of whole planes, if there is room."""
+    height = max(round_up(_LEAST_TILE_BYTES // row_bytes, STRIP_VECTORS), STRIP_VECTORS)
+    height = min(height, max(_MOST_TILE_BYTES // row_bytes, 1))
+    rows = min(height, place.rows.length)
+    return Box(min(height // rows, place.planes.length), rows, width, place.channels.length)

@@ -1,0 +1,79 @@
+"""Turns the table of a resampled axis into the terms that its kernels take."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acl_ops._backends.cpu.planning.tiling.scratch import round_up
+from acl_ops._core import dtypes
+from acl_ops._core.spacing import Table
+
+_NO_SHUFFLES = np.zeros(0, np.uint8)
+
+
+class Terms(NamedTuple):
+    """Output `o` adds up the terms from `bounds[o]` up to `bounds[o + 1]`.
+
+    A term is a line of cells with one weight, or a *load* as TabledRows (kernels/weighing.pxd) has
+    it. All arrays are contiguous.
+    """
+
+    bounds: NDArray[np.intp]
+    #: The bytes from the first cell to each term's.
+    offsets: NDArray[np.intp]
+    weights: NDArray[Any]
+    shuffles: NDArray[np.uint8] = _NO_SHUFFLES
+
+
+def of_lines(table: Table, step: int, lane: str) -> Terms:
+    """A term for each weight that is not zero, whose cells lie `step` bytes apart."""
+    is_read = table.weights != 0
+    weights = table.weights[is_read].astype(lane)
+    return Terms(_bounds(is_read.sum(axis=1)), table.cells[is_read] * step, weights)
+
+
+def shuffled(table: Table, channels: int, lane: str, vector: int) -> Terms:
+    """Loads for vectors of results. For each tap, they cover the cells of all a vector's lanes."""
+    size = dtypes.ITEMSIZE[lane]
+    lanes, taps = vector // size, table.weights.shape[1]
+    cells = (table.first[:, None] * channels + np.arange(channels)).ravel()
+    weights = np.repeat(table.weights, channels, axis=0)
+    # Both get the axes (vectors, taps, lanes). The lanes past the end weigh nothing.
+    spare = -len(cells) % lanes
+    cells = np.pad(cells, (0, spare), "edge").reshape(-1, 1, lanes)
+    cells = cells + np.arange(taps)[:, None] * channels
+    weights = np.pad(weights, ((0, spare), (0, 0))).reshape(-1, lanes, taps).transpose(0, 2, 1)
+    is_read = weights != 0
+    lowest = cells.min(axis=2, where=is_read, initial=np.iinfo(np.intp).max)
+    of_vector, of_tap, of_lane = np.nonzero(is_read)
+    part, place = np.divmod(cells[is_read] - lowest[of_vector, of_tap], lanes)
+
+    is_used = np.zeros((*lowest.shape, int(part.max()) + 1), bool)
+    is_used[of_vector, of_tap, part] = True
+    load = (is_used.cumsum() - 1).reshape(is_used.shape)[of_vector, of_tap, part]
+    offsets = (lowest[..., None] + np.arange(is_used.shape[2]) * lanes)[is_used] * size
+    factors = np.zeros((len(offsets), lanes), lane)
+    is_mask = lane in dtypes.INTEGERS
+    factors[load, of_lane] = dtypes.integer_range(lane)[1] if is_mask else weights[is_read]
+    places = np.zeros((len(offsets), lanes, 1), np.uint8)
+    places[load, of_lane, 0] = place * size
+    shuffles = places + np.arange(size, dtype=np.uint8)
+    return Terms(_bounds(is_used.sum(axis=(1, 2))), offsets, factors, shuffles)
+
+
+def dotted(table: Table, channels: int, lane: str, vector: int) -> Terms:
+    """Loads along each result's window, in which other channels weigh nothing."""
+    size, (outputs, taps) = dtypes.ITEMSIZE[lane], table.weights.shape
+    lanes, span = vector // size, (taps - 1) * channels + 1
+    weights = np.zeros((outputs, channels, round_up(span, lanes)), lane)
+    weights[:, :, :span:channels] = table.weights[:, None]
+    weights = weights.reshape(outputs * channels, -1, lanes)
+    is_used = weights.any(axis=2)
+    cells = (table.first[:, None] * channels + np.arange(channels)).reshape(-1, 1)
+    offsets = (cells + np.arange(is_used.shape[1]) * lanes)[is_used] * size
+    return Terms(_bounds(is_used.sum(axis=1)), offsets, weights[is_used])
+
+
+def _bounds(counts: NDArray[np.intp]) -> NDArray[np.intp]:
+    return np.concatenate([[0], counts.cumsum()])
