@@ -94,7 +94,7 @@ def build_adaptive_pool(
     is_exact = statistic is AVG and result in dtypes.INTEGERS
     spacings = tuple(Spacing("sum" if is_exact else "mean", each) for each in sizes)
     if statistic is not AVG:
-        return AdaptiveExtreme(spacings=spacings, **shared)
+        return AdaptiveExtreme(spacings=spacings, dtype=result, **shared)
     return Interpolation(
         spacings=spacings, dtype=result, skips=True, has_wide_weights=is_exact, **shared
     )

@@ -55,6 +55,9 @@ class Nearest(Spaced, Summary, Composite):
 class AdaptiveExtreme(Spaced, Summary, Composite):
     """The extremes of adaptive windows, whose spacings have the method "mean"."""
 
+    #: That of the input and of the values.
+    dtype: str
+
     def result_dtypes(self, *inputs: str) -> Sequence[str]:
         return [inputs[0], self.index_dtype] if self.indices else inputs[:1]
 

@@ -13,6 +13,7 @@ from acl_ops._backends.cpu.planning.tiling.placement import Array, Step
 from acl_ops._backends.cpu.planning.weighted import correlate, resample
 from acl_ops._core.gradients.correlations import CorrelateAdjoint
 from acl_ops._core.op import Op
+from acl_ops._core.ops.resizing import AdaptiveExtreme
 from acl_ops._core.pipeline.adjoints import (
     BorderAdjoint,
     ChoiceAdjoint,
@@ -48,6 +49,7 @@ PLANNERS: dict[type[Op], Callable[[Any, Sequence[Array]], list[Step]]] = {
     Correlate: correlate.plan,
     Resample: resample.plan,
     Gather: resample.plan,
+    AdaptiveExtreme: resample.plan,
     stencils.Strength: stencils.sobel,
     stencils.Diamond: stencils.diamond,
     ChoiceAdjoint: _choice_adjoint,
@@ -60,6 +62,8 @@ PLANNERS: dict[type[Op], Callable[[Any, Sequence[Array]], list[Step]]] = {
 
 def has_kernel(op: Op) -> bool:
     """Whether one of the planners takes this Op, so that it need not be lowered."""
+    if isinstance(op, AdaptiveExtreme):
+        return resample.takes_extreme(op)
     return op.is_of_plain_sobel if isinstance(op, CorrelateAdjoint) else type(op) in PLANNERS
 
 

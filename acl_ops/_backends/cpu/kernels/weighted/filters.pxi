@@ -3,40 +3,28 @@
 A kernel makes a *strip* of vectors at once, which lie a `step` apart: down the rows, or along one.
 Taps that also lie that step apart form a *run*, whose loads serve several of those vectors.
 
-A Sampling's `offsets` hold each run's first tap and then its length. A length of 0 ends a block
-of terms, whose sum is then set aside so that rounding errors do not pile up.
+A Sampling's `offsets` hold each run's first tap and then its length. A length of -4 stands for four
+floats side by side instead. One of 0 ends a block of terms, whose sum is then set aside so that
+rounding errors do not pile up.
 """
 
 from acl_ops._backends.cpu.kernels.calls cimport Sampling, row_at
-from acl_ops._backends.cpu.kernels.vectors cimport (
-    VECTOR_BYTES, Real, Vec, lanes, load, multiply_add, splat, store, store_as
-)
+from acl_ops._backends.cpu.kernels.vectors cimport VECTOR_BYTES, Real, Vec, lanes
 from acl_ops._backends.cpu.kernels.watch cimport stops_before
 from acl_ops._backends.cpu.records.constants cimport LONGEST_RUN, STRIP_VECTORS, TERMS_IN_TURN
 
 
-cdef inline void add_run(
-    int count, int length, void* strip, const char* cells, Py_ssize_t step, Real* weights
-) noexcept nogil:
-    cdef Vec[Real]* sums = <Vec[Real]*>strip
-    cdef Vec[Real] factors[LONGEST_RUN]
-    cdef Vec[Real] loaded
-    cdef int place, tap
-    for tap in range(length):
-        factors[tap] = splat(weights[tap])
-    for place in range(count + length - 1):
-        loaded = load(<Real*>(cells + place * step))
-        for tap in range(length):
-            if 0 <= place - tap < count:
-                sums[place - tap] = multiply_add(factors[tap], loaded, sums[place - tap])
+cdef extern from "simd/strips.h" namespace "simd" nogil:
+    cdef cppclass Strip[T]:
+        void clear(int count)
+        void add_run(int count, int length, const char* cells, Py_ssize_t step, const T* weights)
+        void add_neighbours(int count, const char* cells, Py_ssize_t step, const T* weights)
+        void store(int count, T* target, Py_ssize_t step, Py_ssize_t stored)
 
 
-cdef inline void move_sums(int count, void* source, void* target, Real* lane) noexcept nogil:
-    """Add some sums to others, and start the first again from zero."""
-    cdef int i
-    for i in range(count):
-        (<Vec[Real]*>target)[i] = (<Vec[Real]*>target)[i] + (<Vec[Real]*>source)[i]
-        (<Vec[Real]*>source)[i] = splat(<Real>0)
+cdef enum:
+    # Blocks' sums are added up in so many levels, which serve 32 ** 5 terms.
+    BLOCK_LEVELS = 4
 
 
 cdef inline void weigh_strip(
@@ -44,39 +32,47 @@ cdef inline void weigh_strip(
     Py_ssize_t target_step, Py_ssize_t stored
 ) noexcept nogil:
     """Make `count` vectors, of which `stored` lanes each are results."""
-    cdef Vec[Real] sums[STRIP_VECTORS]
-    cdef Vec[Real] of_blocks[STRIP_VECTORS]
-    cdef Vec[Real] of_many_blocks[STRIP_VECTORS]
+    cdef Strip[Real] strip
+    cdef Vec[Real] set_aside[BLOCK_LEVELS][<int>STRIP_VECTORS]
     cdef Real* weights = <Real*>work.weights
-    cdef Py_ssize_t run, length, blocks = 0
+    cdef Real one = 1
+    cdef Py_ssize_t run, length
+    cdef size_t blocks = 0, digits
     cdef const char* cells
-    cdef int i
-    for i in range(count):
-        sums[i] = splat(<Real>0)
+    cdef int level
+    strip.clear(count)
     for run in range(0, work.taps, 2):
         cells, length = source + work.offsets[run], work.offsets[run + 1]
         if length == 1:
-            add_run(count, 1, sums, cells, step, weights)
+            strip.add_run(count, 1, cells, step, weights)
         elif length == LONGEST_RUN:
-            add_run(count, LONGEST_RUN, sums, cells, step, weights)
+            strip.add_run(count, LONGEST_RUN, cells, step, weights)
+        elif length < 0:
+            strip.add_neighbours(count, cells, step, weights)
+            length = -length
         elif length == 3:
-            add_run(count, 3, sums, cells, step, weights)
+            strip.add_run(count, 3, cells, step, weights)
         elif length == 2:
-            add_run(count, 2, sums, cells, step, weights)
+            strip.add_run(count, 2, cells, step, weights)
         else:
-            if not blocks:
-                for i in range(count):
-                    of_blocks[i] = of_many_blocks[i] = splat(<Real>0)
-            move_sums(count, sums, of_blocks, target)
+            # Each level holds as many sums as its digit of `blocks` says, and a full one carries.
+            digits = blocks
+            for level in range(BLOCK_LEVELS):
+                if digits % TERMS_IN_TURN:
+                    strip.add_run(count, 1, <char*>set_aside[level], VECTOR_BYTES, &one)
+                if (digits + 1) % TERMS_IN_TURN:
+                    strip.store(count, <Real*>set_aside[level], VECTOR_BYTES, lanes(target))
+                    break
+                digits //= TERMS_IN_TURN
+            strip.clear(count)
             blocks += 1
-            if blocks % TERMS_IN_TURN == 0:
-                move_sums(count, of_blocks, of_many_blocks, target)
         weights += length
-    if blocks:
-        move_sums(count, of_blocks, sums, target)
-        move_sums(count, of_many_blocks, sums, target)
-    for i in range(count):
-        store_as(<Real*>(<char*>target + i * target_step), sums[i], stored)
+    level = 0
+    while blocks:
+        if blocks % TERMS_IN_TURN:
+            strip.add_run(count, 1, <char*>set_aside[level], VECTOR_BYTES, &one)
+        blocks, level = blocks // TERMS_IN_TURN, level + 1
+    strip.store(count, target, target_step, stored)
 
 
 cdef inline Py_ssize_t last_if_late(
@@ -84,6 +80,10 @@ cdef inline Py_ssize_t last_if_late(
 ) noexcept nogil:
     """Where a part begins. The last goes back over some results, so that it is whole."""
     return max(min(first, length - size), 0)
+
+
+cdef inline Py_ssize_t lanes_past_alignment(Real* cells) noexcept nogil:
+    return <size_t>cells % VECTOR_BYTES // sizeof(Real)
 
 
 cdef void weigh_down(const Sampling* given, Real* target) noexcept nogil:
@@ -105,7 +105,8 @@ cdef void weigh_down(const Sampling* given, Real* target) noexcept nogil:
                 STRIP_VECTORS, &work, <char*>(source + at), work.sources[0].row, target + at,
                 work.targets[0].row, stored
             )
-            at += full
+            # Loads far outnumber stores, so it is those that should not cross cache lines.
+            at += full if at + full >= work.length else full - lanes_past_alignment(source + at)
         row += STRIP_VECTORS
 
 

@@ -23,13 +23,15 @@ from acl_ops._core.pipeline.correlate import Correlate, working_dtype
 from acl_ops._core.task import Task
 import os
 
-_ROWS = int(os.environ.get("ROWS", 32))
+_ROWS = int(os.environ.get("ROWS", 16))
 _INT = int(os.environ.get("INT", 1))
-_CB = float(os.environ.get("CB", 1))
+_CB = float(os.environ.get("CB", .5))
 
 #: Taps along a row share their loads only if a pixel has at most so many channels. More may be cut
 #: between tiles, and the order of a sum must not depend on its tile.
 _MOST_SHARING_CHANNELS = 4
+#: Taps that lie side by side in fours take half a load each. Runs take fewer from this length on.
+_LEAST_RUN, _NEIGHBOURS, _FLOAT_BYTES = 3, 4, 4
 
 
 def plan(task: Task[Correlate], arrays: Sequence[Array]) -> list[Step]:
@@ -129,8 +131,10 @@ def _weigh(
         stride = tile.cuts[1].window.stride
         order = np.lexsort((rows_of, rows_of % stride, columns_of, planes_of))
     else:
-        pixel = channels * firsts.itemsize if channels <= _MOST_SHARING_CHANNELS else vector
-        order = np.lexsort((columns_of, columns_of * pixel % vector, planes_of))
+        pixel = channels * firsts.itemsize
+        are_neighbours = pixel == _FLOAT_BYTES and weights.shape[2] * pixel < _LEAST_RUN * vector
+        shares = channels <= _MOST_SHARING_CHANNELS and not are_neighbours
+        order = np.lexsort((columns_of, columns_of * pixel % vector * shares, planes_of))
     is_narrow = columns * channels * firsts.itemsize < STRIP_VECTORS * vector
     goes_down = rows >= STRIP_VECTORS and (is_tall or is_narrow)
     name = f"weigh_{'down' if goes_down else 'along'} {firsts.dtype}"
@@ -140,13 +144,13 @@ def _weigh(
         ports.kernel("filters", name),
         [firsts],
         [target],
-        _runs(offsets[taps][order].tolist(), firsts.strides[1] if goes_down else vector),
+        _runs(offsets[taps][order].tolist(), firsts.strides[1] if goes_down else vector, firsts.dtype),
         reads=len(order) // 4 + 1,  # A copy takes as long as about four terms.
         weights=weights[taps][order].astype(firsts.dtype).tobytes(),
     )
 
 
-def _runs(offsets: Sequence[int], step: int) -> list[int]:
+def _runs(offsets: Sequence[int], step: int, lane: str) -> list[int]:
     """The table of kernels/weighted/filters.pxi for taps in this order."""
     table: list[int] = []
     for number, offset in enumerate(offsets):
@@ -156,4 +160,8 @@ def _runs(offsets: Sequence[int], step: int) -> list[int]:
             table[-1] += 1
         else:
             table += [offset, 1]
+        if lane == "float32" and table[-2 * _NEIGHBOURS :] == [
+            entry for back in range(_NEIGHBOURS)[::-1] for entry in (offset - back * _FLOAT_BYTES, 1)
+        ]:
+            table[1 - 2 * _NEIGHBOURS :] = [-_NEIGHBOURS]
     return table

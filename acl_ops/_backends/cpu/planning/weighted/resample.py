@@ -1,4 +1,4 @@
-"""Plans Resample and Gather."""
+"""Plans Resample and Gather, and the extremes of adaptive pooling that need neither."""
 
 from collections.abc import Sequence
 from math import gcd, inf
@@ -30,6 +30,7 @@ from acl_ops._backends.cpu.records.constants import (
 from acl_ops._backends.cpu.records.structs import Box, Resampling
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import Window
+from acl_ops._core.ops.resizing import AdaptiveExtreme
 from acl_ops._core.pipeline.correlate import working_dtype
 from acl_ops._core.pipeline.resample import Gather
 from acl_ops._core.spacing import Table
@@ -56,12 +57,21 @@ class _Along(NamedTuple):
     bytes_per_bound: int = 0
 
 
+def takes_extreme(op: AdaptiveExtreme) -> bool:
+    """Whether its windows are plain, and its cells exact in the floats that kernels compare."""
+    is_exact = op.dtype in dtypes.FLOATS or (op.dtype != "bool" and dtypes.ITEMSIZE[op.dtype] <= 2)
+    return is_exact and len(op.axes) <= 2 and not (op.indices or op.has_missing_cells)
+
+
 def plan(task: Task[Any], arrays: Sequence[Array]) -> list[Step]:
     task, (source, result) = lanes.with_two_long_axes(task, arrays[0]), arrays
     place, is_swapped = place_image(task, arrays)
     rows, columns = task.windows[::-1] if is_swapped else task.windows
     copies = isinstance(task.op, Gather)
-    lane = source.dtype if copies else working_dtype(task)
+    if isinstance(task.op, AdaptiveExtreme):
+        statistic, lane = task.op.statistic.name, dtypes.working_float(source.dtype)
+    else:
+        statistic, lane = "sum", source.dtype if copies else working_dtype(task)
     size = dtypes.ITEMSIZE[lane]
     rounding = ports.ABSENT if copies else lanes.rounding(lane, result.dtype)
     own = [
@@ -69,7 +79,7 @@ def plan(task: Task[Any], arrays: Sequence[Array]) -> list[Step]:
         ports.port(place, 1, size, rounding),
     ]
     down = terms.of_lines(_table(rows), place.rows.strides[0], "uint8" if copies else lane)
-    along = _along(columns, place.channels.length, lane, copies)
+    along = _along(columns, place.channels.length, None if copies else statistic, lane)
 
     pixel = place.channels.length * size
     width, starts, stops = _strips(columns, pixel, along.bytes_per_bound)
@@ -78,7 +88,7 @@ def plan(task: Task[Any], arrays: Sequence[Array]) -> list[Step]:
     tile = _tile(place, width, max(pitch, width * pixel))
     height = tile.planes * tile.rows
 
-    in_place = f"sum_rows {source.dtype} {lane}"
+    in_place = f"rows {statistic} {source.dtype} {lane}"
     reads_in_place = not copies and own[0]["packed"] and isa.has("tables", in_place)
     are_even = (
         tile.planes == 1
@@ -90,7 +100,7 @@ def plan(task: Task[Any], arrays: Sequence[Array]) -> list[Step]:
     longest = max(int(np.diff(each.bounds).max()) for each in (down, along.terms) if each)
     scratch = Scratch()
     record = Resampling(
-        sum_of_lanes=ports.ABSENT if copies else ports.kernel("tables", f"sum_rows {lane} {lane}"),
+        sum_of_lanes=ports.ABSENT if copies else ports.kernel("tables", f"rows {statistic} {lane} {lane}"),
         sum_of_cells=ports.kernel("tables", in_place) if reads_in_place else ports.ABSENT,
         along=along.kernel,
         unit=along.unit,
@@ -109,7 +119,7 @@ def plan(task: Task[Any], arrays: Sequence[Array]) -> list[Step]:
     program = ResamplingProgram(
         tiling, plan=record, down=down, along=along.terms, starts=starts, stops=stops
     )
-    names = "copy_rows" if copies else f"sum_rows {lane}", along.name
+    names = "copy rows" if copies else f"rows {statistic} {lane}", along.name
     return [place.step(program, ", ".join(filter(None, names)), own)]
 
 
@@ -119,8 +129,9 @@ def _table(window: Window) -> Table:
     return Table(np.arange(window.length), np.ones((window.length, 1)))
 
 
-def _along(columns: Window, channels: int, lane: str, copies: bool) -> _Along:
-    """Choose the way that takes the fewest loads for a pixel."""
+def _along(columns: Window, channels: int, statistic: str | None, lane: str) -> _Along:
+    """Choose the way that takes the fewest loads for a pixel. Without a statistic it is copied."""
+    copies = statistic is None
     if columns.spacing is None:
         return _Along("", None)
     table, vector, size = _table(columns), isa.vector_bytes(), dtypes.ITEMSIZE[lane]
@@ -140,7 +151,7 @@ def _along(columns: Window, channels: int, lane: str, copies: bool) -> _Along:
         lane = "uint32" if channels * size % 4 == 0 else "uint8"
         channels, size = channels * size // dtypes.ITEMSIZE[lane], dtypes.ITEMSIZE[lane]
     made = (terms.dotted if way == "dot" else terms.shuffled)(table, channels, lane, vector)
-    name = f"{way} {lane}"
+    name = f"{way} {lane}" if copies else f"{way} {statistic} {lane}"
     return _Along(name, made, ports.kernel("tables", name), size, size if way == "dot" else vector)
 
 
