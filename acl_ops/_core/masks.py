@@ -50,7 +50,9 @@ def all_masked(task: Task[Any], *indices: str) -> Task[Any]:
     """
     if isinstance(task.op, Spaced):
         axes, spacings = task.op.axes, task.op.spacings
-        op = AdaptiveExtreme(axes=axes, spacings=spacings, statistic=MIN, dtype="bool", indices=bool(indices))
+        op = AdaptiveExtreme(
+            axes=axes, spacings=spacings, statistic=MIN, dtype="bool", indices=bool(indices)
+        )
         return unchecked_task(op, [Operand(task.inputs[0].shape, "bool")])
     border = task.op.border
     if border and border.value is not None:

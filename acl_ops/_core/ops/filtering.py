@@ -12,7 +12,7 @@ from acl_ops._core.pipeline.correlate import Correlate, Filter, filter_window, s
 from acl_ops._core.pipeline.lowering import Lowering, Value
 
 #: Two axes share a pass up to this side. Beyond it, a tile that stays in cache is mostly halo.
-_LONGEST_SHARED_SIDE = 129
+_LONGEST_SHARED_SIDE = 65
 #: Where borders meet, the one that is made last prevails. Those that copy come first.
 _PRECEDENCE = {"constant": 1, "absent": 2}
 

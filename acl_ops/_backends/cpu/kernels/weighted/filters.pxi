@@ -114,6 +114,7 @@ cdef inline void weigh_rows(int count, const Sampling* given, Real* target) noex
     cdef Sampling work = given[0]
     cdef Py_ssize_t full = lanes(target), row, at, unwatched = 0
     cdef Py_ssize_t stored = full if count > 1 else min(full, work.length)
+    cdef Py_ssize_t step = work.run_step, made = (count - 1) * step // sizeof(Real) + full
     cdef Real* source
     for row in range(work.rows):
         source = <Real*>row_at(work.sources[0], 0, row)
@@ -122,15 +123,13 @@ cdef inline void weigh_rows(int count, const Sampling* given, Real* target) noex
         while at < work.length:
             if stops_before(work.watch, work.taps, &unwatched):
                 return
-            at = last_if_late(at, count * full, work.length)
-            weigh_strip(
-                count, &work, <char*>(source + at), VECTOR_BYTES, target + at, VECTOR_BYTES, stored
-            )
-            at += count * full
+            at = last_if_late(at, made, work.length)
+            weigh_strip(count, &work, <char*>(source + at), step, target + at, step, stored)
+            at += made
 
 
 cdef void weigh_along(const Sampling* work, Real* target) noexcept nogil:
-    """For rows of any length."""
+    """For rows of any length. The step is `run_step`, and may let vectors overlap."""
     if work.length >= STRIP_VECTORS * lanes(target):
         weigh_rows(STRIP_VECTORS, work, target)
     else:

@@ -118,7 +118,9 @@ cdef inline void join_rows(
     while at + full <= length:
         join_vectors(1, work, at, full, taken, cells, target)
         at += full
-    if at < length:
+    if full <= at < length and work.target != work.rows[0]:
+        join_vectors(1, work, length - full, full, taken, cells, target)
+    elif at < length:
         join_vectors(1, work, at, length - at, taken, cells, target)
 
 

@@ -3,35 +3,28 @@
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from acl_ops._backends.cpu import isa
 from acl_ops._backends.cpu.planning import stencils
 from acl_ops._backends.cpu.planning.reduce.validity import Validity, mark
-from acl_ops._backends.cpu.planning.tiling import cuts, ports, sampling
+from acl_ops._backends.cpu.planning.tiling import cuts, sampling
 from acl_ops._backends.cpu.planning.tiling.builder import TileBuilder, TileView
 from acl_ops._backends.cpu.planning.tiling.cuts import TilingLimits
 from acl_ops._backends.cpu.planning.tiling.placement import Array, Step
-from acl_ops._backends.cpu.planning.weighted import lanes
-from acl_ops._backends.cpu.records.constants import LONGEST_RUN, STRIP_VECTORS, TERMS_IN_TURN
+from acl_ops._backends.cpu.planning.weighted import factors, lanes
+from acl_ops._backends.cpu.records.constants import STRIP_VECTORS
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import Border, Window
 from acl_ops._core.pipeline.correlate import Correlate, working_dtype
 from acl_ops._core.task import Task
-import os
 
-_ROWS = int(os.environ.get("ROWS", 16))
-_INT = int(os.environ.get("INT", 1))
-_CB = float(os.environ.get("CB", .5))
-
-#: Taps along a row share their loads only if a pixel has at most so many channels. More may be cut
-#: between tiles, and the order of a sum must not depend on its tile.
-_MOST_SHARING_CHANNELS = 4
-#: Taps that lie side by side in fours take half a load each. Runs take fewer from this length on.
-_LEAST_RUN, _NEIGHBOURS, _FLOAT_BYTES = 3, 4, 4
+#: The halo above and below a tile is only read, or at worst staged. So low, wide tiles do best:
+#: they stream, and sum little halo on their left and right.
+_TILE_ROWS = 4 * STRIP_VECTORS
+#: In shorter rows, the narrow regions at the sides take longer than it does to stage everything.
+_LEAST_ROW_FOR_INTERIOR = 512
 
 
 def plan(task: Task[Correlate], arrays: Sequence[Array]) -> list[Step]:
@@ -43,12 +36,14 @@ def plan(task: Task[Correlate], arrays: Sequence[Array]) -> list[Step]:
         limits = TilingLimits(cell_bytes, may_rearrange=False, may_chunk=False)
     else:
         task, lane = lanes.with_two_long_axes(task, arrays[0]), working_dtype(task)
+        *_, columns, channels = cuts.arranged(task, task.inputs[0].shape, arrays)[0]
+        is_wide = columns.outputs * channels.outputs >= _LEAST_ROW_FOR_INTERIOR
         limits = TilingLimits(
-            int(_CB * 2 * dtypes.ITEMSIZE[lane]),
+            dtypes.ITEMSIZE[lane],
             may_rearrange=False,
             may_chunk=False,
-            prefers_interior=bool(_INT),
-            rows=_ROWS,
+            prefers_interior=is_wide and arrays[0].dtype == lane,
+            rows=_TILE_ROWS,
         )
     steps = []
     for region in cuts.regions(task, arrays, limits):
@@ -98,11 +93,11 @@ def _add_filter(tile: TileBuilder, task: Task[Correlate]) -> None:
     cells = tile.cells(0, 0, task.op.border.cell, in_place=is_long)
     if cells.dtype != lane or not sampling.is_packed(cells):
         cells = tile.copy(cells, tile.like(cells, lane))
-    factors = [tile.in_memory_order(factor.cells) for factor in task.op.filters[0]]
-    factors.sort(key=lambda weights: weights.shape, reverse=True)
+    ordered = [tile.in_memory_order(factor.cells) for factor in task.op.filters[0]]
+    ordered.sort(key=lambda weights: weights.shape, reverse=True)
     waiting = set(range(len(tile.windows)))
-    for weights in factors:
-        is_last = weights is factors[-1]
+    for weights in ordered:
+        is_last = weights is ordered[-1]
         own = {axis for axis in waiting if is_last or weights.shape[axis] > 1}
         waiting -= own
         windows = [
@@ -111,57 +106,6 @@ def _add_filter(tile: TileBuilder, task: Task[Correlate]) -> None:
         ]
         firsts, offsets = sampling.side_by_side(tile, cells, windows)
         cells = target if is_last and target.dtype == lane else tile.like(firsts, lane)
-        _weigh(tile, weights, np.reshape(offsets, weights.shape), firsts, cells)
+        factors.weigh(tile, weights, np.reshape(offsets, weights.shape), firsts, cells)
     if cells is not target:
         tile.copy(cells, target, lanes.rounding(lane, target.dtype))
-
-
-def _weigh(
-    tile: TileBuilder,
-    weights: NDArray[np.float64],
-    offsets: NDArray[Any],
-    firsts: TileView,
-    target: TileView,
-) -> None:
-    """Add the kernel for one factor, whose taps lie at these offsets from the windows' `firsts`."""
-    (_, rows, columns, channels), vector = firsts.shape, isa.vector_bytes()
-    planes_of, rows_of, columns_of = taps = np.nonzero(weights)
-    # The order of the terms depends on the weights alone, so that any tiling gives the same bits.
-    if is_tall := weights.shape[1] > 1:
-        stride = tile.cuts[1].window.stride
-        order = np.lexsort((rows_of, rows_of % stride, columns_of, planes_of))
-    else:
-        pixel = channels * firsts.itemsize
-        are_neighbours = pixel == _FLOAT_BYTES and weights.shape[2] * pixel < _LEAST_RUN * vector
-        shares = channels <= _MOST_SHARING_CHANNELS and not are_neighbours
-        order = np.lexsort((columns_of, columns_of * pixel % vector * shares, planes_of))
-    is_narrow = columns * channels * firsts.itemsize < STRIP_VECTORS * vector
-    goes_down = rows >= STRIP_VECTORS and (is_tall or is_narrow)
-    name = f"weigh_{'down' if goes_down else 'along'} {firsts.dtype}"
-    sampling.sample(
-        tile,
-        name,
-        ports.kernel("filters", name),
-        [firsts],
-        [target],
-        _runs(offsets[taps][order].tolist(), firsts.strides[1] if goes_down else vector, firsts.dtype),
-        reads=len(order) // 4 + 1,  # A copy takes as long as about four terms.
-        weights=weights[taps][order].astype(firsts.dtype).tobytes(),
-    )
-
-
-def _runs(offsets: Sequence[int], step: int, lane: str) -> list[int]:
-    """The table of kernels/weighted/filters.pxi for taps in this order."""
-    table: list[int] = []
-    for number, offset in enumerate(offsets):
-        if number and number % TERMS_IN_TURN == 0:
-            table += [0, 0]
-        if table and 0 < table[-1] < LONGEST_RUN and offset == table[-2] + table[-1] * step:
-            table[-1] += 1
-        else:
-            table += [offset, 1]
-        if lane == "float32" and table[-2 * _NEIGHBOURS :] == [
-            entry for back in range(_NEIGHBOURS)[::-1] for entry in (offset - back * _FLOAT_BYTES, 1)
-        ]:
-            table[1 - 2 * _NEIGHBOURS :] = [-_NEIGHBOURS]
-    return table

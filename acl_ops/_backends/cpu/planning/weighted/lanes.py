@@ -38,6 +38,9 @@ def with_two_long_axes(task: Task[Any], source: Array) -> Task[Any]:
 
 def rounding(lane: str, dtype: str) -> Kernel:
     """The row kernel that stores sums in a dtype."""
-    if dtype in dtypes.INTEGERS or (lane == "float64" and dtype in dtypes.SHORT_FLOATS):
+    lacks_conversion = dtype in dtypes.INTEGERS or (
+        lane == "float64" and dtype in dtypes.SHORT_FLOATS
+    )
+    if lacks_conversion and lane != dtype:
         return ports.kernel("rounding", f"round {lane} {dtype}")
     return ports.conversion(lane, dtype)

@@ -27,7 +27,7 @@ from acl_ops._backends.cpu.records.constants import (
     WIDEST_VECTOR,
     Kernel,
 )
-from acl_ops._backends.cpu.records.structs import Box, Resampling
+from acl_ops._backends.cpu.records.structs import Box, Port, Resampling
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import Window
 from acl_ops._core.ops.resizing import AdaptiveExtreme
@@ -35,16 +35,23 @@ from acl_ops._core.pipeline.correlate import working_dtype
 from acl_ops._core.pipeline.resample import Gather
 from acl_ops._core.spacing import Table
 from acl_ops._core.task import Task
-import os
 
 #: The bytes of a tile's row, before or after it is resampled. Shorter rows stream badly.
-_ROW_BYTES = int(os.environ.get("RB", 8 << 10))
+_ROW_BYTES = 8 << 10
 #: The bytes of all its rows. Small planes share a tile up to this, and long windows get fewer rows.
 _LEAST_TILE_BYTES, _MOST_TILE_BYTES = 16 << 10, 512 << 10
 #: Rows that have to be converted first are added up so many at a time.
 _STAGED_ROWS = 8
 #: The time to add up a vector's lanes, and that of a call for one pixel, in loads.
 _DOT_COST, _PIXEL_COST = 12, 16
+
+
+class _Work(NamedTuple):
+    """What is taken of a result's cells, and in which dtype."""
+
+    #: "sum", "max" or "min". None copies the one cell.
+    statistic: str | None
+    lane: str
 
 
 class _Along(NamedTuple):
@@ -67,19 +74,13 @@ def plan(task: Task[Any], arrays: Sequence[Array]) -> list[Step]:
     task, (source, result) = lanes.with_two_long_axes(task, arrays[0]), arrays
     place, is_swapped = place_image(task, arrays)
     rows, columns = task.windows[::-1] if is_swapped else task.windows
-    copies = isinstance(task.op, Gather)
-    if isinstance(task.op, AdaptiveExtreme):
-        statistic, lane = task.op.statistic.name, dtypes.working_float(source.dtype)
-    else:
-        statistic, lane = "sum", source.dtype if copies else working_dtype(task)
+    statistic, lane = work = _work(task)
     size = dtypes.ITEMSIZE[lane]
-    rounding = ports.ABSENT if copies else lanes.rounding(lane, result.dtype)
-    own = [
-        ports.port(place, 0, size, ports.conversion(source.dtype, lane)),
-        ports.port(place, 1, size, rounding),
-    ]
-    down = terms.of_lines(_table(rows), place.rows.strides[0], "uint8" if copies else lane)
-    along = _along(columns, place.channels.length, None if copies else statistic, lane)
+    reading = ports.port(place, 0, size, ports.conversion(source.dtype, lane))
+    writing = ports.port(place, 1, size, lanes.rounding(lane, result.dtype))
+    down = terms.of_lines(_table(rows), place.rows.strides[0], lane)
+    along = _along(columns, place.channels.length, work)
+    of_lanes, of_cells = _row_kernels(work, source.dtype, reading)
 
     pixel = place.channels.length * size
     width, starts, stops = _strips(columns, pixel, along.bytes_per_bound)
@@ -87,40 +88,57 @@ def plan(task: Task[Any], arrays: Sequence[Array]) -> list[Step]:
     pitch = round_up(line, CACHE_LINE) | CACHE_LINE
     tile = _tile(place, width, max(pitch, width * pixel))
     height = tile.planes * tile.rows
-
-    in_place = f"rows {statistic} {source.dtype} {lane}"
-    reads_in_place = not copies and own[0]["packed"] and isa.has("tables", in_place)
-    are_even = (
-        tile.planes == 1
-        or tile.rows == 1
-        or place.planes.strides[1] == (tile.rows * place.rows.strides[1])
-    )
-    # To stage a row may overwrite what follows it.
-    writes_in_place = ports.is_direct(own[1]) and are_even and (own[0]["packed"] or not copies)
+    # To gather a row may overwrite what follows it, so no such copy goes straight to the result.
+    writes_in_place = _can_write(writing, tile) and bool(statistic or reading["packed"])
+    is_staged = statistic and of_cells is ports.ABSENT
+    are_packed = reading["packed"] and writing["packed"]
     longest = max(int(np.diff(each.bounds).max()) for each in (down, along.terms) if each)
+
     scratch = Scratch()
     record = Resampling(
-        sum_of_lanes=ports.ABSENT if copies else ports.kernel("tables", f"rows {statistic} {lane} {lane}"),
-        sum_of_cells=ports.kernel("tables", in_place) if reads_in_place else ports.ABSENT,
+        sum_of_lanes=of_lanes,
+        sum_of_cells=of_cells,
         along=along.kernel,
         unit=along.unit,
         bytes_per_bound=along.bytes_per_bound,
-        staged=scratch.take_series(line, 0 if copies or reads_in_place else _STAGED_ROWS),
-        halves=scratch.take_series(line, (max(longest - 1, 0) // _STAGED_ROWS).bit_length()),
+        staged=scratch.take_series(line, _STAGED_ROWS if is_staged else 0),
+        halves=scratch.take_series(line, ((longest - 1) // _STAGED_ROWS).bit_length()),
         summed=scratch.take(height * pitch + WIDEST_VECTOR if along.terms else 0),
         summed_pitch=pitch,
         results=scratch.take(0 if writes_in_place else height * width * pixel),
-        spare=scratch.take(
-            0 if all(port["packed"] for port in own) else max(line, width * pixel) + WIDEST_VECTOR
-        ),
+        spare=scratch.take(0 if are_packed else max(line, width * pixel) + WIDEST_VECTOR),
     )
     cost = len(down.offsets) * columns.length * pixel * place.plane_count + task.outputs[0].nbytes
-    tiling = place.tiling(own, tile, scratch, cost, NO_ADVANCE, rows_first=False)
+    tiling = place.tiling([reading, writing], tile, scratch, cost, NO_ADVANCE, rows_first=False)
     program = ResamplingProgram(
         tiling, plan=record, down=down, along=along.terms, starts=starts, stops=stops
     )
-    names = "copy rows" if copies else f"rows {statistic} {lane}", along.name
-    return [place.step(program, ", ".join(filter(None, names)), own)]
+    names = f"rows {statistic} {lane}" if statistic else "copy rows", along.name
+    return [place.step(program, ", ".join(filter(None, names)), [reading, writing])]
+
+
+def _work(task: Task[Any]) -> _Work:
+    op, source = task.op, task.inputs[0].dtype
+    if isinstance(op, AdaptiveExtreme):
+        return _Work(op.statistic.name, dtypes.working_float(source))
+    return _Work(None, source) if isinstance(op, Gather) else _Work("sum", working_dtype(task))
+
+
+def _row_kernels(work: _Work, source: str, reading: Port) -> tuple[Kernel, Kernel]:
+    """The kernel that joins rows of lanes, and any that joins the input's where they lie."""
+    if not work.statistic:
+        return ports.ABSENT, ports.ABSENT
+    of_lanes, of_cells = (f"rows {work.statistic} {x} {work.lane}" for x in (work.lane, source))
+    is_direct = reading["packed"] and isa.has("tables", of_cells)
+    in_place = ports.kernel("tables", of_cells) if is_direct else ports.ABSENT
+    return ports.kernel("tables", of_lanes), in_place
+
+
+def _can_write(writing: Port, tile: Box) -> bool:
+    """Whether kernels can write the result's memory, in which a tile's rows are evenly spaced."""
+    strides = writing["strides"]
+    are_even = 1 in (tile.planes, tile.rows) or strides["plane"] == tile.rows * strides["row"]
+    return ports.is_direct(writing) and are_even
 
 
 def _table(window: Window) -> Table:
@@ -129,9 +147,9 @@ def _table(window: Window) -> Table:
     return Table(np.arange(window.length), np.ones((window.length, 1)))
 
 
-def _along(columns: Window, channels: int, statistic: str | None, lane: str) -> _Along:
-    """Choose the way that takes the fewest loads for a pixel. Without a statistic it is copied."""
-    copies = statistic is None
+def _along(columns: Window, channels: int, work: _Work) -> _Along:
+    """Choose the way that takes the fewest loads for a pixel."""
+    (statistic, lane), copies = work, work.statistic is None
     if columns.spacing is None:
         return _Along("", None)
     table, vector, size = _table(columns), isa.vector_bytes(), dtypes.ITEMSIZE[lane]
@@ -145,7 +163,7 @@ def _along(columns: Window, channels: int, statistic: str | None, lane: str) -> 
     }
     way = min(costs, key=costs.__getitem__)
     if way == "pixels":
-        return _Along(way, terms.of_lines(table, channels * size, "uint8" if copies else lane))
+        return _Along(way, terms.of_lines(table, channels * size, lane))
     if copies:
         # Cells of any dtype are moved as words.
         lane = "uint32" if channels * size % 4 == 0 else "uint8"
