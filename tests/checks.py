@@ -4,7 +4,7 @@ import hypothesis
 import numpy as np
 import pytest
 import reference
-from compare import assert_pooled
+from compare import assert_equal, assert_pooled, reference_of
 
 from acl_ops import pool2d
 
@@ -13,19 +13,33 @@ def check_call(target, function, x, **options):
     """The result is that of the reference, and the input is left as it was."""
     before = x.tobytes()
     actual = target.call(function, x, **options)
-    assert_pooled(target, actual, getattr(reference, function.__name__)(x, **options))
+    assert_pooled(target, actual, reference_of(function)(x, **options))
     assert x.tobytes() == before
 
 
 def check_drawn_call(target, function, x, **options):
     """As `check_call`, but an example that both we and the reference refuse is drawn again."""
     try:
-        expected = getattr(reference, function.__name__)(x, **options)
+        expected = reference_of(function)(x, **options)
     except ValueError:
         with pytest.raises(ValueError, match=r"padding|kernel_size|valid"):
             target.call(function, x, **options)
         hypothesis.reject()
     assert_pooled(target, target.call(function, x, **options), expected)
+
+
+def check_masked_call(target, function, x, mask, **options):
+    """As `check_call` for a masked array, on a target that takes NumPy's arrays."""
+    expected, lost = reference_of(function)(x, mask=mask, **options)
+    actual = target.call(function, np.ma.MaskedArray(x, mask), **options)
+    pairs = zip(actual, expected, strict=True) if type(expected) is tuple else [(actual, expected)]
+    for result, wanted in pairs:
+        assert_equal(np.ma.getmaskarray(result), lost)
+        if isinstance(wanted, reference.Approximate):
+            wanted = wanted._replace(value=wanted.value[~lost], scale=wanted.scale[~lost])
+        else:
+            wanted = wanted[~lost]
+        assert_pooled(target, result.data[~lost], wanted)
 
 
 def check_pool2d_or_refusal(target, x, options):

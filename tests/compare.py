@@ -2,6 +2,12 @@
 
 import numpy as np
 import reference
+import weighted_reference
+
+
+def reference_of(function):
+    name = function.__name__
+    return getattr(reference, name, None) or getattr(weighted_reference, name)
 
 
 def assert_equal(actual, expected):
@@ -25,9 +31,21 @@ def _least(target, dtype):
     return info.smallest_normal if target.flushes_subnormals else info.smallest_subnormal
 
 
+def _assert_rounded(actual, expected):
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.value.shape)
+    wanted, nodata = np.clip(expected.value, *reference.limits(actual.dtype)), expected.nodata
+    good = abs(actual - wanted) <= 0.55
+    if nodata is not None:
+        assert_equal(actual == nodata, expected.value == nodata)
+        good |= (abs(wanted - nodata) <= 0.55) & (abs(actual - float(nodata)) == 1)
+    assert good.all(), f"at {np.argwhere(~good)[:5]}: {actual[~good][:5]} != {wanted[~good][:5]}"
+
+
 def assert_pooled(target, actual, expected):
-    """Hold a result of pool2d to what `reference.pool2d` returned."""
-    if isinstance(expected, reference.Approximate):
+    """Hold a result of a window operator to what its reference returned."""
+    if isinstance(expected, reference.Approximate) and expected.dtype.kind != "f":
+        _assert_rounded(actual, expected)
+    elif isinstance(expected, reference.Approximate):
         dtype = target.result_dtype(expected.dtype)
         steps = 2 if dtype.itemsize == 2 else 16
         tolerance = steps * np.finfo(dtype).eps * expected.scale
@@ -84,7 +102,7 @@ def assert_matches_reference(target, actual, function, *inputs, **options):
     elif name.startswith("logical_"):
         assert_equal(actual, getattr(np, name)(*map(reference.clean, inputs)))
     else:
-        assert_pooled(target, actual, getattr(reference, name)(*inputs, **options))
+        assert_pooled(target, actual, reference_of(function)(*inputs, **options))
 
 
 def _assert_phase_codes(actual, gx, gy, turns, signed):

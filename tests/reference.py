@@ -115,6 +115,7 @@ def pool(
     dtype=None,
     mask=None,
     slopes=None,
+    cells_of=_cells,
 ):
     """Over `count` axes. Given x's `mask`, it returns the result and the result's mask.
 
@@ -133,7 +134,7 @@ def pool(
         kernel_size, stride = lengths, 1
     options = kernel_size, kernel_size if stride is None else stride, dilation, padding
     lines = [
-        _cells(length, *(_each(option, count)[axis] for option in options), ceil_mode, border)
+        cells_of(length, *(_each(option, count)[axis] for option in options), ceil_mode, border)
         for axis, length in enumerate(lengths)
     ]
     index = _grid(

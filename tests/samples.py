@@ -264,3 +264,109 @@ def morphologies(draw, target, dtype):
     if draw(st.booleans()):
         options["nodata"] = draw(nodata_for(x))
     return x, options | {"keep_missing": options.get("border") != "valid" and draw(st.booleans())}
+
+
+def mask_for(x, seed):
+    rng = np.random.default_rng(seed)
+    return rng.random(x.shape) < rng.choice([0.02, 0.3, 0.9])
+
+
+@st.composite
+def weighted_inputs(draw, target, dtype):
+    """An input of a weighted sum, and its options `axes`, `dtype` and `nodata`."""
+    shape, axes = draw(image_shapes(draw(st.sampled_from([1, 2, 2, 2, 3]))))
+    # The reference holds every term at once, so large inputs keep only two planes.
+    if np.prod(shape) > 4000:
+        shape = tuple(min(n, 2) if axis < min(axes) else n for axis, n in enumerate(shape))
+    x = draw(arrays(target, shape, dtype, ("plain", "ties", "holes", "close")))
+    own = [dtype] * (dtype in INTEGERS and x.itemsize <= 2)
+    floats = ["float32", *["float64"] * target.has_64_bits]
+    options = {"axes": axes, "dtype": draw(st.sampled_from([None, None, *floats, *own * 3]))}
+    if draw(st.integers(0, 2)) == 2:
+        options["nodata"] = draw(nodata_for(x))
+    return x, options
+
+
+@st.composite
+def weights(draw, count, signed):
+    kind = draw(st.sampled_from(["dense", "sparse", "whole", "outer", "binomial", "box"]))
+    side = st.integers(1, 5 if count < 3 else 3) | st.integers(1, [0, 40, 9, 4][count])
+    shape = draw(st.lists(side, min_size=count, max_size=count))
+    rng = np.random.default_rng(draw(st.integers(0, 2**16)))
+    if kind in ("outer", "binomial", "box"):
+        line = {
+            "outer": lambda n: rng.normal(size=n) * (rng.random(n) < 0.8),
+            "binomial": lambda n: np.poly(-np.ones(n - 1)) * np.ones(n) / 2 ** (n - 1),
+            "box": np.ones,
+        }[kind]
+        cells = np.prod(np.broadcast_arrays(*np.ix_(*map(line, shape))), axis=0)
+    else:
+        cells = rng.integers(-3, 4, shape) if kind == "whole" else rng.normal(size=shape)
+        cells = cells * (rng.random(shape) < (0.3 if kind == "sparse" else 1))
+    return cells if signed else abs(cells) if cells.any() else np.ones(shape)
+
+
+@st.composite
+def filterings(draw, target, dtype, name):
+    """An input, and the options of "correlate" or "gaussian"."""
+    x, options = draw(weighted_inputs(target, dtype))
+    count, averages = len(options["axes"]), draw(st.booleans())
+
+    def each(*choices):
+        one = st.sampled_from(choices)
+        return draw(one | st.tuples(*[one] * count))
+
+    if name == "gaussian":
+        options["sigma"] = each(1, 0.7, 0.3, 0, *[1.5, 2] * (count < 3))
+        options["order"] = 0 if averages else each(1, 0, 2, 3)
+        options["truncate"] = draw(st.sampled_from([4.0, 4.0, 2, 0.5]))
+    else:
+        options |= {"weights": draw(weights(count, signed=not averages)), "normalize": averages}
+    # A result that can be missing must be able to show it.
+    is_marked = name == "gaussian" or "nodata" in options or options["dtype"] not in INTEGERS
+    nothing = [None] * (averages and is_marked)
+    options["border"] = each(
+        "replicate", "constant", "mirror", "reflect", "wrap", "valid", *nothing
+    )
+    modes = np.ravel(options["border"]).tolist()
+    if "constant" in modes:
+        constants = reference.clean(values((8,), dtype, style="holes")).tolist()
+        options["cval"] = draw(st.sampled_from([0, *constants, options.get("nodata", 0)]))
+    if draw(st.booleans()):
+        options["stride"] = each(2, 2, 1, 3, 7)
+    elif "valid" not in modes:
+        options["keep_missing"] = draw(st.integers(0, 3)) == 3
+    return x, options
+
+
+@st.composite
+def _sizes(draw, x, axes):
+    def size(length):
+        usual = st.sampled_from([max(length // 2, 1), 2 * length, length, 1])
+        return draw(st.integers(1, length + 3) | usual | st.integers(1, 12))
+
+    return tuple(size(x.shape[axis]) for axis in axes)
+
+
+@st.composite
+def resizings(draw, target, dtype, method):
+    """An input, and the options of `resize`."""
+    x, options = draw(weighted_inputs(target, dtype))
+    options |= {"size": draw(_sizes(x, options["axes"])), "method": method}
+    if method == "nearest":
+        del options["dtype"]
+    elif method != "area" and draw(st.booleans()):
+        options |= {"antialias": False, "align_corners": draw(st.booleans())}
+    return x, options
+
+
+@st.composite
+def adaptive_poolings(draw, target, dtype, mode):
+    """An input, and the options of `adaptive_pool`."""
+    x, options = draw(weighted_inputs(target, dtype))
+    options |= {"size": draw(_sizes(x, options["axes"])), "mode": mode}
+    if mode != "avg":
+        options |= {"dtype": None, "return_indices": draw(st.booleans())}
+    elif dtype in ("int32", "uint32") and draw(st.booleans()):
+        options["dtype"] = dtype
+    return x, options | {"nan_policy": draw(st.sampled_from(["propagate", "omit"]))}

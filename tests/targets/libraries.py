@@ -188,7 +188,8 @@ class Masked(Library):
             ends_by_dilating = function.__name__ in ("dilate", "opening")
             return np.ma.MaskedArray(results.filled(lowest if ends_by_dilating else highest))
         for result in results if isinstance(results, tuple) else (results,):
-            assert has_holes or not result.mask.any()
+            # Weights whose middle is 0 can lie all outside too.
+            assert has_holes or options.get("normalize") or not result.mask.any()
         return results
 
 
