@@ -71,12 +71,15 @@ class SmallTiles(InstructionSet):
             "stencils",
             "tiling.cuts",
             "tiling.images",
+            "weighted.resample",
         ):
             module = import_module(f"{PLANNING}.{planner}")
             for name, size in vars(module).copy().items():
                 if name.startswith("_") and name.endswith("_BYTES"):
                     self.patch.setattr(module, name, size // 32)
         self.patch.setattr(f"{PLANNING}.compose.pipelines._LEAST_BANDED_BYTES", 0)
+        self.patch.setattr(f"{PLANNING}.weighted.correlate._LEAST_ROW_FOR_INTERIOR", 0)
+        self.patch.setattr(f"{PLANNING}.weighted.correlate._TILE_ROWS", 8)
         cuts = f"{PLANNING}.tiling.cuts"
         self.patch.setattr(f"{cuts}._LEAST_RESULTS_FOR_INTERIOR", 0)
         self.patch.setattr(f"{cuts}._LEAST_EDGE_OUTPUTS", 1)

@@ -1,0 +1,64 @@
+"""Each way through the kernels of weighted sums, on arrays that are large enough to reach it."""
+
+import numpy as np
+import pytest
+import samples
+from compare import assert_equal, assert_matches_reference
+
+import acl_ops
+from acl_ops import adaptive_pool, correlate, gaussian, resize
+
+RNG = np.random.default_rng(0)
+#: Zeros break its runs, and it has more terms than a block of blocks.
+SPARSE = RNG.normal(size=(37, 41)) * (RNG.random((37, 41)) < 0.8)
+COLOUR = {"axes": (0, 1)}
+
+PATHS = [
+    ("weigh_down float32", gaussian, (300, 1100), "float32", {"sigma": 1}),
+    ("weigh_along float32", gaussian, (70, 900), "uint8", {"sigma": 7, "dtype": "uint8"}),
+    ("weigh_along float32", gaussian, (50, 300, 3), "int16", {"sigma": 2, **COLOUR}),
+    ("weigh_along float64", gaussian, (40, 200, 3), "float64", {"sigma": (0, 3), **COLOUR}),
+    ("weigh_along float32", gaussian, (3, 2000), "float32", {"sigma": 150, "axes": 1}),
+    ("weigh_down float32", gaussian, (600, 150), "float16", {"sigma": 9, "axes": 0}),
+    ("weigh_down float32", gaussian, (20, 30, 300), "float32", {"sigma": 1, **COLOUR}),
+    ("unzip", gaussian, (90, 700), "float32", {"sigma": 2, "stride": 2}),
+    ("weigh_down float64", correlate, (20, 70), "int32", {"weights": SPARSE, "stride": (2, 3)}),
+    ("bands", gaussian, (30, 100, 90), "float32", {"sigma": (1, 0.5, 1), "border": "mirror"}),
+    ("bands", gaussian, (520, 530), "float32", {"sigma": 1, "nodata": 1, "keep_missing": True}),
+    ("shuffle sum float32", resize, (60, 5000), "float32", {"size": (37, 3001)}),
+    ("shuffle sum float32", resize, (21, 900, 3), "uint8", {"size": (50, 1501), **COLOUR}),
+    ("shuffle sum float64", resize, (40, 9, 11), "int32", {"size": 6, "method": "cubic"}),
+    ("dot sum float32", resize, (2000, 300), "bool", {"size": (1, 5)}),
+    ("dot sum float64", resize, (3, 9000, 2), "float64", {"size": (2, 3), **COLOUR}),
+    ("pixels", resize, (20, 90, 70), "float32", {"size": (9, 2), **COLOUR}),
+    ("rows sum float32", resize, (100, 4100), "uint16", {"size": 31, "axes": 0}),
+    ("shuffle uint8", resize, (9, 3000, 3), "uint8", {"size": (20, 4001), "method": "nearest", **COLOUR}),
+    ("shuffle uint32", resize, (9, 1500), "int64", {"size": (4, 1999), "method": "nearest"}),
+    ("pixels", resize, (9, 20, 90), "float32", {"size": 31, "method": "nearest", **COLOUR}),
+    ("shuffle max float32", adaptive_pool, (50, 28, 28), "int16", {"size": 6, "mode": "max"}),
+    ("dot min float64", adaptive_pool, (301, 2000), "float64", {"size": 3, "mode": "min"}),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("layout", ["c", "reversed", "strided"])
+@pytest.mark.parametrize(
+    ("kernel", "function", "shape", "dtype", "options"),
+    PATHS,
+    ids=[f"{function.__name__} {shape}" for _, function, shape, _, _ in PATHS],
+)
+@pytest.mark.shared(3)
+def test_each_path(cpu_target, kernel, function, shape, dtype, options, layout):
+    x = samples.LAYOUTS[layout](samples.values(shape, dtype))
+    with acl_ops.profile() as events:
+        result = function(x, **options)
+    assert_matches_reference(cpu_target, result, function, x, **options)
+    if layout == "c" and cpu_target.name in ("cpu-avx2", "cpu-avx512"):
+        assert kernel in events[0].kernel
+
+
+@pytest.mark.parametrize("colours", [(), (3,)])
+@pytest.mark.parametrize("sigma", [1, (5, 0), (0, 7), 5])
+def test_the_bits_of_a_filter_do_not_depend_on_its_tile(cpu_target, sigma, colours):
+    x = RNG.normal(size=(300, 1000, *colours)).astype(np.float32)
+    whole, crop = (gaussian(y, sigma, **COLOUR) for y in (x, x[100:170, 500:570]))
+    assert_equal(crop[28:-28, 28:-28], whole[128:142, 528:542])
