@@ -72,7 +72,7 @@ def _cells(length, size, stride, dilation, padding, ceil_mode, border):
     outputs, before, after = placement(length, size, stride, dilation, padding, ceil_mode)
     cells = np.arange(max(outputs, 0))[:, None] * stride - before + np.arange(size) * dilation
     inside, padded = (cells >= 0) & (cells < length), cells < length + after
-    if outputs < 1 or not inside.any(axis=1).all():
+    if outputs < 1 or not (border or inside.any(axis=1).all()):
         raise ValueError("a window holds no input")
     if border not in _PAD_MODES:
         return cells.clip(0, length - 1), inside, padded
@@ -132,18 +132,24 @@ def pool(
     if isinstance(kernel_size, str):
         kernel_size, stride = lengths, 1
     options = kernel_size, kernel_size if stride is None else stride, dilation, padding
+    borders = _each(border, count)
     lines = [
-        _cells(length, *(_each(option, count)[axis] for option in options), ceil_mode, border)
+        _cells(
+            length, *(_each(option, count)[axis] for option in options), ceil_mode, borders[axis]
+        )
         for axis, length in enumerate(lengths)
     ]
     index = _grid(
         np.add, [line[0] * np.prod(lengths[i + 1 :], dtype=int) for i, line in enumerate(lines)]
     )
     inside, padded = (_grid(np.logical_and, [line[i] for line in lines]) for i in (1, 2))
+    pairs = [*zip(lines, borders, strict=True)]
+    filled = _grid(np.logical_and, [line[2 if name else 1] for line, name in pairs])
+    constant = _grid(np.logical_or, [~line[1] & (name == "constant") for line, name in pairs])
     cells, masked = (a.reshape(*planes, -1)[..., index] for a in (x, mask))
-    if border == "constant":
-        cells, masked = np.where(inside, cells, np.array(cval, x.dtype)), masked & inside
-    unmasked = (padded if border else inside) & ~masked
+    if "constant" in borders:
+        cells, masked = np.where(constant, np.array(cval, x.dtype), cells), masked & ~constant
+    unmasked = filled & ~masked
     says_more = nodata is not None or min_count is not None or keep_missing
     omit = omit or says_more or mode == "count"
     used = unmasked & ~missing_cells(cells, nodata, omit)
@@ -160,13 +166,13 @@ def pool(
     def restore(result):
         return np.moveaxis(result, last, axes)
 
-    divisor = used.sum(-1) + (padded & ~inside).sum(-1) * (count_include_pad and not border)
+    divisor = used.sum(-1) + (padded & ~filled).sum(-1) * count_include_pad
     if slopes is not None:
         # The gradient of a plain extreme follows its index, even in a window of omitted NaN.
         if mode in ("max", "min") and count < 3 and not (says_more or border):
             used, missing = np.where(missing[..., None], inside, used), False
         slopes = np.where(missing, 0, np.moveaxis(slopes, axes, last))
-        originals = np.where(inside | (border != "constant"), index, -1)
+        originals = np.where(constant, -1, index)
         gradient = _gradient(cells, used, np.maximum(divisor, 1), mode, slopes, originals, x.shape)
         return gradient._replace(value=restore(gradient.value), scale=restore(gradient.scale))
     indices = None
@@ -259,7 +265,8 @@ def extreme_gradient(
     numbers = np.arange(np.prod(lengths)).reshape(lengths)
     cells = _neighbours(x, *reach, border, cval or 0)[..., taps]
     originals = _neighbours(numbers, *reach, border, -1)[..., taps]
-    used = ~missing_cells(cells, nodata, keep_missing) & ((originals >= 0) | (border is not None))
+    absent = _neighbours(np.zeros(lengths, bool), *reach, border, False, absent=True)[..., taps]
+    used = ~missing_cells(cells, nodata, keep_missing) & ~absent
     slopes = np.where(missing_cells(x, nodata, True), 0, slopes) if keep_missing else slopes
     value, scale, *rest = _gradient(cells, used, np.ones(1), mode, slopes, originals, x.shape)
     return Approximate(np.moveaxis(value, last, axes), np.moveaxis(scale, last, axes), *rest)
@@ -368,14 +375,21 @@ def _statistic(cells, divisor, mode, dtype, nodata):
         return Approximate(of(cells.astype(WIDE)), of(abs(cells.astype(WIDE))), dtype)
 
 
-def _neighbours(x, before, after, border, cval):
-    """The shifted copies of an array, by their place in a box over its last axes."""
-    if border != "valid":
-        widths = [(0, 0)] * (x.ndim - len(before)) + [*zip(before, after, strict=True)]
-        if border in _PAD_MODES:
-            x = np.pad(x, widths, _PAD_MODES[border])
-        else:
-            inner, x = x, np.full(np.pad(x, widths).shape, cval, x.dtype)
+def _neighbours(x, before, after, border, cval, absent=None):
+    """The shifted copies of an array, by their place in a box over its last axes.
+
+    Where the border is None they hold `absent`, or by default `cval`.
+    """
+    borders = _each(border, len(before))
+    for name in *_PAD_MODES, "constant", None:
+        ends = zip(before, after, borders, strict=True)
+        widths = [(0, 0)] * (x.ndim - len(before))
+        widths += [(a, b) if own == name else (0, 0) for a, b, own in ends]
+        if name in _PAD_MODES:
+            x = np.pad(x, widths, _PAD_MODES[name])
+        elif name in borders:
+            value = cval if name or absent is None else absent
+            inner, x = x, np.full(np.pad(x, widths).shape, value, x.dtype)
             x[tuple(slice(a, a + n) for (a, _), n in zip(widths, inner.shape, strict=True))] = inner
     sides = np.add(before, after) + 1
     if (x.shape[-len(sides) :] < sides).any():
@@ -397,9 +411,8 @@ def _morphology(
     mask=None,
 ):
     """Given x's `mask`, it returns the result and the result's mask."""
-    footprint = (
-        np.ones((footprint,) * 2, bool) if np.ndim(footprint) == 0 else np.array(footprint, bool)
-    )
+    count = min(x.ndim, 2) if axes is None else np.size(axes)
+    footprint = np.array(footprint if np.ndim(footprint) else np.ones([footprint] * count), bool)
     last, has_mask = tuple(range(-footprint.ndim, 0)), mask is not None
     axes = last if axes is None else _each(axes, len(last))
     x = np.moveaxis(clean(x), axes, last)
@@ -409,15 +422,13 @@ def _morphology(
     if iterations:
         missing = missing | missing_cells(x, nodata)
     at_first, shape = missing, np.array(footprint.shape)
-    is_outside_missing = border is None or (
-        border == "constant" and missing_cells(np.array(cval, x.dtype), nodata)
-    )
+    is_cval_missing = cval is not None and missing_cells(np.array(cval, x.dtype), nodata)
     for extreme in (each for each in extremes for _ in range(iterations)):
         reach, taps = (shape // 2, (shape - 1) // 2), footprint
         if extreme is np.max:
             reach, taps = reach[::-1], np.flip(footprint)
         cells = _neighbours(x, *reach, border, cval or 0)[..., taps]
-        absent = _neighbours(missing, *reach, border, is_outside_missing)[..., taps]
+        absent = _neighbours(missing, *reach, border, is_cval_missing, absent=True)[..., taps]
         x = extreme(np.where(absent, limits(x.dtype)[int(extreme is np.min)], cells), -1)
         missing = absent.all(-1) & (has_mask or nodata is not None)
     if keep_missing:

@@ -264,3 +264,55 @@ def morphologies(draw, target, dtype):
     if draw(st.booleans()):
         options["nodata"] = draw(nodata_for(x))
     return x, options | {"keep_missing": options.get("border") != "valid" and draw(st.booleans())}
+
+
+@st.composite
+def mixed_borders(draw, dtype, count, *others):
+    """The options `border`, with an entry for each axis, and `cval`."""
+    names = st.sampled_from(["wrap", *others, "constant", "replicate", "mirror", "reflect"])
+    border = draw(st.tuples(*[names] * count))
+    constants = reference.clean(values((8,), dtype, style="holes")).tolist()
+    cval = {"cval": draw(st.sampled_from([0, *constants]))} if "constant" in border else {}
+    return {"border": border, **cval}
+
+
+@st.composite
+def bordered_poolings(draw, target, dtype, mode, styles=("plain", "ties", "holes")):
+    """As `raster_poolings`, with a border for each axis, in which whole windows may lie."""
+    drawn = raster_poolings(target, dtype, mode, styles)
+    x, count, options = draw(drawn.filter(lambda each: each[2]["kernel_size"] != "global"))
+    for name in "cval", "return_indices", "count_include_pad":
+        options.pop(name, None)
+    options |= draw(mixed_borders(dtype, count, None))
+    if draw(st.booleans()):
+        options["border"] = (options["border"][0],) * count
+        options["cval"] = options.get("cval") if "constant" in options["border"] else None
+    if not isinstance(options["padding"], str):
+        more = st.sampled_from([0, 0, 1, 4, 13])
+        options["padding"] = tuple(
+            tuple(side + draw(more) for side in ends) if name else ends
+            for ends, name in zip(options["padding"], options["border"], strict=True)
+        )
+        hypothesis.assume(np.any(options["padding"]))
+    if mode in ("avg", "rms") and None in options["border"]:
+        options["count_include_pad"] = draw(st.sampled_from([None, True, False]))
+    return x, count, options
+
+
+@st.composite
+def mixed_morphologies(draw, target, dtype):
+    x, options = draw(morphologies(target, dtype).filter(lambda each: len(each[1]["axes"]) > 1))
+    options.pop("cval", None)
+    options |= draw(mixed_borders(dtype, len(options["axes"]), None, "valid"))
+    options["keep_missing"] &= "valid" not in options["border"]
+    if len(options["axes"]) == 2 and draw(st.integers(0, 3)) == 0:
+        options["footprint"] = np.array([[0, 1, 0], [1, 1, 1], [0, 1, 0]], bool)
+    return x, options
+
+
+@st.composite
+def mixed_sobels(draw, target, dtype):
+    shape, axes = draw(image_shapes())
+    x = draw(arrays(target, shape, dtype, ("plain", "ties", "holes")))
+    options = draw(mixed_borders(dtype, 2, "valid")) | {"axes": axes}
+    return x, options | {"nodata": draw(st.none() | nodata_for(x))}

@@ -31,7 +31,7 @@ def is_box_on_constant(op: Op) -> bool:
         return False
     is_filter = all(
         size and stride == dilation == 1 and (isinstance(padding, str) or max(padding) < size)
-        for size, stride, dilation, padding in op.sliding
+        for size, stride, dilation, padding, _ in op.sliding
     )
     return is_filter and op.border is not None and op.border.value is not None and not op.omit_nan
 

@@ -1,6 +1,6 @@
 """Where windows lie along one axis, and what lies outside the input."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import gcd, prod
 from typing import NamedTuple
 
@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 #: A border may always make a cube of 256 cells a side, which takes up to a second. Beyond that, the
 #: time that it takes has to stay in proportion to the input.
 _MOST_BORDERED_CELLS, _MOST_BORDERED_PER_CELL = 1 << 24, 256
+#: The modes of a border that repeat the input's cells.
+COPIES = ("replicate", "mirror", "reflect", "wrap")
 
 
 class Border(NamedTuple):
@@ -29,6 +31,14 @@ class Border(NamedTuple):
         mode = self.modes[number] if self.modes else self.mode
         return Border(mode, self.value if mode == "constant" else None)
 
+    def changed(self, modes: Mapping[str, str]) -> "Border":
+        """This border with other modes in place of some."""
+        return border_of([modes.get(mode, mode) for mode in self.modes or [self.mode]], self.value)
+
+    def has(self, *modes: str) -> bool:
+        """Whether some axis has one of these modes."""
+        return any(mode in modes for mode in self.modes or [self.mode])
+
     @property
     def cell(self) -> float:
         """`value`, for kernels that take a number whatever the mode."""
@@ -36,7 +46,7 @@ class Border(NamedTuple):
 
     @property
     def copies(self) -> bool:
-        return self.mode in ("replicate", "mirror", "reflect", "wrap")
+        return self.mode in COPIES
 
     def originals(self, cells: NDArray[np.int64], length: int) -> NDArray[np.int64]:
         """The input cell that each of these is or copies, however far outside it lies."""
@@ -47,6 +57,12 @@ class Border(NamedTuple):
         repeats_edge = self.mode == "reflect"
         period = 2 * (length - 1 + repeats_edge)
         return np.minimum(cells % period, period - repeats_edge - cells % period)
+
+
+def border_of(modes: Sequence[str], value: float | None) -> Border:
+    """The border with these modes along its axes, which is mixed only if they differ."""
+    value = value if "constant" in modes else None
+    return Border(modes[0], value) if len({*modes}) == 1 else Border("mixed", value, (*modes,))
 
 
 class Window(NamedTuple):
@@ -109,14 +125,17 @@ class Window(NamedTuple):
         return output * self.stride - self.before
 
     def cells(self, outputs: range, border: Border | None = None) -> range:
-        """The input cells that some outputs need, with those that their border repeats."""
+        """The input cells that some outputs need, with those that their border repeats.
+
+        Windows that lie wholly in the padding get at least the nearest cell.
+        """
         low, high = self.start(outputs[0]), self.start(outputs[-1]) + self.span
         if border and border.mode in ("mirror", "reflect"):
             # Passes with an even footprint can get one cell further than a single window.
             low, high = min(low, 2 * self.length - 2 - high), max(high, 2 - low)
         elif border and border.mode == "wrap" and (low < 0 or high > self.length):
             return range(self.length)
-        return range(max(low, 0), min(high, self.length))
+        return range(max(min(low, self.length - 1), 0), min(max(high, 1), self.length))
 
     def taps_between(self, low: int, high: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """For each output, the first of its cells in `[low, high)` and how many there are."""

@@ -6,9 +6,10 @@ They are remembered, since making an Op takes longer than a small call.
 from functools import lru_cache
 from typing import Any
 
-from acl_ops._core.geometry import Border
+from acl_ops._core.geometry import COPIES, Border
 from acl_ops._core.op import Op, Summary
 from acl_ops._core.operand import Operand
+from acl_ops._core.ops.mixed_borders import with_any_border
 from acl_ops._core.pipeline.pooling import Reduce, Sliding
 from acl_ops._core.statistics import COUNT, MAX, MIN, Statistic
 from acl_ops._core.task import Task
@@ -34,26 +35,25 @@ def leaves_nan_unmasked(op: Summary) -> bool:
 
 
 @lru_cache
-def any_masked(task: Task[Any]) -> Task[Reduce]:
+def any_masked(task: Task[Any]) -> Task[Any]:
     """The task that finds from a mask the windows that hold a masked cell or a copy of one."""
     border = task.op.border
-    return _pooling(task, MAX, "bool", ["bool"], border if border and border.copies else None)
+    has_copies = border and border.has(*COPIES)
+    return _pooling(task, MAX, "bool", ["bool"], _unmasked(border) if has_copies else None)
 
 
 @lru_cache
-def all_masked(task: Task[Any], *indices: str) -> Task[Reduce]:
+def all_masked(task: Task[Any], *indices: str) -> Task[Any]:
     """The task that finds from a mask the windows that hold only masked cells.
 
     Given a dtype, it also gives the index of the first unmasked cell, or else of the first cell.
     """
-    border = task.op.border
-    if border and border.value is not None:
-        border = border._replace(value=0)
+    border = _unmasked(task.op.border)
     return _pooling(task, MIN, "bool", ["bool", *indices], border, indices=bool(indices))
 
 
 @lru_cache
-def valid_cells(task: Task[Any], *, masked: bool) -> Task[Reduce]:
+def valid_cells(task: Task[Any], *, masked: bool) -> Task[Any]:
     """The task that counts, in bytes, the valid cells in each window of an Op with `nodata`.
 
     It takes that Op's input, and its mask if `masked`.
@@ -63,6 +63,11 @@ def valid_cells(task: Task[Any], *, masked: bool) -> Task[Reduce]:
     return counting.with_mask() if masked else counting
 
 
+def _unmasked(border: Border | None) -> Border | None:
+    """The border of a mask, given that of its cells. A constant is never masked."""
+    return border._replace(value=0) if border and border.value is not None else border
+
+
 def _pooling(
     task: Task[Any],
     statistic: Statistic,
@@ -70,7 +75,7 @@ def _pooling(
     results: list[str],
     border: Border | None,
     **options: Any,
-) -> Task[Reduce]:
+) -> Task[Any]:
     """A pooling task over the same windows as `task`."""
     op = Reduce(
         axes=task.op.axes,
@@ -84,4 +89,6 @@ def _pooling(
         **options,
     )
     outputs = tuple(Operand(task.outputs[0].shape, dtype) for dtype in results)
-    return Task(op, (Operand(task.inputs[0].shape, source),), outputs, task.windows)
+    return Task(
+        with_any_border(op), (Operand(task.inputs[0].shape, source),), outputs, task.windows
+    )

@@ -1,7 +1,7 @@
 """An operator with its options, which tells the layers above all that they need to know of it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import Enum
 from typing import Any, ClassVar, NamedTuple, Self, dataclass_transform
 
@@ -44,6 +44,11 @@ class Options:
         vars(self).update(options)
         self._options = options
         self._spelling = f"{type(self).__name__}({options})"
+
+    @property
+    def options(self) -> Mapping[str, Any]:
+        """Those that were given."""
+        return self._options
 
     def but(self, **changes: Any) -> Self:
         return type(self)(**self._options | changes)
@@ -107,7 +112,15 @@ class Op(Options):
 
     @property
     def wraps(self) -> bool:
-        return self.border is not None and self.border.mode == "wrap"
+        return self.border is not None and self.border.has("wrap")
+
+    def border_along(self, number: int) -> Border | None:
+        """The border along `axes[number]`, which is never mixed."""
+        return self.border and self.border.along(number)
+
+    def fills_padding(self, number: int) -> bool:
+        """Whether the padding along `axes[number]` has values."""
+        return self.border is not None and self.border.along(number).mode != "absent"
 
     @property
     def has_missing_cells(self) -> bool:
@@ -146,7 +159,7 @@ class Summary(Op):
     statistic: Statistic
     #: For a back end: a second input is the mask, and a last result says which are missing.
     masked: bool = False
-    #: Whether padding counts in a divisor. Never with a border, whose cells count like any other.
+    #: Whether padding counts in a divisor. Never a border's cells, which count like any other.
     count_padding: bool = False
     #: Whether a second result has the index of the cell that the statistic chose.
     indices: bool = False

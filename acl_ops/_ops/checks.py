@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from acl_ops._core import dtypes
-from acl_ops._core.geometry import Border
+from acl_ops._core.geometry import Border, border_of
 from acl_ops._core.op import Holes
 from acl_ops._runtime.operators import Request
 
@@ -132,7 +132,7 @@ def borders(value: Any, cval: Any, dtype: str, count: int, *, none: bool = False
     if "constant" not in modes:
         check_no_cval(value, cval)
     constant = border("constant", cval, dtype).value if "constant" in modes else None
-    return Border(modes[0], constant) if len({*modes}) == 1 else Border("mixed", constant, modes)
+    return border_of(modes, constant)
 
 
 def check_no_cval(border: Any, cval: Any) -> None:

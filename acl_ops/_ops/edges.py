@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acl_ops._core import dtypes
+from acl_ops._core.op import Op
+from acl_ops._core.ops.mixed_borders import with_any_border
 from acl_ops._core.pipeline.correlate import SOBEL, Correlate
 from acl_ops._core.pipeline.pointwise import Polar
 from acl_ops._core.results import Gradient, MagnitudePhase
@@ -145,22 +147,23 @@ def phase(
     return call(_PHASE, (gx, gy), (signed, degrees, fixed_point), out, backend)
 
 
-def _sobel(request: Request, border: Any, cval: Any, nodata: Any, axes: Any) -> Correlate:
+def _sobel(request: Request, border: Any, cval: Any, nodata: Any, axes: Any) -> Op:
     axes, dtype = checks.window_axes(request, axes), request.inputs[0].dtype
-    border = checks.border(border, cval, dtype)
+    border = checks.borders(border, cval, dtype, 2)
     holes = checks.holes(nodata, None if nodata is None else 3 * 3, False, dtype)
     is_short = dtypes.ITEMSIZE[dtype] == 1 and nodata is None
-    reach = 0 if border.mode == "valid" else 1
-    return Correlate(
+    reaches = [0 if border.along(number).mode == "valid" else 1 for number in range(2)]
+    sobel = Correlate(
         axes=axes,
         filters=SOBEL,
-        padding=((reach, reach),) * 2,
+        padding=tuple((reach, reach) for reach in reaches),
         dtype="int16" if is_short else dtypes.float_for(dtype),
         # One cell out, the two are the same.
-        border=border._replace(mode="replicate") if border.mode == "reflect" else border,
+        border=border.changed({"reflect": "replicate"}),
         omit_nan=nodata is not None and dtype in dtypes.FLOATS,
         holes=holes._replace(filler=math.nan),
     )
+    return with_any_border(sobel)
 
 
 def _polar(request: Request, norm: Any, signed: Any, degrees: Any, fixed_point: Any) -> Polar:

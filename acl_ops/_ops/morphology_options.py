@@ -32,7 +32,8 @@ def build_3x3(
     statistic: Extreme, request: Request, iterations: Any, name: Any, border: Any, *others: Any
 ) -> Morphology:
     footprint = _FOOTPRINTS[checks.choice("footprint", name, [*_FOOTPRINTS])]
-    checks.choice("border", border, checks.BORDERS)
+    for each in checks.each("border", border, 2, "one border, or a pair"):
+        checks.choice("border", each, checks.BORDERS)
     return build_morphology(statistic, None, request, footprint, iterations, border, *others)
 
 
@@ -48,12 +49,10 @@ def build_morphology(
     keep_missing: Any,
     axes: Any,
 ) -> Morphology:
-    footprint = _footprint(footprint)
+    footprint = _footprint(request, footprint, axes)
     axes = checks.window_axes(request, axes, len(footprint.shape))
     iterations, dtype = checks.integer("iterations", iterations, 0), request.inputs[0].dtype
-    if border is None:
-        checks.check_no_cval(border, cval)
-    border = Border("absent") if border is None else checks.border(border, cval, dtype)
+    border = checks.borders(border, cval, dtype, len(axes), none=True)
     holes = checks.holes(nodata, None, keep_missing, dtype)
     if iterations == 0:
         then, footprint, border = None, box((3,) * len(axes)), Border("replicate")
@@ -76,13 +75,16 @@ def build_morphology(
     return op
 
 
-def _footprint(value: Any) -> Footprint:
+def _footprint(request: Request, value: Any, axes: Any) -> Footprint:
     if isinstance(value, Footprint):
         return value
     if isinstance(value, str):
-        raise TypeError(f"footprint must be a square's side or an array of bool, got {value!r}")
+        raise TypeError(f"footprint must be a box's side or an array of bool, got {value!r}")
     if not checks.is_sequence(value):
-        return box((checks.integer("footprint", value, 1, _LONGEST_SIDE + 1),) * 2)
+        side = checks.integer("footprint", value, 1, _LONGEST_SIDE + 1)
+        shape = (side,) * checks.count_of_axes(request, "footprint", value, axes)
+        _check_size(shape)
+        return box(shape)
     if hasattr(value, "__dlpack_device__") and not is_on_host(value):
         raise TypeError(f"footprint must be in host memory, got a {type_name(value)} on a device")
     _check_size(_apparent_shape(value))

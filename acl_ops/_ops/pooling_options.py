@@ -5,8 +5,9 @@ from typing import Any
 
 from acl_ops._core import dtypes, statistics
 from acl_ops._core.geometry import Border
-from acl_ops._core.op import Holes
-from acl_ops._core.pipeline.pooling import Pool, Rank, Reduce, Sliding
+from acl_ops._core.op import Holes, Op
+from acl_ops._core.ops.mixed_borders import with_any_border
+from acl_ops._core.pipeline.pooling import Rank, Reduce, Sliding
 from acl_ops._core.statistics import COUNT, SUM, Extreme, Ranked, Separable, Statistic
 from acl_ops._ops import checks
 from acl_ops._runtime.operators import Request
@@ -33,7 +34,7 @@ def build_pool(
     keep_missing: Any,
     axes: Any,
     dtype: Any,
-) -> Pool:
+) -> Op:
     """Over `count` axes."""
     axes = checks.window_axes(request, axes, count)
     shape, source = request.inputs[0]
@@ -52,7 +53,7 @@ def build_pool(
 
     if count_include_pad is None:
         count_padding = isinstance(statistic, Separable) and not (
-            omit or border or holes.min_count or isinstance(padding, str)
+            omit or not _has_bare_padding(border) or holes.min_count or isinstance(padding, str)
         )
     elif (count_padding := checks.flag("count_include_pad", count_include_pad)) and (
         not isinstance(statistic, Separable)
@@ -67,7 +68,7 @@ def build_pool(
     # Whoever speaks of missing cells, or counts the valid ones, does not take NaN for a value.
     counts_valid_cells = statistic is COUNT or holes.min_count is not None
     primitive = Rank if isinstance(statistic, Ranked) else Reduce
-    return primitive(
+    pooling = primitive(
         axes=axes,
         statistic=statistic,
         sliding=sliding,
@@ -80,6 +81,7 @@ def build_pool(
         count_padding=count_padding,
         count_padding_by_default=count_include_pad is None,
     )
+    return with_any_border(pooling)
 
 
 def _statistic(mode: Any) -> Statistic:
@@ -132,11 +134,10 @@ def _border(
     indices: bool,
     count_include_pad: Any,
 ) -> Border | None:
-    if name is None:
-        checks.check_no_cval(name, cval)
+    border = checks.borders(name, cval, source, len(sliding), none=True)
+    if border.mode == "absent":
         return None
-    border = checks.border(name, cval, source)
-    if border.mode == "valid":
+    if border.has("valid"):
         raise ValueError("border='valid' is not for pooling; leave border=None and padding=0")
     if all(each.padding == (0, 0) for each in sliding):
         raise ValueError(f"border={name!r} fills the padding, but padding={padding!r}; {_FILTER}")
@@ -144,12 +145,17 @@ def _border(
         raise ValueError(
             f"return_indices=True needs border=None, got border={name!r}: its cells have no index"
         )
-    if count_include_pad is not None:
+    if count_include_pad is not None and not _has_bare_padding(border):
         raise ValueError(
             f"count_include_pad={count_include_pad!r} needs border=None, got border={name!r}, "
             "whose cells always count"
         )
     return border
+
+
+def _has_bare_padding(border: Border | None) -> bool:
+    """Whether the padding of some axis has no values, so that a divisor may or may not count it."""
+    return border is None or border.has("absent")
 
 
 def _holes(holes: Holes, statistic: Statistic, source: str, result: str) -> Holes:

@@ -154,6 +154,23 @@ def test_sobel(wrapping):
         assert_as_expected(wrapping, data, "sobel3x3", x, options, sobel)
 
 
+@pytest.mark.parametrize("mode", samples.MODES)
+def test_pooling_with_a_border_for_each_axis(wrapping, mode):
+    @samples.examples(wrapping)
+    def check(data):
+        x, count, options = data.draw(samples.bordered_poolings(wrapping, data.draw(dtypes), mode))
+        assert_as_expected(wrapping, data, f"pool{count}d", x, options)
+
+
+@pytest.mark.parametrize("name", ["dilate", "opening", "sobel3x3"])
+def test_filters_with_a_border_for_each_axis(wrapping, name):
+    @samples.examples(wrapping)
+    def check(data):
+        calls = samples.mixed_sobels if name == "sobel3x3" else samples.mixed_morphologies
+        x, options = data.draw(calls(wrapping, data.draw(dtypes)))
+        assert_as_expected(wrapping, data, name, x, options, sobel if name == "sobel3x3" else None)
+
+
 def in_two(x):
     """Each way to cut a line in two."""
     return (need("dask.array").from_array(x, ((n, len(x) - n),)) for n in range(1, len(x)))

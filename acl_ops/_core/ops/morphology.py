@@ -7,12 +7,14 @@ from acl_ops._core.footprints import CROSS, Footprint
 from acl_ops._core.geometry import Border, Window, check_room, is_zero
 from acl_ops._core.op import Summary
 from acl_ops._core.operand import Operand
+from acl_ops._core.ops.mixed_borders import with_any_border
 from acl_ops._core.pipeline import holes
 from acl_ops._core.pipeline.lowering import Composite, Lowering, Value
 from acl_ops._core.pipeline.pooling import Reduce, Sliding
 from acl_ops._core.statistics import MAX, Extreme
 
-_REPLICATE = Border("replicate")
+#: What a border has become once a pass of the cross has taken it in.
+_AFTER_FIRST_PASS = dict.fromkeys(("absent", "constant", "mirror", "reflect"), "replicate")
 #: A footprint of up to so many cells is quick on any small input. Left as it is, it shares its GPU
 #: program among all sizes of input.
 _MOST_UNFOLDED_CELLS = 1024
@@ -41,7 +43,7 @@ class Morphology(Summary, Composite):
     @property
     def may_find_nothing(self) -> bool:
         centre = tuple(side // 2 for side in self.footprint.shape)
-        return self.border.mode == "absent" and not self.footprint.cells[centre]
+        return self.border.has("absent") and not self.footprint.cells[centre]
 
     @property
     def can_fuse(self) -> bool:
@@ -53,7 +55,7 @@ class Morphology(Summary, Composite):
     def window(self, number: int, length: int) -> Window:
         reaches = [_reach(self.footprint.shape[number], extreme) for extreme in self.extremes]
         before, after = (self.iterations * sum(each) for each in zip(*reaches, strict=True))
-        if self.border.mode == "valid":
+        if self._mode(number) == "valid":
             outputs = 0 if is_zero(length) else length - before - after
             return Window(length, outputs, before + 1 + after)
         return Window(length, length, before + 1 + after, before=before, after=after)
@@ -71,18 +73,18 @@ class Morphology(Summary, Composite):
         passes = [each for extreme in self.extremes for each in self._passes(extreme, windows)]
         dtypes, results = [x.dtype for x in inputs], inputs
         if len(passes) == 1:
-            return steps.apply(passes[0].but(holes=self.holes), *inputs, dtypes=dtypes)
+            only = with_any_border(passes[0].but(holes=self.holes))
+            return steps.apply(only, *inputs, dtypes=dtypes)
         for each in passes:
-            results = tuple(steps.apply(each, *results, dtypes=dtypes))
+            results = tuple(steps.apply(with_any_border(each), *results, dtypes=dtypes))
         return holes.keep_missing(steps, self, inputs, results)
 
     def _passes(self, extreme: Extreme, windows: Sequence[Window]) -> list[Reduce]:
-        border = None if self.border.mode in ("absent", "valid") else self.border
         unplaced = Reduce(
             axes=self.axes,
             statistic=extreme,
             sliding=(),
-            border=border,
+            border=_of_pooling(self.border),
             omit_nan=self.omit_nan,
             holes=self.holes._replace(keep=False),
             masked=self.masked,
@@ -95,28 +97,25 @@ class Morphology(Summary, Composite):
 
     def _box_pass(self, unplaced: Reduce, windows: Sequence[Window]) -> Reduce:
         """All iterations of a box as one larger box."""
-        mode, sliding = self.border.mode, []
-        for side, window in zip(self.footprint.shape, windows, strict=True):
-            radius = side // 2 * self.iterations
+        sliding = []
+        for number, window in enumerate(windows):
+            mode, radius = self._mode(number), self.footprint.shape[number] // 2 * self.iterations
             is_periodic = mode in ("mirror", "reflect", "wrap")
-            radius = (
-                _in_same_phase(mode, radius, window) if is_periodic else self._cut(radius, window)
-            )
-            sliding.append(self._sliding(radius, radius))
-        border = None if mode == "replicate" else unplaced.border
+            radius = (_in_same_phase if is_periodic else _cut)(mode, radius, window)
+            sliding.append(_sliding(mode, radius, radius))
+        border = _of_pooling(self.border.changed({"replicate": "absent"}))
         return unplaced.but(sliding=tuple(sliding), border=border)
 
     def _cross_passes(self, unplaced: Reduce, windows: Sequence[Window]) -> list[Reduce]:
         """A pass for each of `_cross_arms`. A constant or mirrored border enters in the first."""
-        mode, passes = self.border.mode, []
+        modes, passes = [*map(self._mode, range(len(windows)))], []
         for arm in self._cross_arms(windows):
-            steps = [self._cut(arm, window) for window in windows]
-            if mode == "wrap":
-                steps = [arm if w.is_symbolic else arm % w.length or w.length for w in windows]
-            sliding = tuple(self._sliding(1, 1, step) for step in steps)
+            sliding = tuple(
+                _sliding(mode, 1, 1, _cross_step(mode, arm, window))
+                for mode, window in zip(modes, windows, strict=True)
+            )
             passes.append(unplaced.but(sliding=sliding, footprint=CROSS))
-            if mode not in ("wrap", "valid"):
-                unplaced = unplaced.but(border=_REPLICATE)
+            unplaced = unplaced.but(border=_of_pooling(self.border.changed(_AFTER_FIRST_PASS)))
         return passes
 
     def _footprint_pass(
@@ -128,21 +127,14 @@ class Morphology(Summary, Composite):
         is_large = prod(footprint.shape) > _MOST_UNFOLDED_CELLS
         for axis, window in enumerate(windows if is_large else ()):
             before, after = reaches[axis]
-            if (reach := self._cut(min(before, after), window)) < min(before, after):
-                footprint = footprint.folded(axis, before, reach, self.border)
+            if (reach := _cut(self._mode(axis), min(before, after), window)) < min(before, after):
+                footprint = footprint.folded(axis, before, reach, self.border.along(axis))
                 reaches[axis] = reach, reach
-        sliding = tuple(self._sliding(*each) for each in reaches)
+        sliding = tuple(_sliding(self._mode(axis), *each) for axis, each in enumerate(reaches))
         return unplaced.but(sliding=sliding, footprint=None if footprint.is_box else footprint)
 
-    def _sliding(self, before: int, after: int, step: int = 1) -> Sliding:
-        """The options for so many taps before a cell and after it, `step` apart."""
-        padding = (0, 0) if self.border.mode == "valid" else (before * step, after * step)
-        return Sliding(before + 1 + after, 1, step, padding)
-
-    def _cut(self, distance: int, window: Window) -> int:
-        """The distance, cut short where going further would only meet the same cells again."""
-        is_exact = self.border.mode == "valid" or window.is_symbolic
-        return distance if is_exact else min(distance, max(window.length, 1))
+    def _mode(self, number: int) -> str:
+        return self.border.along(number).mode
 
     def _cross_arms(self, windows: Sequence[Window]) -> list[int]:
         """Arm lengths of five-point passes that together equal the iterated cross.
@@ -152,12 +144,37 @@ class Morphology(Summary, Composite):
         the first pass alone; a valid one crops `iterations` cells off the result.
         """
         goal = self.iterations
-        if self.border.mode != "valid" and not any(window.is_symbolic for window in windows):
+        if not (self.border.has("valid") or any(window.is_symbolic for window in windows)):
             goal = min(goal, sum(window.length for window in windows))
         arms: list[int] = []
         while (radius := sum(arms)) < goal:
             arms.append(min(max(radius, 1), goal - radius))
         return arms
+
+
+def _of_pooling(border: Border) -> Border | None:
+    """The border as a pooling has it, for which "valid" is only a lack of padding."""
+    border = border.changed({"valid": "absent"})
+    return None if border.mode == "absent" else border
+
+
+def _sliding(mode: str, before: int, after: int, step: int = 1) -> Sliding:
+    """The options for so many taps before a cell and after it, `step` apart."""
+    padding = (0, 0) if mode == "valid" else (before * step, after * step)
+    return Sliding(before + 1 + after, 1, step, padding)
+
+
+def _cut(mode: str, distance: int, window: Window) -> int:
+    """The distance, cut short where going further would only meet the same cells again."""
+    is_exact = mode == "valid" or window.is_symbolic
+    return distance if is_exact else min(distance, max(window.length, 1))
+
+
+def _cross_step(mode: str, arm: int, window: Window) -> int:
+    """The least distance between taps that meets the same cells as this arm."""
+    if mode == "wrap" and not window.is_symbolic:
+        return arm % window.length or window.length
+    return _cut(mode, arm, window)
 
 
 def _in_same_phase(mode: str, radius: int, window: Window) -> int:

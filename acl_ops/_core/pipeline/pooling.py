@@ -26,6 +26,8 @@ class Sliding(NamedTuple):
     dilation: int = 1
     #: (before, after), "same" or "same_lower".
     padding: tuple[int, int] | str = (0, 0)
+    #: Under `ceil_mode`, how far the last window reaches past the padding, if that is settled.
+    overhang: int | None = None
 
 
 def sliding_of(windows: Sequence[Window]) -> tuple[Sliding, ...]:
@@ -88,7 +90,7 @@ class Pool(Summary):
             return False  # Copies count.
         mirrors = self.border.mode in ("mirror", "reflect") and not self.ceil_mode
         return (mirrors or self.border.mode == "replicate") and all(
-            _holds_originals(size or 0, padding, mirrors) for size, _, _, padding in self.sliding
+            _holds_originals(each.size or 0, each.padding, mirrors) for each in self.sliding
         )
 
     def with_first_axis(self) -> Self:
@@ -117,7 +119,7 @@ class Pool(Summary):
         return masked.but(count_padding=False) if changes else masked
 
     def window(self, number: int, length: int) -> Window:
-        size, stride, dilation, padding = self.sliding[number]
+        size, stride, dilation, padding, overhang = self.sliding[number]
         if is_zero(length):
             return Window(0, 0, size or 1, stride, dilation)
         if size is None:
@@ -131,18 +133,20 @@ class Pool(Summary):
             return Window(length, outputs, size, stride, dilation, before, total - before)
         before, after = padding
         last_start = after - span  # From the input's end.
-        if self.ceil_mode:
+        if self.ceil_mode and overhang is not None:
+            last_start += overhang
+        elif self.ceil_mode:
             # One more window, unless it would start past the input. Of several such, one goes.
             last_start = max(min(last_start + stride - 1, -1), last_start - 1)
         outputs = (before + length + last_start) // stride + 1
         return Window(length, outputs, size, stride, dilation, before, after)
 
     def check(self, windows: Sequence[Window], outputs: Sequence[Operand]) -> None:
-        for name, window in zip(_AXIS_NAMES[len(windows)], windows, strict=True):
+        for number, window in enumerate(windows):
             if window.length:
+                name = _AXIS_NAMES[len(windows)][number]
                 _check_window(name, window)
-                if self.border:
-                    _check_border(name, window)
+                (_check_border if self.fills_padding(number) else _check_none_empty)(name, window)
         super().check(windows, outputs)
         lengths = [window.length for window in windows]
         if self.indices and outputs[1].dtype == "int32" and prod(lengths) > 2**31:
@@ -211,15 +215,18 @@ def _check_ranked(statistic: Statistic, windows: Sequence[Window]) -> None:
 
 
 def _check_window(name: str, window: Window) -> None:
-    length, outputs, size, _, dilation, before, after = window
-    if outputs < 1:
+    if window.outputs < 1:
         raise ValueError(
-            f"kernel_size {size} with dilation {dilation} spans {window.span} {name}, but x has "
-            f"{length} and padding adds {before + after}; use a smaller window, more padding or "
-            "other axes"
+            f"kernel_size {window.size} with dilation {window.dilation} spans {window.span} "
+            f"{name}, but x has {window.length} and padding adds {window.before + window.after}; "
+            "use a smaller window, more padding or other axes"
         )
+
+
+def _check_none_empty(name: str, window: Window) -> None:
     if (empty := window.first_empty()) is not None:
         raise ValueError(
-            f"padding ({before}, {after}) with kernel_size {size} and dilation {dilation} leaves "
-            f"window {empty} with none of x's {length} {name}; use less padding or dilation"
+            f"padding ({window.before}, {window.after}) with kernel_size {window.size} and "
+            f"dilation {window.dilation} leaves window {empty} with none of x's {window.length} "
+            f"{name}; use less padding or dilation, or a border"
         )

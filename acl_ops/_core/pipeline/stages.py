@@ -15,9 +15,7 @@ class Read(NamedTuple):
     border: Border | None
 
     def cells(self, outputs: range) -> range:
-        """The cells of `Window.cells`, but the nearest one to copy for windows all of border."""
-        cells = self.window.cells(outputs, self.border)
-        return range(min(cells.start, self.window.length - 1), max(cells.stop, 1))
+        return self.window.cells(outputs, self.border)
 
 
 class Stage(NamedTuple):

@@ -14,6 +14,7 @@ from acl_ops._core.geometry import excess_border
 from acl_ops._core.layout import Layout
 from acl_ops._core.op import Op
 from acl_ops._core.ops.fused import Fused, unfold
+from acl_ops._core.ops.mixed_borders import MixedPool
 from acl_ops._core.pipeline.lowering import Composite
 from acl_ops._core.pipeline.pointwise import Arithmetic
 from acl_ops._core.pipeline.pooling import Pool
@@ -39,7 +40,7 @@ def excess_border_of(task: Task[Any]) -> str | None:
 
 def _stages_border(op: Op) -> bool:
     if not isinstance(op, Pool) or op.border is None:
-        return False
+        return isinstance(op, MixedPool)
     return not (op.has_redundant_border or matching.is_box_on_constant(op))
 
 

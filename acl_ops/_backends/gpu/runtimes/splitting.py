@@ -74,11 +74,12 @@ def _is_worth_cutting(piece: Piece, axis: int, outputs: range) -> bool:
 def _piece(task: Task[Any], target: Region) -> tuple[Piece, list[Region]]:
     """The piece that makes the region `target`, and the regions that it reads."""
     axes, stretches = task.op.axes, []
-    for axis, window in zip(axes, task.windows, strict=True):
+    for number, (axis, window) in enumerate(zip(axes, task.windows, strict=True)):
         if len(target[axis]) == window.outputs:
             stretches.append(Stretch(target[axis], range(window.length)))
         else:
-            stretches.append(pieces.with_halo(window, task.op.border, target[axis], unrolled=True))
+            border = task.op.border_along(number)
+            stretches.append(pieces.with_halo(window, border, target[axis], unrolled=True))
     read = replaced(target, axes, [stretch.cells for stretch in stretches])
     sources = [_before_broadcasting(x.shape, read) for x in task.inputs]
     return pieces.cut(task, stretches, [tuple(map(len, each)) for each in sources]), sources

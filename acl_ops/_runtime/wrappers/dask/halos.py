@@ -22,8 +22,8 @@ from acl_ops._runtime.wrappers.dask import blocks, chunks, graphs
 def apply(name: str, task: Task[Any], inputs: Arrays, policy: Policy, meta: Any) -> Any:
     axes, first = task.op.axes, inputs[0]
     spans = [chunks.spans(first.chunks[axis]) for axis in axes]
-    pairs = zip(task.windows, spans, strict=True)
-    grid = [chunks.with_halos(window, task.op.border, line) for window, line in pairs]
+    borders = map(task.op.border_along, range(len(axes)))
+    grid = [*map(chunks.with_halos, task.windows, borders, spans)]
     cells = [[stretch.cells for stretch in line] for line in grid]
     inputs = (first, *(x.rechunk(first.chunks) for x in inputs[1:]))
     # Where no halo is needed, Dask fuses us with the steps before and after.

@@ -85,7 +85,7 @@ def _counts_padding(op: Op, windows: Sequence[Window]) -> bool:
 
 def _has_full_windows(op: Op, windows: Sequence[Window]) -> bool:
     """Whether every window has as many values as it has taps."""
-    extents = [window.extent(padded=op.border is not None) for window in windows]
+    extents = [w.extent(padded=op.fills_padding(number)) for number, w in enumerate(windows)]
     return not op.has_missing_cells and all(
         extent.start <= window.start(0) and window.reach <= extent.stop
         for window, extent in zip(windows, extents, strict=True)
