@@ -118,4 +118,9 @@ RASTER = [
     _call("even box", acl_ops.closing, "float32", footprint=2, iterations=2, border="valid"),
     _call("torus", acl_ops.erode3x3, "float32", footprint="cross", iterations=3, border="wrap"),
     _call("holed sobel", acl_ops.sobel3x3, "float32", nodata=1, border="wrap"),
+    _pooling("cylinder", 3, stride=2, padding=1, mode="avg", border=(None, "wrap"), ceil_mode=True),
+    _pooling("mixed max", 4, stride=2, padding="same", border=("constant", "mirror"), cval=2),
+    _pooling("far border", 2, padding=3, mode="sum", border="reflect"),
+    _call("mixed opening", acl_ops.opening, "float32", footprint=DISK, border=(None, "wrap")),
+    _call("mixed sobel", acl_ops.sobel3x3, "float32", border=("replicate", "wrap")),
 ]

@@ -16,6 +16,7 @@ NUMBERS = [0, 1, 2, 3, -1, 7, 100, 255, 900, -300, 0.5, -0.0, 2.5, 100.25, np.in
 ATTEMPTS_PER_STEP = 100
 UNARY = [operator.neg, operator.abs, operator.invert]
 BITWISE = [operator.and_, operator.or_, operator.xor]
+LOGICAL = ["logical_and", "logical_or", "logical_xor"]
 COMPARISONS = [operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne]
 
 #: Our operators' messages for the options and operands that are drawn, but do not go together.
@@ -23,7 +24,7 @@ OPERATOR_REFUSALS = re.compile(
     "axes must be a pair|x must have . or more dimensions|which do not broadcast"
     "|fixed_point=True needs|return_indices=True needs|keep_missing=True (needs|cannot)"
     "|border='valid' (needs|is not for pooling)|fills the padding|footprint must have a true cell"
-    "|^kernel_size .* spans|^padding .* leaves window"
+    "|^kernel_size .* spans|^padding .* leaves window|^border must be one (border|of .* got None)"
 )
 #: An array library refuses a step with TypeError or OverflowError, or with one of these messages.
 LIBRARY_REFUSALS = re.compile(
@@ -176,6 +177,8 @@ class RandomFunction:
             *[whole] * 2,
             Step(library.function(choose(["minimum", "maximum"])), pair, {}),
             Step(library.function(choose(["abs", "sqrt"])), [x], {}),
+            Step(library.function(choose(["floor", "isnan", "round", "square"])), [x], {}),
+            Step(library.function(choose(LOGICAL)), [x, self._value()], {}),
             Step(library.function("clip"), [x, *sorted(choose(NUMBERS[:-3]) for _ in "ab")], {}),
             *[Step(library.function("where"), [self._value(), *pair], {})] * 2,
             Step(choose([acl_ops.floor, acl_ops.logical_not]), [x], {}),
@@ -195,7 +198,9 @@ class RandomFunction:
         )
         options = {"axes": axes}
         border = {"border": choose(BORDERS)}
-        border |= {"cval": choose([0, 1])} if border["border"] == "constant" else {}
+        if rng.random() < 0.3:
+            border = {"border": tuple(choose([None, *BORDERS]) for _ in axes)}
+        border |= {"cval": choose([0, 1])} if "constant" in (border["border"] or ()) else {}
         holes = choose([{}] * 5 + [{"nodata": 0}, {"nodata": 1, "keep_missing": True}])
         kind = choose(["sobel", "3x3", "footprint", "filter", "filter", "blocks"])
         if kind == "sobel":
@@ -222,7 +227,7 @@ class RandomFunction:
             options |= choose([{}, border]) | holes
         else:
             options |= {"stride": choose([None, 2, 3, (2, 1, 3)[: len(axes)]])}
-            options |= {"padding": choose([0, 0, 1, "same"]), "ceil_mode": choose([False, True])}
+            options |= {"padding": choose([0, 0, 1, 4, "same"]), "ceil_mode": choose([False, True])}
             options |= choose([{}] * 6 + [border, {"return_indices": True}, {"nodata": 0}])
         options |= choose([{}] * 5 + [{"nan_policy": "omit"}])
         return Step([acl_ops.pool1d, acl_ops.pool2d, acl_ops.pool3d][len(axes) - 1], [x], options)

@@ -246,6 +246,11 @@ class TaskKind(Kind):
 
     def validate(self, call: Call) -> _Validated:
         request = Request(tuple(map(self.describe, call.inputs)))
+        if found := call.operator.sizes_by_dimension(call.options):
+            raise TypeError(
+                f"{found[1]}={call.options[found[0]]!r} names dimensions, which only an xarray "
+                f"DataArray has, but x is a {type_name(call.inputs[0])}; pass numbers, with axes"
+            )
         if call.out is not None and not isinstance(call.out, tuple | list):
             self.check_out_type(call.out)
             request.out_dtype = self.describe(call.out).dtype

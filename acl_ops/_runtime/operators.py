@@ -1,6 +1,6 @@
 """What the runtime knows of a public function."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from copy import copy
 from typing import Any
 
@@ -12,6 +12,8 @@ from acl_ops._core.operand import Operand, Shape
 
 #: Compilers and pickles refer to an Operator by its `key`.
 BY_KEY: dict[str, "Operator"] = {}
+#: The options that may be a dict from dimension to number. An operator has at most one.
+_SIZES = ("kernel_size", "sigma", "size", "window")
 
 
 class Deferred:
@@ -74,7 +76,13 @@ class Operator:
         #: Where `axes` is among the options, which end before `out` and `backend`.
         self.axes_option = names.index("axes") if "axes" in names else None
         self._nodata_option = names.index("nodata") if "nodata" in names else None
+        self._sizes_option = next(((n, x) for n, x in enumerate(names) if x in _SIZES), None)
         BY_KEY[self.key] = self
+
+    def sizes_by_dimension(self, options: tuple[Any, ...]) -> tuple[int, str] | None:
+        """The place and the name of the option that is a dict in place of `axes`, if one is."""
+        found = self._sizes_option
+        return found if found and isinstance(options[found[0]], Mapping) else None
 
     def op_for(self, request: Request, options: tuple[Any, ...]) -> Op:
         """Build the Op, with the input's own fill value unless the options have a `nodata`."""
@@ -86,7 +94,8 @@ class Operator:
     def with_builder(self, build: Callable[..., Op]) -> "Operator":
         """The same operator, with other options."""
         twin = copy(self)
-        twin.build, twin.axes_option, twin._nodata_option = build, None, None
+        twin.build = build
+        twin.axes_option = twin._nodata_option = twin._sizes_option = None
         return twin
 
     def planned(self, build: Callable[..., Op]) -> "Operator":

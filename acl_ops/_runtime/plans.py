@@ -1,7 +1,7 @@
 """Calls that are validated once and run many times."""
 
 import pickle
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn, SupportsIndex
 
 import numpy as np
@@ -101,6 +101,8 @@ def _plain(option: Any) -> Any:
         return option
     if isinstance(option, str):
         return str.__str__(option)  # An enum's own `__str__` would give its name.
+    if isinstance(option, Mapping):
+        return _plain([*option.values()])  # The Op's axes are in the order of its keys.
     if isinstance(option, Sequence):
         return tuple(map(_plain, option))
     if hasattr(option, "shape"):

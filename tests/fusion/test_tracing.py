@@ -99,7 +99,9 @@ def test_a_stand_in_has_a_shape_and_a_dtype():
 
 
 REFUSED = {
-    "indexing": lambda x: x[1:],
+    "indexing anything but an argument": lambda x: (x + 1)[1:],
+    "indexing with anything but integers": lambda x: x[[0, 1]],
+    "indexing with anything but": lambda x: x[x > 0],
     "assigning to an index": lambda x: operator.setitem(x, 0, 1),
     "`bool": lambda x: x if x > 0 else -x,
     "`float": float,
@@ -107,7 +109,11 @@ REFUSED = {
     "iteration": lambda x: [*x],
     "np.asarray": np.asarray,
     "copying": copy.copy,
-    r"`\*\*`": lambda x: x**2,
+    r"`\*\*` with any exponent but": lambda x: x**3,
+    r"`\*\*` with an array": lambda x: 2**x,
+    r"`\*\*=`": lambda x: operator.ipow(x, 2),
+    "`power` with any exponent but": lambda x: np.power(x, x),
+    "`round` to 1 decimals": lambda x: x.round(1),
     r"`\+=`": lambda x: operator.iadd(x, 1),
     "`exp`": np.exp,
     "`mean`": np.mean,

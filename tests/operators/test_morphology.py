@@ -125,3 +125,16 @@ def test_a_namespace_pads_no_further_than_a_footprint_meets_the_input():
     x = samples.values((100, 4, 5), "int16")
     result = dilate(x, np.tri(1025, k=512, dtype=bool), backend="array_api")
     assert_equal(result, np.broadcast_to(x.max((1, 2), keepdims=True), x.shape))
+
+
+@pytest.mark.parametrize("axes", [(0, 1, 2), (2, 0), [1], 0])
+def test_one_number_is_the_side_along_every_axis(target, axes):
+    x = samples.values((5, 6, 7), "uint8")
+    expected = reference.opening(x, np.ones((3,) * np.size(axes)), axes=axes)
+    assert_equal(target.call(opening, x, footprint=3, axes=axes), expected)
+
+
+def test_one_number_suits_a_line_but_no_huge_cube():
+    assert dilate(np.array([0, 0, 5, 0, 0]), 3).tolist() == [0, 5, 5, 5, 0]
+    with pytest.raises(ValueError, match=r"footprint .* got shape \(300, 300, 300\)"):
+        dilate(np.ones((2, 2, 2)), 300, axes=(0, 1, 2))

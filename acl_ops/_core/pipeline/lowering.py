@@ -86,7 +86,7 @@ class Lowering:
     def cast(self, x: Value, dtype: str) -> Value:
         return x if x.dtype == self._narrowed(dtype) else self.compute("astype", x, dtype=dtype)
 
-    def full_like(self, x: Value, number: float, dtype: str) -> Value:
+    def full_like(self, x: Value, number: Value | float, dtype: str) -> Value:
         return self.compute("where", self.cast(x, "bool"), number, number, dtype=dtype)
 
     def number(self, dtype: str, constant: float | None = None) -> Value:
@@ -96,6 +96,9 @@ class Lowering:
         if constant is not None:
             self._constants[value.number] = constant
         return value
+
+    def is_number(self, x: Value) -> bool:
+        return x.number in self._numbers
 
     def finished(self, results: Sequence[Value], dtypes: Sequence[str]) -> Pipeline:
         """The pipeline, whose results are these values in those dtypes."""

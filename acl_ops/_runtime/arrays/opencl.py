@@ -59,6 +59,8 @@ class OpenCLKind(TaskKind):
         arrays = [x for x in operands if x]
         if not all(dtype in _NUMERIC for dtype in (op.dtype, *(x.dtype for x in arrays))):
             return False
+        if op.function == "square":
+            return False  # It calls OpenCL's `pow`, which may be 16 ulp off.
         if op.function == "divide":
             # OpenCL lets a quotient of float32 be 2.5 ulp off.
             return op.dtype == "float64" and operands[1] is not None

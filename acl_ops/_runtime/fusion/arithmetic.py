@@ -8,6 +8,7 @@ import numpy as np
 
 from acl_ops._core import dtypes
 from acl_ops._core.operand import Shape, broadcast_shape
+from acl_ops._core.ops import derived
 from acl_ops._core.pipeline.pointwise import COMPARISONS, Arithmetic
 from acl_ops._core.report import Report
 from acl_ops._core.task import Arrays
@@ -94,8 +95,13 @@ def _op(
     """The Op of a step, or None unless the kernels are sure to give the library's answer."""
     dtype = result.operand.dtype
     given = [x.operand.dtype if isinstance(x, Form) else None for x in operands]
+    numbers = [x for x in operands if not isinstance(x, Form)]
     if function == UNKNOWN or (function == "where" and given.pop(0) is None):
         return None
+    if function == "isnan":
+        dtype = operands[0].operand.dtype
+    if function.startswith("logical_") and any(x not in (bool, np.bool_) for x in numbers):
+        return None  # A kernel's bool would truncate 0.5.
     if function in COMPARISONS:
         try:
             dtype = result.kind.describe(_quietly(lambda a, b: a + b, samples)).dtype
@@ -112,7 +118,8 @@ def _op(
             return None
     if dtype not in dtypes.REAL or not all(x is None or _can_cast(x, dtype) for x in given):
         return None
-    op = Arithmetic(function=function, dtype=dtype)
+    cls = derived.Derived if function in derived.FUNCTIONS else Arithmetic
+    op = cls(function=function, dtype=dtype)
     arrays = [x.operand if isinstance(x, Form) else None for x in operands]
     is_usual = function not in COMPARISONS or result.operand.dtype == result.kind.truth_dtype
     return op if is_usual and result.kind.agrees_on(op, arrays, result.sample) else None

@@ -2,6 +2,8 @@
 
 from traceback import walk_tb
 
+from acl_ops._core.ops import derived
+
 
 class Unfusable(BaseException):
     """The function has to run on its real arguments. Its own handlers must not catch this."""
@@ -32,5 +34,8 @@ def is_of_a_closed_library(error: Exception) -> bool:
     return not isinstance(error, _RefusalError) and "StandIn" in str(error)
 
 
-_CLOSED_LIBRARIES = ("array_api_strict", "dask", "jax", "pyopencl")
-_CLOSED_FUNCTIONS = ("abs", "clip", "if_positive", "maximum", "minimum", "sqrt", "where")
+_CLOSED_LIBRARIES = ("array_api_strict", "cupy", "dask", "jax", "pyopencl")
+_CLOSED_FUNCTIONS = (
+    *("abs", "around", "clip", "if_positive", "maximum", "minimum", "pow", "power", "rint"),
+    *("sqrt", "where", *derived.FUNCTIONS),
+)

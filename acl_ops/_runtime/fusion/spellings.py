@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import array_api_compat
 import numpy as np
 
+from acl_ops._core.ops import derived
 from acl_ops._runtime.fusion.refusals import refusal
 
 _FUNCTIONS_OF_OPERATORS = {
@@ -36,9 +37,9 @@ OPERATORS = {
 }
 #: Those that can be reflected, and done in place.
 SYMBOLS = {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "and": "&", "or": "|", "xor": "^"}
-METHODS = ("abs", "astype", "clamp", "clip", "sqrt", "to")
+METHODS = ("abs", "astype", "clamp", "clip", "pow", "sqrt", "to", *derived.FUNCTIONS)
 
-_OTHER_SYMBOLS = {"pow": "**", "floordiv": "//", "mod": "%", "matmul": "@", "divmod": "divmod"}
+_OTHER_SYMBOLS = {"floordiv": "//", "mod": "%", "matmul": "@", "divmod": "divmod"}
 _OTHER_SYMBOLS |= {"lshift": "<<", "rshift": ">>"}
 #: Special methods, and how an error names them.
 REFUSED = {
@@ -47,9 +48,11 @@ REFUSED = {
     "array": "`np.asarray`",
     "dask_tokenize": "a function of Dask's",
     "dlpack": "`from_dlpack`",
+    "ipow": "`**=`",
     "iter": "iteration",
     "pos": "unary `+`",
     "reduce_ex": "copying or pickling",
+    "rpow": "`**` with an array as its exponent",
     "setitem": "assigning to an index",
 }
 
@@ -57,14 +60,19 @@ REFUSED = {
 _FUNCTIONS = {
     **{name: name for name in ("astype", "clip", "maximum", "minimum", "sqrt", "where")},
     **{function: function for function in _FUNCTIONS_OF_OPERATORS.values()},
+    **{function: function for function in derived.FUNCTIONS},
     **_FUNCTIONS_OF_OPERATORS,
+    **dict.fromkeys(("**", "pow", "power"), "pow"),
     "absolute": "abs",
+    "around": "round",
     "clamp": "clip",
     "div": "divide",
+    "rint": "round",
     "to": "astype",
     "true_divide": "divide",
 }
-_ARITIES = {"abs": 1, "bitwise_invert": 1, "negative": 1, "sqrt": 1, "where": 3}
+_UNARY = ("abs", "bitwise_invert", "floor", "isnan", "logical_not", "negative", "round", "sqrt")
+_ARITIES = {**dict.fromkeys(_UNARY, 1), "square": 1, "where": 3}
 
 
 class Method(NamedTuple):
@@ -92,6 +100,15 @@ class _OneSidedClip(NamedTuple):
         return self.function(x, *((bound, None) if self.side == "maximum" else (None, bound)))
 
 
+class _Square(NamedTuple):
+    function: Callable[..., Any]
+    #: The type of the exponent, which has a say in the result's dtype.
+    exponent: type
+
+    def __call__(self, x: Any) -> Any:
+        return self.function(x, self.exponent(2))
+
+
 def read(name: str, function: Any, arguments: Any, keywords: Any) -> tuple[Any, ...]:
     """A call as the function of Arithmetic, what does it to real operands, and the operands."""
     meant = _FUNCTIONS.get(name.strip("_") if name.startswith("__") else name)
@@ -104,10 +121,23 @@ def read(name: str, function: Any, arguments: Any, keywords: Any) -> tuple[Any, 
         return _cast(name, function, arguments, keywords)
     if meant == "clip":
         return _clip(name, function, arguments, keywords)
+    if meant == "round" and name != "rint":  # The second argument of a ufunc is its `out`.
+        decimals = arguments[1] if arguments[1:] else keywords.pop("decimals", 0)
+        if not _is_number(decimals, 0):
+            raise refusal(f"`{name}` to {decimals!r} decimals")
+        arguments = [arguments[0], *(x for x in arguments[2:] if x is not None)]
     if keywords or len(arguments) != _ARITIES.get(meant, 2):
         options = "".join(f", {key}=" for key in keywords)
         raise refusal(f"`{name}` with {len(arguments)} arguments{options}")
+    if meant == "pow":
+        if not _is_number(arguments[1], 2):
+            raise refusal(f"`{name}` with any exponent but the number 2")
+        return "square", _Square(function, type(arguments[1])), arguments[0]
     return meant, function, *arguments
+
+
+def _is_number(x: Any, number: int) -> bool:
+    return isinstance(x, int | float | np.integer | np.floating) and bool(x == number)
 
 
 def _cast(name: str, function: Any, arguments: Any, keywords: Any) -> tuple[Any, ...]:
@@ -148,6 +178,17 @@ class Rearrangement:
 
     def __eq__(self, other: Any) -> bool:
         return type(other) is Rearrangement and other._key == self._key
+
+
+def is_basic(key: Any) -> bool:
+    """Whether an index is of integers, slices, `...` and None, so that it reads no values."""
+    items = key if isinstance(key, tuple) else (key,)
+    parts = ((x.start, x.stop, x.step) if type(x) is slice else (x,) for x in items)
+    return all(
+        x is None or x is ... or type(x) is int or isinstance(x, np.integer)
+        for part in parts
+        for x in part
+    )
 
 
 def only_aligns(key: Any) -> bool:

@@ -98,16 +98,25 @@ class StandIn(Deferred):
     ) -> Any:
         return _dispatched(kernel.name.removeprefix("cupy_"), kernel, arguments, keywords)
 
+    def __pow__(self, exponent: Any) -> Any:
+        return _dispatched("**", pow, (self, exponent), {})
+
     def __getitem__(self, key: Any) -> Any:
-        if not (self._trace.is_labelled and spellings.only_aligns(key)):
-            raise refusal("indexing")
+        trace = self._trace
+        if not (trace.is_labelled and spellings.only_aligns(key)):
+            if trace.values[self.number_in(trace)] is None:
+                raise refusal("indexing anything but an argument")
+            if not spellings.is_basic(key):
+                raise refusal("indexing with anything but integers, slices, `...` and None")
         return self._viewed(spellings.Rearrangement(getitem, key))
 
     def _viewed(self, view: spellings.Rearrangement) -> Any:
-        """xarray aligns and broadcasts its operands so."""
+        """The view of an input is one more input. xarray aligns intermediates by views too."""
         trace, number = self._trace, self.number_in(self._trace)
         if trace.values[number] is not None:
-            return stand_in_for(trace, view(trace.values[number]))
+            if (number, view) not in trace.captured:
+                trace.captured[number, view] = stand_in_for(trace, view(trace.values[number]))
+            return trace.captured[number, view]
         slot = cache.slot(view, self._form)
         if slot.value is None:
             shape = view(np.broadcast_to(False, self.shape)).shape

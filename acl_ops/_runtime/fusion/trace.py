@@ -77,8 +77,8 @@ class Trace:
         self.values: list[Any] = []
         #: The fields of Records, as plain tuples, which take a third of the time to make.
         self.records: list[tuple[Action, tuple[int, ...], int]] = []
-        #: The stand-ins for inputs, by the identity of each.
-        self.captured: dict[int, Any] = {}
+        #: The stand-ins for inputs, by the identity of each, and for views by what they view.
+        self.captured: dict[Hashable, Any] = {}
         #: Whether xarray holds some stand-ins.
         self.is_labelled = False
         self.is_open = True

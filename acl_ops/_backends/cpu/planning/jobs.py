@@ -29,7 +29,8 @@ def tuned(task: Task[Any], layouts: Sequence[Layout]) -> Job:
         return job.with_preset(table.filled(task.op.numbers))
     if not operators.has_kernel(task.op):
         pipeline = runs.merged(lower(task, has_kernel=operators.has_kernel))
-        job, table = _pipeline_job(task, layouts, pipeline, pipelines.repays_bands(pipeline))
+        in_bands = pipelines.repays_bands(pipeline, layouts[0].strides)
+        job, table = _pipeline_job(task, layouts, pipeline, in_bands)
         return job.with_preset(table.filled(()))
     arrays = arrays_of(task, layouts)
     steps = operators.steps(task, arrays)

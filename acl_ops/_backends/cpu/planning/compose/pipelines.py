@@ -6,6 +6,7 @@ from acl_ops._backends.cpu.planning.compose import bands, grouping, passes
 from acl_ops._backends.cpu.planning.pointwise.listing import Formula
 from acl_ops._backends.cpu.planning.pointwise.numbers import Table
 from acl_ops._backends.cpu.planning.tiling.placement import Array, Step
+from acl_ops._core.pipeline import paces
 from acl_ops._core.pipeline.stages import Pipeline
 
 #: A smaller array stays in cache between passes, which are quicker to plan.
@@ -14,15 +15,26 @@ _LEAST_BANDED_BYTES = 1 << 20
 _MOST_BANDED_WINDOW_STAGES = 8
 
 
-def repays_bands(pipeline: Pipeline) -> bool:
-    """Whether the pipeline of one operator, such as an opening, should be fused with itself."""
+def repays_bands(pipeline: Pipeline, strides: Sequence[int]) -> bool:
+    """Whether the pipeline of one operator, such as an opening, should be fused with itself.
+
+    `strides` are its input's. If an intermediate wraps from row to row, only columns could be cut,
+    which costs more than passes do.
+    """
     ops = [stage.task.op for stage in pipeline.stages]
     return (
         len(ops) > 1
         and pipeline.values[0].nbytes >= _LEAST_BANDED_BYTES
         and sum(bool(op.axes) for op in ops) <= _MOST_BANDED_WINDOW_STAGES
-        and all(op.can_fuse and not (op.wraps or op.holes.keep) for op in ops)
+        and all(op.can_fuse and not op.holes.keep for op in ops)
+        and (not any(op.wraps for op in ops) or _can_cut_rows(pipeline, strides))
     )
+
+
+def _can_cut_rows(pipeline: Pipeline, strides: Sequence[int]) -> bool:
+    """Whether the slowest axis that has windows can be cut."""
+    axes = {axis for stage in pipeline.stages for axis in stage.task.op.axes}
+    return bool(paces.along(pipeline, max(axes, key=lambda axis: abs(strides[axis]))))
 
 
 def plan(
