@@ -10,9 +10,11 @@ from acl_ops._core.geometry import COPIES, Border
 from acl_ops._core.op import Op, Summary
 from acl_ops._core.operand import Operand
 from acl_ops._core.ops.mixed_borders import with_any_border
+from acl_ops._core.ops.resizing import AdaptiveExtreme
 from acl_ops._core.pipeline.pooling import Reduce, Sliding
+from acl_ops._core.pipeline.resample import Spaced
 from acl_ops._core.statistics import COUNT, MAX, MIN, Statistic
-from acl_ops._core.task import Task
+from acl_ops._core.task import Task, unchecked_task
 
 
 @lru_cache
@@ -48,6 +50,10 @@ def all_masked(task: Task[Any], *indices: str) -> Task[Any]:
 
     Given a dtype, it also gives the index of the first unmasked cell, or else of the first cell.
     """
+    if isinstance(task.op, Spaced):
+        axes, spacings = task.op.axes, task.op.spacings
+        op = AdaptiveExtreme(axes=axes, spacings=spacings, statistic=MIN, indices=bool(indices))
+        return unchecked_task(op, [Operand(task.inputs[0].shape, "bool")])
     border = _unmasked(task.op.border)
     return _pooling(task, MIN, "bool", ["bool", *indices], border, indices=bool(indices))
 
