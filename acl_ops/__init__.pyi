@@ -26,7 +26,7 @@ from acl_ops._ops.hints import (
     AnyAxes,
     Axes,
     Backend,
-    BorderMode,
+    Borders,
     Cells,
     Constant,
     FilterBorder,
@@ -117,7 +117,7 @@ class _Pooling(_Common, total=False):
     dtype: Any
 
 class _Bordered(_Common, total=False):
-    border: BorderMode
+    border: Borders
     cval: Constant
     nodata: Constant
     axes: Axes | None
@@ -129,7 +129,7 @@ class _Morphology(_Bordered, total=False):
 
 class _Footprinted(_Common, total=False):
     iterations: SupportsIndex
-    border: BorderMode | None
+    border: FilterBorder
     cval: Constant
     nodata: Constant
     keep_missing: bool

@@ -13,7 +13,7 @@ from acl_ops._core.pipeline.correlate import SOBEL, Correlate
 from acl_ops._core.pipeline.pointwise import Polar
 from acl_ops._core.results import Gradient, MagnitudePhase
 from acl_ops._ops import checks
-from acl_ops._ops.hints import Axes, Backend, BorderMode, Constant
+from acl_ops._ops.hints import Axes, Backend, Borders, Constant
 from acl_ops._runtime.entry import call
 from acl_ops._runtime.operators import Operator, Request
 
@@ -22,7 +22,7 @@ def sobel3x3(
     x: Any,
     /,
     *,
-    border: BorderMode = "replicate",
+    border: Borders = "replicate",
     cval: Constant = None,
     nodata: Constant = None,
     axes: Axes | None = None,

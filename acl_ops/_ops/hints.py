@@ -8,13 +8,16 @@ from numpy.typing import ArrayLike, NDArray
 
 Backend: TypeAlias = Literal["cpu", "opencl", "cuda", "array_api"] | None
 BorderMode: TypeAlias = Literal["replicate", "constant", "mirror", "reflect", "wrap", "valid"]
-PoolingBorder: TypeAlias = Literal["replicate", "constant", "mirror", "reflect", "wrap"] | None
+#: One for all axes, or one for each.
+Borders: TypeAlias = BorderMode | Sequence[BorderMode]
+_PoolingMode: TypeAlias = Literal["replicate", "constant", "mirror", "reflect", "wrap"] | None
+PoolingBorder: TypeAlias = _PoolingMode | Sequence[_PoolingMode]
 Constant: TypeAlias = float | np.integer[Any] | np.floating[Any] | np.bool_ | None
 #: One for each axis.
 Integers: TypeAlias = Sequence[SupportsIndex] | NDArray[np.integer[Any]]
 Axes: TypeAlias = Integers | Sequence[SupportsIndex | str]
 Cells: TypeAlias = SupportsIndex | ArrayLike
-KernelSize: TypeAlias = SupportsIndex | Integers | Literal["global"]
+KernelSize: TypeAlias = SupportsIndex | Integers | Mapping[Any, int] | Literal["global"]
 Mode: TypeAlias = Literal[
     "max", "min", "sum", "avg", "rms", "count", "var", "std", "median", "majority"
 ]

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any, Literal, SupportsIndex
 
 from acl_ops._core.statistics import MAX, MIN
-from acl_ops._ops.hints import Axes, Backend, BorderMode, Cells, Constant
+from acl_ops._ops.hints import Axes, Backend, Borders, Cells, Constant, FilterBorder
 from acl_ops._ops.morphology_options import build_3x3, build_morphology
 from acl_ops._runtime.entry import call
 from acl_ops._runtime.operators import Operator
@@ -16,7 +16,7 @@ def dilate3x3(
     *,
     iterations: SupportsIndex = 1,
     footprint: Literal["square", "cross"] = "square",
-    border: BorderMode = "replicate",
+    border: Borders = "replicate",
     cval: Constant = None,
     nodata: Constant = None,
     keep_missing: bool = False,
@@ -34,10 +34,11 @@ def dilate3x3(
         The result is that of so many calls, in far less time. 0 copies.
     footprint : {"square", "cross"}
         All nine cells, or the pixel and the four that share an edge with it.
-    border : {"replicate", "constant", "mirror", "reflect", "wrap", "valid"}
+    border : {"replicate", "constant", "mirror", "reflect", "wrap", "valid"}, or a pair
         What lies outside: the edge pixel, `cval`, the image reflected about the edge pixel
         or about its edge, or the image's other end. "valid" keeps only fully covered pixels,
-        so each iteration takes 2 off both axes.
+        so each iteration takes 2 off an axis. A pair gives each axis its own border, and a
+        constant then has the corners.
     cval : number, optional
         Required by "constant" and refused otherwise. It must fit `x`'s dtype.
     nodata : number, optional
@@ -74,7 +75,7 @@ def erode3x3(
     *,
     iterations: SupportsIndex = 1,
     footprint: Literal["square", "cross"] = "square",
-    border: BorderMode = "replicate",
+    border: Borders = "replicate",
     cval: Constant = None,
     nodata: Constant = None,
     keep_missing: bool = False,
@@ -102,7 +103,7 @@ def dilate(
     footprint: Cells,
     *,
     iterations: SupportsIndex = 1,
-    border: BorderMode | None = None,
+    border: FilterBorder = None,
     cval: Constant = None,
     nodata: Constant = None,
     keep_missing: bool = False,
@@ -117,19 +118,20 @@ def dilate(
     x : array
         Of any real dtype. NaN propagates.
     footprint : int or array-like
-        `n` is the n by n square. An array of bool, or of 0 and 1, is in host memory and
-        has one to three dimensions, each of at most 1025 cells, and at most 2**24 cells
-        in all. Dilation reflects it.
+        `n` is the box of n cells along each of `axes`. An array of bool, or of 0 and 1, is
+        in host memory and has one to three dimensions. Either has at most 1025 cells on a
+        side, and 2**24 in all. Dilation reflects it.
     iterations : int
         The result is that of so many calls. At most 1024, unless the footprint is a box
         with odd sides or the 3x3 cross, whose iterations take far less than a pass each.
-    border : str, optional
-        As for `dilate3x3`. By default what lies outside never wins. "valid" takes
-        ``side - 1`` off an axis in each pass.
+    border : str, or one for each axis, optional
+        As for `dilate3x3`. Along an axis with None, what lies outside never wins, corners
+        included. "valid" takes ``side - 1`` off an axis in each pass.
     cval, nodata, keep_missing, out, backend
         As for `dilate3x3`.
-    axes : sequence of int, optional
-        One for each dimension of the footprint; by default the last.
+    axes : int or sequence of int, optional
+        One for each dimension of the footprint; by default the last. A number's are by
+        default the last two, or the only one.
 
     Returns
     -------
@@ -151,7 +153,7 @@ def erode(
     footprint: Cells,
     *,
     iterations: SupportsIndex = 1,
-    border: BorderMode | None = None,
+    border: FilterBorder = None,
     cval: Constant = None,
     nodata: Constant = None,
     keep_missing: bool = False,
@@ -178,7 +180,7 @@ def opening(
     footprint: Cells,
     *,
     iterations: SupportsIndex = 1,
-    border: BorderMode | None = None,
+    border: FilterBorder = None,
     cval: Constant = None,
     nodata: Constant = None,
     keep_missing: bool = False,
@@ -205,7 +207,7 @@ def closing(
     footprint: Cells,
     *,
     iterations: SupportsIndex = 1,
-    border: BorderMode | None = None,
+    border: FilterBorder = None,
     cval: Constant = None,
     nodata: Constant = None,
     keep_missing: bool = False,

@@ -48,9 +48,10 @@ def pool2d(
     ----------
     x : array
         Of any real dtype, with two or more dimensions.
-    kernel_size : int, (rows, columns) or "global"
+    kernel_size : int, (rows, columns), dict or "global"
         The cells in a window. "global" is the whole plane; it ignores `stride` and
-        refuses `padding` and `dilation`.
+        refuses `padding` and `dilation`. For a DataArray, a dict from dimension to number
+        stands for `axes` too.
     mode : {"max", "min", "sum", "avg", "rms", "count", "var", "std", "median", "majority"}
         "rms" is the root of the mean square, Compute Library's L2 pooling. "count" counts
         the valid cells, which NaN is not. "var" and "std" divide by that count. A median of
@@ -61,7 +62,7 @@ def pool2d(
     padding : int, (rows, columns), ((top, bottom), (left, right)) or str
         "valid" is 0. "same" and "same_lower" give ``ceil(n / stride)`` outputs, with
         the odd cell at the end and at the start. Without a `border`, padding is
-        never a value: it wins no maximum and adds nothing to a sum. Every window must
+        never a value: it wins no maximum and adds nothing to a sum, and every window must
         hold an input cell.
     dilation : int or (rows, columns)
         The step between the cells of a window.
@@ -77,9 +78,9 @@ def pool2d(
     return_indices : bool
         For "max" and "min", also return ``row * width + column`` of the first extreme
         cell in row-major order, or of the first NaN where the value is NaN.
-    border : {"replicate", "constant", "mirror", "reflect", "wrap"}, optional
+    border : {"replicate", "constant", "mirror", "reflect", "wrap"}, or a pair, optional
         Fills the padding with values, as for `dilate3x3`. A filter that keeps the image's
-        size has ``stride=1, padding="same"``.
+        size has ``stride=1, padding="same"``. ``(None, "wrap")`` wraps the columns alone.
     cval : number, optional
         Required by "constant" and refused otherwise. It must fit `x`'s dtype.
     nodata : number, optional

@@ -8,7 +8,7 @@ import samples
 from calls import FILTER
 from targets.libraries import need
 
-from acl_ops import fuse, plan, pool1d, pool2d, pool3d
+from acl_ops import adaptive_pool, fuse, gaussian, plan, pool1d, pool2d, pool3d, resize
 from acl_ops._runtime import calls
 
 xr = need("xarray")
@@ -31,6 +31,20 @@ def test_a_dict_stands_for_sizes_and_axes(function, sizes):
     results = function(SCENE, sizes), planned(SCENE), fuse(function)(SCENE, sizes)
     for result in results:
         xr.testing.assert_identical(result, expected)
+
+
+@pytest.mark.parametrize(
+    ("function", "name"), [(gaussian, "sigma"), (resize, "size"), (adaptive_pool, "size")]
+)
+def test_so_it_does_for_sigma_and_size(function, name):
+    x, sizes, options = (
+        SCENE.drop_vars(SCENE.coords),
+        {"lon": 3, "time": 2},
+        {"backend": "array_api"},
+    )
+    expected = function(x, (3, 2), axes=(2, 0), **options)
+    xr.testing.assert_identical(function(x, sizes, **options), expected)
+    xr.testing.assert_identical(plan(function, x, **{name: sizes}, **options)(x), expected)
 
 
 def test_other_options_follow_the_order_of_its_keys():

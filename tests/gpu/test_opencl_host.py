@@ -95,7 +95,19 @@ def test_rows_that_fit_no_buffer(host, monkeypatch, dtype, options):
     assert_pooled(ON_HOST, actual, reference.pool2d(x, **options))
 
 
-@pytest.mark.parametrize("border", [None, "constant", "replicate", "mirror", "reflect", "wrap"])
+@pytest.mark.parametrize(
+    "border",
+    [
+        None,
+        "constant",
+        "replicate",
+        "mirror",
+        "reflect",
+        "wrap",
+        ("wrap", None),
+        ("mirror", "wrap"),
+    ],
+)
 @pytest.mark.parametrize(
     ("function", "options"),
     [
