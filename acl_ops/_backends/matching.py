@@ -30,8 +30,10 @@ def is_box_on_constant(op: Op) -> bool:
     if not (isinstance(op, Reduce) and _is_box(op) and isinstance(op.statistic, Extreme)):
         return False
     is_filter = all(
-        size and stride == dilation == 1 and (isinstance(padding, str) or max(padding) < size)
-        for size, stride, dilation, padding, _ in op.sliding
+        size
+        and stride == dilation == 1
+        and (not pads_for if isinstance(padding, str) else max(padding) < size)
+        for size, stride, dilation, padding, _, pads_for in op.sliding
     )
     return is_filter and op.border is not None and op.border.value is not None and not op.omit_nan
 

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+import reference
 import samples
 from targets.libraries import need
 
@@ -54,6 +55,23 @@ def test_max_pooling_equals_pytorchs_ties_included(gradient, geometry):
     weights = weights_for(ours, x)
     expected = torch_reverse(partial(F.max_pool2d, **geometry), x, weights)
     np.testing.assert_array_equal(gradient(ours, x, weights), expected)
+
+
+@pytest.mark.parametrize("mode", ["max", "avg", "median"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"border": (None, "wrap"), "padding": (1, 4), "stride": 2, "ceil_mode": True},
+        {"border": ("mirror", "constant"), "cval": 1, "padding": "same", "stride": (2, 1)},
+    ],
+    ids=["cylinder", "frame"],
+)
+def test_a_border_for_each_axis_has_the_references_gradient(gradient, options, mode):
+    x, options = samples.values((7, 8), "float32", style="ties"), options | {"mode": mode}
+    ours = partial(pool2d, kernel_size=3, **options)
+    weights = weights_for(ours, x)
+    expected = reference.pool2d(x, 3, **options, slopes=weights).value.astype(float)
+    np.testing.assert_allclose(gradient(ours, x, weights), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("geometry", GEOMETRIES)

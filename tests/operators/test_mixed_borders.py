@@ -84,12 +84,16 @@ def test_one_call_serves_many_small_shapes(stride, padding):
         assert_equal(pool2d(x, 3, **options), reference.pool2d(x, 3, **options))
 
 
-@pytest.mark.parametrize("border", [(None, "wrap"), ("wrap", "mirror"), ("mirror", "replicate")])
+@pytest.mark.parametrize("border", [(None, "wrap"), ("wrap", "mirror"), ("replicate", "mirror")])
 def test_an_image_that_runs_in_bands(border):
     x = samples.values((700, 400), "float32")
     for options in {"kernel_size": 3, **FILTER}, {"kernel_size": 3, "padding": 2, "ceil_mode": 1}:
         options["border"] = border
         assert_equal(pool2d(x, **options), reference.pool2d(x, **options))
+    filled = {"border": border} if all(border) else {"border": ("constant", "wrap"), "cval": 5}
+    far = {"kernel_size": 2, "padding": 150, **filled}
+    assert_equal(pool2d(x, **far), reference.pool2d(x, **far))
+    assert_equal(sobel3x3(x, **filled).gy, reference.sobel3x3(x, **filled)[1])
     expected = reference.opening(x, DISK, border=border)
     assert_equal(acl_ops.opening(x, DISK, border=border), expected)
 

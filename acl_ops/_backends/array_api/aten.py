@@ -41,7 +41,7 @@ def shortcut(op: Op, x: Any) -> Sequence[Any] | None:
         # Exporting its 1-D pooling would fix the length.
         results = shortcut(op.with_first_axis(), x.unsqueeze(0))
         return results and [results[0].squeeze(0)]
-    sizes, strides, dilations, paddings, _ = zip(*op.sliding, strict=True)
+    sizes, strides, dilations, paddings, *_ = zip(*op.sliding, strict=True)
     if None in sizes or not all(map(_is_symmetric, paddings, sizes)):
         return None
     if op.ceil_mode and not (is_onnx and all(map(_keeps_last_window, op.sliding))):
@@ -92,9 +92,8 @@ def _onnx_average(
 
 def _keeps_last_window(sliding: Sliding) -> bool:
     """Whether the window that `ceil_mode` adds always starts in the input, as ONNX assumes."""
-    size, stride, dilation, padding, overhang = sliding
-    assert size and not isinstance(padding, str)
-    return overhang is None and padding[1] + stride <= dilation * (size - 1) + 1
+    assert not isinstance(sliding.padding, str)
+    return sliding.overhang is None and sliding.padding[1] + sliding.stride <= sliding.span
 
 
 def _is_symmetric(padding: Any, size: int) -> bool:

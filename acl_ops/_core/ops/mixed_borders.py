@@ -51,11 +51,11 @@ class _Mixed(Composite):
     def check(self, windows: Sequence[Window], outputs: Sequence[Operand]) -> None:
         self.call.check(windows, outputs)
 
-    def _modes(self, paddings: Sequence[tuple[int, int]]) -> dict[str, list[int]]:
+    def _modes(self, sliding: Sequence[Sliding]) -> dict[str, list[int]]:
         """The numbers of the axes that each mode pads, from the weakest mode to the strongest."""
         modes: dict[str, list[int]] = {mode: [] for mode in _STRENGTHS}
-        for number, padding in enumerate(paddings):
-            if not all(isinstance(side, int) and side == 0 for side in padding):
+        for number, each in enumerate(sliding):
+            if each.padding != (0, 0):
                 modes[self.border.modes[number]].append(number)
         return {mode: numbers for mode, numbers in modes.items() if numbers}
 
@@ -63,7 +63,7 @@ class _Mixed(Composite):
         self,
         steps: Lowering,
         numbers: Sequence[int],
-        paddings: Sequence[tuple[int, int]],
+        sliding: Sequence[Sliding],
         cells: Value,
         *masks: Value,
     ) -> tuple[Value, ...]:
@@ -72,7 +72,7 @@ class _Mixed(Composite):
         adding = Reduce(
             axes=tuple(self.axes[number] for number in numbers),
             statistic=MAX,
-            sliding=tuple(Sliding(1, padding=paddings[number]) for number in numbers),
+            sliding=tuple(_one_tap(sliding[number]) for number in numbers),
             border=border,
         )
         unmasking = adding if border.copies else adding.but(border=border._replace(value=0))
@@ -89,50 +89,51 @@ class MixedPool(_Mixed, Summary):
     def may_find_nothing(self) -> bool:
         return self.border.has("absent") and self.call.but(border=None).may_find_nothing
 
-    @property
-    def lowers_alike(self) -> bool:
-        return all(each.stride == 1 for each in self.call.sliding)
-
     def lower(self, steps: Lowering, windows: Sequence[Window], *inputs: Value) -> Sequence[Value]:
-        """The stages follow `windows` and not the options, from which those of a piece differ."""
-        paddings = [(w.before, w.after if w.is_symbolic else _reached(w)) for w in windows]
-        *weaker, (mode, kept) = self._modes(paddings).items() or [("absent", [])]
-        bordered = inputs
+        sliding, bordered = [*map(self._sliding, range(len(windows)), windows)], inputs
+        *weaker, (mode, kept) = self._modes(sliding).items() or [("absent", [])]
         for _, numbers in weaker:
-            bordered = self._add_border(steps, numbers, paddings, *bordered)
-        sliding = tuple(
-            Sliding(
-                w.size,
-                w.stride,
-                w.dilation,
-                paddings[number] if number in kept else (0, 0),
-                w.reach - w.length - paddings[number][1] if self.call.ceil_mode else None,
-            )
-            for number, w in enumerate(windows)
-        )
+            bordered = self._add_border(steps, numbers, sliding, *bordered)
         pooling = self.call.but(
-            sliding=sliding,
+            sliding=tuple(
+                each if number in kept else _without_padding(each)
+                for number, each in enumerate(sliding)
+            ),
             border=None if mode == "absent" else self.border.along(kept[0]),
             count_padding=self.count_padding and mode == "absent",
             holes=self.holes._replace(keep=False),
         )
         dtypes = [*self.result_dtypes(inputs[0].dtype), "bool"] if inputs[1:] else []
-        return holes.keep_missing(
-            steps, self, inputs, steps.apply(pooling, *bordered, dtypes=dtypes)
-        )
+        results = steps.apply(pooling, *bordered, dtypes=dtypes)
+        return holes.keep_missing(steps, self, inputs, results)
+
+    def _sliding(self, number: int, window: Window) -> Sliding:
+        """The options that give these windows: the call's, for any length, or else a piece's."""
+        own: Sliding = self.call.sliding[number]
+        if window.is_symbolic or window == self.window(number, window.length):
+            return own
+        after = window.of_bordered_cells().after
+        overhang = window.reach - window.length - after
+        return own._replace(padding=(window.before, after), overhang=overhang)
 
 
 class MixedCorrelate(_Mixed):
     """A Correlate with a mixed border. It adds all of that, as "valid" has the tuned kernels."""
 
     def lower(self, steps: Lowering, windows: Sequence[Window], *inputs: Value) -> Sequence[Value]:
-        paddings = self.call.padding
-        for numbers in self._modes(paddings).values():
-            inputs = self._add_border(steps, numbers, paddings, *inputs)
+        sliding = [Sliding(1, padding=padding) for padding in self.call.padding]
+        for numbers in self._modes(sliding).values():
+            inputs = self._add_border(steps, numbers, sliding, *inputs)
         inner = self.call.but(border=Border("valid"), padding=((0, 0),) * len(windows))
         return steps.apply(inner, *inputs)
 
 
-def _reached(window: Window) -> int:
-    """How much of the padding after the input some window holds."""
-    return window.of_bordered_cells().after
+def _one_tap(sliding: Sliding) -> Sliding:
+    """The options of a window for each input cell, and for each cell of this padding."""
+    pads_for = (sliding.span, sliding.stride) if isinstance(sliding.padding, str) else None
+    return Sliding(1, padding=sliding.padding, pads_for=pads_for)
+
+
+def _without_padding(sliding: Sliding) -> Sliding:
+    """The options of the same windows, once their padding is input."""
+    return sliding._replace(padding=(0, 0), overhang=sliding.most_overhang)

@@ -25,11 +25,6 @@ class Composite(Op):
     With `lower` it runs on every back end, has gradients and can be fused.
     """
 
-    @property
-    def lowers_alike(self) -> bool:
-        """Whether its stages have the same options for all long inputs."""
-        return True
-
     def lower(
         self, steps: "Lowering", windows: Sequence[Window], *inputs: Value
     ) -> Sequence[Value]:

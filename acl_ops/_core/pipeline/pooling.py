@@ -26,8 +26,22 @@ class Sliding(NamedTuple):
     dilation: int = 1
     #: (before, after), "same" or "same_lower".
     padding: tuple[int, int] | str = (0, 0)
-    #: Under `ceil_mode`, how far the last window reaches past the padding, if that is settled.
+    #: In place of the usual `most_overhang`.
     overhang: int | None = None
+    #: The span and the stride that "same" pads for, if not its own. It then has a single tap.
+    pads_for: tuple[int, int] | None = None
+
+    @property
+    def span(self) -> int:
+        return self.dilation * ((self.size or 1) - 1) + 1
+
+    @property
+    def most_overhang(self) -> int:
+        """How far `ceil_mode` lets a window reach past the padding."""
+        if self.overhang is not None or isinstance(self.padding, str):
+            return self.overhang or 0
+        # One more window, unless it would start past the input. Of several such, one goes.
+        return max(min(self.stride - 1, self.span - 1 - self.padding[1]), -1)
 
 
 def sliding_of(windows: Sequence[Window]) -> tuple[Sliding, ...]:
@@ -90,7 +104,7 @@ class Pool(Summary):
             return False  # Copies count.
         mirrors = self.border.mode in ("mirror", "reflect") and not self.ceil_mode
         return (mirrors or self.border.mode == "replicate") and all(
-            _holds_originals(each.size or 0, each.padding, mirrors) for each in self.sliding
+            _holds_originals(each, mirrors) for each in self.sliding
         )
 
     def with_first_axis(self) -> Self:
@@ -119,25 +133,19 @@ class Pool(Summary):
         return masked.but(count_padding=False) if changes else masked
 
     def window(self, number: int, length: int) -> Window:
-        size, stride, dilation, padding, overhang = self.sliding[number]
+        sliding = self.sliding[number]
+        size, stride, dilation, padding, _, pads_for = sliding
         if is_zero(length):
             return Window(0, 0, size or 1, stride, dilation)
         if size is None:
             return Window(length, 1, length)
-        span = dilation * (size - 1) + 1
         if isinstance(padding, str):
-            outputs = (length - 1) // stride + 1
-            total = (outputs - 1) * stride + span - length
-            total = total if span >= stride else total * ((total + stride) // stride)
-            before = total // 2 if padding == "same" else total - total // 2
-            return Window(length, outputs, size, stride, dilation, before, total - before)
+            before, after = _same_padding(padding, length, *pads_for or (sliding.span, stride))
+            outputs = before + length + after if pads_for else (length - 1) // stride + 1
+            return Window(length, outputs, size, stride, dilation, before, after)
         before, after = padding
-        last_start = after - span  # From the input's end.
-        if self.ceil_mode and overhang is not None:
-            last_start += overhang
-        elif self.ceil_mode:
-            # One more window, unless it would start past the input. Of several such, one goes.
-            last_start = max(min(last_start + stride - 1, -1), last_start - 1)
+        # From the input's end.
+        last_start = after - sliding.span + (sliding.most_overhang if self.ceil_mode else 0)
         outputs = (before + length + last_start) // stride + 1
         return Window(length, outputs, size, stride, dilation, before, after)
 
@@ -189,10 +197,19 @@ class Rank(Pool):
             raise ValueError(f"for mode={self.statistic.name!r}, {excess}; use less padding")
 
 
-def _holds_originals(size: int, padding: tuple[int, int] | str, mirrors: bool) -> bool:
-    """Whether windows of this size reach as far into the input as their copies come from."""
+def _same_padding(name: str, length: int, span: int, stride: int) -> tuple[int, int]:
+    """The padding that gives `ceil(length / stride)` windows."""
+    total = (length - 1) // stride * stride + span - length
+    total = total if span >= stride else total * ((total + stride) // stride)
+    before = total // 2 if name == "same" else total - total // 2
+    return before, total - before
+
+
+def _holds_originals(sliding: Sliding, mirrors: bool) -> bool:
+    """Whether the windows reach as far into the input as their copies come from."""
+    size, padding = sliding.size or 0, sliding.padding
     if isinstance(padding, str):
-        return size % 2 == 1 or not mirrors
+        return not sliding.pads_for and (size % 2 == 1 or not mirrors)
     return (2 if mirrors else 1) * max(padding) < size
 
 

@@ -41,6 +41,8 @@ class GraphOptions:
             and not any(isinstance(x, FakeTensor) for x in _leaves([given[n] for n in _FOLLOWED]))
             and not (given["ceil_mode"] or isinstance(given["padding"], str))
             and not isinstance(given["kernel_size"], str)
+            # The stages that make a border for each axis hold their options as constants.
+            and len({*map(str, _leaves(given["border"]))}) == 1
         )
 
     def values(self) -> tuple[Any, ...]:

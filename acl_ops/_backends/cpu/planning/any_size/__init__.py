@@ -84,8 +84,7 @@ isa.on_change.append(_known_jobs.cache_clear)
 
 
 def _plan(task: Task[Any], layouts: Sequence[Layout]) -> ResizableJob | None:
-    op = task.op
-    if not ((op.lowers_alike if isinstance(op, Composite) else stages.takes(op)) and op.can_be_cut):
+    if not (stages.takes(task.op) or isinstance(task.op, Composite)) or not task.op.can_be_cut:
         return None
     if (roles := roles_of(task, layouts[0].strides)) is None:
         return None
