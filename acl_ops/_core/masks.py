@@ -9,8 +9,8 @@ from typing import Any
 from acl_ops._core.geometry import COPIES, Border
 from acl_ops._core.op import Op, Summary
 from acl_ops._core.operand import Operand
-from acl_ops._core.ops.mixed_borders import with_any_border
 from acl_ops._core.ops.resizing import AdaptiveExtreme
+from acl_ops._core.pipeline.mixed_borders import with_any_border
 from acl_ops._core.pipeline.pooling import Reduce, Sliding
 from acl_ops._core.pipeline.resample import Spaced
 from acl_ops._core.statistics import COUNT, MAX, MIN, Statistic
@@ -52,7 +52,9 @@ def all_masked(task: Task[Any], *indices: str) -> Task[Any]:
     """
     if isinstance(task.op, Spaced):
         axes, spacings = task.op.axes, task.op.spacings
-        op = AdaptiveExtreme(axes=axes, spacings=spacings, statistic=MIN, dtype="bool", indices=bool(indices))
+        op = AdaptiveExtreme(
+            axes=axes, spacings=spacings, statistic=MIN, dtype="bool", indices=bool(indices)
+        )
         return unchecked_task(op, [Operand(task.inputs[0].shape, "bool")])
     border = _unmasked(task.op.border)
     return _pooling(task, MIN, "bool", ["bool", *indices], border, indices=bool(indices))

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from acl_ops._core import dtypes
 from acl_ops._core.op import Op
-from acl_ops._core.ops.mixed_borders import with_any_border
 from acl_ops._core.pipeline.correlate import SOBEL, Correlate
+from acl_ops._core.pipeline.mixed_borders import with_any_border
 from acl_ops._core.pipeline.pointwise import Polar
 from acl_ops._core.results import Gradient, MagnitudePhase
 from acl_ops._ops import checks

@@ -6,7 +6,7 @@ from typing import Any
 from acl_ops._core import dtypes, statistics
 from acl_ops._core.geometry import Border
 from acl_ops._core.op import Op
-from acl_ops._core.ops.mixed_borders import with_any_border
+from acl_ops._core.pipeline.mixed_borders import with_any_border
 from acl_ops._core.pipeline.pooling import Rank, Reduce, Sliding
 from acl_ops._core.statistics import COUNT, Extreme, Ranked, Separable, Statistic
 from acl_ops._ops import checks

@@ -65,7 +65,7 @@ POOLING = [
     ({"cval": 0, "padding": 1}, ValueError, "cval"),
     ({"border": "wrap", "padding": 1, "return_indices": True}, ValueError, "return_indices"),
     ({"border": "wrap", "padding": 1, "count_include_pad": False}, ValueError, "count_include_pad"),
-    ({"border": "wrap", "padding": 2}, ValueError, "padding.*none of x's"),
+    ({"border": (None, "wrap"), "padding": 2}, ValueError, "padding.*none of x's"),
     ({"border": "wrap", "kernel_size": 2051, "padding": 1025}, ValueError, "padding.*1024"),
     ({"nodata": 1e39}, ValueError, "nodata"),
     ({"nodata": 10**400}, ValueError, "nodata"),

@@ -7,9 +7,9 @@ from acl_ops._core.footprints import CROSS, Footprint
 from acl_ops._core.geometry import Border, Window, check_room, is_zero
 from acl_ops._core.op import Summary
 from acl_ops._core.operand import Operand
-from acl_ops._core.ops.mixed_borders import with_any_border
 from acl_ops._core.pipeline import holes
 from acl_ops._core.pipeline.lowering import Composite, Lowering, Value
+from acl_ops._core.pipeline.mixed_borders import with_any_border
 from acl_ops._core.pipeline.pooling import Reduce, Sliding
 from acl_ops._core.statistics import MAX, Extreme
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from acl_ops._core import dtypes
 from acl_ops._core.operand import Shape, broadcast_shape
-from acl_ops._core.ops import derived
+from acl_ops._core.pipeline import derived
 from acl_ops._core.pipeline.pointwise import COMPARISONS, Arithmetic
 from acl_ops._core.report import Report
 from acl_ops._core.task import Arrays

@@ -2,7 +2,7 @@
 
 from traceback import walk_tb
 
-from acl_ops._core.ops import derived
+from acl_ops._core.pipeline import derived
 
 
 class Unfusable(BaseException):

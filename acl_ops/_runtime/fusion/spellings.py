@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import array_api_compat
 import numpy as np
 
-from acl_ops._core.ops import derived
+from acl_ops._core.pipeline import derived
 from acl_ops._runtime.fusion.refusals import refusal
 
 _FUNCTIONS_OF_OPERATORS = {

@@ -14,8 +14,8 @@ from acl_ops._core.geometry import excess_border
 from acl_ops._core.layout import Layout
 from acl_ops._core.op import Op
 from acl_ops._core.ops.fused import Fused, unfold
-from acl_ops._core.ops.mixed_borders import MixedPool
 from acl_ops._core.pipeline.lowering import Composite
+from acl_ops._core.pipeline.mixed_borders import MixedPool
 from acl_ops._core.pipeline.pointwise import Arithmetic
 from acl_ops._core.pipeline.pooling import Pool
 from acl_ops._core.task import Task
