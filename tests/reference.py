@@ -115,6 +115,7 @@ def pool(
     dtype=None,
     mask=None,
     slopes=None,
+    cells_of=_cells,
 ):
     """Over `count` axes. Given x's `mask`, it returns the result and the result's mask.
 
@@ -134,7 +135,7 @@ def pool(
     options = kernel_size, kernel_size if stride is None else stride, dilation, padding
     borders = _each(border, count)
     lines = [
-        _cells(
+        cells_of(
             length, *(_each(option, count)[axis] for option in options), ceil_mode, borders[axis]
         )
         for axis, length in enumerate(lengths)
