@@ -6,7 +6,7 @@ from math import prod
 from typing import Any, NamedTuple
 
 from acl_ops._backends.gpu.codegen.programs import Defines, Specialisation, declare
-from acl_ops._backends.gpu.views import View, dense_view
+from acl_ops._backends.gpu.views import PACK, View, dense_view
 from acl_ops._core import dtypes
 
 #: Threads in a work group, where the device allows as many. Kernels size their local memory by it,
@@ -15,6 +15,8 @@ GROUP = 256
 #: The largest index for which kernels use 32 bits. It stops short of 2**31, since a kernel's last
 #: group runs past the end. A program with 64-bit indices is called *wide*.
 LARGEST_NARROW_INDEX = 2**31 - 2**16
+#: The slot of a schedule's tables, which is the last.
+TABLES = -1
 
 
 class Divisor(NamedTuple):
@@ -48,10 +50,15 @@ class Launch(NamedTuple):
 
 
 class Schedule(NamedTuple):
-    """Launches to run in order. The slots are the task's inputs, its outputs, then scratch."""
+    """Launches to run in order. The slots are the task's inputs, its outputs, then scratch.
+
+    If it has `tables`, those come last.
+    """
 
     launches: tuple[Launch, ...]
     scratch_bytes: tuple[int, ...]
+    #: The contents of a buffer that kernels only read, which stays on the device between calls.
+    tables: bytes
     #: For the profiler: the names of the kernels, and the bytes that staging copies.
     name: str
     copied_bytes: int
@@ -66,6 +73,7 @@ class Builder:
         self._operands = operands
         self._launches: list[Launch] = []
         self._scratch_bytes: list[int] = []
+        self._tables = bytearray()
         self._names: list[str] = []
         #: How many of the scratch buffers are in use.
         self._held = 0
@@ -93,6 +101,12 @@ class Builder:
         """Reserve a gapless array whose axes lie in `order`, slowest first."""
         return dense_view(self.scratch(prod(shape) * dtypes.ITEMSIZE[dtype]), shape, dtype, order)
 
+    def table(self, contents: bytes) -> Start:
+        """Add a constant array, which can change without a new program."""
+        start = Start(TABLES, len(self._tables))
+        self._tables += contents + bytes(-len(contents) % PACK)
+        return start
+
     def launch(
         self,
         name: str,
@@ -118,7 +132,8 @@ class Builder:
 
     def finish(self) -> Schedule:
         name = "+".join(dict.fromkeys(self._names))
-        return Schedule(tuple(self._launches), tuple(self._scratch_bytes), name, self.copied_bytes)
+        launches, scratch_bytes = tuple(self._launches), tuple(self._scratch_bytes)
+        return Schedule(launches, scratch_bytes, bytes(self._tables), name, self.copied_bytes)
 
 
 def is_wide(largest: int) -> bool:

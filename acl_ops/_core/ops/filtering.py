@@ -7,9 +7,9 @@ import numpy as np
 
 from acl_ops._core.geometry import Border, Window, check_room
 from acl_ops._core.operand import Operand
-from acl_ops._core.ops.weighted import Weighted
 from acl_ops._core.pipeline.correlate import Correlate, Filter, filter_window, sides_of, weights_of
 from acl_ops._core.pipeline.lowering import Lowering, Value
+from acl_ops._core.pipeline.weighted import Weighted
 
 #: Two axes share a pass up to this side. Beyond it, a tile that stays in cache is mostly halo.
 _LONGEST_SHARED_SIDE = 129

@@ -7,12 +7,12 @@ from math import prod
 from acl_ops._core.geometry import Window
 from acl_ops._core.op import Summary
 from acl_ops._core.operand import Operand
-from acl_ops._core.ops.weighted import Weighted
 from acl_ops._core.pipeline import holes
 from acl_ops._core.pipeline.lowering import Composite, Lowering, Value
 from acl_ops._core.pipeline.pointwise import Floor
 from acl_ops._core.pipeline.pooling import Reduce, Sliding
 from acl_ops._core.pipeline.resample import Gather, Resample, Spaced
+from acl_ops._core.pipeline.weighted import Weighted
 from acl_ops._core.spacing import Part
 
 #: Without 64 bits, indices are worked out in float32, whose quotients are right up to this.

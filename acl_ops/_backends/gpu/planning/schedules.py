@@ -6,13 +6,14 @@ from typing import Any
 
 from acl_ops._backends import matching
 from acl_ops._backends.gpu.launches import GROUP, Builder, Schedule
-from acl_ops._backends.gpu.planning import correlate, pipelines, pointwise, staging
+from acl_ops._backends.gpu.planning import pipelines, pointwise, staging
 from acl_ops._backends.gpu.planning.adjoints import borders, collecting, joining
 from acl_ops._backends.gpu.planning.arrays import volumes
 from acl_ops._backends.gpu.planning.arrays.volumes import VolumeOperands
 from acl_ops._backends.gpu.planning.pipelines import Planner
 from acl_ops._backends.gpu.planning.rank import ranks
 from acl_ops._backends.gpu.planning.reduce import pooling
+from acl_ops._backends.gpu.planning.weighted import resampling, sums
 from acl_ops._backends.gpu.views import View
 from acl_ops._core.errors import BackendError
 from acl_ops._core.gradients.correlations import CorrelateAdjoint
@@ -24,6 +25,8 @@ from acl_ops._core.pipeline.correlate import Correlate
 from acl_ops._core.pipeline.lowering import Composite, lower
 from acl_ops._core.pipeline.pointwise import Floor, Logical, Polar
 from acl_ops._core.pipeline.pooling import Rank, Reduce
+from acl_ops._core.pipeline.resample import Gather, Resample
+from acl_ops._core.pipeline.weighted import Weighted
 from acl_ops._core.task import Task
 
 
@@ -43,7 +46,10 @@ _PLANNERS: dict[type[Op], Planner] = {
     Polar: pointwise.polar,
     Reduce: _on_volumes(pooling.pool),
     Rank: _on_volumes(ranks.pool),
-    Correlate: _on_volumes(correlate.plan),
+    Correlate: _on_volumes(sums.correlate),
+    Resample: _on_volumes(sums.plain),
+    Gather: _on_volumes(resampling.gather),
+    Weighted: _on_volumes(sums.paired),
     ChoiceAdjoint: _on_volumes(collecting.choice),
     SumAdjoint: _on_volumes(collecting.total),
     BorderAdjoint: _on_volumes(borders.fold),
@@ -54,6 +60,8 @@ _PLANNERS: dict[type[Op], Planner] = {
 
 def _has_kernel(op: Op) -> bool:
     """Whether one of the planners takes this Op, so that it need not be lowered."""
+    if isinstance(op, Weighted):
+        return op.has_missing_cells or op.always_divides
     return op.is_of_plain_sobel if isinstance(op, CorrelateAdjoint) else type(op) in _PLANNERS
 
 
@@ -122,7 +130,8 @@ def _plan(
     sources, targets = ([staged.get(x.slot, x) for x in side] for side in (inputs, outputs))
     if pipeline is None:
         task = task._replace(op=matching.simplified(task.op))
-        _PLANNERS[type(task.op)](builder, task, sources, targets)
+        planner = _PLANNERS[Weighted if isinstance(task.op, Weighted) else type(task.op)]
+        planner(builder, task, sources, targets)
     else:
         pipelines.plan(_plan, builder, pipeline, sources, targets, fuses_windows=is_chain)
     for y in outputs:

@@ -19,6 +19,8 @@ from acl_ops._core.report import Report
 _REMEDY = (
     "install cuda-core[cu12] or cuda-core[cu13] to match your CUDA, or use backend='array_api'"
 )
+#: The tables that may wait to be freed. Each counts as at least 16 kB, so they are at most 1024.
+_MOST_IDLE_BYTES, _LEAST_TABLE_BYTES = 16 << 20, 16 << 10
 
 
 def compile_target(capability: int, supported: Sequence[int]) -> tuple[int, str]:
@@ -68,6 +70,11 @@ class Context:
         self._building = threading.Lock()
         # Never evicted: a captured graph may launch a kernel long after the last call that did.
         self._modules: dict[Specialisation, Any] = {}
+        #: Likewise the tables that a graph has captured, by their contents.
+        self.captured_tables: dict[bytes, _Tables] = {}
+        #: The address and size of each table that no launcher needs any more.
+        self.idle_tables: list[tuple[int, int]] = []
+        self.freeing = threading.Lock()
 
     @contextmanager
     def made_current(self) -> Iterator[None]:
@@ -96,6 +103,42 @@ def context(number: int) -> Context:
         raise BackendError(f"cuda.core cannot open GPU {number}; {_REMEDY}. {error}") from error
 
 
+class _Tables:
+    """A schedule's tables in the memory of the current context, ready for any stream."""
+
+    def __init__(self, context: Context, contents: bytes) -> None:
+        # None of this is part of a graph that this thread or another may be capturing.
+        relaxed = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+        mode = _checked(driver.cuThreadExchangeStreamCaptureMode(relaxed))
+        try:
+            self._free_idle(context)
+            self.address = int(_checked(driver.cuMemAlloc(len(contents))))
+            weakref.finalize(self, context.idle_tables.append, (self.address, len(contents)))
+            self._fill(contents)
+        finally:
+            driver.cuThreadExchangeStreamCaptureMode(mode)
+
+    def _fill(self, contents: bytes) -> None:
+        """Copy on a stream of our own, so as not to wait for the caller's work."""
+        stream = _checked(driver.cuStreamCreate(driver.CUstream_flags.CU_STREAM_NON_BLOCKING.value))
+        try:
+            host = ctypes.cast(ctypes.c_char_p(contents), ctypes.c_void_p).value
+            _checked(driver.cuMemcpyHtoDAsync(self.address, host, len(contents), stream))
+            _checked(driver.cuStreamSynchronize(stream))
+        finally:
+            driver.cuStreamDestroy(stream)
+
+    @staticmethod
+    def _free_idle(context: Context) -> None:
+        """Freeing waits for every kernel that may still read a table, so it is done seldom."""
+        with context.freeing:
+            idle = context.idle_tables[:]
+            if sum(max(size, _LEAST_TABLE_BYTES) for _, size in idle) > _MOST_IDLE_BYTES:
+                del context.idle_tables[: len(idle)]
+                for address, _ in idle:
+                    _checked(driver.cuMemFree(address))
+
+
 class _Step(NamedTuple):
     """One launch, in the form that the driver takes."""
 
@@ -120,6 +163,9 @@ class CudaLauncher:
         self._referenced: list[Any] = []
         with context.made_current():
             self._steps = [self._step(launch) for launch in schedule.launches]
+            self._tables = None
+            if contents := schedule.tables:
+                self._tables = context.captured_tables.get(contents) or _Tables(context, contents)
 
     def _step(self, launch: Launch) -> _Step:
         kernel = self._context.kernel(launch)
@@ -132,7 +178,7 @@ class CudaLauncher:
         return _Step(function, launch.groups, ctypes.addressof(table), arrays)
 
     def launch(self, stream: int, addresses: list[int], report: Report | None = None) -> None:
-        """Launch without waiting. `addresses` has one for each slot."""
+        """Launch without waiting. `addresses` has one for each slot but that of the tables."""
         if report:
             report.kernel = f"{self._schedule.name} on {self._context.name}"
             report.copied_bytes += self._schedule.copied_bytes
@@ -143,6 +189,11 @@ class CudaLauncher:
                 self.launch(stream, addresses)
         else:
             handle, pointers = _stream_handle(stream), self._pointers
+            if tables := self._tables:
+                if _checked(driver.cuStreamIsCapturing(handle)):
+                    kept = self._context.captured_tables
+                    tables = kept.setdefault(self._schedule.tables, tables)
+                addresses = [*addresses, tables.address]
             with self._launching:
                 for function, groups, table, arrays in self._steps:
                     for number, slot, offset in arrays:

@@ -29,11 +29,12 @@ class Host:
         self.launcher = lru_cache(partial(self.queue.device.launcher, clobbers=False))
 
     def fits(self, task: Task[Any]) -> bool:
-        """Whether the device has room for a task's operands and scratch."""
+        """Whether the device has room for a task's operands, scratch and tables."""
         sizes = [operand.nbytes for operand in task.operands]
         if max(sizes) > self.largest_buffer:
             return False
-        sizes += self.queue.device.schedule(task, layout.dense_layouts(task.operands)).scratch_bytes
+        schedule = self.queue.device.schedule(task, layout.dense_layouts(task.operands))
+        sizes += *schedule.scratch_bytes, len(schedule.tables)
         # A quarter of the memory is left for the driver and for other users of the device.
         return max(sizes) <= self.largest_buffer and sum(sizes) <= self.memory * 3 // 4
 

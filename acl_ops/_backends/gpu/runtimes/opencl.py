@@ -64,6 +64,8 @@ class OpenCLLauncher(NamedTuple):
 
     schedule: Schedule
     steps: tuple[_Step, ...]
+    #: The buffer of the schedule's tables, if it has any.
+    tables: Any
 
 
 class Device:
@@ -120,7 +122,11 @@ class Device:
             )
             for own, launch in zip(kernels, schedule.launches, strict=True)
         )
-        return OpenCLLauncher(schedule, steps)
+        flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
+        tables = (
+            cl.Buffer(self.context, flags, hostbuf=schedule.tables) if schedule.tables else None
+        )
+        return OpenCLLauncher(schedule, steps, tables)
 
     def _build(self, program: Specialisation) -> dict[str, _Kernels]:
         device = self.handle
@@ -178,13 +184,16 @@ class Queue:
         """Enqueue the launches, and return an event for each.
 
         The caller holds the device's `launching` lock. `offsets` are those of the operands' first
-        elements in `buffers`. The scratch buffers are appended to both lists.
+        elements in `buffers`. The scratch and the tables are appended to both lists.
         """
         for nbytes in launcher.schedule.scratch_bytes:
             # A pool would hand scratch out again while it is in use, which only order makes safe.
             buffers.append(
                 allocator(nbytes) if allocator and self.in_order else self.allocate(nbytes)
             )
+            offsets.append(0)
+        if launcher.tables is not None:
+            buffers.append(launcher.tables)
             offsets.append(0)
         for event in wait_for:
             # Another queue may hold its commands back for ever, unless it is flushed.

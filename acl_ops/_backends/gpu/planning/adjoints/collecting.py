@@ -19,9 +19,9 @@ from acl_ops._backends.gpu.planning.arrays.cell_rule import CellRule
 from acl_ops._backends.gpu.planning.arrays.kernel_args import KernelArgs
 from acl_ops._backends.gpu.planning.arrays.volume_programs import VolumeProgram
 from acl_ops._backends.gpu.planning.arrays.volumes import VolumeOperands, along_axes
-from acl_ops._backends.gpu.planning.correlate import in_sobel_order
 from acl_ops._backends.gpu.planning.reduce import pooling
 from acl_ops._backends.gpu.planning.reduce.accumulators import Accumulator
+from acl_ops._backends.gpu.planning.sobel import in_sobel_order
 from acl_ops._backends.gpu.views import PACK
 from acl_ops._core.footprints import Footprint
 from acl_ops._core.geometry import Window
