@@ -12,33 +12,43 @@ typedef struct { GLOBAL const Number *rows, *columns; } Weights;
 // The cells that a run's windows hold at CHUNK taps.
 #define CELLS ((RUN - 1) * STRIDE + CHUNK)
 
+// The terms of so many cells down a column, from the row `first` on.
+INLINE void load_terms(Term *terms, Source source, const Cursor column, const Index first,
+                       const Term outside, const KernelArgs *args) {
+    if (first < 0 || first + CELLS > ROW_AXIS.length) {
+        UNROLLED(i, CELLS) {
+            terms[i] = term_at(source, moved(column, first + i, 1, args), outside, args);
+        }
+        return;
+    }
+    // To move the array rather than the offset takes one instruction for each load instead of three.
+    Cursor cursor = moved_inside(column, first, 1, args);
+    source.values += (Long)cursor.offset * SOURCE_BYTES;
+    cursor.offset = 0;
+    UNROLLED(i, CELLS) {
+        terms[i] = term_at(source, cursor, outside, args);
+        source.values += (Long)args->x.cells[1] * SOURCE_BYTES;
+        cursor.mask_offset += args->x_mask.cells[1];
+    }
+}
+
 // Adds the terms of one column to the sums of the run that begins at the result `row`. `line` counts
 // the columns of a window. The run's windows overlap, so a cell is loaded once for each chunk.
 INLINE void add_column(Sums *sums, const Source source, const Cursor column, const Index row,
                        const Weights weights, const Index line, const Term outside,
                        const KernelArgs *args) {
-    const Index chunks = (ROW_AXIS.size + CHUNK - 1) / CHUNK;
-    GLOBAL const Number *next = weights.rows + line * chunks * CHUNK;
-    Index first = row * ROW_AXIS.stride - ROW_AXIS.before;
+    const Index chunks = IS_ONE_CHUNK ? 1 : (ROW_AXIS.size + CHUNK - 1) / CHUNK;
+    const Index first = row * (RUN > 1 ? STRIDE : ROW_AXIS.stride) - ROW_AXIS.before;
     ROLLED(chunk, chunks) {
-        Term terms[CELLS];
-        if (first >= 0 && first + CELLS <= ROW_AXIS.length) {
-            const Cursor top = moved_inside(column, first, 1, args);
-            UNROLLED(i, CELLS) {
-                terms[i] = term_at(source, moved_inside(top, i, 1, args), outside, args);
-            }
-        } else {
-            UNROLLED(i, CELLS) {
-                terms[i] = term_at(source, moved(column, first + i, 1, args), outside, args);
-            }
-        }
-        Number own[CHUNK];
-        UNROLLED(tap, CHUNK) own[tap] = next[tap];
         make_room(sums, CHUNK);
-        UNROLLED(tap, CHUNK) if (!HAS_ZEROS || own[tap] != 0) {
-            UNROLLED(nth, RUN) add(sums, nth, own[tap], terms[nth * STRIDE + tap]);
+        Term terms[CELLS];
+        load_terms(terms, source, column, first + chunk * CHUNK, outside, args);
+        GLOBAL const Number *own = weights.rows + (line * chunks + chunk) * CHUNK;
+        Number factors[CHUNK];
+        UNROLLED(tap, CHUNK) factors[tap] = own[tap];
+        UNROLLED(tap, CHUNK) if (!HAS_ZEROS || factors[tap] != 0) {
+            UNROLLED(nth, RUN) add(sums, nth, factors[tap], terms[nth * STRIDE + tap]);
         }
-        first += CHUNK, next += CHUNK;
     }
 }
 

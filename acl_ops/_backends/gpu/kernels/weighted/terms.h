@@ -10,6 +10,7 @@ typedef VALUE(WORK) Number;
 #define PARTS (PAIRS ? 2 : 1)
 #define SHARE (PARTS - 1)
 typedef struct { Number parts[PARTS]; } Term;
+#define SOURCE_BYTES (READS_PAIRS ? (int)sizeof(Term) : SIZE(X))
 
 INLINE Term unpacked_term(const uint *words) {
     Term term;
@@ -117,19 +118,23 @@ INLINE void store_pair(const Targets targets, const Dims5 at, Term pair, const b
 
 // Stores the run that begins at `at`, as far as the middle axis goes. Here it is along that axis
 // that WIDTH results make a pack, and then there is no mask.
-INLINE void store_run(const Source source, const Targets targets, Dims5 at, const Sums *sums,
+INLINE void store_run(const Source source, Targets targets, Dims5 at, const Sums *sums,
                       const KernelArgs *args) {
-    const Index first = at.cells[1];
+    // Results are stored by their place in the run, which spares each the sum over five axes.
+    targets.values += (Long)offset_of(at, args->y) * (WRITES_PAIRS ? (int)sizeof(Term) : SIZE(Y));
+    if (MASKED) targets.mask += offset_of(at, args->y_mask);
+    const Index left = ROW_AXIS.outputs - at.cells[1];
     Result results[RUN];
-    UNROLLED(nth, RUN) if (first + nth / WIDTH * WIDTH < ROW_AXIS.outputs) {
-        at.cells[1] = first + nth;
+    UNROLLED(nth, RUN) {
+        const int first = nth / WIDTH * WIDTH;
+        const Dims5 place = {0, {0, first, 0}, 0};
         const bool is_kept_missing = stays_missing(source, at, args);
+        ++at.cells[1];
         if (WRITES_PAIRS) {
-            store_pair(targets, at, sum_of(sums, nth), is_kept_missing, args);
+            if (first < left) store_pair(targets, place, sum_of(sums, nth), is_kept_missing, args);
         } else {
             results[nth] = result_of(sum_of(sums, nth), is_kept_missing, args);
-            at.cells[1] -= nth % WIDTH;
-            if (nth % WIDTH == WIDTH - 1) store(targets, at, results + nth / WIDTH * WIDTH, args);
+            if (first < left && nth == first + WIDTH - 1) store(targets, place, results + first, args);
         }
     }
 }

@@ -112,6 +112,7 @@ def _pass_of(factor: _Factor, along: int, operands: VolumeOperands, terms: Terms
     table = np.pad(lines, [(0, 0), (0, 0), (0, -window.size % chunk)])
     defines: Defines = {
         "CHUNK": chunk,
+        "IS_ONE_CHUNK": is_large and window.size == chunk,
         "STRIDE": window.stride if run > 1 else 1,
         "HAS_ZEROS": not (is_large and _has_no_zero(table, terms)),
         "COMPENSATES": not is_large or factor.weights.size > BLOCK,

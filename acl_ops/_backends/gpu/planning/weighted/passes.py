@@ -153,6 +153,10 @@ def _launch(
 
     files = "weighted/terms.h", f"weighted/{each.name}.h", f"weighted/{kernel}.cl"
     known = volume_programs.layout_fields(operands) | volume_programs.rule_fields(rule)
+    if not strip and volume_programs.is_large(operands):
+        # Without the loops over the other axes, a thread needs far fewer registers.
+        single = (k for k in (0, 2) if operands.windows[k].size == 1)
+        known |= {f"axes[{k}].window.size": 1 for k in single}
     program = VolumeProgram(each.name, files, defines, wide).knowing(known)
     tables = [table_start(builder, table, terms.work, wide) for table in each.tables]
     volume_programs.launch(builder, program, kernel, operands, parameters, threads, tables)
