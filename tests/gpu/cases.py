@@ -6,23 +6,27 @@ import numpy as np
 import pytest
 import reference
 import samples
-from compare import assert_equal, assert_matches_reference, assert_pooled
+from compare import assert_equal, assert_matches_reference, assert_pooled, reference_of
 from internals import gradient_tasks, task_for
 from operators.test_backward import check_gradient
 
 from acl_ops import (
+    adaptive_pool,
     closing,
+    correlate,
     dilate,
     dilate3x3,
     erode,
     erode3x3,
     floor,
+    gaussian,
     logical_or,
     magnitude_phase,
     opening,
     pool1d,
     pool2d,
     pool3d,
+    resize,
     sobel3x3,
 )
 from acl_ops._core.geometry import Border
@@ -81,6 +85,21 @@ class RasterCase(Case):
         return [x]
 
 
+class WeightedCase(Case):
+    """Its input is finite, apart from clusters and lone cells of `nodata`."""
+
+    @property
+    def family(self):
+        return self.kernel, "nodata" in self.options
+
+    def inputs(self):
+        (shape,) = self.shapes
+        x = samples.values(shape, self.dtype, style="plain")
+        if "nodata" in self.options:
+            x[holes_for(shape, np.random.default_rng(1))] = self.options["nodata"]
+        return [x]
+
+
 class GradientCase(RasterCase):
     """Its `kernel` is one of those of either half of the gradient. Its cells have many ties."""
 
@@ -107,10 +126,10 @@ class GradientCase(RasterCase):
         check_gradient(target, self.function, x, slopes, expected, **self.options)
 
 
-def correlation_task(x, filters, padding, border=("constant", 0), dtype=None, **options):
-    """Each of the `filters` is a list of arrays of weights. The axes are by default the last."""
+def correlation_task(x, factors, padding, border=("constant", 0), dtype=None, **options):
+    """The `factors` are arrays of weights. The axes are by default the last."""
     op = Correlate(
-        filters=tuple(tuple(map(weights_of, factors)) for factors in filters),
+        filters=(tuple(map(weights_of, factors)),),
         padding=tuple(padding),
         border=Border(*border),
         dtype=dtype or x.dtype.name,
@@ -145,7 +164,7 @@ def masked_task(function, x, **options):
 
 
 def check_masked(target, function, x, mask, **options):
-    expected, expected_mask = getattr(reference, function.__name__)(x, mask=mask, **options)
+    expected, expected_mask = reference_of(function)(x, mask=mask, **options)
     values, *indices, missing = run_task(target, masked_task(function, x, **options), x, mask)
     assert_equal(missing, expected_mask)
     if "footprint" in options:  # Its reference has no filler.
@@ -166,6 +185,18 @@ def pool(kernel, dtype, /, shape, size, stride=None, padding=0, **options):
 def raster(kernel, function, dtype, /, shape, window, **options):
     name = "kernel_size" if function in (pool1d, pool2d, pool3d) else "footprint"
     return RasterCase(kernel, function, dtype, [shape], {name: window} | options)
+
+
+def weighted(kernel, function, dtype, /, shape, option, **options):
+    name = {correlate: "weights", gaussian: "sigma"}.get(function, "size")
+    return WeightedCase(kernel, function, dtype, [shape], {name: option} | options)
+
+
+def weights(*shape):
+    """Weights that are no outer product. One is zero if there are many."""
+    cells = np.random.default_rng(3).uniform(0.1, 1, shape)
+    cells.flat[20:21] = 0
+    return cells
 
 
 def gradient(kernel, function, shape, window, /, dtype="float32", **options):
@@ -331,6 +362,61 @@ CASES += [
     # What the tuned kernels take of these: one axis, narrow sums, and the passes of a box.
     raster("packed", pool1d, "int8", (5, 32), 2, mode="sum", dtype="int16"),
     raster("packed", opening, "uint8", (9, 48), 3),
+]
+
+HWC = {"axes": (0, 1)}
+CUBIC = {"method": "cubic"}
+
+FILTER_CASES = [
+    # Two axes in one launch: several strips to a row, several to a group, and some channels.
+    weighted("filter_strips", gaussian, "float32", (35, 270), 1),
+    weighted("filter_strips", gaussian, "float64", (7, 19, 9), (2, 5), order=1, border="wrap"),
+    weighted("filter_strips", gaussian, "uint8", (21, 30, 3), 1, stride=2, dtype="uint8", **HWC),
+    weighted("filter_strips", gaussian, "float16", (9, 12, 37), 0.5, border="mirror", **HWC),
+    # Dense weights, lines along each axis, and a stride at which windows share nothing.
+    weighted("filter_runs", correlate, "float32", (37, 20), weights(7, 5), border="reflect"),
+    weighted("filter_runs", correlate, "int16", (5, 6, 7), weights(2, 3, 4), dtype="int16"),
+    weighted("filter_runs", correlate, "float32", (3, 64), weights(70), border="constant", cval=2),
+    weighted("filter_runs", gaussian, "uint8", (45, 5), 3, axes=0, border="valid"),
+    weighted("filter_runs", correlate, "float32", (20, 23), weights(3, 3), stride=7),
+    # Pairs: in one launch, through scratch, and after a pass that only makes a border.
+    weighted("filter_strips", gaussian, "uint16", (19, 40), 1, nodata=0, dtype="uint16"),
+    weighted("filter_strips", gaussian, "float64", (5, 9, 11), (1, 1, 1), nodata=-1, **KEEP),
+    weighted("filter_strips", gaussian, "float32", (6, 9, 11), (0.3,) * 3, order=1, nodata=np.nan),
+    weighted(
+        "filter_runs",
+        correlate,
+        "float32",
+        (9, 14),
+        weights(3, 4),
+        normalize=True,
+        border=(None, "wrap"),
+        nodata=np.nan,
+        **KEEP,
+    ),
+]
+
+RESAMPLING_CASES = [
+    # Two axes in one launch,
+    weighted("tables_strips", resize, "float32", (19, 300), (11, 190)),
+    weighted("tables_strips", resize, "uint8", (9, 50, 3), (20, 99), dtype="uint8", **CUBIC, **HWC),
+    weighted("tables_strips", adaptive_pool, "float16", (13, 28, 28), 6),
+    weighted("tables_strips", resize, "float64", (7, 9, 11), (5, 12), nodata=-1, **HWC),
+    # one axis, wide tables in blocks, and copies.
+    weighted("tables_runs", resize, "float32", (3, 21), 64, axes=1),
+    weighted("tables_runs", resize, "int32", (30, 5), 19, axes=0, **CUBIC),
+    weighted("tables_runs", resize, "float32", (70, 1100), (2, 1), method="area"),
+    weighted("tables_runs", resize, "float32", (9, 200), (20, 3), nodata=np.nan),
+    weighted("gather", resize, "float64", (2, 9, 14), (21, 5), method="nearest"),
+    weighted("gather", resize, "bool", (9, 4), 13, method="nearest", axes=0),
+]
+
+CASES += FILTER_CASES + RESAMPLING_CASES
+LARGE_CASES += FILTER_CASES
+MASKED_CASES += [
+    weighted("filter_strips", gaussian, "float32", (4, 19, 21), (0.5, 1, 1), **KEEP),
+    weighted("filter_runs", correlate, "float32", (19, 21), weights(2, 2)),
+    weighted("tables_strips", resize, "float32", (19, 21), (9, 30)),
 ]
 
 #: More chords than a launch has room for, in few enough cells for indices of one byte.

@@ -1,5 +1,6 @@
 """What CuPy arrays and PyTorch tensors need of the CUDA back end. These tests need a GPU."""
 
+import gc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -105,6 +106,45 @@ def test_a_warm_training_step_can_be_captured_in_a_graph(torch, call):
         placeholder.detach().copy_(x)
     graph.replay()
     torch.testing.assert_close(slopes, expected, rtol=1e-4, atol=1e-3)
+
+
+def test_a_graph_keeps_the_weights_that_it_captured(torch, monkeypatch):
+    from acl_ops._backends.gpu.runtimes import cuda
+
+    monkeypatch.setattr(cuda, "_MOST_IDLE_BYTES", 0)
+    x = torch.rand(40, 50, device="cuda")
+    expected = acl_ops.resize(acl_ops.gaussian(x, 1.25), 33)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        result = acl_ops.resize(acl_ops.gaussian(x, 1.25), 33)
+    for sigma in 1.3, 1.35, 1.4:
+        forget_prepared_calls()
+        gc.collect()
+        acl_ops.resize(acl_ops.gaussian(x, sigma), round(25 * sigma))
+    graph.replay()
+    assert torch.equal(result, expected)
+
+
+def test_new_weights_can_reach_the_device_during_a_capture(torch):
+    x = torch.rand(40, 50, device="cuda")
+    acl_ops.gaussian(x, 1)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        result = acl_ops.gaussian(x, 1.111)
+    graph.replay()
+    torch.testing.assert_close(result, acl_ops.gaussian(x, 1.111, backend="array_api"))
+
+
+def test_weights_that_one_stream_brought_serve_another(torch):
+    x = torch.rand(40, 50, device="cuda")
+    expected = acl_ops.gaussian(x, 1.222, backend="array_api")
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(10**8)
+        acl_ops.gaussian(x, 1.222)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.testing.assert_close(acl_ops.gaussian(x, 1.222), expected)
+    torch.cuda.synchronize()
 
 
 def test_threads_that_have_never_called_cuda(cuda_target):

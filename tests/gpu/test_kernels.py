@@ -63,7 +63,7 @@ def test_gradients_with_64_bit_indices(gpu_target, case, replanned, monkeypatch)
 @pytest.mark.unthinned
 def test_a_weight_of_zero_ignores_its_cell(gpu_target):
     x = np.float32([[1, np.inf, 2, np.nan, 4]])
-    task = correlation_task(x, [[[[1, 0, 2]], [[3]]]], [(0, 0), (1, 1)], ("wrap", None))
+    task = correlation_task(x, [[[1, 0, 2]], [[3]]], [(0, 0), (1, 1)], ("wrap", None))
     (actual,) = run_task(gpu_target, task, x)
     assert_equal(actual, np.float32([[np.inf, 15, np.nan, 30, np.nan]]))
 

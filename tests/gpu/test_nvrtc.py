@@ -9,7 +9,6 @@ from gpu.cases import (
     LARGE_CASES,
     LARGE_GRADIENT_CASES,
     MASKED_CASES,
-    correlation_task,
     masked_task,
     rasters_slow,
 )
@@ -84,11 +83,6 @@ def test_each_gradient_compiles(case, monkeypatch):
         monkeypatch.setattr(volume_programs, "_LARGE_INPUT", 0)
     for task in case.tasks():
         assert_compile(launches_for(task), 90)
-
-
-def test_any_weights_compile():
-    task = correlation_task(np.zeros((9, 9), np.float16), [[np.eye(3)]], [(1, 1), (1, 1)])
-    assert_compile(launches_for(task), 90)
 
 
 @pytest.mark.parametrize("order", [(0, 1, 2, 3), (0, 2, 3, 1)], ids=["first", "last"])

@@ -9,7 +9,7 @@ import pytest
 import reference
 import samples
 from calls import CALLS
-from compare import assert_equal, assert_pooled
+from compare import assert_equal, assert_matches_reference, assert_pooled
 from gpu.cases import FILTER, KEEP, ball, check_masked, holes_for
 from internals import forget_prepared_calls, gradient_tasks, task_for
 from targets.base import missing
@@ -72,6 +72,23 @@ def test_pieces_give_the_result_of_the_whole(host, monkeypatch, call, shares_mem
     shrink(host, monkeypatch, 8000 if call.name == "wide" else 2000)
     monkeypatch.setattr(host, "shares_memory", shares_memory)
     np.testing.assert_allclose(call(*inputs, backend="opencl"), whole, rtol=1e-5, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("function", "options"),
+    [
+        (acl_ops.gaussian, {"sigma": 1, "border": "wrap", "stride": 2}),
+        (acl_ops.gaussian, {"sigma": 0.7, "nodata": -1, **KEEP}),
+        (acl_ops.resize, {"size": (40, 150), "method": "cubic"}),
+        (acl_ops.resize, {"size": (99, 31), "method": "nearest"}),
+    ],
+    ids=["strided", "holes", "cubic", "nearest"],
+)
+def test_weights_and_tables_in_pieces(host, monkeypatch, function, options):
+    x = samples.values((61, 67), "float32", style="plain")
+    x[holes_for(x.shape, np.random.default_rng(1))] = -1
+    shrink(host, monkeypatch, 3000)
+    assert_matches_reference(ON_HOST, ON_HOST.call(function, x, **options), function, x, **options)
 
 
 @pytest.mark.parametrize(
