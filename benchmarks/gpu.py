@@ -79,10 +79,11 @@ def ours(function: Callable[..., Any], given: list[Any], queue: Any) -> dict[str
 
 
 def peers(case: Case, tensors: list[Any]) -> dict[str, Contender]:
-    torch.compiler.reset()
     found = {}
     if case.torch:
         found["PyTorch"] = in_cuda(case.torch, tensors)
+    if case.torch and case.compiles:
+        torch.compiler.reset()
         found["torch.compile"] = in_cuda(torch.compile(case.torch, dynamic=False), tensors)
     if case.cupy:
         found["CuPy"] = in_cuda(case.cupy, [cupy.from_dlpack(x) for x in tensors])

@@ -30,6 +30,8 @@ class Case(NamedTuple):
     unfused: Function | None = None
     #: Whether `ours` calls `astype`, which tensors lack, and so takes CuPy's arrays.
     casts: bool = False
+    #: Whether `torch.compile` is a peer too, if `torch` is.
+    compiles: bool = True
     #: The largest difference from the first peer's result that counts as agreement.
     tolerance: float = 0
     #: The share of cells that may differ by more.
