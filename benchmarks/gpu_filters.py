@@ -102,6 +102,10 @@ def plain_cases() -> list[Case]:
     ]
 
 
+def holed_cases() -> list[Case]:
+    return [*map(gaussian, (1, 2, 8)), volume_gaussian(2), resize(1333)]
+
+
 def with_holes(case: Case) -> dict[str, float]:
     """Times of a case as it is, and with a tenth of its cells missing."""
     x = gpu.random_tensor(case.shapes[0], case.dtype)
@@ -187,9 +191,8 @@ def main(wanted: list[str]) -> None:
         peer = "CuPy" if case.cupy else "PyTorch"
         cells = (f"{times[name]:.0f}" for name in (*gpu.OURS, "copy"))
         gpu.print_row(case.name, *cells, f"{peer} {times[peer]:.0f}", gpu.ratios(times)[0])
-    holed = [*map(gaussian, (1, 2, 8)), volume_gaussian(2), resize(1333)]
     for title, columns, cases, measure in (
-        ("holes", ("plain", "holes"), holed, with_holes),
+        ("holes", ("plain", "holes"), holed_cases(), with_holes),
         ("training", ("CUDA", "PyTorch"), training_cases(), trained),
     ):
         for case in table(title, columns, cases):

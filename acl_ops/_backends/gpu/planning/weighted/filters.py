@@ -11,7 +11,13 @@ from acl_ops._backends.gpu.codegen.programs import Defines
 from acl_ops._backends.gpu.planning.arrays import volume_programs
 from acl_ops._backends.gpu.planning.arrays.volumes import VolumeOperands, along_axes
 from acl_ops._backends.gpu.planning.weighted import strips
-from acl_ops._backends.gpu.planning.weighted.passes import BLOCK, Pass, Terms, with_run_in_middle
+from acl_ops._backends.gpu.planning.weighted.passes import (
+    BLOCK,
+    RUN_BYTES,
+    Pass,
+    Terms,
+    with_run_in_middle,
+)
 from acl_ops._backends.gpu.planning.weighted.strips import Strip
 from acl_ops._core.geometry import Window
 from acl_ops._core.pipeline.correlate import Correlate
@@ -19,9 +25,6 @@ from acl_ops._core.task import Task
 
 _Floats: TypeAlias = NDArray[np.float64]
 
-#: The bytes of a thread's sums. A longer run loads fewer cells twice, but leaves room for fewer
-#: threads: a work group's strips take 16 kB of local memory at this length.
-_RUN_BYTES = 64
 #: The run along the fastest axis. Neighbouring threads lie that far apart, so their loads touch as
 #: many lines of the cache. It is also the run of a small input, which needs many threads.
 _SHORT_RUN = 4
@@ -104,7 +107,7 @@ def _pass_of(factor: _Factor, along: int, operands: VolumeOperands, terms: Terms
     if window.stride > _LONGEST_SHARED_STRIDE:
         run = 1
     elif is_large and not operands.is_fastest(along):
-        run = _run_for(window, _RUN_BYTES // terms.itemsize)
+        run = _run_for(window, RUN_BYTES // terms.itemsize)
     else:
         run = _SHORT_RUN
     chunk = _chunk_for(window.size, run) if is_large else _COMMON_CHUNK

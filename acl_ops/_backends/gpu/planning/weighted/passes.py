@@ -20,6 +20,9 @@ from acl_ops._core.geometry import Window
 
 #: The most terms that are added one after the other, which keeps a sum's error within a few eps.
 BLOCK = 32
+#: The most bytes of a thread's sums. A longer run loads fewer cells twice, but leaves room for
+#: fewer threads: a work group's strips take 16 kB of local memory at this length.
+RUN_BYTES = 64
 
 
 class Terms(NamedTuple):

@@ -14,7 +14,7 @@ from acl_ops._backends.gpu.planning.arrays.kernel_args import PlainParameters
 from acl_ops._backends.gpu.planning.arrays.volume_programs import VolumeProgram
 from acl_ops._backends.gpu.planning.arrays.volumes import VolumeOperands
 from acl_ops._backends.gpu.planning.weighted import passes, strips
-from acl_ops._backends.gpu.planning.weighted.passes import BLOCK, Pass, Terms
+from acl_ops._backends.gpu.planning.weighted.passes import BLOCK, RUN_BYTES, Pass, Terms
 from acl_ops._core.geometry import Window
 from acl_ops._core.pipeline.resample import Gather, Resample, Spaced
 from acl_ops._core.spacing import Table
@@ -40,14 +40,13 @@ def passes_of(
     """`numbers` are the positions of the volume's axes among the task's, or -1."""
     tables = _tables_of(task, numbers)
     lengths = {k: task.windows[numbers[k]].length for k in tables}
-    # Pairs of doubles would take all the local memory that a device must have.
-    run = _RUN // 2 if terms.itemsize > 8 else _RUN
     if [*tables] == [1, 2] and all(table.weights.shape[1] <= BLOCK for table in tables.values()):
         columns = tables[2]
         strip = strips.strip_for(
             operands, len(columns.first), lambda width: _span_of(columns, width), group
         )
         if strip:
+            run = _run_for(tables[1], _RUN, terms)
             windows = {k: _window_of(table, lengths[k]) for k, table in tables.items()}
             arrays = *_arrays_of(tables[1], run), *_arrays_of(columns, run)
             yield Pass("tables", windows, 1, run, arrays, _DEFINES, strip)
@@ -55,10 +54,9 @@ def passes_of(
     # The array between the axes is smallest if the one that shrinks most comes first.
     for k in sorted(tables, key=lambda k: len(tables[k].first) / lengths[k]):
         for table, window in _in_blocks(tables[k], lengths[k], operands.is_fastest(k)):
-            grows = window.outputs >= window.length
-            own = run if not operands.is_fastest(k) else _RUN_IN_ROW if grows else 1
-            own = own if window.outputs >= own else 1
-            yield Pass("tables", {k: window}, k, own, _arrays_of(table, own), _DEFINES)
+            in_row = _RUN_IN_ROW if window.outputs >= window.length else 1
+            run = _run_for(table, in_row if operands.is_fastest(k) else _RUN, terms)
+            yield Pass("tables", {k: window}, k, run, _arrays_of(table, run), _DEFINES)
 
 
 def gather(builder: Builder, task: Task[Gather], operands: VolumeOperands) -> None:
@@ -81,6 +79,12 @@ def _tables_of(task: Task[Any], numbers: tuple[int, ...]) -> dict[int, Table]:
     op: Spaced = task.op
     used = ((k, number) for k, number in enumerate(numbers) if number >= 0)
     return {k: op.spacings[n].table(task.windows[n].length) for k, n in used}
+
+
+def _run_for(table: Table, longest: int, terms: Terms) -> int:
+    """A power of two, which is short if there are few results or their sums are large."""
+    covering: int = 1 << (len(table.first) - 1).bit_length()
+    return min(longest, RUN_BYTES // terms.itemsize, covering)
 
 
 def _window_of(table: Table, length: int, step: int = 1) -> Window:

@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 from acl_ops._backends.gpu.planning.arrays.volumes import VolumeOperands
 
-#: The channels of a strip that cannot take them all. Eight floats fill a sector of memory.
+#: The channels of a strip that cannot take them all, best first. Eight floats fill a sector.
 _DEPTHS = (32, 16, 8)
 #: A strip's width is a multiple of this where it can be, so that no two strips write to one sector.
 _ALIGNED_WIDTH = 8
+#: Each strip sums the columns that it shares with its neighbours. To sum every column so many
+#: times takes as long as a second pass.
+_MOST_REPEATS = 2
 
 
 class Strip(NamedTuple):
@@ -33,16 +36,15 @@ def strip_for(
     `span_of` gives the most cells that a strip of some width reads, among `outputs` columns.
     """
     channels = operands.inner if operands.channels else 1
-    depths = {min(depth, channels) for depth in _DEPTHS}
-    found = (_widest(outputs, span_of, group // depth, depth) for depth in sorted(depths))
+    depths = dict.fromkeys(min(depth, channels) for depth in _DEPTHS)
+    found = (_widest(outputs, span_of, group // depth, depth) for depth in depths)
 
     def threads_taken(strip: Strip) -> float:
         count = -(-outputs // strip.width) * -(-channels // strip.depth)
         return count * group / (group // strip.threads)
 
     best = min(filter(None, found), key=threads_taken, default=None)
-    # Each strip sums the columns that it shares with others. Twice the work costs a second pass.
-    if best is None or outputs / best.width * best.span > 2 * span_of(outputs):
+    if best is None or outputs / best.width * best.span > _MOST_REPEATS * span_of(outputs):
         return None
     return best
 
