@@ -21,7 +21,7 @@ INLINE void load_terms(Term *terms, Source source, const Cursor column, const In
         }
         return;
     }
-    // To move the array rather than the offset takes one instruction for each load instead of three.
+    // Moving the array rather than the offset takes one instruction for each load, not three.
     Cursor cursor = moved_inside(column, first, 1, args);
     source.values += (Long)cursor.offset * SOURCE_BYTES;
     cursor.offset = 0;
@@ -32,8 +32,8 @@ INLINE void load_terms(Term *terms, Source source, const Cursor column, const In
     }
 }
 
-// Adds the terms of one column to the sums of the run that begins at the result `row`. `line` counts
-// the columns of a window. The run's windows overlap, so a cell is loaded once for each chunk.
+// Adds the terms of one column to the sums of the run that begins at the result `row`. `line` is the
+// column's number in a window. The run's windows overlap, so a cell is loaded once for each chunk.
 INLINE void add_column(Sums *sums, const Source source, const Cursor column, const Index row,
                        const Weights weights, const Index line, const Term outside,
                        const KernelArgs *args) {

@@ -1,8 +1,8 @@
 // The terms of weighted sums: how they are read, added up and stored.
 //
-// Where cells can be missing a term is a *pair*: the cell or else 0, and its share. If missing cells
-// are skipped, the share is 1 for a valid cell and 0 for another, and its sum is the divisor. If
-// they spread, it is 0 or NaN. Between passes, a share's sign says that a result's own cell was
+// Where cells can be missing, a term is a *pair*: the cell or else 0, and its share. If missing
+// cells are skipped, the share is 1 for a valid cell and 0 for another, and its sum is the divisor.
+// If they spread, it is 0 or NaN. Between passes, a share's sign says that a result's own cell was
 // missing.
 
 typedef VALUE(WORK) Number;
@@ -134,7 +134,8 @@ INLINE void store_run(const Source source, Targets targets, Dims5 at, const Sums
             if (first < left) store_pair(targets, place, sum_of(sums, nth), is_kept_missing, args);
         } else {
             results[nth] = result_of(sum_of(sums, nth), is_kept_missing, args);
-            if (first < left && nth == first + WIDTH - 1) store(targets, place, results + first, args);
+            const bool ends_pack = nth == first + WIDTH - 1;
+            if (first < left && ends_pack) store(targets, place, results + first, args);
         }
     }
 }
