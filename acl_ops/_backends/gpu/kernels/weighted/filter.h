@@ -32,8 +32,8 @@ INLINE void load_terms(Term *terms, Source source, const Cursor column, const In
     }
 }
 
-// Adds the terms of one column to the sums of the run that begins at the result `row`. `line` is the
-// column's number in a window. The run's windows overlap, so a cell is loaded once for each chunk.
+// Adds the terms of one column to the sums of the run that begins at the result `row`. `line` is
+// its number in a window. A cell is loaded once for each chunk, however many windows hold it.
 INLINE void add_column(Sums *sums, const Source source, const Cursor column, const Index row,
                        const Weights weights, const Index line, const Term outside,
                        const KernelArgs *args) {
