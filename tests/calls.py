@@ -27,6 +27,15 @@ def _call(name, function, *dtypes, **options):
 _HALVING = {"kernel_size": 3, "stride": 2, "padding": 1}
 FILTER = {"stride": 1, "padding": "same"}
 DISK = [[0, 1, 1, 1, 0], *[[1] * 5] * 3, [0, 1, 1, 1, 0]]
+SKEWED = [[1, 0, -2], [3, 5, 1]]
+
+#: The calls that need a cell along each axis, since their results have a size of their own.
+RESAMPLING = [
+    _call("shrink", acl_ops.resize, "uint8", size=(5, 7), dtype="uint8"),
+    _call("enlarge", acl_ops.resize, "float32", size=(23, 70), method="cubic"),
+    _call("nearest", acl_ops.resize, "int16", size=(4, 45), method="nearest"),
+    _call("adaptive", acl_ops.adaptive_pool, "float32", size=(5, 4)),
+]
 
 CALLS = [
     _call("floor", acl_ops.floor, "float32"),
@@ -46,6 +55,9 @@ CALLS = [
     _call("sobel", acl_ops.sobel3x3, "uint8", border="mirror"),
     _call("polar", acl_ops.magnitude_phase, "float32", "float32"),
     _call("codes", acl_ops.magnitude_phase, "int16", "int16", fixed_point=True),
+    _call("gaussian", acl_ops.gaussian, "float32", sigma=0.8),
+    _call("weights", acl_ops.correlate, "uint8", weights=SKEWED, stride=(1, 2), border="mirror"),
+    *RESAMPLING,
 ]
 
 #: The same for the CPU's chains, which read some tiles in place and stage the others.
@@ -60,6 +72,7 @@ CHAINS = [
     _call("std", acl_ops.pool2d, "float32", kernel_size=3, stride=2, mode="std"),
     _call("disk", acl_ops.dilate, "uint8", footprint=DISK),
     _call("holed sobel", acl_ops.sobel3x3, "float32", nodata=1, border="valid"),
+    _call("pyramid", acl_ops.gaussian, "uint8", sigma=1, stride=2, dtype="uint8"),
 ]
 
 
@@ -94,6 +107,11 @@ DIFFERENTIABLE = [
     _call("mirrored sobel", acl_ops.sobel3x3, "float32", border="mirror"),
     _call("polar", acl_ops.magnitude_phase, "float32", "float32", degrees=True),
     _call("l1", acl_ops.magnitude, "float32", "float32", norm="l1"),
+    _call("gaussian", acl_ops.gaussian, "float32", sigma=(0.5, 0.8), stride=(2, 1)),
+    _call("weights", acl_ops.correlate, "float32", weights=SKEWED, border="constant", cval=1),
+    _call("linear", acl_ops.resize, "float32", size=(5, 17)),
+    _call("nearest", acl_ops.resize, "float32", size=(17, 5), method="nearest"),
+    _call("adaptive avg", acl_ops.adaptive_pool, "float32", size=(3, 4)),
 ]
 
 #: Each way to a gradient and to a graph with holes, borders, footprints and other axes. Cells
@@ -118,4 +136,12 @@ RASTER = [
     _call("even box", acl_ops.closing, "float32", footprint=2, iterations=2, border="valid"),
     _call("torus", acl_ops.erode3x3, "float32", footprint="cross", iterations=3, border="wrap"),
     _call("holed sobel", acl_ops.sobel3x3, "float32", nodata=1, border="wrap"),
+    _call("filled", acl_ops.gaussian, "float32", sigma=0.5, nodata=1, border=(None, "wrap")),
+    _call("holed slope", acl_ops.gaussian, "float32", sigma=(0, 0.4), order=1, nodata=1),
+    _call("holed area", acl_ops.resize, "float32", size=(2, 5, 9), method="area", nodata=1),
+    _call("cubic", acl_ops.resize, "float32", size=(19, 5), method="cubic", antialias=False),
+    _call(
+        "adaptive max", acl_ops.adaptive_pool, "float32", size=3, mode="max", return_indices=True
+    ),
+    _call("holed adaptive", acl_ops.adaptive_pool, "float32", size=(5, 3), mode="min", nodata=1),
 ]

@@ -83,7 +83,7 @@ class Window(NamedTuple):
 
     @property
     def is_symbolic(self) -> bool:
-        return not isinstance(self.length, int)
+        return not (isinstance(self.length, int) and isinstance(self.outputs, int))
 
     @property
     def is_padded(self) -> bool:
@@ -99,6 +99,17 @@ class Window(NamedTuple):
     def most_holders(self) -> int:
         """How many windows can hold one cell."""
         return min(self.size, -(-self.span // self.stride))
+
+    @property
+    def centres(self) -> tuple[int, int, int]:
+        """The first window's centre, the step to the next, and a cell, all on a finer scale.
+
+        The centre of the input's first cell is at 0.
+        """
+        if self.spacing:
+            (first, cell), (second, _) = (self.spacing.centres(self.length, o) for o in (0, 1))
+            return first, second - first, cell
+        return 2 * self.start(0) + self.span - 1, 2 * self.stride, 2
 
     def extent(self, padded: bool) -> range:
         """The input's cells, or those and the padding."""

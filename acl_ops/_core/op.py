@@ -216,7 +216,7 @@ class Summary(Op):
             raise ValueError(
                 "keep_missing=True needs a result of x's shape, but the windows take lengths "
                 f"{[w.length for w in windows]} to {[w.outputs for w in windows]}; "
-                "use stride=1 and padding='same', or a border other than 'valid'"
+                "use stride=1, with padding='same' in pooling or else a border other than 'valid'"
             )
         can_mark = self.masked or outputs[0].dtype in dtypes.FLOATS or self.holes.nodata is not None
         if self.least_count > 1 and not can_mark:

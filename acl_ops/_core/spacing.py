@@ -3,13 +3,17 @@
 from collections.abc import Callable
 from functools import lru_cache
 from math import gcd
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 _Integers: TypeAlias = NDArray[np.int64]
 _Floats: TypeAlias = NDArray[np.float64]
+#: A number, or an array of any library. Graphs for several lengths compute their own tables.
+_Numbers: TypeAlias = Any
+#: Turns whole numbers into floats.
+_Real: TypeAlias = Callable[[_Numbers], _Numbers]
 
 #: The slope of a cubic at distance 1: Pillow's with antialiasing, and OpenCV's without.
 _CUBIC_SLOPES = {True: -0.5, False: -0.75}
@@ -17,6 +21,8 @@ _CUBIC_SLOPES = {True: -0.5, False: -0.75}
 _RADII = {"linear": 1, "cubic": 2}
 #: Crops have far fewer lengths than shapes, so the tables of so many short axes are kept.
 _KEPT_TABLES, _LONGEST_KEPT = 256, 1 << 12
+#: Working out a table takes a dozen temporaries of its size, so a long one is made in parts.
+_MOST_ROWS_AT_ONCE = 1 << 13
 
 
 class Table(NamedTuple):
@@ -72,9 +78,65 @@ class Spacing(NamedTuple):
     def cells(self, length: int, outputs: range) -> range:
         """The cells that some outputs read."""
         whole, offset, own = self.part or Part(length, 0, range(self.size))
-        first, stop = _reach(self, whole, np.array([own[outputs[0]], own[outputs[-1]]]))
+        first, stop = self.reach(whole, np.array([own[outputs[0]], own[outputs[-1]]]))
         start = min(max(int(first[0]), 0), whole - 1)
         return range(start - offset, min(max(int(stop[1]), 1), whole) - offset)
+
+    def most_taps(self, length: int) -> int:
+        """A bound on the cells in an output's `reach`, found without comparing the length."""
+        if self.method not in _RADII:
+            return length // self.size + 2
+        return 2 * _RADII[self.method] * (length // self.size + 1 if self.antialias else 1)
+
+    def centres(self, length: _Numbers, outputs: _Numbers) -> tuple[_Numbers, _Numbers]:
+        """How far the outputs' centres are from the first cell's, and the length of a cell.
+
+        Both are whole numbers on a finer scale, so that a weight which should be zero is just that.
+        """
+        if self.align_corners:
+            return outputs * (length - 1), _larger(self.size - 1, 1)
+        return (2 * outputs + 1) * length - self.size, 2 * self.size
+
+    def reach(
+        self, length: _Numbers, outputs: _Numbers, near: _Numbers = 0
+    ) -> tuple[_Numbers, _Numbers]:
+        """The first cell that each output weighs, and one past its last. They may lie outside.
+
+        Given a cell that is `near` each output, they are right even if the products wrap round.
+        """
+        centres, cell = self.centres(length, outputs)
+        centres = centres - near * cell
+        if self.method == "nearest":
+            first = near + _floor(centres + self.size, cell)
+            return first, first + 1
+        if self.method in _RADII:
+            radius = _RADII[self.method] * self._unit(length, cell)
+            low, high = centres - radius + cell, centres + radius
+        else:
+            low, high = centres - length + self.size, centres + length + self.size
+        return near + _floor(low, cell), near - _floor(-high, cell)
+
+    def weights(
+        self, length: _Numbers, outputs: _Numbers, cells: _Numbers, real: _Real = np.float64
+    ) -> _Numbers:
+        """The weights of cells within the outputs' `reach`, up to a factor."""
+        centres, cell = self.centres(length, outputs)
+        distances, unit = abs(cells * cell - centres), self._unit(length, cell)
+        if self.method == "linear":
+            return real(unit - distances) / real(unit)
+        if self.method == "cubic":
+            x, past_one, past_two = (real(distances - n * unit) / real(unit) for n in range(3))
+            # Keys's cubic, as products, which keep their precision near its zeros.
+            slope, is_near = _CUBIC_SLOPES[self.antialias], real(distances < unit)
+            near, far = (slope + 2) * x * x - x - 1, slope * past_two * past_two
+            return past_one * (is_near * near + (1 - is_near) * far)
+        if self.method == "area":
+            return real(length + self.size - _larger(distances, abs(length - self.size)))
+        return real(distances >= 0)
+
+    def _unit(self, length: _Numbers, cell: _Numbers) -> _Numbers:
+        """The filter's unit of distance."""
+        return _larger(cell, 2 * length) if self.antialias else cell
 
     def table(self, length: int) -> Table:
         """The weights for an input of this length. They must not be changed."""
@@ -85,15 +147,18 @@ def _table(spacing: Spacing, length: int) -> Table:
     if (back := spacing.transposed_to) is not None:
         return _transposed(spacing._replace(transposed_to=None).table(back), back)
     whole, offset, outputs = spacing.part or Part(length, 0, range(spacing.size))
+    if len(outputs) > _MOST_ROWS_AT_ONCE:
+        starts = range(0, len(outputs), _MOST_ROWS_AT_ONCE)
+        parts = (Part(whole, offset, outputs[n : n + _MOST_ROWS_AT_ONCE]) for n in starts)
+        return _joined([_table(spacing._replace(part=part), length) for part in parts])
     numbers = np.arange(outputs.start, outputs.stop, dtype=np.int64)
-    first, stop = _reach(spacing, whole, numbers)
+    first, stop = spacing.reach(whole, numbers)
     cells = first[:, None] + np.arange((stop - first).max())
     if spacing.method == "cells":
         slots = first[:, None] + np.arange(spacing.widest_window(whole))
         chosen = np.minimum(slots, stop[:, None] - 1).ravel()
         return Table(chosen - offset, np.ones((len(chosen), 1)))
-    weigh = _WEIGHTS.get(spacing.method)
-    weights = weigh(spacing, whole, numbers[:, None], cells) if weigh else np.ones(cells.shape)
+    weights = spacing.weights(whole, numbers[:, None], cells)
     weights = np.where(cells < stop[:, None], weights, 0.0)
     # Antialiasing leaves out what lies past an end. Without it, that is a copy of the end's cell.
     if spacing.antialias:
@@ -106,6 +171,15 @@ def _table(spacing: Spacing, length: int) -> Table:
 
 
 _kept_table = lru_cache(_KEPT_TABLES)(_table)
+
+
+def _joined(tables: list[Table]) -> Table:
+    first = np.concatenate([table.first for table in tables])
+    weights, row = np.zeros((len(first), max(table.weights.shape[1] for table in tables))), 0
+    for _, rows in tables:
+        weights[row : row + len(rows), : rows.shape[1]] = rows
+        row += len(rows)
+    return Table(first, weights)
 
 
 def _added_up(rows: _Integers, columns: _Integers, weights: _Floats, height: int = 0) -> _Floats:
@@ -127,53 +201,10 @@ def _transposed(table: Table, length: int) -> Table:
     return Table(first, weights)
 
 
-def _reach(spacing: Spacing, length: int, outputs: _Integers) -> tuple[_Integers, _Integers]:
-    """The first cell that each output weighs, and one past its last. They may lie outside."""
-    if spacing.method == "nearest":
-        first = (2 * outputs + 1) * length // (2 * spacing.size)
-        return first, first + 1
-    if spacing.method not in _RADII:
-        return outputs * length // spacing.size, -(-(outputs + 1) * length // spacing.size)
-    centres, cell, unit = _centres(spacing, length, outputs)
-    radius = _RADII[spacing.method] * unit
-    return (centres - radius) // cell + 1, -(-(centres + radius) // cell)
+def _larger(a: _Numbers, b: _Numbers) -> _Numbers:
+    return (a + b + abs(a - b)) // 2
 
 
-def _centres(spacing: Spacing, length: int, outputs: _Integers) -> tuple[_Integers, int, int]:
-    """Returns the outputs' centres, the length of a cell, and the filter's unit of distance.
-
-    All are whole numbers on a finer scale, so that a weight which should be zero is exactly that.
-    """
-    if spacing.align_corners:
-        cell = max(spacing.size - 1, 1)
-        return outputs * (length - 1), cell, cell
-    cell = 2 * spacing.size
-    unit = max(cell, 2 * length) if spacing.antialias else cell
-    return (2 * outputs + 1) * length - spacing.size, cell, unit
-
-
-def _linear(spacing: Spacing, length: int, outputs: _Integers, cells: _Integers) -> _Floats:
-    centres, cell, unit = _centres(spacing, length, outputs)
-    return np.asarray((unit - abs(cells * cell - centres)) / unit)
-
-
-def _cubic(spacing: Spacing, length: int, outputs: _Integers, cells: _Integers) -> _Floats:
-    """Keys's cubic, as products, which keep their precision near its zeros."""
-    centres, cell, unit = _centres(spacing, length, outputs)
-    distances, slope = abs(cells * cell - centres), _CUBIC_SLOPES[spacing.antialias]
-    x, past_one, past_two = ((distances - units * unit) / unit for units in range(3))
-    return past_one * np.where(x < 1, (slope + 2) * x * x - x - 1, slope * past_two * past_two)
-
-
-def _area(spacing: Spacing, length: int, outputs: _Integers, cells: _Integers) -> _Floats:
-    starts = np.maximum(outputs * length, cells * spacing.size)
-    stops = np.minimum((outputs + 1) * length, (cells + 1) * spacing.size)
-    return (stops - starts).astype(np.float64)
-
-
-#: The weights of some cells in some outputs, up to a factor. Other methods weigh all cells alike.
-_WEIGHTS: dict[str, Callable[[Spacing, int, _Integers, _Integers], _Floats]] = {
-    "linear": _linear,
-    "cubic": _cubic,
-    "area": _area,
-}
+def _floor(a: _Numbers, b: _Numbers) -> _Numbers:
+    """`a // b`, which the legacy ONNX exporter would round toward zero."""
+    return (a - a % b) // b

@@ -77,11 +77,12 @@ def task_of(op: _Op, inputs: Sequence[Operand]) -> Task[_Op]:
     for result in outputs:
         # To compare a symbolic size would tie a graph to the answer.
         if isinstance(nbytes := result.nbytes, int) and nbytes > _MOST_RESULT_BYTES:
-            is_padded = any(window.outputs > window.length for window in windows)
+            grown = next((window for window in windows if window.outputs > window.length), None)
+            advice = "a smaller size" if grown and grown.spacing else "less padding"
             raise ValueError(
                 f"a result can have at most {_MOST_RESULT_BYTES} bytes, but that of "
                 f"{' and '.join(op.names)} would be {result.dtype} of shape {result.shape}; "
-                f"use {'less padding' if is_padded else 'smaller inputs'}"
+                f"use {advice if grown else 'smaller inputs'}"
             )
     return task
 

@@ -8,7 +8,7 @@ from acl_ops._core.op import Summary
 from acl_ops._core.ops.resizing import AdaptiveExtreme, Interpolation, Nearest
 from acl_ops._core.pipeline.pooling import Reduce, Sliding
 from acl_ops._core.spacing import Spacing
-from acl_ops._core.statistics import AVG, MAX
+from acl_ops._core.statistics import AVG
 from acl_ops._ops import checks
 from acl_ops._ops.filter_options import weighted_dtype
 from acl_ops._ops.pooling_options import pooled_dtype
@@ -49,7 +49,7 @@ def build_resize(
     }
     if method == "nearest":
         checks.result_dtype(request, dtype, [source], f"method='nearest' of {source} gives")
-        return Nearest(statistic=MAX, holes=holes, **shared)
+        return Nearest(statistic=AVG, holes=holes, **shared)
     result = weighted_dtype(request, dtype)
     return Interpolation(
         statistic=AVG,
@@ -72,7 +72,7 @@ def build_adaptive_pool(
     dtype: Any,
 ) -> Summary:
     axes, sizes = _axes_and_sizes(request, size, axes)
-    shape, source = request.inputs[0]
+    source = request.inputs[0].dtype
     statistic = statistics.BY_NAME[checks.choice("mode", mode, ("avg", "max", "min"))]
     omit = checks.choice("nan_policy", nan_policy, ("propagate", "omit")) == "omit"
     if (indices := checks.flag("return_indices", return_indices)) and statistic is AVG:
@@ -86,9 +86,7 @@ def build_adaptive_pool(
         "holes": checks.with_filler(holes, statistic, source, result),
         "indices": indices,
     }
-    lengths = [shape[axis] for axis in axes]
-    request.shape_tests.append(lambda other: [other[axis] for axis in axes] == lengths)
-    if sliding := _even_windows(lengths, sizes):
+    if sliding := _even_windows(request, axes, sizes):
         return Reduce(sliding=sliding, dtype=result, **shared)
     # A mean of integers is rounded from their exact sum, which takes doubles.
     is_exact = statistic is AVG and result in dtypes.INTEGERS
@@ -100,12 +98,19 @@ def build_adaptive_pool(
     )
 
 
-def _even_windows(lengths: list[int], sizes: tuple[int, ...]) -> tuple[Sliding, ...] | None:
-    """The windows of an ordinary pooling, if the sizes divide the lengths."""
-    if {*sizes} == {1} and not any(map(is_zero, lengths)):
+def _even_windows(
+    request: Request, axes: tuple[int, ...], sizes: tuple[int, ...]
+) -> tuple[Sliding, ...] | None:
+    """The windows of an ordinary pooling, if the sizes divide the lengths and always will."""
+    lengths = [request.inputs[0].shape[axis] for axis in axes]
+    request.shape_tests.append(lambda other: [other[axis] for axis in axes] == lengths)
+    if request.has_free_options or any(map(is_zero, lengths)):
+        return None
+    if {*sizes} == {1}:
         return (Sliding(None),) * len(sizes)
     pairs = [*zip(lengths, sizes, strict=True)]
-    if all(isinstance(length, int) and length and length % size == 0 for length, size in pairs):
+    are_known = {*axes}.isdisjoint(request.free_axes) and all(isinstance(n, int) for n in lengths)
+    if are_known and all(length % size == 0 for length, size in pairs):
         return tuple(Sliding(length // size, length // size) for length, size in pairs)
     return None
 

@@ -244,8 +244,11 @@ class TaskKind(Kind):
         slot.value = run = slot.value or self.prepare(task, inputs, outs, policy)
         return run
 
+    def request(self, call: Call) -> Request:
+        return Request(tuple(map(self.describe, call.inputs)))
+
     def validate(self, call: Call) -> _Validated:
-        request = Request(tuple(map(self.describe, call.inputs)))
+        request = self.request(call)
         if call.out is not None and not isinstance(call.out, tuple | list):
             self.check_out_type(call.out)
             request.out_dtype = self.describe(call.out).dtype

@@ -1,6 +1,6 @@
 """What the runtime knows of a public function."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from copy import copy
 from typing import Any
 
@@ -38,6 +38,10 @@ class Request:
         self.dims = dims
         #: The fill value that the first input declares, which `nodata=None` stands for.
         self.nodata: float | None = None
+        #: The first input's axes whose lengths are only examples, in a graph that is being made.
+        self.free_axes: Sequence[int] = ()
+        #: Whether that graph computes some of the options, which are then only examples too.
+        self.has_free_options = False
         #: A builder that looks at lengths adds a test here, of whether its Op suits another shape.
         self.shape_tests: list[Callable[[Shape], bool]] = []
 

@@ -222,4 +222,6 @@ def test_nothing_is_uploaded_while_a_graph_is_captured(call, backend, monkeypatc
     expected = gradients_of(function, inputs)
     monkeypatch.setattr("acl_ops._runtime.arrays.torch._is_capturing", lambda x: True)
     monkeypatch.delattr(acl_ops._runtime.arrays.torch._namespace(), "asarray")
-    torch.testing.assert_close(gradients_of(function, inputs), expected, rtol=0, atol=0)
+    # A table of weights is then computed on the device, with its terms in another order.
+    atol = 1e-5 * (call.function is acl_ops.resize)
+    torch.testing.assert_close(gradients_of(function, inputs), expected, rtol=0, atol=atol)

@@ -1,5 +1,7 @@
 """`torch.compile` runs our window kernels."""
 
+from functools import partial
+
 import pytest
 import samples
 from calls import DIFFERENTIABLE
@@ -47,7 +49,8 @@ def test_one_graph_serves_all_sizes(torch_device, call, trains):
         with acl_ops.profile() as events:
             results = step(model, x.requires_grad_(trains))
         torch.testing.assert_close(results, step(call, x))
-    assert len(graphs) == 1
+    # The compiler starts again on its first call when it finds that a float is a constant.
+    assert len(graphs) == 1 + (call.function is acl_ops.gaussian)
     name = call.function.__name__
     assert {event.op for event in events} == {name, name + "_backward" * trains}
     assert {event.backend for event in events} == {torch_device}
@@ -100,3 +103,19 @@ def test_transforms_inside_a_compiled_function_keep_working():
     slopes = torch.func.vmap(torch.func.grad(lambda x: acl_ops.pool2d(x, 2).sum()))
     x = torch.randn(3, 4, 6)
     assert torch.equal(torch.compile(slopes, fullgraph=True, backend="aot_eager")(x), slopes(x))
+
+
+def test_adaptive_windows_that_divide_one_size_need_not_divide_the_next():
+    for mode in "avg", "max":
+        function = partial(acl_ops.adaptive_pool, size=4, mode=mode)
+        model = torch.compile(function, fullgraph=True, dynamic=True, backend="aot_eager")
+        for shape in (2, 8, 12), (2, 9, 14):
+            x = torch.randn(shape)
+            torch.testing.assert_close(model(x), function(x))
+
+
+@pytest.mark.parametrize("function", [acl_ops.correlate, acl_ops.gaussian])
+def test_weights_that_require_grad_are_refused_in_a_compiled_function(function):
+    model = torch.compile(lambda x, weights: function(x, weights), backend="aot_eager")
+    with pytest.raises(TypeError, match="no gradient"):
+        model(torch.ones(5, 5), torch.ones(2, requires_grad=True))

@@ -263,3 +263,36 @@ def test_an_empty_chunk_does_not_broadcast():
     x = np.array([[True, False, True, False]])
     result = acl_ops.logical_or(da.from_array(x, ((0, 1), (4,))), da.from_array(~x))
     assert result.shape == result.compute().shape == (1, 4)
+
+
+@pytest.mark.parametrize("chunks", [(1, 3), ((5, 0, 1, 13), (2, 15))], ids=["tiny", "ragged"])
+@pytest.mark.parametrize("size", [(4, 40), (50, 3)], ids=str)
+@pytest.mark.parametrize(
+    ("function", "options"),
+    [
+        (acl_ops.resize, {"method": "cubic"}),
+        (acl_ops.resize, {"method": "nearest", "nodata": 1}),
+        (acl_ops.resize, {"antialias": False, "align_corners": True}),
+        (acl_ops.adaptive_pool, {"nan_policy": "omit"}),
+        (acl_ops.adaptive_pool, {"mode": "max", "nan_policy": "omit", "return_indices": True}),
+    ],
+)
+@pytest.mark.sampled(2)
+def test_resampling_of_masked_chunks(function, options, size, chunks):
+    x = samples.values((19, 17), "float32", style="ties")
+    x[:9, :6] = np.nan
+    x = np.ma.MaskedArray(x, np.random.default_rng(0).random(x.shape) < 0.3)
+    lazy = da.from_array(x, chunks, asarray=False)
+    assert_same(function(lazy, size, **options), function(x, size, **options))
+
+
+def test_an_enlarged_array_has_chunks_of_a_sensible_size():
+    x = samples.values((2, 20, 30), "float32")
+    lazy = da.from_array(x, (2, 12, 30))
+    assert acl_ops.resize(lazy, (40, 60)).chunks == ((2,), (24, 16), (60,))
+    assert 2**25 < np.prod(acl_ops.resize(lazy, 10**5).chunksize) * 4 <= 2**27
+    with dask.config.set({"array.chunk-size": "20kB"}):
+        enlarged = acl_ops.resize(lazy, (150, 170), method="cubic")
+    assert 5000 < np.prod(enlarged.chunksize) * 4 <= 20_000
+    assert_same(enlarged, acl_ops.resize(x, (150, 170), method="cubic"))
+    assert enlarged.name != acl_ops.resize(lazy, (150, 170), method="cubic").name

@@ -4,7 +4,7 @@ import io
 
 import numpy as np
 import pytest
-from calls import CALLS, DIFFERENTIABLE, Call
+from calls import CALLS, DIFFERENTIABLE, RASTER, Call
 from targets.libraries import need
 
 import acl_ops
@@ -18,6 +18,7 @@ GLOBAL = {"kernel_size": "global"}
 EXPORTED = [
     *(call for call in DIFFERENTIABLE if call.name != "polar"),
     *(call for call in CALLS if call.name in ("mean", "global")),
+    *(call for call in RASTER if call.name in ("cubic", "adaptive max")),
     Call("first best", acl_ops.pool2d, ("float32",), GLOBAL | {"return_indices": True}),
     Call("sum of bytes", acl_ops.pool2d, ("uint8",), GLOBAL | {"mode": "avg"}),
     Call("integers", acl_ops.dilate3x3, ("int32",), {"axes": (1, 3)}),
@@ -139,6 +140,8 @@ def _layer(node, function=acl_ops.pool2d, **options):
         _layer("AveragePool", kernel_size=7, mode="avg"),
         _layer("ReduceMean", kernel_size="global", mode="avg"),
         _layer("ReduceMax", kernel_size="global"),
+        _layer("ReduceMean", acl_ops.adaptive_pool, size=1),
+        _layer("Resize", acl_ops.resize, size=(5, 17), antialias=False),
     ],
 )
 def test_onnx_gets_one_node_as_from_pytorchs_layer(make, call):
@@ -146,9 +149,9 @@ def test_onnx_gets_one_node_as_from_pytorchs_layer(make, call):
         pytest.skip("its own pooling cannot be exported for any size")
     graph = make(Model(call), example_for(call))
     nodes = need("onnx").load_from_string(graph.model).graph.node
-    assert [node.op_type for node in nodes if node.op_type not in ("Cast", "Constant")] == [
-        call.name
-    ]
+    for_shapes = ("Shape", "Slice", "Concat") if call.name == "Resize" else ()
+    ignored = ("Cast", "Constant", *for_shapes)
+    assert [node.op_type for node in nodes if node.op_type not in ignored] == [call.name]
     check(graph, call, has_specials=False)
 
 
@@ -200,6 +203,53 @@ def test_a_window_that_depends_on_the_shape_follows_it(make, name):
     model = Sized(SIZED[name])
     call = Call(name, lambda x: model([x]), ("float32",), {})
     check(make(model, example_for(call)), call)
+
+
+class Resized(torch.nn.Module):
+    """Resampling to a size that depends on the input's."""
+
+    def __init__(self, function, options):
+        super().__init__()
+        self.function, self.options = function, options
+
+    def forward(self, inputs):
+        height, width = inputs[0].shape[2:]
+        result = self.function(inputs[0], (height // 3, 2 * width), **self.options)
+        return tuple(result) if isinstance(result, tuple) else (result,)
+
+
+@pytest.mark.parametrize("make", [exported, traced, onnx_by_export, onnx_by_trace])
+@pytest.mark.parametrize(
+    ("function", "options"),
+    [
+        (acl_ops.resize, {}),
+        (acl_ops.resize, {"method": "nearest"}),
+        (acl_ops.resize, {"method": "area", "nodata": np.nan}),
+        (acl_ops.resize, {"method": "cubic", "antialias": False, "align_corners": True}),
+        (acl_ops.adaptive_pool, {"mode": "max", "return_indices": True}),
+    ],
+)
+@pytest.mark.sampled(3)
+def test_a_size_that_depends_on_the_shape_follows_it(make, function, options):
+    model = Resized(function, options)
+    call = Call("", lambda x: model([x]), ("float32",), {})
+    check(make(model, example_for(call)), call)
+
+
+@pytest.mark.parametrize("make", [exported, traced])
+@pytest.mark.parametrize("mode", ["avg", "max"])
+def test_adaptive_windows_that_divide_the_example_need_not_divide_other_sizes(make, mode):
+    call = Call("", acl_ops.adaptive_pool, ("float32",), {"size": (4, 1), "mode": mode})
+    check(make(Model(call), example_for(call)), call)
+
+
+def test_a_small_gaussian_is_two_convolutions():
+    call = Call("", acl_ops.gaussian, ("float32",), {"sigma": 3})
+    graph = traced(Model(call), example_for(call))
+    assert str(graph.inlined_graph).count("aten::_convolution") == 2
+    check(graph, call)
+    flat = torch.full((2, 3, 9, 9), 0.1)
+    torch.testing.assert_close(graph([flat])[0], flat, rtol=16 * torch.finfo().eps, atol=0)
 
 
 @pytest.mark.parametrize(

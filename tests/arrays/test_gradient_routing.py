@@ -61,6 +61,22 @@ CASES = {
     "majority": (_pooling("majority", nodata=0), [0, 0, 0, 7, 3, 7, 3], [0, 0, 0, 0, 1, 0, 0]),
     "first under it": (partial(dilate, footprint=[1, 0, 1]), [4, 4, 4, 4], [2, 4, 4, 0]),
     "padding never ties": (partial(dilate, footprint=[1, 0, 1]), [-INF, -INF], [2, 1]),
+    "holes in a filter": (
+        partial(acl_ops.correlate, weights=[1, 3, 0], normalize=True, border=None, nodata=9),
+        [2, 4, 9, 9],
+        [1.5, 4.5, 0, 0],
+    ),
+    "a hole that spreads": (
+        partial(acl_ops.correlate, weights=[-1, 1], nodata=NAN),
+        [2, 4, NAN, 8, 1],
+        [-2, 2, 0, -5, 5],
+    ),
+    "holes in an area": (
+        partial(acl_ops.resize, size=2, method="area", nodata=9),
+        [9, 3, 6],
+        [0, 1 + 2 / 3, 4 / 3],
+    ),
+    "adaptive ties": (partial(acl_ops.adaptive_pool, size=2, mode="max"), [1, 5, 5], [0, 3, 0]),
     "filled twice": (
         partial(dilate, footprint=[1, 1], iterations=2, nodata=9),
         [9, 9, 1],
@@ -153,7 +169,19 @@ def test_kernels_break_ties_as_the_array_api_does(call, way):
     np.testing.assert_allclose(WAYS[way](call, x), expected, atol=1e-3)
 
 
-@pytest.mark.parametrize("name", ["line", "volume", "volume avg", "wrapped max", "holed sobel"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "line",
+        "volume",
+        "volume avg",
+        "wrapped max",
+        "holed sobel",
+        "filled",
+        "holed area",
+        "adaptive max",
+    ],
+)
 @pytest.mark.skipif(acl_ops.config()["isa"] == "none", reason="needs the CPU kernels")
 def test_the_steps_of_a_gradient_are_kernels(name):
     (call,) = (call for call in RASTER if call.name == name)

@@ -48,7 +48,7 @@ def test_values_and_gradients_are_the_array_apis(call, shape):
     assert_close(both(call), both(partial(call, backend="array_api")))
 
 
-@pytest.mark.parametrize("name", ["max", "uneven avg", "rms", "sobel"])
+@pytest.mark.parametrize("name", ["max", "uneven avg", "rms", "sobel", "gaussian", "linear"])
 def test_forward_mode_second_derivatives_and_batches(name):
     def everything(function):
         def derivatives(x):
@@ -121,13 +121,23 @@ def each_with_rasters(*quick):
     )
 
 
-@each_with_rasters("max", "global max", "avg omit", "global avg", "framed sum")
+@each_with_rasters("max", "global max", "avg omit", "global avg", "framed sum", "linear")
 def test_an_export_of_a_gradient_takes_any_sides(call):
     function = jax.jit(jax.grad(loss(lambda x: jax.tree.map(jnp.nan_to_num, call(x)))))
     shape = jax.export.symbolic_shape("batch, 3, h, w", constraints=["h >= 8", "w >= 8"])
     program = jax.export.export(function)(jax.ShapeDtypeStruct(shape, "float32"))
     for x in values((2, 3, 8, 13)), values((1, 3, 15, 10)):
         assert_close(program.call(x), function(x))
+
+
+@pytest.mark.parametrize("method", ["nearest", "linear"])
+def test_an_export_resamples_lengths_whose_products_exceed_32_bits(method):
+    function = jax.jit(partial(acl_ops.resize, size=70_001, method=method))
+    program = jax.export.export(function)(
+        jax.ShapeDtypeStruct(jax.export.symbolic_shape("n"), "f4")
+    )
+    x = values((100_003,), "plain")
+    assert_close(program.call(x), function(x))
 
 
 @each_with_rasters("max", "uneven avg", "median", "majority", "std", "disk")

@@ -1,6 +1,7 @@
 """No kernel touches a byte outside its arrays: each lies against an unreadable page."""
 
 import mmap
+from inspect import signature
 
 import numpy as np
 import pytest
@@ -86,7 +87,7 @@ def test_every_tail_length(cpu_target, call, fences):
     ids=["packed", "reversed", "channels reversed", "sparse"],
 )
 def test_pixels_of_three_channels(cpu_target, call, view, fences):
-    axes = {"axes": (0, 1)} if call.function.__name__.endswith(("2d", "3x3", "dilate")) else {}
+    axes = {"axes": (0, 1)} if "axes" in signature(call.function).parameters else {}
     for width in range(1, 46, 2):
         check(call, call.inputs((4, width, 3)), view, fences, **axes)
 

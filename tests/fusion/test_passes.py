@@ -189,3 +189,30 @@ def test_kept_holes_stay_in_place_from_band_to_band(fusing_target, padding):
     x = fusing_target.to_operand(cells)
     fused, unfused = (fusing_target.to_numpy(y) for y in (acl_ops.fuse(sums)(x), sums(x)))
     np.testing.assert_array_equal(fused, unfused)
+
+
+def difference_of_gaussians(x):
+    return acl_ops.gaussian(x, 1) - acl_ops.gaussian(x, 2.5)
+
+
+def sharpened_level(x):
+    level = acl_ops.gaussian(x, 1, stride=2, border=None, nodata=7)
+    return acl_ops.correlate(level, [[0, -1, 0], [-1, 5, -1], [0, -1, 0]], border="mirror") > 9
+
+
+@pytest.mark.parametrize("chain", [difference_of_gaussians, sharpened_level])
+@pytest.mark.parametrize("shape", [(9, 11), (700, 301)])
+def test_weighted_filters_join_a_pass(cpu_target, chain, shape):
+    assert passes_of(chain, samples.values(shape, "uint8")) == 1
+
+
+@pytest.mark.parametrize("function", [acl_ops.resize, acl_ops.adaptive_pool])
+def test_resampling_is_a_pass_of_its_own(cpu_target, function):
+    def chain(x):
+        return acl_ops.gaussian(function(x * 2 + 1, (20, 30)), 1) * 3
+
+    assert passes_of(chain, samples.values((41, 70), "float32")) == 3
+    fused = acl_ops.fuse(chain)
+    for shape in (40, 60), (41, 70), (80, 30):
+        x = samples.values(shape, "float32")
+        np.testing.assert_array_equal(fused(x), chain(x), strict=True)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import reference
 import samples
-from calls import CALLS, DISK, FILTER
+from calls import CALLS, DISK, FILTER, RESAMPLING
 from compare import assert_equal
 
 import acl_ops
@@ -56,7 +56,7 @@ def test_out_may_overlap_the_input(target, function, dtype, shift):
     assert_equal(target.to_numpy(out), expected)
 
 
-@each_call
+@pytest.mark.parametrize("call", [c for c in CALLS if c not in RESAMPLING], ids=lambda c: c.name)
 @pytest.mark.parametrize("shape", [(0, 6, 6), (2, 0, 6), (2, 6, 0), (0, 0)])
 def test_empty_arrays_give_empty_results(target, call, shape):
     filled = tuple(length or 6 for length in shape)

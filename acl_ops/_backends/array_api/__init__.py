@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from acl_ops._backends.array_api import adjoints, correlate, elementwise, polar, pooling
+from acl_ops._backends.array_api import adjoints, correlate, elementwise, polar, pooling, resample
 from acl_ops._backends.array_api.space import Array, Space
+from acl_ops._core.geometry import Window
 from acl_ops._core.op import Op
+from acl_ops._core.ops.resizing import AdaptiveExtreme
 from acl_ops._core.pipeline.adjoints import BorderAdjoint, ChoiceAdjoint, PolarAdjoint, SumAdjoint
 from acl_ops._core.pipeline.correlate import Correlate
 from acl_ops._core.pipeline.lowering import Composite, lower
@@ -33,8 +35,8 @@ _IMPLEMENTATIONS: dict[type[Op], Callable[..., Sequence[Array]]] = {
     Reduce: pooling.pool,
     Rank: pooling.pool,
     Correlate: correlate.correlate,
-    Resample: correlate.resample,
-    Gather: correlate.gather,
+    Resample: resample.resample,
+    Gather: resample.gather,
     ChoiceAdjoint: adjoints.choice,
     SumAdjoint: adjoints.total,
     BorderAdjoint: adjoints.border,
@@ -59,6 +61,8 @@ def run(
 def _run(space: Space, task: Task[Any], inputs: Sequence[Array]) -> Arrays:
     if space.shortcut and task.windows and (quick := space.shortcut(task.op, inputs[0])):
         return tuple(quick)
+    if isinstance(task.op, AdaptiveExtreme) and any(w.is_symbolic for w in task.windows):
+        return _owned(space, task, resample.extremes_for_any_length(space, task, *inputs), inputs)
     if isinstance(task.op, Composite):
         return _run_stages(space, task, inputs)
     return _owned(space, task, _IMPLEMENTATIONS[type(task.op)](space, task, *inputs), inputs)
@@ -93,12 +97,19 @@ def _run_stages(space: Space, task: Task[Composite], inputs: Sequence[Array]) ->
         arrays[value] = elementwise.constant(space, number, pipeline.values[value].dtype)
     for (step, sources, targets), spent in zip(pipeline.stages, pipeline.last_reads(), strict=True):
         given = [arrays[value] for value in sources]
-        lengths = enumerate(given[0].shape[axis] for axis in step.op.axes)
-        windows = tuple(step.op.window(number, length) for number, length in lengths)
+        windows = tuple(_window(task, step.op, axis, given[0]) for axis in step.op.axes)
         arrays |= zip(targets, _run(space, step._replace(windows=windows), given), strict=True)
         for value in spent:
             del arrays[value]
     return tuple(arrays[value] for value in pipeline.results)
+
+
+def _window(task: Task[Any], stage: Op, axis: int, x: Array) -> Window:
+    """The windows of one of a task's stages. A size that a graph computes is in the task's own."""
+    window = stage.window(stage.axes.index(axis), x.shape[axis])
+    if window.spacing and (own := task.windows[task.op.axes.index(axis)]).is_symbolic:
+        return own
+    return window
 
 
 def run_on_host_arrays(

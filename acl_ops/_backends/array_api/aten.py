@@ -1,18 +1,22 @@
-"""PyTorch's own pooling, for graphs that must load without us, wherever it has our answers.
+"""PyTorch's own operators, for graphs that must load without us, wherever they have our answers.
 
-In ONNX it is used wherever it has our windows, so that a model runs as PyTorch's own export would.
+In ONNX they are used wherever they have our windows, so that a model runs as PyTorch's own would.
 """
 
 import math
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from torch.jit._trace import TracerWarning
 from torch.nn import functional
 
 from acl_ops._core import dtypes, layout
 from acl_ops._core.op import Op
 from acl_ops._core.operand import Shape
+from acl_ops._core.ops.resizing import Interpolation
+from acl_ops._core.pipeline.correlate import Correlate
 from acl_ops._core.pipeline.pooling import Pool, Sliding
 from acl_ops._core.statistics import AVG, MAX, MIN, SUM
 
@@ -28,7 +32,49 @@ _OVER_AXES: dict[Any, Any] = {AVG: torch.mean, SUM: torch.sum, MAX: torch.amax, 
 
 
 def shortcut(op: Op, x: Any) -> Sequence[Any] | None:
-    if not isinstance(op, Pool) or not op.is_plain or op.indices:
+    if isinstance(op, Correlate):
+        return _convolved(op, x)
+    if isinstance(op, Interpolation):
+        return _interpolated(op, x)
+    return _pooled(op, x) if isinstance(op, Pool) else None
+
+
+def _convolved(op: Correlate, x: Any) -> Sequence[Any] | None:
+    (weights, *factors), *filters = op.filters
+    if factors or filters or op.border.mode != "valid" or op.wide or op.has_missing_cells:
+        return None
+    # It would read the cells of weight zero, and on a GPU it may round all to TensorFloat-32.
+    if not (weights.cells.all() and x.is_cpu and op.dtype == dtypes.name_of(x.dtype) == "float32"):
+        return None
+    if weights.cells.size > _MOST_TERMS and not torch.onnx.is_in_onnx_export():
+        return None
+    convolve = getattr(functional, f"conv{len(op.axes)}d")
+    with warnings.catch_warnings(action="ignore", category=TracerWarning):  # It is a constant.
+        kernel = torch.tensor([[weights.cells.tolist()]], dtype=x.dtype, device=x.device)
+
+    def on_each_plane(x: Any) -> Any:
+        sums = convolve(x.flatten(0, 1).unsqueeze(1), kernel, stride=op.strides or 1)
+        return sums.reshape(*x.shape[:2], *sums.shape[2:])
+
+    return [_on_last_axes(x, op.axes, on_each_plane)]
+
+
+def _interpolated(op: Interpolation, x: Any) -> Sequence[Any] | None:
+    """Only for ONNX, since its positions are rounded to float32 and it reads cells of weight 0."""
+    sizes, spacing = [each.size for each in op.spacings], op.spacings[0]
+    if not torch.onnx.is_in_onnx_export() or op.has_missing_cells or len(sizes) != 2:
+        return None
+    # The legacy exporter has no antialiasing, and ONNX puts a lone result on the first cell.
+    if spacing.method not in ("linear", "cubic") or spacing.antialias or 1 in sizes:
+        return None
+    if not op.dtype == dtypes.name_of(x.dtype) == "float32":
+        return None
+    options = sizes, None, f"bi{spacing.method}", spacing.align_corners
+    return [_on_last_axes(x, op.axes, lambda x: functional.interpolate(x, *options))]
+
+
+def _pooled(op: Pool, x: Any) -> Sequence[Any] | None:
+    if not op.is_plain or op.indices:
         return None
     if x.dtype not in _DTYPES or op.dtype not in (None, dtypes.name_of(x.dtype)):
         return None
@@ -39,7 +85,7 @@ def shortcut(op: Op, x: Any) -> Sequence[Any] | None:
         return [over_axes(x, op.axes, keepdim=True)] if over_axes else None
     if len(op.axes) == 1:
         # Exporting its 1-D pooling would fix the length.
-        results = shortcut(op.with_first_axis(), x.unsqueeze(0))
+        results = _pooled(op.with_first_axis(), x.unsqueeze(0))
         return results and [results[0].squeeze(0)]
     sizes, strides, dilations, paddings = zip(*op.sliding, strict=True)
     if None in sizes or not all(map(_is_symmetric, paddings, sizes)):

@@ -1,9 +1,9 @@
-"""Weighted sums, by fixed weights or by tables."""
+"""Sums by fixed weights."""
 
 import math
 from collections.abc import Callable, Sequence
 from functools import reduce
-from operator import index, or_
+from operator import or_
 
 import numpy as np
 
@@ -12,8 +12,8 @@ from acl_ops._backends.array_api.order import Order
 from acl_ops._backends.array_api.sample import missing_cells
 from acl_ops._backends.array_api.space import Array, Space
 from acl_ops._core import dtypes
+from acl_ops._core.geometry import Border
 from acl_ops._core.pipeline.correlate import Correlate, Filter, Weights, working_dtype
-from acl_ops._core.pipeline.resample import Gather, Resample
 from acl_ops._core.task import Task
 
 
@@ -28,7 +28,7 @@ def correlate(space: Space, task: Task[Correlate], x: Array) -> list[Array]:
         return [_filtered(space, task, each, space.cast(x, result)) for each in op.filters]
     cells = space.cast(x, dtypes.narrowed(working_dtype(task), space.lacking))
     if not op.has_missing_cells:
-        return [_stored(space, _filtered(space, task, each, cells), result) for each in op.filters]
+        return [stored(space, _filtered(space, task, each, cells), result) for each in op.filters]
     lost = missing_cells(order, x, op.holes.nodata, op.omit_nan)
     cells = space.put(lost, 0, cells)
     for axis, window in zip(op.axes, task.windows, strict=True):
@@ -37,33 +37,7 @@ def correlate(space: Space, task: Task[Correlate], x: Array) -> list[Array]:
     return [space.put(lost, math.nan, _filtered(space, task, each, cells)) for each in op.filters]
 
 
-def resample(space: Space, task: Task[Resample], x: Array) -> list[Array]:
-    xp, x = space.xp, space.cast(x, dtypes.narrowed(working_dtype(task), space.lacking))
-    for axis, spacing, window in zip(task.op.axes, task.op.spacings, task.windows, strict=True):
-        table = spacing.table(index(window.length))
-        # A result's terms get an axis of their own, which is halved until one is left.
-        outputs, taps = table.weights.shape
-        shape = (*x.shape[:axis], taps, outputs, *x.shape[axis + 1 :])
-        cells = xp.reshape(space.take(x, axis, table.cells.T.ravel()), shape)
-        weights = xp.asarray(table.weights.T.tolist(), dtype=x.dtype, device=space.device)
-        weights = xp.reshape(weights, (taps, outputs, *[1] * (x.ndim - 1 - axis)))
-        terms = space.put(weights == 0, 0, cells) * weights
-        while taps > 1:
-            terms, taps = space.pad(terms, axis, 0, taps % 2, 0), (taps + 1) // 2
-            terms = space.cells(terms, axis, 0, taps) + space.cells(terms, axis, taps, taps)
-        x = xp.squeeze(terms, axis=axis)
-    return [_stored(space, x, task.outputs[0].dtype)]
-
-
-def gather(space: Space, task: Task[Gather], x: Array) -> list[Array]:
-    order = Order(space, task.inputs[0].dtype)
-    x = order.enter(x)
-    for axis, spacing, window in zip(task.op.axes, task.op.spacings, task.windows, strict=True):
-        x = space.take(x, axis, spacing.table(index(window.length)).first)
-    return [order.leave(x)]
-
-
-def _stored(space: Space, y: Array, dtype: str) -> Array:
+def stored(space: Space, y: Array, dtype: str) -> Array:
     """Sums that a cast to this dtype leaves rounded and saturated."""
     if dtype in dtypes.FLOATS:
         return y
@@ -91,7 +65,11 @@ def _tap(space: Space, task: Task[Correlate], places: dict[int, int], x: Array) 
 def _weighted(
     space: Space, task: Task[Correlate], weights: Weights, numbers: set[int], x: Array
 ) -> Array:
-    line = weights.cells.ravel()
+    line, is_sobel = weights.cells.ravel(), task.op.is_sobel
+    if space.shortcut and numbers and not is_sobel:
+        factor = _of_one_factor(task, weights, sorted(numbers), dtypes.name_of(x.dtype))
+        if quick := space.shortcut(factor, x):
+            return quick[0]
 
     def cells(tap: int) -> Array:
         places = np.unravel_index(tap, weights.shape)
@@ -102,10 +80,24 @@ def _weighted(
         # Sobel's weights must keep integers whole.
         return cells(tap) if weight == 1 else cells(tap) * (int(weight) if is_sobel else weight)
 
-    taps, is_sobel = np.flatnonzero(line).tolist(), task.op.is_sobel
+    taps = np.flatnonzero(line).tolist()
     # The kernels of Sobel add its two outer cells first.
     taps = [taps[1], *taps[::2]] if is_sobel and len(taps) == 3 else taps
     return _sum_by_halves(term, taps) if taps else space.xp.zeros_like(cells(0))
+
+
+def _of_one_factor(
+    task: Task[Correlate], weights: Weights, numbers: list[int], dtype: str
+) -> Correlate:
+    """The Op that applies a factor along the axes of these numbers, which have their border."""
+    return Correlate(
+        axes=tuple(task.op.axes[n] for n in numbers),
+        filters=((weights._replace(shape=tuple(weights.shape[n] for n in numbers)),),),
+        border=Border("valid"),
+        padding=((0, 0),) * len(numbers),
+        strides=tuple(task.windows[n].stride for n in numbers),
+        dtype=dtype,
+    )
 
 
 def _sum_by_halves(term: Callable[[int], Array], taps: Sequence[int]) -> Array:

@@ -1,6 +1,5 @@
 """`resize` and `adaptive_pool`, as passes of Resample and Gather."""
 
-import operator
 from collections.abc import Sequence
 from math import prod
 
@@ -37,7 +36,7 @@ class Interpolation(Spaced, Weighted):
 
 
 class Nearest(Spaced, Summary, Composite):
-    """Resampling by copies. A result is missing if its one cell is."""
+    """Resampling by copies: each result is the mean of one cell, and is missing if that is."""
 
     def result_dtypes(self, *inputs: str) -> Sequence[str]:
         return inputs[:1]
@@ -75,26 +74,29 @@ class AdaptiveExtreme(Spaced, Summary, Composite):
 
         A copy never wins, since the first of equal cells does.
         """
-        # The sides depend on the lengths, so a graph serves only one of those.
-        lengths = [operator.index(window.length) for window in windows]
+        lengths = [window.length for window in windows]
         sides = [each.widest_window(n) for each, n in zip(self.spacings, lengths, strict=True)]
         spreading = self.but(spacings=tuple(s._replace(method="cells") for s in self.spacings))
         slots = [*map(spreading.window, range(len(lengths)), lengths)]
         cells = [_gathered(steps, spreading, slots, x) for x in inputs]
-        pooling = Reduce(
-            axes=self.axes,
-            statistic=self.statistic,
-            sliding=tuple(Sliding(side, side) for side in sides),
-            omit_nan=self.omit_nan,
-            holes=self.holes,
-            masked=self.masked,
-            indices=self.indices,
-        )
+        pooling = self.pooling(sides)
         wanted = [*pooling.result_dtypes(inputs[0].dtype), *["bool"] * self.masked]
         y, *others = steps.apply(pooling, *cells, dtypes=[*map(steps.narrowed, wanted)])
         if self.indices:
             others[0] = self._of_input(steps, lengths, sides, others[0])
         return [y, *others]
+
+    def pooling(self, sides: Sequence[int | None]) -> Reduce:
+        """The same extremes of windows that lie side by side. None is a whole axis."""
+        return Reduce(
+            axes=self.axes,
+            statistic=self.statistic,
+            sliding=tuple(Sliding(side, side or 1) for side in sides),
+            omit_nan=self.omit_nan,
+            holes=self.holes,
+            masked=self.masked,
+            indices=self.indices,
+        )
 
     def _of_input(
         self, steps: Lowering, lengths: Sequence[int], sides: Sequence[int], indices: Value

@@ -30,6 +30,9 @@ class _Runner:
         self, task: Task[Any], layouts: Sequence[Layout], backend: str, threads: int
     ) -> None:
         self._task, self._layouts, self._backend, self._threads = task, layouts, backend, threads
+        if len(layouts) == len(task.inputs) and any(window.spacing for window in task.windows):
+            # The tables of a result that no memory can hold would take minutes to fill it.
+            layout.empty_results(task, self._layouts_for_temporaries)
         self.job = self._job_for(layout.with_results(task, layouts))
 
     def run(self, inputs: Arrays, outs: Arrays | None, report: Report | None) -> Arrays:

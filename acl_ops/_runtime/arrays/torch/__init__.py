@@ -32,6 +32,7 @@ from acl_ops._runtime.arrays.torch import addresses, distributed, options
 from acl_ops._runtime.arrays.torch.addresses import PLAIN_TYPES
 from acl_ops._runtime.arrays.torch.autograd import Differentiated
 from acl_ops._runtime.kind import Call, Policy, Prepared, Run, type_name
+from acl_ops._runtime.operators import Request
 
 if TYPE_CHECKING:
     from acl_ops._core.pipeline.pointwise import Arithmetic
@@ -103,6 +104,12 @@ class TorchKind(LibraryKind):
 
     def describe(self, x: Any) -> Operand:
         return addresses.describe(x)
+
+    def request(self, call: Call) -> Request:
+        request, lengths = super().request(call), enumerate(call.inputs[0].shape)
+        request.free_axes = [axis for axis, length in lengths if not isinstance(length, int)]
+        request.has_free_options = isinstance(call.options, options.Examples)
+        return request
 
     def check_readable(self, option: Any) -> None:
         if not _is_recording():

@@ -1,7 +1,7 @@
 """Options that a traced or exported graph computes, such as `kernel_size=x.shape[2:]`.
 
-A graph follows a pooling's size, stride and padding. It holds any other option as a constant, and
-raises if it is run with another value.
+A graph follows a pooling's size, stride and padding, and the size to resample to. It holds any
+other option as a constant, and raises if it is run with another value.
 """
 
 import warnings
@@ -20,11 +20,15 @@ from acl_ops._core.task import Task
 from acl_ops._runtime.arrays.torch.addresses import example_length
 from acl_ops._runtime.kind import Call
 
-_FOLLOWED = ("kernel_size", "stride", "padding")
+_OF_POOLING = ("kernel_size", "stride", "padding")
 _CHANGED = (
     "a size or an array among the options, such as a footprint, has changed since the graph was "
     "made; make it again, or pass a list, for which torch.compile recompiles by itself"
 )
+
+
+class Examples(tuple[Any, ...]):
+    """Options as they are while a graph is made, which computes some of them anew as it runs."""
 
 
 class GraphOptions:
@@ -34,24 +38,23 @@ class GraphOptions:
         parameters = signature(call.operator.function).parameters.values()
         names = [each.name for each in parameters if each.kind is not each.POSITIONAL_ONLY]
         self._given = dict(zip(names, call.options, strict=False))
-        given = self._given
-        self._is_followed = (
-            "kernel_size" in given
-            and any(is_computed(given.get(name)) for name in _FOLLOWED)
-            and not any(isinstance(x, FakeTensor) for x in _leaves([given[n] for n in _FOLLOWED]))
-            and not (given["ceil_mode"] or isinstance(given["padding"], str))
-            and not isinstance(given["kernel_size"], str)
-        )
+        followed = _followable(self._given)
+        leaves = _leaves([self._given[name] for name in followed])
+        is_followed = is_computed(leaves) and not any(isinstance(x, FakeTensor) for x in leaves)
+        self._followed = followed if is_followed else ()
 
     def values(self) -> tuple[Any, ...]:
         """The options as they are now, for validation."""
-        return tuple(_value(x, self._follows(name)) for name, x in self._given.items())
+        values = (_value(x, name in self._followed) for name, x in self._given.items())
+        return Examples(values) if self._followed else tuple(values)
 
     def windows(self, task: Task[Any], x: Any) -> tuple[Window, ...] | None:
         """The task's windows in the graph's own terms, unless its options are constants."""
-        if not self._is_followed:
+        if not self._followed:
             return None
-        size, stride, padding = (self._given[name] for name in _FOLLOWED)
+        if "size" in self._followed:
+            return self._resampling(task, x)
+        size, stride, padding = (self._given[name] for name in _OF_POOLING)
         windows = []
         for number, (axis, example) in enumerate(zip(task.op.axes, task.windows, strict=True)):
             ends = _item(padding, number)
@@ -65,15 +68,23 @@ class GraphOptions:
             room = window.before + window.length + window.after - window.span
             window = window._replace(outputs=room // window.stride + 1)
             # `int` makes an exported graph assert each value.
-            if not window.is_symbolic:
+            if isinstance(window.length, int):
                 window = Window._make([*map(int, window[:-1]), None])
             windows.append(window)
+        return tuple(windows)
+
+    def _resampling(self, task: Task[Any], x: Any) -> tuple[Window, ...]:
+        windows = []
+        for number, (axis, example) in enumerate(zip(task.op.axes, task.windows, strict=True)):
+            assert example.spacing
+            size = _item(self._given["size"], number)
+            windows.append(Window(x.shape[axis], size, spacing=example.spacing._replace(size=size)))
         return tuple(windows)
 
     def checked(self, x: Any) -> Any:
         """`x`, after steps that raise if an option that the graph holds as a constant changes."""
         for name, option in self._given.items():
-            for given in () if self._follows(name) else _leaves(option):
+            for given in () if name in self._followed else _leaves(option):
                 if isinstance(given, FakeTensor):
                     check_unchanged(given, _real(given).tolist())
                 elif isinstance(given, torch.Tensor) and torch._C._is_tracing():
@@ -82,8 +93,15 @@ class GraphOptions:
                     x = _scripted_check()(x, given, known, _CHANGED)
         return x
 
-    def _follows(self, name: str) -> bool:
-        return self._is_followed and name in _FOLLOWED
+
+def _followable(given: dict[str, Any]) -> tuple[str, ...]:
+    """The options that a graph can follow."""
+    if "size" in given:
+        return ("size",)
+    if "kernel_size" not in given or given["ceil_mode"]:
+        return ()
+    is_named = isinstance(given["padding"], str) or isinstance(given["kernel_size"], str)
+    return () if is_named else _OF_POOLING
 
 
 def is_computed(option: Any) -> bool:

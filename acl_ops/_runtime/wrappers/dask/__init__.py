@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 import dask.array as da
 import numpy as np
+from dask import config
 from dask.array.utils import meta_from_array
 from dask.base import tokenize
 from numpy.typing import NDArray
@@ -84,7 +85,9 @@ def _graph(task: Task[Any], inputs: Arrays, policy: Policy) -> Arrays:
             else da.zeros_like(meta, shape=shape, chunks=-1)
             for meta, (shape, _) in zip(metas, task.outputs, strict=True)
         )
-    token = tokenize(repr(task), policy.backend, *(x.name for x in inputs))
+    # Results that differ in their chunks must differ in their names.
+    limit = config.get("array.chunk-size")
+    token = tokenize(repr(task), policy.backend, limit, *(x.name for x in inputs))
     name = f"acl_ops_{type(task.op).__name__.lower()}-{token}"
     if isinstance(task.op, Fused):
         return pipelines.apply(name, task, inputs, policy, tuple(metas))

@@ -3,14 +3,18 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
+from math import prod
 from typing import Any
 
+from dask import config
 from dask.array.core import common_blockdim
+from dask.utils import parse_bytes
 
 from acl_ops._core import pieces
 from acl_ops._core.geometry import Border, Window
+from acl_ops._core.operand import replaced
 from acl_ops._core.pieces import Stretch
-from acl_ops._core.task import Arrays
+from acl_ops._core.task import Arrays, Task
 
 
 def aligned(arrays: Arrays) -> Arrays:
@@ -55,6 +59,32 @@ def with_halos(window: Window, border: Border | None, chunks: Sequence[range]) -
             # Cutting off a chunk's unread end would only cost a task.
             stretches.append(Stretch(outputs, range(cells.start, max(cells.stop, chunk.stop))))
     return stretches
+
+
+def within_limit(task: Task[Any], x: Any, grid: list[list[Stretch]]) -> list[list[Stretch]]:
+    """Divide the stretches of axes that grow, until a block of the result is of a sensible size.
+
+    That is Dask's setting `array.chunk-size`, or as many cells as the input's own blocks have.
+    """
+    limit = parse_bytes(config.get("array.chunk-size")) // sum(y.itemsize for y in task.outputs)
+    limit, windows = max(limit, prod(x.chunksize)), task.windows
+    growing = [number for number, w in enumerate(windows) if w.spacing and w.outputs > w.length]
+    longest = [max(len(stretch.outputs) for stretch in line) for line in grid]
+    while growing and prod(replaced(x.chunksize, task.op.axes, longest)) > limit:
+        number = max(growing, key=longest.__getitem__)
+        if longest[number] == 1:
+            break
+        longest[number] = (longest[number] + 1) // 2
+
+    def divided(stretch: Stretch, window: Window, most: int) -> list[Stretch]:
+        outputs = stretch.outputs
+        parts = [outputs[start : start + most] for start in range(0, len(outputs), most)]
+        return [pieces.with_halo(window, None, part) for part in parts] if parts[1:] else [stretch]
+
+    return [
+        [part for stretch in line for part in divided(stretch, window, most)]
+        for line, window, most in zip(grid, windows, longest, strict=True)
+    ]
 
 
 def overlaps(ranges: Sequence[range], wanted: range) -> list[tuple[int, range]]:

@@ -24,6 +24,7 @@ def apply(name: str, task: Task[Any], inputs: Arrays, policy: Policy, meta: Any)
     spans = [chunks.spans(first.chunks[axis]) for axis in axes]
     pairs = zip(task.windows, spans, strict=True)
     grid = [chunks.with_halos(window, task.op.border, line) for window, line in pairs]
+    grid = chunks.within_limit(task, first, grid)
     cells = [[stretch.cells for stretch in line] for line in grid]
     inputs = (first, *(x.rechunk(first.chunks) for x in inputs[1:]))
     # Where no halo is needed, Dask fuses us with the steps before and after.

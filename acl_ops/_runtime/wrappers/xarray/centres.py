@@ -11,7 +11,7 @@ from acl_ops._core.operand import replaced
 #: A longitude wraps round the globe, and a latitude stops at the poles.
 Angle: TypeAlias = Literal["longitude", "latitude"] | None
 
-#: Units of time that can hold the halves of coarser ones.
+#: Units of time that can hold fractions of coarser ones.
 _FINER = {"s": "ms", "ms": "us", "us": "ns"}
 _NAT = np.iinfo(np.int64).min
 _MOST_TICKS = np.iinfo(np.int64).max
@@ -21,13 +21,16 @@ _REGULARITY = 100
 
 
 def at_centres(data: Any, axis: int, window: Window, angle: Angle) -> Any:
-    """Interpolate a NumPy or Dask array along an axis, and extrapolate if that axis is regular."""
-    # Positions are counted in halves of a cell.
-    first, step = 2 * window.start(0) + window.span - 1, 2 * window.stride
-    centres = np.arange(first, first + window.outputs * step, step)
+    """Interpolate a NumPy or Dask array along an axis, and extrapolate if that axis is regular.
+
+    A resampled centre never leaves the end's own cell, so that is extrapolated on any axis.
+    """
+    # Positions are counted in so many parts of a cell.
+    first, step, parts = window.centres
+    centres = first + step * np.arange(window.outputs)
     last = window.length - 1
-    near = np.minimum(np.maximum(centres >> 1, 0), last)
-    offsets = centres - 2 * near
+    near = np.minimum(np.maximum(centres // parts, 0), last)
+    offsets = centres - parts * near
     # A centre that is a cell reads no neighbour, which might be NaN.
     toward = np.sign(offsets) * min(last, 1)
     is_outside = (near + toward < 0) | (near + toward > last)
@@ -37,16 +40,16 @@ def at_centres(data: Any, axis: int, window: Window, angle: Angle) -> Any:
     steps = (offsets * inward).reshape(shape)
     start, neighbour = (_widened(_along(data, axis, at)) for at in (near, near + inward))
     with np.errstate(invalid="ignore", over="ignore"):
-        if window.is_padded and is_outside.any():
+        if not window.spacing and window.is_padded and is_outside.any():
             steps = steps * (~is_outside.reshape(shape) | _is_regular(data, axis, angle))
         if data.dtype.kind in "mM":
-            return _times(start, neighbour, steps)
+            return _times(start, neighbour, steps, parts)
         if data.dtype == object:
-            return start + (neighbour - start) * steps / 2
+            return start + (neighbour - start) * steps / parts
         if angle == "longitude":
-            return _longitudes(start, neighbour, steps)
+            return _longitudes(start, neighbour, steps, parts)
         # An infinity is no distance from itself.
-        found = start + np.where(steps == 0, 0, (neighbour - start) * steps / 2)
+        found = start + np.where(steps == 0, 0, (neighbour - start) * steps / parts)
         if angle == "latitude":
             return np.where(abs(start) <= 90, np.clip(found, -90, 90), found)
         return found
@@ -79,32 +82,32 @@ def _eastward(start: Any, end: Any) -> Any:
     return np.where((abs(gap) > 180) & (abs(gap) < 360), gap - 360 * np.sign(gap), gap)
 
 
-def _longitudes(start: Any, neighbour: Any, steps: Any) -> Any:
+def _longitudes(start: Any, neighbour: Any, steps: Any, parts: int) -> Any:
     gap = _eastward(start, neighbour)
-    found = start + np.where(steps == 0, 0, gap * steps / 2)
+    found = start + np.where(steps == 0, 0, gap * steps / parts)
     # A centre between the two sides of the seam stays in their range: 0 to 360, or -180 to 180.
     west = np.where(np.minimum(start, neighbour) < 0, -180, 0)
     has_left = (gap != neighbour - start) & ((found < west) | (found >= west + 360))
     return np.where(has_left, (found - west) % 360 + west, found)
 
 
-def _times(start: Any, neighbour: Any, steps: Any) -> Any:
-    """Work on halves of the ticks, since the difference of two times can overflow."""
+def _times(start: Any, neighbour: Any, steps: Any, parts: int) -> Any:
+    """Work on parts of the ticks, since the difference of two times can overflow."""
     a, b = start.astype(np.int64), neighbour.astype(np.int64)
     is_missing = (a == _NAT) | ((b == _NAT) & (steps != 0))
-    half_gap = (b >> 1) - (a >> 1)
+    gap = b // parts - a // parts
     # An extrapolation past the dtype's range stays at the last cell.
-    steps = steps * ((steps > 0) | (abs(a + half_gap.astype(float) * steps) < _MOST_TICKS))
-    odd_halves = ((b & 1) - (a & 1)) * steps
-    ticks, has_half = a + half_gap * steps + (odd_halves >> 1), (odd_halves & 1) * ~is_missing
+    steps = steps * ((steps > 0) | (abs(a + gap.astype(float) * steps) < _MOST_TICKS))
+    rest = (b % parts - a % parts) * steps
+    ticks, fraction = a + gap * steps + rest // parts, rest % parts * ~is_missing
 
     dtype, (unit, _) = start.dtype, np.datetime_data(start.dtype)
     fits_finer = is_missing | (abs(ticks) < _MOST_TICKS // 1000)
     if isinstance(ticks, np.ndarray):
-        is_refined = has_half.any() and fits_finer.all()
+        is_refined = fraction.any() and fits_finer.all()
     else:  # Looking would compute it. Nanoseconds span five centuries, and microseconds 5,000.
         is_refined = unit != "us"
     if is_refined and unit in _FINER:
         dtype, is_missing = np.dtype(f"{dtype.kind}8[{_FINER[unit]}]"), is_missing | ~fits_finer
-        ticks = ticks * 1000 + has_half * 500
+        ticks = ticks * 1000 + fraction * 1000 // parts
     return np.where(is_missing, _NAT, ticks).astype(dtype)

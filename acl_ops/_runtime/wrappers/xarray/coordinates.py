@@ -131,9 +131,12 @@ def _central_cells(window: Window) -> slice | None:
     """The cells at the windows' centres, unless some centre is none."""
     if not window.outputs:
         return slice(0)
-    first, last = (window.start(output) + window.span // 2 for output in (0, window.outputs - 1))
-    is_cell = window.span % 2 and first >= 0 and last < window.length
-    return slice(first, last + 1, window.stride) if is_cell else None
+    first, step, parts = window.centres
+    last, is_lone = first + step * (window.outputs - 1), window.outputs == 1
+    is_in_step = is_lone or (step and step % parts == 0)
+    if not (is_in_step and first % parts == 0 and first >= 0 and last // parts < window.length):
+        return None
+    return slice(first // parts, last // parts + 1, max(step // parts, 1))
 
 
 def _can_interpolate(variable: Any) -> bool:

@@ -24,7 +24,7 @@ class _Axis(NamedTuple):
     """The edge of new cell `n` lies `shift + n * scale` old cells from the old grid's edge."""
 
     shift: float = 0
-    scale: int = 1
+    scale: float = 1
 
     def position(self, old: float) -> float:
         """Where a point lies in new cells, given where it lies in old ones."""
@@ -35,8 +35,16 @@ class _Axis(NamedTuple):
 def _axis_of(window: Window | None) -> _Axis:
     if window is None:
         return _Axis()
-    scale = window.span if window.is_global else window.stride
-    return _Axis(window.start(0) + (window.span - scale) / 2, scale)
+    first, step, parts = window.centres
+    # Centres that have no distance between them say nothing of a cell's size.
+    if window.is_global or not step:
+        return _Axis(0, _quotient(window.length, window.outputs))
+    return _Axis((2 * first + parts - step) / (2 * parts), _quotient(step, parts))
+
+
+def _quotient(a: int, b: int) -> float:
+    """An integer if it is whole, so that a whole cell size stays one."""
+    return a / b if a % b else a // b
 
 
 def _gdal_transform(value: Any, columns: _Axis, rows: _Axis) -> str:

@@ -1,11 +1,12 @@
 """The scale and offset that decode the result of an operator on packed cells."""
 
 from collections.abc import Hashable, Sequence
-from math import prod
+from math import fsum, prod
 from typing import Any
 
 from acl_ops._core.geometry import Window
 from acl_ops._core.op import Op, Summary
+from acl_ops._core.ops.filtering import WeightedFilter
 from acl_ops._runtime.wrappers.xarray.storage import (
     DECODE_FIRST,
     OFFSET_KEYS,
@@ -57,6 +58,9 @@ def _derived(
             return same
         case "avg" if not (has_offset and _counts_padding(op, windows)):
             return same
+        case "sum" if isinstance(op, WeightedFilter):
+            total = prod(fsum(weights.cells.flat) for weights in op.factors)
+            return same._replace(offsets=tuple(total * offset for offset in offsets))
         case "sum" if not has_offset or _has_full_windows(op, windows):
             cells = prod(window.size for window in windows)
             return same._replace(offsets=tuple(cells * offset for offset in offsets))
