@@ -244,8 +244,11 @@ class TaskKind(Kind):
         slot.value = run = slot.value or self.prepare(task, inputs, outs, policy)
         return run
 
+    def request(self, call: Call) -> Request:
+        return Request(tuple(map(self.describe, call.inputs)))
+
     def validate(self, call: Call) -> _Validated:
-        request = Request(tuple(map(self.describe, call.inputs)))
+        request = self.request(call)
         if found := call.operator.sizes_by_dimension(call.options):
             raise TypeError(
                 f"{found[1]}={call.options[found[0]]!r} names dimensions, which only an xarray "

@@ -24,6 +24,7 @@ def apply(name: str, task: Task[Any], inputs: Arrays, policy: Policy, meta: Any)
     spans = [chunks.spans(first.chunks[axis]) for axis in axes]
     borders = map(task.op.border_along, range(len(axes)))
     grid = [*map(chunks.with_halos, task.windows, borders, spans)]
+    grid = chunks.within_limit(task, first, grid)
     cells = [[stretch.cells for stretch in line] for line in grid]
     inputs = (first, *(x.rechunk(first.chunks) for x in inputs[1:]))
     # Where no halo is needed, Dask fuses us with the steps before and after.
