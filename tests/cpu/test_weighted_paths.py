@@ -12,6 +12,7 @@ RNG = np.random.default_rng(0)
 #: Zeros break its runs, and it has more terms than a block of blocks.
 SPARSE = RNG.normal(size=(37, 41)) * (RNG.random((37, 41)) < 0.8)
 COLOUR = {"axes": (0, 1)}
+NEAREST = {"method": "nearest", **COLOUR}
 
 PATHS = [
     ("weigh_down float32", gaussian, (300, 1100), "float32", {"sigma": 1}),
@@ -32,9 +33,9 @@ PATHS = [
     ("dot sum float64", resize, (3, 9000, 2), "float64", {"size": (2, 3), **COLOUR}),
     ("pixels", resize, (20, 90, 70), "float32", {"size": (9, 2), **COLOUR}),
     ("rows sum float32", resize, (100, 4100), "uint16", {"size": 31, "axes": 0}),
-    ("shuffle uint8", resize, (9, 3000, 3), "uint8", {"size": (20, 4001), "method": "nearest", **COLOUR}),
+    ("shuffle uint8", resize, (9, 3000, 3), "uint8", {"size": (20, 4001), **NEAREST}),
     ("shuffle uint32", resize, (9, 1500), "int64", {"size": (4, 1999), "method": "nearest"}),
-    ("pixels", resize, (9, 20, 90), "float32", {"size": 31, "method": "nearest", **COLOUR}),
+    ("pixels", resize, (9, 20, 90), "float32", {"size": 31, **NEAREST}),
     ("shuffle max float32", adaptive_pool, (50, 28, 28), "int16", {"size": 6, "mode": "max"}),
     ("dot min float64", adaptive_pool, (301, 2000), "float64", {"size": 3, "mode": "min"}),
 ]  # fmt: skip
