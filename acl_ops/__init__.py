@@ -14,6 +14,7 @@ from acl_ops._core.spec import Spec
 from acl_ops._ops.edges import magnitude, magnitude_phase, phase, sobel3x3
 from acl_ops._ops.elementwise import floor, logical_and, logical_not, logical_or
 from acl_ops._ops.filters import correlate, gaussian
+from acl_ops._ops.focal import focal
 from acl_ops._ops.fusion import fuse
 from acl_ops._ops.morphology import closing, dilate, dilate3x3, erode, erode3x3, opening
 from acl_ops._ops.pooling import pool1d, pool2d, pool3d
@@ -36,6 +37,7 @@ __all__ = [
     "erode",
     "erode3x3",
     "floor",
+    "focal",
     "fuse",
     "gaussian",
     "get_num_threads",

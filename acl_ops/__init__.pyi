@@ -7,6 +7,7 @@ from typing import (
     Any,
     Literal,
     Protocol,
+    SupportsFloat,
     SupportsIndex,
     TypeAlias,
     TypedDict,
@@ -38,6 +39,7 @@ from acl_ops._ops.hints import (
     PoolingBorder,
     Sigma,
     Size,
+    WindowLike,
 )
 from acl_ops._runtime.plans import Plan, plan
 from acl_ops._runtime.profiling import profile
@@ -57,6 +59,7 @@ __all__ = [
     "erode",
     "erode3x3",
     "floor",
+    "focal",
     "fuse",
     "gaussian",
     "get_num_threads",
@@ -100,13 +103,9 @@ class _Common(TypedDict, total=False):
     out: _Array | Sequence[_Array] | None
     backend: Backend
 
-class _Pooling(_Common, total=False):
-    mode: Mode
-    stride: SupportsIndex | Integers | None
-    padding: Padding
-    dilation: SupportsIndex | Integers
-    ceil_mode: bool
-    count_include_pad: bool | None
+class _Statistic(_Common, total=False):
+    q: SupportsFloat | None
+    ddof: SupportsIndex
     nan_policy: Literal["propagate", "omit"]
     border: PoolingBorder
     cval: Constant
@@ -115,6 +114,17 @@ class _Pooling(_Common, total=False):
     keep_missing: bool
     axes: SupportsIndex | str | Axes | None
     dtype: Any
+
+class _Pooling(_Statistic, total=False):
+    mode: Mode
+    stride: SupportsIndex | Integers | None
+    padding: Padding
+    dilation: SupportsIndex | Integers
+    ceil_mode: bool
+    count_include_pad: bool | None
+
+class _Focal(_Statistic, total=False):
+    anchor: SupportsIndex | Integers | None
 
 class _Bordered(_Common, total=False):
     border: Borders
@@ -225,6 +235,12 @@ def pool2d(
     return_indices: bool = False,
     **options: Unpack[_Pooling],
 ) -> Any: ...
+@overload
+def focal(x: _N, /, window: WindowLike, mode: Mode, **options: Unpack[_Focal]) -> _N: ...
+@overload
+def focal(x: _A, /, window: WindowLike, mode: Mode, **options: Unpack[_Focal]) -> _A: ...
+@overload
+def focal(x: _Plain, /, window: WindowLike, mode: Mode, **options: Unpack[_Focal]) -> Any: ...
 @overload
 def dilate3x3(x: _N, /, **options: Unpack[_Morphology]) -> _N: ...
 @overload

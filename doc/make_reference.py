@@ -8,7 +8,7 @@ from typing import Any
 import acl_ops
 
 NAMES = """
-pool2d pool1d pool3d dilate3x3 erode3x3 dilate erode opening closing correlate gaussian resize
+pool2d pool1d pool3d focal dilate3x3 erode3x3 dilate erode opening closing correlate gaussian resize
 adaptive_pool sobel3x3 magnitude_phase magnitude phase floor logical_or logical_and logical_not
 fuse plan Plan Spec profile config get_num_threads set_num_threads BackendError
 """

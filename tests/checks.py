@@ -22,7 +22,7 @@ def check_drawn_call(target, function, x, **options):
     try:
         expected = reference_of(function)(x, **options)
     except ValueError:
-        with pytest.raises(ValueError, match=r"padding|kernel_size|valid"):
+        with pytest.raises(ValueError, match=r"padding|kernel_size|valid|meets no cell"):
             target.call(function, x, **options)
         hypothesis.reject()
     assert_pooled(target, target.call(function, x, **options), expected)

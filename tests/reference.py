@@ -3,6 +3,7 @@
 Float results come back in extended precision, with the dtype that they should have.
 """
 
+from fractions import Fraction
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -113,15 +114,19 @@ def pool(
     keep_missing=False,
     axes=None,
     dtype=None,
+    q=None,
+    ddof=0,
     mask=None,
     slopes=None,
     cells_of=_cells,
+    footprint=None,
 ):
     """Over `count` axes. Given x's `mask`, it returns the result and the result's mask.
 
     Given the result's `slopes`, it returns the gradient instead.
     """
-    last = tuple(range(-count, 0))
+    last, mode = tuple(range(-count, 0)), "avg" if mode == "mean" else mode
+    q = Fraction(0.5 if q is None else q).limit_denominator(2**30)
     axes, has_mask, omit = (
         _each(axes, count) if axes is not None else last,
         mask is not None,
@@ -147,6 +152,9 @@ def pool(
     pairs = [*zip(lines, borders, strict=True)]
     filled = _grid(np.logical_and, [line[2 if name else 1] for line, name in pairs])
     constant = _grid(np.logical_or, [~line[1] & (name == "constant") for line, name in pairs])
+    if footprint is not None:
+        grids = index, inside, padded, filled, constant
+        index, inside, padded, filled, constant = (a[..., footprint.ravel()] for a in grids)
     cells, masked = (a.reshape(*planes, -1)[..., index] for a in (x, mask))
     if "constant" in borders:
         cells, masked = np.where(constant, np.array(cval, x.dtype), cells), masked & ~constant
@@ -155,11 +163,14 @@ def pool(
     omit = omit or says_more or mode == "count"
     used = unmasked & ~missing_cells(cells, nodata, omit)
     least = 0 if mode == "count" or (mode == "sum" and omit and not says_more) else min_count or 1
-    missing = result_mask = used.sum(-1) < least
+    missing = result_mask = used.sum(-1) < max(least, ddof and ddof + 1)
     if keep_missing:
         missing = result_mask = missing | mask | missing_cells(x, nodata, omit)
     # Omitting NaN masks no result, unless one of those options is given.
-    if not says_more and mode != "count":
+    may_be_empty = (
+        footprint is not None and not _has_own_cell(footprint, padding, borders) and least
+    )
+    if not (says_more or ddof or may_be_empty) and mode != "count":
         result_mask = ~unmasked.any(-1)
     if count_include_pad is None:
         count_include_pad = not (omit or says_more or has_mask or isinstance(padding, str))
@@ -167,14 +178,16 @@ def pool(
     def restore(result):
         return np.moveaxis(result, last, axes)
 
-    divisor = used.sum(-1) + (padded & ~filled).sum(-1) * count_include_pad
+    count_include_pad = count_include_pad and mode not in ("var", "std")
+    divisor = used.sum(-1) + (padded & ~filled).sum(-1) * count_include_pad - ddof
     if slopes is not None:
         # The gradient of a plain extreme follows its index, even in a window of omitted NaN.
-        if mode in ("max", "min") and count < 3 and not (says_more or border):
+        if mode in ("max", "min") and count < 3 and not (says_more or border) and footprint is None:
             used, missing = np.where(missing[..., None], inside, used), False
         slopes = np.where(missing, 0, np.moveaxis(slopes, axes, last))
         originals = np.where(constant, -1, index)
-        gradient = _gradient(cells, used, np.maximum(divisor, 1), mode, slopes, originals, x.shape)
+        divisor = np.maximum(divisor, 1)
+        gradient = _gradient(cells, used, divisor, mode, slopes, originals, x.shape, q)
         return gradient._replace(value=restore(gradient.value), scale=restore(gradient.scale))
     indices = None
     if mode in ("max", "min"):
@@ -186,22 +199,25 @@ def pool(
         )
     elif mode == "count":
         result = used.sum(-1).astype(dtype or np.int64)
-    elif mode in ("median", "majority"):
-        result = _ranked(cells, used, mode, dtype, nodata)
+    elif mode in ("median", "quantile", "majority"):
+        dtype = dtype or (float_for(x.dtype) if mode == "quantile" else x.dtype)
+        result = _ranked(cells, used, mode, dtype, nodata, q)
     elif mode in ("var", "std"):
-        result = _spread(cells, used, mode, np.dtype(dtype or float_for(x.dtype)))
+        result = _spread(cells, used, mode, np.dtype(dtype or float_for(x.dtype)), ddof)
     else:
         terms = np.where(used, cells, x.dtype.type(0))
         result = _statistic(terms, np.maximum(divisor, 1), mode, dtype, nodata)
 
     filler, is_float = np.nan, result.dtype.kind == "f"
-    is_like_a_cell = mode in ("max", "min", "avg", "median", "majority") and result.dtype == x.dtype
+    if not (is_float or has_mask or nodata is not None) and missing.any():
+        raise ValueError("a missing result cannot be shown")
+    is_like_a_cell = mode not in ("sum", "rms", "count", "var", "std") and result.dtype == x.dtype
     if nodata is not None and mode != "count" and (is_like_a_cell or not is_float):
         filler = np.array(nodata, x.dtype).astype(result.dtype)
     elif not is_float:
         filler = result.dtype.type(0)
     if isinstance(result, Approximate):
-        if mode in ("avg", "median") and np.isfinite(filler):
+        if mode in ("avg", "median", "quantile") and np.isfinite(filler):
             result = _floats_off_nodata(result, filler)
         value, scale = np.where(missing, filler, result.value), np.where(missing, 0, result.scale)
         result = result._replace(value=restore(value), scale=restore(scale))
@@ -214,9 +230,32 @@ def pool(
 pool1d, pool2d, pool3d = (partial(pool, count) for count in (1, 2, 3))
 
 
-def _gradient(cells, used, divisor, mode, slopes, originals, shape):
+def focal(x, window, mode, *, anchor=None, axes=None, **options):
+    if isinstance(window, np.ndarray) or np.ndim(window) > 1:
+        footprint = np.array(window, bool)
+        sides, footprint = footprint.shape, None if footprint.all() else footprint
+    else:
+        count = min(x.ndim, 2) if axes is None else np.size(axes)
+        sides, footprint = _each(window, count), None
+    pairs = zip(sides, _each(anchor, len(sides)), strict=True)
+    befores = [side // 2 if own is None else own % side for side, own in pairs]
+    padding = [(before, side - 1 - before) for before, side in zip(befores, sides, strict=True)]
+    placing = {"stride": 1, "padding": padding, "count_include_pad": False, "footprint": footprint}
+    return pool(len(sides), x, sides, mode=mode, axes=axes, **placing, **options)
+
+
+def _has_own_cell(footprint, padding, borders):
+    return all(borders) or footprint[tuple(before for before, _ in padding)]
+
+
+def _position(count, q):
+    """The rank of a quantile's lower cell, and the upper one's weight times q's denominator."""
+    return np.divmod(np.maximum(count - 1, 0) * q.numerator, q.denominator)
+
+
+def _gradient(cells, used, divisor, mode, slopes, originals, shape, q=None):
     """Each cell's sum over the windows that hold it. `originals` is -1 for a constant."""
-    shares, sizes = _shares(cells, used, divisor[..., None], mode, slopes.dtype)
+    shares, sizes = _shares(cells, used, divisor[..., None], mode, slopes.dtype, q)
     planes = np.arange(np.prod(slopes.shape[: -originals.ndim + 1], dtype=int))
     totals = []
     for weights, terms in (slopes, shares), (abs(slopes), sizes):
@@ -227,24 +266,24 @@ def _gradient(cells, used, divisor, mode, slopes, originals, shape):
     return Approximate(*totals, slopes.dtype)
 
 
-def _shares(cells, used, divisor, mode, dtype):
+def _shares(cells, used, divisor, mode, dtype, q):
     """The derivative of a window's result by each cell, and the size that scales its tolerance."""
     places, count = np.arange(cells.shape[-1]), used.sum(-1, keepdims=True)
     has_nan = (used & (cells != cells)).any(-1, keepdims=True)
     if mode in ("max", "min"):
         shares = places == _first_extreme(cells, used, used, mode)[..., None]
     elif mode == "majority":
-        equals = used & (cells == _ranked(cells, used, mode, None, None)[..., None])
+        equals = used & (cells == _ranked(cells, used, mode, None, None, q)[..., None])
         shares = (places == equals.argmax(-1, keepdims=True)) & ~has_nan
-    elif mode == "median":
-        ranks = np.lexsort((cells, ~used)).argsort(-1)
-        shares = np.where(has_nan, 0, (ranks == (count - 1) // 2) / 2 + (ranks == count // 2) / 2)
+    elif mode in ("median", "quantile"):
+        ranks, (lower, rest) = np.lexsort((cells, ~used)).argsort(-1), _position(count, q)
+        parts = (ranks == lower) * (q.denominator - rest) + (ranks == lower + 1) * rest
+        shares = np.where(has_nan, 0, parts.astype(WIDE) / q.denominator)
     elif mode in ("sum", "avg"):
         shares = np.ones(cells.shape, WIDE) / (divisor if mode == "avg" else 1)
     else:
         terms = np.where(used, cells, 0).astype(WIDE)
-        divisor = divisor if mode == "rms" else np.maximum(count, 1)
-        mean = terms.sum(-1, keepdims=True) / divisor * (mode != "rms")
+        mean = terms.sum(-1, keepdims=True) / np.maximum(count, 1) * (mode != "rms")
         root = np.sqrt((np.where(used, terms - mean, 0) ** 2).sum(-1, keepdims=True) / divisor)
         factor = 2 if mode == "var" else np.where(root == 0, 0, 1 / np.where(root == 0, 1, root))
         # A distance from the mean has the error of a double as large as the cells.
@@ -293,7 +332,7 @@ def _floats_off_nodata(result, nodata):
     return result._replace(value=value, nodata=nodata)
 
 
-def _ranked(cells, used, mode, dtype, nodata):
+def _ranked(cells, used, mode, dtype, nodata, q):
     order = np.lexsort((cells, ~used))
     cells, count = np.take_along_axis(cells, order, -1), used.sum(-1, keepdims=True)
     places = np.arange(cells.shape[-1])
@@ -306,16 +345,24 @@ def _ranked(cells, used, mode, dtype, nodata):
     if mode == "majority":
         run_starts = np.maximum.accumulate(places * (cells != np.roll(cells, 1, -1)), -1)
         return at(((places - run_starts) * (places < count)).argmax(-1, keepdims=True))
-    low, high, dtype = at((count - 1) // 2), at(count // 2), np.dtype(dtype or cells.dtype)
+    (lower, rest), whole, dtype = _position(count, q), q.denominator, np.dtype(dtype)
+    low, high, rest = at(lower), at(lower + (rest > 0)), rest[..., 0]
     with np.errstate(all="ignore"):
+        terms = [
+            cell.astype(WIDE) * (parts.astype(WIDE) / whole)
+            for cell, parts in ((low, whole - rest), (high, rest))
+        ]
+        value = np.where(low == high, low, sum(terms))
         if cells.dtype.kind != "f":
-            total = low.astype(object) + high.astype(object)
+            total = low.astype(object) * (whole - rest.astype(object)) + high.astype(object) * rest
             if dtype.kind != "f":
-                return _integers_off_nodata(total // 2 + (total % 4 == 3), total, 2, nodata, dtype)
-            middle = total.astype(WIDE) / 2
-        else:
-            middle = np.where(low == high, low, low.astype(WIDE) / 2 + high.astype(WIDE) / 2)
-        return Approximate(middle, np.where(low == high, 0, abs(middle) / 8), dtype)
+                floor, rest = total // whole, total % whole
+                rounded = floor + (2 * rest + floor % 2 > whole)
+                return _integers_off_nodata(rounded, total, whole, nodata, dtype)
+            value = total.astype(WIDE) / whole
+        # A median is within 2 eps of itself, and another quantile within 4 of its terms' sizes.
+        scale = abs(value) / 8 if whole == 2 else sum(map(abs, terms)) / 4
+        return Approximate(value, np.where(low == high, 0, scale), dtype)
 
 
 def _pairwise_sum(values):
@@ -331,13 +378,13 @@ def _differences(a, b):
     return np.where(a < b, -size, size)
 
 
-def _spread(cells, used, mode, dtype):
+def _spread(cells, used, mode, dtype, ddof):
     with np.errstate(all="ignore"):
         count = used.sum(-1, keepdims=True)
         first = np.take_along_axis(cells, used.argmax(-1, keepdims=True), -1)
         shifted = np.where(used, _differences(cells, first), 0)
         shift = _pairwise_sum(shifted)[..., None] / count
-        variance = _pairwise_sum(np.where(used, shifted - shift, 0) ** 2) / count[..., 0]
+        variance = _pairwise_sum(np.where(used, shifted - shift, 0) ** 2) / (count[..., 0] - ddof)
         scale = np.sqrt(variance)
         if dtype == np.float64:
             # The mean may add to the tolerance, up to 1e-12 of the deviation.

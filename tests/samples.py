@@ -10,6 +10,8 @@ FLOATS = ["float16", "float32", "float64"]
 REAL = ["bool", *INTEGERS, *FLOATS]
 NUMERIC = [*REAL, "complex64", "complex128"]
 MODES = ["max", "min", "sum", "avg", "rms", "count", "var", "std", "median", "majority"]
+#: Simple fractions, the ends, and numbers that need all of a Position's bits.
+QUANTILES = [0.25, 0.9, 0.5, 1 / 3, 0, 1, 0.29, 0.7310585786300049, 1e-5]
 #: The greatest size, stride or count that an option takes.
 HUGE = 2**31 - 1
 
@@ -232,11 +234,43 @@ def raster_poolings(draw, target, dtype, mode, styles=("plain", "ties", "holes",
         options["keep_missing"] = is_filter and draw(st.booleans())
         if "nodata" in options or dtype in FLOATS or mode in ("var", "std", "rms"):
             options["min_count"] = draw(st.sampled_from([None, None, 1, 2, 5]))
+    return x, count, options | draw(_statistic_options(target, dtype, mode))
+
+
+@st.composite
+def _statistic_options(draw, target, dtype, mode):
+    """Those of `dtype`, `q` and `ddof` that the mode takes."""
+    options = {}
     if mode not in ("max", "min", "count", "majority"):
-        own = [dtype] * (mode == "avg" and dtype in INTEGERS and "64" not in dtype)
+        rounds = mode == "quantile" or (mode == "avg" and dtype in INTEGERS and "64" not in dtype)
         floats = ["float32", *["float64"] * target.has_64_bits]
-        options["dtype"] = draw(st.sampled_from([None, None, *floats, *own * 3]))
-    return x, count, options
+        options["dtype"] = draw(st.sampled_from([None, None, *floats, *[dtype] * 3 * rounds]))
+    if mode == "quantile":
+        options["q"] = draw(st.sampled_from(QUANTILES))
+    if mode in ("var", "std"):
+        options["ddof"] = draw(st.sampled_from([0, 0, 1, 1, 3]))
+    return options
+
+
+@st.composite
+def focals(draw, target, dtype, mode, styles=("plain", "ties", "holes", "close")):
+    """An input, and the options of `focal`. Most windows are footprints."""
+    count = draw(st.sampled_from([2, 2, 2, 1, 3]))
+    shape, axes = draw(image_shapes(count))
+    x, footprint = draw(arrays(target, shape, dtype, styles)), draw(footprints(count))
+    anchors = st.tuples(*(st.integers(-side, side - 1) for side in footprint.shape))
+    options = {"window": footprint.shape if footprint.all() else footprint, "mode": mode}
+    options |= {"axes": axes, "anchor": draw(st.sampled_from([None, None, -1]) | anchors)}
+    options["nan_policy"] = draw(st.sampled_from(["propagate", "omit"]))
+    one = borders(dtype).filter(lambda drawn: drawn["border"] != "valid")
+    options |= draw(st.just({}) | one | mixed_borders(dtype, count, None))
+    if draw(st.booleans()):
+        options["nodata"] = draw(nodata_for(x))
+    if mode != "count":
+        options["keep_missing"] = draw(st.integers(0, 3)) == 3
+        if "nodata" in options or dtype in FLOATS:
+            options["min_count"] = draw(st.sampled_from([None, None, None, 1, 2, 5]))
+    return x, options | draw(_statistic_options(target, dtype, mode))
 
 
 @st.composite

@@ -1,5 +1,6 @@
 """Which cells of a box a window holds."""
 
+from collections.abc import Sequence
 from math import prod
 from typing import Any, NamedTuple
 
@@ -29,6 +30,27 @@ class Footprint(NamedTuple):
     @property
     def is_box(self) -> bool:
         return self == box(self.shape)
+
+    @property
+    def taps(self) -> int:
+        """How many cells it holds."""
+        return int.from_bytes(self.bits).bit_count()
+
+    def can_miss(self, anchor: Sequence[int], lengths: Sequence[int | None]) -> bool:
+        """Whether it meets no cell of an array, with its `anchor` on one of them.
+
+        A length of None is an axis without ends.
+        """
+        met = self.cells.astype(np.int32)
+        for axis, (own, length) in enumerate(zip(anchor, lengths, strict=True)):
+            side = self.shape[axis]
+            # Positions further than a side from both ends are all alike.
+            length = min(length, 2 * side) if length is not None else None
+            firsts = np.zeros(1, int) if length is None else own - np.arange(length)
+            totals = np.insert(met.cumsum(axis), 0, 0, axis)
+            ends = (np.clip(firsts + more, 0, side) for more in (length or side, 0))
+            met = np.subtract(*(totals.take(end, axis) for end in ends))
+        return not met.all()
 
     def reflected(self) -> "Footprint":
         return footprint_of(np.flip(self.cells))

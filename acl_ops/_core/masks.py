@@ -57,7 +57,8 @@ def all_masked(task: Task[Any], *indices: str) -> Task[Any]:
         )
         return unchecked_task(op, [Operand(task.inputs[0].shape, "bool")])
     border = _unmasked(task.op.border)
-    return _pooling(task, MIN, "bool", ["bool", *indices], border, indices=bool(indices))
+    options = {"indices": bool(indices), "footprint": task.op.options.get("footprint")}
+    return _pooling(task, MIN, "bool", ["bool", *indices], border, **options)
 
 
 @lru_cache

@@ -177,8 +177,8 @@ class Summary(Op):
         """A result with fewer valid cells is missing. It is 0 where none can be."""
         if self.statistic is COUNT:
             return 0
-        if self.holes.min_count is not None:
-            return self.holes.min_count if self.has_missing_cells or self.holes.min_count > 1 else 0
+        if (least := self.holes.min_count) is not None:
+            return least if self.has_missing_cells or least > 1 or self.may_find_nothing else 0
         return int(self.has_missing_cells and not (self.statistic is SUM and self.omit_nan))
 
     def is_missing(self, value: float) -> bool:
@@ -188,6 +188,10 @@ class Summary(Op):
         """What a missing result of this dtype holds."""
         filler = self.holes.filler
         return 0 if math.isnan(filler) and dtype not in dtypes.FLOATS else filler
+
+    def can_mark(self, dtype: str) -> bool:
+        """Whether a result of this dtype can show that it is missing."""
+        return self.masked or dtype in dtypes.FLOATS or self.holes.nodata is not None
 
     def neighbours_of_filler(self, dtype: str) -> tuple[float, float] | None:
         """What a valid result of this dtype becomes if it rounds to `nodata`, unless none can.
@@ -231,8 +235,7 @@ class Summary(Op):
                 f"{[w.length for w in windows]} to {[w.outputs for w in windows]}; "
                 "use stride=1, with padding='same' in pooling or else a border other than 'valid'"
             )
-        can_mark = self.masked or outputs[0].dtype in dtypes.FLOATS or self.holes.nodata is not None
-        if self.least_count > 1 and not can_mark:
+        if self.least_count > 1 and not self.can_mark(outputs[0].dtype):
             raise ValueError(
                 f"min_count={self.least_count} can leave a result missing, which "
                 f"{outputs[0].dtype} cannot show; give nodata, pass a masked array, or use floats"

@@ -33,7 +33,7 @@ class _TaskSample:
         self._task, self._run, self._arrays = task, run, (x,) if mask is None else (x, mask)
         # Only the whole window can have too few cells.
         holes = Holes() if nodata is None else Holes(nodata, min_count=1)
-        self._op = op.but(holes=holes, masked=mask is not None, count_padding=False)
+        self._op = op.but(holes=holes, masked=mask is not None, count_padding=False, ddof=0)
         if self._op.has_missing_cells:
             (self.counts,) = self._take(COUNT, "int64")
         else:
@@ -116,7 +116,7 @@ def can_merge(task: Task[Any]) -> bool:
     return (
         isinstance(op, Reduce)
         and isinstance(op.statistic, Mergeable)
-        and not (op.border or op.holes.keep)
+        and not (op.border or op.footprint or op.holes.keep)
         and all(window.span == window.size for window in task.windows)
     )
 
@@ -168,7 +168,7 @@ def _joined(statistic: Statistic, a: Partial, b: Partial) -> Partial:
 
 def finish(task: Task[Any], partial: Partial) -> Arrays:
     """The results as a back end has them, for a task on all the cells that indices count."""
-    op, dtype, padding = task.op, task.outputs[0].dtype, 0
+    op, dtype, padding = task.op, task.outputs[0].dtype, -task.op.ddof
     if op.count_padding:
         inside = [window.input_counts() for window in task.windows]
         padded = [n + w.padding_counts() for n, w in zip(inside, task.windows, strict=True)]

@@ -95,7 +95,10 @@ class Mergeable(Statistic):
         """Join what two separate sets of cells say of the same windows."""
 
     def finish(self, partial: Partial, dtype: str, padding: Any) -> _Array:
-        """The values, with `padding` more cells in each divisor. A missing one can be any."""
+        """The values, with `padding` more cells in each divisor, or fewer for degrees of freedom.
+
+        A missing one can be any.
+        """
         return partial.value.astype(dtype)
 
 
@@ -275,20 +278,30 @@ class Spread(Mergeable):
         return deviation, (start + move, move - ((start + move) - start))
 
     def finish(self, partial: Partial, dtype: str, padding: Any) -> _Array:
-        return (partial.value if self.rooted else np.square(partial.value)).astype(dtype)
+        deviation = partial.value * np.sqrt(partial.cells / np.maximum(partial.cells + padding, 1))
+        return np.asarray(deviation if self.rooted else np.square(deviation)).astype(dtype)
 
 
 class Ranked(Statistic):
     """A statistic that needs all of a window's cells at once. NaN among them makes it NaN."""
 
 
-class Median(Ranked):
-    """The mean of the two middle cells, which as an integer or bool rounds half to even."""
+class Quantile(Ranked):
+    """The point between two neighbours in sorted order that a Rank's Position names.
+
+    As an integer or bool it rounds half to even.
+    """
 
     interpolates = True
 
+    def __init__(self, name: str, *, keeps_dtype: bool) -> None:
+        super().__init__(name)
+        #: Whether its result has the input's dtype by default, rather than a mean's.
+        self.keeps_dtype = keeps_dtype
+
     def result_dtypes(self, source: str) -> list[str]:
-        return [source, "float32", "float64"]
+        default = source if self.keeps_dtype else dtypes.float_for(source)
+        return [default, "float32", "float64", source]
 
 
 class Majority(Ranked):
@@ -321,6 +334,8 @@ RMS = Total("rms", divides=True, squares=True)
 COUNT = Count("count")
 VAR = Spread("var", rooted=False)
 STD = Spread("std", rooted=True)
-MEDIAN = Median("median")
+MEDIAN = Quantile("median", keeps_dtype=True)
+QUANTILE = Quantile("quantile", keeps_dtype=False)
 MAJORITY = Majority("majority")
-BY_NAME = {each.name: each for each in (MAX, MIN, SUM, AVG, RMS, COUNT, VAR, STD, MEDIAN, MAJORITY)}
+_MODES = MAX, MIN, SUM, AVG, RMS, COUNT, VAR, STD, MEDIAN, QUANTILE, MAJORITY
+BY_NAME: dict[str, Statistic] = {each.name: each for each in _MODES} | {"mean": AVG}

@@ -180,6 +180,25 @@ def result_dtype(request: Request, dtype: Any, allowed: Sequence[str], subject: 
     return wanted
 
 
+def no_gradient(name: str, value: Any) -> None:
+    """Refuse a tensor whose caller may expect a gradient."""
+    if getattr(value, "requires_grad", False):
+        raise TypeError(
+            f"{name} is a constant and gets no gradient, but the tensor requires one; "
+            f"pass {name}.detach()"
+        )
+
+
+def constant(name: str, value: Any) -> None:
+    """As `no_gradient`, and refuse JAX's tracers too."""
+    no_gradient(name, value)
+    if any(cls.__name__ == "Tracer" for cls in type(value).__mro__):
+        raise TypeError(
+            f"{name} is a constant and gets no gradient, but JAX is tracing it, as {value!r}; "
+            "make it with NumPy, and close over it or mark it as static"
+        )
+
+
 def cell_value(name: str, value: Any, dtype: str) -> float:
     """A number as a cell of this dtype holds it."""
     number = value

@@ -85,15 +85,6 @@ def weighted_dtype(request: Request, dtype: Any) -> str:
     return checks.result_dtype(request, dtype, allowed, f"weighted sums of {source} are")
 
 
-def check_constant(name: str, value: Any) -> None:
-    """Refuse weights, or a sigma, whose caller may expect a gradient."""
-    if getattr(value, "requires_grad", False):
-        raise TypeError(
-            f"{name} is a constant and gets no gradient, but the tensor requires one; "
-            f"pass {name}.detach()"
-        )
-
-
 def _filter(
     request: Request,
     axes: tuple[int, ...],
@@ -139,17 +130,8 @@ def _filter(
     return op
 
 
-def _check_untraced(name: str, value: Any) -> None:
-    if any(cls.__name__ == "Tracer" for cls in type(value).__mro__):
-        raise TypeError(
-            f"{name} is a constant and gets no gradient, but JAX is tracing it, as {value!r}; "
-            "make it with NumPy, and close over it or mark it as static"
-        )
-
-
 def _not_negative(name: str, value: Any) -> float:
-    check_constant(name, value)
-    _check_untraced(name, value)
+    checks.constant(name, value)
     is_huge = isinstance(value, int) and abs(value) > dtypes.largest("float64")
     number = math.inf if is_huge else checks.cell_value(name, value, "float64")
     if not 0 <= number < math.inf:
@@ -175,8 +157,7 @@ def _gaussian(sigma: float, order: int, truncate: float) -> NDArray[np.float64]:
 
 
 def _weights(value: Any) -> NDArray[np.float64]:
-    check_constant("weights", value)
-    _check_untraced("weights", value)
+    checks.constant("weights", value)
     if not checks.is_sequence(value):
         raise TypeError(f"weights must be an array of one to three dimensions, got {value!r}")
     if np.ma.is_masked(value):

@@ -4,7 +4,8 @@ from typing import Any, SupportsIndex
 
 from numpy.typing import ArrayLike
 
-from acl_ops._ops.filter_options import build_correlate, build_gaussian, check_constant
+from acl_ops._ops import checks
+from acl_ops._ops.filter_options import build_correlate, build_gaussian
 from acl_ops._ops.hints import AnyAxes, Backend, Constant, FilterBorder, Integers, Sigma
 from acl_ops._runtime.entry import call
 from acl_ops._runtime.operators import Operator
@@ -76,7 +77,7 @@ def correlate(
     >>> correlate(np.array([2.0, np.nan, 4.0]), [1, 2, 1], normalize=True, nodata=np.nan)
     array([2., 3., 4.])
     """
-    check_constant("weights", weights)  # A compiler would hand on only its values.
+    checks.no_gradient("weights", weights)  # A compiler would hand on only its values.
     options = weights, stride, normalize, border, cval, nodata, keep_missing, axes, dtype
     return call(_CORRELATE, (x,), options, out, backend)
 
@@ -131,7 +132,7 @@ def gaussian(
     >>> gaussian(np.zeros((480, 640, 3)), 2, stride=2, axes=(0, 1)).shape
     (240, 320, 3)
     """
-    check_constant("sigma", sigma)
+    checks.no_gradient("sigma", sigma)
     options = sigma, order, truncate, stride, border, cval, nodata, keep_missing, axes, dtype
     return call(_GAUSSIAN, (x,), options, out, backend)
 

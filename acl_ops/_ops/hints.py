@@ -19,8 +19,9 @@ Axes: TypeAlias = Integers | Sequence[SupportsIndex | str]
 Cells: TypeAlias = SupportsIndex | ArrayLike
 KernelSize: TypeAlias = SupportsIndex | Integers | Mapping[Any, int] | Literal["global"]
 Mode: TypeAlias = Literal[
-    "max", "min", "sum", "avg", "rms", "count", "var", "std", "median", "majority"
-]
+    "max", "min", "sum", "avg", "mean", "rms", "count", "var", "std", "median", "quantile",
+    "majority",
+]  # fmt: skip
 Padding: TypeAlias = (
     SupportsIndex | Integers | Sequence[Integers] | Literal["valid", "same", "same_lower"]
 )
@@ -31,3 +32,4 @@ FilterBorder: TypeAlias = BorderMode | Sequence[BorderMode | None] | None
 Method: TypeAlias = Literal["nearest", "linear", "cubic", "area"]
 Sigma: TypeAlias = SupportsFloat | Sequence[SupportsFloat] | Mapping[Any, float]
 Size: TypeAlias = SupportsIndex | Integers | Mapping[Any, int]
+WindowLike: TypeAlias = Size | ArrayLike

@@ -1,7 +1,7 @@
 """pool1d, pool2d and pool3d."""
 
 from functools import partial
-from typing import Any, Literal, SupportsIndex
+from typing import Any, Literal, SupportsFloat, SupportsIndex
 
 from acl_ops._core.results import ValuesIndices
 from acl_ops._ops.hints import (
@@ -39,6 +39,8 @@ def pool2d(
     keep_missing: bool = False,
     axes: Axes | None = None,
     dtype: Any = None,
+    q: SupportsFloat | None = None,
+    ddof: SupportsIndex = 0,
     out: Any = None,
     backend: Backend = None,
 ) -> Any:
@@ -52,11 +54,12 @@ def pool2d(
         The cells in a window. "global" is the whole plane; it ignores `stride` and
         refuses `padding` and `dilation`. For a DataArray, a dict from dimension to number
         stands for `axes` too.
-    mode : {"max", "min", "sum", "avg", "rms", "count", "var", "std", "median", "majority"}
-        "rms" is the root of the mean square, Compute Library's L2 pooling. "count" counts
-        the valid cells, which NaN is not. "var" and "std" divide by that count. A median of
-        an even number is the mean of the middle two. "majority" is the least of the most
-        frequent values.
+    mode : str
+        "max", "min", "sum", "avg" or "mean", "rms", "count", "var", "std", "median",
+        "quantile" or "majority". "rms" is the root of the mean square, Compute Library's L2
+        pooling. "count" counts the valid cells, which NaN is not. A median of an even number
+        is the mean of the middle two, and a quantile is NumPy's default, linear one.
+        "majority" is the least of the most frequent values.
     stride : int or (rows, columns), optional
         The step between windows; by default `kernel_size`.
     padding : int, (rows, columns), ((top, bottom), (left, right)) or str
@@ -79,16 +82,16 @@ def pool2d(
         For "max" and "min", also return ``row * width + column`` of the first extreme
         cell in row-major order, or of the first NaN where the value is NaN.
     border : {"replicate", "constant", "mirror", "reflect", "wrap"}, or a pair, optional
-        Fills the padding with values, as for `dilate3x3`. A filter that keeps the image's
-        size has ``stride=1, padding="same"``. ``(None, "wrap")`` wraps the columns alone.
+        Fills the padding with values, as for `dilate3x3`. ``(None, "wrap")`` wraps the
+        columns alone. For a filter that keeps the image's size, see `focal`.
     cval : number, optional
         Required by "constant" and refused otherwise. It must fit `x`'s dtype.
     nodata : number, optional
         Cells that equal it are missing, like masked ones, and so is NaN. Windows leave them
         out. A missing result is `nodata` for an integer sum, and for "max", "min", "avg",
-        "median" and "majority" in `x`'s own dtype; any other is NaN. A valid mean or median
-        that would round to it takes the nearest other value. By default it is a DataArray's
-        own fill value.
+        "median", "quantile" and "majority" in `x`'s own dtype; any other is NaN. A valid mean
+        or quantile that would round to it takes the nearest other value. By default it is a
+        DataArray's own fill value.
     min_count : int, optional
         A result is missing if its window has fewer valid cells than this; by default 1.
         NaN then counts as missing.
@@ -99,10 +102,15 @@ def pool2d(
         By default the last two. Channels-last data needs ``(-3, -2)``.
     dtype : dtype, optional
         The result's dtype; by default `out`'s, else as below. "sum", "avg", "rms",
-        "var", "std" and "median" also take float32 and float64. "avg" of integers up to
-        32 bits also takes their own dtype, and rounds the exact mean half to even, as an
-        integer median does. Counts and sums of integers take any integer dtype that holds
-        all that a window could give.
+        "var", "std", "median" and "quantile" also take float32 and float64. "quantile", and
+        "avg" of integers up to 32 bits, also take `x`'s own dtype. They round the exact result
+        half to even, as an integer median does. Counts and sums of integers take any integer
+        dtype that holds all that a window could give.
+    q : number from 0 to 1, optional
+        Required by "quantile" and refused otherwise.
+    ddof : int
+        "var" and "std" divide by the valid cells less this: 1 gives a sample's. With no more
+        valid cells than that, the result is missing.
     out : array or pair of arrays, optional
         Receives the result, and is returned.
     backend : {"cpu", "opencl", "cuda", "array_api"}, optional
@@ -129,7 +137,7 @@ def pool2d(
     """
     options = (
         kernel_size, mode, stride, padding, dilation, ceil_mode, count_include_pad, nan_policy,
-        return_indices, border, cval, nodata, min_count, keep_missing, axes, dtype,
+        return_indices, border, cval, nodata, min_count, keep_missing, axes, dtype, q, ddof,
     )  # fmt: skip
     return call(_POOL_2D, (x,), options, out, backend)
 
@@ -154,6 +162,8 @@ def pool1d(
     keep_missing: bool = False,
     axes: SupportsIndex | str | Axes | None = None,
     dtype: Any = None,
+    q: SupportsFloat | None = None,
+    ddof: SupportsIndex = 0,
     out: Any = None,
     backend: Backend = None,
 ) -> Any:
@@ -170,7 +180,7 @@ def pool1d(
     """
     options = (
         kernel_size, mode, stride, padding, dilation, ceil_mode, count_include_pad, nan_policy,
-        return_indices, border, cval, nodata, min_count, keep_missing, axes, dtype,
+        return_indices, border, cval, nodata, min_count, keep_missing, axes, dtype, q, ddof,
     )  # fmt: skip
     return call(_POOL_1D, (x,), options, out, backend)
 
@@ -195,6 +205,8 @@ def pool3d(
     keep_missing: bool = False,
     axes: Axes | None = None,
     dtype: Any = None,
+    q: SupportsFloat | None = None,
+    ddof: SupportsIndex = 0,
     out: Any = None,
     backend: Backend = None,
 ) -> Any:
@@ -210,7 +222,7 @@ def pool3d(
     """
     options = (
         kernel_size, mode, stride, padding, dilation, ceil_mode, count_include_pad, nan_policy,
-        return_indices, border, cval, nodata, min_count, keep_missing, axes, dtype,
+        return_indices, border, cval, nodata, min_count, keep_missing, axes, dtype, q, ddof,
     )  # fmt: skip
     return call(_POOL_3D, (x,), options, out, backend)
 

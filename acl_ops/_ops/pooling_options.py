@@ -7,8 +7,9 @@ from acl_ops._core import dtypes, statistics
 from acl_ops._core.geometry import Border
 from acl_ops._core.op import Op
 from acl_ops._core.pipeline.mixed_borders import with_any_border
-from acl_ops._core.pipeline.pooling import Rank, Reduce, Sliding
-from acl_ops._core.statistics import COUNT, Extreme, Ranked, Separable, Statistic
+from acl_ops._core.pipeline.pooling import Pool, Rank, Reduce, Sliding
+from acl_ops._core.positions import Position, position_of
+from acl_ops._core.statistics import COUNT, QUANTILE, Extreme, Ranked, Separable, Spread, Statistic
 from acl_ops._ops import checks
 from acl_ops._runtime.operators import Request
 
@@ -34,13 +35,14 @@ def build_pool(
     keep_missing: Any,
     axes: Any,
     dtype: Any,
+    q: Any,
+    ddof: Any,
 ) -> Op:
     """Over `count` axes."""
     axes = checks.window_axes(request, axes, count)
     shape, source = request.inputs[0]
-    statistic = _statistic(mode)
-    omit = checks.choice("nan_policy", nan_policy, ("propagate", "omit")) == "omit"
-    indices = checks.flag("return_indices", return_indices)
+    pooling = unplaced_pooling(source, mode, q, ddof, nan_policy, nodata, min_count, keep_missing)
+    statistic, indices = pooling.statistic, checks.flag("return_indices", return_indices)
     if indices and not isinstance(statistic, Extreme):
         raise ValueError(f"return_indices=True needs mode 'max' or 'min', got mode={mode!r}")
     sliding = _sliding(count, kernel_size, stride, padding, dilation)
@@ -49,12 +51,11 @@ def build_pool(
     result = pooled_dtype(request, statistic, sizes, dtype)
     if result not in statistic.result_dtypes(source) and not all(each.size for each in sliding):
         request.shape_tests.append(lambda other: other == shape)  # A larger window might overflow.
-    holes = checks.holes(nodata, min_count, keep_missing, source)
-    holes = checks.with_filler(holes, statistic, source, result)
 
     if count_include_pad is None:
+        minds_holes = nan_policy == "omit" or pooling.holes.min_count
         count_padding = isinstance(statistic, Separable) and not (
-            omit or not _has_bare_padding(border) or holes.min_count or isinstance(padding, str)
+            minds_holes or not _has_bare_padding(border) or isinstance(padding, str)
         )
     elif (count_padding := checks.flag("count_include_pad", count_include_pad)) and (
         not isinstance(statistic, Separable)
@@ -63,26 +64,61 @@ def build_pool(
             f"count_include_pad=True cannot be used with mode={mode!r}, where padding is never "
             "a value; to count zeros there, pass border='constant', cval=0"
         )
-    if statistic is COUNT and (min_count is not None or holes.keep):
-        option = "keep_missing=True" if min_count is None else f"min_count={min_count!r}"
-        raise ValueError(f"{option} cannot be used with mode='count', which is never missing")
-    # Whoever speaks of missing cells, or counts the valid ones, does not take NaN for a value.
-    counts_valid_cells = statistic is COUNT or holes.min_count is not None
-    primitive = Rank if isinstance(statistic, Ranked) else Reduce
-    pooling = primitive(
+    pooling = pooling.but(
         axes=axes,
-        statistic=statistic,
         sliding=sliding,
         ceil_mode=checks.flag("ceil_mode", ceil_mode),
         border=border,
         dtype=result,
-        omit_nan=(omit or counts_valid_cells) and source in dtypes.FLOATS,
-        holes=holes,
+        holes=checks.with_filler(pooling.holes, statistic, source, result),
         indices=indices,
         count_padding=count_padding,
         count_padding_by_default=count_include_pad is None,
     )
     return with_any_border(pooling)
+
+
+def unplaced_pooling(
+    source: str,
+    mode: Any,
+    q: Any,
+    ddof: Any,
+    nan_policy: Any,
+    nodata: Any,
+    min_count: Any,
+    keep_missing: Any,
+) -> Pool:
+    """A primitive with its statistic and its rule for missing cells, but no windows yet."""
+    statistic = _statistic(mode)
+    omit = checks.choice("nan_policy", nan_policy, ("propagate", "omit")) == "omit"
+    holes = checks.holes(nodata, min_count, keep_missing, source)
+    if statistic is COUNT and (min_count is not None or holes.keep):
+        option = "keep_missing=True" if min_count is None else f"min_count={min_count!r}"
+        raise ValueError(f"{option} cannot be used with mode='count', which is never missing")
+    # Whoever speaks of missing cells, or counts the valid ones, does not take NaN for a value.
+    omit = omit or statistic is COUNT or holes.min_count is not None
+    options: dict[str, Any] = {"omit_nan": omit and source in dtypes.FLOATS, "holes": holes}
+    if statistic is QUANTILE:
+        options["position"] = _position(q)
+    elif q is not None:
+        raise ValueError(f"q={q!r} needs mode='quantile', got mode={mode!r}")
+    if ddof := checks.integer("ddof", ddof, 0):
+        if not isinstance(statistic, Spread):
+            raise ValueError(f"ddof={ddof} needs mode 'var' or 'std', got mode={mode!r}")
+        least = max(holes.min_count or 1, ddof + 1)
+        options |= {"ddof": ddof, "holes": holes._replace(min_count=least)}
+    primitive = Rank if isinstance(statistic, Ranked) else Reduce
+    return primitive(statistic=statistic, sliding=(), **options)
+
+
+def _position(q: Any) -> Position:
+    if q is None:
+        raise ValueError("mode='quantile' needs a q from 0 to 1, such as q=0.9; got q=None")
+    checks.constant("q", q)
+    number = checks.cell_value("q", q, "float64")
+    if not 0 <= number <= 1:
+        raise ValueError(f"q must be from 0 to 1, got {q!r}; divide a percentile by 100")
+    return position_of(number)
 
 
 def _statistic(mode: Any) -> Statistic:

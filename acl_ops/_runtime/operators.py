@@ -54,6 +54,7 @@ class Operator:
     `build` takes a Request, then the function's options in the order of its signature.
     `results` is the named tuple for several results. `scalar` makes a 0-d array of a scalar,
     given the dtype of the first array. `ufunc` is NumPy's equal of the function, if it has one.
+    A function's second Operator needs a `key` of its own.
     """
 
     def __init__(
@@ -64,8 +65,9 @@ class Operator:
         results: Any = None,
         scalar: Callable[[Any, str | None], NDArray[Any]] = lambda value, _: np.asarray(value),
         ufunc: np.ufunc | None = None,
+        key: str | None = None,
     ) -> None:
-        self.name = self.key = function.__name__
+        self.name, self.key = function.__name__, key or function.__name__
         self.function = function
         self.build = build
         self.results = results

@@ -92,6 +92,9 @@ def _settled(options: dict[str, Any], op: Op, inputs: list[Operand]) -> tuple[An
         decided["dtype"] = op.result_dtypes(inputs[0].dtype)[0]
     if not isinstance(options.get("footprint", ""), str):
         decided["footprint"] = op.footprint  # type: ignore[attr-defined]
+    if "window" in options:  # As a tuple, a footprint along one axis would pass for sizes.
+        sizes = tuple(each.size for each in op.options["sliding"])
+        decided["window"] = op.options["footprint"] or sizes
     return tuple(decided[name] if name in decided else _plain(options[name]) for name in options)
 
 

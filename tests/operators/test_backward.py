@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 import reference
 import samples
+from compare import reference_of
 from hypothesis import assume
+from hypothesis import strategies as st
 from internals import gradients, task_for
 
 import acl_ops
@@ -45,27 +47,43 @@ def check_gradient(target, function, x, slopes, expected, **options):
     assert (is_close | (abs(expected.value) > precision.max)).all()
 
 
+each_mode = pytest.mark.parametrize("mode", sorted({*samples.MODES, "quantile"} - {"count"}))
+
+
+def check_drawn_gradient(target, data, function, x, **options):
+    if (mode := options["mode"]) not in ("max", "min"):
+        # An infinity or a NaN among the valid cells leaves a gradient undefined.
+        keeps_nan = options["nan_policy"] == "omit" or mode in ("median", "quantile", "majority")
+        x = np.nan_to_num(x, nan=np.nan if keeps_nan else 1, posinf=2, neginf=3)
+        assume(np.isfinite(options.get("cval", 0)))
+    try:
+        task = task_for(function, x, **options)
+    except ValueError:
+        assume(False)
+    slopes = draw_slopes(data, np.empty(*task.outputs[0]))
+    expected = reference_of(function)(x, **options, slopes=slopes)
+    check_gradient(target, function, x, slopes, expected, **options)
+
+
 @each_float
-@pytest.mark.parametrize(
-    "mode", ["max", "min", "sum", "avg", "rms", "var", "std", "median", "majority"]
-)
+@each_mode
 def test_pooling_has_the_gradient_of_the_reference(backend_target, dtype, mode):
     @samples.examples(backend_target)
     def check(data):
         x, count, options = data.draw(samples.raster_poolings(backend_target, dtype, mode))
-        if mode not in ("max", "min"):
-            # An infinity or a NaN among the valid cells leaves a gradient undefined.
-            keeps_nan = options["nan_policy"] == "omit" or mode in ("median", "majority")
-            x = np.nan_to_num(x, nan=np.nan if keeps_nan else 1, posinf=2, neginf=3)
-            assume(np.isfinite(options.get("cval", 0)))
-        function = getattr(acl_ops, f"pool{count}d")
-        try:
-            task = task_for(function, x, **options)
-        except ValueError:
-            assume(False)
-        slopes = draw_slopes(data, np.empty(*task.outputs[0]))
-        expected = reference.pool(count, x, **options, slopes=slopes)
-        check_gradient(backend_target, function, x, slopes, expected, **options)
+        check_drawn_gradient(backend_target, data, getattr(acl_ops, f"pool{count}d"), x, **options)
+
+
+@each_mode
+@pytest.mark.shared(2)
+def test_focal_has_the_gradient_of_the_reference(backend_target, mode):
+    @samples.examples(backend_target)
+    def check(data):
+        dtype = data.draw(st.sampled_from(samples.FLOATS))
+        x, options = data.draw(samples.focals(backend_target, dtype, mode))
+        # A Composite's gradient is chained by the array's library.
+        assume(len({*np.ravel(options.get("border", "")).tolist()}) == 1)
+        check_drawn_gradient(backend_target, data, acl_ops.focal, x, **options)
 
 
 @each_float

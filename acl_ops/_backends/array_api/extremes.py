@@ -90,10 +90,11 @@ class Contest:
         padded = footprints.pad(space, task, x, self.loser)
         bundle = padded, *(footprints.pad(space, task, each, 0) for each in places)
         if padded is x or self.omit_nan or not (places or self.has_gradient):
-            return footprints.reduce(space, task, bundle, self)
+            return footprints.reduce(space, task, bundle, self, idempotent=True)
         # Padding would tie with an infinite cell, and take its index or its gradient.
         is_input = footprints.pad(space, task, space.xp.ones_like(x), 0) != 0
-        return footprints.reduce(space, task, (*bundle, is_input), self._among_input)[:-1]
+        bundle = *bundle, is_input
+        return footprints.reduce(space, task, bundle, self._among_input, idempotent=True)[:-1]
 
     def _among_input(self, earlier: Bundle, later: Bundle) -> Bundle:
         """The last array of each bundle says where it has an input cell."""
@@ -126,8 +127,7 @@ def pool_with_indices(sample: ArraySample, lost: Array | None) -> list[Array]:
 
 
 def has_valid_cell(sample: ArraySample) -> Array:
-    assert sample.missing is not None
-    return _any(sample).values(sample.task, sample.space.cast(~sample.missing, "uint8")) != 0
+    return _any(sample).values(sample.task, sample.valid("uint8")) != 0
 
 
 def _contest(sample: ArraySample) -> tuple[Contest, Array]:

@@ -1,4 +1,6 @@
-"""Reducing the cells under a footprint, in two steps for each of its chords."""
+"""Reducing the cells under a footprint, in a few steps for each of its chords."""
+
+import functools
 
 from acl_ops._backends.array_api.space import Array, Space
 from acl_ops._backends.array_api.windows import Bundle, Combine
@@ -33,10 +35,12 @@ def _padding(window: Window) -> tuple[int, int]:
     return max(window.before, 0), after
 
 
-def reduce(space: Space, task: Task[Pool], bundle: Bundle, combine: Combine) -> Bundle:
+def reduce(
+    space: Space, task: Task[Pool], bundle: Bundle, combine: Combine, *, idempotent: bool
+) -> Bundle:
     """Combine the cells under the footprint in row-major order, in arrays that `pad` returned.
 
-    Repeating a cell must be harmless.
+    `idempotent` says that repeating a cell is harmless.
     """
     footprint, axes, windows = task.op.footprint, task.op.axes, task.windows
     assert footprint
@@ -52,13 +56,38 @@ def reduce(space: Space, task: Task[Pool], bundle: Bundle, combine: Combine) -> 
         length = length - gap
         levels.append(combine(*(cut(levels[-1], axes[-1], at, length) for at in (0, gap))))
 
-    best: Bundle = ()
+    # Parts are combined pairwise, so that sums do not drift. Entry `n` holds 2**n of them.
+    pending: list[Bundle] = []
     for (*others, first), taps in chords:
-        level = taps.bit_length() - 1
-        for start in dict.fromkeys([first, first + taps - (1 << level)]):
+        for level, start in _covering(taps, idempotent):
             part = levels[level]
-            for axis, window, tap in zip(axes, windows, [*others, start], strict=True):
+            for axis, window, tap in zip(axes, windows, [*others, first + start], strict=True):
                 at = tap * window.dilation - min(window.before, 0)
                 part = cut(part, axis, at, window.outputs)
-            best = combine(best, part) if best else part
-    return best
+            _carry(pending, part, combine)
+    return functools.reduce(combine, filter(None, reversed(pending)))
+
+
+def totals(space: Space, task: Task[Pool], bundle: Bundle, combine: Combine) -> Bundle:
+    """As `reduce`, for arrays without padding, in which 0 changes nothing."""
+    task = trimmed(task)
+    padded = tuple(pad(space, task, x, 0) for x in bundle)
+    return reduce(space, task, padded, combine, idempotent=False)
+
+
+def _covering(taps: int, may_overlap: bool) -> list[tuple[int, int]]:
+    """The level and the first tap of each run that makes up a chord."""
+    top = taps.bit_length() - 1
+    if may_overlap:
+        return [(top, start) for start in dict.fromkeys([0, taps - (1 << top)])]
+    return [(bit, taps >> bit + 1 << bit + 1) for bit in range(top, -1, -1) if taps >> bit & 1]
+
+
+def _carry(pending: list[Bundle], part: Bundle, combine: Combine) -> None:
+    """Add a later part, as a binary counter adds 1."""
+    for place, earlier in enumerate(pending):
+        if not earlier:
+            pending[place] = part
+            return
+        part, pending[place] = combine(earlier, part), ()
+    pending.append(part)

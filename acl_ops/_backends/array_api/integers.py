@@ -66,3 +66,37 @@ def divide_to_nearest(space: Space, digits: Digits, divisor: Array) -> tuple[Arr
         quotient, remainder = (quotient << digits.bits) + partial // divisor, partial % divisor
     is_rounded_up = remainder + (quotient & 1) > divisor - remainder
     return quotient + space.cast(is_rounded_up, digits.dtype), is_rounded_up
+
+
+def scaled(space: Space, x: Array, factor: Array | int, divisor: int) -> tuple[Array, Array]:
+    """The quotient and remainder of `x * factor` over the divisor, though that product overflows.
+
+    None is negative, and the factor is at most the divisor, which is at most 2**30.
+    """
+    whole, rest = x // divisor, x % divisor
+    if divisor**2 <= dtypes.integer_range(space.widest_integer)[1]:
+        return whole * factor + rest * factor // divisor, rest * factor % divisor
+    # Long multiplication, a bit at a time, in which the remainder never reaches 2**31.
+    quotient = remainder = space.xp.zeros_like(rest)
+    for bit in reversed(range(divisor.bit_length())):
+        quotient, remainder = 2 * quotient + 2 * remainder // divisor, 2 * remainder % divisor
+        remainder = remainder + rest * (factor >> bit & 1)
+        quotient, remainder = quotient + remainder // divisor, remainder % divisor
+    return whole * factor + quotient, remainder
+
+
+def between(
+    space: Space, low: Array, high: Array, parts: Array, denominator: int
+) -> tuple[Array, Array]:
+    """The floor of the point so many parts of the way from `low` to `high`, and its remainder."""
+    # The distance may not fit a signed integer, but half of it does.
+    half = (high >> 1) - (low >> 1) - (~high & low & 1)
+    widest = space.widest_integer
+    quotient, rest = scaled(space, space.cast(half, widest), parts, denominator)
+    rest = 2 * rest
+    carry, rest = (
+        rest // denominator,
+        rest % denominator + space.cast((low ^ high) & 1, widest) * parts,
+    )
+    once, more = (space.xp.astype(x, low.dtype) for x in (quotient, carry + rest // denominator))
+    return low + once + once + more, rest % denominator

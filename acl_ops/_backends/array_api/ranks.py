@@ -1,16 +1,20 @@
-"""Median and majority, by sorting each window's cells."""
+"""Quantiles and majorities, by sorting each window's cells."""
 
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
+from acl_ops._backends.array_api import integers
 from acl_ops._backends.array_api.sample import ArraySample
 from acl_ops._backends.array_api.space import Array, Space
 from acl_ops._backends.array_api.windows import cell_indices
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import Window
 from acl_ops._core.operand import replaced
-from acl_ops._core.statistics import MEDIAN, MIN
+from acl_ops._core.pipeline.pooling import Rank
+from acl_ops._core.statistics import MIN, Quantile
 
 #: Windows are sorted in batches of about so many cells.
 _MOST_CELLS = 1 << 24
@@ -63,7 +67,7 @@ class _Lineup(NamedTuple):
 
 
 def pool(sample: ArraySample) -> list[Array]:
-    """The medians or majorities, and then any indices."""
+    """The quantiles or majorities, and then any indices and remainders."""
     return _in_batches(sample, sample.order.enter(sample.x), sample.task.windows)
 
 
@@ -71,7 +75,8 @@ def _in_batches(sample: ArraySample, x: Array, windows: Sequence[Window]) -> lis
     axes = sample.task.op.axes
     if any(window.is_symbolic for window in windows):
         return _of_windows(sample, x, windows)
-    lengths = [w.outputs * min(w.size, w.length) for w in windows]
+    has_all_taps = sample.task.op.footprint is not None
+    lengths = [w.outputs * (w.size if has_all_taps else min(w.size, w.length)) for w in windows]
     cells = math.prod(n for n in replaced(x.shape, axes, lengths) if isinstance(n, int))
     number = max(range(len(axes)), key=lambda number: windows[number].outputs)
     whole = windows[number]
@@ -98,9 +103,13 @@ def _of_windows(sample: ArraySample, x: Array, windows: Sequence[Window]) -> lis
     cells = space.put(left_out, order.enter_number(MIN.identity(order.dtype)), cells)
     ranked, count = xp.sort(cells, axis=-1, stable=False), _count(space, valid)
     lineup = _Lineup(space, cells, ranked, valid, count, is_float and space.differentiable)
-    if task.op.statistic is MEDIAN:
-        ranks = [space.put(count == 0, 0, (count - 1) // 2), count // 2]
-        result = _midpoint(sample, *map(lineup.at, ranks))
+    op, remainders = task.op, None
+    assert isinstance(op, Rank)
+    if isinstance(op.statistic, Quantile):
+        gaps = space.put(count == 0, 0, count - 1)
+        lower, remainders = integers.scaled(space, gaps, *op.position)
+        ranks = [lower, lower + space.cast(remainders != 0, space.widest_integer)]
+        result = _interpolated(sample, op, *map(lineup.at, ranks), remainders)
     else:
         ranks = [lineup.commonest()]
         result = order.leave(lineup.at(ranks[0]))
@@ -108,15 +117,17 @@ def _of_windows(sample: ArraySample, x: Array, windows: Sequence[Window]) -> lis
     if task.op.indices:
         indices, _ = _gather(sample, cell_indices(space, task, x.ndim), windows)
         indices = xp.broadcast_to(indices, cells.shape)
-        wanted = ranks[: len(task.outputs) - 1]
-        results += [_pick(space, indices, lineup.place_of(rank)) for rank in wanted]
+        results += [_pick(space, indices, lineup.place_of(rank)) for rank in ranks[: op.choices]]
+    if op.gives_remainders:
+        results.append(xp.broadcast_to(remainders, result.shape))
     return [each[..., 0] for each in results]
 
 
 def _gather(sample: ArraySample, x: Array, windows: Sequence[Window]) -> tuple[Array, Array]:
     """Each window's cells along a new last axis, and which are valid, ready to broadcast."""
     space, xp, axes, ndim = sample.space, sample.space.xp, sample.task.op.axes, x.ndim
-    taps = [_taps(space, window) for window in windows]
+    footprint = sample.task.op.footprint
+    taps = [_taps(space, window, keeps_all=footprint is not None) for window in windows]
 
     def laid_out(table: Array, number: int) -> Array:
         places = axes[number], ndim + number
@@ -131,7 +142,8 @@ def _gather(sample: ArraySample, x: Array, windows: Sequence[Window]) -> tuple[A
         return x
 
     def flattened(x: Array) -> Array:
-        return xp.reshape(x, (*x.shape[:ndim], math.prod(x.shape[ndim:])))
+        x = xp.reshape(x, (*x.shape[:ndim], math.prod(x.shape[ndim:])))
+        return space.take(x, ndim, np.flatnonzero(footprint.cells)) if footprint else x
 
     valid = None if sample.missing is None else gathered(~sample.missing)
     for number, (_, is_input) in enumerate(taps):
@@ -139,9 +151,12 @@ def _gather(sample: ArraySample, x: Array, windows: Sequence[Window]) -> tuple[A
     return flattened(gathered(x)), flattened(valid)
 
 
-def _taps(space: Space, window: Window) -> tuple[Array, Array]:
-    """For each tap, a cell of every window, and whether it is input."""
-    if window.is_symbolic:
+def _taps(space: Space, window: Window, keeps_all: bool) -> tuple[Array, Array]:
+    """For each tap, a cell of every window, and whether it is input.
+
+    Unless it `keeps_all` in their places, each window begins at its first input cell.
+    """
+    if keeps_all or window.is_symbolic:
         starts = space.arange(window.outputs) * window.stride - window.before
         cells = starts[None, :] + space.arange(window.size)[:, None] * window.dilation
         is_input = (cells >= 0) & (cells < window.length)
@@ -153,20 +168,29 @@ def _taps(space: Space, window: Window) -> tuple[Array, Array]:
     return space.put(~is_input, 0, cells), is_input
 
 
-def _midpoint(sample: ArraySample, low: Array, high: Array) -> Array:
+def _interpolated(
+    sample: ArraySample, op: Rank, low: Array, high: Array, remainders: Array
+) -> Array:
+    """The points so far from the lower cells to the upper ones, in parts of the denominator."""
     space, xp, order = sample.space, sample.space.xp, sample.order
-    result = sample.task.outputs[0].dtype
+    result, denominator = sample.task.outputs[0].dtype, op.position.denominator
     work = dtypes.working_float(order.dtype, result)
     if order.dtype in dtypes.FLOATS:
         low, high = space.cast(low, work), space.cast(high, work)
-        overflows = xp.isinf(low + high) & xp.isfinite(low) & xp.isfinite(high)
-        middle = xp.where(overflows, low + (high - low) / 2, (low + high) / 2)
-        return sample.floats_off_nodata(middle)
-    floor, has_half = (low & high) + ((low ^ high) >> 1), (low ^ high) & 1
+        of_low, of_high = (
+            space.cast(parts, work) / denominator
+            for parts in (denominator - remainders, remainders)
+        )
+        # An infinity times a weight of 0 would be NaN.
+        mixed = low * of_low + space.put(remainders == 0, -0.0, high) * of_high
+        # Rounding can take that past close cells. Unlike a clip, this keeps the gradient.
+        is_outside = (mixed < low) | (mixed > high)
+        return sample.floats_off_nodata(xp.where(is_outside, low + (high - low) * of_high, mixed))
+    floor, rest = integers.between(space, low, high, remainders, denominator)
     if result in dtypes.FLOATS:
-        return space.cast(order.leave(floor), work) + space.cast(has_half, work) / 2
-    up = floor & has_half
-    return sample.integers_off_nodata(order.leave(floor + up), up != 0)
+        return space.cast(order.leave(floor), work) + space.cast(rest, work) / denominator
+    is_up = rest + space.cast(floor & 1, space.widest_integer) > denominator - rest
+    return sample.integers_off_nodata(order.leave(floor + xp.astype(is_up, floor.dtype)), is_up)
 
 
 def _count(space: Space, truths: Array) -> Array:

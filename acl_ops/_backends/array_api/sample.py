@@ -3,7 +3,7 @@
 from functools import reduce
 from operator import or_
 
-from acl_ops._backends.array_api import counts, integers, windows
+from acl_ops._backends.array_api import counts, footprints, integers, windows
 from acl_ops._backends.array_api.order import Order
 from acl_ops._backends.array_api.space import Array, Space
 from acl_ops._backends.array_api.windows import Bundle
@@ -47,6 +47,8 @@ class ArraySample:
         plain = self.task.op.plain(SUM)
         if (sums := windows.by_shortcut(self.space, plain, x)) is not None:
             return sums
+        if plain.footprint:
+            return footprints.totals(self.space, self.task, (x,), _add)[0]
         return windows.reduce_all(self.space, self.task, (x,), self._add_along)[0]
 
     def integers_off_nodata(self, results: Array, were_rounded_up: Array) -> Array:
@@ -83,9 +85,20 @@ class ArraySample:
     @cached_property
     def counts(self) -> Array:
         """The valid cells of each window, ready to broadcast."""
-        if self.missing is None:
+        if self.has_regular_counts:
             return counts.cells(self.space, self.task, False, self.counting_dtype)
-        return self.sums(self.space.cast(~self.missing, self.counting_dtype))
+        return self.sums(self.valid(self.counting_dtype))
+
+    @property
+    def has_regular_counts(self) -> bool:
+        """Whether each count is a product of one for each axis, which `counts.cells` knows."""
+        return self.missing is None and self.task.op.footprint is None
+
+    def valid(self, dtype: str) -> Array:
+        """An array like the input, with 1 for each valid cell and 0 for the others."""
+        if self.missing is None:
+            return self.space.xp.ones_like(self.x, dtype=self.space.dtype(dtype))
+        return self.space.cast(~self.missing, dtype)
 
     def _add_along(self, bundle: Bundle, axis: int, window: Window) -> Bundle:
         if isinstance(window.size, int):

@@ -7,7 +7,7 @@ import math
 from functools import partial
 from typing import NamedTuple
 
-from acl_ops._backends.array_api import sums, windows
+from acl_ops._backends.array_api import footprints, sums, windows
 from acl_ops._backends.array_api.sample import ArraySample
 from acl_ops._backends.array_api.space import Array, Space
 from acl_ops._backends.array_api.windows import Bundle
@@ -58,7 +58,7 @@ class _Moments(NamedTuple):
 
 
 def pool(sample: ArraySample) -> Array:
-    space, cells = sample.space, _of_cells(sample)
+    space, task, cells = sample.space, sample.task, _of_cells(sample)
 
     def along(bundle: Bundle, axis: int, window: Window) -> Bundle:
         if not isinstance(window.size, int):
@@ -68,9 +68,14 @@ def pool(sample: ArraySample) -> Array:
     def merge(earlier: Bundle, later: Bundle) -> Bundle:
         return _merge(space, cells.holding(earlier), cells.holding(later)).bundle()
 
-    found = cells.holding(windows.reduce_all(space, sample.task, cells.bundle(), along))
-    is_rooted = sample.task.op.statistic is STD
-    spread = sums.root(space, found.variance) if is_rooted else found.variance
+    if task.op.footprint:
+        found = cells.holding(footprints.totals(space, task, cells.bundle(), merge))
+    else:
+        found = cells.holding(windows.reduce_all(space, task, cells.bundle(), along))
+    variance, ddof, is_rooted = found.variance, task.op.ddof, task.op.statistic is STD
+    if ddof:
+        variance = variance * (found.count / space.put(found.count <= ddof, 1, found.count - ddof))
+    spread = sums.root(space, variance) if is_rooted else variance
     if found.unit is None:
         return spread
     return spread * found.unit if is_rooted else spread * found.unit * found.unit

@@ -54,7 +54,7 @@ def _means_by_shortcut(sample: ArraySample, x: Array) -> Array | None:
     A shortcut keeps its own sums in range, so it spares the work of `_in_range`.
     """
     op = sample.task.op
-    if op.statistic is not AVG or op.border or sample.missing is not None:
+    if op.statistic is not AVG or op.border or not sample.has_regular_counts:
         return None
     return windows.by_shortcut(sample.space, op.plain(AVG).but(count_padding=op.count_padding), x)
 
@@ -94,7 +94,7 @@ def _integer_sums(sample: ArraySample, divisor: int = 1) -> integers.Digits:
 def _divisors(sample: ArraySample, dtype: str) -> Array:
     """The divisor of each window's mean, which is never 0."""
     space, task = sample.space, sample.task
-    if sample.missing is None:
+    if sample.has_regular_counts:
         return counts.cells(space, task, task.op.count_padding, dtype)
     divisors = space.cast(sample.counts, dtype)
     if task.op.count_padding:

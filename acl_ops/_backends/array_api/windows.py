@@ -38,7 +38,7 @@ def by_shortcut(space: Space, op: Pool, x: Array) -> Array | None:
         return None
     if results := space.shortcut(op, x):
         return results[0]
-    if len(op.axes) == 1:
+    if len(op.axes) == 1 or op.footprint:
         return None
     x = by_shortcut(space, op.over(slice(1, None)), x)
     return None if x is None else by_shortcut(space, op.over(slice(1)), x)

@@ -58,7 +58,7 @@ def gradient_of(op: Op) -> Backprop | None:
     if isinstance(op, Rank) or isinstance(op.statistic, Extreme):
         return Backprop(choices.Forward(**options), choices.Backward(**options))
     is_linear = not (op.statistic.squares or op.has_missing_cells)
-    if is_linear and (not op.statistic.divides or can_divide(op.taps)):
+    if is_linear and (not op.statistic.divides or can_divide(op)):
         return Backprop(op, totals.SumBackward(**options))
     return Backprop(op, totals.WeightedBackward(**options), reads_inputs=True)
 

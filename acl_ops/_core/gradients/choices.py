@@ -59,7 +59,7 @@ class _Choosing(Half):
 
 
 class Forward(_Choosing, Recording):
-    """The call's results, the indices of each pass, and any results that chose no cell."""
+    """The call's results, what each pass recorded of its choices, and any that chose no cell."""
 
     def outputs(self, inputs: Sequence[Operand], windows: Sequence[Window]) -> tuple[Operand, ...]:
         (y, *_), inner = self.call.outputs(inputs, windows), self.inner_windows(windows)
@@ -89,7 +89,7 @@ class Forward(_Choosing, Recording):
 
 
 class Backward(_Choosing, Adjoint):
-    """Sends each window's gradient to the cell that it chose, or half each to two."""
+    """Sends each window's gradient to the cell that it chose, or to two by their weights."""
 
     def lower(self, steps: Lowering, windows: Sequence[Window], *inputs: Value) -> Sequence[Value]:
         op, (gradient, *indices), inner = self.call, inputs, self.inner_windows(windows)
@@ -107,11 +107,32 @@ class Backward(_Choosing, Adjoint):
                 footprint=op.footprint,
                 is_monotone=keeps_order and len(axes) == 1,
             )
-            (share,) = steps.apply(adjoint, gradient, indices.pop())
-            if isinstance(op, Rank) and indices:
-                both = steps.compute("add", share, *steps.apply(adjoint, gradient, indices.pop()))
-                share = steps.compute("multiply", both, 0.5)
-            gradient = share
+            if isinstance(op, Rank) and indices[1:]:
+                gradient = _to_both_cells(steps, op, adjoint, gradient, *indices)
+            else:
+                (gradient,) = steps.apply(adjoint, gradient, indices.pop())
         return [
             spreading.fold_border(steps, op, windows, gradient) if self.chosen_border else gradient
         ]
+
+
+def _to_both_cells(
+    steps: Lowering,
+    op: Rank,
+    adjoint: ChoiceAdjoint,
+    slopes: Value,
+    lower: Value,
+    upper: Value,
+    remainders: Value | None = None,
+) -> Value:
+    """The gradient of a quantile, from the indices of its two cells and any remainders."""
+    compute, denominator = steps.compute, op.position.denominator
+    if remainders is None:
+        shares = [compute("multiply", slopes, 0.5)] * 2
+    else:
+        parts = compute("subtract", denominator, remainders), remainders
+        whole = dtypes.nearest(denominator, slopes.dtype)
+        weights = (compute("divide", steps.cast(x, slopes.dtype), whole) for x in parts)
+        shares = [compute("multiply", slopes, weight) for weight in weights]
+    pairs = zip(shares, (lower, upper), strict=True)
+    return compute("add", *(steps.apply(adjoint, *pair)[0] for pair in pairs))

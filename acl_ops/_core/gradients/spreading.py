@@ -28,9 +28,9 @@ def fold_border(steps: Lowering, op: Op, windows: Sequence[Window], gradient: Va
     return steps.apply(folding, gradient)[0]
 
 
-def can_divide(windows: Sequence[Window]) -> bool:
-    """Whether `spread` can divide by the counts of these windows."""
-    return all(have_few_holders([window]) for window in windows)
+def can_divide(op: Pool) -> bool:
+    """Whether `spread` can divide as the Op does, if no cell is missing."""
+    return not (op.footprint or op.ddof) and all(have_few_holders([each]) for each in op.taps)
 
 
 def spread(
@@ -44,9 +44,16 @@ def spread(
     adjoint = SumAdjoint(divides=divides, count_padding=count_padding)
     # Unlike the windows, the taps know that a global window is its cells' only holder.
     taps = op.taps
-    groups = axis_groups(taps)
+    groups = [] if op.footprint else axis_groups(taps)
     if has_copies or len(groups) > 1:
         slopes = steps.cast(slopes, dtypes.working_float(slopes.dtype))
+    if op.footprint:
+        # Each cell sums the gradients under the reflected footprint.
+        sliding = (
+            Sliding(w.size, padding=(w.size - 1 - w.before, w.size - 1 - w.after)) for w in geometry
+        )
+        summing = op.plain(SUM).but(sliding=tuple(sliding), footprint=op.footprint.reflected())
+        (slopes,) = steps.apply(summing, slopes)
     for group in groups:
         axes, (window, *others) = op.axes[group], geometry[group]
         if others or divides or taps[group][0].most_holders <= _MOST_VISITED_HOLDERS:

@@ -31,8 +31,8 @@ class WeightedBackward(Half, Adjoint):
 
     A window of n cells sends each valid one a *weight* times 1, or times the cell for a root mean
     square, or times its distance from the mean for a variance. The weight is the window's gradient
-    over n, and over its result if that is a root. Squares are differentiated in doubles, which
-    keeps the weights in range, and the distances' bits.
+    over its divisor, and over its result if that is a root. Squares are differentiated in doubles,
+    which keeps the weights in range, and the distances' bits.
     """
 
     def lower(self, steps: Lowering, windows: Sequence[Window], *inputs: Value) -> Sequence[Value]:
@@ -42,7 +42,7 @@ class WeightedBackward(Half, Adjoint):
         weights = steps.cast(slopes, work)
         missing = holes.missing_cells(steps, op, x) if op.has_missing_cells else None
         # Where all counts follow from the geometry, the kernel that spreads can divide by them.
-        divides_later = missing is None and spreading.can_divide(op.taps)
+        divides_later = missing is None and spreading.can_divide(op)
         silent = None  # The windows that send nothing, whatever their results' gradient is.
         if not divides_later:
             weights, silent = self._by_counts(steps, windows, weights, x, missing)
@@ -81,14 +81,15 @@ class WeightedBackward(Half, Adjoint):
         op, compute, work = self.call, steps.compute, weights.dtype
         if not (op.statistic.divides or op.least_count > 1 or op.holes.keep):
             return weights, None
-        most = math.prod(window.size for window in windows)
+        most = op.cells_in(windows)
         counts = self._of_valid_cells(steps, COUNT, x, "int32" if most < 2**31 else "int64")
         lost = compute("less", counts, min(max(op.least_count, 1), most + 1), dtype="int64")
         if missing and op.holes.keep:
             lost = compute("bitwise_or", lost, missing)
         if not op.statistic.divides:
             return weights, lost
-        weights = compute("divide", weights, compute("maximum", counts, 1))
+        divisors = compute("subtract", counts, min(op.ddof, most)) if op.ddof else counts
+        weights = compute("divide", weights, compute("maximum", divisors, 1))
         if op.count_padding and any(window.is_padded for window in windows):
             # The mean of ones is the valid cells' share of the divisor.
             ones = steps.full_like(x, 1, work)

@@ -87,7 +87,7 @@ class MixedPool(_Mixed, Summary):
 
     @property
     def may_find_nothing(self) -> bool:
-        return self.border.has("absent") and self.call.but(border=None).may_find_nothing
+        return bool(self.call.may_find_nothing)
 
     def lower(self, steps: Lowering, windows: Sequence[Window], *inputs: Value) -> Sequence[Value]:
         sliding, bordered = [*map(self._sliding, range(len(windows)), windows)], inputs

@@ -2,19 +2,20 @@
 
 from collections.abc import Sequence
 from math import prod
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from acl_ops._core.footprints import Footprint
 from acl_ops._core.geometry import Window, excess_border, is_zero
 from acl_ops._core.op import Summary
 from acl_ops._core.operand import Operand
-from acl_ops._core.statistics import MEDIAN, Extreme, Statistic
+from acl_ops._core.positions import MIDDLE, Position
+from acl_ops._core.statistics import Extreme, Quantile, Statistic
 
 _AXIS_NAMES = {1: ["cells"], 2: ["rows", "columns"], 3: ["planes", "rows", "columns"]}
 #: A border may always be so wide, and else as wide as the axis is long.
 _WIDEST_BORDER = 1024
-#: The most cells of a window that overlaps others, since each is still ranked by itself.
-_MOST_RANKED_CELLS = 1 << 16
+#: The most cells of a window that overlaps others. A thread then holds a few such windows.
+_MOST_RANKED_CELLS = 1 << 20
 
 
 class Sliding(NamedTuple):
@@ -61,13 +62,17 @@ class Pool(Summary):
     #: One for each axis.
     sliding: tuple[Sliding, ...]
     ceil_mode: bool = False
-    #: The taps that count, unless all do. Only for extremes at stride 1. Where they all miss the
-    #: input, and no result can be missing, it is the statistic's identity.
+    #: The taps that count, unless all do. Only at stride 1, and only extremes may dilate it. Where
+    #: they all miss the input, and no result can be missing, it is the statistic's identity.
     footprint: Footprint | None = None
     #: The dtype of the values; by default the input's.
     dtype: str | None = None
     #: Whether the caller left `count_padding` to us.
     count_padding_by_default: bool = False
+    #: What a Spread takes off its divisor. `holes.min_count` is then greater than this.
+    ddof: int = 0
+    #: The argument that gave the windows, as errors name it.
+    argument: str = "kernel_size"
 
     def result_dtypes(self, *inputs: str) -> Sequence[str]:
         values = self.dtype or inputs[0]
@@ -80,10 +85,26 @@ class Pool(Summary):
 
     @property
     def may_find_nothing(self) -> bool:
-        if self.footprint is None or self.border:
+        if self.footprint is None or (self.border and not self.border.has("absent")):
             return False
-        own = tuple(int(each.padding[0]) // each.dilation for each in self.sliding)
-        return not self.footprint.cells[own]
+        return not self.footprint.cells[self._anchor]
+
+    @property
+    def _anchor(self) -> tuple[int, ...]:
+        """The tap of a footprint that lies on the input's cell with the result's own index."""
+        return tuple(int(each.padding[0]) // each.dilation for each in self.sliding)
+
+    def finds_nothing(self, lengths: Sequence[int]) -> bool:
+        """Whether some window of a filter holds no cell, or for a symbolic length may."""
+        if not (self.footprint and self.may_find_nothing):
+            return False
+        ends = [None if self.fills_padding(number) else n for number, n in enumerate(lengths)]
+        is_symbolic = not all(isinstance(length, int | None) for length in ends)
+        return is_symbolic or self.footprint.can_miss(self._anchor, ends)
+
+    def cells_in(self, windows: Sequence[Window]) -> int:
+        """How many taps one of these windows has, padding included."""
+        return self.footprint.taps if self.footprint else prod(window.size for window in windows)
 
     @property
     def can_choose_omitted_nan(self) -> bool:
@@ -118,10 +139,9 @@ class Pool(Summary):
         return not (self.border or self.footprint or self.has_missing_cells or self.least_count)
 
     def plain(self, statistic: Statistic) -> "Reduce":
-        """A plain pooling of the same windows, in the input's dtype."""
-        return Reduce(
-            axes=self.axes, statistic=statistic, sliding=self.sliding, ceil_mode=self.ceil_mode
-        )
+        """A pooling of the same windows in the input's dtype, with no border or missing cells."""
+        options: dict[str, Any] = {"ceil_mode": self.ceil_mode, "footprint": self.footprint}
+        return Reduce(axes=self.axes, statistic=statistic, sliding=self.sliding, **options)
 
     def over(self, chosen: slice) -> Self:
         """This pooling over only some of its axes."""
@@ -154,9 +174,17 @@ class Pool(Summary):
             if window.length:
                 name = _AXIS_NAMES[len(windows)][number]
                 _check_window(name, window)
-                (_check_border if self.fills_padding(number) else _check_none_empty)(name, window)
+                if self.fills_padding(number):
+                    _check_border(self.argument, name, window)
+                else:
+                    _check_none_empty(name, window)
         super().check(windows, outputs)
-        lengths = [window.length for window in windows]
+        lengths, dtype = [window.length for window in windows], outputs[0].dtype
+        if self.least_count and not self.can_mark(dtype) and self.finds_nothing(lengths):
+            raise ValueError(
+                f"{self.argument} meets no cell of x at some positions in lengths {lengths}, which "
+                f"{dtype} cannot show; give a border or nodata, pass a masked array, or use floats"
+            )
         if self.indices and outputs[1].dtype == "int32" and prod(lengths) > 2**31:
             raise ValueError(
                 "return_indices=True needs 64-bit integers for a plane of "
@@ -172,29 +200,49 @@ class Reduce(Pool):
 class Rank(Pool):
     """A statistic that needs all of a window's cells at once. Indices need no border.
 
-    They name a median's middle cell in stable order, or the first cell that holds a majority.
+    They name a quantile's lower cell in stable order, or the first cell that holds a majority.
     """
 
-    #: With `indices`, how many results hold them: 2 gives both middle cells of a median.
+    #: For a Quantile.
+    position: Position = MIDDLE
+    #: With `indices`, how many results hold them: 2 gives a quantile's lower and upper cells.
     choices: int = 1
 
     @property
     def chosen_cells(self) -> int:
-        """The most cells that a result can be made of: 2, unless no count can be even."""
+        """The most cells that a result can be made of: 2, unless no count leaves a remainder."""
+        if not isinstance(self.statistic, Quantile) or self.position.denominator == 1:
+            return 1
         is_padded = any(each.padding != (0, 0) for each in self.sliding) and not self.border
-        is_odd = all(each.size and each.size % 2 for each in self.sliding)
-        is_full = not (is_padded or self.ceil_mode or self.has_missing_cells)
-        return 2 if self.statistic is MEDIAN and not (is_odd and is_full) else 1
+        is_known = all(each.size for each in self.sliding)
+        is_full = is_known and not (is_padded or self.ceil_mode or self.has_missing_cells)
+        return 1 if is_full and not self.position.among(self.cells_in(self.taps))[1] else 2
+
+    @property
+    def gives_remainders(self) -> bool:
+        """Whether a last result, after the indices, has each window's remainder as int32.
+
+        The middle needs none, since its two cells always weigh the same.
+        """
+        return self.indices and self.choices == 2 and self.position != MIDDLE
 
     def result_dtypes(self, *inputs: str) -> Sequence[str]:
         values, *indices = super().result_dtypes(*inputs)
-        return [values, *indices * self.choices]
+        return [values, *indices * self.choices, *(["int32"] if self.gives_remainders else [])]
 
     def check(self, windows: Sequence[Window], outputs: Sequence[Operand]) -> None:
         super().check(windows, outputs)
-        _check_ranked(self.statistic, windows)
+        cells, mode = prod(window.size for window in windows), f"mode={self.statistic.name!r}"
+        if cells > _MOST_RANKED_CELLS and any(w.stride < w.span and w.outputs > 1 for w in windows):
+            raise ValueError(
+                f"{mode} takes overlapping windows of at most {_MOST_RANKED_CELLS} cells, but "
+                f"{self.argument} {tuple(w.size for w in windows)} has {cells}; use a smaller "
+                "one, or pool with a stride as long as it"
+            )
         if self.border and (excess := excess_border(windows)):
-            raise ValueError(f"for mode={self.statistic.name!r}, {excess}; use less padding")
+            raise ValueError(
+                f"for {mode}, {excess}; use less padding, or a smaller {self.argument}"
+            )
 
 
 def _same_padding(name: str, length: int, span: int, stride: int) -> tuple[int, int]:
@@ -213,21 +261,12 @@ def _holds_originals(sliding: Sliding, mirrors: bool) -> bool:
     return (2 if mirrors else 1) * max(padding) < size
 
 
-def _check_border(name: str, window: Window) -> None:
+def _check_border(argument: str, name: str, window: Window) -> None:
     if max(window.before, window.after) > max(_WIDEST_BORDER, window.length):
+        subject = "padding" if argument == "kernel_size" else f"the reach of {argument}"
         raise ValueError(
-            f"padding with a border must be at most {_WIDEST_BORDER}, or x's {window.length} "
+            f"{subject} with a border must be at most {_WIDEST_BORDER}, or x's {window.length} "
             f"{name} if that is more, got ({window.before}, {window.after})"
-        )
-
-
-def _check_ranked(statistic: Statistic, windows: Sequence[Window]) -> None:
-    cells = prod(window.size for window in windows)
-    if cells > _MOST_RANKED_CELLS and any(w.stride < w.span and w.outputs > 1 for w in windows):
-        raise ValueError(
-            f"mode={statistic.name!r} takes overlapping windows of at most {_MOST_RANKED_CELLS} "
-            f"cells, but kernel_size {tuple(w.size for w in windows)} has {cells}; "
-            "use a smaller window, or a stride as long as it"
         )
 
 

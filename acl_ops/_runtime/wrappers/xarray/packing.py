@@ -50,7 +50,7 @@ def _derived(
     is_increasing = min(scales) > 0  # A negative scale reverses the order of the cells.
     has_one_scale = all(source.scales == scales for source in sources)
     match quantity:
-        case "max" | "min" | "majority" if is_increasing:
+        case "max" | "min" | "quantile" | "majority" if is_increasing:
             return same
         case "index" if is_increasing:
             return CellStorage()
@@ -62,7 +62,8 @@ def _derived(
             total = prod(fsum(weights.cells.flat) for weights in op.factors)
             return same._replace(offsets=tuple(total * offset for offset in offsets))
         case "sum" if not has_offset or _has_full_windows(op, windows):
-            cells = prod(window.size for window in windows)
+            footprint = op.options.get("footprint")
+            cells = footprint.taps if footprint else prod(window.size for window in windows)
             return same._replace(offsets=tuple(cells * offset for offset in offsets))
         case "std":
             return CellStorage(scales=sizes)
