@@ -5,15 +5,14 @@
 Each peer's result is checked against ours first, except where its filter is another.
 """
 
-import argparse
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import cv2
 import numpy as np
 import torch
-from cpu_timing import HEADER, Measured, interleaved, table_row
+from comparisons import RNG, Case, Peer, cells, main
 from numpy.typing import NDArray
 from scipy import ndimage
 from torch.nn import functional
@@ -21,26 +20,6 @@ from torch.nn import functional
 import acl_ops
 
 FRAME, SMALL, LARGE = (1080, 1920), (400, 711), (1620, 2880)
-RNG = np.random.default_rng(0)
-
-
-class Peer(NamedTuple):
-    name: str
-    run: Callable[[], Any]
-    #: How far its result may lie from ours, as a share of the greatest. None if it is another.
-    tolerance: float | None = 1e-4
-
-
-class Case(NamedTuple):
-    name: str
-    ours: Callable[[], Any]
-    peers: list[Peer]
-    target: float
-
-
-def cells(shape: tuple[int, ...], dtype: str) -> NDArray[Any]:
-    scale = 1 if "float" in dtype else np.iinfo(dtype).max
-    return (RNG.random(shape) * scale).astype(dtype)
 
 
 def blur(x: NDArray[Any], sigma: float) -> NDArray[Any]:
@@ -130,35 +109,5 @@ def with_holes() -> Iterator[Case]:
         yield Case(f"{name}, holes", partial(function, holed, nodata=np.nan), [plain], 0.45)
 
 
-def measure(case: Case, rounds: int) -> Measured:
-    with acl_ops.profile() as events:
-        result = case.ours()
-    for peer in case.peers:
-        if peer.tolerance is not None:
-            limit = peer.tolerance * float(result.max())
-            np.testing.assert_allclose(np.asarray(peer.run()) * 1.0, result * 1.0, 0, limit)
-    source, target = np.ones((2, events[0].bytes // 2), np.uint8)
-    runs = [case.ours, partial(np.copyto, target, source), *(peer.run for peer in case.peers)]
-    ours, copy, *others = interleaved(runs, rounds, seconds=0.01)
-    theirs, peer_name = min(zip(others, (peer.name for peer in case.peers), strict=True))
-    kernel, moved = events[0].kernel, events[0].bytes
-    return Measured(case.name, kernel, moved, ours, peer_name, theirs, copy, case.target)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("words", nargs="*")
-    parser.add_argument("--rounds", type=int, default=11)
-    arguments = parser.parse_args()
-    for library in acl_ops, torch:
-        library.set_num_threads(1)
-    cv2.setNumThreads(1)
-    print(HEADER)
-    for family in gaussians, correlations, resizings, with_holes:
-        for case in family():
-            if not arguments.words or any(word in case.name for word in arguments.words):
-                print(table_row(measure(case, arguments.rounds)), flush=True)
-
-
 if __name__ == "__main__":
-    main()
+    main(__doc__, gaussians, correlations, resizings, with_holes)

@@ -6,6 +6,7 @@ import pytest
 import reference
 from compare import assert_equal, assert_pooled, reference_of
 
+import acl_ops
 from acl_ops import pool2d
 
 
@@ -15,6 +16,14 @@ def check_call(target, function, x, **options):
     actual = target.call(function, x, **options)
     assert_pooled(target, actual, reference_of(function)(x, **options))
     assert x.tobytes() == before
+
+
+def check_kernel(kernel, target, name, x, *arguments, **options):
+    """As `check_call` on the CPU, where the call must also reach a certain kernel."""
+    with acl_ops.profile() as events:
+        result = getattr(acl_ops, name)(x, *arguments, **options)
+    assert kernel in events[0].kernel or "tiled" in target.name
+    assert_pooled(target, result, getattr(reference, name)(x, *arguments, **options))
 
 
 def check_drawn_call(target, function, x, **options):

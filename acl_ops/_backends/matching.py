@@ -44,7 +44,7 @@ def border_of_cross(op: Op) -> Border | None:
     None for any other Op, and where cells can be missing or the border wraps. Only the cross of
     neighbours, whose arms are 1, is taken with borders other than "replicate" and "valid".
     """
-    if not (isinstance(op, Reduce) and op.footprint == CROSS):
+    if not (isinstance(op, Reduce) and isinstance(op.statistic, Extreme) and op.footprint == CROSS):
         return None
     if op.has_missing_cells or op.indices or op.wraps:
         return None

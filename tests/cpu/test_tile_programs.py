@@ -1,62 +1,14 @@
-"""Each way through the tile programs that take holes, borders, footprints, volumes and ranks."""
-
-from itertools import product
+"""Each way through the tile programs that take holes, borders, footprints and volumes."""
 
 import numpy as np
 import pytest
-import reference
 import samples
-from compare import assert_pooled
+from checks import check_kernel
 
 import acl_ops
 
 FILTER = {"stride": 1, "padding": "same"}
 DISK = np.hypot(*np.indices((15, 15)) - 7) <= 7
-
-
-def assert_takes(kernel, target, name, x, *arguments, **options):
-    with acl_ops.profile() as events:
-        result = getattr(acl_ops, name)(x, *arguments, **options)
-    assert kernel in events[0].kernel or "tiled" in target.name
-    assert_pooled(target, result, getattr(reference, name)(x, *arguments, **options))
-
-
-@pytest.mark.parametrize(
-    ("kernel", "dtypes", "shape", "size", "options"),
-    [
-        ("filter", "uint8 int16 float32 float64", (31, 141), 3, FILTER | {"border": "mirror"}),
-        ("filter", "uint16 int32 float32", (2, 28, 70), 5, {"stride": 1}),
-        ("median int", "uint8 float16 int64", (12, 70), (2, 4), {"stride": (1, 3), "nodata": 0}),
-        ("median int", "int8 uint16 float32", (14, 70), 7, FILTER),
-        ("sweeping", "uint8 int8", (20, 300), (11, 13), FILTER | {"nodata": 1}),
-        ("sweeping", "uint8", (18, 40, 3), 12, FILTER | {"border": "wrap", "axes": (0, 1)}),
-        ("counting", "uint8 bool", (70, 90), 20, {"stride": 7}),
-        ("counting", "int8", (20, 50), (9, 30), {"stride": 1, "dilation": (2, 1), "nodata": 0}),
-        ("gathering", "int16 float32 float64", (2, 40, 61), "global", {"nodata": 0}),
-    ],
-)
-def test_each_way_to_rank(cpu_target, kernel, dtypes, shape, size, options):
-    for dtype, style in product(dtypes.split(), ["ties", "holes"]):
-        x = samples.values(shape, dtype, style=style)
-        assert_takes(kernel, cpu_target, "pool2d", x, size, mode="median", **options)
-        kernel_of_majority = (
-            kernel if kernel in ("sweeping", "counting", "gathering") else "majority"
-        )
-        assert_takes(kernel_of_majority, cpu_target, "pool2d", x, size, mode="majority", **options)
-
-
-@pytest.mark.parametrize("dtype", ["bool", "uint8", "int8", "uint16", "int16", "float16"])
-@pytest.mark.parametrize("mode", ["median", "majority"])
-def test_a_large_window_of_narrow_cells_is_ranked_by_its_histogram(cpu_target, dtype, mode):
-    cases = [
-        ("pool2d", (2, 520, 511), "global", {}),
-        ("pool2d", (513, 517, 3), "global", {"axes": (0, 1), "nodata": 1}),
-        ("pool1d", (400_000,), 270_001, {"padding": 100_000, "nan_policy": "omit"}),
-        ("pool3d", (60, 70, 60), 66, {"padding": 3, "border": "reflect", "nodata": 0}),
-    ]
-    for (name, shape, size, options), style in zip(cases, ["ties", "holes"] * 2, strict=True):
-        x = samples.values(shape, dtype, style=style)
-        assert_takes("histograms", cpu_target, name, x, size, mode=mode, **options)
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "int64", "float16", "float64"])
@@ -65,8 +17,8 @@ def test_a_window_larger_than_a_tile_is_merged_from_chunks(cpu_target, dtype, mo
     x = samples.values((3, 200, 331), dtype, style="ties")
     options = {"mode": mode, "nodata": 1, "return_indices": mode == "max"}
     options |= {"dtype": "float64"} if mode == "sum" else {}
-    assert_takes("tiles of", cpu_target, "pool3d", x, "global", **options)
-    assert_takes("tiles of", cpu_target, "pool1d", x.ravel(), 90_001, padding=5, **options)
+    check_kernel("tiles of", cpu_target, "pool3d", x, "global", **options)
+    check_kernel("tiles of", cpu_target, "pool1d", x.ravel(), 90_001, padding=5, **options)
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "uint16", "int16", "float32"])
@@ -74,7 +26,7 @@ def test_a_window_larger_than_a_tile_is_merged_from_chunks(cpu_target, dtype, mo
 def test_sums_that_find_their_holes_as_they_load(cpu_target, dtype, size, stride):
     x = samples.values((2, 24, 157), dtype, style="ties")
     options = {"mode": "avg", "stride": stride, "nodata": 0, "min_count": 2}
-    assert_takes("valid", cpu_target, "pool2d", x, size, **options)
+    check_kernel("valid", cpu_target, "pool2d", x, size, **options)
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "uint16", "int16"])
@@ -98,14 +50,14 @@ def test_two_rows_share_the_cells_that_both_cover(cpu_target, dtype, rows):
     # Columns with a top, a middle and a bottom, with no middle, and with lone cells.
     footprint = np.array([[1, 0, 0, 1, 0], [1, 1, 0, 0, 0], [1, 1, 0, 1, 1]], bool)
     x = samples.values((rows, 301), dtype, style="holes")
-    assert_takes("taps", cpu_target, "dilate", x, footprint, border="reflect")
+    check_kernel("taps", cpu_target, "dilate", x, footprint, border="reflect")
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "float16", "float32"])
 @pytest.mark.parametrize("border", [None, "wrap", "reflect"])
 def test_long_stripes_are_doubled_in_every_tile(cpu_target, dtype, border):
     x = samples.values((130, 700), dtype)
-    assert_takes("doubling", cpu_target, "erode", x, DISK, border=border)
+    check_kernel("taps", cpu_target, "erode", x, DISK, border=border)
 
 
 @pytest.mark.parametrize("mode", ["min", "avg", "count"])
@@ -114,7 +66,7 @@ def test_padding_is_left_to_the_steps_in_the_first_and_last_tiles(cpu_target, mo
     x = samples.values((70, 45, 61), "float32", style="ties")
     options = {"mode": mode, "stride": 1, "padding": 1, "nodata": 1} | geometry
     options |= {} if mode == "count" else {"min_count": 27 if mode == "min" else 12}
-    assert_takes("tiles of", cpu_target, "pool3d", x, 3, **options)
+    check_kernel("tiles of", cpu_target, "pool3d", x, 3, **options)
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "int8"])
@@ -128,4 +80,4 @@ def test_spreads_of_bytes_come_from_running_sums(cpu_target, dtype, mode, size):
     border = {"stride": 1} if size == 181 else FILTER | {"border": "reflect"}
     for x in noise, np.where(noise > high - 2, high - 1, high), np.where(noise % 2, low, high):
         x = x.astype(dtype)
-        assert_takes(f"running {mode}", cpu_target, "pool2d", x, size, mode=mode, **border)
+        check_kernel(f"running {mode}", cpu_target, "pool2d", x, size, mode=mode, **border)

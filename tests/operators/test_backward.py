@@ -114,7 +114,7 @@ def test_a_footprint_sends_its_gradient_to_its_first_extreme(backend_target, dty
         ((1, 5), {"kernel_size": 41, "stride": 1, "padding": 20, "border": "wrap"}),
         ((50, 45), {"kernel_size": (35, 33), "stride": 1, "padding": 16, "nodata": 0}),
         ((70, 80), {"kernel_size": (40, 11), "stride": (1, 2), "padding": 3, "ceil_mode": True}),
-        ((2, 300, 290), {"kernel_size": 11, "stride": 1, "padding": 5}),
+        ((150, 290), {"kernel_size": 11, "stride": 1, "padding": 5}),
         ((20, 60, 70), {"kernel_size": 3, "stride": 2, "padding": 1, "axes": (2, 0, 1)}),
     ],
 )

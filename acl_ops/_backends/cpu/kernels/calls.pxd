@@ -3,7 +3,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead
 from acl_ops._backends.cpu.kernels.watch cimport Watch
-from acl_ops._backends.cpu.records.constants cimport MOST_OPERANDS, Kernel
+from acl_ops._backends.cpu.records.constants cimport MOST_OPERANDS, Choice, Kernel
 
 
 cdef enum:
@@ -142,12 +142,13 @@ cdef struct Sampling:
     Py_ssize_t taps
     Py_ssize_t run
     Py_ssize_t run_step
-    # For weighted/filters.pxi: a weight for each tap, in the dtype of the cells.
+    # For weighted/filters.pxi: a weight for each tap, in the dtype of the cells. For
+    # rank/ordinals.pxi: its lists of cells.
     const char* weights
     # From one pixel's window to the next. Kernels that take a vector of windows need them gapless.
     Py_ssize_t window_step
-    # Whether the greatest key is NaN.
-    bint has_nans
+    # For the kernels of rank.pyx.
+    Choice choice
     # Room for a window's cells, if the kernel gathers them.
     char* spare
     # Large windows make one call take seconds.

@@ -1,8 +1,9 @@
-"""The means and variances of windows along one axis, in doubles. Each kernel makes a Sampling.
+"""The means and variances of windows, in doubles. Each kernel makes a Sampling.
 
 The sources are cells, or the moments of sets of cells: their means and their variances. If sets
 differ in size, counts come last; a missing cell is 0 with a count of 0. A window has `run` taps,
-and `offsets` has the step between them in each source.
+and `offsets` has the step between them in each source. For `direct` it instead lists each tap's
+offset in each source, so the taps can lie anywhere.
 
 Deviations are always taken from a value in or near the window's own cells, and no cell is ever
 taken out of a sum. So equal cells give exactly 0, and a huge one reaches no other window.
@@ -55,6 +56,7 @@ cdef enum:
     COUNTED = 1
     SETS = 2
     PRECISE = 4
+    LISTED = 8
 
 
 cdef enum Method:
@@ -70,10 +72,11 @@ cdef struct Moments:
     Vec[double] count
 
 
-# Each source's first tap, and the bytes from one tap to the next.
+# Each source's first tap, and the bytes from one tap to the next unless those are LISTED.
 cdef struct Taps:
     char* first[<int>MOST_SAMPLED]
     Py_ssize_t step[<int>MOST_SAMPLED]
+    const Py_ssize_t* listed
 
 
 # Over the cells of some taps: of their deviations from a centre, of those squared, and of 1.
@@ -113,13 +116,20 @@ cdef inline Taps taps_at(
     cdef int i
     for i in range(source_count(form)):
         taps.first[i], taps.step[i] = row_at(work.sources[i], 0, row) + offset, work.offsets[i]
+    taps.listed = work.offsets
     return taps
+
+
+cdef inline char* tap_of(int form, const Taps* taps, int source, Py_ssize_t tap) noexcept nogil:
+    if form & LISTED:
+        return taps.first[source] + taps.listed[tap * source_count(form) + source]
+    return taps.first[source] + tap * taps.step[source]
 
 
 cdef inline Vec[double] load_source(
     int form, const Taps* taps, int source, Py_ssize_t tap, Py_ssize_t at, Py_ssize_t used
 ) noexcept nogil:
-    cdef char* first = taps.first[source] + tap * taps.step[source]
+    cdef char* first = tap_of(form, taps, source, tap)
     if source_size(form) == sizeof(float):
         return load_as(<double*>NULL, <float*>first + at, used)
     return load_as(<double*>NULL, <double*>first + at, used)
@@ -147,6 +157,10 @@ cdef inline void store_moments(
     cdef char* first = row_at(work.targets[0], 0, row)
     cdef int last = source_count(form | SETS) - 1
     if asked.finishes:
+        if asked.ddof and form & COUNTED:
+            made.variance = made.variance * (made.count / (made.count - asked.ddof))
+        elif asked.ddof:
+            made.variance = made.variance * asked.correction
         if asked.rooted:
             made.variance = root(made.variance)
         if form & COUNTED:
@@ -297,8 +311,8 @@ cdef inline void last_valid_floats(
     cdef Vec[float] last = splat(<float>0), cells, counts
     cdef Py_ssize_t tap
     for tap in range(size):
-        cells = load_as(found, <float*>(taps.first[0] + tap * taps.step[0]), used)
-        counts = load_as(found, <float*>(taps.first[1] + tap * taps.step[1]), used)
+        cells = load_as(found, <float*>tap_of(COUNTED | LISTED, taps, 0, tap), used)
+        counts = load_as(found, <float*>tap_of(COUNTED | LISTED, taps, 1, tap), used)
         last = select(counts > <float>0, cells, last)
     store(found, last)
 
@@ -313,7 +327,7 @@ cdef inline void find_centres(
     cdef int v
     for v in range(vectors):
         centres[v] = load_tap(form, taps, 0, v, used)
-    if form == COUNTED:
+    if form == COUNTED | LISTED:
         last_valid_floats(taps, size, vectors * used, found)
         for v in range(vectors):
             centres[v].mean = load_as(<double*>NULL, &found[v * full_vector()], full_vector())
@@ -600,8 +614,8 @@ cdef inline void in_form(Method method, int form, const Sampling* work) noexcept
         # With counts or residues, the sums of two vectors fill the sixteen registers of AVX2.
         vectors = 2 if form & (COUNTED | PRECISE) else MOST_VECTORS
         grouped = work.length - work.length % (vectors * full)
-        direct_rows(form, work, 0, grouped, vectors, full)
-        direct_rows(form, work, grouped, work.length, 1, min(work.length, full))
+        direct_rows(form | LISTED, work, 0, grouped, vectors, full)
+        direct_rows(form | LISTED, work, grouped, work.length, 1, min(work.length, full))
     elif work.length >= vectors * full:
         sliding_rows(form, work, vectors, full)
     else:

@@ -1,6 +1,10 @@
-"""Kernels that find the median or the most frequent cell of each window."""
+"""Kernels that find a quantile or the most frequent cell of each window."""
 
 include "registry.pxi"
 include "rank/selection.pxi"
 include "rank/histograms.pxi"
+include "rank/blocks.pxi"
+include "rank/sweeping.pxi"
+include "rank/ordinals.pxi"
 include "rank/locating.pxi"
+include "rank/positions.pxi"

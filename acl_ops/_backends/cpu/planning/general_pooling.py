@@ -8,15 +8,9 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from acl_ops._backends.cpu.planning import rank
 from acl_ops._backends.cpu.planning.compose import mending
-from acl_ops._backends.cpu.planning.reduce import (
-    footprints,
-    indices,
-    moments,
-    tile_pooling,
-    totals,
-)
+from acl_ops._backends.cpu.planning.rank import ranks, selection
+from acl_ops._backends.cpu.planning.reduce import indices, moments, tile_pooling, totals
 from acl_ops._backends.cpu.planning.reduce.validity import Validity, mark
 from acl_ops._backends.cpu.planning.tiling import cuts, ports
 from acl_ops._backends.cpu.planning.tiling.builder import TileBuilder, TileView
@@ -24,8 +18,11 @@ from acl_ops._backends.cpu.planning.tiling.cuts import TilingLimits
 from acl_ops._backends.cpu.planning.tiling.placement import Array, Step
 from acl_ops._core import dtypes
 from acl_ops._core.pipeline.pooling import Pool, Rank
-from acl_ops._core.statistics import MAX, Count, Extreme, Ranked, Spread, Total
+from acl_ops._core.statistics import Count, Extreme, Ranked, Spread, Total
 from acl_ops._core.task import Task
+
+#: Sums under a footprint keep about so many times as much, for runs of several lengths.
+_LEVELS_OF_RUNS = 2
 
 
 def pool(
@@ -37,19 +34,21 @@ def pool(
     """
     op = task.op
     is_spread = isinstance(op.statistic, Spread)
+    # In a tile without padding, all windows have one count.
+    counts_cells = is_spread or bool(op.footprint and (op.statistic.divides or op.least_count))
     limits = TilingLimits(
         _cell_bytes(task, arrays[0]),
         may_rearrange=op.footprint is None,
         may_chunk=op.footprint is None
-        and (not isinstance(op.statistic, Ranked) or rank.suits_histograms(task)),
+        and (not isinstance(op.statistic, Ranked) or selection.suits_histograms(task)),
         may_pad=isinstance(op.statistic, Extreme | Total | Count)
         and not (op.border or op.footprint or op.indices),
         least_places=moments.least_places(task.windows) if is_spread else 0,
-        prefers_interior=is_spread and not (op.border or op.has_missing_cells),
+        prefers_interior=counts_cells and not (op.border or op.has_missing_cells),
     )
     steps = []
     for region in cuts.regions(task, arrays, limits):
-        add_steps(tile := TileBuilder(region, arrays, op.border), task, scaling)
+        add_steps(tile := TileBuilder(region, arrays, op), task, scaling)
         steps.append(tile.step())
     return steps
 
@@ -69,6 +68,8 @@ def _cell_bytes(task: Task[Pool], source: Array) -> int:
         made = 4 * max(size, 4) // math.prod(window.stride for window in task.windows)
     elif op.footprint or isinstance(op.statistic, Ranked):
         made = 2 * size
+    if op.footprint and isinstance(op.statistic, Total | Count | Spread):
+        made *= _LEVELS_OF_RUNS
     for_validity = 2 if op.has_missing_cells else 0
     for_indices = 48 if op.indices else 0
     return 2 * size + for_validity + made + for_indices
@@ -83,7 +84,7 @@ def _has_running_sums(task: Task[Pool], source: Array) -> bool:
         and source.dtype in dtypes.INTEGERS
         and source.itemsize <= most_bytes
         and task.outputs[0].dtype != "float64"
-        and not op.has_missing_cells
+        and not (op.has_missing_cells or op.footprint)
         and len(windows) == 2
         and any(source.strides[axis] == source.itemsize for axis in op.axes)
         and all(w.stride == w.dilation == 1 and (op.border or not w.is_padded) for w in windows)
@@ -98,12 +99,13 @@ def add_steps(tile: TileBuilder, task: Task[Pool], scaling: mending.Scaling | No
     is_marked = totals.marks_missing_results(op) or (
         isinstance(op.statistic, Spread) and moments.marks_missing_results(validity, target.dtype)
     )
-    is_marked_later = op.least_count and (scaling or not is_marked)
+    can_be_missing = op.least_count > (validity.common_count or 0)
+    is_marked_later = can_be_missing and (scaling or not is_marked)
     values = tile.like(target, target.dtype) if is_marked_later else target
     if scaling:
         mending.mend(scaling, validity, target, values)
     elif isinstance(op, Rank):
-        rank.values_and_indices(validity, task, values, others if op.indices else [])
+        ranks.values_and_indices(validity, task, values, others if op.indices else [])
     else:
         _BY_STATISTIC[type(op.statistic)](validity, op.statistic, values)
     present = None
@@ -123,16 +125,9 @@ def add_steps(tile: TileBuilder, task: Task[Pool], scaling: mending.Scaling | No
 
 
 def _extremes(validity: Validity, statistic: Extreme, target: TileView) -> None:
-    tile, op = validity.tile, validity.op
-    assert isinstance(op, Pool)
-    cells = validity.filled(statistic.identity(validity.dtype), in_place=op.footprint is None)
-    if op.footprint is None:
-        tile_pooling.pool(tile, statistic, cells, target)
-        return
-    footprints.extremes(tile, statistic, op.footprint, cells, target)
-    if op.least_count:
-        found = tile.like(target, "uint8")
-        validity.any_valid = footprints.extremes(tile, MAX, op.footprint, validity.valid, found)
+    tile = validity.tile
+    cells = validity.filled(statistic.identity(validity.dtype), in_place=tile.footprint is None)
+    tile_pooling.pool(tile, statistic, cells, target)
 
 
 _BY_STATISTIC: dict[type, Callable[[Validity, Any, TileView], None]] = {

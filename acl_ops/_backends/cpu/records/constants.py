@@ -34,8 +34,13 @@ MOST_FLAT_TAPS = 16
 FOLD_MADE_BYTES = 128
 #: The bins of a histogram of bytes.
 BINS = 256
-#: `sweeping` takes so many windows side by side, whose histograms fill half of a small L2.
-SWEPT_COLUMNS = 256
+#: A sweep keeps its bins in groups of so many, whose 16-bit counts fill a vector of AVX2.
+GROUPED_BINS = 16
+#: The spare bytes of `ordinals` for each cell of a block, besides its key. It needs the second
+#: number more in any case, and the third for each column that it may sweep.
+ORDINAL_BYTES = 21
+LEAST_ORDINAL_BYTES = 1 << 15
+SWEPT_COLUMN_BYTES = 2 * (BINS + GROUPED_BINS)
 #: `moments sliding` takes so many windows side by side, to hide the latency of each update.
 SLIDING_LANES = 16
 
@@ -65,6 +70,9 @@ class AvoidConstants(TypedDict):
 
 
 class BetweenConstants(TypedDict):
+    #: The upper key weighs `remainder` parts in so many. If that is 0, a source has the remainders.
+    denominator: CInt
+    remainder: CInt
     #: Whether a result must not be this key, as in AvoidConstants.
     avoids: bool
     nodata: Int64
@@ -75,6 +83,36 @@ class BitFieldConstants(TypedDict):
     shift: Int64
     #: Their sign bit, or 0 if they are unsigned.
     sign_bit: Int64
+
+
+class BlockAxis(TypedDict):
+    """One axis of the windows of `ordinals`."""
+
+    #: How many windows the tile has, how many of those a block takes, and their taps.
+    outputs: CInt
+    per_block: CInt
+    size: CInt
+    #: Windows so many apart share their taps, and begin so many taps apart.
+    windows_apart: CInt
+    taps_apart: CInt
+    #: How many cells leave a window as it moves on to the next in its block.
+    edge: CInt
+
+
+class Choice(TypedDict):
+    """Which of a window's keys is wanted.
+
+    A cell's *depth* is the number of cells after it in sorted order. Missing cells have the lowest
+    key, so they change no depth.
+    """
+
+    #: The least of the most frequent keys. Otherwise, those of a quantile's lower and upper cells.
+    is_majority: bool
+    #: Whether the greatest key is NaN, which is then chosen wherever a window has it.
+    has_nans: bool
+    #: The depths of those two cells, unless sources have them for each window.
+    lower_depth: Int64
+    upper_depth: Int64
 
 
 class CodesConstants(TypedDict):
@@ -125,13 +163,6 @@ class JointTruthConstants(TypedDict):
     both: bool
 
 
-class LocateConstants(TypedDict):
-    #: Whether the wanted cell is a middle one in stable order, rather than the first with its key.
-    is_median: bool
-    #: Whether it is the later of two middle cells.
-    is_upper: bool
-
-
 class MarkConstants(TypedDict):
     #: The bits of a missing result.
     filler: Int64
@@ -140,6 +171,8 @@ class MarkConstants(TypedDict):
 class MeanConstants(TypedDict):
     #: The divisor of every window, or 0 if a source has them.
     divisor: float
+    #: For `spread`: what a variance takes off that.
+    ddof: float
     #: As in DivideConstants.
     rooted: bool
     rounded: bool
@@ -158,6 +191,13 @@ class MendConstants(TypedDict):
     avoid: AvoidConstants
 
 
+class MixConstants(TypedDict):
+    #: As in BetweenConstants.
+    denominator: CInt
+    remainder: CInt
+    avoid: AvoidConstants
+
+
 class MomentsConstants(TypedDict):
     #: Whether the sources are the moments of sets rather than cells, and whether they have counts.
     merges: bool
@@ -171,6 +211,9 @@ class MomentsConstants(TypedDict):
     narrows: bool
     #: With counts, it is NaN for a window with fewer cells than this.
     least: float
+    #: Its divisor is so much less than the window's cells. Without counts, that is by this factor.
+    ddof: float
+    correction: float
     #: For `sliding`: windows so many apart share their taps, and begin so many taps apart.
     windows_apart: int
     taps_apart: int
@@ -180,6 +223,15 @@ class OrderConstants(TypedDict):
     #: Added to each integer, with wrapping, which brings the NaNs of both signs to one end.
     turn: CInt
     back: bool
+
+
+class OrdinalsConstants(TypedDict):
+    #: In memory order.
+    axes: Annotated[list[BlockAxis], 3]
+    #: The numbers of those axes, from the one along which a window moves most often.
+    travel: Annotated[list[CInt], 3]
+    #: Whether a block with few different keys may be swept: see kernels/rank/sweeping.pxi.
+    may_sweep: bool
 
 
 class PickConstants(TypedDict):
@@ -198,6 +250,12 @@ class PolarConstants(TypedDict):
     turn: float
     period: float
     least_wrapped: float
+
+
+class PositionConstants(TypedDict):
+    #: As in Position.
+    numerator: CInt
+    denominator: CInt
 
 
 class SlopesConstants(TypedDict):
@@ -296,19 +354,20 @@ class Constants(TypedDict, total=False):
     extreme: ExtremeConstants
     fold: FoldConstants
     gather: GatherConstants
-    halfway: AvoidConstants
     index: IndexConstants
     joint_truth: JointTruthConstants
     key: RankConstants
-    locate: LocateConstants
     mark: MarkConstants
     mean: MeanConstants
     mend: MendConstants
+    mix: MixConstants
     moments: MomentsConstants
     order: OrderConstants
+    ordinals: OrdinalsConstants
     pair: IndexConstants
     pick: PickConstants
     polar: PolarConstants
+    position: PositionConstants
     rank: RankConstants
     scale: AddConstants
     shift: ShiftConstants

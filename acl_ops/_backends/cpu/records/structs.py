@@ -4,7 +4,7 @@ from enum import IntEnum
 from typing import Annotated, NamedTuple, TypedDict
 
 from acl_ops._backends.cpu.records import CInt, Int64, UInt64
-from acl_ops._backends.cpu.records.constants import Kernel
+from acl_ops._backends.cpu.records.constants import Choice, Kernel
 
 #: The most that one kernel call reduces. A longer window is cut into QUARTERS.
 MOST_TAPS = 16
@@ -410,7 +410,7 @@ class Sampled(TypedDict):
     sources: CInt
     run: int
     run_step: int
-    has_nans: bool
+    choice: Choice
     spare: Buffer
 
 

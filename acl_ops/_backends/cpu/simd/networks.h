@@ -57,33 +57,38 @@ template <class T, int N> SIMD_INLINE Line<T, N> sorted(const Line<T, N>& line) 
   else return merged(sorted(part<0, 1, N / 2>(line)), sorted(part<N / 2, 1, N - N / 2>(line)));
 }
 
-// The two middle cells of each lane's valid ones, and the greatest.
-template <class T> struct Middle { Vec<T> low, high, greatest; };
+// The keys of each lane's lower and upper cells, and its greatest.
+template <class T> struct Chosen { Vec<T> low, high, greatest; };
 
-// Of `taps` cells, at most N. Missing ones are the lowest key, and `valid` counts the others.
+// Of `taps` keys, at most N: those with `lower` and with `upper` others after them in sorted order.
+// `upper` is `lower` or one less, and `lower` is at most `deepest`, or just that if `is_uniform`.
 template <int N, class T>
-SIMD_INLINE Middle<T> middle_of(const T* source, const ptrdiff_t* offsets, ptrdiff_t taps,
-                                Vec<T> valid) {
+SIMD_INLINE Chosen<T> at_depths(const T* source, const ptrdiff_t* offsets, ptrdiff_t taps,
+                                Vec<T> lower, Vec<T> upper, ptrdiff_t deepest, bool is_uniform) {
   Line<T, N> line;
 #pragma GCC unroll 64
   for (int i = 0; i < N; i++)
     line.at[i] = i < taps ? load((const T*)((const char*)source + offsets[i]))
                           : splat(std::numeric_limits<T>::min());
   line = sorted(line);
-  Middle<T> middle{line.at[N - 1], line.at[N - 1], line.at[N - 1]};
+  Chosen<T> chosen{line.at[N - 1], line.at[N - 1], line.at[N - 1]};
 #pragma GCC unroll 64
-  for (int count = 2; count <= N; count++) {
-    Vec<T>& moves = count % 2 ? middle.high : middle.low;
-    moves = select(valid > T(count - 1), line.at[N - 1 - count / 2], moves);
+  for (int depth = 1; depth < N; depth++) {
+    if (depth > deepest) break;
+    Vec<T> own = line.at[N - 1 - depth], next = line.at[N - depth];
+    chosen.low = is_uniform ? own : select(lower == T(depth), own, chosen.low);
+    chosen.high = is_uniform ? next : select(lower == T(depth), next, chosen.high);
   }
-  return middle;
+  chosen.high = select(upper == lower, chosen.low, chosen.high);
+  return chosen;
 }
 template <class T>
-SIMD_INLINE Middle<T> middle_of(int size, const T* source, const ptrdiff_t* offsets,
-                                ptrdiff_t taps, Vec<T> valid) {
-  return size == 4   ? middle_of<4>(source, offsets, taps, valid)
-         : size == 9 ? middle_of<9>(source, offsets, taps, valid)
-                     : middle_of<27>(source, offsets, taps, valid);
+SIMD_INLINE Chosen<T> at_depths(int size, const T* source, const ptrdiff_t* offsets,
+                                ptrdiff_t taps, Vec<T> lower, Vec<T> upper, ptrdiff_t deepest,
+                                bool is_uniform) {
+  if (size == 4) return at_depths<4>(source, offsets, taps, lower, upper, deepest, is_uniform);
+  if (size == 9) return at_depths<9>(source, offsets, taps, lower, upper, deepest, is_uniform);
+  return at_depths<27>(source, offsets, taps, lower, upper, deepest, is_uniform);
 }
 
 // A row's taps in order. `nans` gets the lanes that have a NaN, which would upset that order.

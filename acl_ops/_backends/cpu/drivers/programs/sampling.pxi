@@ -27,7 +27,7 @@ cdef class SamplingProgram(Program):
         work.offsets, work.taps = self.taps.data(), self.taps.size()
         work.weights = self.weights
         work.run, work.run_step = self.plan.run, self.plan.run_step
-        work.window_step, work.has_nans = self.ports[0].strides.column, self.plan.has_nans
+        work.window_step, work.choice = self.ports[0].strides.column, self.plan.choice
 
     cdef void run_tile(self, const Tile* tile, char* scratch) noexcept nogil:
         cdef Sampling work = self.work

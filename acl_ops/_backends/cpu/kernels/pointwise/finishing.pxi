@@ -1,11 +1,11 @@
-"""Row kernels from a window's sums or middle cells to its result. The compiler vectorises them."""
+"""Row kernels from a window's sums to its result. The compiler vectorises them."""
 
 from libc.math cimport INFINITY, fabs, sqrt, sqrtf
-from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint16_t
 
 from acl_ops._backends.cpu.kernels.calls cimport Row
-from acl_ops._backends.cpu.kernels.quotients cimport exact_quotient
-from acl_ops._backends.cpu.kernels.vectors cimport Real, Signed as Key, read, rounder, write
+from acl_ops._backends.cpu.kernels.quotients cimport exact_quotient, off_nodata
+from acl_ops._backends.cpu.kernels.vectors cimport Real, read, rounder, write
 from acl_ops._backends.cpu.records.constants cimport (
     AvoidConstants, Kernel, MeanConstants, MendConstants
 )
@@ -13,13 +13,6 @@ from acl_ops._backends.cpu.records.constants cimport (
 ctypedef fused Byte:
     uint8_t
     int8_t
-
-
-cdef inline Real off_nodata(Real value, AvoidConstants avoid) noexcept nogil:
-    """The value, unless it could round to `nodata`: then the neighbour on its side of that."""
-    cdef Real below = <Real>avoid.below, above = <Real>avoid.above
-    cdef Real neighbour = below if value < <Real>avoid.nodata else above
-    return neighbour if (below < value) & (value < above) else value
 
 
 cdef inline void divide_row(
@@ -104,7 +97,17 @@ cdef void square(const Kernel* kernel, const Row* row, Byte* source) noexcept no
         target[i] = source[i] * source[i]
 
 
-cdef inline void spread_row(bint counted, bint rooted, double count, const Row* row) noexcept nogil:
+cdef void square_floats(const Kernel* kernel, const Row* row, Real* source) noexcept nogil:
+    cdef Real* target = <Real*>row.targets[0]
+    cdef Py_ssize_t length = row.length, i
+    source = <Real*>row.sources[0]
+    for i in range(length):
+        target[i] = read(source + i) * read(source + i)
+
+
+cdef inline void spread_row(
+    bint counted, bint rooted, double count, float ddof, const Row* row
+) noexcept nogil:
     cdef int32_t* sums = <int32_t*>row.sources[0]
     cdef int32_t* squares = <int32_t*>row.sources[1]
     cdef int32_t* counts = <int32_t*>row.sources[2]
@@ -114,7 +117,7 @@ cdef inline void spread_row(bint counted, bint rooted, double count, const Row* 
     for i in range(length):
         count = counts[i] if counted else count
         variance = <float>(count * squares[i] - <double>sums[i] * sums[i])
-        variance *= 1 / (<float>count * <float>count)
+        variance *= 1 / (<float>count * (<float>count - ddof))
         write(target + i, sqrtf(variance) if rooted else variance)
 
 
@@ -124,44 +127,15 @@ cdef void spread(const Kernel* kernel, const Row* row) noexcept nogil:
     Those are int32, so doubles round nothing before it cancels.
     """
     cdef double divisor = kernel.constants.spread.divisor
+    cdef float ddof = <float>kernel.constants.spread.ddof
     if divisor and kernel.constants.spread.rooted:
-        spread_row(False, True, divisor, row)
+        spread_row(False, True, divisor, ddof, row)
     elif divisor:
-        spread_row(False, False, divisor, row)
+        spread_row(False, False, divisor, ddof, row)
     elif kernel.constants.spread.rooted:
-        spread_row(True, True, divisor, row)
+        spread_row(True, True, divisor, ddof, row)
     else:
-        spread_row(True, False, divisor, row)
-
-
-cdef void between(const Kernel* kernel, const Row* row, Key* lows) noexcept nogil:
-    """The mean of two integers, rounded half to even. They become that mean's floor and ceiling."""
-    cdef Key* highs = <Key*>row.sources[1]
-    cdef Key* nearest = <Key*>row.targets[0]
-    cdef Py_ssize_t length = row.length, i
-    cdef Key down, half, even, nodata = <Key>kernel.constants.between.nodata
-    cdef bint avoids = kernel.constants.between.avoids
-    lows = <Key*>row.sources[0]
-    for i in range(length):
-        down, half = (lows[i] & highs[i]) + ((lows[i] ^ highs[i]) >> 1), (lows[i] ^ highs[i]) & 1
-        even = down + (half & down)
-        if avoids & (even == nodata):
-            even = down if down < nodata else <Key>(down + 1)
-        nearest[i], lows[i], highs[i] = even, down, down + half
-
-
-cdef void halfway(const Kernel* kernel, const Row* row, Real* lows) noexcept nogil:
-    """Halving first could round a subnormal number, and adding first could overflow."""
-    cdef Real* highs = <Real*>row.sources[1]
-    cdef Real* target = <Real*>row.targets[0]
-    cdef Py_ssize_t length = row.length, i
-    cdef Real total, halves, middle, half = 0.5
-    cdef AvoidConstants avoid = kernel.constants.halfway
-    lows = <Real*>row.sources[0]
-    for i in range(length):
-        total, halves = lows[i] + highs[i], lows[i] * half + highs[i] * half
-        middle = <Real>(total * half) if fabs(total) < INFINITY else halves
-        write(target + i, off_nodata(middle, avoid))
+        spread_row(True, False, divisor, ddof, row)
 
 
 cdef inline bint is_suspect(double result, double least_trusted) noexcept nogil:
@@ -206,11 +180,7 @@ KERNELS["finishing"] = {
     "mend": <size_t>&mend,
     "square uint8": <size_t>square[uint8_t],
     "square int8": <size_t>square[int8_t],
+    "square float32": <size_t>square_floats[float],
+    "square float64": <size_t>square_floats[double],
     "spread": <size_t>&spread,
-    "between 1": <size_t>between[int8_t],
-    "between 2": <size_t>between[int16_t],
-    "between 4": <size_t>between[int32_t],
-    "between 8": <size_t>between[int64_t],
-    "halfway float32": <size_t>halfway[float],
-    "halfway float64": <size_t>halfway[double],
 }

@@ -1,6 +1,6 @@
-"""Medians and majorities of windows too large to copy, from a histogram of each window's keys.
+"""Quantiles and majorities of narrow keys, from a histogram of each window.
 
-Each kernel makes a Sampling, with keys, counts and targets as in selection.pxi. A row of histograms
+Each kernel makes a Sampling, with sources and targets as in selection.pxi. A row of histograms
 holds one after another, each with an int64 for every key from the lowest on.
 """
 
@@ -8,8 +8,11 @@ from libc.stdint cimport int8_t, int16_t, int64_t, uint32_t
 from libc.string cimport memset
 
 from acl_ops._backends.cpu.kernels.calls cimport Block, Sampling, row_at
-from acl_ops._backends.cpu.kernels.sampled_windows cimport valid_at, window_at
+from acl_ops._backends.cpu.kernels.sampled_windows cimport (
+    lower_depth, upper_depth, valid_cells, window_at
+)
 from acl_ops._backends.cpu.kernels.vectors cimport lowest
+from acl_ops._backends.cpu.kernels.watch cimport stops_before
 from acl_ops._backends.cpu.records.constants cimport BINS
 
 ctypedef fused Bin:
@@ -65,26 +68,20 @@ cdef inline void count_bytes_in_tables(
             histogram[i] += tables[table][i]
 
 
+cdef inline void count_window(const Sampling* work, Bin* window, int64_t* histogram) noexcept nogil:
+    if Bin is int8_t and work.taps * work.run >= LEAST_CELLS_FOR_TABLES:
+        count_bytes_in_tables(work, <int8_t*>window, histogram)
+    else:
+        count_keys(work, window, histogram)
+
+
 cdef void accumulate(const Sampling* work, Bin* window) noexcept nogil:
     """Add a chunk of each window to the window's histogram, in the one target."""
     cdef Py_ssize_t row, at
-    cdef int64_t* histogram
     for row in range(work.rows):
         for at in range(work.length):
             window = <Bin*>window_at(work, row, at)
-            histogram = histogram_at(work.targets[0], row, at, window)
-            if Bin is int8_t and work.taps * work.run >= LEAST_CELLS_FOR_TABLES:
-                count_bytes_in_tables(work, <int8_t*>window, histogram)
-            else:
-                count_keys(work, window, histogram)
-
-
-cdef inline Py_ssize_t bin_of_rank(const int64_t* histogram, int64_t rank) noexcept nogil:
-    """The bin of the cell that has so many before it in sorted order."""
-    cdef Py_ssize_t place = 0
-    while rank >= histogram[place]:
-        rank, place = rank - histogram[place], place + 1
-    return place
+            count_window(work, window, histogram_at(work.targets[0], row, at, window))
 
 
 cdef inline Py_ssize_t fullest_bin(const int64_t* histogram, Py_ssize_t bins) noexcept nogil:
@@ -99,27 +96,51 @@ cdef inline Py_ssize_t fullest_bin(const int64_t* histogram, Py_ssize_t bins) no
     return place
 
 
+cdef inline void choose_bins(
+    const Sampling* work, Py_ssize_t result, int64_t* histogram, Py_ssize_t taps, Bin* key
+) noexcept nogil:
+    """Store the keys of a window, which has so many taps if it is full."""
+    cdef Py_ssize_t last = bins_of(key) - 1, low = last, high, place
+    cdef int64_t passed = histogram[last], depth
+    if work.choice.is_majority:
+        # Missing cells were counted as the lowest key, whose true count is what others leave.
+        histogram[0] = valid_cells(work, result, taps)
+        for place in range(1, last + 1):
+            histogram[0] -= histogram[place]
+        low = high = fullest_bin(histogram, last + 1)
+    else:
+        depth = upper_depth(work, result)
+        while passed <= depth:
+            low, passed = low - 1, passed + histogram[low - 1]
+        high, depth = low, lower_depth(work, result)
+        while passed <= depth:
+            low, passed = low - 1, passed + histogram[low - 1]
+    if work.choice.has_nans and histogram[last]:
+        low = last
+    put_keys(work, result, <Bin>(low + lowest(key)), <Bin>(high + lowest(key)), key)
+
+
 cdef void summarise(const Sampling* work, Bin* key) noexcept nogil:
-    """Turn each histogram of sources[0] into its majority, or its two middle keys."""
-    cdef Py_ssize_t bins = bins_of(key), row, at, place, low, high
-    cdef int64_t valid
+    """Turn each histogram of sources[0] into its window's keys. A full window has `run` cells."""
+    cdef Py_ssize_t row, at
     cdef int64_t* histogram
     for row in range(work.rows):
         for at in range(work.length):
-            histogram, valid = histogram_at(work.sources[0], row, at, key), valid_at(work, row, at)
-            # Missing cells were counted as the lowest key, whose true count is what others leave.
-            histogram[0] = valid
-            for place in range(1, bins):
-                histogram[0] -= histogram[place]
-            if work.targets[1].data:
-                low = bin_of_rank(histogram, (valid - 1) // 2)
-                high = bin_of_rank(histogram, valid // 2)
-                (<Bin*>row_at(work.targets[1], 0, row))[at] = high + lowest(key)
-            else:
-                low = fullest_bin(histogram, bins)
-            if work.has_nans and histogram[bins - 1]:
-                low = bins - 1
-            (<Bin*>row_at(work.targets[0], 0, row))[at] = low + lowest(key)
+            histogram = histogram_at(work.sources[0], row, at, key)
+            choose_bins(work, row * work.length + at, histogram, work.run, key)
+
+
+cdef void counting(const Sampling* work) noexcept nogil:
+    """Both of those at once, for windows of bytes that a tile holds whole."""
+    cdef Py_ssize_t taps = work.taps * work.run, row, at, unwatched = 0
+    cdef int64_t histogram[<int>BINS]
+    for row in range(work.rows):
+        for at in range(work.length):
+            if stops_before(work.watch, taps, &unwatched):
+                return
+            memset(histogram, 0, sizeof(histogram))
+            count_window(work, <int8_t*>window_at(work, row, at), histogram)
+            choose_bins(work, row * work.length + at, histogram, taps, <int8_t*>NULL)
 
 
 KERNELS["histograms"] = {
@@ -127,4 +148,5 @@ KERNELS["histograms"] = {
     "accumulate int16": <size_t>accumulate[int16_t],
     "summarise int8": <size_t>summarise[int8_t],
     "summarise int16": <size_t>summarise[int16_t],
+    "counting": <size_t>&counting,
 }

@@ -1,7 +1,7 @@
-"""Finds which cell of its window a median or a majority is. The kernel makes a Sampling.
+"""Finds which cell of its window a quantile or a majority chose. The kernel makes a Sampling.
 
-The sources are the cells' keys, their indices, the key that each window chose, and the windows'
-counts of valid cells unless those are all full. The taps come in the order that breaks ties.
+The sources are the cells' keys, their indices, the key that each window chose, and that cell's depth
+unless it is the lower depth of the Choice. The taps come in the order that breaks ties.
 """
 
 from libc.stdint cimport int32_t, int64_t
@@ -11,7 +11,6 @@ from acl_ops._backends.cpu.kernels.vectors cimport (
     Mask, Vec, lanes, load, select, splat, store_as, tallied
 )
 from acl_ops._backends.cpu.kernels.watch cimport stops_before
-from acl_ops._backends.cpu.records.constants cimport LocateConstants
 
 ctypedef fused Number:
     int32_t
@@ -23,19 +22,17 @@ cdef inline void locate_at(
     Number* lane
 ) noexcept nogil:
     """Of `count` windows from element `at` on, whose first cells lie `first` bytes into the row."""
-    cdef LocateConstants asked = work.kernel.constants.locate
     cdef char* keys = row_at(work.sources[0], 0, row) + first
     cdef char* indices = row_at(work.sources[1], 0, row) + first
     cdef Vec[Number] wanted = load(<Number*>row_at(work.sources[2], 0, row) + at)
-    cdef Vec[Number] cells = splat(<Number>(work.taps * work.run)), valid = cells
+    cdef Vec[Number] depth = splat(<Number>work.choice.lower_depth)
     cdef Vec[Number] seen = splat(<Number>0), place = seen, found = seen
     cdef Mask[Number] is_equal
     cdef Py_ssize_t line, tap, offset
-    if asked.is_median:
+    if not work.choice.is_majority:
         if work.sources[3].data:
-            valid = load(<Number*>row_at(work.sources[3], 0, row) + at)
-        # Missing cells have the lowest key, so they come before the valid ones.
-        place = cells - valid + ((valid - <Number>(not asked.is_upper)) >> 1)
+            depth = load(<Number*>row_at(work.sources[3], 0, row) + at)
+        place = splat(<Number>(work.taps * work.run - 1)) - depth
         for line in range(work.taps):
             for tap in range(work.run):
                 offset = work.offsets[line] + tap * work.run_step

@@ -1,6 +1,6 @@
 """Reductions over any set of taps, a vector of windows at a time. Each kernel makes a Sampling."""
 
-from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from acl_ops._backends.cpu.kernels.calls cimport Sampling, row_at
 from acl_ops._backends.cpu.kernels.lookahead cimport FETCH_DISTANCE, fetch_after, prefetch
@@ -10,7 +10,7 @@ from acl_ops._backends.cpu.kernels.vectors cimport (
     paired_sums, splat, store_as, tallied
 )
 from acl_ops._backends.cpu.kernels.watch cimport stops_before
-from acl_ops._backends.cpu.records.constants cimport ExtremeConstants, Kernel
+from acl_ops._backends.cpu.records.constants cimport MOST_FLAT_TAPS, ExtremeConstants, Kernel
 
 ctypedef fused Extreme:
     Max
@@ -81,6 +81,70 @@ cdef void extreme(const Sampling* given, Extreme* how, Lane* target) noexcept no
             at += GROUP * full
         while at < work.length:
             two_rows_at(how, 1, &work, taps, row, at, min(full, work.length - at), target)
+            at += full
+
+
+ctypedef fused Term:
+    int16_t
+    int32_t
+    int64_t
+    float
+    double
+
+
+cdef inline void sums_in_turn(
+    int count, const Py_ssize_t* offsets, Py_ssize_t taps, char* source, Term* lane, Vec[Term]* sums
+) noexcept nogil:
+    cdef Py_ssize_t full = lanes(lane), number, i
+    for i in range(count):
+        sums[i] = load(<Term*>(source + offsets[0]) + i * full)
+    for number in range(1, taps):
+        for i in range(count):
+            sums[i] = sums[i] + load(<Term*>(source + offsets[number]) + i * full)
+
+
+cdef inline void sums_at(
+    int count, const Sampling* work, Py_ssize_t row, Py_ssize_t at, Py_ssize_t stored, Term* target
+) noexcept nogil:
+    """`count` vectors, of which `stored` lanes are results. Long sums of floats are compensated."""
+    cdef Py_ssize_t full = lanes(target), done = work.taps, taps, i
+    cdef char* source = row_at(work.sources[0], 0, row) + at * sizeof(Term)
+    cdef Vec[Term] sums[GROUP]
+    cdef Vec[Term] more[GROUP]
+    cdef Vec[Term] lost[GROUP]
+    cdef Vec[Term] before
+    if Term is float or Term is double:
+        done = min(done, <Py_ssize_t>MOST_FLAT_TAPS)
+    sums_in_turn(count, work.offsets, done, source, target, sums)
+    for i in range(count):
+        lost[i] = splat(<Term>0)
+    while done < work.taps:
+        taps = min(work.taps - done, <Py_ssize_t>MOST_FLAT_TAPS)
+        sums_in_turn(count, work.offsets + done, taps, source, target, more)
+        done += taps
+        for i in range(count):
+            more[i], before = more[i] + lost[i], sums[i]
+            sums[i] = before + more[i]
+            # An infinite sum has lost nothing.
+            lost[i] = or_zero(sums[i] - sums[i] == <Term>0, more[i] - (sums[i] - before))
+    target = <Term*>row_at(work.targets[0], 0, row) + at
+    for i in range(count):
+        store_as(target + i * full, sums[i], stored)
+
+
+cdef void total(const Sampling* given, Term* target) noexcept nogil:
+    """The sum of the taps. Integers wrap."""
+    cdef Sampling work = given[0]
+    cdef Py_ssize_t full = lanes(target), row, at, unwatched = 0
+    for row in range(work.rows):
+        if stops_before(work.watch, work.taps * work.length // full, &unwatched):
+            return
+        at = 0
+        while at + GROUP * full <= work.length:
+            sums_at(GROUP, &work, row, at, full, target)
+            at += GROUP * full
+        while at < work.length:
+            sums_at(1, &work, row, at, min(full, work.length - at), target)
             at += full
 
 
@@ -254,6 +318,11 @@ cdef void valid(const Sampling* work, Cell* cells) noexcept nogil:
 
 
 KERNELS["sampled"] = {
+    "total int16": <size_t>total[int16_t],
+    "total int32": <size_t>total[int32_t],
+    "total int64": <size_t>total[int64_t],
+    "total float32": <size_t>total[float],
+    "total float64": <size_t>total[double],
     "unzip 1": <size_t>unzip[uint8_t],
     "unzip 2": <size_t>unzip[uint16_t],
     "unzip 4": <size_t>unzip[uint32_t],

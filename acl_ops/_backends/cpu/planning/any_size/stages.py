@@ -129,7 +129,7 @@ class _StagedTile(TileBuilder):
     """A tile whose programs touch only buffers, since it may reach past the end of any array."""
 
     def __init__(self, region: Region, arrays: Sequence[Array], task: Task[Any]) -> None:
-        super().__init__(region, arrays, task.op.border)
+        super().__init__(region, arrays, task.op)
         self._inputs = len(task.inputs)
 
     def cells(self, port: int, nothing: float, constant: float, in_place: bool = True) -> TileView:

@@ -3,7 +3,7 @@
 Each cell gets a rank, which is its key and then its index reversed, so the greatest has the answer.
 """
 
-from acl_ops._backends.cpu.planning.reduce import footprints, tile_pooling
+from acl_ops._backends.cpu.planning.reduce import tile_pooling
 from acl_ops._backends.cpu.planning.reduce.lane_types import PAIRS
 from acl_ops._backends.cpu.planning.reduce.validity import Validity
 from acl_ops._backends.cpu.planning.tiling import ports
@@ -36,12 +36,9 @@ def of_extremes(
     sources: list[TileView | Converted] = [Converted(keys, "int64"), numbers, validity.valid]
     tile.map("pair", ports.kernel("keys", "pair", constants), sources, [ranks])
     best = tile.new(tile.shape, ranks.dtype)
-    if op.footprint:
-        footprints.extremes(tile, MAX, op.footprint, ranks, best)
-    else:
-        tile_pooling.pool(tile, MAX, ranks, best)
-    # Only a gradient asks for bytes, and it reads no index of a missing result.
-    if present is None or target.dtype == "uint8":
+    tile_pooling.pool(tile, MAX, ranks, best)
+    # Only a gradient asks for bytes or has a footprint, and it reads no index of a missing result.
+    if present is None or target.dtype == "uint8" or op.footprint:
         tile.copy(best, target, ports.kernel("keys", f"index int64 {target.dtype}", constants))
         return
     unpair = ports.kernel("keys", "index int64 int64", constants)

@@ -1,18 +1,19 @@
 """Adds the steps for a tile's variances and standard deviations, mostly on kernels/moments.pyx."""
 
 from collections.abc import Sequence
-from math import gcd, prod
+from math import prod
 from typing import NamedTuple
 
-from acl_ops._backends.cpu.planning.reduce import tile_pooling, totals
+from acl_ops._backends.cpu.planning.reduce import footprints, tile_pooling, totals
 from acl_ops._backends.cpu.planning.reduce.validity import Validity
 from acl_ops._backends.cpu.planning.tiling import ports, sampling
 from acl_ops._backends.cpu.planning.tiling.builder import Converted, TileBuilder, TileView
-from acl_ops._backends.cpu.planning.tiling.sampling import TapRun
-from acl_ops._backends.cpu.records.constants import SLIDING_LANES, MomentsConstants
+from acl_ops._backends.cpu.planning.tiling.sampling import Overlap, TapRun, overlap_of
+from acl_ops._backends.cpu.records.constants import SLIDING_LANES, Kernel, MomentsConstants
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import Window
 from acl_ops._core.operand import replaced
+from acl_ops._core.pipeline.pooling import Pool
 from acl_ops._core.statistics import SUM, Spread
 
 #: Unless the work is precise, the variance of n cells can lose n times a double's rounding error.
@@ -27,6 +28,8 @@ _LEAST_TAPS_ALONG = 64
 _MOST_SLIDING_PLACES = 1 << 18
 #: The halos of two axes would otherwise leave a volume's tiles with rows of a few vectors.
 _LEAST_PLACES_OF_VOLUME = 1 << 15
+#: Under a footprint, the moments of a run take as long to read as so many cells.
+_CELLS_PER_SET = 3
 #: The bytes that `sliding` keeps for each window of a run: four doubles a lane.
 _HEAD_BYTES = 4 * 8 * SLIDING_LANES
 
@@ -41,6 +44,11 @@ def least_places(windows: Sequence[Window]) -> int:
 def marks_missing_results(validity: Validity, result: str) -> bool:
     """Whether `spread` marks them itself, which it can if the moments have counts."""
     return not (validity.is_complete or validity.op.holes.keep or _has_exact_sums(validity, result))
+
+
+def _ddof(validity: Validity) -> int:
+    assert isinstance(validity.op, Pool)
+    return validity.op.ddof
 
 
 def _has_exact_sums(validity: Validity, result: str) -> bool:
@@ -59,7 +67,11 @@ def _from_exact_sums(
 ) -> None:
     """As `spread`, for bytes. Their sums and those of their squares fit int32, and lose nothing."""
     tile, common = validity.tile, validity.common_count
-    if common and tile_pooling.running_spread(tile, statistic, cells, target):
+    if (
+        common
+        and not _ddof(validity)
+        and tile_pooling.running_spread(tile, statistic, cells, target)
+    ):
         return
     terms = tile.like(cells, "uint16")
     tile.map("square", ports.kernel("finishing", f"square {cells.dtype}"), [cells], [terms])
@@ -67,7 +79,9 @@ def _from_exact_sums(
         tile_pooling.pool(tile, SUM, x, tile.new(tile.shape, "int32")) for x in (cells, terms)
     ]
     sources += [] if common else [validity.counts("int32")]
-    kernel = ports.kernel("finishing", "spread", totals.ending(common, statistic.rooted))
+    kernel = ports.kernel(
+        "finishing", "spread", totals.ending(common, statistic.rooted, _ddof(validity))
+    )
     tile.map("spread", kernel, sources, [Converted(target, "float32")])
 
 
@@ -76,14 +90,23 @@ def from_moments(validity: Validity, statistic: Spread, cells: TileView, target:
     tile = validity.tile
     is_narrow = dtypes.float_for(cells.dtype) != "float64" and target.dtype != "float64"
     precise = not is_narrow or validity.most > _MOST_ROUGH_CELLS
+    runs, ddof = _runs(tile), _ddof(validity)
     passes = _Passes(
-        tile, precise, not validity.is_complete, statistic.rooted, validity.op.least_count
+        tile,
+        precise,
+        counted=not validity.is_complete or len(runs.lengths) > 1,
+        rooted=statistic.rooted,
+        least=validity.op.least_count,
+        ddof=ddof,
+        correction=validity.most / max(validity.most - ddof, 1),
     )
     sources = _as_sources(tile, cells, "float64" if precise else "float32")
     if passes.counted:
         sources.append(tile.copy(validity.valid, tile.like(cells, sources[0].dtype)))
     result = tile.like(target, "float32") if target.dtype in dtypes.SHORT_FLOATS else target
-    if tile.has_chunks:
+    if tile.footprint:
+        passes.under_footprint(runs, sources, result)
+    elif tile.has_chunks:
         tile.merge(
             passes.reduce,
             lambda parts, windows, _: passes.reduce(parts, windows, [result]),
@@ -94,6 +117,15 @@ def from_moments(validity: Validity, statistic: Spread, cells: TileView, target:
         passes.reduce(sources, tile.windows, [result])
     if result is not target:
         tile.copy(result, target)
+
+
+def _runs(tile: TileBuilder) -> footprints.Runs:
+    """The runs of cells whose moments repay keeping. Without a footprint there are none."""
+    if tile.footprint:
+        runs, cost = footprints.best_runs(tile.footprint, may_overlap=False)
+        if _CELLS_PER_SET * cost < tile.footprint.taps:
+            return runs
+    return footprints.Runs((1,), may_overlap=False)
 
 
 def _as_sources(tile: TileBuilder, cells: TileView, real: str) -> list[TileView]:
@@ -107,24 +139,8 @@ def _as_sources(tile: TileBuilder, cells: TileView, real: str) -> list[TileView]
     return [tile.copy(cells, tile.like(cells, real))]
 
 
-class _Overlap(NamedTuple):
-    """Windows that are `windows_apart` share their taps, and begin `taps_apart` of those apart."""
-
-    windows_apart: int
-    taps_apart: int
-    #: How many such windows hold any one tap.
-    run: int
-
-
-def _overlap(window: Window) -> _Overlap:
-    common = gcd(window.stride, window.dilation)
-    windows_apart, taps_apart = window.dilation // common, window.stride // common
-    run = min(-(-window.size // taps_apart), -(-window.outputs // windows_apart))
-    return _Overlap(windows_apart, taps_apart, run)
-
-
 def _slides(window: Window, counted: bool) -> bool:
-    return _overlap(window).run > (_REREADS_WITH_COUNTS if counted else _REREADS_WITHOUT_COUNTS)
+    return overlap_of(window).run > (_REREADS_WITH_COUNTS if counted else _REREADS_WITHOUT_COUNTS)
 
 
 class _Passes(NamedTuple):
@@ -136,6 +152,8 @@ class _Passes(NamedTuple):
     counted: bool
     rooted: bool
     least: int
+    ddof: int
+    correction: float
 
     @property
     def moment_count(self) -> int:
@@ -167,6 +185,26 @@ class _Passes(NamedTuple):
             self._along_axis(axis, sources, windows[axis], made)
             sources = made
         self._along_axis(axes[-1], sources, windows[axes[-1]], targets)
+
+    def under_footprint(
+        self, runs: footprints.Runs, cells: Sequence[TileView], target: TileView
+    ) -> None:
+        """Merge the moments of some runs for each window, or else read each of its cells."""
+        if len(runs.lengths) > 1:
+            sets = [self.tile.like(cells[0], "float64") for _ in range(self.moment_count)]
+            self._of_taps(cells, [0] * len(cells), sets)
+            cells = sets
+        footprints.by_runs(self.tile, runs, cells, self._of_taps, [target])
+
+    def _of_taps(
+        self, sources: Sequence[TileView], table: list[int], targets: Sequence[TileView]
+    ) -> None:
+        """Add `direct`. The table has each tap's offset in each source."""
+        kernel = self._kernel("direct", sources, targets, Overlap(1, 1, 1))
+        run = TapRun(len(table) // len(sources))
+        sampling.sample(
+            self.tile, "moments direct", kernel, sources, targets, table, run, reads=run.taps
+        )
 
     def _along_axis(
         self, axis: int, sources: Sequence[TileView], window: Window, targets: Sequence[TileView]
@@ -239,7 +277,7 @@ class _Passes(NamedTuple):
         """Reduce views from `_as_lines` by transposing them. Few lines are cut into segments."""
         lines, _, channels, _ = sources[0].shape
         # Each segment also reads a window's length before its first result.
-        run = _overlap(window).run if _slides(window, self.counted) else 2
+        run = overlap_of(window).run if _slides(window, self.counted) else 2
         segments = min(SLIDING_LANES, 2 * window.outputs // run)
         segments = segments if segments > lines else 1
         # The results of neighbouring segments overlap, so that all are equally long.
@@ -289,31 +327,43 @@ class _Passes(NamedTuple):
         window: Window,
         targets: Sequence[TileView],
     ) -> None:
-        overlap, finishes = _overlap(window), len(targets) == 1
-        constants = MomentsConstants(
-            merges=len(sources) == self.moment_count,
-            counted=self.counted,
-            precise=self.precise,
-            finishes=finishes,
-            rooted=self.rooted,
-            least=self.least,
-            narrows=targets[0].dtype == "float32",
-            windows_apart=overlap.windows_apart,
-            taps_apart=overlap.taps_apart,
-        )
         windows = replaced([Window(n, n) for n in sources[0].shape[:3]], [axis], [window])
-        slides = name == "sliding"
+        firsts = [sampling.first_cells(x, windows) for x in sources]
+        steps = [x.strides[axis] * window.dilation for x in sources]
+        if name == "direct":
+            table = [tap * step for tap in range(window.size) for step in steps]
+            self._of_taps(firsts, table, targets)
+            return
+        overlap, slides = overlap_of(window), name == "sliding"
         sampling.sample(
             self.tile,
             f"moments {name}",
-            ports.kernel("moments", f"moments {name}", constants),
-            [sampling.first_cells(x, windows) for x in sources],
+            self._kernel(name, sources, targets, overlap),
+            firsts,
             targets,
-            taps=[x.strides[axis] * window.dilation for x in sources],
+            taps=steps,
             run=TapRun(window.size),
             spare_bytes=overlap.run * _HEAD_BYTES if slides else 0,
             reads=_REREADS_WITH_COUNTS * overlap.taps_apart if slides else window.size,
         )
+
+    def _kernel(
+        self, name: str, sources: Sequence[TileView], targets: Sequence[TileView], overlap: Overlap
+    ) -> Kernel:
+        constants = MomentsConstants(
+            merges=len(sources) == self.moment_count,
+            counted=self.counted,
+            precise=self.precise,
+            finishes=len(targets) == 1,
+            rooted=self.rooted,
+            least=self.least,
+            ddof=self.ddof,
+            correction=self.correction,
+            narrows=targets[0].dtype == "float32",
+            windows_apart=overlap.windows_apart,
+            taps_apart=overlap.taps_apart,
+        )
+        return ports.kernel("moments", f"moments {name}", constants)
 
 
 def _are_pairs(sources: Sequence[TileView], columns: Window) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from acl_ops._backends.cpu.planning.reduce import lane_types, pooling
+from acl_ops._backends.cpu.planning.reduce import footprints, lane_types, pooling
 from acl_ops._backends.cpu.planning.reduce.engine import Engine
 from acl_ops._backends.cpu.planning.reduce.lane_types import PAIRS, Reduction
 from acl_ops._backends.cpu.planning.reduce.onepass import planners as onepass
@@ -23,6 +23,8 @@ def pool(tile: TileBuilder, statistic: Statistic, source: TileView, target: Tile
 
     Partial results have the target's dtype too.
     """
+    if tile.footprint:
+        return footprints.pool(tile, statistic, source, target)
 
     def by(taken: Statistic) -> Merge:
         return lambda x, windows, y: pool_unchunked(tile, taken, x[0], windows, y[0])

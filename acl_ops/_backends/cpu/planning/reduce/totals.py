@@ -92,10 +92,16 @@ def avoiding(op: Summary, result: str) -> AvoidConstants:
     return AvoidConstants(below=min(below, beyond), nodata=beyond, above=max(above, beyond))
 
 
-def ending(divisor: int | None, rooted: bool) -> MeanConstants:
+def ending(divisor: int | None, rooted: bool, ddof: int = 0) -> MeanConstants:
     """The constants of a kernel that only divides: by `divisor`, or else by a source's counts."""
     return MeanConstants(
-        divisor=divisor or 0, rooted=rooted, rounded=False, least=0, filler=0, avoid=AVOID_NOTHING
+        divisor=divisor or 0,
+        ddof=ddof,
+        rooted=rooted,
+        rounded=False,
+        least=0,
+        filler=0,
+        avoid=AVOID_NOTHING,
     )
 
 
@@ -112,7 +118,7 @@ def divide(
     lane, common = "float32" if is_narrow else "float64", _common_divisor(validity)
 
     sources = [Converted(sums, "int64" if is_exact else lane)]
-    if op.has_missing_cells:
+    if op.has_missing_cells or (tile.footprint and (is_exact or not common)):
         divisors = validity.counts(lane)
         if op.count_padding and not tile.is_inside:
             divisors = _add(tile, divisors, 1, tile.counts(of_input=False, of_padding=True))

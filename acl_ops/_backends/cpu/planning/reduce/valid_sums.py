@@ -42,7 +42,7 @@ def suits(validity: Validity) -> bool:
     return (
         isa.has("sampled", f"valid {validity.dtype}")
         and (validity.op.has_missing_cells or validity.is_complete)
-        and not (tile.has_chunks or tile.is_padded)
+        and not (tile.has_chunks or tile.is_padded or tile.footprint)
         and 1 < taps <= min(MOST_TAPS, _MOST_REREADS * step)
         and all(map(sampling.is_packed, _sources(validity)))
     )

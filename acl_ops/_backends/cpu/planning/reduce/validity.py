@@ -25,10 +25,10 @@ class Validity:
         self._constant = 0 if constant is None else constant
         #: The most cells that a window has.
         self.most = math.prod(cut.local.size * cut.chunks for cut in tile.cuts)
+        self.most = tile.footprint.taps if tile.footprint else self.most
         self._valid: TileView | None = None
-        #: Unless None, what is known of each window: its count, and whether that is above 0.
+        #: The count of each window, once it is known.
         self.counted: TileView | None = None
-        self.any_valid: TileView | None = None
 
     def filled(self, filler: float, in_place: bool = True) -> TileView:
         """The cells, with `filler` for all that are not valid. It can be asked for once."""
@@ -67,7 +67,8 @@ class Validity:
     @property
     def area(self) -> int:
         """The taps of a window, padding included."""
-        return math.prod(cut.whole_window.size for cut in self.tile.cuts)
+        tile = self.tile
+        return self.most if tile.footprint else math.prod(c.whole_window.size for c in tile.cuts)
 
     def keys(self, order: Extreme) -> TileView:
         """The cells as signed integers, of which the greatest is that extreme, or else NaN."""
@@ -82,7 +83,7 @@ class Validity:
     def count_into(self, target: TileView) -> TileView:
         """Fill the target with the number of valid cells in each window, and return it."""
         tile = self.tile
-        if self.op.has_missing_cells or target.dtype not in dtypes.FLOATS:
+        if self.op.has_missing_cells or tile.footprint or target.dtype not in dtypes.FLOATS:
             return tile_pooling.pool(tile, SUM, self.valid, target)
         return tile.copy(tile.counts(of_input=True, of_padding=tile.border is not None), target)
 
@@ -94,11 +95,10 @@ class Validity:
     def present(self) -> TileView:
         """A view with 0 for each window that has too few valid cells for a result."""
         tile, least, counts = self.tile, min(self.op.least_count, self.most + 1), self.counted
-        if self.any_valid:
-            return self.any_valid
         present = tile.new(tile.shape, "uint8")
         needs_all = least == self.most and not tile.is_padded
-        if counts is None and self.op.has_missing_cells and (least == 1 or needs_all):
+        is_irregular = self.op.has_missing_cells or tile.footprint
+        if counts is None and is_irregular and (least == 1 or needs_all):
             return tile_pooling.pool(tile, MAX if least == 1 else MIN, self.valid, present)
         counts = counts or self.counts("float32" if self.most < 1 << 24 else "float64")
         # The bits of floats that are not negative rise with them.

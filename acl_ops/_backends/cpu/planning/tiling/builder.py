@@ -28,8 +28,11 @@ from acl_ops._backends.cpu.records.structs import (
     TilePlan,
 )
 from acl_ops._core import dtypes, layout
-from acl_ops._core.geometry import Border, Window
+from acl_ops._core.footprints import footprint_of
+from acl_ops._core.geometry import Window
+from acl_ops._core.op import Op
 from acl_ops._core.operand import Operand, Shape
+from acl_ops._core.pipeline.pooling import Pool
 from acl_ops._core.planes import Extent
 
 #: Roughly the time that a program takes on a byte in cache, over that of a copy.
@@ -77,8 +80,11 @@ class Converted(NamedTuple):
 class TileBuilder:
     """Collects the work on one region's tiles. `arrays` are those of the job that it may use."""
 
-    def __init__(self, region: Region, arrays: Sequence[Array], border: Border | None) -> None:
-        self.cuts, self.border = region.cuts, border
+    def __init__(self, region: Region, arrays: Sequence[Array], op: Op) -> None:
+        self.cuts, self.border = region.cuts, op.border
+        given = op.footprint if isinstance(op, Pool) else None
+        #: The taps that count, with the tile's first three axes, unless all do.
+        self.footprint = given and footprint_of(self.in_memory_order(given.cells))
         self._outer, self._arrays = region.outer, arrays
         #: The shape of the tile's results, and that of the places which their windows take up.
         self.shape = tuple(cut.outputs for cut in self.cuts)
@@ -113,7 +119,7 @@ class TileBuilder:
     @property
     def is_planar(self) -> bool:
         """Whether one tuned pooling can take its windows."""
-        return self.cuts[0].number is None and not self.has_chunks
+        return self.cuts[0].number is None and not (self.has_chunks or self.footprint)
 
     @property
     def has_gaps(self) -> bool:
@@ -152,6 +158,18 @@ class TileBuilder:
     def like(self, view: TileView, dtype: str) -> TileView:
         """Take a new buffer with the shape of that view."""
         return self.new(view.shape, dtype, view.per_chunk)
+
+    def beside(self, view: TileView) -> TileView:
+        """Take a new buffer with the dtype and the strides of another, which has all the places."""
+        gap = view.strides[1] - view.shape[2] * view.strides[2]
+        return self.new(view.shape, view.dtype, view.per_chunk, gap)
+
+    def buffered(self, view: TileView, dtype: str) -> TileView:
+        """The view itself if it is a buffer of this dtype, and else a copy that is."""
+        is_buffer = self._bindings[view.binding]["buffer"] != NO_BUFFER
+        return (
+            view if is_buffer and view.dtype == dtype else self.copy(view, self.like(view, dtype))
+        )
 
     def distance(self, first: TileView, second: TileView) -> int:
         """The bytes from one view's buffer to another's."""

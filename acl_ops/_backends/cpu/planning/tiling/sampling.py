@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 from itertools import product
+from math import gcd
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from acl_ops._backends.cpu.drivers.programs import SamplingProgram
 from acl_ops._backends.cpu.planning.tiling import ports
 from acl_ops._backends.cpu.planning.tiling.builder import TileBuilder, TileView, port_of
 from acl_ops._backends.cpu.planning.tiling.placement import NO_ADVANCE, Array, Placement, Step
 from acl_ops._backends.cpu.planning.tiling.scratch import Scratch
-from acl_ops._backends.cpu.records.constants import Kernel
+from acl_ops._backends.cpu.records.constants import Choice, Kernel
 from acl_ops._backends.cpu.records.structs import Sampled
 from acl_ops._core.geometry import Window
 from acl_ops._core.planes import Extent
@@ -24,6 +28,23 @@ class TapRun(NamedTuple):
 
 
 _SINGLE_TAPS = TapRun(1)
+_NO_CHOICE = Choice(is_majority=False, has_nans=False, lower_depth=0, upper_depth=0)
+
+
+class Overlap(NamedTuple):
+    """Windows that are `windows_apart` share their taps, and begin `taps_apart` of those apart."""
+
+    windows_apart: int
+    taps_apart: int
+    #: How many such windows hold any one tap.
+    run: int
+
+
+def overlap_of(window: Window) -> Overlap:
+    common = gcd(window.stride, window.dilation)
+    windows_apart, taps_apart = window.dilation // common, window.stride // common
+    run = min(-(-window.size // taps_apart), -(-window.outputs // windows_apart))
+    return Overlap(windows_apart, taps_apart, run)
 
 
 def sample(
@@ -34,7 +55,7 @@ def sample(
     targets: Sequence[TileView],
     taps: Sequence[int],
     run: TapRun = _SINGLE_TAPS,
-    has_nans: bool = False,
+    choice: Choice = _NO_CHOICE,
     spare_bytes: int = 0,
     reads: int | None = None,
     weights: bytes = b"",
@@ -51,7 +72,7 @@ def sample(
         sources=len(sources),
         run=run.taps,
         run_step=run.step,
-        has_nans=has_nans,
+        choice=choice,
         spare=scratch.take(spare_bytes),
     )
 
@@ -115,6 +136,12 @@ def side_by_side(
     along = [(phase * width + place) * pixel for place, phase in places]
     taps = [start + offset for start in offsets(split, windows[:2]) for offset in along]
     return first_cells(split, [*windows[:2], columns._replace(stride=1)]), taps
+
+
+def under_footprint(tile: TileBuilder, taps: list[int]) -> NDArray[np.int64]:
+    """The offsets of a box's taps as an array of its shape, with -1 for those that do not count."""
+    box = np.reshape(taps, [window.size for window in tile.windows])
+    return np.where(tile.footprint.cells, box, -1) if tile.footprint else box
 
 
 def _gather_phases(

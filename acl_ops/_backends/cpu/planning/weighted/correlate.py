@@ -47,7 +47,7 @@ def plan(task: Task[Correlate], arrays: Sequence[Array]) -> list[Step]:
         )
     steps = []
     for region in cuts.regions(task, arrays, limits):
-        add_steps(tile := TileBuilder(region, arrays, op.border), task)
+        add_steps(tile := TileBuilder(region, arrays, op), task)
         steps.append(tile.step())
     return steps
 
