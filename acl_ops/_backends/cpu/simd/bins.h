@@ -10,12 +10,10 @@ struct Bins {
   Counts counts;
 };
 
-SIMD_INLINE Bins load_bins(const uint16_t* from) {
-  Bins bins;
-  memcpy(&bins, from, sizeof bins);
-  return bins;
-}
-SIMD_INLINE void store_bins(uint16_t* to, Bins bins) { memcpy(to, &bins, sizeof bins); }
+// For AVX2, GCC would split a memcpy in halves, which the next whole load then has to wait for.
+typedef uint16_t UnalignedCounts __attribute__((vector_size(32), aligned(2), may_alias));
+SIMD_INLINE Bins load_bins(const uint16_t* from) { return {*(const UnalignedCounts*)from}; }
+SIMD_INLINE void store_bins(uint16_t* to, Bins bins) { *(UnalignedCounts*)to = bins.counts; }
 SIMD_INLINE Bins no_bins() { return {Bins::Counts{}}; }
 SIMD_INLINE Bins operator+(Bins a, Bins b) { return {a.counts + b.counts}; }
 SIMD_INLINE Bins operator-(Bins a, Bins b) { return {a.counts - b.counts}; }
