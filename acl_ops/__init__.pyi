@@ -1,6 +1,6 @@
 # The public functions as type checkers see them: the kind of array that goes in comes out.
 # Each has three forms: NumPy, whose types carry a shape and dtype that operators change;
-# any other array; and scalars, lists and Pillow images.
+# any other array, a Dataset or a table; and scalars, lists and Pillow images.
 
 from collections.abc import Sequence
 from typing import (
@@ -87,6 +87,14 @@ class _Array(Protocol):
     @property
     def dtype(self) -> Any: ...
 
+class _Dataset(Protocol):
+    @property
+    def data_vars(self) -> Any: ...
+
+class _Table(Protocol):
+    @property
+    def iloc(self) -> Any: ...
+
 class _Picture(Protocol):
     @property
     def mode(self) -> str: ...
@@ -96,7 +104,7 @@ class _Picture(Protocol):
 # This must match no array, or one whose type holds `Any` would make the call ambiguous.
 _Plain: TypeAlias = complex | Sequence[Any] | _Picture
 _N = TypeVar("_N", np.ma.MaskedArray[Any, Any], NDArray[Any])
-_A = TypeVar("_A", bound=_Array)
+_A = TypeVar("_A", bound=_Array | _Dataset | _Table)
 _Out: TypeAlias = _Array | None
 
 class _Common(TypedDict, total=False):

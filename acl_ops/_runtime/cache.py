@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from acl_ops._backends.cpu import isa
+from acl_ops._core.footprints import Footprint
 from acl_ops._runtime.frozen import FrozenArray, FrozenDict
 
 #: A call takes two entries of a few kB, one by its options and one by its task.
 _CAPACITY = 2048
-_IMMUTABLE = (int, float, str, type(None), type, np.dtype, np.generic, FrozenArray, FrozenDict)
+_SCALARS = (int, float, str, type(None), type, np.dtype, np.generic)
+_IMMUTABLE = (*_SCALARS, Footprint, FrozenArray, FrozenDict)
 _FLOATS = (float, np.floating)
 
 

@@ -56,6 +56,8 @@ class Outline(NamedTuple):
     backend: str
     #: The names of the input's axes, if the options refer to any by name.
     dims: tuple[Hashable, ...] | None = None
+    #: The names of the axes with windows, if their numbers differ between the input's variables.
+    named_axes: tuple[Hashable, ...] | None = None
 
 
 class _Validated(NamedTuple):

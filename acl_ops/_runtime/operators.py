@@ -81,6 +81,7 @@ class Operator:
         ]
         #: Where `axes` is among the options, which end before `out` and `backend`.
         self.axes_option = names.index("axes") if "axes" in names else None
+        self.has_windows = "axes" in names
         self._nodata_option = names.index("nodata") if "nodata" in names else None
         self._sizes_option = next(((n, x) for n, x in enumerate(names) if x in _SIZES), None)
         BY_KEY[self.key] = self

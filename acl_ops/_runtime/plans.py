@@ -12,6 +12,7 @@ from acl_ops._core.operand import Operand
 from acl_ops._core.spec import Spec
 from acl_ops._runtime import calls
 from acl_ops._runtime.entry import call
+from acl_ops._runtime.kind import Call, Kind, Outline
 from acl_ops._runtime.operators import BY_KEY, Operator, Request
 
 
@@ -23,7 +24,8 @@ class Plan:
     Attributes
     ----------
     outputs : tuple of Spec
-        The shape and dtype of each result.
+        The shape and dtype of each result. Mixed columns have the dtype object, and so has a
+        Dataset, whose shape is ().
     backend : str
         The back end that runs it on the kind of array that it was planned for.
     """
@@ -71,6 +73,21 @@ class _Planning(NamedTuple):
 
 
 def _planned_op(request: Request, pickled: str) -> Op:
+    operator, options = _planned_call(request, pickled)
+    return operator.op_for(request, options)
+
+
+def unplanned(kind: Kind, given: Call) -> Call:
+    """The public call that a plan stands for, where each column or variable needs its own Op."""
+    if not given.operator.is_planned:
+        return given
+    request = Request(tuple(map(kind.describe, given.inputs)))
+    operator, options = _planned_call(request, *given.options)
+    return given._replace(operator=operator, options=options)
+
+
+def _planned_call(request: Request, pickled: str) -> tuple[Operator, tuple[Any, ...]]:
+    """A plan's function and options, if the inputs are as planned."""
     name, options, inputs, dims = pickle.loads(bytes.fromhex(pickled))
     if dims and request.dims and request.dims != dims:
         raise ValueError(f"x must have the dimensions {dims}, as planned, got {request.dims}")
@@ -82,14 +99,15 @@ def _planned_op(request: Request, pickled: str) -> Op:
                 f"as planned, got shape {given.shape} and dtype {given.dtype}"
             )
     request.shape_tests.append(lambda shape: shape == inputs[0].shape)
-    return BY_KEY[name].op_for(request, options)
+    return BY_KEY[name], options
 
 
-def _settled(options: dict[str, Any], op: Op, inputs: list[Operand]) -> tuple[Any, ...]:
-    """Valid options in a form that any process can unpickle, with what `op` made of them."""
-    decided: dict[str, Any] = {"axes": op.axes}
-    if "dtype" in options:  # An `out` may have set it.
-        decided["dtype"] = op.result_dtypes(inputs[0].dtype)[0]
+def _settled(options: dict[str, Any], out: Any, outline: Outline, dtype: str) -> tuple[Any, ...]:
+    """Valid options in a form that any process can unpickle, with what the Op made of them."""
+    op = outline.op
+    decided: dict[str, Any] = {"axes": outline.named_axes or op.axes}
+    if "dtype" in options and not (options["dtype"] is None and out is None):
+        decided["dtype"] = op.result_dtypes(dtype)[0]
     if not isinstance(options.get("footprint", ""), str):
         decided["footprint"] = op.footprint  # type: ignore[attr-defined]
     if "window" in options:  # As a tuple, a footprint along one axis would pass for sizes.
@@ -162,17 +180,19 @@ def plan(function: Callable[..., Any], /, *inputs: Any, **options: Any) -> Plan:
 
     arrays = tuple(map(_stand_in, values[:arity]))
     kind, accepted = calls.accept(operator, arrays, values[arity:], out, backend)
-    op, outputs, chosen, dims = kind.outline(accepted)
+    outline = kind.outline(accepted)
     operands = [*map(kind.describe, accepted.inputs)]
     given = dict([*bound.arguments.items()][arity:])
-    planning = _Planning(operator.name, _settled(given, op, operands), operands, dims)
+    settled = _settled(given, out, outline, operands[0].dtype)
+    planning = _Planning(operator.name, settled, operands, outline.dims)
     fields = {
         "_arity": arity,
         "_options": (pickle.dumps(planning).hex(),),
         "_forced": backend,
-        "backend": chosen,
+        "backend": outline.backend,
         "outputs": tuple(
-            Spec(y.shape, y.dtype if y.dtype in dtypes.ITEMSIZE else object) for y in outputs
+            Spec(y.shape, y.dtype if y.dtype in dtypes.ITEMSIZE else object)
+            for y in outline.outputs
         ),
     }
     return _assemble(operator.name, fields)

@@ -50,8 +50,9 @@ def _module_for(cls: type) -> str:
     if issubclass(cls, np.ndarray):
         is_bare = ufuncs in (None, np.ndarray.__array_ufunc__)
         return "wrappers.subclass" if is_bare else "wrappers.labelled"
-    if ufuncs and any(library_of(base) == "xarray" for base in cls.__mro__):
-        return "wrappers.xarray"
+    for library in "xarray", "pandas":
+        if ufuncs and library in map(library_of, cls.__mro__):
+            return f"wrappers.{library}"
     if hasattr(cls, "__array_namespace__"):
         return "arrays.standard"
     return "wrappers.labelled" if ufuncs or is_data_frame(cls) else "arrays.numpy"

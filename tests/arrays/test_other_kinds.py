@@ -60,11 +60,8 @@ def test_floor_of_labelled_data_is_numpys(kind):
 @pytest.mark.parametrize("kind", LABELLED)
 def test_other_operators_say_how_to_unwrap(kind):
     x = LABELLED[kind]()
-    for function in (
-        dilate3x3,
-        lambda x: acl_ops.magnitude(1, x),
-        lambda x: acl_ops.plan(pool2d, x, 2),
-    ):
+    windows = [] if kind == "dataset" else [dilate3x3, lambda x: acl_ops.plan(pool2d, x, 2)]
+    for function in lambda x: acl_ops.magnitude(1, x), *windows:
         with pytest.raises(TypeError, match=r"would drop the labels or units .*; pass \S*x"):
             function(x)
     with pytest.raises(BackendError, match="cannot reach"):
@@ -88,6 +85,7 @@ def test_any_librarys_data_frame_is_refused_like_that_of_pandas(kind):
     x = others.get(kind, frame)
     for function in (
         dilate3x3,
+        lambda x: acl_ops.focal(x, 2, "max"),
         lambda x: acl_ops.pool1d(x, 2),
         lambda x: acl_ops.magnitude(X, x),
         lambda x: acl_ops.plan(acl_ops.pool1d, x, 2),
@@ -253,7 +251,7 @@ def test_an_infinity_beats_a_signalling_nan_in_the_namespace():
 def test_numpy_calls_import_no_other_array_library():
     script = (
         "import sys, numpy, acl_ops; acl_ops.pool2d([[1.0]], 1, backend='array_api');"
-        "print(*{'array_api_compat', 'torch', 'jax', 'dask', 'xarray', 'numpy.ma'} "
+        "print(*{'array_api_compat', 'torch', 'jax', 'dask', 'xarray', 'pandas', 'numpy.ma'} "
         "& set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-P", "-c", script], text=True).split() == []

@@ -3,6 +3,8 @@
 Only their own library knows how to align labels and convert units, so it gets the call.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -61,12 +63,12 @@ class LabelledKind(Kind):
         x = np.asarray(x) if isinstance(x, int | float | complex) else x
         # Asking the class keeps a column named "shape" or "dtype" out of it.
         shape = tuple(x.shape) if hasattr(type(x), "shape") else ()
-        is_table = library_of(type(x)) == "pandas" and len(shape) == 2
-        names = {
-            _name(dtype) for dtype in (x.dtypes if is_table else [getattr(x, "dtype", object)])
-        }
-        dtype = ", ".join(sorted(names))
+        dtype = ", ".join(sorted({*map(_name, self.dtypes_of(x))}))
         return Operand(shape, dtype) if dtype in dtypes.ITEMSIZE else _Opaque(shape, dtype)
+
+    def dtypes_of(self, x: Any) -> list[Any]:
+        """Its dtype, or those of its columns."""
+        return [getattr(x, "dtype", object)]
 
     def check_item(self, x: Any) -> None:
         if hasattr(type(x), "units") or hasattr(type(x), "unit"):
@@ -108,6 +110,25 @@ class LabelledKind(Kind):
                 f"pass {_unwrapping(x)} instead"
             )
         return op, operator.ufunc
+
+
+def check_no_out(call: Call) -> None:
+    """Refuse an `out` for a call on a table or a Dataset, whose results may be many arrays."""
+    if call.out is not None:
+        raise TypeError(
+            f"out cannot be used with {call.operator.name} of a {type_name(call.inputs[0])}, got "
+            f"a {type_name(call.out)}; assign the result instead"
+        )
+
+
+@contextmanager
+def naming(part: str) -> Iterator[None]:
+    """Have an error in a call on one column or variable say which that is."""
+    try:
+        yield
+    except (TypeError, ValueError, BackendError) as error:
+        error.args = (f"{error} (in {part})",)
+        raise
 
 
 def _owner(x: Any) -> str:

@@ -1,4 +1,4 @@
-"""xarray's DataArray: a call on its data, and labels for the results."""
+"""xarray's DataArray and Dataset: calls on their data, and labels for the results."""
 
 import math
 import pickle
@@ -14,25 +14,34 @@ from acl_ops._core import dtypes
 from acl_ops._core.op import Op
 from acl_ops._core.report import Report
 from acl_ops._core.task import Arrays
-from acl_ops._runtime import calls, selection
+from acl_ops._runtime import calls, plans, selection
 from acl_ops._runtime.kind import Call, Outline, Prepared
 from acl_ops._runtime.operators import Operator, Request
-from acl_ops._runtime.wrappers.labelled import LabelledKind
-from acl_ops._runtime.wrappers.xarray import attributes, coordinates, dimensions, grid, packing
+from acl_ops._runtime.wrappers.labelled import LabelledKind, naming
+from acl_ops._runtime.wrappers.xarray import (
+    attributes,
+    coordinates,
+    datasets,
+    dimensions,
+    grid,
+    packing,
+)
 from acl_ops._runtime.wrappers.xarray.storage import CellStorage, storage_of
 
 
 class XarrayKind(LabelledKind):
-    """xarray's arrays. A Dataset, a Variable and all that only ufuncs can do go to the base."""
+    """xarray's arrays. A Variable, and all that only ufuncs can do, go to the base."""
 
     def signature(self, arrays: Arrays) -> Hashable:
         # The call on the data is looked up in its turn, so their kind and layout are not here.
         facts: tuple[Any, ...] = ()
         for x in arrays:
-            if not isinstance(x, xr.DataArray):
+            if isinstance(x, xr.DataArray):
+                facts += type(x), _facts(x.variable)
+            elif isinstance(x, xr.Dataset):
+                facts += type(x), tuple((name, _facts(x.variables[name])) for name in x.data_vars)
+            else:
                 return None
-            variable = x.variable
-            facts += type(x), variable.dims, variable.shape, variable.dtype, storage_of(variable)
         return facts
 
     def constant(self, value: NDArray[Any], like: Any) -> Any:
@@ -54,6 +63,11 @@ class XarrayKind(LabelledKind):
         return result
 
     def outline(self, call: Call) -> Outline:
+        if _has_windows_on_dataset(call):
+            first, *_ = datasets.of_each_variable(self.outline, call).values()
+            names = tuple((first.dims or ())[axis] for axis in first.op.axes)
+            outputs = (self.describe(call.inputs[0]),) * len(first.outputs)
+            return first._replace(outputs=outputs, dims=None, named_axes=names)
         if not self._unwraps(call):
             return super().outline(call)
         op, request = self._build(call)
@@ -74,15 +88,19 @@ class XarrayKind(LabelledKind):
         return found[0]._replace(op=op, dims=request.dims if dimensions.are_named(call) else None)
 
     def prepare_call(self, call: Call) -> Prepared:
+        if _has_windows_on_dataset(call):
+            runners = datasets.of_each_variable(self._runner, plans.unplanned(self, call))
+            return Prepared(partial(_on_dataset, runners), operands=())
         if not self._unwraps(call):
             prepared, (x, *others) = super().prepare_call(call), call.inputs
             is_one_dataset = isinstance(x, xr.Dataset) and not others and call.out is None
             if is_one_dataset and any(map(_is_encoded, x.values())):
                 return Prepared(partial(_on_each_variable, call.operator), operands=())
             return prepared
-        op, request = self._build(call)
-        runner = _Runner(call, op, request)
-        return Prepared(runner.run, operands=())
+        return Prepared(self._runner(call).run, operands=())
+
+    def _runner(self, call: Call) -> "_Runner":
+        return _Runner(call, *self._build(call))
 
     def _unwraps(self, call: Call) -> bool:
         if not all(isinstance(x, xr.DataArray | np.ndarray) for x in call.inputs):
@@ -117,7 +135,8 @@ class _Runner:
         #: The input that the results take after.
         self._first = [isinstance(x, xr.DataArray) for x in call.inputs].index(True)
         windows, window_dims = op.windows(request.inputs), [dims[axis] for axis in op.axes]
-        self._moved = {
+        #: The windows of the dimensions whose grid changes.
+        self.moved = {
             dim: window
             for dim, window in zip(window_dims, windows, strict=True)
             if window.stride > 1 or window.outputs != window.length
@@ -144,14 +163,12 @@ class _Runner:
 
     def run(self, inputs: Arrays, outs: Arrays | None, report: Report | None) -> Arrays:
         out = outs[0] if outs and self._has_one_out else outs
-        on_data = partial(self._on_data, _data_of(out))
         first = inputs[self._first]
-        if self._replaces:
-            inputs = tuple(map(_replaced, inputs, self._replacements))
         if len(inputs) == 1:
-            results = self._labelled(first, on_data(inputs[0].data))
+            results = tuple([self._labelled(first, y) for y in self.variables(first, out)])
         else:
-            results = _aligned(on_data, inputs, len(self.results))
+            on_data = partial(self._on_data, _data_of(out))
+            results = _aligned(on_data, self._with_safe_fill(inputs), len(self.results))
             for result, labels in zip(results, self.results, strict=True):
                 result.attrs = labels.attrs(result.attrs)
                 result.encoding = labels.encoding(first.encoding)
@@ -159,22 +176,51 @@ class _Runner:
             grid.copy_spatial_dims(first, result)
         return tuple(map(_received, outs, results)) if outs else results
 
+    def variables(self, x: Any, out: Any = None) -> list[Any]:
+        """The results for one DataArray, with their attributes but no coordinates."""
+        variables, given = [], x.variable
+        results = self._on_data(_data_of(out), self._with_safe_fill((x,))[0].data)
+        for y, labels in zip(results, self.results, strict=True):
+            attrs = labels.attrs(given.attrs)
+            grid.move_raster(attrs, x, self.moved)
+            variables.append(xr.Variable(given.dims, y, attrs, labels.encoding(given.encoding)))
+        return variables
+
+    def _with_safe_fill(self, inputs: Arrays) -> Arrays:
+        return tuple(map(_replaced, inputs, self._replacements)) if self._replaces else inputs
+
     def _on_data(self, out: Any, *data: Any) -> Arrays:
         if self._operator.ufunc and out is None and not self._backend and not _can_mix(data):
             return (self._operator.ufunc(*data),)
         results = calls.run(self._operator, data, self._options, out, self._backend)
         return results if len(self.results) > 1 else (results,)
 
-    def _labelled(self, x: Any, results: Arrays) -> Arrays:
-        labelled, given = [], x.variable
-        for y, labels in zip(results, self.results, strict=True):
-            attrs = labels.attrs(given.attrs)
-            grid.move_raster(attrs, x, self._moved)
-            variable = xr.Variable(given.dims, y, attrs, labels.encoding(given.encoding))
-            coords, indexes = coordinates.of_windows(x, self._moved)
-            # The usual constructor would check and copy the coordinates, at several times the cost.
-            labelled.append(type(x)(variable, coords, name=x.name, indexes=indexes, fastpath=True))
-        return tuple(labelled)
+    def _labelled(self, x: Any, variable: Any) -> Any:
+        coords, indexes = coordinates.of_windows(x, self.moved)
+        # The usual constructor would check and copy the coordinates, at several times the cost.
+        return type(x)(variable, coords, name=x.name, indexes=indexes, fastpath=True)
+
+
+def _facts(variable: Any) -> Hashable:
+    return variable.dims, variable.shape, variable.dtype, storage_of(variable)
+
+
+def _has_windows_on_dataset(call: Call) -> bool:
+    return isinstance(call.inputs[0], xr.Dataset) and call.operator.has_windows
+
+
+def _on_dataset(
+    runners: dict[Hashable, _Runner], inputs: Arrays, outs: Arrays | None, report: Report | None
+) -> Arrays:
+    """Run a window operator on the variables that have runners, for a Dataset of each result."""
+    (x,), found = inputs, []
+    for name, runner in runners.items():
+        with naming(f"variable {name!r}"):
+            found.append(runner.variables(datasets.part_of(x, name)))
+    return tuple(
+        datasets.with_results(x, dict(zip(runners, results, strict=True)), runner.moved)
+        for results in zip(*found, strict=True)
+    )
 
 
 def _is_encoded(x: Any) -> bool:

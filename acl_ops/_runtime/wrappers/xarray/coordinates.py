@@ -26,7 +26,8 @@ _LONGEST_REMEMBERED = 1 << 16
 def of_windows(x: Any, moved: Mapping[Hashable, Window]) -> tuple[_ByName, _ByName]:
     """New variables and their indexes, given the windows of the dimensions whose grid changes."""
     # The public views of these two take as long to make as the rest of a small call.
-    own_variables, own_indexes = x._coords, x._indexes
+    own_variables = x.coords.variables if isinstance(x, xr.Dataset) else x._coords
+    own_indexes = x._indexes
     variables: _ByName = {}
     indexes: _ByName = {}
     for name, variable in own_variables.items():
@@ -39,7 +40,7 @@ def of_windows(x: Any, moved: Mapping[Hashable, Window]) -> tuple[_ByName, _ByNa
                 indexes[name] = index
             continue
         angle = _angle(name, variable)
-        if angle == "latitude" and grid.has_transform(x, own_variables.values()):
+        if angle == "latitude" and grid.has_transform(x):
             angle = None  # The centres must agree with the transform, even past a pole.
         if type(index) is PandasIndex and _is_worth_remembering(variable):
             ((dim, window),) = along.items()

@@ -45,6 +45,18 @@ def are_named(call: Call) -> bool:
     return place is not None and any(map(_is_name, _items(call.options[place])))
 
 
+def names_in(call: Call, dims: tuple[Hashable, ...]) -> tuple[Hashable, ...]:
+    """The dimensions with windows of a Dataset, whose own have no order to number them by."""
+    place = call.operator.axes_option
+    assert place is not None
+    axes = call.options[place]
+    if not (call.operator.sizes_by_dimension(call.options) or _are_names(axes)):
+        raise (ValueError if axes is None else TypeError)(
+            f"for a Dataset, axes must name some of its dimensions {dims}, got axes={axes!r}"
+        )
+    return tuple(dims[number] for number in _items(numbered_options(call, dims)[place]))
+
+
 def numbered_options(call: Call, dims: tuple[Hashable, ...]) -> tuple[Any, ...]:
     """The call's options, with numbers for the names in `axes`, and sequences for a dict."""
     place = call.operator.axes_option
@@ -80,6 +92,10 @@ def _items(axes: Any) -> list[Any]:
 
 def _is_name(axis: Any) -> bool:
     return axis is not None and isinstance(axis, Hashable) and not isinstance(axis, SupportsIndex)
+
+
+def _are_names(axes: Any) -> bool:
+    return bool(items := _items(axes)) and all(map(_is_name, items))
 
 
 def _number(name: Hashable, dims: tuple[Hashable, ...]) -> int:

@@ -1,12 +1,13 @@
 """Attributes that say where a raster's cells lie, such as its transform, moved to a new grid."""
 
 import json
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from functools import lru_cache
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
+import xarray as xr
 
 from acl_ops._core.geometry import Window
 
@@ -171,15 +172,17 @@ def move_axis(attrs: dict[Hashable, Any], window: Window) -> None:
             del attrs[key]
 
 
-def has_transform(x: Any, coordinates: Iterable[Any]) -> bool:
+def has_transform(x: Any) -> bool:
     """Whether an affine transform describes the grid of `x`, which must then stay regular."""
-    return "transform" in x.attrs or any("GeoTransform" in each.attrs for each in coordinates)
+    variables = x.variables if isinstance(x, xr.Dataset) else x._coords
+    keys = {"transform", "GeoTransform"}
+    return any(not keys.isdisjoint(each.attrs) for each in (x, *variables.values()))
 
 
 def copy_spatial_dims(x: Any, result: Any) -> None:
     """Repeat on the result any `rio.set_spatial_dims` that was called on `x`."""
     dims = _dims_of_accessor(x)
-    if dims and dims not in _NAMES:
+    if dims and dims not in _NAMES and set(dims) <= set(result.dims):
         result.rio.set_spatial_dims(*dims, inplace=True)
 
 
@@ -209,7 +212,9 @@ def _columns_and_rows(x: Any, windows: Mapping[Hashable, Window]) -> tuple[Hasha
         return dims
     # Where two dimensions change alike, it does not matter which of them has the columns.
     are_alike = len(windows) == 2 and len(set(map(_axis_of, windows.values()))) == 1
-    return tuple(windows) if are_alike and windows.keys() == set(x.dims[-2:]) else ()
+    arrays = x.data_vars.values() if isinstance(x, xr.Dataset) else [x]
+    is_plane = are_alike and any(windows.keys() == set(each.dims[-2:]) for each in arrays)
+    return tuple(windows) if is_plane else ()
 
 
 def _cf_labels(coordinate: Any) -> set[str]:
