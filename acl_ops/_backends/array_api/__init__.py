@@ -106,9 +106,9 @@ def _run_stages(space: Space, task: Task[Composite], inputs: Sequence[Array]) ->
 
 def _window(task: Task[Any], stage: Op, axis: int, x: Array) -> Window:
     """The windows of one of a task's stages. A size that a graph computes is in the task's own."""
-    window = stage.window(stage.axes.index(axis), x.shape[axis])
+    window: Window = stage.window(stage.axes.index(axis), x.shape[axis])
     if window.spacing and (own := task.windows[task.op.axes.index(axis)]).is_symbolic:
-        return own
+        window = own
     return window
 
 

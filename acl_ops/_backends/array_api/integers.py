@@ -68,19 +68,23 @@ def divide_to_nearest(space: Space, digits: Digits, divisor: Array) -> tuple[Arr
     return quotient + space.cast(is_rounded_up, digits.dtype), is_rounded_up
 
 
-def scaled(space: Space, x: Array, factor: Array | int, divisor: int) -> tuple[Array, Array]:
+def scaled(
+    space: Space, x: Array, factor: Array | int, divisor: int, most: int | None = None
+) -> tuple[Array, Array]:
     """The quotient and remainder of `x * factor` over the divisor, though that product overflows.
 
-    None is negative, and the factor is at most the divisor, which is at most 2**30.
+    None is negative, and the factor is at most the divisor, which is at most 2**30. `most` is
+    a bound on `x`, which saves steps.
     """
     whole, rest = x // divisor, x % divisor
-    if divisor**2 <= dtypes.integer_range(space.widest_integer)[1]:
+    largest_rest = divisor if most is None else min(most, divisor)
+    if largest_rest * divisor <= dtypes.integer_range(space.widest_integer)[1]:
         return whole * factor + rest * factor // divisor, rest * factor % divisor
     # Long multiplication, a bit at a time, in which the remainder never reaches 2**31.
     quotient = remainder = space.xp.zeros_like(rest)
-    for bit in reversed(range(divisor.bit_length())):
+    for bit in reversed(range(largest_rest.bit_length())):
         quotient, remainder = 2 * quotient + 2 * remainder // divisor, 2 * remainder % divisor
-        remainder = remainder + rest * (factor >> bit & 1)
+        remainder = remainder + (rest >> bit & 1) * factor
         quotient, remainder = quotient + remainder // divisor, remainder % divisor
     return whole * factor + quotient, remainder
 

@@ -107,9 +107,11 @@ def _of_windows(sample: ArraySample, x: Array, windows: Sequence[Window]) -> lis
     assert isinstance(op, Rank)
     if isinstance(op.statistic, Quantile):
         gaps = space.put(count == 0, 0, count - 1)
-        lower, remainders = integers.scaled(space, gaps, *op.position)
-        ranks = [lower, lower + space.cast(remainders != 0, space.widest_integer)]
-        result = _interpolated(sample, op, *map(lineup.at, ranks), remainders)
+        most = cells.shape[-1] if isinstance(cells.shape[-1], int) else None
+        lower, remainders = integers.scaled(space, gaps, *op.position, most)
+        upper = lower + space.cast(remainders != 0, space.widest_integer)
+        ranks = [lower, upper]
+        result = _interpolated(sample, op, lineup.at(lower), lineup.at(upper), remainders)
     else:
         ranks = [lineup.commonest()]
         result = order.leave(lineup.at(ranks[0]))
