@@ -27,6 +27,7 @@ def _call(name, function, *dtypes, **options):
 _HALVING = {"kernel_size": 3, "stride": 2, "padding": 1}
 FILTER = {"stride": 1, "padding": "same"}
 DISK = [[0, 1, 1, 1, 0], *[[1] * 5] * 3, [0, 1, 1, 1, 0]]
+RING = [[1, 1, 1], [1, 0, 1], [1, 1, 1]]
 SKEWED = [[1, 0, -2], [3, 5, 1]]
 
 #: The calls that need a cell along each axis, since their results have a size of their own.
@@ -57,6 +58,8 @@ CALLS = [
     _call("codes", acl_ops.magnitude_phase, "int16", "int16", fixed_point=True),
     _call("gaussian", acl_ops.gaussian, "float32", sigma=0.8),
     _call("weights", acl_ops.correlate, "uint8", weights=SKEWED, stride=(1, 2), border="mirror"),
+    _call("disk mean", acl_ops.focal, "uint8", window=DISK, mode="mean"),
+    _call("trailing std", acl_ops.focal, "float32", window=(4,), mode="std", anchor=-1, ddof=1),
     *RESAMPLING,
 ]
 
@@ -72,12 +75,18 @@ CHAINS = [
     _call("std", acl_ops.pool2d, "float32", kernel_size=3, stride=2, mode="std"),
     _call("disk", acl_ops.dilate, "uint8", footprint=DISK),
     _call("holed sobel", acl_ops.sobel3x3, "float32", nodata=1, border="valid"),
+    _call("holed quantile", acl_ops.focal, "int16", window=DISK, mode="quantile", q=0.3, nodata=1),
+    _call("ring", acl_ops.focal, "float32", window=RING, mode="var"),
     _call("pyramid", acl_ops.gaussian, "uint8", sigma=1, stride=2, dtype="uint8"),
 ]
 
 
 def _pooling(name, size, **options):
     return _call(name, acl_ops.pool2d, "float32", kernel_size=size, **options)
+
+
+def _focal(name, window, mode, **options):
+    return _call(name, acl_ops.focal, "float32", window=window, mode=mode, **options)
 
 
 #: Each way to a gradient, and to a graph.
@@ -96,6 +105,8 @@ DIFFERENTIABLE = [
     _pooling("wide sum", 11, stride=1, padding=5, mode="sum"),
     _pooling("global avg", "global", mode="avg"),
     _pooling("rms", 3, stride=2, mode="rms"),
+    _focal("corner mean", [[1, 1], [0, 1]], "mean"),
+    _pooling("quantile", 2, padding=1, mode="quantile", q=0.9),
     _call("dilate", acl_ops.dilate3x3, "float32"),
     _call("framed", acl_ops.dilate3x3, "float32", iterations=2, border="constant", cval=1),
     _call("valid", acl_ops.erode3x3, "float32", iterations=2, border="valid"),
@@ -131,6 +142,12 @@ RASTER = [
     _pooling("median", (2, 3), **FILTER, mode="median", border="replicate"),
     _pooling("global median", "global", mode="median", nodata=1),
     _pooling("majority", 3, stride=2, padding=1, mode="majority", nodata=1),
+    _focal("holed quantile", DISK, "quantile", q=0.7310585786300049, nodata=1),
+    _focal("trailing std", (4,), "std", anchor=-1, ddof=1),
+    _pooling("sample var", "global", mode="var", ddof=1),
+    _focal("ring", RING, "sum"),
+    _focal("ring max", RING, "max", border=(None, "wrap")),
+    _focal("skewed rms", [[1, 1, 0], [0, 0, 1]], "rms", anchor=0, border="reflect"),
     _call("disk", acl_ops.dilate, "float32", footprint=DISK),
     _call("holed opening", acl_ops.opening, "float32", footprint=[[1, 0], [1, 1]], nodata=1),
     _call("even box", acl_ops.closing, "float32", footprint=2, iterations=2, border="valid"),

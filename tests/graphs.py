@@ -23,7 +23,7 @@ COMPARISONS = [operator.lt, operator.le, operator.gt, operator.ge, operator.eq, 
 OPERATOR_REFUSALS = re.compile(
     "axes must be a pair|x must have . or more dimensions|which do not broadcast"
     "|fixed_point=True needs|return_indices=True needs|keep_missing=True (needs|cannot)"
-    "|border='valid' (needs|is not for pooling)|fills the padding|footprint must have a true cell"
+    "|border='valid' (needs|is not for)|fills the padding|must have a true cell|meets no cell"
     "|^kernel_size .* spans|^padding .* leaves window|^border must be one (border|of .* got None)"
 )
 #: An array library refuses a step with TypeError or OverflowError, or with one of these messages.
@@ -140,7 +140,7 @@ class RandomFunction:
             self.steps.append(step)
 
     def _rounds(self, step, made):
-        is_sum = step.options.get("mode") in ("avg", "sum", "rms", "std", "var")
+        is_sum = step.options.get("mode") in ("avg", "sum", "rms", "std", "var", "quantile")
         is_polar = step.function in (acl_ops.magnitude_phase, acl_ops.magnitude)
         is_exact = step.options.get("norm") == "l1" and step.function is acl_ops.magnitude
         # PyTorch's own roots are not always the nearest.
@@ -202,7 +202,7 @@ class RandomFunction:
             border = {"border": tuple(choose([None, *BORDERS]) for _ in axes)}
         border |= {"cval": choose([0, 1])} if "constant" in (border["border"] or ()) else {}
         holes = choose([{}] * 5 + [{"nodata": 0}, {"nodata": 1, "keep_missing": True}])
-        kind = choose(["sobel", "3x3", "footprint", "filter", "filter", "blocks"])
+        kind = choose(["sobel", "3x3", "footprint", "focal", "filter", "filter", "blocks"])
         if kind == "sobel":
             return Step(acl_ops.sobel3x3, [x], options | border | choose([{}, {}, {"nodata": 0}]))
         if kind == "3x3":
@@ -213,15 +213,21 @@ class RandomFunction:
             return Step(
                 choose([acl_ops.dilate3x3, acl_ops.erode3x3]), [x], options | border | holes
             )
+        cells = rng.random(rng.integers(1, 6, len(axes))) < choose([0.5, 1])
         if kind == "footprint":
-            cells = rng.random(rng.integers(1, 6, len(axes))) < choose([0.5, 1])
             options |= {"footprint": cells, "iterations": choose([1, 1, 2])} | choose([{}, border])
             functions = [acl_ops.dilate, acl_ops.erode, acl_ops.opening, acl_ops.closing]
             return Step(choose(functions), [x], options | holes)
 
         modes = ["max", "max", "min", "sum", "sum", "avg", "count", "median", "majority", "std"]
-        size = tuple(choose([1, 2, 3, 3, 4, 5, 9][: 7 if len(axes) < 3 else 3]) for _ in axes)
-        options |= {"mode": choose(modes), "kernel_size": size}
+        options["mode"] = mode = choose([*modes, "quantile"])
+        options |= {"q": choose([0, 0.25, 0.9])} if mode == "quantile" else {}
+        options |= {"ddof": choose([0, 1])} if mode == "std" else {}
+        if kind == "focal":
+            options |= {"window": cells, "anchor": choose([None, -1, 0])} | choose([{}, border])
+            return Step(acl_ops.focal, [x], options | holes)
+        sizes = [1, 2, 3, 3, 4, 5, 9][: 7 if len(axes) < 3 else 3]
+        options["kernel_size"] = tuple(choose(sizes) for _ in axes)
         if kind == "filter":
             options |= {"stride": 1, "padding": "same", "dilation": choose([1, 1, 1, 2])}
             options |= choose([{}, border]) | holes

@@ -1,5 +1,7 @@
 """Validates the options of `focal`."""
 
+import reprlib
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -65,16 +67,24 @@ def _window(
 ) -> tuple[tuple[int, ...], Footprint | None]:
     """The window's sides, and its footprint unless it is a box."""
     first = next(iter(window), None) if isinstance(window, list | tuple) else None
-    if was_array or getattr(window, "shape", ()) or checks.is_sequence(first):
+    shape = getattr(window, "shape", ())
+    if was_array or shape or checks.is_sequence(first):
         footprint = footprint_options.read("window", window)
         return footprint.shape, None if footprint.is_box else footprint
-    if isinstance(first, bool | np.bool_):
-        raise TypeError(
-            f"window={window!r} is flat, so it must hold sizes; pass a footprint along one axis "
-            "as an array"
+    has_bools = isinstance(first, bool | np.bool_)
+    if has_bools or (type(first) is int and _are_cells(window)):
+        raise (TypeError if has_bools else ValueError)(
+            f"window={reprlib.repr(tuple(window))} is flat, so it must hold one to three sizes; "
+            "pass a footprint along one axis as an array"
         )
     count = checks.count_of_axes(request, "window", window, axes)
     return checks.integers("window", window, count, 1), None
+
+
+def _are_cells(items: Sequence[Any]) -> bool:
+    """Whether they are all 0 or 1, and cannot be sizes."""
+    are_bits = all(type(item) is int and item in (0, 1) for item in items)
+    return are_bits and (0 in items or len(items) > 3)
 
 
 def _sliding(side: int, anchor: Any) -> Sliding:

@@ -22,6 +22,7 @@ from acl_ops import (
 X = np.ones((6, 6), np.float32)
 BYTES, SHORTS = X.astype(np.uint8), X.astype(np.int16)
 COUNT = {"mode": "count", "dtype": "int64"}
+TOO_WIDE = {"kernel_size": 1025, "padding": "same"}
 
 POOLING = [
     ({"kernel_size": 2.0}, TypeError, "kernel_size"),
@@ -42,7 +43,7 @@ POOLING = [
     ({"padding": (1, 1, 1, 1)}, ValueError, "padding"),
     ({"padding": None}, TypeError, "padding"),
     ({"mode": "l2"}, ValueError, "rms"),
-    ({"mode": "mean"}, ValueError, "avg"),
+    ({"mode": "average"}, ValueError, "avg"),
     ({"mode": max}, TypeError, "mode"),
     ({"ceil_mode": "yes"}, TypeError, "ceil_mode"),
     ({"count_include_pad": 2}, TypeError, "count_include_pad"),
@@ -85,8 +86,12 @@ POOLING = [
     ({"mode": "median", "return_indices": True}, ValueError, "return_indices"),
     ({"mode": "majority", "dtype": "float64"}, TypeError, "dtype"),
     ({"mode": "count", "dtype": "float32"}, TypeError, "dtype"),
-    ({"mode": "median", "kernel_size": 257, "stride": 1, "padding": "same"}, ValueError, "65536"),
-    ({"mode": "majority", "kernel_size": 257, "stride": 3, "padding": "same"}, ValueError, "65536"),
+    (TOO_WIDE | {"mode": "median", "stride": 1}, ValueError, "1048576.*kernel_size"),
+    (TOO_WIDE | {"mode": "majority", "stride": 3}, ValueError, "1048576.*kernel_size"),
+    ({"mode": "quantile"}, ValueError, "needs a q"),
+    ({"mode": "quantile", "q": 0.5, "return_indices": True}, ValueError, "return_indices"),
+    ({"mode": "median", "q": 0.5}, ValueError, "q=0.5 needs mode='quantile'"),
+    ({"mode": "rms", "ddof": 1}, ValueError, "ddof=1 needs mode 'var' or 'std'"),
 ]
 MORPHOLOGY = [
     ({"footprint": 0}, ValueError, "footprint"),

@@ -45,6 +45,20 @@ def test_a_plan_keeps_the_values_of_options_that_can_change_or_cannot_be_pickled
         np.testing.assert_array_equal(made(x), result, strict=True)
 
 
+def test_calls_and_plans_take_an_array_as_a_footprint_and_a_flat_list_as_sizes():
+    x = samples.values((3, 4, 5), "int16")
+    for ones, along_rows in ([1, 1, 1], [1, 1, 3]), ([1, 1], [1, 2]), ([1], [1]):
+        cases = [(ones, x), (np.array(ones), acl_ops.focal(x, along_rows, "max")), (tuple(ones), x)]
+        for window, expected in cases * 2:
+            made = pickle.loads(pickle.dumps(plan(acl_ops.focal, x, window, "max")))
+            np.testing.assert_equal((acl_ops.focal(x, window, "max"), made(x)), (expected,) * 2)
+    gapped = np.array([1, 0, 1])
+    made = pickle.loads(pickle.dumps(plan(acl_ops.focal, np.arange(4), gapped, "sum")))
+    gapped[1] = 1
+    assert made(np.arange(4)).tolist() == [1, 2, 4, 2]
+    assert acl_ops.focal(np.arange(4), gapped, "sum").tolist() == [1, 3, 6, 5]
+
+
 def test_a_plan_refuses_other_inputs_and_change():
     made = plan(pool2d, np.zeros((4, 4), np.float32), 2)
     made(np.zeros((4, 4), np.float32))

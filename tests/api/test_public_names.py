@@ -16,7 +16,7 @@ _POOLING = (
     "(x, /, kernel_size, *, mode='max', stride=None, padding=0, dilation=1, ceil_mode=False, "
     "count_include_pad=None, nan_policy='propagate', return_indices=False, border=None, "
     "cval=None, nodata=None, min_count=None, keep_missing=False, axes=None, dtype=None, "
-    "out=None, backend=None)"
+    "q=None, ddof=0, out=None, backend=None)"
 )
 _TYPED = "axes=None, dtype=None, out=None, backend=None)"
 _WEIGHTED = f"{_BORDER}, keep_missing=False, {_TYPED}"
@@ -40,6 +40,10 @@ SIGNATURES = {
     "adaptive_pool": (
         "(x, /, size, *, mode='avg', nan_policy='propagate', return_indices=False, nodata=None, "
         + _TYPED
+    ),
+    "focal": (
+        "(x, /, window, mode, *, anchor=None, q=None, ddof=0, border=None, cval=None, "
+        f"nan_policy='propagate', nodata=None, min_count=None, keep_missing=False, {_TYPED}"
     ),
     "sobel3x3": f"(x, /, *, {_BORDER}, {_LAST}",
     "magnitude_phase": f"(gx, gy, /, *, norm='l2', signed=True, degrees=False, {_CODES}",

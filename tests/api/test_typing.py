@@ -15,6 +15,17 @@ class Tensor:
     shape: tuple[int, ...]
     dtype: object
 
+class Dataset:
+    data_vars: dict[str, Tensor]
+
+class Frame:
+    iloc: object
+
+def use_labels(variables: Dataset, frame: Frame) -> None:
+    assert_type(acl_ops.pool2d(variables, {"y": 2, "x": 2}, mode="quantile", q=0.9), Dataset)
+    assert_type(acl_ops.sobel3x3(variables, axes=("y", "x")).gx, Dataset)
+    assert_type(acl_ops.focal(frame, 7, "std", anchor=-1, ddof=1), Frame)
+
 def use(x: NDArray[np.uint8], t: Tensor, masked: np.ma.MaskedArray[Any, Any]) -> None:
     assert_type(acl_ops.pool2d(x, 2, mode="avg", padding=((0, 1), (0, 1))), NDArray[Any])
     assert_type(acl_ops.floor(acl_ops.dilate3x3(x)), NDArray[Any])
@@ -30,7 +41,10 @@ def use(x: NDArray[np.uint8], t: Tensor, masked: np.ma.MaskedArray[Any, Any]) ->
     assert_type(acl_ops.logical_or(t, True, out=t), Tensor)
     assert_type(acl_ops.floor([1.5]), Any)
     assert_type(acl_ops.plan(acl_ops.floor, acl_ops.Spec((2,), "f4")).backend, str)
-    acl_ops.pool2d(t, 2, mode="mean")  # type: ignore[call-overload]
+    assert_type(acl_ops.focal(x, np.eye(3), "mean", border=(None, "wrap")), NDArray[Any])
+    assert_type(acl_ops.focal(t, [[1, 0, 1]], "quantile", q=0.1, anchor=(0, 2)), Tensor)
+    acl_ops.focal(t, 3, "max", stride=2)  # type: ignore[call-overload]
+    acl_ops.pool2d(t, 2, mode="average")  # type: ignore[call-overload]
     acl_ops.dilate3x3(t, iteration=2)  # type: ignore[call-overload]
 """
 

@@ -50,7 +50,7 @@ def test_one_graph_serves_all_sizes(torch_device, call, trains):
             results = step(model, x.requires_grad_(trains))
         torch.testing.assert_close(results, step(call, x))
     # The compiler starts again on its first call when it finds that a float is a constant.
-    assert len(graphs) == 1 + (call.function is acl_ops.gaussian)
+    assert len(graphs) == 1 + (call.name in ("gaussian", "quantile"))
     name = call.function.__name__
     assert {event.op for event in events} == {name, name + "_backward" * trains}
     assert {event.backend for event in events} == {torch_device}

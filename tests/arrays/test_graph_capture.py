@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 import samples
-from calls import RASTER
+from calls import RASTER, Call
 from targets.libraries import need
 
 import acl_ops
@@ -54,7 +54,17 @@ def check(graph, call, convert=torch.from_numpy, shapes=SHAPES):
             np.testing.assert_allclose(np.asarray(result), wanted, rtol=1e-5, atol=1e-5)
 
 
-@each_call("volume", "wrapped max", "holed avg", "global var", "majority", "holed opening")
+@each_call(
+    "volume",
+    "wrapped max",
+    "holed avg",
+    "global var",
+    "majority",
+    "holed opening",
+    "holed quantile",
+    "trailing std",
+    "ring",
+)
 def test_a_trace_is_right_at_other_sizes(call):
     check(torch.jit.trace(Model(call), torch.zeros(SHAPES[0])), call)
 
@@ -86,6 +96,16 @@ def test_a_compiled_footprint_is_never_stale():
         assert torch.equal(model(x, footprint), function(x, footprint))
     with pytest.raises(RuntimeError, match="footprint, has changed"):
         model(x, ~np.eye(3, dtype=bool))
+
+
+def test_a_graph_takes_an_array_as_a_footprint_and_a_flat_list_as_sizes():
+    x = torch.from_numpy(values((4, 9, 9)))
+    for window in np.ones(3, int), [1, 1, 1], torch.tensor([1, 0, 1]):
+        call = Call("", acl_ops.focal, ("float32",), {"window": window, "mode": "mean"})
+        torch.compiler.reset()
+        compiled = torch.compile(Model(call), fullgraph=True, backend="aot_eager")
+        for graph in compiled, torch.export.export(Model(call), (x,)).module():
+            check(graph, call, shapes=[x.shape])
 
 
 @each_call("holed avg", "median", "disk")

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import reference
 import samples
-from calls import CALLS
+from calls import CALLS, DISK
 from compare import assert_equal
 from targets.libraries import need
 
@@ -112,3 +112,19 @@ assert (np.asarray(result) == acl_ops.dilate3x3(x)).all()
 
 def test_results_stay_on_the_inputs_devices():
     subprocess.run([sys.executable, "-P", "-c", SEVERAL_DEVICES], check=True)
+
+
+@pytest.mark.parametrize("has_64_bits", [False, True])
+def test_a_quantile_under_jit_finds_its_cells_though_their_rank_overflows_32_bits(has_64_bits):
+    """The denominator of this `q` has 30 bits."""
+    options = {"window": DISK, "mode": "quantile", "q": 0.7310585786300049, "nodata": 1}
+    options |= {"dtype": "int32", "backend": "array_api"}
+    x, before = samples.values((7, 9), "int32"), jax.config.jax_enable_x64
+    x[::3, ::2] = 1
+    jax.config.update("jax_enable_x64", has_64_bits)
+    try:
+        result = jax.jit(lambda x: acl_ops.focal(x, **options))(x)
+    finally:
+        jax.config.update("jax_enable_x64", before)
+    del options["backend"]
+    assert_equal(result, reference.focal(x, **options))

@@ -140,7 +140,7 @@ def test_an_export_resamples_lengths_whose_products_exceed_32_bits(method):
     assert_close(program.call(x), function(x))
 
 
-@each_with_rasters("max", "uneven avg", "median", "majority", "std", "disk")
+@each_with_rasters("max", "uneven avg", "median", "majority", "std", "disk", "quantile")
 def test_gradients_need_no_implicit_promotion(call):
     def total(x):
         return sum(jnp.nansum(y * y) for y in jax.tree.leaves(call(x)) if y.dtype == x.dtype)

@@ -20,6 +20,7 @@ pytestmark = pytest.mark.filterwarnings(
     "ignore:overflow encountered in cast:RuntimeWarning:numpy.ma.core"
 )
 dtypes = st.sampled_from(["float32", "float64", *samples.REAL])
+each_mode = pytest.mark.parametrize("mode", [*samples.MODES, "quantile"])
 
 
 @pytest.fixture(params=["masks", "chunks", "masks and chunks"])
@@ -91,7 +92,7 @@ def assert_as_expected(wrapping, data, name, x, options, expect=None):
     assert_pooled(wrapping, results if results[1:] else results[0], expected)
 
 
-@pytest.mark.parametrize("mode", samples.MODES)
+@each_mode
 def test_pooling(wrapping, mode):
     @samples.examples(wrapping)
     def check(data):
@@ -117,10 +118,20 @@ def test_windows_wider_than_the_chunks(wrapping, mode):
         options["return_indices"] = mode in ("max", "min")
         if mode in ("avg", "rms"):
             options["count_include_pad"] = data.draw(st.booleans())
+        if mode in ("var", "std"):
+            options["ddof"] = data.draw(st.sampled_from([1, 0, 3, x.size - 1]))
         if data.draw(st.booleans()):
             options["nodata"] = data.draw(samples.nodata_for(x))
             options["min_count"] = None if mode == "count" else data.draw(st.integers(1, x.size))
         assert_as_expected(wrapping, data, f"pool{count}d", x, options)
+
+
+@each_mode
+def test_focal(wrapping, mode):
+    @samples.examples(wrapping)
+    def check(data):
+        x, options = data.draw(samples.focals(wrapping, data.draw(dtypes), mode))
+        assert_as_expected(wrapping, data, "focal", x, options)
 
 
 @pytest.mark.parametrize("name", ["dilate", "erode", "opening", "closing"])
@@ -196,6 +207,46 @@ def test_passes_of_an_even_footprint_read_no_further_than_their_halo(border):
             for lazy in in_two(x):
                 result = getattr(acl_ops, name)(lazy, footprint, border=border)
                 assert_equal(result.compute(scheduler="synchronous"), expected)
+
+
+@pytest.mark.parametrize("border", [None, "wrap", pytest.param("reflect", marks=slow)])
+@pytest.mark.parametrize(("mode", "anchor"), [("sum", -1), ("median", 0), ("max", 1)])
+def test_a_footprint_on_one_side_of_its_cell(mode, anchor, border):
+    x = np.random.default_rng(0).permutation(9).astype(np.float32)
+    for window in np.array([1, 1, 0, 0, 0]), np.array([0, 0, 0, 1, 0, 1]):
+        options = {"window": window, "mode": mode, "anchor": anchor, "border": border}
+        expected = reference.focal(x, **options)
+        for lazy in need("dask.array").from_array(x, 1), *in_two(x):
+            result = acl_ops.focal(lazy, **options).compute(scheduler="synchronous")
+            assert_pooled(Target(""), result, expected)
+
+
+def test_a_ring_of_integers_may_meet_no_cell_of_its_own_chunk():
+    x, ring = np.random.default_rng(0).permutation(9), np.array([1, 0, 0, 0, 0, 0, 1])
+    for lazy in need("dask.array").from_array(x, 1), *in_two(x):
+        result = acl_ops.focal(lazy, ring, "min").compute(scheduler="synchronous")
+        assert_equal(result, reference.focal(x, ring, "min"))
+
+
+def test_a_global_variance_takes_ddof_once_from_the_whole():
+    x = np.array([1, 4, np.nan, 9, 2])
+    for lazy in in_two(x):
+        found = [
+            acl_ops.pool1d(lazy, "global", mode="var", nodata=np.nan, ddof=n) for n in (1, 3, 4)
+        ]
+        assert all(any("partial" in str(key) for key in y.dask) for y in found)
+        found = need("dask").compute(*found, scheduler="synchronous")
+        np.testing.assert_allclose(found, [[38 / 3], [38], [np.nan]], rtol=1e-14)
+
+
+def test_a_ring_is_masked_where_it_meets_only_masked_cells_or_none():
+    x, left = np.ma.masked_equal([1, -1, 4, 8], -1), np.array([1, 0, 0])
+    for mode in "max", "sum", "mean", "median":
+        assert acl_ops.focal(x, left, mode).tolist() == [None, 1, None, 4]
+        assert acl_ops.focal(np.ma.array(x.data), left, mode).tolist() == [None, 1, -1, 4]
+    assert acl_ops.focal(x, left, "count").tolist() == [0, 1, 0, 1]
+    floats = np.ma.masked_equal([np.nan, -1, 4, 8], -1)
+    assert acl_ops.focal(floats, left, "sum", nan_policy="omit").tolist() == [None, 0, None, 4]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import samples
 from calls import FILTER
 from targets.libraries import need
 
-from acl_ops import adaptive_pool, fuse, gaussian, plan, pool1d, pool2d, pool3d, resize
+from acl_ops import adaptive_pool, focal, fuse, gaussian, plan, pool1d, pool2d, pool3d, resize
 from acl_ops._runtime import calls
 
 xr = need("xarray")
@@ -45,6 +45,18 @@ def test_so_it_does_for_sigma_and_size(function, name):
     expected = function(x, (3, 2), axes=(2, 0), **options)
     xr.testing.assert_identical(function(x, sizes, **options), expected)
     xr.testing.assert_identical(plan(function, x, **{name: sizes}, **options)(x), expected)
+
+
+def test_and_for_a_window_whose_anchors_follow_its_keys():
+    sizes, options = {"lon": 4, "time": 2}, {"mode": "quantile", "q": 0.8, "anchor": (-1, 0)}
+    expected = SCENE.copy(data=focal(CELLS, (4, 2), axes=(2, 0), **options))
+    planned = pickle.loads(pickle.dumps(plan(focal, SCENE, sizes, **options)))
+    for result in (
+        focal(SCENE, sizes, **options),
+        planned(SCENE),
+        fuse(focal)(SCENE, sizes, **options),
+    ):
+        xr.testing.assert_identical(result, expected)
 
 
 def test_other_options_follow_the_order_of_its_keys():

@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
+from calls import RING
 from compare import assert_equal
 from targets.libraries import need
 
 import acl_ops
-from acl_ops import pool1d, pool2d
+from acl_ops import focal, pool1d, pool2d
 
 xr = need("xarray")
 fusing = pytest.mark.parametrize("wrap", [lambda f: f, acl_ops.fuse], ids=["unfused", "fused"])
@@ -118,12 +119,19 @@ FUNCTIONS = {
     "erode": (acl_ops.erode3x3, True, False),
     "majority": (pooling("majority"), True, False),
     "median": (pooling("median", dtype="float64"), True, True),
+    "quantile": (pooling("quantile", q=0.3), True, False),
     "avg": (pooling("avg", ceil_mode=True), True, True),
     "padded avg": (pooling("avg", padding=1), False, True),
     "sum": (pooling("sum"), True, True),
     "bordered sum": (pooling("sum", padding=[(1, 0), (1, 0)], border="wrap"), True, True),
     "ragged sum": (pooling("sum", ceil_mode=True), False, True),
     "sum with holes": (pooling("sum", nodata=-9999), False, True),
+    "ring sum": (lambda x: focal(x, RING, "sum", border="wrap"), True, True),
+    "cylinder sum": (lambda x: focal(x, RING, "sum", border=(None, "wrap")), False, True),
+    "mirrored ring sum": (lambda x: focal(x, RING, "sum", border=("mirror", "wrap")), True, True),
+    "bare ring sum": (lambda x: focal(x, RING, "sum"), False, True),
+    "ring mean": (lambda x: focal(x, RING, "mean"), True, True),
+    "sample std": (pooling("std", ddof=1), True, True),
     "rms": (pooling("rms"), False, True),
     "count": (pooling("count"), True, True),
     "var": (pooling("var"), True, True),

@@ -26,6 +26,12 @@ def with_holes(x):
     return np.where(gx > gy, gx, 0.5), acl_ops.pool2d(filled, 3, stride=2, mode="count", nodata=7)
 
 
+def ranks_in_a_disk(x):
+    low = acl_ops.focal(x, DISK, "quantile", q=0.25, border="reflect", dtype=x.dtype)
+    ring = DISK & ~np.pad(np.ones((3, 3), bool), 2)
+    return acl_ops.focal(low ^ x, ring, "sum", anchor=(-1, 3), nodata=0, dtype="int32")
+
+
 def pyramid(x):
     half = acl_ops.pool2d(x, 2, ceil_mode=True)
     return half, acl_ops.pool2d(half, 3, stride=2, padding=1, mode="sum")
@@ -37,7 +43,7 @@ def long(x, steps=200):
     return x
 
 
-CHAINS = [cover, rejoining, with_holes, pyramid, long]
+CHAINS = [cover, rejoining, with_holes, ranks_in_a_disk, pyramid, long]
 each_chain = pytest.mark.parametrize("chain", CHAINS)
 
 

@@ -147,11 +147,9 @@ def _check_one_axis(window: Any) -> None:
     if hasattr(window, "shape"):
         is_for_one, shown = len(window.shape) < 2, f"shape {tuple(window.shape)}"
     else:
-        items, shown = (
-            window if isinstance(window, list | tuple) else [window],
-            reprlib.repr(window),
-        )
+        items = window[:2] if isinstance(window, list | tuple | range) else [window]
         is_for_one = len(items) == 1 and not isinstance(items[0], list | tuple | np.ndarray)
+        shown = reprlib.repr(window)
     if not is_for_one:
         raise ValueError(
             "focal runs down the index of a table, so window must be one size, or a footprint as "
