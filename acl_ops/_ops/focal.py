@@ -34,11 +34,11 @@ def focal(
     Parameters
     ----------
     x : array
-        Of any real dtype.
+        Of any real dtype. In a pandas Series or DataFrame, windows run down the index.
     window : int, one for each of one to three axes, dict, or a footprint
         The sides of a box, or an array or nested list of bool, or of 0 and 1. A flat list or
-        tuple is always sides. A footprint is not reflected. For a DataArray, a dict from
-        dimension to number stands for `axes` too.
+        tuple is always sides. A footprint is not reflected. For a DataArray or a Dataset, a
+        dict from dimension to number stands for `axes` too.
     mode : str
         "max", "min", "sum", "mean" or "avg", "rms", "count", "var", "std", "median",
         "quantile" or "majority", as for `pool2d`.

@@ -52,8 +52,8 @@ def pool2d(
         Of any real dtype, with two or more dimensions.
     kernel_size : int, (rows, columns), dict or "global"
         The cells in a window. "global" is the whole plane; it ignores `stride` and
-        refuses `padding` and `dilation`. For a DataArray, a dict from dimension to number
-        stands for `axes` too.
+        refuses `padding` and `dilation`. For a DataArray or a Dataset, a dict from dimension to
+        number stands for `axes` too.
     mode : str
         "max", "min", "sum", "avg" or "mean", "rms", "count", "var", "std", "median",
         "quantile" or "majority". "rms" is the root of the mean square, Compute Library's L2

@@ -254,7 +254,8 @@ class TaskKind(Kind):
         if found := call.operator.sizes_by_dimension(call.options):
             raise TypeError(
                 f"{found[1]}={call.options[found[0]]!r} names dimensions, which only an xarray "
-                f"DataArray has, but x is a {type_name(call.inputs[0])}; pass numbers, with axes"
+                f"DataArray or Dataset has, but x is a {type_name(call.inputs[0])}; pass numbers, "
+                "with axes"
             )
         if call.out is not None and not isinstance(call.out, tuple | list):
             self.check_out_type(call.out)
