@@ -19,6 +19,7 @@ from acl_ops import (
     erode,
     erode3x3,
     floor,
+    focal,
     gaussian,
     logical_or,
     magnitude_phase,
@@ -119,6 +120,8 @@ class GradientCase(RasterCase):
         slopes = np.random.default_rng(2).integers(1, 5, shape).astype(self.dtype)
         if name.startswith("pool"):
             expected = reference.pool(int(name[4]), x, **self.options, slopes=slopes)
+        elif self.function is focal:
+            expected = reference.focal(x, **self.options, slopes=slopes)
         else:
             mode = "max" if name == "dilate" else "min"
             options = {"axes": (-2, -1)} | self.options
@@ -184,6 +187,7 @@ def pool(kernel, dtype, /, shape, size, stride=None, padding=0, **options):
 
 def raster(kernel, function, dtype, /, shape, window, **options):
     name = "kernel_size" if function in (pool1d, pool2d, pool3d) else "footprint"
+    name = "window" if function is focal else name
     return RasterCase(kernel, function, dtype, [shape], {name: window} | options)
 
 
@@ -207,6 +211,18 @@ def ball(radius, axes=2):
     return ((np.indices([2 * radius + 1] * axes) - radius) ** 2).sum(0) <= radius**2
 
 
+def ring(inner, outer):
+    return ball(outer) & ~np.pad(ball(inner), outer - inner)
+
+
+def quantile(q):
+    return {"mode": "quantile", "q": q}
+
+
+#: More chords than a launch has room for, in few enough cells for indices of one byte.
+CHEQUERS = np.indices((15, 15)).sum(0) % 2 == 0
+MEDIAN = {"mode": "median"}
+MAJORITY = {"mode": "majority"}
 FILTER = {"stride": 1, "padding": "same"}
 KEEP = {"keep_missing": True}
 NHWC = {"axes": (1, 2)}
@@ -311,14 +327,23 @@ RASTER_CASES = [
     # Runs whose outcomes take turns in local memory, along three axes.
     raster("sliding", pool3d, "float64", (9, 11, 21), (7, 9, 15), mode="std", **FILTER),
     raster("sliding", pool2d, "float64", (19, 37), 17, nodata=-1, **FILTER, **INDICES),
-    # Medians and majorities: by a network, by search, and by sorting.
+    # Quantiles and majorities: by a network, by search, and by sorting.
     raster("network", pool2d, "float16", (9, 14), 5, mode="median", border="reflect", **FILTER),
     raster("network", pool2d, "uint8", (9, 15), 2, mode="majority", nodata=255, ceil_mode=True),
-    raster("search", pool2d, "int16", (9, 14), 7, mode="median", nodata=7, min_count=20, **FILTER),
+    raster("network", focal, "int64", (9, 14), ball(2), dtype="int64", nodata=3, **quantile(0.3)),
+    raster("search", pool2d, "int16", (22, 29), 7, nodata=7, min_count=20, **quantile(0.9)),
     raster("search", pool3d, "float32", (8, 9, 14), 4, mode="majority", padding=1, border="wrap"),
-    raster("sorted", pool2d, "int64", (40, 36), (20, 18), mode="median", nodata=3),
+    raster("sorted", pool2d, "int64", (40, 36), (20, 18), nodata=3, **quantile(1 / 3)),
     raster("sorted", pool2d, "uint8", (2, 45, 50), "global", mode="majority", nodata=9),
-    # Footprints: from the cells, from tables, in more than one launch, and pass by pass.
+    # Sorted tiles: in local memory, and in scratch with more chords than private memory takes.
+    raster("tile_quantiles", focal, "float32", (2, 41, 50), 7, nodata=-1, **quantile(0.3)),
+    raster("tile_quantiles", focal, "int8", (9, 14), CHEQUERS, border="mirror", **MEDIAN),
+    raster("tile_majorities", focal, "int16", (2, 19, 30), ball(4), nodata=7, **MAJORITY),
+    raster("tile_majorities", focal, "float64", (5, 7), CHEQUERS, **MAJORITY),
+    # Footprints that take each cell once, from one table and from three.
+    raster("footprint_segments", focal, "uint8", (9, 14), ball(2), mode="var", ddof=1, nodata=0),
+    raster("footprint_segments", focal, "float32", (12, 35), ball(15), mode="avg", border="wrap"),
+    # Extremes under footprints: from the cells, from tables, in more than one launch, and pass by pass.
     raster("chords", dilate, "uint8", (2, 13, 21), ball(2)),
     raster("chords", erode, "int16", (22, 37), ball(15), border="wrap", nodata=-1),
     raster("chords", dilate, "uint8", (4, 6, 7), ball(5, 3), border="constant", cval=200),
@@ -337,6 +362,8 @@ MASKED_CASES = [
     raster("network", pool2d, "int32", (9, 14), 3, mode="median", nodata=4, **FILTER),
     raster("search", pool1d, "uint8", (3, 100), 30, mode="majority"),
     raster("sorted", pool2d, "float32", (36, 40), 18, mode="median"),
+    raster("tile_quantiles", focal, "uint8", (9, 14), CHEQUERS, **MEDIAN, **KEEP),
+    raster("footprint_segments", focal, "float16", (9, 14), ring(1, 3), mode="min", min_count=5),
     raster("chain", closing, "uint8", (20, 25), ball(7), **KEEP),
 ]
 
@@ -347,14 +374,26 @@ PACKED_CASES = [
     raster("chords", erode, "int16", (9, 12), ball(2), border="wrap", nodata=-1),
 ]
 
+#: Only large inputs take these kernels, which have a footprint compiled in. A shared network leaves
+#: the windows that lack cells to others.
+ONLY_LARGE_CASES = [
+    raster("footprint_taps", focal, "float32", (9, 12), ball(2), mode="avg", nodata=-1),
+    raster("footprint_taps", focal, "int16", (7, 9), ring(1, 2), mode="std", border="reflect"),
+    raster("selection", focal, "uint8", (2, 19, 13), 5, border="mirror", **MEDIAN),
+    raster("selection", focal, "float32", (15, 17), ball(3), **quantile(0.3)),
+]
+
 #: One for each kernel that has programs of its own for large inputs, and for each kind of box.
 LARGE_CASES = [
     *PACKED_CASES,
+    *ONLY_LARGE_CASES,
     *RASTER_CASES[1:3],
     *(
         next(case for case in RASTER_CASES if case.kernel == kernel)
-        for kernel in ("sliding", "line", "patches", "network", "search", "holes")
+        for kernel in ("sliding", "line", "patches", "search", "holes")
     ),
+    raster("network", focal, "float16", (9, 14), ball(1), nodata=-1, **quantile(0.3)),
+    raster("tile_quantiles", focal, "uint16", (9, 14), 7, nodata=7, **MEDIAN),
 ]
 
 CASES += [
@@ -419,10 +458,6 @@ MASKED_CASES += [
     weighted("tables_strips", resize, "float32", (19, 21), (9, 30)),
 ]
 
-#: More chords than a launch has room for, in few enough cells for indices of one byte.
-CHEQUERS = np.indices((15, 15)).sum(0) % 2 == 0
-MEDIAN = {"mode": "median"}
-
 GRADIENT_CASES = [
     # Footprints with indices: of one byte, from tables, in more than one launch, and in a volume.
     gradient("chords", dilate, (2, 13, 24), ball(3)),
@@ -435,7 +470,10 @@ GRADIENT_CASES = [
     # Ranks with one index and with two.
     gradient("network", pool2d, (9, 14), 3, border="wrap", **MEDIAN, **FILTER),
     gradient("network", pool3d, (5, 6, 8), 2, axes=(1, 2, 0), nodata=0, **MEDIAN),
-    gradient("search", pool2d, (9, 14), (7, 4), dilation=(1, 2), **MEDIAN, **FILTER),
+    gradient("search", pool2d, (15, 24), (7, 4), dilation=(1, 2), **quantile(0.3)),
+    gradient("tile_quantiles", pool2d, (9, 14), (7, 4), dilation=(1, 2), **MEDIAN, **FILTER),
+    gradient("tile_quantiles", focal, (9, 14), ring(1, 2), nodata=0, axes=(1, 0), **quantile(0.7)),
+    gradient("tile_majorities", focal, (9, 14), ball(3), border="wrap", **MAJORITY),
     gradient("search", pool3d, (8, 9, 14), 4, mode="majority", padding=1),
     gradient("sorted_indices", pool2d, (40, 36), (20, 18), nodata=0, axes=(1, 0), **MEDIAN),
     gradient("sorted_indices", pool2d, (2, 25, 30), "global", mode="majority"),
@@ -443,6 +481,9 @@ GRADIENT_CASES = [
     gradient("bisect", pool1d, (2, 300), 100, nodata=0, **FILTER),
     gradient("bisect", pool1d, (700, 2), 90, stride=2, dilation=3, padding=100, axes=0),
     gradient("collect", pool1d, (4, 300), 60, nodata=0, min_count=48, **FILTER),
+    # Footprints whose cells are counted.
+    gradient("footprint_segments", focal, (9, 14), ring(1, 3), mode="max", nodata=0, min_count=9),
+    gradient("footprint_segments", focal, (9, 14), ball(2)[1:], mode="avg", border="mirror"),
     # Borders, also those that copy a copy.
     gradient("fold", pool2d, (2, 11, 14), 3, mode="avg", border="mirror", **FILTER),
     gradient("fold", pool3d, (2, 1, 5), (7, 3, 14), mode="sum", border="reflect", **FILTER),

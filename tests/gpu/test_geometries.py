@@ -13,7 +13,7 @@ def check(target, function, x, **options):
     try:
         expected = getattr(reference, function.__name__)(x, **options)
     except ValueError:
-        with pytest.raises(ValueError, match=r"padding|valid"):
+        with pytest.raises(ValueError, match=r"padding|valid|meets no cell"):
             target.call(function, x, **options)
     else:
         assert_pooled(target, target.call(function, x, **options), expected)

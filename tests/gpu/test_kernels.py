@@ -12,6 +12,7 @@ from gpu.cases import (
     LARGE_CASES,
     LARGE_GRADIENT_CASES,
     MASKED_CASES,
+    GradientCase,
     check_masked,
     correlation_task,
     holes_for,
@@ -71,7 +72,9 @@ def test_a_weight_of_zero_ignores_its_cell(gpu_target):
 @pytest.mark.unthinned
 @pytest.mark.parametrize("case", LARGE_CASES + LARGE_GRADIENT_CASES, ids=str)
 def test_programs_for_large_inputs(gpu_target, case, as_if_large):
-    case.check(gpu_target)
+    with acl_ops.profile() as events:
+        case.check(gpu_target)
+    assert case.kernel in "+".join(event.kernel for event in events) or type(case) is GradientCase
 
 
 @pytest.mark.unthinned

@@ -22,7 +22,6 @@ from internals import force_64_bit_indices, gradient_tasks, task_for
 import acl_ops
 from acl_ops._backends.gpu.planning import schedules
 from acl_ops._backends.gpu.planning.arrays import volume_programs
-from acl_ops._backends.gpu.planning.rank import ranks, sorting
 from acl_ops._core.layout import dense_layouts
 
 BORDERS = [{"border": name} for name in ("replicate", "mirror", "reflect", "wrap")]
@@ -273,19 +272,6 @@ def test_huge_iterations(gpu_target, footprint):
     options = {"footprint": footprint, "border": "wrap", "nodata": 7, **KEEP}
     actual = gpu_target.call(acl_ops.erode3x3, x, iterations=HUGE, **options)
     assert_equal(actual, reference.erode3x3(x, iterations=23, **options))
-
-
-@pytest.mark.parametrize("mode", ["median", "majority"])
-@pytest.mark.parametrize(("size", "kernel"), [(7, "search"), (17, "sorted")])
-def test_ranks_in_batches(gpu_target, replanned, monkeypatch, mode, size, kernel):
-    monkeypatch.setattr(ranks, "_MOST_READS", 1)
-    monkeypatch.setattr(ranks, "_FEWEST_SEARCHERS", 300 if size == 7 else 10**6)
-    monkeypatch.setattr(sorting, "_BATCH_KEYS", 300 * 512)
-    x = with_holes(np.random.default_rng(0), (20, 35), "int16", "ties")
-    options = {"kernel_size": size, "mode": mode, "nodata": 7, **FILTER}
-    check(gpu_target, acl_ops.pool2d, x, **options)
-    launches = schedule_of(task_for(acl_ops.pool2d, x, **options)).launches
-    assert [launch.kernel for launch in launches].count(kernel) == 3
 
 
 @pytest.mark.parametrize(

@@ -99,6 +99,12 @@ def _suits(op: Reduce, windows: Sequence[Window], x: Operand, result: str) -> bo
         return False
     if op.indices or op.masked or not _takes_border(op.border, windows):
         return False
+    # Sums and counts slide over boxes only.
+    needs_counts = op.least_count > op.has_missing_cells
+    if op.footprint and (needs_counts or not isinstance(op.statistic, Extreme)):
+        return False
+    if op.ddof >= prod(sides):
+        return False
     if isinstance(op.statistic, Total):
         # A sum of 64-bit integers needs more bits on its way to a float.
         is_long = x.dtype in dtypes.INTEGERS and x.itemsize == 8 and not op.statistic.squares
@@ -234,7 +240,8 @@ class _Windows:
         sums = self._summed(*self._prepared(lambda x: x), bounds)
         squares = self._summed(*self._prepared(square), (0, most))
         real = f"(VALUE({TAGS[dtypes.working_float(result)]}))"
-        text = f"{real}((Long){{0}} * {{2}} - (Long){{1}} * {{1}}) / {real}({{0}} * {{0}})"
+        divisor = f"{{0}} * ((int){{0}} - {self._op.ddof})"
+        text = f"{real}((Long){{0}} * {{2}} - (Long){{1}} * {{1}}) / {real}({divisor})"
         text, cost = (f"sqrt({text})", 3 * DIVISION) if statistic.rooted else (text, 2 * DIVISION)
         return fields.rounded(result, text, self.counts(), sums, squares, cost=cost)
 

@@ -23,6 +23,7 @@ typedef unsigned long long ULong;
 #define GROUP_ID ((Index)blockIdx.x)
 #define LOCAL_ID ((int)threadIdx.x)
 #define BARRIER() __syncthreads()
+#define GLOBAL_BARRIER() __syncthreads()
 
 #define INFINITY __uint_as_float(0x7f800000u)
 #define NAN __uint_as_float(0x7fc00000u)
@@ -31,6 +32,8 @@ INLINE float as_float(uint bits) { return __uint_as_float(bits); }
 INLINE uint as_uint(float value) { return __float_as_uint(value); }
 INLINE double as_double(ULong bits) { return __longlong_as_double((Long)bits); }
 INLINE ULong as_ulong(double value) { return (ULong)__double_as_longlong(value); }
+INLINE uint popcount(uint bits) { return __popc(bits); }
+INLINE uint clz(uint bits) { return __clz(bits); }
 INLINE uint mul_hi(uint a, uint b) { return __umulhi(a, b); }
 INLINE ULong mul_hi(ULong a, ULong b) { return __umul64hi(a, b); }
 

@@ -34,6 +34,8 @@ typedef struct { long inputs[INPUTS], outputs[OUTPUTS]; } Offsets;
 #define GROUP_ID ((Index)get_group_id(0))
 #define LOCAL_ID ((int)get_local_id(0))
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
+// The same for a work group whose threads also read what the others wrote to global memory.
+#define GLOBAL_BARRIER() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 
 #if PTX < 90
 INLINE uint max_shorts(uint a, uint b) { return as_uint(max(as_ushort2(a), as_ushort2(b))); }

@@ -1,6 +1,7 @@
 // Positions in an array that is seen as (outer, three axes with windows, inner). The inputs are x,
-// any others, and x's mask. The outputs are the values, up to two more results, and their mask.
-// Where a call lacks one of those, its macro names another array, which is then never touched.
+// any others, and x's mask. The outputs are the values, up to three more results, any scratch, and
+// the values' mask. Where a call lacks one of those, its macro names another array, which is then
+// never touched.
 
 #define ITEM (GROUP_ID * GROUP + LOCAL_ID)
 #define SOURCE {INPUT(0), LAST_INPUT}

@@ -1,4 +1,4 @@
-// Finds the cells that a median or a majority is made of, by reading their window again. The axes
+// Finds the cells that a quantile or a majority is made of, by reading their window again. The axes
 // are in the Op's own order, so taps come in the order of their indices.
 
 // How some valid cells compare with a value. Unlike keys, values do not tell 0 from -0.
@@ -51,29 +51,29 @@ INLINE Comparison compare(Key key, Index wanted, Index first, Index count, const
     return found;
 }
 
-// The rank in stable order of a median's lower middle cell, or for `choice` 1 of its upper one.
-INLINE Index middle_rank(const Found found, const int choice) {
-    return (found.count - 1 + choice) / 2;
+// The rank in stable order of a quantile's lower cell, or for `choice` 1 of its upper one.
+INLINE Index chosen_rank(const Found found, const int choice, const Position position) {
+    const Ranks ranks = ranks_among(found.count, position);
+    return choice ? ranks.upper : ranks.lower;
 }
 
 #define CHOSEN_KEY(found, choice) ((choice) ? (found).high : (found).low)
-#define INDEX_OUTPUT(choice) ((choice) ? THIRD_OUTPUT : SECOND_OUTPUT)
 
 // The index of a chosen cell, by one thread. A result that is missing or NaN gets any index.
 INLINE Index chosen_index(const Found found, const int choice, const Source source, const Dims5 at,
-                          const KernelArgs *args) {
+                          const Position position, const KernelArgs *args) {
     const Key key = CHOSEN_KEY(found, choice);
     const Index taps = window_taps(at, args).count;
     Index wanted = 0;
-    if (MEDIAN) {
+    if (QUANTILE) {
         const Comparison all = compare(key, EVERY_EQUAL, 0, taps, source, at, args);
         if (all.equal == 1) return all.index;
-        wanted = middle_rank(found, choice) - all.less;
+        wanted = chosen_rank(found, choice, position) - all.less;
     }
     return compare(key, wanted, 0, taps, source, at, args).index;
 }
 
-#define STORE_INDICES(found, at)                                      \
-    UNROLLED(choice, CHOICES)                                         \
-        TARGET(INDEX, INDEX_OUTPUT(choice), offset_of(at, args->y)) = \
-            (BITS(INDEX))chosen_index(found, choice, source, at, args);
+#define STORE_INDICES(found, at)                                                           \
+    UNROLLED(choice, CHOICES)                                                              \
+        STORE_INDEX(choice, chosen_index(found, choice, source, at, p.position, args), at) \
+    STORE_REMAINDER(found, at)

@@ -1,4 +1,4 @@
-// The median or majority of a window that one thread reads again and again, storing nothing.
+// The quantile or majority of a window that one thread reads again and again, storing nothing.
 
 // How a window's valid keys lie about a pivot, as one reading of it finds.
 typedef struct {
@@ -41,10 +41,11 @@ KERNEL(search) {
 
     const PivotCounts all = count_around(LAST_KEY, source, corner, taps, args);
     Found found = {all.least, all.least, all.count, is_nan_key(all.below)};
-#if MEDIAN
+#if QUANTILE
     // Bisection between two keys that the window holds. It takes a reading for each bit at most,
-    // and ends as soon as a pivot falls in the gap above the lower middle.
-    const Index wanted = (all.count + 1) / 2;
+    // and ends as soon as a pivot falls in the gap above the lower cell.
+    const Ranks ranks = ranks_among(all.count, p.position);
+    const Index wanted = ranks.lower + 1;
     PivotCounts upper = all;
     while (!found.has_nan && found.low < upper.below && upper.count > wanted) {
         const Key pivot = found.low + ((upper.below - found.low) >> 1);
@@ -53,7 +54,7 @@ KERNEL(search) {
         else found.low = counts.above;
     }
     found.low = upper.below;
-    found.high = upper.count > all.count / 2 ? upper.below : upper.above;
+    found.high = upper.count > ranks.upper ? upper.below : upper.above;
 #else
     // A reading for each value in rising order, until too few cells are left to win.
     Key value = all.least;
@@ -63,7 +64,7 @@ KERNEL(search) {
         seen = counts.count, value = counts.above;
     }
 #endif
-    const Result result = result_of(found, source, at, args);
+    const Result result = result_of(found, source, at, p.position, args);
     store(targets, at, &result, args);
     STORE_INDICES(found, at)
 }

@@ -1,4 +1,4 @@
-// The median or majority of large windows. A batch of them is copied out, each to 2^shift keys with
+// The quantile or majority of large windows. A batch of them is copied out, each to 2^shift keys with
 // the absent ones last, and sorted by Batcher's bitonic network. Input 1 has the number of valid
 // cells of every window.
 
@@ -75,7 +75,7 @@ INLINE Index count_at(GLOBAL const uchar *counts, const Dims5 at, const Paramete
 
 // From here on input 2 has the sorted keys.
 
-#if !MEDIAN
+#if !QUANTILE
 // How often each valid key occurs, at the first place that has it. The other places get 0.
 KERNEL(measure_runs) {
     const KernelArgs *args = &p.args;
@@ -105,8 +105,9 @@ INLINE Found found_in(GLOBAL const uchar *counts, GLOBAL const uchar *all_keys,
     found.count = count_at(counts, at, p);
     const Index last = max(found.count - 1, (Index)0);
     found.has_nan = is_nan_key(keys[last]);
-    found.low = keys[MEDIAN ? last / 2 : (Index)ELEMENT(i64, winners, window)];
-    found.high = MEDIAN ? keys[found.count / 2] : found.low;
+    const Ranks ranks = ranks_among(found.count, p->position);
+    found.low = keys[QUANTILE ? ranks.lower : (Index)ELEMENT(i64, winners, window)];
+    found.high = QUANTILE ? keys[ranks.upper] : found.low;
     return found;
 }
 
@@ -117,8 +118,9 @@ KERNEL(sorted) {
     const Targets targets = TARGETS;
     const Dims5 at = locate(args->first_item + ITEM, args);
     const Found found = found_in(INPUT(1), INPUT(2), INPUT(3), ITEM, at, &p);
-    const Result result = result_of(found, source, at, args);
+    const Result result = result_of(found, source, at, p.position, args);
     store(targets, at, &result, args);
+    STORE_REMAINDER(found, at)
 }
 
 #if CHOICES
@@ -137,15 +139,14 @@ KERNEL(sorted_indices) {
         const Comparison own = compare(key, EVERY_EQUAL, first, count, source, at, args);
         less[LOCAL_ID] = own.less, equal[LOCAL_ID] = own.equal;
         BARRIER();
-        Index wanted = MEDIAN ? middle_rank(found, choice) : 0, equals = 0;
+        Index wanted = QUANTILE ? chosen_rank(found, choice, p.position) : 0, equals = 0;
         for (int thread = 0; thread < GROUP; ++thread) {
-            wanted -= (MEDIAN ? less[thread] : 0) + (thread < LOCAL_ID ? equal[thread] : 0);
+            wanted -= (QUANTILE ? less[thread] : 0) + (thread < LOCAL_ID ? equal[thread] : 0);
             equals += equal[thread];
         }
         // A result that is missing or NaN equals no cell, but its index must still be written.
         if (equals ? within(wanted, own.equal) : LOCAL_ID == 0)
-            TARGET(INDEX, INDEX_OUTPUT(choice), offset_of(at, args->y)) =
-                (BITS(INDEX))compare(key, wanted, first, count, source, at, args).index;
+            STORE_INDEX(choice, compare(key, wanted, first, count, source, at, args).index, at)
         BARRIER();
     }
 }

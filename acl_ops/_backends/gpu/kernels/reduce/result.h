@@ -51,6 +51,11 @@ INLINE Quotient divisor_of(const State state, const Dims5 at, const KernelArgs *
     if (rough_area > 0x1p63f) return ROUNDED_MEAN ? (Quotient)~(ULong)0 : area;
     return (Quotient)cells;
 }
+#elif SPREAD
+// A window that has none is missing, whatever its quotient is.
+INLINE Quotient degrees_of_freedom(const State state, const KernelArgs *args) {
+    return (Quotient)(state.count - args->rule.ddof);
+}
 #endif
 
 INLINE State with_constants(State state, const Dims5 at, const KernelArgs *args,
@@ -78,10 +83,10 @@ INLINE Result result_of(State state, const Source source, const Dims5 at,
     const BITS(Y) bits = ENCODE(Y, to_quotient(state.total));
 #elif SCALED_SPREAD
     const Total unit = careful ? state.unit : 1;
-    const Total spread = mean_of(state, (Quotient)state.count, careful) * unit;
+    const Total spread = mean_of(state, degrees_of_freedom(state, args), careful) * unit;
     const BITS(Y) bits = ENCODE(Y, MODE == VAR ? spread * unit : spread);
 #elif SPREAD
-    const BITS(Y) bits = ENCODE(Y, mean_of(state, (Quotient)state.count, careful));
+    const BITS(Y) bits = ENCODE(Y, mean_of(state, degrees_of_freedom(state, args), careful));
 #else
     const Quotient divisor = divisor_of(state, at, args);
     const Quotient mean = mean_of(state, divisor, careful);
@@ -135,17 +140,15 @@ INLINE Result careful_result(const Source source, const Dims5 at, const KernelAr
 }
 #endif
 
-// Stores the results of WIDTH columns, of which there is only one with indices. Returns whether any
-// is suspect.
-INLINE bool store_results(const Targets targets, const Source source, const Dims5 at,
-                          const State *states, const KernelArgs *args, const bool careful) {
+// Stores the results of WIDTH columns, of which there is only one with indices. Their states hold
+// any constant border. Returns whether any is suspect.
+INLINE bool store_whole_states(const Targets targets, const Source source, const Dims5 at,
+                               const State *states, const KernelArgs *args, const bool careful) {
     Result results[WIDTH];
     bool has_suspect = false;
     UNROLLED(column, WIDTH) {
-        const Dims5 own = column_of(at, column);
-        const State state = with_constants(states[column], own, args, careful);
-        results[column] = result_of(state, source, own, args, careful);
-        has_suspect |= needs_care(state);
+        results[column] = result_of(states[column], source, column_of(at, column), args, careful);
+        has_suspect |= needs_care(states[column]);
     }
     store(targets, at, results, args);
 #if INDICES
@@ -153,4 +156,13 @@ INLINE bool store_results(const Targets targets, const Source source, const Dims
     TARGET(INDEX, targets.second, offset_of(at, args->y)) = (BITS(INDEX))index;
 #endif
     return has_suspect;
+}
+
+// The same for boxes whose states lack the constant border.
+INLINE bool store_results(const Targets targets, const Source source, const Dims5 at,
+                          const State *states, const KernelArgs *args, const bool careful) {
+    State whole[WIDTH];
+    UNROLLED(column, WIDTH)
+        whole[column] = with_constants(states[column], column_of(at, column), args, careful);
+    return store_whole_states(targets, source, at, whole, args, careful);
 }

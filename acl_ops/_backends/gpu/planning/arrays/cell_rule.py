@@ -4,6 +4,7 @@ from typing import NamedTuple, TypeAlias
 
 from acl_ops._core.dtypes import ITEMSIZE, bits_of
 from acl_ops._core.op import Summary
+from acl_ops._core.pipeline.pooling import Pool
 
 #: One value of a dtype, repeated to fill eight bytes. Kernels see two words of 32 bits.
 CellBits: TypeAlias = bytes
@@ -23,6 +24,8 @@ class CellRule(NamedTuple):
     counts_padding: bool = False
     #: The valid cells that a window needs for a valid result.
     least_count: int = 0
+    #: What a variance takes off its divisor.
+    ddof: int = 0
     #: Whether a result is missing wherever the input's own cell is.
     keeps_missing: bool = False
     #: The value of a missing result.
@@ -70,6 +73,7 @@ def rule_of(op: Summary, source: str, result: str) -> CellRule:
         omits_nan=op.omit_nan,
         counts_padding=op.count_padding,
         least_count=op.least_count,
+        ddof=op.ddof if isinstance(op, Pool) else 0,
         keeps_missing=op.holes.keep and op.has_missing_cells,
         filler=bits(op.filler(result), result),
         avoids_filler=neighbours is not None,

@@ -111,7 +111,9 @@ def args_of(
         x_mask=(operands.x.mask or operands.x.values).strides,
         y=operands.y.values.strides,
         y_mask=(operands.y.mask or operands.y.values).strides,
-        rule=rule._replace(least_count=min(rule.least_count, most_cells + 1)),
+        rule=rule._replace(
+            least_count=min(rule.least_count, most_cells + 1), ddof=min(rule.ddof, most_cells)
+        ),
     )
 
 

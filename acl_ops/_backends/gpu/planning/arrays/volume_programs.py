@@ -107,6 +107,8 @@ def rule_fields(rule: CellRule) -> dict[str, int]:
     known = {f"rule.{flag}": getattr(rule, flag) for flag in flags}
     if rule.least_count <= 1:
         known["rule.least_count"] = rule.least_count
+    if rule.ddof == 0:
+        known["rule.ddof"] = 0
     return known
 
 
@@ -151,15 +153,19 @@ def launch(
     parameters: Any,
     threads: int | None = None,
     more_inputs: Sequence[Start] = (),
+    scratch: Start | None = None,
 ) -> None:
     """Add a launch of `kernel`, by default with a thread for each item of `parameters.args`."""
     defines = _DEFAULT_DEFINES | {"MASKED": operands.x.mask is not None}
     x, y = operands.x, operands.y
     inputs = [x.values.start, *more_inputs, *([x.mask.start] if x.mask else [])]
-    outputs = [volume.start for volume in (*operands.outputs, y.mask) if volume]
+    outputs = [volume.start for volume in operands.outputs]
+    outputs += filter(None, (scratch, y.mask and y.mask.start))
     defines["LAST_INPUT"] = f"INPUT({len(inputs) - 1})"
-    defines["SECOND_OUTPUT"] = f"OUTPUT({min(len(operands.extra_results), 1)})"
-    defines["THIRD_OUTPUT"] = f"OUTPUT({min(len(operands.extra_results), 2)})"
+    for number, name in enumerate(("SECOND", "THIRD", "FOURTH"), 1):
+        defines[f"{name}_OUTPUT"] = f"OUTPUT({min(len(operands.extra_results), number)})"
+    if scratch:
+        defines["SCRATCH_OUTPUT"] = f"OUTPUT({len(operands.outputs)})"
     defines["LAST_OUTPUT"] = f"OUTPUT({len(outputs) - 1})"
     builder.launch(
         program.name,

@@ -131,6 +131,15 @@ class VolumeOperands(NamedTuple):
         pairs = zip(self.axes, windows, strict=True)
         return self._replace(axes=tuple(axis._replace(window=window) for axis, window in pairs))
 
+    def cropped(self, k: int, outputs: range) -> "VolumeOperands":
+        """The operands of only some outputs along axis `k`. There is one result, and no mask."""
+        y, windows = self.y.values, self.windows
+        before = windows[k].before - outputs.start * windows[k].stride
+        windows[k] = windows[k]._replace(outputs=len(outputs), before=before)
+        offset = y.start.offset + outputs.start * y.strides.cells[k] * y.itemsize
+        y = y._replace(start=y.start._replace(offset=offset))
+        return self._replace(y=MaskedVolume(y)).with_windows(windows)
+
     def with_ranks_exchanged(self, first: int, second: int) -> "VolumeOperands":
         """The same arrays, with two axes taking each other's turn in threads and in new scratch."""
         axes = [*self.axes]
@@ -157,6 +166,11 @@ def along_axes(taps: NDArray[Any], numbers: Sequence[int]) -> NDArray[Any]:
     """A footprint or weights with three dimensions, for the axes of `VolumeOperands.numbers`."""
     unused = [k for k, number in enumerate(numbers) if number < 0]
     return np.expand_dims(taps.transpose([n for n in numbers if n >= 0]), unused)
+
+
+def axis_of_fewest_chords(cells: NDArray[np.bool_]) -> int:
+    """The axis along which a footprint with three dimensions has the fewest runs of cells."""
+    return min((2, 1, 0), key=lambda k: np.diff(cells, axis=k, prepend=False, append=False).sum())
 
 
 def images_and_others(

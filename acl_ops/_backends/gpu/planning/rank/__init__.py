@@ -1,1 +1,1 @@
-"""Plans the statistics that need the order of a window's cells: medians and majorities."""
+"""Plans the statistics that need the order of a window's cells: quantiles and majorities."""

@@ -1,9 +1,9 @@
-"""Launches that sort large windows for their median or majority: see kernels/rank/sort.cl."""
+"""Launches that sort large windows for their quantile or majority: see kernels/rank/sort.cl."""
 
 from math import prod
 from typing import NamedTuple
 
-from acl_ops._backends.gpu.launches import Builder, Divisor, Start, divisor, is_wide
+from acl_ops._backends.gpu.launches import Builder, Divisor, Start, divisor
 from acl_ops._backends.gpu.planning.arrays import kernel_args, volume_programs, volumes
 from acl_ops._backends.gpu.planning.arrays.cell_rule import CellRule
 from acl_ops._backends.gpu.planning.arrays.kernel_args import KernelArgs
@@ -14,12 +14,13 @@ from acl_ops._backends.gpu.planning.arrays.volumes import (
     Volume,
     VolumeOperands,
 )
+from acl_ops._backends.gpu.planning.rank.programs import Position, Ranking
 from acl_ops._backends.gpu.planning.reduce import lines
 from acl_ops._backends.gpu.planning.reduce.accumulators import Accumulator
 from acl_ops._core import dtypes
 from acl_ops._core.operand import Operand
 from acl_ops._core.pipeline.pooling import Reduce, Sliding
-from acl_ops._core.statistics import COUNT, MAJORITY, MAX, Statistic
+from acl_ops._core.statistics import COUNT, MAX
 from acl_ops._core.task import task_of
 
 #: A work group sorts 2**11 keys by itself. At 8 bytes they take half of the least local memory
@@ -31,6 +32,7 @@ _BATCH_KEYS = 2**25
 
 class _Parameters(NamedTuple):
     args: KernelArgs
+    position: Position
     #: The strides of the windows' counts.
     counts: Dims5
     #: Each window is copied to 2**shift keys, with its taps in rows and columns of these lengths.
@@ -44,21 +46,15 @@ class _Parameters(NamedTuple):
     gap_shift: int = 0
 
 
-def pool(
-    builder: Builder,
-    program: VolumeProgram,
-    statistic: Statistic,
-    source: str,
-    operands: VolumeOperands,
-    rule: CellRule,
-) -> None:
+def pool(builder: Builder, ranking: Ranking) -> None:
     """Plan to copy out the windows in batches, sort them, and pick each one's result."""
+    operands, rule, source = ranking.operands, ranking.rule, ranking.source
     taps = [window.most_taps(rule.pads) for window in operands.windows]
     shift = (prod(taps) - 1).bit_length()
     batch = min(max(_BATCH_KEYS >> shift, 1), operands.results)
-    wide = program.wide or is_wide(batch << shift)
-    defines = program.defines | {"BLOCK_SHIFT": _BLOCK_SHIFT}
-    program = VolumeProgram(program.name, (*program.files, "rank/sort.cl"), defines, wide)
+    files = "rank/indices.h", "rank/sort.cl"
+    program = ranking.program(files, {"BLOCK_SHIFT": _BLOCK_SHIFT}, batch << shift)
+    wide = program.wide
     counts = _counts(builder, source, operands, rule)
     keys = Start(
         builder.scratch((_blocks(batch << shift) << _BLOCK_SHIFT) * dtypes.ITEMSIZE[source]), 0
@@ -66,11 +62,16 @@ def pool(
     sorter = _Sorter(builder, program, operands, counts.start, keys)
     for args in kernel_args.args_of(operands, rule, wide).batches(batch):
         parameters = _Parameters(
-            args, counts.strides, shift, divisor(taps[1], wide), divisor(taps[2], wide)
+            args,
+            ranking.position,
+            counts.strides,
+            shift,
+            divisor(taps[1], wide),
+            divisor(taps[2], wide),
         )
         sorter.sort(parameters)
         with builder.borrowing():
-            winners = sorter.longest_runs(parameters) if statistic is MAJORITY else keys
+            winners = keys if ranking.is_quantile else sorter.longest_runs(parameters)
             more_inputs = counts.start, keys, winners
             volume_programs.launch(
                 builder, program, "sorted", operands, parameters, more_inputs=more_inputs

@@ -12,6 +12,8 @@ from acl_ops._core.statistics import AVG, COUNT, MAX, MIN, RMS, STD, SUM, VAR, E
 
 #: The headers of the kernels that make the results of a statistic under a `CellRule`.
 STATE_HEADERS = ("reduce/reduction.h", "reduce/spread.h", "reduce/valid_cells.h", "reduce/result.h")
+#: The further headers of those that keep states in memory, and add up many.
+STORED_HEADERS = ("reduce/stored_state.h", "reduce/running.h")
 #: The statistics that merge. The last three need all of `STATE_HEADERS`.
 _MODES = (MAX, MIN, SUM, AVG, RMS, COUNT, VAR, STD)
 #: If a small window's largest cell lies between these, the square of its last bit is a normal

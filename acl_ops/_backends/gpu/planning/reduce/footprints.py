@@ -8,8 +8,6 @@ from collections import Counter
 from functools import lru_cache, partial
 from typing import NamedTuple
 
-import numpy as np
-
 from acl_ops._backends.gpu.codegen.programs import Defines
 from acl_ops._backends.gpu.launches import Builder
 from acl_ops._backends.gpu.planning.arrays import kernel_args, volume_programs
@@ -21,6 +19,7 @@ from acl_ops._backends.gpu.planning.arrays.volumes import (
     Volume,
     VolumeOperands,
     along_axes,
+    axis_of_fewest_chords,
     ending_with,
 )
 from acl_ops._backends.gpu.planning.reduce.accumulators import Accumulator
@@ -122,7 +121,7 @@ def _levels(footprint: Footprint, numbers: tuple[int, ...]) -> tuple[int, list[l
     The chords of level 0 read the input's cells, and those of level n read table n.
     """
     cells = along_axes(footprint.cells, numbers)
-    along = min((2, 1, 0), key=lambda k: np.diff(cells, axis=k, prepend=False, append=False).sum())
+    along = axis_of_fewest_chords(cells)
     chords = footprint_of(cells.transpose(ending_with(along))).chords()
     lengths = Counter(chord.length for chord in chords)
 

@@ -19,7 +19,11 @@ from acl_ops._backends.gpu.planning.arrays.volumes import (
     ending_with,
 )
 from acl_ops._backends.gpu.planning.reduce import block_trees, runs
-from acl_ops._backends.gpu.planning.reduce.accumulators import STATE_HEADERS, Accumulator
+from acl_ops._backends.gpu.planning.reduce.accumulators import (
+    STATE_HEADERS,
+    STORED_HEADERS,
+    Accumulator,
+)
 from acl_ops._backends.gpu.views import PACK
 from acl_ops._core.geometry import Window
 
@@ -31,7 +35,7 @@ _SLIDING_SPREAD_BATCH = 2
 #: group, of the 32 that every device has.
 _STAGED_PACKS = 4
 
-_HEADERS = (*STATE_HEADERS, "reduce/block_tree.h", "reduce/stored_state.h", "reduce/line.h")
+_HEADERS = (*STATE_HEADERS, *STORED_HEADERS, "reduce/block_tree.h", "reduce/line.h")
 #: One program has all the kernels, since the choice among them depends on the input's size.
 _KERNELS = ("reduce/line.cl", "reduce/sliding.cl", "reduce/patches.cl", "reduce/short_planes.cl")
 

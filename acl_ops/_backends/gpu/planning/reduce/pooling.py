@@ -10,10 +10,11 @@ from acl_ops._backends.gpu.planning.arrays.cell_rule import CellRule
 from acl_ops._backends.gpu.planning.arrays.kernel_args import PlainParameters
 from acl_ops._backends.gpu.planning.arrays.volume_programs import VolumeProgram
 from acl_ops._backends.gpu.planning.arrays.volumes import MaskedVolume, VolumeOperands
-from acl_ops._backends.gpu.planning.reduce import boxes, footprints, lines
+from acl_ops._backends.gpu.planning.reduce import boxes, footprint_states, footprints, lines
 from acl_ops._backends.gpu.planning.reduce.accumulators import STATE_HEADERS, Accumulator
 from acl_ops._core.geometry import Window
 from acl_ops._core.pipeline.pooling import Reduce
+from acl_ops._core.statistics import Extreme
 from acl_ops._core.task import Task
 
 #: Colour images have no more channels than this.
@@ -30,7 +31,11 @@ def pool(builder: Builder, task: Task[Reduce], operands: VolumeOperands) -> None
     indices = task.outputs[1].dtype if op.indices else None
     accumulator = Accumulator(op.statistic, source, result, indices)
     accumulator.check_cells(prod(window.most_taps(rule.pads) for window in task.windows))
-    if border := matching.border_of_cross(op):
+    if op.footprint and not (op.has_missing_cells or op.can_mark(result)):
+        rule = rule._replace(least_count=0)  # The Op has checked that no window is empty.
+    if op.footprint and _needs_counts(op, rule):
+        footprint_states.pool(builder, accumulator, operands, rule, op.footprint)
+    elif border := matching.border_of_cross(op):
         _cross(builder, accumulator, operands, CellRule() if border.value is None else rule)
     elif op.footprint:
         footprints.pool(builder, accumulator, operands, rule, op.footprint)
@@ -40,6 +45,14 @@ def pool(builder: Builder, task: Task[Reduce], operands: VolumeOperands) -> None
         boxes.pool(builder, accumulator, operands, rule)
     else:
         lines.pool(builder, accumulator, operands, rule)
+
+
+def _needs_counts(op: Reduce, rule: CellRule) -> bool:
+    """Whether a footprint's cells must each be taken once.
+
+    Other extremes may read a cell twice, and mark a part without cells as the input marks a hole.
+    """
+    return not isinstance(op.statistic, Extreme) or rule.least_count > op.has_missing_cells
 
 
 def _cross(
