@@ -82,6 +82,34 @@ def median(shape: tuple[int, ...], dtype: str, side: int) -> Case:
     return _case(f"median {side}×{side}", shape, dtype, ours, in_cupy=in_cupy)
 
 
+def _disk(radius: int) -> Any:
+    return np.hypot(*np.indices([2 * radius + 1] * 2) - radius) <= radius
+
+
+def percentile(shape: tuple[int, ...], dtype: str, name: str, window: Any, share: float) -> Case:
+    """CuPy does not interpolate, so this takes the nearest `q` that falls on a cell."""
+    gaps = int(window.sum()) - 1
+    rank = round(share * gaps)
+    options = {"mode": "quantile", "q": rank / gaps, "border": "replicate", "dtype": dtype}
+    footprint = cupy.asarray(window[None])
+    in_cupy = partial(ndimage.rank_filter, rank=rank, footprint=footprint, mode="nearest")
+    ours = partial(acl_ops.focal, window=window, **options)
+    return _case(f"quantile {share} of {name}", shape, dtype, ours, in_cupy=in_cupy)
+
+
+def moving_median(shape: tuple[int, ...], size: int) -> Case:
+    ours = partial(acl_ops.focal, window=size, mode="median", border="replicate", axes=-1)
+    in_cupy = partial(ndimage.median_filter, size=size, mode="nearest")
+    return _case(f"moving median of {size}", shape, "float32", ours, in_cupy=in_cupy)
+
+
+def footprint_mean(shape: tuple[int, ...], name: str, window: Any) -> Case:
+    ours = partial(acl_ops.focal, window=window, mode="avg", border="replicate")
+    weights = cupy.asarray(window[None] / window.sum(), cupy.float32)
+    in_cupy = partial(ndimage.correlate, weights=weights, mode="nearest")
+    return _case(f"mean of {name}", shape, "float32", ours, in_cupy=in_cupy, tolerance=1e-5)
+
+
 def deviation(shape: tuple[int, ...], dtype: str, side: int) -> Case:
     def in_cupy(x: Any) -> Any:
         # In float32 the difference would cancel.
@@ -94,7 +122,7 @@ def deviation(shape: tuple[int, ...], dtype: str, side: int) -> Case:
 
 
 def disk_dilation(shape: tuple[int, ...], radius: int) -> Case:
-    disk = np.hypot(*np.indices([2 * radius + 1] * 2) - radius) <= radius
+    disk = _disk(radius)
     return _case(
         f"dilate by a disk of radius {radius}",
         shape,
@@ -106,7 +134,8 @@ def disk_dilation(shape: tuple[int, ...], radius: int) -> Case:
     )
 
 
-_TILES, _FRAMES = (32, 2048, 2048), (32, 1080, 1920)
+_TILES, _FRAMES, _PAIR = (32, 2048, 2048), (32, 1080, 1920), (2, 2048, 2048)
+_RING = _disk(15) & (np.hypot(*np.indices((31, 31)) - 15) >= 10)
 
 CASES = [
     halving(_TILES, axes=2),
@@ -117,7 +146,12 @@ CASES = [
     median(_FRAMES, "uint8", 3),
     median(_FRAMES, "uint16", 5),
     median(_FRAMES, "float32", 5),
-    median((2, 1080, 1920), "uint8", 15),
+    *(median(_PAIR, dtype, side) for side in (7, 15) for dtype in ("uint8", "float32")),
+    percentile(_PAIR, "float32", "9×9", np.ones((9, 9), bool), 0.25),
+    percentile(_PAIR, "uint16", "a disk of radius 7", _disk(7), 0.9),
+    moving_median((2**22,), 101),
+    footprint_mean((8, 2048, 2048), "a disk of radius 3", _disk(3)),
+    footprint_mean((8, 2048, 2048), "a ring of 10 to 15", _RING),
     deviation((8, 2048, 2048), "uint8", 25),
     deviation((8, 2048, 2048), "float32", 7),
     disk_dilation((8, 2048, 2048), 15),

@@ -343,7 +343,7 @@ RASTER_CASES = [
     # Footprints that take each cell once, from one table and from three.
     raster("footprint_segments", focal, "uint8", (9, 14), ball(2), mode="var", ddof=1, nodata=0),
     raster("footprint_segments", focal, "float32", (12, 35), ball(15), mode="avg", border="wrap"),
-    # Extremes under footprints: from the cells, from tables, in more than one launch, and pass by pass.
+    # Their extremes: from the cells, from tables, in more than one launch, and pass by pass.
     raster("chords", dilate, "uint8", (2, 13, 21), ball(2)),
     raster("chords", erode, "int16", (22, 37), ball(15), border="wrap", nodata=-1),
     raster("chords", dilate, "uint8", (4, 6, 7), ball(5, 3), border="constant", cval=200),

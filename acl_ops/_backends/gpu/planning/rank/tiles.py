@@ -115,14 +115,18 @@ def tiling_for(ranking: Ranking, group: int) -> Tiling:
         ranking = ranking._replace(operands=operands)
     axes = (_Axis(1, 1, 1, operands.outer * operands.inner), *map(_axis_of, operands.windows))
     enough = _ENOUGH_FOR_QUANTILES if ranking.is_quantile else _ENOUGH_FOR_MAJORITIES
-    if prod(sizes) <= _LOCAL_CELLS:
-        local = Tiling(ranking, axes, _grown(axes, _LOCAL_CELLS, group, enough), True)
-        has_whole_volumes = local.shape[1:] == tuple(axis.outputs for axis in axes[1:])
-        is_busy = has_whole_volumes or prod(local.shape) >= _LEAST_BUSY_SHARE * group
-        if is_busy and len(_chord_ends(_places_held(local))) <= 2 * _MOST_PRIVATE_CHORDS:
-            return local
     room = min(max(_SCRATCH_CELLS, 2 * prod(sizes)), _MOST_CELLS)
-    return Tiling(ranking, axes, _grown(axes, room, group, enough), False)
+    in_scratch = Tiling(ranking, axes, _grown(axes, room, group, enough), False)
+    if prod(sizes) > _LOCAL_CELLS:
+        return in_scratch
+    local = Tiling(ranking, axes, _grown(axes, _LOCAL_CELLS, group, enough), True)
+    is_busy = prod(local.shape) >= _LEAST_BUSY_SHARE * group
+    # Where windows share few cells anyway, the sort takes the time, and that keeps all threads busy.
+    sorts_as_little = local.cells / prod(local.shape) <= 2 * in_scratch.cells / prod(
+        in_scratch.shape
+    )
+    has_few_chords = len(_chord_ends(_places_held(local))) <= 2 * _MOST_PRIVATE_CHORDS
+    return local if has_few_chords and (is_busy or sorts_as_little) else in_scratch
 
 
 def _grown(axes: Sequence[_Axis], room: int, group: int, enough: float) -> tuple[int, ...]:
