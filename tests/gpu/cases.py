@@ -336,13 +336,13 @@ RASTER_CASES = [
     raster("sorted", pool2d, "int64", (40, 36), (20, 18), nodata=3, **quantile(1 / 3)),
     raster("sorted", pool2d, "uint8", (2, 45, 50), "global", mode="majority", nodata=9),
     # Sorted tiles: in local memory, and in scratch with more chords than private memory takes.
-    raster("tile_quantiles", focal, "float32", (2, 41, 50), 7, nodata=-1, **quantile(0.3)),
+    raster("tile_quantiles", focal, "float32", (2, 13, 19), 7, nodata=-1, **quantile(0.3)),
     raster("tile_quantiles", focal, "int8", (9, 14), CHEQUERS, border="mirror", **MEDIAN),
-    raster("tile_majorities", focal, "int16", (2, 19, 30), ball(4), nodata=7, **MAJORITY),
+    raster("tile_majorities", focal, "int16", (2, 11, 14), ball(4), nodata=7, **MAJORITY),
     raster("tile_majorities", focal, "float64", (5, 7), CHEQUERS, **MAJORITY),
     # Footprints that take each cell once, from one table and from three.
     raster("footprint_segments", focal, "uint8", (9, 14), ball(2), mode="var", ddof=1, nodata=0),
-    raster("footprint_segments", focal, "float32", (12, 35), ball(15), mode="avg", border="wrap"),
+    raster("footprint_segments", focal, "float32", (4, 9), ball(19), mode="avg", border="wrap"),
     # Their extremes: from the cells, from tables, in more than one launch, and pass by pass.
     raster("chords", dilate, "uint8", (2, 13, 21), ball(2)),
     raster("chords", erode, "int16", (22, 37), ball(15), border="wrap", nodata=-1),

@@ -6,7 +6,7 @@ from unittest import mock
 
 import numpy as np
 import samples
-from gpu.cases import FILTER, ball
+from gpu.cases import FILTER, ball, ring
 
 import acl_ops
 from acl_ops import dilate, dilate3x3, erode3x3, magnitude, magnitude_phase, pool2d, sobel3x3
@@ -56,6 +56,13 @@ def despeckled(x):
     return dilate3x3(pool2d(x ^ 85, 3, mode="median", **FILTER)) - x
 
 
+def neighbourhoods(x):
+    """A sample's variance has a slide. The others need counts under a footprint, and have none."""
+    y, hollow = x ^ 85, ring(1, 2)
+    taken = [acl_ops.focal(y, hollow, "avg"), acl_ops.focal(y, 3, "var", ddof=4)]
+    return *taken, acl_ops.focal(y, hollow, "max", nodata=85, min_count=7)
+
+
 def doubles(x):
     return magnitude(acl_ops.floor(x), x * 3.0), acl_ops.logical_not(x)
 
@@ -81,6 +88,7 @@ CHAINS = [
     Chain(terrain, "float32", (13, 24)),
     Chain(codes, "uint8", (8, 32)),
     Chain(despeckled, "int16", (9, 40)),
+    Chain(neighbourhoods, "uint8", (9, 16)),
     Chain(doubles, "float64", (7, 33)),
 ]
 

@@ -10,7 +10,7 @@ import reference
 import samples
 from calls import CALLS
 from compare import assert_equal, assert_matches_reference, assert_pooled
-from gpu.cases import FILTER, KEEP, ball, check_masked, holes_for
+from gpu.cases import FILTER, KEEP, ball, check_masked, holes_for, ring
 from internals import forget_prepared_calls, gradient_tasks, task_for
 from targets.base import missing
 from targets.gpu import TARGETS
@@ -140,6 +140,22 @@ def test_a_raster_in_pieces(host, monkeypatch, function, options, border):
     shrink(host, monkeypatch, 2000)
     actual = ON_HOST.call(function, x, **options)
     assert_equal(actual, getattr(reference, function.__name__)(x, **options))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"mode": "std", "ddof": 2, "border": "wrap"},
+        {"mode": "max", "anchor": 0},
+        {"mode": "quantile", "q": 0.3, "anchor": (-1, 2)},
+    ],
+    ids=lambda options: options["mode"],
+)
+def test_a_footprint_in_pieces(host, monkeypatch, options):
+    x, options = samples.values((61, 67), "float32"), {"window": ring(1, 3), **options}
+    shrink(host, monkeypatch, 12_000)
+    actual = ON_HOST.call(acl_ops.focal, x, **options)
+    assert_matches_reference(ON_HOST, actual, acl_ops.focal, x, **options)
 
 
 @pytest.mark.parametrize(

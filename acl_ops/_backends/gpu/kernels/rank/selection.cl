@@ -6,9 +6,9 @@
 #define IN_PAIRS (HALVES == 2 && HAS_PAIRED_SHORTS)
 
 // The key at so many cells from the first tap of the window at `at`.
-INLINE Key key_from(const Source source, const Dims5 at, const int plane, const int row,
-                    const int column, const KernelArgs *args) {
-    const int distances[3] = {plane, row, column};
+INLINE Key key_from(const Source source, const Dims5 at, const Index plane, const Index row,
+                    const Index column, const KernelArgs *args) {
+    const Index distances[3] = {plane, row, column};
     Cursor cursor = cursor_at(at, args);
     UNROLLED(k, 3) {
         const KernelWindow axis = args->axes[k].window;

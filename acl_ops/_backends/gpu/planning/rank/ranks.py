@@ -24,11 +24,13 @@ from acl_ops._core.task import Task
 _NETWORKS = ((1, 2, 2), (2, 2, 2), (1, 3, 3), (1, 1, 9), (1, 5, 5), (1, 1, 25), (3, 3, 3))
 #: The most bits of a window's keys that leave registers for the rest of a run: 5 x 5 keys of 32.
 _MOST_BITS_IN_RUNS = 25 * 32
-#: Up to so many cells, a network for each window beats a shared one, since it loads packs.
+#: Up to so many cells, each window has its own network. That loads packs, and there is little to
+#: share. At 5 x 5 a shared one has half the instructions.
 _MOST_UNSHARED_CELLS = 9
 #: Up to so many cells a search is short even if all differ, when a majority reads n * n.
 _MOST_SEARCHED_CELLS = 256
-#: A tile's cell takes about as long as so many of a window that is searched or sorted by itself.
+#: A tile's cell is taken to cost as much as so many of a window that is searched or sorted by
+#: itself: some 350 instructions, where a search has about 100.
 _TILE_CELL_COST = 3
 #: So many work groups fill a GPU. Fewer large tiles take just as long.
 _FULL_GROUPS = 256

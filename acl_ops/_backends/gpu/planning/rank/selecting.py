@@ -10,9 +10,10 @@ from acl_ops._backends.gpu.planning.rank.programs import Ranking, RankParameters
 from acl_ops._core import dtypes
 from acl_ops._core.footprints import box
 
-#: The most bits of a window's keys, which all lie in registers at one time or another.
+#: The most bits of a window's keys. With 11 x 11 of 32, a thread takes 190 of its 255 registers.
 _MOST_BITS = 121 * 32
-#: The most windows of a tile, and the most along one axis if it has two.
+#: The most windows of a tile, and the most rows if it has several columns. For 7 x 7, twice as many
+#: windows would save a tenth of the steps, and nearly double the code.
 _TILE_WINDOWS, _TILE_SIDE = 8, 4
 
 

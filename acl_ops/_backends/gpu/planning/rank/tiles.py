@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from math import gcd, prod
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +37,7 @@ _MOST_UNROLLED_CHORDS = 32
 _MOST_PRIVATE_CHORDS = 64
 #: The size of a `Range` of kernels/rank/tile_quantiles.cl in scratch.
 _RANGE_BYTES = 16
-#: A majority looks at each cell of a value that has no more than this. That takes about as long as
+#: A majority looks at each cell of a value that has no more than this. That is about as many steps as
 #: to make a bit vector, and to count it at both ends of each chord.
 _LONGEST_SHORT_RUN = "(24 + 2 * (chords))"
 
@@ -139,11 +140,12 @@ def _grown(axes: Sequence[_Axis], room: int, group: int, enough: float) -> tuple
             fitting = (room // others - axis.size) // axis.pitch + 1
             if (more := min(results + results // 4 + 1, axis.outputs, fitting)) > results:
                 cost = axis.cells(more) * results / (axis.cells(results) * more)
-                options.append((cost, -k, more, others * axis.cells(more)))
+                options.append((cost, k, more, others * axis.cells(more)))
         if not options:
             break
-        _, minus_k, shape_there, cells = min(options)
-        shape[-minus_k] = shape_there
+        # Of equal costs the last axis wins, which is the fastest in memory.
+        _, k, more, cells = min(reversed(options), key=itemgetter(0))
+        shape[k] = more
     # As many tiles, but all about as full.
     counts = (-(-axis.outputs // n) for axis, n in zip(axes, shape, strict=True))
     return tuple(-(-axis.outputs // count) for axis, count in zip(axes, counts, strict=True))

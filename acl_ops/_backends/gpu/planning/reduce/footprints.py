@@ -1,4 +1,4 @@
-"""Launches of extremes over a footprint: see kernels/reduce/chords.cl.
+"""Launches of extremes that need no count over a footprint: see kernels/reduce/chords.cl.
 
 A *chord* is a run of the footprint's cells along one axis. A *table* holds the extremes of all runs
 of one length, so that a long chord takes only a few reads.
