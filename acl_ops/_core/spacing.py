@@ -69,6 +69,10 @@ class Spacing(NamedTuple):
         results = len(self.part.outputs) if self.part else self.size
         return results * self.widest_window(length) if self.method == "cells" else results
 
+    def transposed(self, length: int) -> "Spacing":
+        """The rule that leads back to an input of this length."""
+        return self._replace(transposed_to=length if self.transposed_to is None else None)
+
     def widest_window(self, length: int) -> int:
         """The most cells that a window of adaptive pooling has."""
         length = self.part.length if self.part else length

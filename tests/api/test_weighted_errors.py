@@ -82,7 +82,7 @@ BAD = {
         ({"sigma": 1e9}, ValueError, "32768.*sigma=1000000000.*resize"),
         ({"sigma": None}, TypeError, "sigma.*None"),
         ({"sigma": "1"}, TypeError, "sigma.*real"),
-        ({"sigma": [[1, 1], [1, 1]]}, TypeError, "sigma.*real"),
+        ({"sigma": ((1, 1), (1, 1))}, TypeError, "sigma.*real"),
         ({"sigma": ()}, ValueError, "sigma.*one to three"),
         ({"sigma": 1e-200, "order": 2}, ValueError, "order=2.*larger sigma"),
         ({"order": -1}, ValueError, "order.*0 to 32.*-1"),

@@ -12,6 +12,8 @@ torch, jax = need("torch"), need("jax")
 
 # Back ends may differ in a phase code near the edge of a step.
 _CALLS = [c._replace(function=acl_ops.magnitude) if c.name == "codes" else c for c in CALLS]
+# So may weighted sums that are rounded near a tie.
+_CALLS = [c._replace(options={"size": (5, 7)}) if c.name == "shrink" else c for c in _CALLS]
 each_call = pytest.mark.parametrize("call", _CALLS, ids=lambda call: call.name)
 SHAPE = (3, 9, 12)
 

@@ -23,7 +23,7 @@ class _Completed:
     def __init__(self, xp: Any) -> None:
         self._xp = xp
         if edition_of(xp) >= "2023.12":
-            for name in "maximum", "minimum", "hypot", "cumulative_sum":
+            for name in "maximum", "minimum", "clip", "hypot", "cumulative_sum":
                 setattr(self, name, getattr(xp, name, getattr(self, name)))
 
     def __getattr__(self, name: str) -> Any:
@@ -34,6 +34,10 @@ class _Completed:
 
     def minimum(self, a: Array, b: Array) -> Array:
         return self.where((a <= b) | (a != a), a, b)
+
+    def clip(self, x: Array, least: float, greatest: float) -> Array:
+        low, high = (self.full_like(x, bound) for bound in (least, greatest))
+        return self.minimum(self.maximum(x, low), high)
 
     def hypot(self, a: Array, b: Array) -> Array:
         # A power of two brings the squares into range, and rounds nothing.

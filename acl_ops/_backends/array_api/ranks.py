@@ -133,13 +133,12 @@ def _gather(sample: ArraySample, x: Array, windows: Sequence[Window]) -> tuple[A
 
     def laid_out(table: Array, number: int) -> Array:
         places = axes[number], ndim + number
-        table = xp.permute_dims(table, (1, 0))
-        return xp.reshape(table, replaced([1] * (ndim + len(axes)), places, table.shape))
+        index = replaced([None] * (ndim + len(axes)), places, [slice(None)] * 2)
+        return xp.permute_dims(table, (1, 0))[index]
 
     def gathered(x: Array) -> Array:
         for axis, (cells, _) in zip(axes, taps, strict=True):
-            x = xp.take(x, xp.reshape(cells, (-1,)), axis=axis)
-            x = xp.reshape(x, (*x.shape[:axis], *cells.shape, *x.shape[axis + 1 :]))
+            x = space.take_table(x, axis, cells)
             x = xp.permute_dims(x, (*range(axis), *range(axis + 1, x.ndim), axis))
         return x
 

@@ -34,7 +34,7 @@ def resample(space: Space, task: Task[Resample], x: Array) -> list[Array]:
     for axis, window in zip(task.op.axes, task.windows, strict=True):
         cells, weights = _table(space, window, dtype)
         weights = weights[(..., *[None] * (x.ndim - 1 - axis))]
-        terms = space.put(weights == 0, 0, _taken(space, x, axis, cells)) * weights
+        terms = space.put(weights == 0, 0, space.take_table(x, axis, cells)) * weights
         x = _total(space, terms, axis)
     return [stored(space, x, task.outputs[0].dtype)]
 
@@ -59,7 +59,7 @@ def extremes_for_any_length(space: Space, task: Task[AdaptiveExtreme], x: Array)
     op, xp, order = task.op, space.xp, Order(space, task.inputs[0].dtype)
     reaches, x = [_reach(space, window) for window in task.windows], order.enter(x)
     for axis, reach in sorted(zip(op.axes, reaches, strict=True), key=lambda pair: -pair[0]):
-        x = _taken(space, x, axis, xp.minimum(reach.cells, reach.stop - 1))
+        x = space.take_table(x, axis, xp.minimum(reach.cells, reach.stop - 1))
     axes = tuple(axis + sum(other < axis for other in op.axes) for axis in op.axes)
     whole, taps = op.pooling([None] * len(axes)).but(axes=axes), [x.shape[axis] for axis in axes]
     windows = tuple(Window(count, 1, count) for count in taps)
@@ -76,15 +76,6 @@ def extremes_for_any_length(space: Space, task: Task[AdaptiveExtreme], x: Array)
         indices = indices + (first + places % count) * weight
         places, weight = places // count, weight * reach.length
     return [values, indices]
-
-
-def _taken(space: Space, x: Array, axis: int, cells: Array) -> Array:
-    """These cells along an axis, which becomes their two."""
-    if not isinstance(cells.shape[0], int) or not isinstance(cells.shape[1], int):
-        # To reshape would tie a graph to its lengths. The standard has no such index.
-        return x[(*[slice(None)] * axis, cells)]
-    taken = space.xp.take(x, space.xp.reshape(cells, (-1,)), axis=axis)
-    return space.xp.reshape(taken, (*x.shape[:axis], *cells.shape, *x.shape[axis + 1 :]))
 
 
 def _total(space: Space, terms: Array, axis: int) -> Array:

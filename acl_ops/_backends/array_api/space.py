@@ -61,6 +61,14 @@ class Space(NamedTuple):
         runs = [self.arange(count) * step + first for first, step, count in _progressions(values)]
         return self.cast(self.xp.concat(runs, axis=0), dtype)
 
+    def take_table(self, x: Array, axis: int, cells: Array) -> Array:
+        """The cells that a 2-D array names along an axis, which becomes its two."""
+        if not isinstance(cells.shape[0], int) or not isinstance(cells.shape[1], int):
+            # To reshape would tie a graph to its lengths. The standard has no such index.
+            return x[(*[slice(None)] * axis, cells)]
+        taken = self.xp.take(x, self.xp.reshape(cells, (-1,)), axis=axis)
+        return self.xp.reshape(taken, (*x.shape[:axis], *cells.shape, *x.shape[axis + 1 :]))
+
     def take(self, x: Array, axis: int, cells: NDArray[Any]) -> Array:
         return self.xp.take(x, self.table(cells, self.widest_integer), axis=axis)
 

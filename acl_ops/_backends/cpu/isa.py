@@ -21,7 +21,7 @@ _MODULES = {
         "arithmetic", "codes", "convert", "divide", "finishing", "holes", "keys", "polar"
     ],
     "rank": ["histograms", "locating", "ordinals", "positions", "selection"],
-    "taps": ["accumulate", "collect", "sampled"],
+    "taps": ["accumulate", "collect", "moving", "sampled"],
     "weighted": ["filters", "rounding", "tables"],
     "whole": ["whole"],
     "window": ["window"],

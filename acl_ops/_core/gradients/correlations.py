@@ -74,6 +74,6 @@ class ResampleAdjoint(Half, Adjoint):
 
     def lower(self, steps: Lowering, windows: Sequence[Window], *inputs: Value) -> Sequence[Value]:
         pairs = zip(self.of.spacings, windows, strict=True)
-        spacings = tuple(spacing._replace(transposed_to=window.length) for spacing, window in pairs)
+        spacings = tuple(spacing.transposed(window.length) for spacing, window in pairs)
         transposed = Resample(axes=self.axes, spacings=spacings, dtype=inputs[0].dtype)
         return steps.apply(transposed, *inputs)

@@ -57,6 +57,8 @@ cdef enum:
     SETS = 2
     PRECISE = 4
     LISTED = 8
+    # With COUNTED: the counts are no source, but are found from the cells.
+    SIFTED = 16
 
 
 cdef enum Method:
@@ -101,7 +103,8 @@ cdef inline bint has_residues(int form) noexcept nogil:
 
 
 cdef inline int source_count(int form) noexcept nogil:
-    return 1 + <bint>(form & SETS != 0) + has_residues(form) + (form & COUNTED)
+    cdef bint has_counts = form & (COUNTED | SIFTED) == COUNTED
+    return 1 + <bint>(form & SETS != 0) + has_residues(form) + has_counts
 
 
 cdef inline Py_ssize_t source_size(int form) noexcept nogil:
@@ -144,7 +147,10 @@ cdef inline Moments load_tap(
     part.mean, part.count = load_source(form, taps, 0, tap, at, used), splat(1.0)
     part.variance = load_source(form, taps, 1, tap, at, used) if form & SETS else splat(0.0)
     part.residue = load_source(form, taps, 2, tap, at, used) if has_residues(form) else splat(0.0)
-    if form & COUNTED:
+    if form & SIFTED:
+        part.count = or_zero(part.mean == part.mean, part.count)
+        part.mean = or_zero(part.mean == part.mean, part.mean)
+    elif form & COUNTED:
         part.count = load_source(form, taps, source_count(form) - 1, tap, at, used)
     return part
 
@@ -582,6 +588,21 @@ cdef inline void slide_run(
             )
 
 
+cdef inline bint has_nan(
+    int form, Taps taps, Py_ssize_t count, int vectors, Py_ssize_t used
+) noexcept nogil:
+    """Among so many taps."""
+    cdef Mask[double] found = splat(0.0) > 0.0
+    cdef Vec[double] cells
+    cdef Py_ssize_t tap
+    cdef int v
+    for tap in range(count):
+        for v in range(vectors):
+            cells = load_source(form, &taps, 0, tap, v * full_vector(), used)
+            found = found | (cells != cells)
+    return any_of(found)
+
+
 cdef inline void sliding_rows(
     int form, const Sampling* given, int vectors, Py_ssize_t used
 ) noexcept nogil:
@@ -598,7 +619,14 @@ cdef inline void sliding_rows(
                 if stops_before(work.watch, work.run * vectors * used, &unwatched):
                     return
                 at = min(done, work.length - vectors * used)
-                slide_run(form, &work, asked, first, windows, at, vectors, used)
+                if form & SIFTED and not has_nan(
+                    form, taps_at(form, &work, first, at * source_size(form)),
+                    work.run + (windows - 1) * asked.taps_apart, vectors, used
+                ):
+                    # Without counts, a run takes two thirds of the time.
+                    slide_run(form & PRECISE, &work, asked, first, windows, at, vectors, used)
+                else:
+                    slide_run(form, &work, asked, first, windows, at, vectors, used)
                 done = at + vectors * used
             first += windows * apart
 
@@ -623,7 +651,9 @@ cdef inline void in_form(Method method, int form, const Sampling* work) noexcept
 
 
 cdef inline void with_counts(Method method, int form, const Sampling* work) noexcept nogil:
-    if work.kernel.constants.moments.counted:
+    if method == SLIDING and not form & SETS and work.kernel.constants.moments.sifts:
+        in_form(method, form | COUNTED | SIFTED, work)
+    elif work.kernel.constants.moments.counted:
         in_form(method, form | COUNTED, work)
     else:
         in_form(method, form, work)

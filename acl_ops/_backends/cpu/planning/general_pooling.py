@@ -10,7 +10,7 @@ from typing import Any
 
 from acl_ops._backends.cpu.planning.compose import mending
 from acl_ops._backends.cpu.planning.rank import ranks, selection
-from acl_ops._backends.cpu.planning.reduce import indices, moments, tile_pooling, totals
+from acl_ops._backends.cpu.planning.reduce import indices, moments, moving, tile_pooling, totals
 from acl_ops._backends.cpu.planning.reduce.validity import Validity, mark
 from acl_ops._backends.cpu.planning.tiling import cuts, ports
 from acl_ops._backends.cpu.planning.tiling.builder import TileBuilder, TileView
@@ -96,14 +96,22 @@ def add_steps(tile: TileBuilder, task: Task[Pool], scaling: mending.Scaling | No
     op, inputs = task.op, range(len(task.inputs))
     target, *others = map(tile.at_outputs, range(len(inputs), len(task.operands)))
     validity = Validity(tile, op, task.inputs[0].dtype)
-    is_marked = totals.marks_missing_results(op) or (
-        isinstance(op.statistic, Spread) and moments.marks_missing_results(validity, target.dtype)
+    is_moving = moving.suits(validity, target)
+    is_marked = (
+        is_moving
+        or totals.marks_missing_results(op)
+        or (
+            isinstance(op.statistic, Spread)
+            and moments.marks_missing_results(validity, target.dtype)
+        )
     )
     can_be_missing = op.least_count > (validity.common_count or 0)
     is_marked_later = can_be_missing and (scaling or not is_marked)
     values = tile.like(target, target.dtype) if is_marked_later else target
     if scaling:
         mending.mend(scaling, validity, target, values)
+    elif is_moving:
+        moving.total(validity, values)
     elif isinstance(op, Rank):
         ranks.values_and_indices(validity, task, values, others if op.indices else [])
     else:

@@ -8,7 +8,7 @@ from acl_ops._backends.cpu.planning import general_pooling, stencils
 from acl_ops._backends.cpu.planning.adjoints import collecting, scattering
 from acl_ops._backends.cpu.planning.compose import mending
 from acl_ops._backends.cpu.planning.pointwise import elementwise
-from acl_ops._backends.cpu.planning.reduce import pooling, valid_sums
+from acl_ops._backends.cpu.planning.reduce import moving, pooling, valid_sums
 from acl_ops._backends.cpu.planning.tiling.placement import Array, Step
 from acl_ops._backends.cpu.planning.weighted import correlate, resample
 from acl_ops._core.gradients.correlations import CorrelateAdjoint
@@ -29,7 +29,8 @@ from acl_ops._core.task import Task
 
 
 def _reduce(task: Task[Reduce], arrays: Sequence[Array]) -> list[Step]:
-    if pooling.takes(task.op) and not valid_sums.beats_engine(task, arrays):
+    rivals = valid_sums, moving
+    if pooling.takes(task.op) and not any(each.beats_engine(task, arrays) for each in rivals):
         return pooling.pool(task, arrays)
     return general_pooling.pool(task, arrays)
 

@@ -202,6 +202,8 @@ class MomentsConstants(TypedDict):
     #: Whether the sources are the moments of sets rather than cells, and whether they have counts.
     merges: bool
     counted: bool
+    #: For a `sliding` that finishes: whether the cells have no counts, since NaN marks the missing.
+    sifts: bool
     #: Whether the cells or the results are wider than float32.
     precise: bool
     #: Whether the one target is the variance, or its root. Otherwise the targets are moments.
@@ -217,6 +219,14 @@ class MomentsConstants(TypedDict):
     #: For `sliding`: windows so many apart share their taps, and begin so many taps apart.
     windows_apart: int
     taps_apart: int
+
+
+class MovingConstants(TypedDict):
+    #: Whether the results are means rather than sums.
+    divides: bool
+    omit_nan: bool
+    #: A result is NaN if its window has fewer valid cells than this.
+    least: float
 
 
 class OrderConstants(TypedDict):
@@ -362,6 +372,7 @@ class Constants(TypedDict, total=False):
     mend: MendConstants
     mix: MixConstants
     moments: MomentsConstants
+    moving: MovingConstants
     order: OrderConstants
     ordinals: OrdinalsConstants
     pair: IndexConstants

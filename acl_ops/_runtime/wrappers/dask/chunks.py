@@ -67,10 +67,11 @@ def within_limit(task: Task[Any], x: Any, grid: list[list[Stretch]]) -> list[lis
     That is Dask's setting `array.chunk-size`, or as many cells as the input's own blocks have.
     """
     limit = parse_bytes(config.get("array.chunk-size")) // sum(y.itemsize for y in task.outputs)
-    limit, windows = max(limit, prod(x.chunksize)), task.windows
+    block, windows = tuple(map(max, x.chunks)), task.windows
+    limit = max(limit, prod(block))
     growing = [number for number, w in enumerate(windows) if w.spacing and w.outputs > w.length]
     longest = [max(len(stretch.outputs) for stretch in line) for line in grid]
-    while growing and prod(replaced(x.chunksize, task.op.axes, longest)) > limit:
+    while growing and prod(replaced(block, task.op.axes, longest)) > limit:
         number = max(growing, key=longest.__getitem__)
         if longest[number] == 1:
             break

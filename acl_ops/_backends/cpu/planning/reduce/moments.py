@@ -58,8 +58,24 @@ def _has_exact_sums(validity: Validity, result: str) -> bool:
 
 def spread(validity: Validity, statistic: Spread, target: TileView) -> None:
     """Fill the target with the variance or the standard deviation of each window."""
-    way = _from_exact_sums if _has_exact_sums(validity, target.dtype) else from_moments
-    way(validity, statistic, validity.filled(0), target)
+    if _can_sift(validity):
+        from_moments(validity, statistic, validity.cells, target, sifts=True)
+    else:
+        way = _from_exact_sums if _has_exact_sums(validity, target.dtype) else from_moments
+        way(validity, statistic, validity.filled(0), target)
+
+
+def _can_sift(validity: Validity) -> bool:
+    """Whether one pass of `sliding` makes the result, and can find the missing cells itself."""
+    tile, op = validity.tile, validity.op
+    line, *others = sorted(tile.windows, key=lambda window: -window.size)
+    return (
+        op.omit_nan
+        and not (op.masked or op.holes.nodata is not None or tile.footprint or tile.has_chunks)
+        and all(window == Window(window.length, window.length) for window in others)
+        and _slides(line, counted=True)
+        and op.least_count <= line.size
+    )
 
 
 def _from_exact_sums(
@@ -85,8 +101,10 @@ def _from_exact_sums(
     tile.map("spread", kernel, sources, [Converted(target, "float32")])
 
 
-def from_moments(validity: Validity, statistic: Spread, cells: TileView, target: TileView) -> None:
-    """As `spread`, for any dtype. `cells` has 0 wherever the validity finds none."""
+def from_moments(
+    validity: Validity, statistic: Spread, cells: TileView, target: TileView, sifts: bool = False
+) -> None:
+    """As `spread`, for any dtype. Missing `cells` are 0, or NaN if the kernel `sifts` them."""
     tile = validity.tile
     is_narrow = dtypes.float_for(cells.dtype) != "float64" and target.dtype != "float64"
     precise = not is_narrow or validity.most > _MOST_ROUGH_CELLS
@@ -95,13 +113,14 @@ def from_moments(validity: Validity, statistic: Spread, cells: TileView, target:
         tile,
         precise,
         counted=not validity.is_complete or len(runs.lengths) > 1,
+        sifts=sifts,
         rooted=statistic.rooted,
         least=validity.op.least_count,
         ddof=ddof,
         correction=validity.most / max(validity.most - ddof, 1),
     )
     sources = _as_sources(tile, cells, "float64" if precise else "float32")
-    if passes.counted:
+    if passes.counted and not sifts:
         sources.append(tile.copy(validity.valid, tile.like(cells, sources[0].dtype)))
     result = tile.like(target, "float32") if target.dtype in dtypes.SHORT_FLOATS else target
     if tile.footprint:
@@ -150,6 +169,7 @@ class _Passes(NamedTuple):
     #: As in MomentsConstants.
     precise: bool
     counted: bool
+    sifts: bool
     rooted: bool
     least: int
     ddof: int
@@ -236,7 +256,7 @@ class _Passes(NamedTuple):
         self, sources: Sequence[TileView], window: Window, targets: Sequence[TileView]
     ) -> None:
         """Reduce down the rows, with a lane for each element of a row."""
-        name = "sliding" if _slides(window, self.counted) else "direct"
+        name = "sliding" if self.sifts or _slides(window, self.counted) else "direct"
         self._sample(name, 1, sources, window, targets)
 
     def _of_pairs(
@@ -353,6 +373,7 @@ class _Passes(NamedTuple):
         constants = MomentsConstants(
             merges=len(sources) == self.moment_count,
             counted=self.counted,
+            sifts=self.sifts,
             precise=self.precise,
             finishes=len(targets) == 1,
             rooted=self.rooted,

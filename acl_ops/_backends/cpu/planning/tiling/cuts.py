@@ -183,7 +183,8 @@ def _chunked(task: Task[Any], cuts: list[Cut], most: int, channels: int) -> list
     chunked = list(cuts)
     for place, cut in enumerate(cuts[:_CHANNELS]):
         window, cells = cut.window, prod(spans) * channels
-        if cells > most and (cut.taps or window.outputs == 1 or 2 * window.stride >= window.span):
+        shares_little = cut.taps or window.outputs == 1 or 2 * window.stride >= window.span
+        if cells > most and shares_little and window.span > 1:
             taps = window.most_taps(padded=bool(task.op.border))
             spans[place] = _chunk_taps(taps, most * spans[place] // cells)
             chunks = -(-taps // spans[place])
