@@ -56,10 +56,10 @@ CALLS = [
     _call("sobel", acl_ops.sobel3x3, "uint8", border="mirror"),
     _call("polar", acl_ops.magnitude_phase, "float32", "float32"),
     _call("codes", acl_ops.magnitude_phase, "int16", "int16", fixed_point=True),
-    _call("gaussian", acl_ops.gaussian, "float32", sigma=0.8),
+    _call("gaussian", acl_ops.gaussian, "float32", sigma=0.75),
     _call("weights", acl_ops.correlate, "uint8", weights=SKEWED, stride=(1, 2), border="mirror"),
     _call("disk mean", acl_ops.focal, "uint8", window=DISK, mode="mean"),
-    _call("trailing std", acl_ops.focal, "float32", window=(4,), mode="std", anchor=-1, ddof=1),
+    _call("trailing std", acl_ops.focal, "float32", window=(1, 4), mode="std", anchor=-1, ddof=1),
     *RESAMPLING,
 ]
 

@@ -84,8 +84,8 @@ def resized(request):
         dim, values = "c" if request.param == "index" else "t", np.asarray(values)
         data = da.from_array(values, 2) if request.param == "chunked" else values
         x = xr.DataArray(np.zeros(len(values)), {"c": (dim, data, attrs)}, dim)
-        found = resize(x, size, **options).coords.get("c")
-        return None if found is None else found.compute(scheduler="synchronous").values
+        coords = resize(x, size, **options).coords
+        return coords["c"].compute(scheduler="synchronous").values if "c" in coords else None
 
     return coordinate
 

@@ -38,7 +38,7 @@ def test_small_medians_are_filtered(cpu_target, dtypes, shape, size, options):
         ("gathering", "int16 float32 float64", (2, 40, 61), "global", {"nodata": 0}),
         # Those of these blocks that have few keys are swept.
         ("ordinals", "uint8 int8", (14, 400), (11, 13), FILTER | {"nodata": 1}),
-        ("ordinals", "uint8 float32", (18, 40, 3), 12, FILTER | {"border": "wrap", **COLOUR}),
+        ("ordinals", "uint8 float32", (18, 40, 3), 16, FILTER | {"border": "wrap", **COLOUR}),
         ("ordinals", "int16 float16 int64", (70, 60), 11, FILTER),
         ("ordinals", "uint8 float64", (9, 12, 14), (5, 6, 7), FILTER | {"border": "reflect"}),
         ("ordinals", "int8 int32", (25, 50), (9, 14), {"stride": 1, "dilation": (2, 3)}),
@@ -91,3 +91,19 @@ def test_a_large_window_of_narrow_cells_is_ranked_by_its_histogram(cpu_target, d
     for (name, shape, size, options), style in zip(cases, ["ties", "holes"] * 2, strict=True):
         x = samples.values(shape, dtype, style=style)
         check_kernel("histograms", cpu_target, name, x, size, **mode, **options)
+
+
+@pytest.mark.parametrize(
+    ("dtypes", "shape", "size", "options"),
+    [
+        ("uint8 float16 float32 int64", (21, 150), (7, 6), FILTER | {"border": "mirror"}),
+        ("int16 float64", (30, 41, 3), (9, 5), {"stride": (2, 3), **COLOUR}),
+        ("uint16 float32", (14, 40), (5, 7), {"stride": 1, "dilation": (2, 3)}),
+        ("int8 float32", (6, 13, 14), (3, 4, 5), FILTER | {"border": "wrap"}),
+        ("float32 float64", (20, 70), (6, 7), {}),
+    ],
+)
+def test_full_windows_take_a_listed_network(cpu_target, dtypes, shape, size, options):
+    for dtype, style, mode in product(dtypes.split(), ["ties", "holes"], MODES[:2]):
+        x = samples.values(shape, dtype, style=style)
+        check_kernel("exchanges", cpu_target, f"pool{len(size)}d", x, size, **mode, **options)

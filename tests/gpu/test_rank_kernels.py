@@ -9,7 +9,8 @@ from gpu.test_volumes import BORDERS, schedule_of, with_holes
 from internals import task_for
 
 import acl_ops
-from acl_ops._backends.gpu.planning.rank import networks, ranks, sorting, tiles
+from acl_ops._backends import networks
+from acl_ops._backends.gpu.planning.rank import ranks, sorting, tiles
 
 
 def kernels_of(function, x, **options):

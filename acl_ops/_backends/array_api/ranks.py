@@ -134,12 +134,12 @@ def _gather(sample: ArraySample, x: Array, windows: Sequence[Window]) -> tuple[A
     def laid_out(table: Array, number: int) -> Array:
         places = axes[number], ndim + number
         index = replaced([None] * (ndim + len(axes)), places, [slice(None)] * 2)
-        return xp.permute_dims(table, (1, 0))[index]
+        return table[index]
 
     def gathered(x: Array) -> Array:
         for axis, (cells, _) in zip(axes, taps, strict=True):
             x = space.take_table(x, axis, cells)
-            x = xp.permute_dims(x, (*range(axis), *range(axis + 1, x.ndim), axis))
+            x = xp.permute_dims(x, (*range(axis + 1), *range(axis + 2, x.ndim), axis + 1))
         return x
 
     def flattened(x: Array) -> Array:
@@ -153,19 +153,19 @@ def _gather(sample: ArraySample, x: Array, windows: Sequence[Window]) -> tuple[A
 
 
 def _taps(space: Space, window: Window, keeps_all: bool) -> tuple[Array, Array]:
-    """For each tap, a cell of every window, and whether it is input.
+    """For each window, the cell of every tap, and whether it is input.
 
     Unless it `keeps_all` in their places, each window begins at its first input cell.
     """
     if keeps_all or window.is_symbolic:
         starts = space.arange(window.outputs) * window.stride - window.before
-        cells = starts[None, :] + space.arange(window.size)[:, None] * window.dilation
+        cells = starts[:, None] + space.arange(window.size)[None, :] * window.dilation
         is_input = (cells >= 0) & (cells < window.length)
     else:
         firsts, counts = window.taps_between(0, window.length)
-        taps = space.arange(max(int(counts.max()), 1))[:, None]
-        cells = space.table(firsts, space.widest_integer)[None, :] + taps * window.dilation
-        is_input = taps < space.table(counts, space.widest_integer)[None, :]
+        taps = space.arange(max(int(counts.max()), 1))[None, :]
+        cells = space.table(firsts, space.widest_integer)[:, None] + taps * window.dilation
+        is_input = taps < space.table(counts, space.widest_integer)[:, None]
     return space.put(~is_input, 0, cells), is_input
 
 

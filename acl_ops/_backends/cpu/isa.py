@@ -20,7 +20,7 @@ _MODULES = {
     "pointwise": [
         "arithmetic", "codes", "convert", "divide", "finishing", "holes", "keys", "polar"
     ],
-    "rank": ["histograms", "locating", "ordinals", "positions", "selection"],
+    "rank": ["exchanges", "histograms", "locating", "ordinals", "positions", "selection"],
     "taps": ["accumulate", "collect", "moving", "sampled"],
     "weighted": ["filters", "rounding", "tables"],
     "whole": ["whole"],

@@ -2,6 +2,7 @@
 
 include "registry.pxi"
 include "rank/selection.pxi"
+include "rank/exchanges.pxi"
 include "rank/histograms.pxi"
 include "rank/blocks.pxi"
 include "rank/sweeping.pxi"

@@ -18,7 +18,7 @@ from acl_ops._backends.cpu.planning.tiling.cuts import TilingLimits
 from acl_ops._backends.cpu.planning.tiling.placement import Array, Step
 from acl_ops._core import dtypes
 from acl_ops._core.pipeline.pooling import Pool, Rank
-from acl_ops._core.statistics import Count, Extreme, Ranked, Spread, Total
+from acl_ops._core.statistics import Count, Extreme, Quantile, Ranked, Spread, Total
 from acl_ops._core.task import Task
 
 #: Sums under a footprint keep about so many times as much, for runs of several lengths.
@@ -35,7 +35,9 @@ def pool(
     op = task.op
     is_spread = isinstance(op.statistic, Spread)
     # In a tile without padding, all windows have one count.
-    counts_cells = is_spread or bool(op.footprint and (op.statistic.divides or op.least_count))
+    counts_cells = isinstance(op.statistic, Spread | Quantile) or bool(
+        op.footprint and (op.statistic.divides or op.least_count)
+    )
     limits = TilingLimits(
         _cell_bytes(task, arrays[0]),
         may_rearrange=op.footprint is None,

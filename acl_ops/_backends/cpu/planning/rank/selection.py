@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from acl_ops._backends.cpu.planning.rank import blocks
+from acl_ops._backends.cpu.planning.rank import blocks, exchanges
 from acl_ops._backends.cpu.planning.reduce.validity import Validity
 from acl_ops._backends.cpu.planning.tiling import ports, sampling
 from acl_ops._backends.cpu.planning.tiling.builder import Converted, TileBuilder, TileView
@@ -23,9 +23,14 @@ _MOST_TAPS_OF_QUANTILE = {1: 255, 2: 4096, 4: 1024, 8: 27}
 _MOST_TAPS_OF_MAJORITY = {1: 81, 2: 400, 4: 225, 8: 81}
 #: The same, for windows that can share the sorting of a block.
 _MOST_SHARED_TAPS_OF_QUANTILE = {1: 99, 2: 81, 4: 27, 8: 27}
-_MOST_SHARED_TAPS_OF_MAJORITY = {1: 27, 2: 27, 4: 27, 8: 16}
+_MOST_SHARED_TAPS_OF_MAJORITY = {1: 48, 2: 40, 4: 36, 8: 25}
 #: They can if so many of them hold each cell.
 _LEAST_SHARERS = 8
+#: The most taps for which a listed network beats all those ways: if four rows of windows or more
+#: share it, and if not. Fewer than the least have a network that stays in registers.
+_MOST_LISTED_TAPS = {1: 200, 2: 400, 4: 225, 8: 100}
+_MOST_LISTED_TAPS_OF_FEW_ROWS = {1: 0, 2: 60, 4: 48, 8: 0}
+_LEAST_LISTED_TAPS = 28
 #: Rows of fewer windows leave too many lanes idle to rank by vectors, unless windows are small.
 _LEAST_IN_A_ROW, _SMALL_WINDOW = 4, 27
 #: By the size of a key, the most cells of a window that is copied whole. A larger one that overlaps
@@ -76,6 +81,12 @@ def _way(
     else:
         most = _MOST_TAPS_OF_MAJORITY if is_majority else _MOST_TAPS_OF_QUANTILE
     fills_lanes = math.prod(tile.shape[2:]) >= _LEAST_IN_A_ROW or taps <= _SMALL_WINDOW
+    is_full = validity.is_complete and not (is_majority or op.gives_remainders)
+    # Wide keys whose windows share no block have no quick way besides.
+    lists_many = exchanges.shared_rows(tile) >= 4 or (size > 2 and not is_shared)
+    most_listed = (_MOST_LISTED_TAPS if lists_many else _MOST_LISTED_TAPS_OF_FEW_ROWS)[size]
+    if fills_lanes and is_full and _LEAST_LISTED_TAPS <= taps <= most_listed:
+        return _by_exchanges
     if fills_lanes and taps <= most[size]:
         return _by_vectors
     return _by_blocks if is_shared or tile.footprint else _one_at_a_time
@@ -121,6 +132,10 @@ def _by_vectors(tile: TileBuilder, keys: TileView, selected: Selected) -> None:
         taps[taps >= 0].tolist(),
         choice=selected.choice,
     )
+
+
+def _by_exchanges(tile: TileBuilder, keys: TileView, selected: Selected) -> None:
+    exchanges.rank(tile, keys, selected.keys, selected.choice)
 
 
 def _by_blocks(tile: TileBuilder, keys: TileView, selected: Selected) -> None:

@@ -1,5 +1,5 @@
 // The quantiles of TILE_ROWS x TILE_COLUMNS windows whose cells are all valid, by one network in
-// registers. planning/rank/networks.py writes its steps.
+// registers. _backends/networks.py writes its steps.
 
 // A run of 16-bit or shorter keys is two such tiles, one below the other.
 #define HALVES (RUN / TILE_ROWS)
