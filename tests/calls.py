@@ -71,7 +71,7 @@ CHAINS = [
     _call("reflected", acl_ops.pool2d, "float32", kernel_size=3, **FILTER, border="reflect"),
     _call("majority", acl_ops.pool2d, "uint8", kernel_size=2, mode="majority"),
     _call("median", acl_ops.pool2d, "uint8", kernel_size=3, stride=1, mode="median"),
-    _call("swept", acl_ops.pool2d, "uint8", kernel_size=11, **FILTER, mode="median"),
+    _call("wide median", acl_ops.pool2d, "uint8", kernel_size=11, **FILTER, mode="median"),
     _call("std", acl_ops.pool2d, "float32", kernel_size=3, stride=2, mode="std"),
     _call("disk", acl_ops.dilate, "uint8", footprint=DISK),
     _call("holed sobel", acl_ops.sobel3x3, "float32", nodata=1, border="valid"),

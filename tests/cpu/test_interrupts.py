@@ -42,10 +42,8 @@ LONG_CALLS = {
     "whole planes": "pool2d(endless((10**7, 10**5), 'u1'), 'global')",
     "one tall window": "pool2d(endless((2 * 10**9, 64), 'f4'), (2 * 10**9, 2), mode='sum')",
     "chunks of a window": "pool2d(endless((10**6, 10**5), 'f4'), 'global', mode='std')",
-    "median by bits": "pool2d(noise((50, 300, 300), 'i2'), 63, stride=1, mode='median')",
-    "gathered median": "pool2d(noise((400, 400), 'f4'), 255, stride=1, mode='median')",
-    "counted median": "pool2d(noise((900, 900), 'u1'), 255, stride=2, mode='median')",
-    "swept median": "pool1d(noise(290_000, 'u1'), 60001, stride=1, mode='median')",
+    "wide median": "pool2d(noise((2000, 2000), 'f4'), 1001, stride=1, mode='median')",
+    "wide majority": "pool2d(noise((2000, 2000), 'u1'), 1001, stride=1, mode='majority')",
     "median of chunks": "pool2d(endless((10**6, 10**5), 'u1'), 'global', mode='median')",
     "sorted majority": "pool2d(np.random.default_rng(0).random((5000, 5000), 'f4'), 'global', "
     "mode='majority')",

@@ -31,10 +31,14 @@ def kernel_and_result(function, *inputs, **options):
     return events[0].kernel, result
 
 
-@pytest.mark.parametrize("call", CALLS, ids=lambda call: call.name)
+#: A resampling's tiles follow the size of its result: see test_weighted_paths.py.
+TILED = [call for call in CALLS if "size" not in call.options]
+
+
+@pytest.mark.parametrize("call", TILED, ids=lambda call: call.name)
 @pytest.mark.parametrize(
     ("shape", "layout"),
-    [((2, 900, 41), "c"), ((2, 4, 9000), "c"), ((7, 30, 201), "strided")],
+    [((2, 900, 41), "c"), ((2, 4, 9000), "c"), ((7, 70, 201), "strided")],
     ids=str,
 )
 def test_tiles_meet_without_a_seam(cpu_target, call, shape, layout):

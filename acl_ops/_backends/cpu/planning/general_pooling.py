@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from acl_ops._backends.cpu.planning.compose import mending
-from acl_ops._backends.cpu.planning.rank import ranks, selection
+from acl_ops._backends.cpu.planning.rank import blocks, ranks, selection
 from acl_ops._backends.cpu.planning.reduce import indices, moments, moving, tile_pooling, totals
 from acl_ops._backends.cpu.planning.reduce.validity import Validity, mark
 from acl_ops._backends.cpu.planning.tiling import cuts, ports
@@ -23,6 +23,8 @@ from acl_ops._core.task import Task
 
 #: Sums under a footprint keep about so many times as much, for runs of several lengths.
 _LEVELS_OF_RUNS = 2
+#: A ranked window that may lack cells has its own count, and the depths of two ranks.
+_GUIDE_BYTES = 20
 
 
 def pool(
@@ -33,7 +35,6 @@ def pool(
     With a `scaling` the results have been made already, and the steps correct them.
     """
     op = task.op
-    is_spread = isinstance(op.statistic, Spread)
     # In a tile without padding, all windows have one count.
     counts_cells = isinstance(op.statistic, Spread | Quantile) or bool(
         op.footprint and (op.statistic.divides or op.least_count)
@@ -45,7 +46,7 @@ def pool(
         and (not isinstance(op.statistic, Ranked) or selection.suits_histograms(task)),
         may_pad=isinstance(op.statistic, Extreme | Total | Count)
         and not (op.border or op.footprint or op.indices),
-        least_places=moments.least_places(task.windows) if is_spread else 0,
+        least_places=_least_places(task),
         prefers_interior=counts_cells and not (op.border or op.has_missing_cells),
     )
     steps = []
@@ -53,6 +54,12 @@ def pool(
         add_steps(tile := TileBuilder(region, arrays, op), task, scaling)
         steps.append(tile.step())
     return steps
+
+
+def _least_places(task: Task[Pool]) -> int:
+    if isinstance(task.op.statistic, Spread):
+        return moments.least_places(task.windows)
+    return blocks.least_places(task.windows) if isinstance(task.op, Rank) else 0
 
 
 def _cell_bytes(task: Task[Pool], source: Array) -> int:
@@ -73,6 +80,9 @@ def _cell_bytes(task: Task[Pool], source: Array) -> int:
     if op.footprint and isinstance(op.statistic, Total | Count | Spread):
         made *= _LEVELS_OF_RUNS
     for_validity = 2 if op.has_missing_cells else 0
+    lacks_cells = op.has_missing_cells or (not op.border and any(w.is_padded for w in task.windows))
+    if isinstance(op, Rank) and lacks_cells:
+        made += _GUIDE_BYTES // math.prod(window.stride for window in task.windows)
     for_indices = 48 if op.indices else 0
     return 2 * size + for_validity + made + for_indices
 

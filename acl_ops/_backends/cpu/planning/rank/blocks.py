@@ -33,6 +33,14 @@ _SWEPT_COLUMNS = 320
 _MOST_SWEPT_TAPS, _LEAST_SWEPT_SIDE = (1 << 16) - 1, 4
 #: The cost of a result, in the reads of a cell that take as long, besides that of its edges.
 _READS_PER_RESULT = 256
+#: A tile grows to hold a whole block, until its buffers take a few MB.
+_MOST_PLACES_FOR_BLOCK = 1 << 16
+
+
+def least_places(windows: Sequence[Window]) -> int:
+    """How many cells a tile needs so that its blocks can have their best size."""
+    places = math.prod(_SIDE_IN_HALOS * max(w.span - w.stride, 0) + w.span for w in windows)
+    return min(places, _MOST_PLACES_FOR_BLOCK)
 
 
 def rank(
