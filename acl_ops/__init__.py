@@ -10,6 +10,7 @@ except ModuleNotFoundError:
     ) from None
 
 from acl_ops._core.errors import BackendError
+from acl_ops._core.lazy import import_library as _import_library
 from acl_ops._core.spec import Spec
 from acl_ops._ops.edges import magnitude, magnitude_phase, phase, sobel3x3
 from acl_ops._ops.elementwise import floor, logical_and, logical_not, logical_or
@@ -57,3 +58,10 @@ __all__ = [
     "set_num_threads",
     "sobel3x3",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """Import these two on first use. The second needs PyTorch."""
+    if name not in ("ndimage", "nn"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return _import_library(f"{__name__}.{name}")

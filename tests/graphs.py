@@ -28,7 +28,7 @@ OPERATOR_REFUSALS = re.compile(
 )
 #: An array library refuses a step with TypeError or OverflowError, or with one of these messages.
 LIBRARY_REFUSALS = re.compile(
-    "[Bb]roadcast|must match the size|NaN to integer"
+    "[Bb]roadcast|must match the size|NaN to integer|not inexact"
     # PyTorch's:
     "|not implemented for|not supported|without overflow|expected condition to be a boolean"
     # pyopencl's, whose arrays have no namespace of functions:

@@ -2,6 +2,7 @@
 
 import doctest
 import re
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from processes import run_python
 from targets import gpu
 from targets.base import missing
+from targets.libraries import need
 
 import acl_ops
 
@@ -74,24 +76,16 @@ def test_the_examples_in_the_reference_run():
     assert tried > 10 and not failed
 
 
+@pytest.mark.parametrize("name", ["acl_ops.ndimage._patching", "acl_ops.nn"])
+def test_the_examples_of_the_drop_in_modules_run(name):
+    need("torch" if name.endswith("nn") else "scipy")
+    failed, tried = doctest.testmod(import_module(name))
+    assert tried and not failed
+
+
 def test_the_example_runs_on_its_own_photograph_and_on_a_file(tmp_path):
     printed = run_script("example.py", cwd=tmp_path)
     assert printed.count(f"[{acl_ops.config()['isa']}]") == 6
     assert "with acl_ops.fuse" in printed
     run_script("example.py", "stages.png", "--output", "again.png", cwd=tmp_path)
     assert (tmp_path / "again.png").read_bytes().startswith(b"\x89PNG")
-
-
-def test_swap_pooling_leaves_subclasses_alone():
-    recipe = SNIPPET.findall((ROOT / "doc/recipes.md").read_text("utf-8"))[0][1]
-    run_or_skip(f"""
-        exec({recipe!r})
-        for base, size in (nn.MaxPool2d, 2), (nn.AvgPool2d, 2), (nn.AdaptiveAvgPool2d, 1):
-            class Padded(base):
-                def forward(self, x):
-                    return super().forward(nn.functional.pad(x, (1, 1, 1, 1)))
-            model = nn.Sequential(Padded(size), base(size))
-            changed = swap_pooling(copy.deepcopy(model))
-            assert [type(layer) for layer in changed] == [Padded, Pool]
-            torch.testing.assert_close(changed(images), model(images))
-    """)

@@ -203,6 +203,8 @@ class Window(NamedTuple):
         """
         first = max(0, -(self.start(self.outputs - 1) // self.dilation))
         last = min(self.size - 1, (self.length - 1 + self.before) // self.dilation)
+        if last < first:  # Under a border, all taps may miss the input. One of them stays.
+            first = last = max(last, 0)
         trimmed = Window(
             self.length,
             self.outputs,

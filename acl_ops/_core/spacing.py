@@ -53,11 +53,14 @@ class Spacing(NamedTuple):
     """A rule that takes an axis of any length to `size` results, which cover the same ground."""
 
     #: A method of `resize`, or one of these for the windows of adaptive pooling: their "mean",
-    #: their "sum", or their "cells", which are `widest_window` outputs for each.
+    #: their "sum", or their "cells", which are `widest_window` outputs for each. Or "rounded", the
+    #: nearest cell as SciPy finds it in doubles, where a tie may fall either way.
     method: str
     size: int
     antialias: bool = False
     align_corners: bool = False
+    #: So many cells at each end of the input are a border, outside the ground that results cover.
+    margin: int = 0
     #: For a piece of a larger array.
     part: Part | None = None
     #: For a gradient: the length of the axis to which the transposed weights lead back.
@@ -99,7 +102,8 @@ class Spacing(NamedTuple):
         """
         if self.align_corners:
             return outputs * (length - 1), _larger(self.size - 1, 1)
-        return (2 * outputs + 1) * length - self.size, 2 * self.size
+        ground, cell = length - 2 * self.margin, 2 * self.size
+        return (2 * outputs + 1) * ground - self.size + self.margin * cell, cell
 
     def reach(
         self, length: _Numbers, outputs: _Numbers, near: _Numbers = 0
@@ -108,6 +112,9 @@ class Spacing(NamedTuple):
 
         Given a cell that is `near` each output, they are right even if the products wrap round.
         """
+        if self.method == "rounded":
+            first = np.floor(self._positions_in_doubles(length, outputs) + 0.5).astype(np.int64)
+            return first, first + 1
         centres, cell = self.centres(length, outputs)
         centres = centres - near * cell
         if self.method == "nearest":
@@ -137,6 +144,11 @@ class Spacing(NamedTuple):
         if self.method == "area":
             return real(length + self.size - _larger(distances, abs(length - self.size)))
         return real(distances >= 0)
+
+    def _positions_in_doubles(self, length: int, outputs: _Numbers) -> _Numbers:
+        if self.align_corners:
+            return outputs * ((length - 1) / max(self.size - 1, 1))
+        return (outputs + 0.5) * (length / self.size) - 0.5
 
     def _unit(self, length: _Numbers, cell: _Numbers) -> _Numbers:
         """The filter's unit of distance."""

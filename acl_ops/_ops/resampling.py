@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from acl_ops._core.results import ValuesIndices
 from acl_ops._ops.hints import AnyAxes, Backend, Constant, Method, Size
-from acl_ops._ops.resampling_options import build_adaptive_pool, build_resize
+from acl_ops._ops.resampling_options import build_adaptive_pool, build_resize, build_zoom
 from acl_ops._runtime.entry import call
 from acl_ops._runtime.operators import Operator
 
@@ -122,5 +122,23 @@ def adaptive_pool(
     return call(_ADAPTIVE_POOL, (x,), options, out, backend)
 
 
+def zoom(
+    x: Any,
+    /,
+    size: tuple[int, ...],
+    *,
+    order: int,
+    align_corners: bool,
+    margins: tuple[int, ...],
+    nodata: Constant = None,
+    axes: tuple[int, ...],
+    dtype: str,
+    out: Any = None,
+) -> Any:
+    """`resize` on the grids of SciPy's `zoom`, for `acl_ops.ndimage`. Spacing has the terms."""
+    return call(_ZOOM, (x,), (size, order, align_corners, margins, nodata, axes, dtype), out, None)
+
+
+_ZOOM = Operator(zoom, build_zoom)
 _RESIZE = Operator(resize, build_resize)
 _ADAPTIVE_POOL = Operator(adaptive_pool, build_adaptive_pool, results=ValuesIndices)

@@ -4,9 +4,10 @@ from typing import Any
 
 from acl_ops._core import dtypes, statistics
 from acl_ops._core.geometry import is_zero
-from acl_ops._core.op import Summary
+from acl_ops._core.op import Op, Summary
 from acl_ops._core.ops.resizing import AdaptiveExtreme, Interpolation, Nearest
 from acl_ops._core.pipeline.pooling import Reduce, Sliding
+from acl_ops._core.pipeline.resample import Spaced
 from acl_ops._core.spacing import Spacing
 from acl_ops._core.statistics import AVG
 from acl_ops._ops import checks
@@ -59,6 +60,16 @@ def build_resize(
         holes=checks.with_filler(holes, AVG, source, result),
         **shared,
     )
+
+
+def build_zoom(
+    request: Request, size: Any, order: int, align_corners: bool, margins: Any, *others: Any
+) -> Op:
+    op = build_resize(request, size, "linear" if order else "nearest", False, False, *others)
+    assert isinstance(op, Spaced)
+    changes: dict[str, Any] = {"method": "linear" if order else "rounded", "align_corners": align_corners}
+    pairs = zip(op.spacings, margins, strict=True)
+    return op.but(spacings=tuple(each._replace(margin=n, **changes) for each, n in pairs))
 
 
 def build_adaptive_pool(

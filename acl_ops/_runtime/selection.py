@@ -76,7 +76,7 @@ def select(arrays: Sequence[Any]) -> Kind:
 
 def gather(operator: Operator, inputs: Arrays) -> tuple[Kind, Arrays]:
     """Find the inputs' kind, and have it make arrays of them all, scalars included."""
-    others = [_unwrapped(x) for x in inputs if not _is_scalar(x)]
+    others = [array_of(x) for x in inputs if not _is_scalar(x)]
     kind = select(others)
     arrays = kind.accept(tuple(others))
     if len(arrays) == len(inputs):
@@ -99,8 +99,11 @@ def _is_scalar(x: Any) -> bool:
     return type(x) in _PYTHON_SCALARS or isinstance(x, np.generic)
 
 
-def _unwrapped(x: Any) -> Any:
-    """An object that only converts to an array may give a masked one, whose mask must count."""
+def array_of(x: Any) -> Any:
+    """An array of any kind as it is, and anything else as a NumPy array.
+
+    An object that only converts to an array may give a masked one, whose mask must count.
+    """
     if isinstance(x, np.ndarray) or kind_of(type(x)) is not kind_of(np.ndarray):
         return x
     try:

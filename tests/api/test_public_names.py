@@ -70,8 +70,9 @@ def public(names):
 
 def test_the_public_names():
     assert set(acl_ops.__all__) == {*SIGNATURES, "Plan", "BackendError", "__version__"}
-    assert public(dir(acl_ops)) == public(acl_ops.__all__)
-    assert not public(module.name for module in pkgutil.iter_modules(acl_ops.__path__))
+    modules = public(module.name for module in pkgutil.iter_modules(acl_ops.__path__))
+    assert modules == {"ndimage", "nn"}
+    assert public(dir(acl_ops)) - modules == public(acl_ops.__all__)
     assert public(dir(acl_ops.Plan)) == {"outputs", "backend"}
     assert issubclass(acl_ops.BackendError, RuntimeError)
 

@@ -10,6 +10,7 @@ from typing import Any, assert_type
 import numpy as np
 from numpy.typing import NDArray
 import acl_ops
+from acl_ops import ndimage
 
 class Tensor:
     shape: tuple[int, ...]
@@ -43,6 +44,9 @@ def use(x: NDArray[np.uint8], t: Tensor, masked: np.ma.MaskedArray[Any, Any]) ->
     assert_type(acl_ops.plan(acl_ops.floor, acl_ops.Spec((2,), "f4")).backend, str)
     assert_type(acl_ops.focal(x, np.eye(3), "mean", border=(None, "wrap")), NDArray[Any])
     assert_type(acl_ops.focal(t, [[1, 0, 1]], "quantile", q=0.1, anchor=(0, 2)), Tensor)
+    with ndimage.patch():
+        ndimage.label(ndimage.gaussian_filter(x, (1, 2.5), mode=["wrap", "mirror"]))
+    ndimage.median_filter(x, sizes=3)  # type: ignore[call-arg]
     acl_ops.focal(t, 3, "max", stride=2)  # type: ignore[call-overload]
     acl_ops.pool2d(t, 2, mode="average")  # type: ignore[call-overload]
     acl_ops.dilate3x3(t, iteration=2)  # type: ignore[call-overload]

@@ -65,7 +65,8 @@ def test_results_never_depend_on_the_thread_count(call):
         np.testing.assert_equal(call(*inputs), expected)
         with acl_ops.profile() as events:
             np.testing.assert_equal(call(*inputs), expected)
-        assert 1 < events[0].threads <= count
+        is_tiny = call.name == "nearest"  # It reads only the few cells that it copies.
+        assert (is_tiny or events[0].threads > 1) and events[0].threads <= count
 
 
 def test_many_callers_at_once():

@@ -188,7 +188,10 @@ def test_results_are_in_c_or_fortran_order(queue):
     assert acl_ops.floor(x.transpose((1, 2, 0))).flags.c_contiguous
 
 
-@pytest.mark.parametrize("call", CALLS, ids=lambda call: call.name)
+# A resampling's kernel follows the ratio of its sizes, as doc/gpu.md says.
+@pytest.mark.parametrize(
+    "call", [c for c in CALLS if "size" not in c.options], ids=lambda c: c.name
+)
 def test_a_new_size_builds_nothing(queue, call, monkeypatch):
     call(*(to_device(queue, x) for x in call.inputs((2, 9, 37))))
     monkeypatch.setattr(cl, "Program", None)

@@ -65,6 +65,16 @@ def check_drawn_gradient(target, data, function, x, **options):
     check_gradient(target, function, x, slopes, expected, **options)
 
 
+@pytest.mark.parametrize("mode", ["sum", "avg", "max"])
+@pytest.mark.parametrize(("stride", "padding"), [(1, (1, 1)), (9, (6, 0)), (9, (7, 3))])
+def test_windows_that_hold_only_a_constant_have_no_gradient(backend_target, mode, stride, padding):
+    x, slopes = np.ones((3, 2), np.float32), np.ones((3, 1), np.float32)
+    options = {"kernel_size": 2, "stride": stride, "dilation": 3, "padding": [padding]}
+    options |= {"mode": mode, "border": "constant", "cval": 0}
+    (actual,) = gradients(backend_target, acl_ops.pool1d, [x], [slopes], **options)
+    assert actual.shape == x.shape and not actual.any()
+
+
 @each_float
 @each_mode
 def test_pooling_has_the_gradient_of_the_reference(backend_target, dtype, mode):

@@ -67,7 +67,7 @@ def _interpolated(op: Interpolation, x: Any) -> Sequence[Any] | None:
     # The legacy exporter has no antialiasing, and ONNX puts a lone result on the first cell.
     if spacing.method not in ("linear", "cubic") or spacing.antialias or 1 in sizes:
         return None
-    if not op.dtype == dtypes.name_of(x.dtype) == "float32":
+    if not op.dtype == dtypes.name_of(x.dtype) == "float32" or any(s.margin for s in op.spacings):
         return None
     options = sizes, None, f"bi{spacing.method}", spacing.align_corners
     return [_on_last_axes(x, op.axes, lambda x: functional.interpolate(x, *options))]

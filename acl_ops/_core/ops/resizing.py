@@ -143,9 +143,9 @@ def _passes(op: Spaced, windows: Sequence[Window]) -> list[Spaced]:
         return Spaced(axes=axes, spacings=tuple(op.spacings[number] for number in numbers))
 
     def changes(number: int) -> bool:
-        window = windows[number]
-        is_piece = op.spacings[number].part is not None
-        return window.is_symbolic or is_piece or window.length != window.outputs
+        window, spacing = windows[number], op.spacings[number]
+        is_shifted = spacing.part is not None or spacing.margin > 0
+        return window.is_symbolic or is_shifted or window.length != window.outputs
 
     used = sorted(filter(changes, range(len(windows))), key=op.axes.__getitem__) or [0]
     if len(used) < 3:

@@ -103,7 +103,7 @@ def _has_running_sums(task: Task[Pool], source: Array) -> bool:
     )
 
 
-def add_steps(tile: TileBuilder, task: Task[Pool], scaling: mending.Scaling | None = None) -> None:
+def add_steps(tile: TileBuilder, task: Task[Any], scaling: mending.Scaling | None = None) -> None:
     """Add the steps for one tile's values, then for their marks, their indices and their mask."""
     op, inputs = task.op, range(len(task.inputs))
     target, *others = map(tile.at_outputs, range(len(inputs), len(task.operands)))

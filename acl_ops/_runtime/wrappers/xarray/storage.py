@@ -36,6 +36,12 @@ class CellStorage(NamedTuple):
         return self.fill_values[0] if self.fill_values else None
 
     @property
+    def needs_decoding(self) -> bool:
+        """Whether plain arithmetic on the cells would be wrong. NaN marks holes by itself."""
+        finite = tuple(value for value in self.fill_values if not math.isnan(value))
+        return self._replace(fill_values=finite) != CellStorage()
+
+    @property
     def has_offset(self) -> bool:
         return any(self.offsets)
 

@@ -157,7 +157,9 @@ cdef void sort_keys(KeyBlock* block, const Key* keys) noexcept nogil:
         first = stop
 
 
-cdef Py_ssize_t number_codes(const KeyBlock* block, const Key* keys, uint32_t* codes) noexcept nogil:
+cdef Py_ssize_t number_codes(
+    const KeyBlock* block, const Key* keys, uint32_t* codes
+) noexcept nogil:
     """Give sorted cells codes without gaps, and return how many there are.
 
     Code 0 is kept for the lowest key. Item `n - 1` becomes a cell of each other code `n`.

@@ -2,7 +2,7 @@
 
 The keys and the targets are as in selection.pxi. The spare memory is *slots*, each with room for
 SLOT_VECTORS. The cell at each of `offsets` is loaded into the slot of its number. `weights` has the
-number of rows, then `run` Exchanges, and then ChosenSlots for each row, as planning/rank/exchanges.py
+number of rows, then `run` Exchanges, and then ChosenSlots for each row. planning/rank/exchanges.py
 writes them.
 """
 
@@ -16,7 +16,7 @@ from acl_ops._backends.cpu.kernels.watch cimport stops_before
 
 
 cdef enum:
-    # So many vectors share the reading of each Exchange, and hide the time from a store to its load.
+    # So many vectors share the reading of an Exchange, and hide the time from a store to its load.
     SLOT_VECTORS = 4
 
 

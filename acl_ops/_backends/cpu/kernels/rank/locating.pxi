@@ -1,7 +1,7 @@
 """Finds which cell of its window a quantile or a majority chose. The kernel makes a Sampling.
 
-The sources are the cells' keys, their indices, the key that each window chose, and that cell's depth
-unless it is the lower depth of the Choice. The taps come in the order that breaks ties.
+The sources are the cells' keys, their indices, the key that each window chose, and that cell's
+depth unless it is the lower depth of the Choice. The taps come in the order that breaks ties.
 """
 
 from libc.stdint cimport int32_t, int64_t

@@ -194,7 +194,9 @@ cdef inline void turn_back(Move* move) noexcept nogil:
     move.lead, move.steps_left = min(move.cell_step, 0), move.steps
 
 
-cdef inline void list_moves(const Sampling* work, const KeyBlock* block, Move* moves) noexcept nogil:
+cdef inline void list_moves(
+    const Sampling* work, const KeyBlock* block, Move* moves
+) noexcept nogil:
     """From the axis along which the window moves most often."""
     cdef const OrdinalsConstants* asked = &work.kernel.constants.ordinals
     cdef const int32_t* cells = <const int32_t*>work.weights + work.run

@@ -1,6 +1,6 @@
 """Row kernels that find a quantile's position in each window, and the point between its two cells.
 
-_core/positions.py has the terms. The compiler vectorises these loops, unless they divide in 64 bits.
+_core/positions.py has the terms. The compiler vectorises these loops, except 64-bit divisions.
 """
 
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
@@ -57,7 +57,7 @@ cdef void position(const Kernel* kernel, const Row* row, Count* counts) noexcept
 
 
 cdef inline Key off_key(Key nearest, Key down, BetweenConstants asked) noexcept nogil:
-    """A rounded key, unless it is that of `nodata`. `down` is the floor that it was rounded from."""
+    """A rounded key, unless it is that of `nodata`. `down` is the floor before rounding."""
     cdef Key nodata = <Key>asked.nodata
     cdef Key neighbour = down if down < nodata else <Key>(down + 1)
     return neighbour if asked.avoids & (nearest == nodata) else nearest

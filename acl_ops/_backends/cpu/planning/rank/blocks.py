@@ -129,7 +129,7 @@ def _edges(cells: NDArray[np.bool_], axis: int, taps: int) -> list[NDArray[np.bo
 
 
 def _offsets(cells: NDArray[np.bool_], pitches: Sequence[int]) -> NDArray[Any]:
-    return (np.argwhere(cells) @ np.array(pitches)).astype(np.int32)
+    return np.asarray(np.argwhere(cells) @ np.array(pitches), np.int32)
 
 
 def _as_one_plane(view: TileView) -> TileView:

@@ -113,7 +113,8 @@ def _wanted(validity: Validity, op: Rank, dtype: str, lane: str) -> Selected:
     remainders = None if op.position == MIDDLE else tile.like(low, "int32")
     constants = PositionConstants(numerator=op.position[0], denominator=op.position[1])
     kernel = ports.kernel("positions", f"position {counts.itemsize}", constants)
-    made = [*(Converted(x, counts.dtype) for x in depths), *filter(None, [remainders])]
+    made: list[TileView | Converted] = [Converted(x, counts.dtype) for x in depths]
+    made += [remainders] if remainders else []
     tile.map("position", kernel, [counts], made)
     # The upper cell is the lower one unless there is a remainder, so the middle's may always be 1.
     return Selected(choice, [low, tile.like(low, dtype)], depths, int(not remainders), remainders)

@@ -37,7 +37,7 @@ def shuffled(table: Table, channels: int, lane: str, vector: int) -> Terms:
     """Loads for vectors of results. For each tap, they cover the cells of all a vector's lanes."""
     size = dtypes.ITEMSIZE[lane]
     lanes, taps = vector // size, table.weights.shape[1]
-    cells = (table.first[:, None] * channels + np.arange(channels)).ravel()
+    cells: NDArray[np.int64] = (table.first[:, None] * channels + np.arange(channels)).ravel()
     weights = np.repeat(table.weights, channels, axis=0)
     # Both get the axes (vectors, taps, lanes). The lanes past the end weigh nothing.
     spare = -len(cells) % lanes
@@ -58,7 +58,7 @@ def shuffled(table: Table, channels: int, lane: str, vector: int) -> Terms:
     factors[load, of_lane] = dtypes.integer_range(lane)[1] if is_mask else weights[is_read]
     places = np.zeros((len(offsets), lanes, 1), np.uint8)
     places[load, of_lane, 0] = place * size
-    shuffles = places + np.arange(size, dtype=np.uint8)
+    shuffles = (places + np.arange(size)).astype(np.uint8)
     return Terms(_bounds(is_used.sum(axis=(1, 2))), offsets, factors, shuffles)
 
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from acl_ops._backends import networks
 from acl_ops._backends.gpu.codegen.programs import Defines
 from acl_ops._backends.gpu.launches import Builder
 from acl_ops._backends.gpu.planning.arrays import kernel_args, volume_programs
 from acl_ops._backends.gpu.planning.arrays.kernel_args import KernelArgs
 from acl_ops._backends.gpu.planning.arrays.volume_programs import RUN
 from acl_ops._backends.gpu.planning.arrays.volumes import VolumeOperands
-from acl_ops._backends import networks
 from acl_ops._backends.gpu.planning.rank import selecting, sorting, tiles
 from acl_ops._backends.gpu.planning.rank.programs import Position, Ranking, RankParameters
 from acl_ops._core import dtypes

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from acl_ops._backends import networks
 from acl_ops._backends.gpu.codegen.programs import Defines
 from acl_ops._backends.gpu.launches import Builder
 from acl_ops._backends.gpu.planning.arrays import kernel_args, volume_programs
-from acl_ops._backends import networks
 from acl_ops._backends.gpu.planning.rank.programs import Ranking, RankParameters
 from acl_ops._core import dtypes
 from acl_ops._core.footprints import box

@@ -37,8 +37,8 @@ _MOST_UNROLLED_CHORDS = 32
 _MOST_PRIVATE_CHORDS = 64
 #: The size of a `Range` of kernels/rank/tile_quantiles.cl in scratch.
 _RANGE_BYTES = 16
-#: A majority looks at each cell of a value that has no more than this. That is about as many steps as
-#: to make a bit vector, and to count it at both ends of each chord.
+#: A majority looks at each cell of a value that has no more than this. That is about as many steps
+#: as to make a bit vector, and to count it at both ends of each chord.
 _LONGEST_SHORT_RUN = "(24 + 2 * (chords))"
 
 
@@ -122,7 +122,7 @@ def tiling_for(ranking: Ranking, group: int) -> Tiling:
         return in_scratch
     local = Tiling(ranking, axes, _grown(axes, _LOCAL_CELLS, group, enough), True)
     is_busy = prod(local.shape) >= _LEAST_BUSY_SHARE * group
-    # Where windows share few cells anyway, the sort takes the time, and that keeps all threads busy.
+    # Where windows share few cells anyway, the sort takes the time, which keeps all threads busy.
     sorts_as_little = local.cells / prod(local.shape) <= 2 * in_scratch.cells / prod(
         in_scratch.shape
     )

@@ -106,7 +106,7 @@ def _span_of(table: Table, width: int) -> int:
     outputs, taps = table.weights.shape
     starts = np.arange(0, outputs, width)
     ends = np.minimum(starts + width, outputs) - 1
-    return int((table.first[ends] - table.first[starts]).max()) + taps
+    return int((table.first[ends] - table.first[starts]).max() + taps)
 
 
 def _in_blocks(table: Table, length: int, interleaves: bool) -> Iterator[tuple[Table, Window]]:
