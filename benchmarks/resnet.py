@@ -1,11 +1,8 @@
-"""ResNet-18 (He and others, 2015), and the same with our pooling."""
+"""ResNet-18 (He and others, 2015)."""
 
-from functools import partial
 from typing import Any
 
 from torch import Tensor, nn
-
-import acl_ops
 
 
 class Block(nn.Module):
@@ -21,12 +18,6 @@ class Block(nn.Module):
 
     def forward(self, x: Tensor) -> Any:
         return (self.body(x) + self.skip(x)).relu_()
-
-
-class Pooling(nn.Module):
-    def __init__(self, **options: Any) -> None:
-        super().__init__()
-        self.forward = partial(acl_ops.pool2d, **options)
 
 
 def _convolution(given: int, made: int, size: int, stride: int) -> nn.Module:
@@ -46,9 +37,3 @@ def resnet18(classes: int = 1000, width: int = 64) -> nn.Sequential:
         nn.Flatten(),
         nn.Linear(widths[-1], classes),
     )
-
-
-def swapped(model: nn.Sequential) -> nn.Sequential:
-    model[2] = Pooling(kernel_size=3, stride=2, padding=1)
-    model[-3] = Pooling(kernel_size="global", mode="avg")
-    return model

@@ -17,10 +17,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from resnet import resnet18, swapped
+from resnet import resnet18
 from torch.nn import functional
 
 import acl_ops
+from acl_ops.nn import swap_pooling
 
 ROUNDS, SECONDS_A_ROUND = 7, 0.02
 #: Channels and side, in batches of so many.
@@ -176,7 +177,7 @@ def resnet_race(device: str) -> Race:
         model.zero_grad()
         functional.cross_entropy(model(images), labels).backward()
 
-    ours = swapped(copy.deepcopy(original))
+    ours = swap_pooling(copy.deepcopy(original))
     return Race(partial(step, ours), [partial(step, original)], torch_waiter(device))
 
 

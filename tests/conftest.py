@@ -11,6 +11,8 @@ target = fixture_of(TARGETS)
 cpu_target = fixture_of(cpu.TARGETS)
 #: Every implementation once, without the wrappers and most libraries.
 backend_target = fixture_of([*cpu.TARGETS, *gpu.TARGETS, libraries.TARGETS[0]])
+#: Those of them that take NumPy's arrays as they are.
+numpy_target = fixture_of([*cpu.TARGETS, gpu.TARGETS[0], libraries.TARGETS[0]])
 #: Every kind of array and instruction set on which `fuse` has kernels.
 fusing_target = fixture_of([t for t in TARGETS if t.fuses])
 

@@ -162,7 +162,8 @@ def pool(
     says_more = nodata is not None or min_count is not None or keep_missing
     omit = omit or says_more or mode == "count"
     used = unmasked & ~missing_cells(cells, nodata, omit)
-    least = 0 if mode == "count" or (mode == "sum" and omit and not says_more) else min_count or 1
+    is_nansum = mode == "sum" and omit and x.dtype.kind not in "biu" and not says_more
+    least = 0 if mode == "count" or is_nansum else min_count or 1
     missing = result_mask = used.sum(-1) < max(least, ddof and ddof + 1)
     if keep_missing:
         missing = result_mask = missing | mask | missing_cells(x, nodata, omit)

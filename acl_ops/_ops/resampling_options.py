@@ -67,7 +67,10 @@ def build_zoom(
 ) -> Op:
     op = build_resize(request, size, "linear" if order else "nearest", False, False, *others)
     assert isinstance(op, Spaced)
-    changes: dict[str, Any] = {"method": "linear" if order else "rounded", "align_corners": align_corners}
+    changes: dict[str, Any] = {
+        "method": "linear" if order else "rounded",
+        "align_corners": align_corners,
+    }
     pairs = zip(op.spacings, margins, strict=True)
     return op.but(spacings=tuple(each._replace(margin=n, **changes) for each, n in pairs))
 

@@ -13,10 +13,9 @@ import acl_ops
 
 torch, ours = need("torch"), need("acl_ops.nn")
 nn = torch.nn
-pytestmark = [
-    pytest.mark.skipif(acl_ops.config()["isa"] == "none", reason="needs the CPU kernels"),
-    pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore::DeprecationWarning"),
-]
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::torch.jit.TracerWarning", "ignore::DeprecationWarning"
+)
 
 
 @pytest.fixture(autouse=True)

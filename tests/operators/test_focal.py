@@ -1,5 +1,7 @@
 """`focal` in every mode, quantiles, and degrees of freedom."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import samples
@@ -12,6 +14,7 @@ from acl_ops import focal, pool1d
 
 pytestmark = pytest.mark.shared(2)
 each_mode = pytest.mark.parametrize("mode", [*samples.MODES, "quantile"])
+WHOLE_QUANTILE = {"kernel_size": "global", "mode": "quantile"}
 
 
 def ring(inner, outer, count=2):
@@ -34,13 +37,13 @@ def test_any_window_anchor_and_border(target, mode, dtypes):
 
 
 @each_mode
-def test_masks(backend_target, mode):
-    @samples.examples(backend_target)
+def test_masks(numpy_target, mode):
+    @samples.examples(numpy_target)
     def check(data):
         dtype = data.draw(st.sampled_from(["float32", "uint8", "int32"]))
-        x, options = data.draw(samples.focals(backend_target, dtype, mode))
+        x, options = data.draw(samples.focals(numpy_target, dtype, mode))
         mask = samples.mask_for(x, data.draw(st.integers(0, 99)))
-        check_masked_call(backend_target, focal, x, mask, **options)
+        check_masked_call(numpy_target, focal, x, mask, **options)
 
 
 @pytest.mark.parametrize("dtype", samples.REAL)
@@ -77,29 +80,30 @@ def test_cells_near_the_ends_of_the_range_under_a_footprint(target, dtype, mode,
 def test_a_quantile_at_a_cell_is_that_cell(target, dtype):
     x = samples.values((101,), dtype)
     for rank in 0, 29, 57, 100:
-        found = target.call(pool1d, x, "global", mode="quantile", q=rank / 100, dtype=dtype)
+        found = target.call(pool1d, x, **WHOLE_QUANTILE, q=rank / 100, dtype=dtype)
         assert_equal(found, np.sort(x)[[rank]])
 
 
 def test_a_quantile_beside_an_infinity_does_not_weigh_it(target):
     x = np.float32([-np.inf, 1, 2, np.inf, np.inf])
-    found = [target.call(pool1d, x, 5, mode="quantile", q=q / 8)[0] for q in range(9)]
+    found = [target.call(pool1d, x, **WHOLE_QUANTILE, q=q / 8)[0] for q in range(9)]
     assert found == [-np.inf, -np.inf, 1, 1.5, 2, *[np.inf] * 4]
 
 
 def test_too_few_cells_for_the_degrees_of_freedom_give_nan(target):
-    found = target.call(focal, np.uint8([1, 3, 8]), 2, "var", anchor=-1, ddof=1)
+    found = target.call(focal, np.uint8([1, 3, 8]), window=2, mode="var", anchor=-1, ddof=1)
     assert_equal(found, np.float32([np.nan, 2, 12.5]))
 
 
 def test_a_footprint_that_meets_no_cell(target):
-    x, left = np.float32([3, 1, 2]), np.array([1, 0, 0])
+    x, of_left = np.float32([3, 1, 2]), partial(target.call, focal, window=np.array([1, 0, 0]))
     for mode in "max", "sum", "avg", "median":
-        assert_equal(target.call(focal, x, left, mode), np.float32([np.nan, 3, 1]))
-    assert target.call(focal, x, left, "count").tolist() == [0, 1, 1]
-    assert target.call(focal, x.astype(np.int16), left, "min", nodata=-1).tolist() == [-1, 3, 1]
-    with pytest.raises(ValueError, match=r"window meets no cell .* int16 cannot show"):
-        target.call(focal, x.astype(np.int16), left, "min")
+        assert_equal(of_left(x, mode=mode), np.float32([np.nan, 3, 1]))
+    assert of_left(x, mode="count").tolist() == [0, 1, 1]
+    assert of_left(x.astype(np.int16), mode="min", nodata=-1).tolist() == [-1, 3, 1]
+    if target.name != "masked":  # A mask can show it.
+        with pytest.raises(ValueError, match=r"window meets no cell .* int16 cannot show"):
+            of_left(x.astype(np.int16), mode="min")
 
 
 def test_a_ring_of_integers_is_refused_only_where_it_meets_no_cell():

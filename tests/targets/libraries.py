@@ -174,7 +174,7 @@ class Masked(Library):
         given = {name for name, value in options.items() if value is not None}
         has_holes = given & {"nodata", "min_count"} or options.get("keep_missing")
         if options.get("mode") in ("avg", "rms") and not (
-            has_holes or given & {"border", "count_include_pad"}
+            has_holes or given & {"border", "count_include_pad", "window"}
         ):
             is_named = isinstance(options.get("padding"), str)
             options["count_include_pad"] = not is_named and options.get("nan_policy") != "omit"
@@ -188,8 +188,9 @@ class Masked(Library):
             ends_by_dilating = function.__name__ in ("dilate", "opening")
             return np.ma.MaskedArray(results.filled(lowest if ends_by_dilating else highest))
         for result in results if isinstance(results, tuple) else (results,):
-            # Weights whose middle is 0 can lie all outside too.
-            assert has_holes or options.get("normalize") or not result.mask.any()
+            # So can a window or weights whose middle is 0, and `ddof` can want more cells.
+            may_lack_cells = options.get("normalize") or given & {"window", "ddof"}
+            assert has_holes or may_lack_cells or not result.mask.any()
         return results
 
 

@@ -63,7 +63,10 @@ def gaussian_filter(
         reach = truncate
         if radii[first] is not None:
             reach = checks.integer("radius", radii[first], 0) / sigmas[first]
-        given: dict[str, Any] = {"sigma": tuple(map(sigmas.get, own)), "order": tuple(map(orders.get, own))}
+        given: dict[str, Any] = {
+            "sigma": tuple(map(sigmas.get, own)),
+            "order": tuple(map(orders.get, own)),
+        }
         return _summed(filters.gaussian, types, windows, cval, truncate=reach, **given)
 
     keeps_cval = _is_zero_outside(windows, cval) or not any(orders.values())
