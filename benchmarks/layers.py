@@ -42,13 +42,14 @@ def trained(layer: nn.Module, x: torch.Tensor, slopes: torch.Tensor) -> torch.Te
 
 
 def ratio(ours: Callable[[], torch.Tensor], theirs: Callable[[], torch.Tensor]) -> float:
-    torch.testing.assert_close(result := ours(), theirs())
+    is_cuda = ours().is_cuda
+    theirs()
 
     def timed(run: Callable[[], torch.Tensor]) -> float:
         start = time.perf_counter()
         for _ in range(_CALLS):
             run()
-        if result.is_cuda:
+        if is_cuda:
             torch.cuda.synchronize()
         return time.perf_counter() - start
 
@@ -56,9 +57,14 @@ def ratio(ours: Callable[[], torch.Tensor], theirs: Callable[[], torch.Tensor]) 
 
 
 def entry(layer: nn.Module, x: torch.Tensor) -> str:
-    both = acl_ops.nn.swap_pooling(copy.deepcopy(layer)), layer
+    ours = acl_ops.nn.swap_pooling(copy.deepcopy(layer))
+    both = ours, layer
+    torch.testing.assert_close(ours(x), layer(x))
     forward = ratio(*(partial(each, x) for each in both))
     slopes, x = torch.rand_like(layer(x)), x.requires_grad_()
+    # On a GPU, PyTorch 2.11 gets the gradient of a padded mean wrong if channels come last.
+    expected = trained(layer, x.contiguous(), slopes.contiguous())
+    torch.testing.assert_close(trained(ours, x, slopes), expected)
     return f"{forward:.1f} / {ratio(*(partial(trained, each, x, slopes) for each in both)):.1f}"
 
 

@@ -58,8 +58,9 @@ def test_results_gradients_and_strides_are_pytorchs(family, arguments, options, 
     last = x.movedim(1, -1).contiguous().movedim(-1, 1)
     for each in [x, x[0], x.double(), last][: 4 if count == 2 else 3]:
         with acl_ops.profile() as events:
-            actual, wanted = with_gradient(layer, each), with_gradient(expected, each)
-        torch.testing.assert_close(actual, wanted)
+            actual, wanted = with_gradient(layer, each), with_gradient(expected, each.cpu())
+        # On a GPU, PyTorch 2.11 gets the gradient of a padded mean wrong if channels come last.
+        torch.testing.assert_close(actual, wanted, rtol=1e-5, atol=1e-5, check_device=False)
         assert actual[0].is_contiguous() >= wanted[0].is_contiguous()
         is_left = family == "AdaptiveMaxPool" and (device == "cuda" or each is last)
         assert {event.backend for event in events} == (set() if is_left else {device})

@@ -86,7 +86,7 @@ def test_a_warm_call_can_be_captured_in_a_graph(torch, call):
     for placeholder, x in zip(placeholders, inputs, strict=True):
         placeholder.copy_(x)
     graph.replay()
-    assert all(map(torch.equal, results, expected))
+    torch.testing.assert_close([*results], [*expected], rtol=0, atol=0, equal_nan=True)
     assert (events[0].backend, events[0].seconds) == ("cuda", None)
 
 

@@ -13,6 +13,7 @@ KERNEL(gather) {
     EACH_IN_RUN(nth, args) {
         const Cursor cursor = moved_inside(column, rows[run.at.cells[1] + nth], 1, args);
         cells[nth] = ELEMENT(X, INPUT(0), cursor.offset);
+        if (IS_BOOL) cells[nth] = cells[nth] != 0;
     }
     EACH_OWN_IN_RUN(nth, run, args) {
         TARGET(X, OUTPUT(0), offset_of(position_in_run(run, nth), args->y)) = cells[nth];

@@ -68,6 +68,7 @@ def gather(builder: Builder, task: Task[Gather], operands: VolumeOperands) -> No
     starts = [passes.table_start(builder, first, "", wide) for first in cells]
     # Bits are copied, so that float64 needs no doubles.
     defines: Defines = {"X": TAGS[f"uint{8 * task.inputs[0].itemsize}"], "Y": "X", "RUN": _RUN}
+    defines["IS_BOOL"] = int(task.inputs[0].dtype == "bool")
     program = VolumeProgram("tables", ("weighted/gather.cl",), defines, wide)
     program = program.knowing(volume_programs.layout_fields(operands))
     parameters = PlainParameters(kernel_args.args_of(operands, rule, wide, _RUN))
