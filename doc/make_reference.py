@@ -18,7 +18,8 @@ INTRODUCTION = """\
 <!-- Made by make_reference.py: edit the docstrings instead. -->
 
 The examples assume `import numpy as np` and `from acl_ops import *`. `acl_ops.__version__` is the
-version, as a string. [Accuracy and limits](accuracy.md) has the rules that all operators share."""
+version, as a string. [Accuracy and limits](accuracy.md) has the rules that all operators share.
+`acl_ops.ndimage` and `acl_ops.nn` have [their own page](drop-in.md)."""
 
 
 def signature(name: str, member: Any) -> str:

@@ -143,3 +143,10 @@ def test_an_empty_batch_gives_an_empty_result(target, name):
     (function, options), x = WAYS[name], np.zeros((0, 7, 9), np.float32)
     result = target.call(function, x, size=(3, 11), **options, nodata=0)
     assert_equal(result, np.zeros((0, 3, 11), np.float32))
+
+
+def test_copies_of_bools_hold_only_zeros_and_ones(backend_target):
+    x = np.uint8([[7, 0, 3], [0, 255, 1]]).view(bool)
+    for size in (2, 3), (5, 3), (2, 70):
+        check_call(backend_target, resize, x, size=size, method="nearest")
+        check_call(backend_target, adaptive_pool, x, size=size, mode="max")

@@ -46,7 +46,7 @@ def pool(
         and (not isinstance(op.statistic, Ranked) or selection.suits_histograms(task)),
         may_pad=isinstance(op.statistic, Extreme | Total | Count)
         and not (op.border or op.footprint or op.indices),
-        least_places=_least_places(task),
+        least_places=_least_places(task, arrays),
         prefers_interior=counts_cells and not (op.border or op.has_missing_cells),
     )
     steps = []
@@ -56,10 +56,13 @@ def pool(
     return steps
 
 
-def _least_places(task: Task[Pool]) -> int:
+def _least_places(task: Task[Pool], arrays: Sequence[Array]) -> int:
     if isinstance(task.op.statistic, Spread):
         return moments.least_places(task.windows)
-    return blocks.least_places(task.windows) if isinstance(task.op, Rank) else 0
+    if not isinstance(task.op, Rank):
+        return 0
+    (*_, channels), _ = cuts.arranged(task, task.inputs[0].shape, arrays)
+    return blocks.least_places(task.windows, channels.outputs)
 
 
 def _cell_bytes(task: Task[Pool], source: Array) -> int:

@@ -28,7 +28,8 @@ _PLANES = 8
 #: A tile of a line is as long as so many rows of an image's, so that starting it costs little.
 _LINE_IN_ROWS = 8
 #: A rank takes so long that the windows past the image's end cost more than further tiles do.
-_RANKED_ROWS = 12
+#: These are two turns of a listed network.
+_RANKED_ROWS = 16
 #: Windows that need a larger tile take so long that tuning a job to them costs little beside that.
 _MOST_PLACES = 1 << 16
 #: Crops have far fewer lengths than shapes, so a stage remembers the windows of so many.

@@ -37,10 +37,10 @@ _READS_PER_RESULT = 256
 _MOST_PLACES_FOR_BLOCK = 1 << 16
 
 
-def least_places(windows: Sequence[Window]) -> int:
+def least_places(windows: Sequence[Window], channels: int) -> int:
     """How many cells a tile needs so that its blocks can have their best size."""
     places = math.prod(_SIDE_IN_HALOS * max(w.span - w.stride, 0) + w.span for w in windows)
-    return min(places, _MOST_PLACES_FOR_BLOCK)
+    return min(places * channels, _MOST_PLACES_FOR_BLOCK)
 
 
 def rank(

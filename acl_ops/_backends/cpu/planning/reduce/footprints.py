@@ -21,7 +21,7 @@ from acl_ops._core.footprints import Chord, Footprint
 from acl_ops._core.statistics import Extreme, Statistic
 
 #: A level's store, and the room that it takes in the cache, cost about as much as so many taps.
-_TAPS_PER_LEVEL = 2
+_TAPS_PER_LEVEL = 6
 #: More levels would outgrow the cache, and save little.
 _MOST_LEVELS = 5
 #: Besides powers of two, so many of the commonest lengths of chords are tried as levels.

@@ -37,7 +37,9 @@ def with_two_long_axes(task: Task[Any], source: Array) -> Task[Any]:
 
 
 def rounding(lane: str, dtype: str) -> Kernel:
-    """The row kernel that stores sums in a dtype."""
+    """The row kernel that stores sums or copies in a dtype."""
+    if dtype == "bool":
+        return ports.conversion("bool", "uint8")  # Any other true byte becomes 1.
     lacks_conversion = dtype in dtypes.INTEGERS or (
         lane == "float64" and dtype in dtypes.SHORT_FLOATS
     )
