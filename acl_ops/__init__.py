@@ -1,4 +1,25 @@
-"""Fast, exact pooling, filters, resampling, morphology and element-wise operators for any array."""
+"""Fast, exact pooling, filters, resampling, morphology and element-wise operators for any array.
+
+===========================================  ====================================================
+To                                           Use
+===========================================  ====================================================
+speed up code that calls scipy.ndimage       ``from acl_ops import ndimage``, or its ``patch()``
+speed up a PyTorch model's pooling           ``acl_ops.nn.swap_pooling(model)``
+shrink by a statistic of each window         pool2d, pool1d, pool3d; adaptive_pool for a size
+filter by a statistic, or take a moving one  focal
+blur, or take any weighted sum               gaussian, correlate
+resample to another size                     resize
+grow or shrink regions, or remove specks     dilate, erode, opening, closing; dilate3x3, erode3x3
+find edges and their directions              sobel3x3; magnitude_phase, magnitude, phase
+round down, or combine masks                 floor; logical_or, logical_and, logical_not
+run several of these in one pass             fuse
+validate early, or learn a result's shape    plan, with a Spec
+see what ran, or limit the threads           profile, config; set_num_threads, get_num_threads
+===========================================  ====================================================
+
+Each operator takes arrays of NumPy, PyTorch, JAX, CuPy, Dask, xarray and more, and returns the same
+kind. Rows and columns are the last two axes: pass ``axes=(0, 1)`` for a colour image.
+"""
 
 try:
     from acl_ops._build import VERSION as __version__

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -33,15 +34,22 @@ def signature(name: str, member: Any) -> str:
     return f"{name}{inspect.Signature([p.replace(annotation=p.empty) for p in parameters])}"
 
 
-def entries(section: str) -> Iterator[str]:
+def entries(section: str, name: str, first_seen: dict[str, str]) -> Iterator[str]:
+    """Those that an earlier function has too are only named."""
+    shared = defaultdict(list)
     for entry in re.split(r"\n(?=\S)", section):
         head, _, text = entry.partition("\n")
         names, typed, kind = head.partition(" : ")
+        if typed and (owner := first_seen.setdefault(entry, name)) != name:
+            shared[owner].append(f"`{names}`")
+            continue
         label = f"`{names}` ({kind})" if typed else head
         yield f"- {label}" + (f": {' '.join(text.split())}" if text else "")
+    for owner, borrowed in shared.items():
+        yield f"- {', '.join(borrowed)}: as for [`{owner}`](#{owner})."
 
 
-def describe(name: str) -> Iterator[str]:
+def describe(name: str, first_seen: dict[str, str]) -> Iterator[str]:
     member = getattr(acl_ops, name)
     summary, *sections = re.split(r"\n\n(\w+)\n-+\n", inspect.getdoc(member) or "")
     yield from (f"## {name}", f"```text\n{signature(name, member)}\n```", summary)
@@ -49,8 +57,10 @@ def describe(name: str) -> Iterator[str]:
         if title == "Examples":
             yield f"```pycon\n{text}\n```"
         else:
-            yield from (f"**{title}**", "\n".join(entries(text)))
+            yield from (f"**{title}**", "\n".join(entries(text, name, first_seen)))
 
 
 if __name__ == "__main__":
-    print(INTRODUCTION, *(part for name in NAMES.split() for part in describe(name)), sep="\n\n")
+    seen: dict[str, str] = {}
+    parts = (part for name in NAMES.split() for part in describe(name, seen))
+    print(INTRODUCTION, *parts, sep="\n\n")

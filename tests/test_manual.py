@@ -1,6 +1,7 @@
 """Every snippet in the manual and the docstrings runs, and so does the example."""
 
 import doctest
+import inspect
 import re
 from importlib import import_module
 from pathlib import Path
@@ -66,6 +67,24 @@ def test_the_reference_is_current():
     page = (ROOT / "doc/reference.md").read_text("utf-8")
     assert run_script("make_reference.py") == page
     assert all(name in page for name in acl_ops.__all__)
+
+
+def test_each_operators_help_is_short_in_its_signature_and_whole_in_its_text():
+    functions = (getattr(acl_ops, name) for name in acl_ops.__all__)
+    operators = [
+        each
+        for each in filter(inspect.isfunction, functions)
+        if "backend=" in str(inspect.signature(each))
+    ]
+    assert len(operators) == 22
+    for function in operators:
+        text, signature = inspect.getdoc(function), inspect.signature(function)
+        heads = re.findall(r"^(\S.*) : ", text.partition("\nReturns\n-------\n")[0], re.MULTILINE)
+        assert ", ".join(heads).split(", ") == [*signature.parameters]
+        assert re.search(r"\nReturns\n-+\n\w", text) and "As for" not in text
+        assert len(str(signature)) < 350
+    assert all(name in acl_ops.__doc__ for name in acl_ops.__all__ if name[0].islower())
+    assert run_python("print(acl_ops.erode([2, 1], 3))", PYTHONOPTIMIZE="2").stdout == "[1 1]\n"
 
 
 def test_the_examples_in_the_reference_run():

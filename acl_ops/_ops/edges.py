@@ -13,11 +13,13 @@ from acl_ops._core.pipeline.mixed_borders import with_any_border
 from acl_ops._core.pipeline.pointwise import Polar
 from acl_ops._core.results import Gradient, MagnitudePhase
 from acl_ops._ops import checks
+from acl_ops._ops.docstrings import documented
 from acl_ops._ops.hints import Axes, Backend, Borders, Constant
 from acl_ops._runtime.entry import call
 from acl_ops._runtime.operators import Operator, Request
 
 
+@documented()
 def sobel3x3(
     x: Any,
     /,
@@ -33,15 +35,14 @@ def sobel3x3(
 
     Parameters
     ----------
-    x : array
-        Of any real dtype, with two or more dimensions.
-    border, cval, axes, backend
-        As for `dilate3x3`.
+    border : {"replicate", "constant", "mirror", "reflect", "wrap", "valid"}, or a pair
+        What lies outside: the edge pixel, `cval`, the image reflected about the edge pixel or
+        about its edge, or the image's other end. "valid" takes 2 off an axis.
+    axes : (row axis, column axis), optional
+        By default the last two. A colour image needs ``(0, 1)``.
     nodata : number, optional
         Both results are NaN where any of the nine cells is this, or is NaN. bool and
         8-bit integers then give float32.
-    out : pair of arrays, optional
-        Receives the result.
 
     Returns
     -------
@@ -58,6 +59,7 @@ def sobel3x3(
     return call(_SOBEL, (x,), (border, cval, nodata, axes), out, backend)
 
 
+@documented()
 def magnitude_phase(
     gx: Any,
     gy: Any,
@@ -87,10 +89,6 @@ def magnitude_phase(
         Take int16 inputs to Compute Library's integer codes. The magnitude is int16,
         rounded and saturated. The phase is uint8: 256 steps to the turn, rounded, if
         `signed`, else whole degrees from 0 to 180, rounded down.
-    out : pair of arrays, optional
-        Receives the result.
-    backend : {"cpu", "opencl", "cuda", "array_api"}, optional
-        Forces a back end. By default the kind of array decides.
 
     Returns
     -------
@@ -106,6 +104,7 @@ def magnitude_phase(
     return call(_MAGNITUDE_PHASE, (gx, gy), (norm, signed, degrees, fixed_point), out, backend)
 
 
+@documented(magnitude_phase)
 def magnitude(
     gx: Any,
     gy: Any,
@@ -118,6 +117,11 @@ def magnitude(
 ) -> Any:
     """Find the length of the vectors (gx, gy): the first result of `magnitude_phase`.
 
+    Returns
+    -------
+    array
+        Unless `fixed_point`, of the dtype that `np.hypot` gives, but float32 at least for integers.
+
     Examples
     --------
     >>> magnitude(np.int16([3, -32768]), np.int16([4, 0]), fixed_point=True)
@@ -126,6 +130,7 @@ def magnitude(
     return call(_MAGNITUDE, (gx, gy), (norm, fixed_point), out, backend)
 
 
+@documented(magnitude_phase)
 def phase(
     gx: Any,
     gy: Any,
@@ -138,6 +143,11 @@ def phase(
     backend: Backend = None,
 ) -> Any:
     """Find the angle of the vectors (gx, gy): the second result of `magnitude_phase`.
+
+    Returns
+    -------
+    array
+        Unless `fixed_point`, of the dtype that `np.hypot` gives, but float32 at least for integers.
 
     Examples
     --------

@@ -7,11 +7,13 @@ from numpy import ndarray
 from numpy.typing import NDArray
 
 from acl_ops._core.pipeline.pointwise import Floor, Logical
+from acl_ops._ops.docstrings import documented
 from acl_ops._ops.hints import Backend
 from acl_ops._runtime.entry import call, contiguous
 from acl_ops._runtime.operators import Operator
 
 
+@documented()
 def floor(x: Any, /, out: Any = None, *, backend: Backend = None) -> Any:
     """Round each element down to a whole number.
 
@@ -19,10 +21,6 @@ def floor(x: Any, /, out: Any = None, *, backend: Backend = None) -> Any:
     ----------
     x : array
         Of any real dtype. Integers and bool come back as a copy.
-    out : array, optional
-        Receives the result, and is returned. It may be `x`.
-    backend : {"cpu", "opencl", "cuda", "array_api"}, optional
-        Forces a back end. By default the kind of array decides.
 
     Returns
     -------
@@ -41,6 +39,7 @@ def floor(x: Any, /, out: Any = None, *, backend: Backend = None) -> Any:
     return call(_FLOOR, (x,), (), out, backend)
 
 
+@documented()
 def logical_or(x1: Any, x2: Any, /, out: Any = None, *, backend: Backend = None) -> Any:
     """Find where either of two arrays is true.
 
@@ -48,10 +47,6 @@ def logical_or(x1: Any, x2: Any, /, out: Any = None, *, backend: Backend = None)
     ----------
     x1, x2 : array or scalar
         Of any numeric dtype; they broadcast. NaN and all that is not zero are true.
-    out : array, optional
-        Receives the result, and is returned. It may be an input.
-    backend : {"cpu", "opencl", "cuda", "array_api"}, optional
-        Forces a back end. By default the kind of array decides.
 
     Returns
     -------
@@ -69,10 +64,9 @@ def logical_or(x1: Any, x2: Any, /, out: Any = None, *, backend: Backend = None)
     return call(_OR, (x1, x2), (), out, backend)
 
 
+@documented(logical_or)
 def logical_and(x1: Any, x2: Any, /, out: Any = None, *, backend: Backend = None) -> Any:
     """Find where both of two arrays are true.
-
-    The parameters and the result are those of `logical_or`.
 
     Examples
     --------
@@ -86,10 +80,14 @@ def logical_and(x1: Any, x2: Any, /, out: Any = None, *, backend: Backend = None
     return call(_AND, (x1, x2), (), out, backend)
 
 
+@documented(logical_or)
 def logical_not(x: Any, /, out: Any = None, *, backend: Backend = None) -> Any:
     """Find where an array is zero.
 
-    The parameters and the result are those of `logical_or`, with one input.
+    Parameters
+    ----------
+    x : array
+        Of any numeric dtype. NaN and all that is not zero are true.
 
     Examples
     --------

@@ -5,12 +5,14 @@ from typing import Any, SupportsIndex
 from numpy.typing import ArrayLike
 
 from acl_ops._ops import checks
+from acl_ops._ops.docstrings import documented
 from acl_ops._ops.filter_options import build_correlate, build_gaussian
 from acl_ops._ops.hints import AnyAxes, Backend, Constant, FilterBorder, Integers, Sigma
 from acl_ops._runtime.entry import call
 from acl_ops._runtime.operators import Operator
 
 
+@documented()
 def correlate(
     x: Any,
     /,
@@ -31,26 +33,22 @@ def correlate(
 
     Parameters
     ----------
-    x : array
-        Of any real dtype.
     weights : array_like
         Finite real numbers in host memory, of one to three dimensions. The one at
         ``side // 2`` lies on the result's own cell, and they are not reflected. A cell of
         weight zero is never read. They are a constant, and get no gradient.
     stride : int or one for each axis
-        Keep only every so many results, from the first.
+        Keep only every so many results, from the first. 2 makes a level of a pyramid.
     normalize : bool
         Divide by the sum of the weights on valid cells, so that missing ones are skipped.
         No weight may then be negative.
     border : {"replicate", "constant", "mirror", "reflect", "wrap", "valid", None}, or one an axis
-        What lies outside. "valid" keeps only the windows that fit. None, which needs
-        `normalize`, uses the input's cells alone.
-    cval : number, optional
-        Required by "constant" and refused otherwise. It must fit `x`'s dtype.
+        What lies outside. "valid" keeps only the windows that fit. None uses the input's cells
+        alone, and needs a filter that is normalised.
     nodata : number, optional
-        Cells that equal it are missing, like masked ones, and so is NaN. With `normalize`,
-        a result is missing where no weight remains. Without, it is missing if it reads a
-        missing cell. It then holds `nodata` if it is an integer or a mean in `x`'s own
+        Cells that equal it are missing, like masked ones, and so is NaN. A normalised
+        result is missing where no weight remains, and any other if it reads a missing
+        cell. It then holds `nodata` if it is an integer or a mean in `x`'s own
         dtype, and else NaN. By default it is a DataArray's own fill value.
     keep_missing : bool
         A result is also missing where `x` is. NaN then counts as missing.
@@ -60,10 +58,6 @@ def correlate(
     dtype : dtype, optional
         The result's dtype; by default `out`'s, else as below. It may also be float32,
         float64, or `x`'s own integers of 8 or 16 bits, which are rounded and saturated.
-    out : array, optional
-        Receives the result, and is returned.
-    backend : {"cpu", "opencl", "cuda", "array_api"}, optional
-        Forces a back end. By default the kind of array decides.
 
     Returns
     -------
@@ -82,6 +76,7 @@ def correlate(
     return call(_CORRELATE, (x,), options, out, backend)
 
 
+@documented(correlate)
 def gaussian(
     x: Any,
     /,
@@ -103,8 +98,6 @@ def gaussian(
 
     Parameters
     ----------
-    x : array
-        Of any real dtype.
     sigma : number, or one for each of one to three axes
         The standard deviation, in cells. 0 leaves its axis alone.
     order : int or one for each axis
@@ -112,18 +105,9 @@ def gaussian(
         cells, and takes ``border=None``.
     truncate : float
         The weights reach ``int(truncate * sigma + 0.5)`` cells each way.
-    stride : int or one for each axis
-        Keep only every so many results, from the first. 2 makes a level of a pyramid.
     axes : int or sequence of int, optional
         One for each entry of `sigma`, and by default the last ones. A single number goes to
         all of them, by default the last two. Channels-last data needs ``(-3, -2)``.
-    border, cval, nodata, keep_missing, dtype, out, backend
-        As for `correlate`.
-
-    Returns
-    -------
-    array
-        Floats keep their dtype. Other input gives float32 up to 16 bits, else float64.
 
     Examples
     --------

@@ -3,12 +3,15 @@
 from functools import partial
 from typing import Any, Literal, SupportsFloat, SupportsIndex
 
+from acl_ops._ops.docstrings import documented
 from acl_ops._ops.focal_options import build_focal
 from acl_ops._ops.hints import AnyAxes, Backend, Constant, Integers, Mode, PoolingBorder, WindowLike
+from acl_ops._ops.pooling import pool2d
 from acl_ops._runtime.entry import call
 from acl_ops._runtime.operators import Operator
 
 
+@documented(pool2d)
 def focal(
     x: Any,
     /,
@@ -39,9 +42,6 @@ def focal(
         The sides of a box, or an array or nested list of bool, or of 0 and 1. A flat list or
         tuple is always sides. A footprint is not reflected. For a DataArray or a Dataset, a
         dict from dimension to number stands for `axes` too.
-    mode : str
-        "max", "min", "sum", "mean" or "avg", "rms", "count", "var", "std", "median",
-        "quantile" or "majority", as for `pool2d`.
     anchor : int or one for each axis, optional
         The index, within the window, of the result's own cell. By default it is
         ``side // 2``, as in SciPy and in a centred `rolling`. -1 makes a trailing window.
@@ -51,13 +51,13 @@ def focal(
     axes : int or sequence of int, optional
         One for each dimension of `window`, and by default the last ones. A single number goes
         to all of them, by default the last two. Channels-last data needs ``(-3, -2)``.
-    q, ddof, cval, nan_policy, nodata, min_count, keep_missing, dtype, out, backend
-        As for `pool2d`.
 
     Returns
     -------
     array
-        Of `x`'s shape, and of the dtype that `pool2d` gives.
+        Of `x`'s shape. Counts are int64. Maxima, minima, medians, majorities and all other
+        results of floats keep `x`'s dtype. Other sums are int64, or uint64 for unsigned
+        input. The rest are float32 for input of up to 16 bits, else float64.
 
     Examples
     --------

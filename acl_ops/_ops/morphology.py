@@ -4,12 +4,14 @@ from functools import partial
 from typing import Any, Literal, SupportsIndex
 
 from acl_ops._core.statistics import MAX, MIN
+from acl_ops._ops.docstrings import documented
 from acl_ops._ops.hints import Axes, Backend, Borders, Cells, Constant, FilterBorder
 from acl_ops._ops.morphology_options import build_3x3, build_morphology
 from acl_ops._runtime.entry import call
 from acl_ops._runtime.operators import Operator
 
 
+@documented()
 def dilate3x3(
     x: Any,
     /,
@@ -39,8 +41,6 @@ def dilate3x3(
         or about its edge, or the image's other end. "valid" keeps only fully covered pixels,
         so each iteration takes 2 off an axis. A pair gives each axis its own border, and a
         constant then has the corners.
-    cval : number, optional
-        Required by "constant" and refused otherwise. It must fit `x`'s dtype.
     nodata : number, optional
         Cells that equal it are missing, like masked ones, and so is NaN. Windows leave them
         out, so each iteration fills the rim of a hole. What stays missing is `nodata`.
@@ -49,10 +49,6 @@ def dilate3x3(
         The result is missing wherever `x` is. NaN then counts as missing.
     axes : (row axis, column axis), optional
         By default the last two. A colour image needs ``(0, 1)``.
-    out : array, optional
-        Receives the result, and is returned. It may be `x`.
-    backend : {"cpu", "opencl", "cuda", "array_api"}, optional
-        Forces a back end. By default the kind of array decides.
 
     Returns
     -------
@@ -69,6 +65,7 @@ def dilate3x3(
     return call(_DILATE_3X3, (x,), options, out, backend)
 
 
+@documented(dilate3x3)
 def erode3x3(
     x: Any,
     /,
@@ -85,8 +82,6 @@ def erode3x3(
 ) -> Any:
     """Replace each pixel with the minimum of its 3x3 neighbourhood.
 
-    The parameters and the result are those of `dilate3x3`.
-
     Examples
     --------
     >>> erode3x3(np.array([[9, 9, 9, 9], [9, 9, 9, 1]]))
@@ -97,6 +92,7 @@ def erode3x3(
     return call(_ERODE_3X3, (x,), options, out, backend)
 
 
+@documented(dilate3x3)
 def dilate(
     x: Any,
     /,
@@ -124,11 +120,10 @@ def dilate(
     iterations : int
         The result is that of so many calls. At most 1024, unless the footprint is a box
         with odd sides or the 3x3 cross, whose iterations take far less than a pass each.
-    border : str, or one for each axis, optional
-        As for `dilate3x3`. Along an axis with None, what lies outside never wins, corners
-        included. "valid" takes ``side - 1`` off an axis in each pass.
-    cval, nodata, keep_missing, out, backend
-        As for `dilate3x3`.
+    border : {None, "replicate", "constant", "mirror", "reflect", "wrap", "valid"}, or one an axis
+        What lies outside: nothing that could win, the edge cell, `cval`, the input reflected
+        about the edge cell or about its edge, or its other end. None has the corners too.
+        "valid" takes ``side - 1`` off an axis in each pass.
     axes : int or sequence of int, optional
         One for each dimension of the footprint; by default the last. A number's are by
         default the last two, or the only one.
@@ -147,6 +142,7 @@ def dilate(
     return call(_DILATE, (x,), options, out, backend)
 
 
+@documented(dilate)
 def erode(
     x: Any,
     /,
@@ -163,8 +159,6 @@ def erode(
 ) -> Any:
     """Replace each cell with the minimum under a footprint, as SciPy's `grey_erosion` does.
 
-    The parameters and the result are those of `dilate`.
-
     Examples
     --------
     >>> erode(np.array([9, 9, 1, 9, 9]), [1, 1, 1])
@@ -174,6 +168,7 @@ def erode(
     return call(_ERODE, (x,), options, out, backend)
 
 
+@documented(dilate)
 def opening(
     x: Any,
     /,
@@ -190,7 +185,7 @@ def opening(
 ) -> Any:
     """Erode and then dilate, which removes peaks that the footprint does not fit into.
 
-    The parameters and the result are those of `dilate`. Each half has its `iterations`.
+    Each half has its `iterations`.
 
     Examples
     --------
@@ -201,6 +196,7 @@ def opening(
     return call(_OPENING, (x,), options, out, backend)
 
 
+@documented(dilate)
 def closing(
     x: Any,
     /,
@@ -217,7 +213,7 @@ def closing(
 ) -> Any:
     """Dilate and then erode, which fills pits that the footprint does not fit into.
 
-    The parameters and the result are those of `opening`.
+    Each half has its `iterations`.
 
     Examples
     --------

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any, Literal, SupportsFloat, SupportsIndex
 
 from acl_ops._core.results import ValuesIndices
+from acl_ops._ops.docstrings import documented
 from acl_ops._ops.hints import (
     Axes,
     Backend,
@@ -19,6 +20,7 @@ from acl_ops._runtime.entry import call
 from acl_ops._runtime.operators import Operator
 
 
+@documented()
 def pool2d(
     x: Any,
     /,
@@ -48,26 +50,24 @@ def pool2d(
 
     Parameters
     ----------
-    x : array
-        Of any real dtype, with two or more dimensions.
-    kernel_size : int, (rows, columns), dict or "global"
-        The cells in a window. "global" is the whole plane; it ignores `stride` and
-        refuses `padding` and `dilation`. For a DataArray or a Dataset, a dict from dimension to
-        number stands for `axes` too.
+    kernel_size : int, one for each axis, dict or "global"
+        The cells in a window. "global" is the whole of each axis; it ignores `stride`
+        and refuses `padding` and `dilation`. For a DataArray or a Dataset, a dict from dimension
+        to number stands for `axes` too.
     mode : str
         "max", "min", "sum", "avg" or "mean", "rms", "count", "var", "std", "median",
         "quantile" or "majority". "rms" is the root of the mean square, Compute Library's L2
         pooling. "count" counts the valid cells, which NaN is not. A median of an even number
         is the mean of the middle two, and a quantile is NumPy's default, linear one.
         "majority" is the least of the most frequent values.
-    stride : int or (rows, columns), optional
+    stride : int or one for each axis, optional
         The step between windows; by default `kernel_size`.
-    padding : int, (rows, columns), ((top, bottom), (left, right)) or str
+    padding : int, one for each axis, a pair (before, after) for each axis, or str
         "valid" is 0. "same" and "same_lower" give ``ceil(n / stride)`` outputs, with
         the odd cell at the end and at the start. Without a `border`, padding is
         never a value: it wins no maximum and adds nothing to a sum, and every window must
         hold an input cell.
-    dilation : int or (rows, columns)
+    dilation : int or one for each axis
         The step between the cells of a window.
     ceil_mode : bool
         Keep a last window that hangs over the edge, if it starts inside the input.
@@ -79,13 +79,12 @@ def pool2d(
         "omit" leaves NaN out, of the divisor too. A window of nothing else gives NaN,
         or 0 for "sum".
     return_indices : bool
-        For "max" and "min", also return ``row * width + column`` of the first extreme
-        cell in row-major order, or of the first NaN where the value is NaN.
-    border : {"replicate", "constant", "mirror", "reflect", "wrap"}, or a pair, optional
-        Fills the padding with values, as for `dilate3x3`. ``(None, "wrap")`` wraps the
-        columns alone. For a filter that keeps the image's size, see `focal`.
-    cval : number, optional
-        Required by "constant" and refused otherwise. It must fit `x`'s dtype.
+        For "max" and "min", also return the index of the first extreme cell, or of the first
+        NaN where the value is NaN. It is row-major over `axes`, as ``row * width + column`` is.
+    border : {"replicate", "constant", "mirror", "reflect", "wrap"}, or one an axis, optional
+        Fills the padding with the edge cell, `cval`, the input reflected about the edge cell or
+        about its edge, or its other end. ``(None, "wrap")`` wraps the second axis alone. For a
+        filter that keeps the input's shape, see `focal`.
     nodata : number, optional
         Cells that equal it are missing, like masked ones, and so is NaN. Windows leave them
         out. A missing result is `nodata` for an integer sum, and for "max", "min", "avg",
@@ -111,10 +110,6 @@ def pool2d(
     ddof : int
         "var" and "std" divide by the valid cells less this: 1 gives a sample's. With no more
         valid cells than that, the result is missing.
-    out : array or pair of arrays, optional
-        Receives the result, and is returned.
-    backend : {"cpu", "opencl", "cuda", "array_api"}, optional
-        Forces a back end. By default the kind of array decides.
 
     Returns
     -------
@@ -142,6 +137,7 @@ def pool2d(
     return call(_POOL_2D, (x,), options, out, backend)
 
 
+@documented(pool2d)
 def pool1d(
     x: Any,
     /,
@@ -169,9 +165,12 @@ def pool1d(
 ) -> Any:
     """Reduce each window along one axis to one value.
 
-    The parameters and the result are those of `pool2d`. An option is one number or a
-    sequence of one entry, so uneven padding is ``[(before, after)]``. `axes` is by default
-    the last.
+    An option is one number or a sequence of one entry, so uneven padding is ``[(before, after)]``.
+
+    Parameters
+    ----------
+    axes : int, optional
+        By default the last.
 
     Examples
     --------
@@ -185,6 +184,7 @@ def pool1d(
     return call(_POOL_1D, (x,), options, out, backend)
 
 
+@documented(pool2d)
 def pool3d(
     x: Any,
     /,
@@ -212,8 +212,10 @@ def pool3d(
 ) -> Any:
     """Reduce each window of a volume, or of a batch of them, to one value.
 
-    The parameters and the result are those of `pool2d`, with three entries where that has
-    two. `axes` are by default the last three, and indices are row-major over them.
+    Parameters
+    ----------
+    axes : three ints, optional
+        By default the last three.
 
     Examples
     --------

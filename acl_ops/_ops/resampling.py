@@ -3,12 +3,15 @@
 from typing import Any, Literal
 
 from acl_ops._core.results import ValuesIndices
+from acl_ops._ops.docstrings import documented
 from acl_ops._ops.hints import AnyAxes, Backend, Constant, Method, Size
+from acl_ops._ops.pooling import pool2d
 from acl_ops._ops.resampling_options import build_adaptive_pool, build_resize, build_zoom
 from acl_ops._runtime.entry import call
 from acl_ops._runtime.operators import Operator
 
 
+@documented()
 def resize(
     x: Any,
     /,
@@ -27,8 +30,6 @@ def resize(
 
     Parameters
     ----------
-    x : array
-        Of any real dtype.
     size : int, or one for each of one to three axes
         The new lengths, such as (rows, columns).
     method : {"nearest", "linear", "cubic", "area"}
@@ -52,10 +53,6 @@ def resize(
         The result's dtype; by default `out`'s, else as below. Unless "nearest", it may also
         be float32, float64, or `x`'s own integers of 8 or 16 bits, which are rounded and
         saturated.
-    out : array, optional
-        Receives the result, and is returned.
-    backend : {"cpu", "opencl", "cuda", "array_api"}, optional
-        Forces a back end. By default the kind of array decides.
 
     Returns
     -------
@@ -75,6 +72,7 @@ def resize(
     return call(_RESIZE, (x,), options, out, backend)
 
 
+@documented(resize, pool2d)
 def adaptive_pool(
     x: Any,
     /,
@@ -93,23 +91,24 @@ def adaptive_pool(
 
     Parameters
     ----------
-    x : array
-        Of any real dtype.
     size : int, or one for each of one to three axes
         The new lengths. Along an axis of `n` cells, window `i` goes from
         ``floor(i * n / size)`` up to ``ceil((i + 1) * n / size)``.
     mode : {"avg", "max", "min"}
         What is taken of each window.
-    axes : int or sequence of int, optional
-        One for each entry of `size`, and by default the last ones. A single number goes to
-        all of them, by default the last two. Channels-last data needs ``(-3, -2)``.
-    nan_policy, return_indices, nodata, dtype, out, backend
-        As for `pool2d`.
+    nodata : number, optional
+        Cells that equal it are missing, like masked ones, and so is NaN. Windows leave them out.
+        A result with no other cell holds `nodata` in `x`'s own dtype, and else NaN. By default
+        it is a DataArray's own fill value.
+    dtype : dtype, optional
+        The result's dtype; by default `out`'s, else as below. "avg" also takes float32, float64,
+        and `x`'s own integers of up to 32 bits, which are rounded half to even.
 
     Returns
     -------
     array, or the named pair (values, indices)
-        Of the dtypes that `pool2d` gives.
+        Indices are int64. Floats, maxima and minima keep `x`'s dtype. Other means are float32
+        for input of up to 16 bits, else float64.
 
     Examples
     --------
@@ -139,6 +138,6 @@ def zoom(
     return call(_ZOOM, (x,), (size, order, align_corners, margins, nodata, axes, dtype), out, None)
 
 
-_ZOOM = Operator(zoom, build_zoom)
+_ZOOM = Operator(zoom, build_zoom, key="zoom of ndimage")
 _RESIZE = Operator(resize, build_resize)
 _ADAPTIVE_POOL = Operator(adaptive_pool, build_adaptive_pool, results=ValuesIndices)

@@ -169,7 +169,7 @@ def plan(function: Callable[..., Any], /, *inputs: Any, **options: Any) -> Plan:
 
     operator = next((each for each in BY_KEY.values() if each.function is function), None)
     if operator is None:
-        names = ", ".join(dict.fromkeys(each.name for each in BY_KEY.values()))
+        names = ", ".join(key for key, each in BY_KEY.items() if key == each.name)
         raise TypeError(f"function must be one of acl_ops' {names}; got {function!r}")
     signature = inspect.signature(function)
     bound = signature.bind(*inputs, **options)

@@ -42,6 +42,13 @@ from acl_ops.ndimage._ranks import minimum_filter1d as minimum_filter1d
 from acl_ops.ndimage._ranks import percentile_filter as percentile_filter
 from acl_ops.ndimage._ranks import rank_filter as rank_filter
 
+for _name, _function in _FUNCTIONS.items():
+    _function.__annotations__ = {}  # Spelt out by `help`, they would fill a screen.
+    _function.__doc__ = (
+        f"{_function.__doc__}\n\nThe arguments and the result are those of `scipy.ndimage.{_name}`,"
+        "\nbut the input may be any kind of array that acl_ops takes, and that kind comes back."
+    )
+
 
 def __getattr__(name: str) -> Any:
     if name == "__all__":

@@ -24,11 +24,10 @@ def series(shape, dtype):
 @pytest.mark.parametrize("size", [9, 18, 100, 401])
 @pytest.mark.parametrize("mode", ["mean", "sum"])
 def test_moving_sums(cpu_target, mode, size, dtype):
-    x = series((16_003,), dtype)  # The tiles at its ends have padding, and take another way.
+    x = series((2, 1803), dtype)
     for options in {"nan_policy": "omit"}, {"min_count": size}, {"min_count": 3, "border": "wrap"}:
         check_kernel("moving", cpu_target, "focal", x, (size,), mode, anchor=-1, **options)
     if dtype == "float64" or size > 400:
-        x = x[7100:8900].reshape(2, -1)
         check_kernel("moving", cpu_target, "focal", x, (size,), mode, border="reflect")
 
 

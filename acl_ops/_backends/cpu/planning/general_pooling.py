@@ -39,15 +39,17 @@ def pool(
     counts_cells = isinstance(op.statistic, Spread | Quantile) or bool(
         op.footprint and (op.statistic.divides or op.least_count)
     )
+    # That kernel takes NaN in the place of padding, and is far quicker than those that can pad.
+    moves_over_gaps = op.omit_nan and moving.beats_engine(task, arrays)
     limits = TilingLimits(
         _cell_bytes(task, arrays[0]),
         may_rearrange=op.footprint is None,
         may_chunk=op.footprint is None
         and (not isinstance(op.statistic, Ranked) or selection.suits_histograms(task)),
         may_pad=isinstance(op.statistic, Extreme | Total | Count)
-        and not (op.border or op.footprint or op.indices),
+        and not (op.border or op.footprint or op.indices or moves_over_gaps),
         least_places=_least_places(task, arrays),
-        prefers_interior=counts_cells and not (op.border or op.has_missing_cells),
+        prefers_interior= moves_over_gaps or (counts_cells and not (op.border or op.has_missing_cells)),
     )
     steps = []
     for region in cuts.regions(task, arrays, limits):

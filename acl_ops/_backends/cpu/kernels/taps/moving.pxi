@@ -60,11 +60,12 @@ cdef inline Vec[double] end_of_scan(bint backwards, Vec[double] v) noexcept nogi
 
 
 cdef inline Counted scan(
-    bint counts, bint backwards, Carry* carry, const Real* source, Py_ssize_t used
+    bint counts, bint backwards, Carry* carry, const Real* source, Py_ssize_t loaded,
+    Py_ssize_t used
 ) noexcept nogil:
-    """Go on over `used` cells. Only if it `counts` does it leave out NaN."""
+    """Go on over the first `used` of the `loaded` cells. Only if it `counts` is NaN left out."""
     cdef double* lane = NULL
-    cdef Vec[double] cells = load_as(lane, source, used), own
+    cdef Vec[double] cells = or_zero(first_lanes(lane, used), load_as(lane, source, loaded)), own
     cdef Counted made
     made.count = splat(0.0)
     if counts:
@@ -102,7 +103,10 @@ cdef inline bint sum_stretch(
     """Make so many results, fewer than `size`. Returns whether it may have met a NaN."""
     cdef Py_ssize_t full = lanes(heads), at = (size - 2) // full * full
     cdef Carry head = no_carry(), tail = no_carry()
-    cdef Counted made = scan(counts, True, &head, cells + at, size - 1 - at)
+    # To load part of a vector takes as long as a short stretch, so only a row's last one does.
+    cdef Counted made = scan(
+        counts, True, &head, cells + at, full if windows >= full else size - 1 - at, size - 1 - at
+    )
     cdef double total
     while True:
         store(heads + 2 * at, made.total)
@@ -111,17 +115,17 @@ cdef inline bint sum_stretch(
         if at == 0:
             break
         at -= full
-        made = scan(counts, True, &head, cells + at, full)
+        made = scan(counts, True, &head, cells + at, full, full)
 
     cells += size - 1
     while at + full <= windows:
         prefetch(<char*>(cells + at) + FETCH_DISTANCE)
         prefetch(<char*>(target + at) + FETCH_DISTANCE)
-        made = scan(counts, False, &tail, cells + at, full)
+        made = scan(counts, False, &tail, cells + at, full, full)
         finish_windows(counts, asked, size, heads + 2 * at, made, target + at, full)
         at += full
     if at < windows:
-        made = scan(counts, False, &tail, cells + at, windows - at)
+        made = scan(counts, False, &tail, cells + at, windows - at, windows - at)
         finish_windows(counts, asked, size, heads + 2 * at, made, target + at, windows - at)
     if counts:
         return first_lane(head.count + tail.count) < size - 1 + windows

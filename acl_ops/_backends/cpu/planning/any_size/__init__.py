@@ -98,7 +98,8 @@ def _plan(task: Task[Any], layouts: Sequence[Layout]) -> ResizableJob | None:
     # The last bits of a call's results must not depend on the calls before it. So sums of floats
     # never change jobs, and those that have much quicker tuned kernels get those sooner.
     rounding = [part for part in parts if _rounds_by_order(part)]
-    if size_class != _SIZE_CLASSES[0] and any(matching.is_plain_box(x.op) for x in rounding):
+    has_quicker_kernels = any(len(x.windows) == 1 or matching.is_plain_box(x.op) for x in rounding)
+    if size_class != _SIZE_CLASSES[0] and has_quicker_kernels:
         return None
 
     if rounding and all(window.length % _ROUND_SIDE == 0 for window in task.windows):

@@ -26,7 +26,7 @@ from acl_ops._core.task import Task
 #: The planes of a tile of a volume.
 _PLANES = 8
 #: A tile of a line is as long as so many rows of an image's, so that starting it costs little.
-_LINE_IN_ROWS = 8
+_LINE_IN_ROWS = 16
 #: A rank takes so long that the windows past the image's end cost more than further tiles do.
 #: These are two turns of a listed network.
 _RANKED_ROWS = 16
