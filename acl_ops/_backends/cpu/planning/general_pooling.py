@@ -49,7 +49,8 @@ def pool(
         may_pad=isinstance(op.statistic, Extreme | Total | Count)
         and not (op.border or op.footprint or op.indices or moves_over_gaps),
         least_places=_least_places(task, arrays),
-        prefers_interior= moves_over_gaps or (counts_cells and not (op.border or op.has_missing_cells)),
+        prefers_interior=moves_over_gaps
+        or (counts_cells and not (op.border or op.has_missing_cells)),
     )
     steps = []
     for region in cuts.regions(task, arrays, limits):
