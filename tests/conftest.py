@@ -9,6 +9,8 @@ TARGETS = cpu.TARGETS + gpu.TARGETS + libraries.TARGETS
 #: Every back end, instruction set and array library.
 target = fixture_of(TARGETS)
 cpu_target = fixture_of(cpu.TARGETS)
+#: Those of them that always run the job that is tuned to an array's shape.
+tuned_target = fixture_of([t for t in cpu.TARGETS if not isinstance(t, cpu.AnySize)])
 #: Every implementation once, without the wrappers and most libraries.
 backend_target = fixture_of([*cpu.TARGETS, *gpu.TARGETS, libraries.TARGETS[0]])
 #: Those of them that take NumPy's arrays as they are.

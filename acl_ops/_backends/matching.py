@@ -6,7 +6,7 @@ from acl_ops._core.footprints import CROSS
 from acl_ops._core.geometry import Border
 from acl_ops._core.op import Op
 from acl_ops._core.pipeline.pooling import Pool, Reduce
-from acl_ops._core.statistics import Extreme, Separable
+from acl_ops._core.statistics import Extreme, Separable, Total
 
 _REPLICATE = Border("replicate")
 _Op = TypeVar("_Op", bound=Op)
@@ -23,6 +23,15 @@ def is_plain_box(op: Op) -> bool:
     It may omit NaN, but has no other missing cells.
     """
     return _is_box(op) and op.border is None
+
+
+def is_box_filter(op: Op) -> bool:
+    """Whether it is the sum or mean of boxes at stride 1, with a border and no missing cells."""
+    if not (isinstance(op, Reduce) and _is_box(op) and isinstance(op.statistic, Total)):
+        return False
+    slides = all(each.size and each.stride == each.dilation == 1 for each in op.sliding)
+    is_bordered = op.border is not None and not op.border.has("absent")
+    return slides and is_bordered and not (op.statistic.squares or op.omit_nan)
 
 
 def is_box_on_constant(op: Op) -> bool:

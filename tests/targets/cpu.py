@@ -43,9 +43,9 @@ class AnySize(InstructionSet):
         self.name += "-any-size"
 
     def choose_plans(self):
-        small, large = import_module(f"{PLANNING}.any_size")._SIZE_CLASSES
+        small, *larger = import_module(f"{PLANNING}.any_size")._SIZE_CLASSES
         self.patch.setattr(
-            f"{PLANNING}.any_size._SIZE_CLASSES", (small._replace(tile=(5, 16)), large)
+            f"{PLANNING}.any_size._SIZE_CLASSES", (small._replace(tile=(5, 16)), *larger)
         )
 
 
@@ -67,6 +67,7 @@ class SmallTiles(InstructionSet):
             "reduce.engine",
             "reduce.onepass.choices",
             "reduce.onepass.planners",
+            "reduce.onepass.running",
             "reduce.whole",
             "stencils",
             "tiling.cuts",

@@ -72,10 +72,10 @@ cdef void run_pieces(
     (<RowFunction>call.kernel.function)(&call.kernel, &row)
 
 
-cdef inline bint matches(object array, cnp.ndarray model) noexcept:
+cdef inline bint matches(object array, cnp.ndarray model, int kind) noexcept:
     return (
         cnp.PyArray_CheckExact(array)
-        and cnp.PyArray_TYPE(array) == cnp.PyArray_TYPE(model)
+        and cnp.PyArray_TYPE(array) == kind
         and cnp.PyArray_IS_C_CONTIGUOUS(array)
         and cnp.PyArray_ISNOTSWAPPED(array)
         and cnp.PyArray_SAMESHAPE(array, model)
@@ -89,15 +89,16 @@ cdef inline bint clobbers(char* target, char* source, Py_ssize_t size) noexcept:
 cdef object run(Function function, cnp.ndarray x, object y, object out):
     cdef Call call
     cdef Py_ssize_t size, pieces
-    if declining or x.ndim == 0 or not (matches(x, x) and matches(y, x)):
+    cdef int kind = cnp.PyArray_TYPE(x), made = kind if function < OR else <int>cnp.NPY_BOOL
+    if declining or x.ndim == 0 or not (matches(x, x, kind) and matches(y, x, kind)):
         return None
     call.row.length, call.itemsize = cnp.PyArray_SIZE(x), cnp.PyArray_ITEMSIZE(x)
     size = call.row.length * call.itemsize
     if size > MOST_BYTES:
         return None
     if out is None:
-        out = cnp.PyArray_SimpleNew(x.ndim, x.shape, cnp.PyArray_TYPE(x))
-    elif not (matches(out, x) and cnp.PyArray_ISWRITEABLE(out)):
+        out = cnp.PyArray_SimpleNew(x.ndim, x.shape, made)
+    elif not (matches(out, x, made) and cnp.PyArray_ISWRITEABLE(out)):
         return None
     call.row.targets[0] = <char*>cnp.PyArray_DATA(out)
     call.row.sources[0] = <char*>cnp.PyArray_DATA(x)
@@ -123,6 +124,11 @@ cdef inline int type_of(object x) noexcept:
     return cnp.PyArray_TYPE(x) if cnp.PyArray_CheckExact(x) else -1
 
 
+cdef inline bint has_bytes(object x) noexcept:
+    """The logical kernels take any byte but 0 as true, so these dtypes are alike to them."""
+    return type_of(x) in (cnp.NPY_BOOL, cnp.NPY_UINT8, cnp.NPY_INT8)
+
+
 def floor(x, out, /):
     cdef int kind = type_of(x)
     if kind == cnp.NPY_FLOAT:
@@ -133,12 +139,12 @@ def floor(x, out, /):
 
 
 def logical_or(x1, x2, out, /):
-    return run(OR, x1, x2, out) if type_of(x1) == cnp.NPY_BOOL else None
+    return run(OR, x1, x2, out) if has_bytes(x1) else None
 
 
 def logical_and(x1, x2, out, /):
-    return run(AND, x1, x2, out) if type_of(x1) == cnp.NPY_BOOL else None
+    return run(AND, x1, x2, out) if has_bytes(x1) else None
 
 
 def logical_not(x, out, /):
-    return run(NOT, x, x, out) if type_of(x) == cnp.NPY_BOOL else None
+    return run(NOT, x, x, out) if has_bytes(x) else None

@@ -158,6 +158,7 @@ class OnePassProgram(Program):
         masks: bytes,
         picks: bytes,
         shuffles: bytes,
+        originals: bytes,
     ) -> None: ...
 
 class PoolProgram(Program):

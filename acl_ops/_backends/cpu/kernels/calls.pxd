@@ -3,7 +3,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead
 from acl_ops._backends.cpu.kernels.watch cimport Watch
-from acl_ops._backends.cpu.records.constants cimport MOST_OPERANDS, Choice, Kernel
+from acl_ops._backends.cpu.records.constants cimport MOST_OPERANDS, Choice, Kernel, RunningConstants
 
 
 cdef enum:
@@ -81,8 +81,13 @@ cdef struct Band:
     # For Sobel: whether the border copies the edge, or the cell next to it. Else it is the filler.
     bint replicates
     bint mirrors
-    # For `running`: whether `lanes` is as the band above left it.
+    # For `running`: whether `lanes` is as the band above left it, and the image's row that is row 0.
+    const RunningConstants* running
     bint follows
+    Py_ssize_t first_row
+    # Unless NULL, the border copies: the row for each of the padding's above and below, and then
+    # the element of a row for each of those on the left and on the right.
+    const int32_t* originals
     # For onepass/indices.pxi: indices have `index_size` bytes, and are the weighted sums of a
     # cell's row and column, plus the first. Then the windows' strides.
     Py_ssize_t index_size

@@ -3,5 +3,6 @@
 include "registry.pxi"
 include "onepass/boxes.pxi"
 include "onepass/indices.pxi"
+include "onepass/column_sums.pxi"
 include "onepass/running.pxi"
 include "onepass/sobel.pxi"

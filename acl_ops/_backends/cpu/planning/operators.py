@@ -32,6 +32,8 @@ def _reduce(task: Task[Reduce], arrays: Sequence[Array]) -> list[Step]:
     rivals = valid_sums, moving
     if pooling.takes(task.op) and not any(each.beats_engine(task, arrays) for each in rivals):
         return pooling.pool(task, arrays)
+    if matching.is_box_filter(task.op) and (step := pooling.box_filter(task, arrays)):
+        return [step]
     return general_pooling.pool(task, arrays)
 
 

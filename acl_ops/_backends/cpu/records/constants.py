@@ -1,6 +1,7 @@
 """What planning tells a kernel, and the limits that it must keep to."""
 
 from collections.abc import Mapping
+from enum import IntEnum
 from typing import Annotated, TypedDict
 
 from acl_ops._backends.cpu.records import Address, CInt, Float32, Int64
@@ -43,6 +44,12 @@ LEAST_ORDINAL_BYTES = 1 << 15
 SWEPT_COLUMN_BYTES = 2 * (BINS + GROUPED_BINS)
 #: `moments sliding` takes so many windows side by side, to hide the latency of each update.
 SLIDING_LANES = 16
+#: `running` adds so many vectors at once, whose int32 means then fill one vector of bytes.
+ADDED_VECTORS = 4
+#: The rows that it adds in one go. So many keep a sum within its tolerance.
+MOST_ADDENDS = 16
+#: Beyond so many rows of floats, its windows do better to share their common rows.
+MOST_DIRECT_ROWS = 6
 
 
 class AddConstants(TypedDict):
@@ -307,6 +314,36 @@ class IndexConstants(TypedDict):
     paired: bool
 
 
+class Ending(IntEnum):
+    """What `running` makes of a window's sum."""
+
+    SUMS = 0
+    #: Means, as floats.
+    QUOTIENTS = 1
+    #: Means as integers: from a float that is sure to round right, or put right by the remainder.
+    ROUNDED = 2
+    CORRECTED = 3
+
+
+class RunningConstants(TypedDict):
+    #: The image's rows, and those of its padding on either side.
+    height: int
+    above: int
+    below: int
+    #: The bytes from `lanes` to the image's first column in line 0, and on to the next line.
+    line_start: int
+    line_pitch: int
+    #: Along a line, a window is the difference of two sums up to a place. Or else it is some runs
+    #: from each of so many levels, where a run is `radix` runs of the level below.
+    scans: bool
+    levels: CInt
+    radix: CInt
+    ending: Ending
+    #: The bytes of a cell, and of what is made for a window.
+    cell_size: CInt
+    made_size: CInt
+
+
 class ShiftConstants(TypedDict):
     #: The divisor is 2 ** bits.
     bits: CInt
@@ -380,6 +417,7 @@ class Constants(TypedDict, total=False):
     polar: PolarConstants
     position: PositionConstants
     rank: RankConstants
+    running: RunningConstants
     scale: AddConstants
     shift: ShiftConstants
     sift: SiftConstants

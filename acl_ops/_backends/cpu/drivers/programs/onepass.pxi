@@ -1,5 +1,7 @@
 """The driver of the kernels in kernels/onepass."""
 
+from libc.stdint cimport int32_t
+
 from acl_ops._backends.cpu.drivers.scratch cimport claim, claim_rows
 from acl_ops._backends.cpu.kernels.calls cimport Band, BandFunction, Block, Pick, block, moved
 from acl_ops._backends.cpu.records.structs cimport (
@@ -17,17 +19,20 @@ cdef class OnePassProgram(Program):
 
     cdef OnePass plan
     cdef Averaging averaging
-    cdef bytes filler, masks, picks, shuffles
+    cdef bytes filler, masks, picks, shuffles, originals
     cdef Band band
 
-    def __init__(self, tiling, *, plan, averaging, filler, masks, picks, shuffles):
+    def __init__(self, tiling, *, plan, averaging, filler, masks, picks, shuffles, originals):
         super().__init__(**tiling)
         self.state_bytes = sizeof(OnePassState)
         self.plan = plan
         if averaging:
             self.averaging = averaging
         self.filler, self.masks, self.picks, self.shuffles = filler, masks, picks, shuffles
+        self.originals = originals
         cdef Band* band = &self.band
+        band.originals = <int32_t*><char*>self.originals if originals else NULL
+        band.running = &self.plan.kernel.constants.running
         band.masks, band.shuffles = self.masks, self.shuffles
         band.picks = <Pick*><char*>self.picks if picks else NULL
         band.channels = self.whole.channels
@@ -52,7 +57,7 @@ cdef class OnePassProgram(Program):
         cdef Py_ssize_t start = start_of(&plan.rows, tile.row), size = band.length * plan.made_size
         cdef bint averages = self.averaging.divide.function != 0
         band.planes, band.rows, band.ahead = tile.box.planes, tile.box.rows, tile.ahead
-        band.follows = tile.follows
+        band.follows, band.first_row = tile.follows, start
         band.top = max(-start, 0)
         band.bottom = min(end_of(&plan.rows, tile.row + band.rows - 1), plan.rows.length) - start
         band.source = rows_to_read(plan, &self.ports[0], tile, start + band.top, &band, scratch)

@@ -1,90 +1,205 @@
-"""Wide boxes of narrow integers. Their sums are exact, so they may add a row and drop another."""
+"""Box filters: the sums, means and variances along the lines of column_sums.pxi."""
 
 from libc.stdint cimport int8_t, int16_t, int32_t, uint8_t, uint16_t
-from libc.string cimport memset
 
 from acl_ops._backends.cpu.kernels.calls cimport Band, row_at
-from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead, fetch_lines
+from acl_ops._backends.cpu.kernels.lookahead cimport FOLLOWS_STREAMS, prefetch
 from acl_ops._backends.cpu.kernels.vectors cimport (
-    VECTOR_BYTES, Vec, bits_as, converted, lanes, last_in_all, load, load_as, root, rounder,
-    running_sums, splat, store, store_as
+    VECTOR_BYTES, Real, Vec, bits_as, converted, evens, in_order, lanes, last_in_all, load,
+    multiply_add, root, rounder, running_sums, second_part, splat, store, store_as, tallied
+)
+from acl_ops._backends.cpu.records.constants cimport (
+    ADDED_VECTORS, CACHE_LINE, CORRECTED, QUOTIENTS, ROUNDED, SUMS, Ending, RunningConstants
 )
 
-ctypedef fused Source:
+
+cdef inline void scan(const Band* band, const int32_t* columns, int32_t* through) noexcept nogil:
+    """The sums of a line of one channel up to each place. These may wrap, unlike a window's."""
+    cdef Py_ssize_t length = band.length + band.column_taps - 1, at = 0
+    cdef Vec[int32_t] total = splat(<int32_t>0), sums
+    columns -= band.left
+    (through - 1)[0] = 0
+    while at < length:
+        sums = running_sums(load(columns + at))
+        store(through + at, sums + total)
+        total, at = total + last_in_all(sums), at + lanes(through)
+
+
+cdef inline Vec[int32_t] scanned_at(int32_t* through, Py_ssize_t taps) noexcept nogil:
+    return load(through + taps - 1) - load(through - 1)
+
+
+cdef inline void make_levels(const Band* band, Total* lane, Addends* window) noexcept nogil:
+    """Sum ever longer runs along line 0, a level in each line, and list a window's runs."""
+    cdef Py_ssize_t radix = band.running.radix, runs = band.column_taps, run = band.channels
+    cdef Py_ssize_t length = band.length + (runs - 1) * run, covered = 0, level, i
+    cdef Total* line = <Total*>line_at(band, 0) - band.left * band.channels
+    cdef Addends parts
+    window.count = 0
+    for level in range(band.running.levels):
+        for i in range(runs % radix):
+            append(window, line + covered)
+            covered += run
+        parts.count, length = 0, length - (radix - 1) * run
+        for i in range(radix):
+            append(&parts, line + i * run)
+        line, runs, run = <Total*>line_at(band, level + 1), runs // radix, run * radix
+        add_rows(&parts, line, length)
+    for i in range(runs):
+        append(window, line + covered + i * run)
+
+
+cdef inline Vec[int32_t] rounded_mean(
+    Ending ending, Vec[int32_t] total, int32_t divisor, float reciprocal
+) noexcept nogil:
+    cdef float* real = NULL
+    cdef int32_t* whole = NULL
+    cdef Vec[float] lift = splat(rounder(real))
+    cdef Vec[int32_t] mean = bits_as(
+        whole, multiply_add(converted(real, total), splat(reciprocal), lift)
+    )
+    if ending == ROUNDED:
+        return mean  # The lift has no bits where a result has.
+    mean = mean - bits_as(whole, lift)
+    cdef Vec[int32_t] excess = (total - mean * divisor) << 1, odd = mean & <int32_t>1
+    cdef Vec[int32_t] is_under = tallied(splat(<int32_t>0), excess - odd < -divisor)
+    return tallied(mean, excess + odd > divisor) - is_under
+
+
+cdef inline void store_means(
+    Ending ending, Vec[int32_t]* totals, char* target, Py_ssize_t size, int32_t divisor
+) noexcept nogil:
+    """Of ADDED_VECTORS vectors of sums, as elements of `size` bytes."""
+    cdef Vec[int16_t] words[2]
+    cdef Py_ssize_t v
+    if ending == QUOTIENTS:
+        for v in range(<int>ADDED_VECTORS):
+            store(
+                <float*>(target + v * VECTOR_BYTES),
+                converted(<float*>NULL, totals[v]) / splat(<float>divisor)
+            )
+        return
+    for v in range(<int>ADDED_VECTORS):
+        totals[v] = rounded_mean(ending, totals[v], divisor, <float>1 / <float>divisor)
+    for v in range(2):
+        words[v] = in_order(
+            evens(bits_as(<int16_t*>NULL, totals[2 * v]), bits_as(<int16_t*>NULL, totals[2 * v + 1]))
+        )
+    if size == 1:
+        store(<uint8_t*>target, in_order(
+            evens(bits_as(<uint8_t*>NULL, words[0]), bits_as(<uint8_t*>NULL, words[1]))
+        ))
+    else:
+        store(<int16_t*>target, words[0])
+        store(<int16_t*>(target + VECTOR_BYTES), words[1])
+
+
+cdef inline void store_totals(
+    Ending ending, Total* lane, Vec[Total]* totals, char* target, Py_ssize_t size, double divisor
+) noexcept nogil:
+    cdef Vec[int32_t] wide[<int>ADDED_VECTORS]
+    cdef Py_ssize_t v, half
+    if ending == SUMS:
+        for v in range(<int>ADDED_VECTORS):
+            store(<Total*>target + v * lanes(lane), totals[v])
+    elif Total is int32_t:
+        store_means(ending, totals, target, size, <int32_t>divisor)
+    elif Total is int16_t:
+        for half in range(2):
+            for v in range(2):
+                wide[2 * v] = converted(<int32_t*>NULL, totals[2 * half + v])
+                wide[2 * v + 1] = converted(
+                    <int32_t*>NULL, second_part(totals[2 * half + v], VECTOR_BYTES // 2)
+                )
+            store_means(ending, wide, target + half * size * VECTOR_BYTES, size, <int32_t>divisor)
+    else:
+        for v in range(<int>ADDED_VECTORS):
+            store(<Total*>target + v * lanes(lane), totals[v] / splat(<Total>divisor))
+
+
+cdef inline void fetch_run(const char* start, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t at = 0
+    while at < size:
+        prefetch(start + at)
+        at += CACHE_LINE
+
+
+cdef inline void finish_row(
+    Ending ending, Py_ssize_t size, const Band* band, Py_ssize_t row, const Addends* window,
+    Total* lane
+) noexcept nogil:
+    """Make elements of `size` bytes. Meanwhile fetch the next row's cells, and where it goes."""
+    cdef Py_ssize_t step = ADDED_VECTORS * lanes(lane), last = band.length - step, at = 0, v
+    cdef Py_ssize_t cell = size if ending == ROUNDED else band.running.cell_size
+    cdef Py_ssize_t taps = band.column_taps, pitch = band.target.row
+    cdef char* target = row_at(band.target, 0, row)
+    cdef char* coming = row_at(band.source, 0, row + band.row_taps)
+    cdef int32_t* through = <int32_t*>line_at(band, 1)
+    cdef bint scans = band.running.scans
+    cdef double divisor = band.divisor
+    cdef Vec[Total] totals[<int>ADDED_VECTORS]
+    while True:
+        if not FOLLOWS_STREAMS:
+            fetch_run(coming + at * cell, step * cell)
+            fetch_run(target + pitch + at * size, step * size)
+        if Total is int32_t and scans:
+            for v in range(<int>ADDED_VECTORS):
+                totals[v] = scanned_at(through + at + v * lanes(through), taps)
+        else:
+            add_at(window, at, totals)
+        store_totals(ending, lane, totals, target + at * size, size, divisor)
+        if at == last:
+            return
+        at = min(at + step, last)
+
+
+cdef inline void round_row(
+    Py_ssize_t size, const Band* band, Py_ssize_t row, const Addends* window, Total* lane
+) noexcept nogil:
+    if band.running.ending == ROUNDED:
+        finish_row(ROUNDED, size, band, row, window, lane)
+    else:
+        finish_row(CORRECTED, size, band, row, window, lane)
+
+
+cdef void sum_along(const Band* band, Py_ssize_t row, Total* lane) noexcept nogil:
+    """From the column sums in line 0 to a row of the target."""
+    cdef Addends window
+    if Total is int32_t and band.running.scans:
+        scan(band, <int32_t*>line_at(band, 0), <int32_t*>line_at(band, 1))
+    else:
+        make_levels(band, lane, &window)
+    if band.running.ending == SUMS:
+        finish_row(SUMS, sizeof(Total), band, row, &window, lane)
+    elif Total is float or Total is double:
+        finish_row(QUOTIENTS, sizeof(Total), band, row, &window, lane)
+    elif band.running.ending == QUOTIENTS:
+        finish_row(QUOTIENTS, sizeof(float), band, row, &window, lane)
+    elif Total is int32_t and band.running.cell_size == 2:
+        round_row(2, band, row, &window, lane)
+    else:
+        round_row(1, band, row, &window, lane)
+
+
+cdef void of_integers(const Band* band, Narrow* cells, Exact* lane) noexcept nogil:
+    """The sums or means of one plane."""
+    cdef Py_ssize_t row
+    for row in range(band.rows):
+        sum_integers_down(False, band, row, <Exact*>line_at(band, 0), cells)
+        sum_along(band, row, lane)
+
+
+cdef void of_floats(const Band* band, Real* real) noexcept nogil:
+    """The sums or means of one plane."""
+    cdef Py_ssize_t row
+    for row in range(band.rows):
+        sum_floats_down(band, row, <Real*>line_at(band, 0))
+        sum_along(band, row, real)
+
+
+ctypedef fused Byte:
     uint8_t
     int8_t
-    uint16_t
-    int16_t
-
-
-cdef enum Result:
-    SUM
-    VARIANCE
-    DEVIATION
-
-
-# Of the cells, or of their squares.
-cdef struct Sums:
-    # Each column's, over the rows that the next window shares with the last.
-    int32_t* columns
-    # Of all columns up to each, padding included. These may wrap, unlike a window's.
-    int32_t* through
-
-
-cdef inline Vec[int32_t] terms(
-    bint squared, Source* row, Py_ssize_t at, Py_ssize_t count
-) noexcept nogil:
-    cdef Vec[int32_t] cells = load_as(<int32_t*>NULL, row + at, count)
-    return cells * cells if squared else cells
-
-
-cdef inline void add_row(
-    bint squared, int32_t* columns, Source* row, Py_ssize_t width
-) noexcept nogil:
-    cdef Py_ssize_t at = 0, full = lanes(columns)
-    while at + full <= width:
-        store(columns + at, load(columns + at) + terms(squared, row, at, full))
-        at += full
-    if at < width:
-        store(columns + at, load(columns + at) + terms(squared, row, at, width - at))
-
-
-cdef inline Vec[int32_t] move_down_at(
-    bint squared, Sums sums, Source* last, Source* first, Py_ssize_t at, Py_ssize_t count,
-    Vec[int32_t] total
-) noexcept nogil:
-    """Takes and returns the sum to the left."""
-    cdef Vec[int32_t] whole = load(sums.columns + at)
-    if last:
-        whole = whole + terms(squared, last, at, count)
-    store(sums.columns + at, whole - terms(squared, first, at, count) if first else whole)
-    whole = running_sums(whole)
-    store(sums.through + at, whole + total)
-    return total + last_in_all(whole)
-
-
-cdef inline void move_totals_down(
-    bint squared, const Band* band, Sums sums, Source* last, Source* first, Lookahead* reading
-) noexcept nogil:
-    """The windows' last or first row is NULL if it is padding."""
-    cdef Py_ssize_t full = lanes(sums.columns), width = band.width, at = 0
-    cdef Vec[int32_t] total = splat(<int32_t>0)
-    while at + full <= width:
-        if not squared:
-            fetch_lines(reading, VECTOR_BYTES)
-        total = move_down_at(squared, sums, last, first, at, full, total)
-        at += full
-    if at < width:
-        move_down_at(squared, sums, last, first, at, width - at, total)
-    total, at = splat(sums.through[width - 1]), width
-    while at + band.left + 1 < band.length + band.column_taps:
-        store(sums.through + at, total)
-        at += full
-
-
-cdef inline Vec[int32_t] windows_at(const Band* band, Sums sums, Py_ssize_t at) noexcept nogil:
-    cdef int32_t* before = sums.through + at - band.left - 1
-    return load(before + band.column_taps) - load(before)
 
 
 cdef inline Vec[float] variance_of(
@@ -102,83 +217,47 @@ cdef inline Vec[float] variance_of(
     return (about_centre * <float>count - excess * excess) * <float>(1.0 / count / count)
 
 
-cdef inline void finish_at(
-    Result result, const Band* band, Sums* sums, char* target, Py_ssize_t at, Py_ssize_t count
-) noexcept nogil:
-    cdef Vec[int32_t] total = windows_at(band, sums[0], at)
-    cdef Vec[float] variance
-    if result == SUM:
-        store_as(<int32_t*>target + at, total, count)
-    else:
-        variance = variance_of(
-            total, windows_at(band, sums[1], at), band.row_taps * band.column_taps
-        )
-        store_as(<float*>target + at, root(variance) if result == DEVIATION else variance, count)
-
-
-cdef inline void run_down(Result result, const Band* given, Source* first) noexcept nogil:
-    """Of one plane of one channel at stride 1. Nothing outside the rows is read.
-
-    `lanes` is shared evenly between the Sums.
-    """
-    cdef Band band = given[0]
-    cdef Lookahead reading = band.ahead[0]
-    cdef Py_ssize_t full = lanes(<int32_t*>NULL), powers = 1 + (result != SUM), power, row, at
-    cdef Py_ssize_t start = ((band.width - 1) // full + band.left // full + 2) * full
-    cdef Sums sums[2]
-    cdef Source* last
-    cdef char* target
-    for power in range(powers):
-        sums[power].columns = <int32_t*>(band.lanes + power * band.lanes_pitch // powers)
-        sums[power].through = sums[power].columns + start
-        if not band.follows:
-            memset(sums[power].columns, 0, start * sizeof(int32_t))
-            for row in range(band.top, min(band.row_taps - 1, band.bottom)):
-                first = <Source*>row_at(band.source, 0, row)
-                add_row(power == 1, sums[power].columns, first, band.width)
+cdef inline void spread_of_bytes(bint rooted, const Band* band, Byte* cells) noexcept nogil:
+    """Lines 0 and 1 have the cells' column sums and their scan, and 2 and 3 the squares'."""
+    cdef Py_ssize_t taps = band.column_taps, length = band.length, row, at
+    cdef int32_t count = band.row_taps * taps
+    cdef int32_t* totals = <int32_t*>line_at(band, 1)
+    cdef int32_t* squares = <int32_t*>line_at(band, 3)
+    cdef float* target
+    cdef Vec[float] spread
     for row in range(band.rows):
-        last = first = NULL
-        if row + band.row_taps <= band.bottom:
-            last = <Source*>row_at(band.source, 0, row + band.row_taps - 1)
-        if row >= band.top:
-            first = <Source*>row_at(band.source, 0, row)
-        move_totals_down(False, &band, sums[0], last, first, &reading)
-        if result != SUM:
-            move_totals_down(True, &band, sums[1], last, first, &reading)
-        target, at = row_at(band.target, 0, row), 0
-        while at + full <= band.length:
-            finish_at(result, &band, sums, target, at, full)
-            at += full
-        if at < band.length:
-            finish_at(result, &band, sums, target, at, band.length - at)
+        sum_integers_down(False, band, row, <int32_t*>line_at(band, 0), cells)
+        sum_integers_down(True, band, row, <int32_t*>line_at(band, 2), cells)
+        scan(band, <int32_t*>line_at(band, 0), totals)
+        scan(band, <int32_t*>line_at(band, 2), squares)
+        target, at = <float*>row_at(band.target, 0, row), 0
+        while at < length:
+            at = min(at, length - lanes(target))
+            spread = variance_of(scanned_at(totals + at, taps), scanned_at(squares + at, taps), count)
+            store(target + at, root(spread) if rooted else spread)
+            at += lanes(target)
 
 
-cdef void running(const Band* band, Source* source) noexcept nogil:
-    """Sums, as int32."""
-    run_down(SUM, band, source)
+cdef void variance(const Band* band, Byte* cells) noexcept nogil:
+    """As float32, of full windows in one plane of one channel."""
+    spread_of_bytes(False, band, cells)
 
 
-ctypedef fused Byte:
-    uint8_t
-    int8_t
-
-
-cdef void variance(const Band* band, Byte* source) noexcept nogil:
-    """As float32, of windows without padding."""
-    run_down(VARIANCE, band, source)
-
-
-cdef void deviation(const Band* band, Byte* source) noexcept nogil:
-    run_down(DEVIATION, band, source)
+cdef void deviation(const Band* band, Byte* cells) noexcept nogil:
+    spread_of_bytes(True, band, cells)
 
 
 KERNELS["running"] = {
-    "running uint8": <size_t>running[uint8_t],
-    "running int8": <size_t>running[int8_t],
-    "running uint16": <size_t>running[uint16_t],
-    "running int16": <size_t>running[int16_t],
-    "running var uint8": <size_t>variance[uint8_t],
-    "running var int8": <size_t>variance[int8_t],
-    "running std uint8": <size_t>deviation[uint8_t],
-    "running std int8": <size_t>deviation[int8_t],
+    "running sum uint8 int16": <size_t>of_integers[uint8_t, int16_t],
+    "running sum int8 int16": <size_t>of_integers[int8_t, int16_t],
+    "running sum uint8 int32": <size_t>of_integers[uint8_t, int32_t],
+    "running sum int8 int32": <size_t>of_integers[int8_t, int32_t],
+    "running sum uint16 int32": <size_t>of_integers[uint16_t, int32_t],
+    "running sum int16 int32": <size_t>of_integers[int16_t, int32_t],
+    "running sum float32 float32": <size_t>of_floats[float],
+    "running sum float64 float64": <size_t>of_floats[double],
+    "running var uint8 float32": <size_t>variance[uint8_t],
+    "running var int8 float32": <size_t>variance[int8_t],
+    "running std uint8 float32": <size_t>deviation[uint8_t],
+    "running std int8 float32": <size_t>deviation[int8_t],
 }

@@ -9,7 +9,7 @@ from libc.stdint cimport int32_t, int64_t
 
 from acl_ops._backends.cpu.kernels.calls cimport Row
 from acl_ops._backends.cpu.kernels.gradients cimport PolarRow, polar_row
-from acl_ops._backends.cpu.kernels.lookahead cimport FETCH_DISTANCE, prefetch
+from acl_ops._backends.cpu.kernels.lookahead cimport FETCH_DISTANCE, FOLLOWS_STREAMS, prefetch
 from acl_ops._backends.cpu.kernels.vectors cimport (
     Mask, Real, Vec, absolute, all_of, bits_as, lanes, larger, load_as, multiply_add, or_zero, root,
     select, smaller, splat, store_as
@@ -72,9 +72,10 @@ cdef inline Vec[Real] arctangent(Real* real, Vec[Real] t, Vec[Real]* constants) 
 
 
 cdef inline Vec[Real] reflected(
-    Real* real, Ints* bits, Mask[Ints] where, Vec[Real] end, Vec[Real] angle
+    Real* real, Ints* bits, Vec[Ints] signs, Vec[Real] end, Vec[Real] angle
 ) noexcept nogil:
-    return absolute(bits_as(real, or_zero(where, bits_as(bits, end))) - angle)
+    """The angle from the other end, in the lanes whose sign bit is set."""
+    return bits_as(real, select(signs < <Ints>0, bits_as(bits, end - angle), bits_as(bits, angle)))
 
 
 cdef inline Vec[Real] slope_at(
@@ -94,9 +95,9 @@ cdef inline Vec[Real] angle_of(
     cdef Vec[Ints] across = bits_as(bits, absolute(x)), down = bits_as(bits, absolute(y))
     # Exact on the diagonals, which settles infinity / infinity too.
     angle = select(absolute(x) == absolute(y), constants[<int>EIGHTH], angle)
-    angle = reflected(real, bits, down > across, constants[<int>QUARTER], angle)
-    angle = reflected(real, bits, bits_as(bits, x) < <Ints>0, constants[<int>HALF_TURN], angle)
-    angle = reflected(real, bits, bits_as(bits, y) < <Ints>0, constants[<int>PERIOD], angle)
+    angle = reflected(real, bits, across - down, constants[<int>QUARTER], angle)
+    angle = reflected(real, bits, bits_as(bits, x), constants[<int>HALF_TURN], angle)
+    angle = reflected(real, bits, bits_as(bits, y), constants[<int>PERIOD], angle)
     angle = select(angle >= constants[<int>END], splat(<Real>0), angle)
     return bits_as(real, select(
         larger(across, down) == <Ints>0, splat(<Ints>0), bits_as(bits, angle)
@@ -129,14 +130,12 @@ cdef inline void polar_at(
     cdef Vec[Real] x = load_as(real, <Real*>row.x + at, count)
     cdef Vec[Real] y = load_as(real, <Real*>row.y + at, count), length
     if wanted & (L1 | L2):
-        prefetch(<char*>(<Real*>row.magnitude + at) + FETCH_DISTANCE)
         if wanted & L1:
             length = absolute(x) + absolute(y)
         else:
             length = length_of(real, bits, absolute(x), absolute(y), constants)
         store_as(<Real*>row.magnitude + at, length, count)
     if wanted & PHASE:
-        prefetch(<char*>(<Real*>row.phase + at) + FETCH_DISTANCE)
         store_as(<Real*>row.phase + at, angle_of(real, bits, x, y, folded, constants), count)
 
 
@@ -150,8 +149,13 @@ cdef inline Py_ssize_t most_of_row(
     cdef Vec[Real] slope = slope_at(real, bits, row, full, full)
     cdef Vec[Real] next_slope = slope, next_folded = folded
     while at <= last:
-        prefetch(<char*>(<Real*>row.x + at) + FETCH_DISTANCE)
-        prefetch(<char*>(<Real*>row.y + at) + FETCH_DISTANCE)
+        if not FOLLOWS_STREAMS:
+            prefetch(<char*>(<Real*>row.x + at) + FETCH_DISTANCE)
+            prefetch(<char*>(<Real*>row.y + at) + FETCH_DISTANCE)
+            if wanted & (L1 | L2):
+                prefetch(<char*>(<Real*>row.magnitude + at) + FETCH_DISTANCE)
+            if wanted & PHASE:
+                prefetch(<char*>(<Real*>row.phase + at) + FETCH_DISTANCE)
         if wanted & PHASE:
             next_slope = slope_at(real, bits, row, at + 2 * full, full)
             next_folded = arctangent(real, slope, constants)
@@ -194,6 +198,10 @@ cdef void polar(const Kernel* kernel, const Row* given, Real* real, Ints* bits) 
     if row.length >= 3 * lanes(real):
         if wanted == L2 | PHASE:
             at = most_of_row(real, bits, L2 | PHASE, &row, constants)
+        elif wanted == L2:
+            at = most_of_row(real, bits, L2, &row, constants)
+        elif wanted == PHASE:
+            at = most_of_row(real, bits, PHASE, &row, constants)
         else:
             at = most_of_row(real, bits, wanted, &row, constants)
     while at < row.length:

@@ -36,13 +36,16 @@ class _SizeClass(NamedTuple):
 #: sizes even the quickest of SciPy's filters takes longer than tuning does.
 _SIZE_CLASSES = (
     _SizeClass(range(1, 2**14 + 1), (32, 32)),
-    _SizeClass(range(2**14 + 1, 2**18 + 1), (32, 128)),
+    _SizeClass(range(2**14 + 1, 2**16 + 1), (32, 128)),
+    _SizeClass(range(2**16 + 1, 2**18 + 1), (32, 128)),
 )
 #: After so many runs on one shape, the time that a tuned job saves would have paid for it.
 _USES_BEFORE_TUNING = 32
 #: Frames and feature maps come again and again, and their sides are mostly multiples of this. Few
 #: crops' are. So such shapes are tuned at once, if they cannot be later.
 _ROUND_SIDE = 16
+#: The halo of a wider box makes staged tiles take over twice as long as its tuned kernel.
+_WIDE_BOX = 15
 #: An example's length, so long that no lowering shortens a window to suit it.
 _LONG = 1 << 16
 #: Each stage is resized for each new shape, and the temporary has room for all their results.
@@ -98,8 +101,7 @@ def _plan(task: Task[Any], layouts: Sequence[Layout]) -> ResizableJob | None:
     # The last bits of a call's results must not depend on the calls before it. So sums of floats
     # never change jobs, and those that have much quicker tuned kernels get those sooner.
     rounding = [part for part in parts if _rounds_by_order(part)]
-    has_quicker_kernels = any(len(x.windows) == 1 or matching.is_plain_box(x.op) for x in rounding)
-    if size_class != _SIZE_CLASSES[0] and has_quicker_kernels:
+    if any(size_class.cells.start > _most_cells_untuned(part) for part in rounding):
         return None
 
     if rounding and all(window.length % _ROUND_SIDE == 0 for window in task.windows):
@@ -131,6 +133,16 @@ def _plan(task: Task[Any], layouts: Sequence[Layout]) -> ResizableJob | None:
         round_axes=task.op.axes if rounding else (),
         round_side=_ROUND_SIDE,
     )
+
+
+def _most_cells_untuned(task: Task[Any]) -> int:
+    """The size beyond which a sum of floats is tuned, which is where a size class ends."""
+    small, middle, large = (each.cells[-1] for each in _SIZE_CLASSES)
+    if len(task.windows) == 1 or matching.is_plain_box(task.op):
+        return small
+    if matching.is_box_filter(task.op):
+        return small if max(window.size for window in task.windows) > _WIDE_BOX else middle
+    return large
 
 
 def _example_pipeline(task: Task[Any], roles: AxisRoles) -> Pipeline:

@@ -12,6 +12,7 @@ from acl_ops._backends.cpu.planning.reduce import lane_types, means, whole
 from acl_ops._backends.cpu.planning.reduce.engine import Engine
 from acl_ops._backends.cpu.planning.reduce.lane_types import Reduction, Stream
 from acl_ops._backends.cpu.planning.reduce.onepass import planners as onepass
+from acl_ops._backends.cpu.planning.reduce.onepass import running
 from acl_ops._backends.cpu.planning.reduce.onepass.program import Recipe
 from acl_ops._backends.cpu.planning.reduce.phases import undilated
 from acl_ops._backends.cpu.planning.tiling import ports
@@ -95,15 +96,23 @@ def _sums(task: Task[Pool], total: Total, arrays: Sequence[Array]) -> list[Step]
         zeros = bytes(dtypes.ITEMSIZE[lane]), bytes(source.itemsize)
         if step := onepass.plan(image, Recipe("sum", *zeros, plain if total.divides else None)):
             return [step]
-    if sums.lane in ("int16", "int32"):
-        wide = Reduction("sum", "int32", bytes(4), sums.streams)
-        dividing = means.plan(task, total, wide, image.rows, image.columns)
-        if step := onepass.plan_running(image, wide, dividing):
+        if step := running.plan(image, sums, division):
             return [step]
     sums = sums._replace(writing=ports.conversion((division or sums).lane, result.dtype))
     if sums.lane in ("int16", "int32") and (paired := in_pairs(image)):
         image, sums = paired, lane_types.of_byte_pairs(sums)
     return [Engine(image, sums, division=division).step()]
+
+
+def box_filter(task: Task[Pool], arrays: Sequence[Array]) -> Step | None:
+    """Plan the sums or means of boxes with a border, if the `running` kernel takes them."""
+    op, total, (source, result) = task.op, task.op.statistic, (x.dtype for x in arrays)
+    assert isinstance(total, Total)
+    sums = lane_types.total(source, total, False, op.cells_in(task.windows), result)
+    image = image_of(task, task.windows, arrays)
+    counting_all = task._replace(op=op.but(count_padding=True))
+    division = means.plan(counting_all, total, sums, image.rows, image.columns)
+    return running.plan(image, sums, division, op.border)
 
 
 def _whole_sums(task: Task[Pool], total: Total, image: Image, sums: Reduction) -> list[Step]:

@@ -6,7 +6,7 @@ from functools import partial
 from acl_ops._backends.cpu.planning.reduce import footprints, lane_types, pooling
 from acl_ops._backends.cpu.planning.reduce.engine import Engine
 from acl_ops._backends.cpu.planning.reduce.lane_types import PAIRS, Reduction
-from acl_ops._backends.cpu.planning.reduce.onepass import planners as onepass
+from acl_ops._backends.cpu.planning.reduce.onepass import running
 from acl_ops._backends.cpu.planning.tiling.builder import Merge, TileBuilder, TileView
 from acl_ops._backends.cpu.planning.tiling.images import image_of
 from acl_ops._backends.cpu.planning.tiling.placement import Array, Step
@@ -81,7 +81,7 @@ def running_spread(
     how = Reduction(statistic.name, "float32", bytes(4), [])
 
     def steps(arrays: list[Array]) -> list[Step]:
-        step = onepass.plan_running(image_of(task, task.windows, arrays), how, None)
+        step = running.plan(image_of(task, task.windows, arrays), how, None)
         return [step] if step else []
 
     return tile.is_planar and tile.run(steps, source, target)

@@ -10,19 +10,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acl_ops._backends.cpu import isa
-from acl_ops._backends.cpu.planning.reduce.lane_types import Reduction
 from acl_ops._backends.cpu.planning.tiling.images import Image
 from acl_ops._backends.cpu.planning.tiling.placement import even_step
 from acl_ops._backends.cpu.planning.tiling.scratch import round_up
-from acl_ops._backends.cpu.records.constants import CACHE_LINE, MOST_FLAT_TAPS, OVERREAD_VECTORS
+from acl_ops._backends.cpu.records.constants import (
+    CACHE_LINE,
+    MOST_FLAT_TAPS,
+    OVERREAD_VECTORS,
+    KernelConstants,
+)
 from acl_ops._core.geometry import Window
 
 #: The size of a tile's input. Tiles at an array's ends are copied, so it is kept to an L1 cache.
 _TILE_BYTES = 32 << 10
-#: The buffer of `flat` or `running` is read straight back, beside the input and the result.
+#: The buffer of `flat` is read straight back, beside the input and the result.
 _FLAT_BYTES = 8 << 10
-#: From so many rows plus columns of a box on, running sums are quicker than adding the taps.
-LEAST_RUNNING_TAPS = 18
 #: Rows of up to so many vectors leave enough lanes idle for `flat`'s second pass to pay. With
 #: strides it computes every cell and keeps few, so it needs shorter rows.
 _FLAT_VECTORS, _STRIDED_FLAT_VECTORS = 1.5, 0.9
@@ -47,9 +49,13 @@ class Choice(NamedTuple):
     picks: bytes = b""
     shuffles: bytes = b""
     lanes_pitch: int = 0
+    originals: bytes = b""
+    constants: KernelConstants | None = None
 
     def most_planes(self, plane_bytes: int) -> int:
         """How many whole planes, with so many bytes of input each, a tile may take."""
+        if self.kernel == "running":
+            return 1
         return _FLAT_BYTES // self.lanes_pitch if self.lanes_pitch else _TILE_BYTES // plane_bytes
 
 
@@ -142,17 +148,6 @@ def pixels(image: Image, row_bytes: int) -> Choice:
 def deriving(image: Image) -> Choice:
     """Sobel of bytes, which are widened as they are loaded."""
     return Choice("deriving", max(_TILE_BYTES // image.columns.length, _HEIGHTS[-1]))
-
-
-def running(image: Image, sums: Reduction) -> Choice:
-    """Running sums, which add the row that enters a window and drop the one that leaves."""
-    columns, lanes = image.columns, isa.vector_bytes() // sums.size
-    # The kernel's Sums: the columns, the zeros before the first, and a vector to spill into.
-    parts = columns.length, columns.before + 1, columns.outputs + columns.size + lanes
-    lanes_pitch = sum(round_up(part, lanes) for part in parts) * sums.size
-    if sums.reducer != "sum":
-        lanes_pitch *= 2  # A variance keeps the sums of squares too.
-    return Choice("running", _FLAT_BYTES // (columns.outputs * sums.size), lanes_pitch=lanes_pitch)
 
 
 def _tables(wanted: NDArray[np.int64], size: int) -> tuple[bytes, bytes]:

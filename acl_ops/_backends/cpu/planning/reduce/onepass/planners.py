@@ -1,11 +1,8 @@
 """Finds the one-pass kernel for some windows. Each planner returns None if there is none."""
 
 from acl_ops._backends.cpu import isa
-from acl_ops._backends.cpu.planning.reduce.lane_types import Reduction
-from acl_ops._backends.cpu.planning.reduce.means import Means
 from acl_ops._backends.cpu.planning.reduce.onepass import choices
 from acl_ops._backends.cpu.planning.reduce.onepass.program import Recipe, is_gapless, make_step
-from acl_ops._backends.cpu.planning.tiling import ports
 from acl_ops._backends.cpu.planning.tiling.images import Image
 from acl_ops._backends.cpu.planning.tiling.placement import Step
 from acl_ops._backends.cpu.records.constants import MOST_FLAT_TAPS
@@ -93,28 +90,6 @@ def plan_sobel(image: Image, recipe: Recipe) -> Step | None:
     if width > _ROW_BYTES or not is_gapless(image, len(place.arrays) - 1, place.whole):
         return None
     return make_step(image, recipe, choices.deriving(image), dtype, family="sobel")
-
-
-def plan_running(image: Image, sums: Reduction, division: Means | None) -> Step | None:
-    """Plan wide boxes as running sums. `sums` are int32, or else a "var" or "std" in float32."""
-    place, rows, columns, _ = image
-    source, lanes = place.arrays[0], isa.vector_bytes() // sums.size
-    is_spread = sums.reducer != "sum"
-    name = f"{sums.reducer} {source.dtype}" if is_spread else source.dtype
-    padded = columns.outputs + columns.size
-    if (
-        not isa.has("running", f"running {name}")
-        or not all(choices.has_shape(w, w.size, 1) and w.before >= 0 for w in (rows, columns))
-        or (rows.size + columns.size < choices.LEAST_RUNNING_TAPS and not is_spread)
-        or place.channels.length > 1
-        or not (lanes <= columns.length <= padded <= _ROW_BYTES)
-        # Each band would be copied with all the rows of its windows.
-        or not ports.port(place, 0, source.itemsize)["packed"]
-    ):
-        return None
-    choice = choices.running(image, sums)
-    zeros = bytes(sums.size), bytes(source.itemsize)
-    return make_step(image, Recipe("sum", *zeros, division, sums=sums), choice, name, "running")
 
 
 def _has_short_blocks(image: Image) -> bool:

@@ -6,7 +6,7 @@ from acl_ops._backends.cpu import isa
 from acl_ops._backends.cpu.drivers.programs import OnePassProgram
 from acl_ops._backends.cpu.planning.reduce.lane_types import Reduction
 from acl_ops._backends.cpu.planning.reduce.means import Means
-from acl_ops._backends.cpu.planning.reduce.onepass.choices import LEAST_RUNNING_TAPS, Choice
+from acl_ops._backends.cpu.planning.reduce.onepass.choices import Choice
 from acl_ops._backends.cpu.planning.tiling import ports
 from acl_ops._backends.cpu.planning.tiling.axis import reduced_axis
 from acl_ops._backends.cpu.planning.tiling.images import Image
@@ -18,6 +18,8 @@ from acl_ops._core import dtypes
 
 #: So many taps take at least as long as a copy, so wide windows are worth threads on less data.
 _TAPS_PER_COPY = 4
+#: Windows that share their sums cost no more than so many taps.
+_MOST_COSTED_TAPS = 18
 
 
 class Recipe(NamedTuple):
@@ -70,7 +72,7 @@ def make_step(
     row_bytes = columns.length * whole.channels * source.itemsize
     plane_bytes = min((height - 1) * rows.stride + rows.span, rows.length) * row_bytes
     most = choice.most_planes(plane_bytes)
-    planes = even_step(whole.planes, most if height == whole.rows and not sums else 1)
+    planes = even_step(whole.planes, most if height == whole.rows else 1)
     tile = Box(planes, height, whole.columns, whole.channels)
     length = whole.columns * whole.channels
     made_row = length * max(made_size, written_size, result.itemsize)
@@ -82,10 +84,10 @@ def make_step(
     overread = (
         0 if choice.kernel in ("pixels", "running") else OVERREAD_VECTORS * isa.vector_bytes()
     )
-    reads_filler_row = choice.kernel in ("halving", "deriving")
+    reads_filler_row = choice.kernel in ("halving", "deriving", "running")
     may_stage = bool(overread) or not all_ports[0]["packed"]
     plan = OnePass(
-        kernel=ports.kernel(family, f"{choice.kernel} {name}"),
+        kernel=ports.kernel(family, f"{choice.kernel} {name}", choice.constants),
         rows=reduced_axis(rows),
         columns=reduced_axis(columns),
         stored_filler=stored * (FILLER_BYTES // len(stored)),
@@ -111,10 +113,10 @@ def make_step(
     # Each vector of the result fetches one line of it, and its own share of the input.
     per_row = length * lane_size
     reads = {"flat": columns.length * whole.channels * lane_size * rows.stride}
-    reads |= dict.fromkeys(["sliding", "deriving", "running"], per_row)
+    reads |= dict.fromkeys(["sliding", "deriving"], per_row)
     # Halved, as `fetch_lines` asks.
     advance = place.advance(rows, columns, reads.get(choice.kernel, 4 * per_row) / 2, per_row / 2)
-    taps = LEAST_RUNNING_TAPS if sums else rows.size + columns.size
+    taps = min(rows.size + columns.size, _MOST_COSTED_TAPS)
     cost = place.plane_count * (rows.length * row_bytes + whole.rows * made_row)
     cost *= max(taps // _TAPS_PER_COPY, 1)
     program = OnePassProgram(
@@ -125,6 +127,7 @@ def make_step(
         masks=choice.masks,
         picks=choice.picks,
         shuffles=choice.shuffles,
+        originals=choice.originals,
     )
     suffix = " with indices" if weights else ""
     return place.step(program, f"{choice.kernel} {name}{suffix}", all_ports)
