@@ -32,17 +32,8 @@ except ModuleNotFoundError:
 
 from acl_ops._core.errors import BackendError
 from acl_ops._core.lazy import import_library as _import_library
+from acl_ops._core.lazy import importing as _importing
 from acl_ops._core.spec import Spec
-from acl_ops._ops.edges import magnitude, magnitude_phase, phase, sobel3x3
-from acl_ops._ops.elementwise import floor, logical_and, logical_not, logical_or
-from acl_ops._ops.filters import correlate, gaussian
-from acl_ops._ops.focal import focal
-from acl_ops._ops.fusion import fuse
-from acl_ops._ops.morphology import closing, dilate, dilate3x3, erode, erode3x3, opening
-from acl_ops._ops.pooling import pool1d, pool2d, pool3d
-from acl_ops._ops.resampling import adaptive_pool, resize
-from acl_ops._runtime.plans import Plan, plan
-from acl_ops._runtime.profiling import profile
 from acl_ops._runtime.settings import config, get_num_threads, set_num_threads
 
 __all__ = [
@@ -82,7 +73,14 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    """Import these two on first use. The second needs PyTorch."""
-    if name not in ("ndimage", "nn"):
+    if name in ("ndimage", "nn"):
+        return _import_library(f"{__name__}.{name}")
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return _import_library(f"{__name__}.{name}")
+    with _importing:
+        import acl_ops._functions as functions
+    return globals().setdefault(name, getattr(functions, name))
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

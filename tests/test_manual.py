@@ -89,7 +89,7 @@ def test_each_operators_help_is_short_in_its_signature_and_whole_in_its_text():
 
 def test_the_examples_in_the_reference_run():
     page = (ROOT / "doc/reference.md").read_text("utf-8")
-    names = {"np": np} | vars(acl_ops)
+    names = {"np": np} | {name: getattr(acl_ops, name) for name in acl_ops.__all__}
     examples = doctest.DocTestParser().get_doctest(page.replace("```", ""), names, "", None, 0)
     failed, tried = doctest.DocTestRunner().run(examples)
     assert tried > 10 and not failed

@@ -57,7 +57,8 @@ class Plan:
 
     def __reduce__(self) -> tuple[Any, ...]:
         fields = {name: getattr(self, name) for name in self.__slots__ if name != "_operator"}
-        return _assemble, (self._operator.name, fields)
+        # To unpickle the function imports its module, which registers its Operator.
+        return _assemble, (self._operator.function, fields)
 
     def __repr__(self) -> str:
         return f"<Plan {self._operator.name} on {self.backend}: {self.outputs}>"
@@ -133,9 +134,9 @@ def _plain(option: Any) -> Any:
     return int(option.__index__()) if isinstance(option, SupportsIndex) else option
 
 
-def _assemble(name: str, fields: dict[str, Any]) -> Plan:
-    made = object.__new__(Plan)
-    for field, value in (fields | {"_operator": BY_KEY[name].planned(_planned_op)}).items():
+def _assemble(function: Callable[..., Any], fields: dict[str, Any]) -> Plan:
+    made, operator = object.__new__(Plan), BY_KEY[function.__name__].planned(_planned_op)
+    for field, value in (fields | {"_operator": operator}).items():
         object.__setattr__(made, field, value)
     return made
 
@@ -195,7 +196,7 @@ def plan(function: Callable[..., Any], /, *inputs: Any, **options: Any) -> Plan:
             for y in outline.outputs
         ),
     }
-    return _assemble(operator.name, fields)
+    return _assemble(function, fields)
 
 
 def _stand_in(x: Any) -> Any:

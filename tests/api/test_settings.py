@@ -1,6 +1,7 @@
 """Importing the library, and its settings."""
 
 import os
+import pickle
 import shutil
 import sys
 from pathlib import Path
@@ -34,6 +35,16 @@ def test_import_loads_no_optional_library_and_starts_no_thread():
         outside = {name for name in loaded - sys.stdlib_module_names if "cython" not in name}
         assert outside <= {"acl_ops", "numpy", "threadpoolctl"}, outside
         assert count() == threads
+    """)
+
+
+def test_import_leaves_the_operators_until_one_is_asked_for():
+    pickled = pickle.dumps(acl_ops.plan(acl_ops.pool2d, acl_ops.Spec((2, 2), "f4"), kernel_size=2))
+    run_python(f"""
+        import pickle, sys
+        assert "acl_ops._ops" not in sys.modules and "pool2d" in dir(acl_ops)
+        assert pickle.loads({pickled!r})(np.eye(2, dtype="f4")).tolist() == [[1]]
+        assert acl_ops.pool2d is vars(acl_ops)["pool2d"]
     """)
 
 
