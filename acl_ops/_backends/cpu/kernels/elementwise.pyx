@@ -19,6 +19,11 @@ ctypedef fused Stored:
     float
     double
 
+ctypedef fused Lane:
+    uint8_t
+    float
+    double
+
 
 cdef enum Form:
     FLOOR
@@ -26,82 +31,93 @@ cdef enum Form:
     AND
     NOT
     COPY
+    # With one byte of the second source for the whole row.
+    OR_BYTE
+    AND_BYTE
 
 
-cdef inline Vec[uint8_t] logical(
-    Form form, uint8_t* a, uint8_t* b, Py_ssize_t count
+cdef inline Vec[Lane] result_of(
+    Form form, Lane* lane, Stored* a, Stored* b, Py_ssize_t at, Py_ssize_t count
 ) noexcept nogil:
-    cdef Vec[uint8_t] first = load_as(a, a, count), one = splat(<uint8_t>1)
-    if form == OR:
-        return smaller(first | load_as(b, b, count), one)
-    if form == AND:
-        return smaller(smaller(first, load_as(b, b, count)), one)
-    return or_zero(first == <uint8_t>0, one) if form == NOT else first
-
-
-cdef inline void apply(
-    Form form, Stored* target, Stored* a, Stored* b, Py_ssize_t count, bint streaming
-) noexcept nogil:
-    if Stored is float16 or Stored is bfloat16:
-        store_as(target, round_down(load_as(<float*>NULL, a, count)), count)
-    elif Stored is uint8_t:
-        if streaming:
-            stream(target, logical(form, a, b, count))
-        else:
-            store_as(target, logical(form, a, b, count), count)
-    elif streaming:
-        stream(target, round_down(load_as(a, a, count)))
+    cdef Vec[Lane] first = load_as(lane, a + at, count), one = splat(<Lane>1)
+    if Lane is not uint8_t:
+        return round_down(first)
     else:
-        store_as(target, round_down(load_as(a, a, count)), count)
+        if form == OR:
+            return smaller(first | load_as(lane, b + at, count), one)
+        if form == AND:
+            return smaller(smaller(first, load_as(lane, b + at, count)), one)
+        if form == OR_BYTE:
+            return smaller(first | splat((<Lane*>b)[0]), one)
+        if form == AND_BYTE:
+            return smaller(first, smaller(splat((<Lane*>b)[0]), one))
+        return or_zero(first == <uint8_t>0, one) if form == NOT else first
 
 
-cdef inline void map_row(Form form, const Row* row, Stored* a) noexcept nogil:
+cdef inline void map_row(Form form, const Row* row, Stored* a, Lane* lane) noexcept nogil:
+    """Its ends are whole vectors too. They overlap the aligned ones, so they are read first."""
     cdef bint fetching = row.prefetched and Stored is not float16
     cdef Stored* target = <Stored*>row.targets[0]
     cdef Stored* b = <Stored*>row.sources[1 if form == OR or form == AND else 0]
-    cdef Py_ssize_t length = row.length, full = lanes(a), at = 0
+    cdef Py_ssize_t full = lanes(lane), last = row.length - full, at
+    cdef Stored byte
     a = <Stored*>row.sources[0]
-    if Stored is float16 or Stored is bfloat16:
-        full = lanes(<float*>NULL)
-    if length >= 16 * full:
-        at = (-<size_t>target // sizeof(Stored)) % full
-        if at:
-            apply(form, target, a, b, at, False)
-    if row.streamed and <size_t>(target + at) % VECTOR_BYTES == 0:
-        while at + full <= length:
-            apply(form, target + at, a + at, b + at, full, True)
+    if form == OR_BYTE or form == AND_BYTE:
+        byte, b = (<Stored*>row.sources[1])[0], &byte
+    if last < 0:
+        store_as(target, result_of(form, lane, a, b, 0, row.length), row.length)
+        return
+    cdef Vec[Lane] head = result_of(form, lane, a, b, 0, full)
+    cdef Vec[Lane] tail = result_of(form, lane, a, b, last, full)
+    at = full - <size_t>target // sizeof(Stored) % full
+    if sizeof(Stored) == sizeof(Lane) and row.streamed:
+        while at < last and <size_t>(target + at) % VECTOR_BYTES == 0:
+            stream(<Lane*>(target + at), result_of(form, lane, a, b, at, full))
             at += full
         store_fence()
-    while at + 2 * full <= length:
+    while at + full < last:
         if fetching:
             fetch_after(target + at, 2 * full * sizeof(Stored))
             fetch_after(a + at, 2 * full * sizeof(Stored))
-            fetch_after(b + at, 2 * full * sizeof(Stored))
-        apply(form, target + at, a + at, b + at, full, False)
-        at += full
-        apply(form, target + at, a + at, b + at, full, False)
-        at += full
-    if at + full <= length:
-        apply(form, target + at, a + at, b + at, full, False)
-        at += full
-    if at < length:
-        apply(form, target + at, a + at, b + at, length - at, False)
+            fetch_after((b if form == OR or form == AND else a) + at, 2 * full * sizeof(Stored))
+        store_as(target + at, result_of(form, lane, a, b, at, full), full)
+        store_as(target + at + full, result_of(form, lane, a, b, at + full, full), full)
+        at += 2 * full
+    if at < last:
+        store_as(target + at, result_of(form, lane, a, b, at, full), full)
+    store_as(target, head, full)
+    store_as(target + last, tail, full)
+
+
+cdef inline void map_bytes(Form form, const Row* row) noexcept nogil:
+    map_row(form, row, <uint8_t*>NULL, <uint8_t*>NULL)
 
 
 cdef void floor(const Kernel* kernel, const Row* row, Stored* stored) noexcept nogil:
-    map_row(FLOOR, row, stored)
+    if Stored is double:
+        map_row(FLOOR, row, stored, <double*>NULL)
+    else:
+        map_row(FLOOR, row, stored, <float*>NULL)
 
 
 cdef void logical_or(const Kernel* kernel, const Row* row) noexcept nogil:
-    map_row(OR, row, <uint8_t*>NULL)
+    map_bytes(OR, row)
 
 
 cdef void logical_and(const Kernel* kernel, const Row* row) noexcept nogil:
-    map_row(AND, row, <uint8_t*>NULL)
+    map_bytes(AND, row)
+
+
+cdef void or_byte(const Kernel* kernel, const Row* row) noexcept nogil:
+    map_bytes(OR_BYTE, row)
+
+
+cdef void and_byte(const Kernel* kernel, const Row* row) noexcept nogil:
+    map_bytes(AND_BYTE, row)
 
 
 cdef void logical_not(const Kernel* kernel, const Row* row) noexcept nogil:
-    map_row(NOT, row, <uint8_t*>NULL)
+    map_bytes(NOT, row)
 
 
 cdef void copy(const Kernel* kernel, const Row* row) noexcept nogil:
@@ -109,7 +125,7 @@ cdef void copy(const Kernel* kernel, const Row* row) noexcept nogil:
     in_bytes.targets[0], in_bytes.sources[0] = row.targets[0], row.sources[0]
     in_bytes.prefetched, in_bytes.streamed = row.prefetched, row.streamed
     in_bytes.length = row.length * kernel.constants.copy.itemsize
-    map_row(COPY, &in_bytes, <uint8_t*>NULL)
+    map_bytes(COPY, &in_bytes)
 
 
 BYTES_PER_VECTOR = VECTOR_BYTES
@@ -121,6 +137,8 @@ KERNELS["elementwise"] = {
     "floor float64": <size_t>floor[double],
     "or": <size_t>&logical_or,
     "and": <size_t>&logical_and,
+    "or_byte": <size_t>&or_byte,
+    "and_byte": <size_t>&and_byte,
     "not": <size_t>&logical_not,
     "copy": <size_t>&copy,
 }

@@ -21,6 +21,8 @@ NO_AXIS = -1
 _MOST_COLOURS = 4
 #: No array that is small has a longer axis.
 _LONGEST = 1 << 30
+#: A small array has so few series of this length that they would not fill an image's tile.
+_LONG_SERIES = 512
 
 
 class AxisRoles(NamedTuple):
@@ -34,6 +36,8 @@ class AxisRoles(NamedTuple):
     length_ranges: list[range]
     #: For each of the Op's axes, the longest of those if its window is global, and else 0.
     global_lengths: list[int]
+    #: Whether a tile is part of one row.
+    is_line: bool
 
     @property
     def channels(self) -> int:
@@ -81,10 +85,14 @@ def roles_of(task: Task[Any], strides: Sequence[int]) -> AxisRoles | None:
     for axis in tiled:
         could_be_channels = axis == tiled[-1] and axis not in op.axes and not has_channels
         ranges[axis] = range(_MOST_COLOURS + 1 if could_be_channels else 2, _LONGEST)
+    is_line = len(tiled) == 1
+    if not is_line and op.axes == (tiled[-1],):
+        is_line = shape[tiled[-1]] >= _LONG_SERIES
+        ranges[tiled[-1]] = range(_LONG_SERIES, _LONGEST) if is_line else range(2, _LONG_SERIES)
     global_lengths = [0] * len(op.axes)
     for number, axis in enumerate(op.axes):
         if isinstance(op, Pool) and op.sliding[number].size is None:
             global_lengths[number] = longest = 1 << (shape[axis] - 1).bit_length()
             ranges[axis] = range(longest // 2 + 1, longest + 1)
     box_axes = [*[NO_AXIS] * (WINDOW_AXES - len(tiled)), *tiled, channel]
-    return AxisRoles(order, box_axes, outer, ranges, global_lengths)
+    return AxisRoles(order, box_axes, outer, ranges, global_lengths, is_line)

@@ -72,10 +72,10 @@ def plan(
 ) -> ResizableStage | None:
     """Plan an example's task in tiles of about these `sides`, unless those would be too large."""
     op = matching.simplified(task.op)
-    task, is_line = task._replace(op=op), roles.box_axes[1] == NO_AXIS
+    task = task._replace(op=op)
     rows, columns = sides
     rows = min(rows, _RANKED_ROWS) if isinstance(op, Rank) else rows
-    cells = _PLANES, rows, columns * _LINE_IN_ROWS if is_line else columns
+    cells = (1, 1, columns * _LINE_IN_ROWS) if roles.is_line else (_PLANES, rows, columns)
     cuts = [
         _cut(task, axis, tuple(x.strides[place] for x in arrays), cells[place])
         for place, axis in enumerate(roles.box_axes[:WINDOW_AXES])

@@ -44,7 +44,8 @@ _COLUMN_UNIT = WIDEST_VECTOR
 class Lanes(NamedTuple):
     """The size of what a kernel sees of an array's elements, and the conversion between them.
 
-    With size 0 it sees the array's first address, whatever the row.
+    With size 0 it sees one element for a whole row. The array must not vary along the row, nor
+    from row to row if they are short enough to be joined.
     """
 
     size: int
@@ -166,9 +167,22 @@ def logical(task: Task[Logical], arrays: Sequence[Array]) -> list[Step]:
         constants = JointTruthConstants(bits=_truth_bits(first), both=function == "and")
         kernel = ports.kernel("convert", f"joint_truth {size}", constants)
         work = RowWork(f"{function} {first}", kernel, [Lanes(n) for n in (size, size, 1)])
+    elif function != "not" and (column := _column_of_bytes(task, arrays)) is not None:
+        other, arrays = arrays[1 - column], [arrays[1 - column], arrays[column], arrays[2]]
+        work = _simple(f"{function}_byte", [Lanes(1, truth(other.dtype)), Lanes(0), Lanes(1)])
     else:
         work = _simple(function, [Lanes(1, truth(x.dtype)) for x in task.operands])
     return _plan(task, arrays, work)
+
+
+def _column_of_bytes(task: Task[Logical], arrays: Sequence[Array]) -> int | None:
+    """The number of an input of bytes that is constant along long rows, which need not copy it."""
+    place = _place(task.outputs[0].shape, arrays)
+    if place.channels.length > 1 or place.columns.length < _SHORT_ROW:
+        return None
+    return next(
+        (n for n in (1, 0) if arrays[n].itemsize == 1 and not place.columns.strides[n]), None
+    )
 
 
 def truth(dtype: str) -> Kernel:
