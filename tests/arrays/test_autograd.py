@@ -1,10 +1,7 @@
 """Our kernels under PyTorch's autograd, on the CPU and on a GPU if there is one."""
 
-import copy
-import runpy
 from contextlib import nullcontext
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -194,24 +191,6 @@ def test_autocast_changes_nothing_in_three_dimensions(torch_device, mode, backen
         result = pool()
     torch.testing.assert_close(result, pool(), rtol=0, atol=0)
     assert result.dtype == torch.bfloat16
-
-
-def test_a_resnet_with_swapped_pooling_takes_the_same_steps(torch_device):
-    built = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/resnet.py"))
-    resnet18, swapped = built["resnet18"], built["swapped"]
-    torch.manual_seed(0)
-    original = resnet18(classes=5, width=8).to(torch_device, torch.float64)
-    models = original, swapped(copy.deepcopy(original))
-    images = torch.randn(4, 3, 64, 64, dtype=torch.float64, device=torch_device)
-    for model in models:
-        optimizer = torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9)
-        with acl_ops.profile() as events:
-            for _ in range(3):
-                optimizer.zero_grad()
-                F.cross_entropy(model(images), torch.arange(4, device=torch_device)).backward()
-                optimizer.step()
-    assert len(events) == 3 * 4
-    torch.testing.assert_close(*(model.state_dict() for model in models))
 
 
 @pytest.mark.parametrize("call", ROUTED, ids=lambda call: call.name)

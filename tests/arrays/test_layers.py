@@ -3,7 +3,9 @@
 import copy
 import io
 import pickle
+import runpy
 import sys
+from pathlib import Path
 from types import ModuleType
 
 import pytest
@@ -123,6 +125,24 @@ def test_torchvisions_models(name, monkeypatch):
     assert {event.op for event in events} == {"pool2d", "pool2d_backward"}
     for make in GRAPHS.values() if name == "squeezenet1_1" else ():
         torch.testing.assert_close(make(swapped, x)(x), model(x))
+
+
+def test_a_swapped_resnet_takes_the_same_steps(device):
+    resnet18 = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/resnet.py"))["resnet18"]
+    original = resnet18(classes=5, width=8).to(device, torch.float64)
+    models = original, ours.swap_pooling(copy.deepcopy(original))
+    images = torch.randn(4, 3, 64, 64, dtype=torch.float64, device=device)
+    for model in models:
+        optimizer = torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9)
+        with acl_ops.profile() as events:
+            for _ in range(3):
+                optimizer.zero_grad()
+                nn.functional.cross_entropy(
+                    model(images), torch.arange(4, device=device)
+                ).backward()
+                optimizer.step()
+    assert [event.op for event in events] == ["pool2d", "pool2d_backward"] * 3
+    torch.testing.assert_close(*(model.state_dict() for model in models))
 
 
 GRAPHS = {

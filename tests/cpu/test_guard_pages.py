@@ -24,6 +24,11 @@ MORE_CALLS = [
         for options in [{"kernel_size": size, "stride": stride, "mode": mode}]
     ),
     Call("running", acl_ops.pool2d, ("uint8",), {"kernel_size": 9, "mode": "avg", **SAME}),
+    *(
+        Call(f"running {dtype}", acl_ops.focal, (dtype,), options | {"border": "mirror"})
+        for dtype in ("uint8", "float32")
+        for options in [{"window": (7, 3), "mode": "mean", "dtype": dtype}]
+    ),
     Call("running std", acl_ops.pool2d, ("int8",), {"kernel_size": 3, "mode": "std", "stride": 1}),
     Call("5/1", acl_ops.pool2d, ("float16",), {"kernel_size": 5, **SAME}),
     Call("global sum", acl_ops.pool2d, ("int16",), {"kernel_size": "global", "mode": "sum"}),
@@ -100,6 +105,16 @@ def test_many_tiles_and_long_rows(cpu_target, fences):
         check(Call("", acl_ops.pool2d, (), whole), [x.reshape(70, 301, 3)], np.asarray, fences)
     for rows in x, x.reshape(1, -1)[:, 1:]:
         check(Call("", acl_ops.pool2d, (), {"kernel_size": "global"}), [rows], np.asarray, fences)
+
+
+@pytest.mark.parametrize("name", ["logical_or", "logical_and"])
+def test_a_column_is_read_where_it_lies(tuned_target, name, fences):
+    call, column = Call(name, getattr(acl_ops, name), (), {}), np.uint8([[0], [1], [2], [128]])
+    for width in range(60, 200):
+        x = samples.values((4, width), "uint8") % 3
+        for pair in (x, column), (column, x.astype("float32")), (x[:1], column.view(bool)):
+            np.testing.assert_array_equal(call(*pair), getattr(np, name)(*(y != 0 for y in pair)))
+            check(call, pair, np.asarray, fences)
 
 
 def motion(a, b):

@@ -103,7 +103,7 @@ def test_a_large_window_of_narrow_cells_is_ranked_by_its_histogram(cpu_target, d
         ("float32 float64", (20, 70), (6, 7), {}),
     ],
 )
-def test_full_windows_take_a_listed_network(cpu_target, dtypes, shape, size, options):
+def test_full_windows_take_a_listed_network(tuned_target, dtypes, shape, size, options):
     for dtype, style, mode in product(dtypes.split(), ["ties", "holes"], MODES[:2]):
         x = samples.values(shape, dtype, style=style)
-        check_kernel("exchanges", cpu_target, f"pool{len(size)}d", x, size, **mode, **options)
+        check_kernel("exchanges", tuned_target, f"pool{len(size)}d", x, size, **mode, **options)

@@ -28,7 +28,7 @@ def test_moving_sums(cpu_target, mode, size, dtype):
     for options in {"nan_policy": "omit"}, {"min_count": size}, {"min_count": 3, "border": "wrap"}:
         check_kernel("moving", cpu_target, "focal", x, (size,), mode, anchor=-1, **options)
     if dtype == "float64" or size > 400:
-        check_kernel("moving", cpu_target, "focal", x, (size,), mode, border="reflect")
+        check_kernel("moving", cpu_target, "pool1d", x, size, mode=mode, stride=1)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

@@ -43,7 +43,7 @@ def _holders(space: Space, x: Array, axis: int, window: Window) -> Iterator[Arra
     for back in range(min(-(-window.span // window.stride), window.outputs)):
         distances = cells - (last - back) * window.stride
         holds = (last >= back) & (distances < window.span) & (distances % window.dilation == 0)
-        if holds.any():
+        if holds.any() or not back:
             absent = space.along(space.table(~holds, "bool"), axis, x.ndim)
             yield space.put(absent, 0, space.take(x, axis, np.maximum(last - back, 0)))
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from acl_ops._core.footprints import footprint_of
+from acl_ops._ops.elementwise import logical_or
 from acl_ops._ops.morphology import dilate, erode
 from acl_ops.ndimage._translation import extremes, options, steps
 from acl_ops.ndimage._translation.steps import NoKernelError, Step, Types
@@ -124,6 +125,6 @@ def _binary(
         reflected = options.reflected(windows)
         return extremes.choose(truths, [reflected], cval, np.flip(cells), mode="max")
 
-    before = [] if types.source == "bool" else [Step(lambda x: steps.cast("bool").run(x != 0))]
+    before = [] if types.source == "bool" else [Step(lambda x: logical_or(x, x))]
     after = steps.stored("bool", types.result) if types.has_output_array else []
     return steps.chain([*before, *map(one, statistics), *after])

@@ -81,7 +81,8 @@ cdef struct Band:
     # For Sobel: whether the border copies the edge, or the cell next to it. Else it is the filler.
     bint replicates
     bint mirrors
-    # For `running`: whether `lanes` is as the band above left it, and the image's row that is row 0.
+    # For `running`: its constants, whether `lanes` is as the band above left it, and which of the
+    # image's rows is row 0.
     const RunningConstants* running
     bint follows
     Py_ssize_t first_row

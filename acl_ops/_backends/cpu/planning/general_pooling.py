@@ -62,7 +62,7 @@ def pool(
 def _least_places(task: Task[Pool], arrays: Sequence[Array]) -> int:
     if isinstance(task.op.statistic, Spread):
         return moments.least_places(task.windows)
-    if not isinstance(task.op, Rank):
+    if not isinstance(task.op, Rank) or selection.suits_histograms(task):
         return 0
     (*_, channels), _ = cuts.arranged(task, task.inputs[0].shape, arrays)
     return blocks.least_places(task.windows, channels.outputs)

@@ -70,6 +70,7 @@ cdef inline void store_means(
     Ending ending, Vec[int32_t]* totals, char* target, Py_ssize_t size, int32_t divisor
 ) noexcept nogil:
     """Of ADDED_VECTORS vectors of sums, as elements of `size` bytes."""
+    cdef int16_t* word = NULL
     cdef Vec[int16_t] words[2]
     cdef Py_ssize_t v
     if ending == QUOTIENTS:
@@ -82,9 +83,7 @@ cdef inline void store_means(
     for v in range(<int>ADDED_VECTORS):
         totals[v] = rounded_mean(ending, totals[v], divisor, <float>1 / <float>divisor)
     for v in range(2):
-        words[v] = in_order(
-            evens(bits_as(<int16_t*>NULL, totals[2 * v]), bits_as(<int16_t*>NULL, totals[2 * v + 1]))
-        )
+        words[v] = in_order(evens(bits_as(word, totals[2 * v]), bits_as(word, totals[2 * v + 1])))
     if size == 1:
         store(<uint8_t*>target, in_order(
             evens(bits_as(<uint8_t*>NULL, words[0]), bits_as(<uint8_t*>NULL, words[1]))
@@ -233,7 +232,9 @@ cdef inline void spread_of_bytes(bint rooted, const Band* band, Byte* cells) noe
         target, at = <float*>row_at(band.target, 0, row), 0
         while at < length:
             at = min(at, length - lanes(target))
-            spread = variance_of(scanned_at(totals + at, taps), scanned_at(squares + at, taps), count)
+            spread = variance_of(
+                scanned_at(totals + at, taps), scanned_at(squares + at, taps), count
+            )
             store(target + at, root(spread) if rooted else spread)
             at += lanes(target)
 

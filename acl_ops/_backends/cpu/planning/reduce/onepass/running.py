@@ -104,9 +104,9 @@ def plan(
         constants=constants,
         originals=_originals(image, border) if border and border.copies else b"",
     )
-    outside = border.cell if border else 0
-    fillers = (dtypes.bytes_of(outside, dtype) for dtype in (_lane_of(sums), source.dtype))
-    recipe = Recipe("sum", *fillers, division, sums=None if is_finished else sums)
+    outside, lane = border.cell if border else 0, "int32" if is_spread else sums.lane
+    filler, stored = (dtypes.bytes_of(outside, dtype) for dtype in (lane, source.dtype))
+    recipe = Recipe("sum", filler, stored, division, sums=None if is_finished else sums)
     return make_step(image, recipe, choice, name, "running")
 
 
@@ -120,10 +120,6 @@ def _is_quickest(image: Image, border: Border | None) -> bool:
     if dtype == "float64" and rows.size == 1 and columns.size > _MOST_TAPS_OF_SERIES:
         return False
     return rows.size >= _TALL or not is_short
-
-
-def _lane_of(sums: Reduction) -> str:
-    return sums.lane if sums.reducer == "sum" else "int32"
 
 
 def _slides_over_input(window: Window) -> bool:
