@@ -57,18 +57,10 @@ def plan(
     source, result = place.arrays
     name, is_spread = f"{sums.reducer} {source.dtype} {sums.lane}", sums.reducer != "sum"
     channels, lanes = place.channels.length, isa.vector_bytes() // sums.size
-    least = lanes if is_spread else ADDED_VECTORS * lanes
     padded = (columns.outputs + columns.size - 1) * channels
-    if (
-        not isa.has("running", f"running {name}")
-        or not all(map(_slides_over_input, (rows, columns)))
-        or min(columns.length, columns.outputs) * channels < least
-        or padded > _MOST_ELEMENTS
-        or not (channels == 1 if is_spread else _is_quickest(image, border))
-        or (source.dtype in dtypes.FLOATS and rows.size > _MOST_FLOAT_ROWS)
-        # Each band would be copied with all the rows of its windows.
-        or not ports.port(place, 0, source.itemsize)["packed"]
-    ):
+    if not (isa.has("running", f"running {name}") and _fits(image, lanes, is_spread)):
+        return None
+    if padded > _MOST_ELEMENTS or not (is_spread or _is_quickest(image, border)):
         return None
     scans = is_spread or (
         sums.lane == "int32" and channels == 1 and columns.size >= _LEAST_SCANNED_TAPS
@@ -108,6 +100,19 @@ def plan(
     filler, stored = (dtypes.bytes_of(outside, dtype) for dtype in (lane, source.dtype))
     recipe = Recipe("sum", filler, stored, division, sums=None if is_finished else sums)
     return make_step(image, recipe, choice, name, "running")
+
+
+def _fits(image: Image, lanes: int, is_spread: bool) -> bool:
+    place, rows, columns, _ = image
+    source, channels = place.arrays[0], place.channels.length
+    row = min(columns.length, columns.outputs) * channels
+    return (
+        all(map(_slides_over_input, (rows, columns)))
+        and (channels == 1 and row >= lanes if is_spread else row >= ADDED_VECTORS * lanes)
+        and (source.dtype in dtypes.INTEGERS or rows.size <= _MOST_FLOAT_ROWS)
+        # Else each band would be copied with all the rows of its windows.
+        and ports.port(place, 0, source.itemsize)["packed"]
+    )
 
 
 def _is_quickest(image: Image, border: Border | None) -> bool:
