@@ -63,3 +63,12 @@ def test_the_bits_of_a_filter_do_not_depend_on_its_tile(cpu_target, sigma, colou
     x = RNG.normal(size=(300, 1000, *colours)).astype(np.float32)
     whole, crop = (gaussian(y, sigma, **COLOUR) for y in (x, x[100:170, 500:570]))
     assert_equal(crop[28:-28, 28:-28], whole[128:142, 528:542])
+
+
+@pytest.mark.parametrize("method", ["nearest", "linear"])
+def test_a_tile_of_results_is_converted_and_scattered_as_one_row(cpu_target, method):
+    x = samples.values((40, 30), "uint8")
+    options = {"size": (64, 90), "method": method, "dtype": "uint8"}
+    out = np.zeros((64, 180), np.uint8)[:, ::2]
+    assert acl_ops.resize(x, **options, out=out) is out
+    np.testing.assert_array_equal(out, acl_ops.resize(x, **options))

@@ -75,7 +75,7 @@ cdef inline void count_window(const Sampling* work, Bin* window, int64_t* histog
         count_keys(work, window, histogram)
 
 
-cdef void accumulate(const Sampling* work, Bin* window) noexcept nogil:
+cdef void tally(const Sampling* work, Bin* window) noexcept nogil:
     """Add a chunk of each window to the window's histogram, in the one target."""
     cdef Py_ssize_t row, at
     for row in range(work.rows):
@@ -144,8 +144,8 @@ cdef void counting(const Sampling* work) noexcept nogil:
 
 
 KERNELS["histograms"] = {
-    "accumulate int8": <size_t>accumulate[int8_t],
-    "accumulate int16": <size_t>accumulate[int16_t],
+    "tally int8": <size_t>tally[int8_t],
+    "tally int16": <size_t>tally[int16_t],
     "summarise int8": <size_t>summarise[int8_t],
     "summarise int16": <size_t>summarise[int16_t],
     "counting": <size_t>&counting,

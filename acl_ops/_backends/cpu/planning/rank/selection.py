@@ -174,7 +174,7 @@ def _by_histograms(tile: TileBuilder, keys: TileView, selected: Selected) -> Non
 
     firsts, taps = sampling.first_cells(keys, tile.windows), sampling.offsets(keys, (planes, rows))
     run = TapRun(columns.size, columns.dilation * keys.strides[2])
-    kernel = ports.kernel("histograms", f"accumulate {keys.dtype}")
+    kernel = ports.kernel("histograms", f"tally {keys.dtype}")
     sampling.sample(tile, "histograms", kernel, [firsts], [histograms], taps, run)
     sampling.sample(
         tile,

@@ -88,10 +88,12 @@ def plan(task: Task[Any], arrays: Sequence[Array]) -> list[Step]:
     pitch = round_up(line, CACHE_LINE) | CACHE_LINE
     tile = _tile(place, width, max(pitch, width * pixel))
     height = tile.planes * tile.rows
+    tile_bytes = height * width * pixel
     # To gather a row may overwrite what follows it, so no such copy goes straight to the result.
     writes_in_place = _can_write(writing, tile) and bool(statistic or reading["packed"])
     is_staged = statistic and of_cells is ports.ABSENT
-    are_packed = reading["packed"] and writing["packed"]
+    # A row is gathered at a time, but evenly spaced rows are scattered as one.
+    unpacked = max(line * (not reading["packed"]), tile_bytes * (not writing["packed"]))
     longest = max(int(np.diff(each.bounds).max()) for each in (down, along.terms) if each)
 
     scratch = Scratch()
@@ -105,8 +107,8 @@ def plan(task: Task[Any], arrays: Sequence[Array]) -> list[Step]:
         halves=scratch.take_series(line, ((longest - 1) // _STAGED_ROWS).bit_length()),
         summed=scratch.take(height * pitch + WIDEST_VECTOR if along.terms else 0),
         summed_pitch=pitch,
-        results=scratch.take(0 if writes_in_place else height * width * pixel),
-        spare=scratch.take(0 if are_packed else max(line, width * pixel) + WIDEST_VECTOR),
+        results=scratch.take(0 if writes_in_place else tile_bytes),
+        spare=scratch.take(unpacked and unpacked + WIDEST_VECTOR),
     )
     cost = len(down.offsets) * columns.length * pixel * place.plane_count + task.outputs[0].nbytes
     tiling = place.tiling([reading, writing], tile, scratch, cost, NO_ADVANCE, rows_first=False)
