@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 #: No vector instruction divides int64 or casts between it and float32, none counts into the
-#: bins of `tally` and `sort_items`, the copy moves register pairs, and `enter` and `register` are no kernels.
+#: bins of `tally` and `sort_items`, and the copy moves register pairs. `enter` and `register` are
+#: no kernels.
 EXEMPT = re.compile(r"divide_exactly|exact_mean|^cast$|tally|sort_items|copy|enter|register")
 _VECTOR = re.compile(r"\bv\d+\.\d+[bhsd]|\bq\d+\b")
 _BRANCH = re.compile(r"^(?:b|b\.\w+|cbn?z|tbn?z)\s.*?\b([0-9a-f]+) <")

@@ -103,6 +103,7 @@ def test_gradients_match_differences(name, rng):
     torch = need("torch")
     x, options = draw(rng, name, dtypes=["float64"], dimensions=(2,))
     options.pop("output", None)
-    x = torch.tensor(rng.permutation(30).reshape(5, 6) / 7, requires_grad=True)
+    # No cell ties with another, or with a `cval`.
+    x = torch.tensor((rng.permutation(30).reshape(5, 6) + 0.3) / 7, requires_grad=True)
     function = getattr(ndimage, name)
     assert torch.autograd.gradcheck(lambda x: function(x, **options), x, fast_mode=True)
