@@ -253,6 +253,7 @@ def test_workers_have_all_the_cpus_though_openmp_binds_the_main_thread(imports):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs affinities")
+@pytest.mark.uninstrumented
 def test_an_affinity_that_the_program_chose_is_kept():
     run_python("""
         import os
