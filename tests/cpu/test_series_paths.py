@@ -1,4 +1,4 @@
-"""The kernels that slide a long window along a series of floats, and find its gaps themselves."""
+"""The kernels that slide a window along a series of floats, and find its gaps themselves."""
 
 import numpy as np
 import pytest
@@ -21,11 +21,11 @@ def series(shape, dtype):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("size", [9, 18, 100, 401])
+@pytest.mark.parametrize("size", [2, 7, 10, 11, 12, 13, 18, 100, 401])
 @pytest.mark.parametrize("mode", ["mean", "sum"])
 def test_moving_sums(cpu_target, mode, size, dtype):
     x = series((2, 1803), dtype)
-    for options in {"nan_policy": "omit"}, {"min_count": size}, {"min_count": 3, "border": "wrap"}:
+    for options in {"nan_policy": "omit"}, {"min_count": size}, {"min_count": 2, "border": "wrap"}:
         check_kernel("moving", cpu_target, "focal", x, (size,), mode, anchor=-1, **options)
     if dtype == "float64" or size > 400:
         check_kernel("moving", cpu_target, "pool1d", x, size, mode=mode, stride=1)

@@ -130,18 +130,12 @@ SIMD_INLINE Vec<T> second_part(Vec<T> v, ptrdiff_t size) {
   else
     return bytes_from<Size>(v, v);
 }
-// Each lane becomes the sum of those up to it, or of those from it on.
+// Each lane becomes the sum of those up to it.
 template <class T, int Gap = sizeof(T)> SIMD_INLINE Vec<T> running_sums(Vec<T> v) {
   if constexpr (Gap == VECTOR_BYTES)
     return v;
   else
     return running_sums<T, 2 * Gap>(v + bytes_from<VECTOR_BYTES - Gap>(Vec<T>{}, v));
-}
-template <class T, int Gap = sizeof(T)> SIMD_INLINE Vec<T> remaining_sums(Vec<T> v) {
-  if constexpr (Gap == VECTOR_BYTES)
-    return v;
-  else
-    return remaining_sums<T, 2 * Gap>(v + bytes_from<Gap>(v, Vec<T>{}));
 }
 template <class T> SIMD_INLINE Vec<T> last_in_all(Vec<T> v) {
   return splat(T(v.raw[LANES<T> - 1]));

@@ -1,4 +1,4 @@
-"""Adds the one kernel for the sums or means of a long window along a series of floats."""
+"""Adds the one kernel for the sums or means of a window along a series of floats."""
 
 from collections.abc import Sequence
 
@@ -14,17 +14,18 @@ from acl_ops._core.pipeline.pooling import Pool
 from acl_ops._core.statistics import AVG, SUM
 from acl_ops._core.task import Task
 
-#: The kernel needs more taps than the widest vector has doubles, and then beats a tree of sums.
-_LEAST_TAPS = 9
-#: Unless that has no NaN to leave out, and can add float32 in twice as many lanes.
+#: The kernel beats a tree of sums at any size, unless that has no NaN to leave out and can add
+#: float32 in twice as many lanes.
 _LEAST_TAPS_OF_PLAIN_FLOAT32 = 400
+#: A shorter row would take longer to start than to sum.
+_LEAST_OUTPUTS = 16
 #: The spare bytes for each cell of a window: a sum and a count.
 _HEAD_BYTES = 16
 
 
 def _takes(op: Summary, dtype: str, windows: Sequence[Window]) -> bool:
     *others, line = windows
-    least = _LEAST_TAPS if op.omit_nan or dtype == "float64" else _LEAST_TAPS_OF_PLAIN_FLOAT32
+    least = 2 if op.omit_nan or dtype == "float64" else _LEAST_TAPS_OF_PLAIN_FLOAT32
     return (
         op.statistic in (SUM, AVG)
         and dtype in ("float32", "float64")
@@ -33,7 +34,8 @@ def _takes(op: Summary, dtype: str, windows: Sequence[Window]) -> bool:
         and all(window.size == window.stride == 1 for window in others)
         and line.stride == line.dilation == 1
         and op.least_count <= line.size
-        and min(line.size, line.outputs) >= least
+        and line.size >= least
+        and line.outputs >= _LEAST_OUTPUTS
     )
 
 
