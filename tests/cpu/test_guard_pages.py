@@ -97,6 +97,15 @@ def test_pixels_of_three_channels(cpu_target, call, view, fences):
         check(call, call.inputs((4, width, 3)), view, fences, **axes)
 
 
+@pytest.mark.parametrize("method", ["nearest", "linear", "cubic"])
+@pytest.mark.parametrize(("dtype", "colours"), [("uint8", 3), ("float32", 1), ("float32", 3)])
+def test_resampled_rows(tuned_target, method, dtype, colours, fences):
+    for width, size in (7, 3), (40, 9), (41, 23), (23, 41), (300, 17):
+        options = {"size": (5, size), "method": method, "dtype": dtype, "axes": (0, 1)}
+        x = samples.values((4, width, colours), dtype)
+        check(Call("", acl_ops.resize, (), options), [x], np.asarray, fences)
+
+
 def test_many_tiles_and_long_rows(cpu_target, fences):
     x = samples.values((3, 70, 301), "float32")
     check(Call("", acl_ops.dilate3x3, (), {}), [x], np.asarray, fences)

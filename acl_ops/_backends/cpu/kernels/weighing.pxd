@@ -19,10 +19,13 @@ cdef struct RowSum:
 cdef struct TabledRows:
     Py_ssize_t rows
     Py_ssize_t length
+    # The elements of a pixel.
+    Py_ssize_t channels
     Block source
     Block target
     # A *load* is a vector of cells from an offset in the row, with a vector of weights. Each vector
-    # of results, or for `dot` each result, takes the loads from its bound up to the next.
+    # of results, or for `dot` each result, takes the loads from its bound up to the next. planning/
+    # weighted/terms.py says what `pixel` and `packs` take instead.
     const Py_ssize_t* bounds
     const Py_ssize_t* offsets
     const char* weights

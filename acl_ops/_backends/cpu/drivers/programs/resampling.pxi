@@ -10,7 +10,7 @@ from acl_ops._backends.cpu.kernels.watch cimport Watch, is_stopped
 from acl_ops._backends.cpu.kernels.weighing cimport (
     RowSum, RowSumFunction, TabledRows, TabledRowsFunction
 )
-from acl_ops._backends.cpu.records.constants cimport TERMS_IN_TURN
+from acl_ops._backends.cpu.records.constants cimport TERMS_IN_TURN, WIDEST_VECTOR
 from acl_ops._backends.cpu.records.structs cimport Box, Port, Resampling
 
 
@@ -76,6 +76,7 @@ cdef class ResamplingProgram(Program):
         if plan.results.size:
             made = claim_rows(scratch, plan.results, box.planes, box.rows, box.columns * pixel)
         cdef Block summed = made
+        cdef bint copies_along = self.has_along and not plan.sum_of_lanes.function
         if self.has_along:
             summed = claim_rows(scratch, plan.summed, box.planes, box.rows, plan.summed_pitch)
 
@@ -85,23 +86,48 @@ cdef class ResamplingProgram(Program):
         for plane in range(box.planes):
             rows.origin = tile.arrays[0].origin + plane * rows.port.strides.plane
             rows.origin += start * rows.port.strides.column
+            if copies_along:
+                self.copy_rows(tile, &rows, summed.data, moved(made, plane * made.plane), scratch)
+                continue
             for row in range(box.rows):
                 self.make(&rows, tile.row + row, row_at(summed, plane, row), scratch, tile.watch)
-        if self.has_along:
-            self.go_along(tile, moved(summed, -start * pixel), made, scratch)
+        if self.has_along and not copies_along:
+            self.go_along(tile, box.planes * box.rows, summed, made, scratch)
         if plan.results.size:
             write(result, made, box, target, scratch, plan.spare)
 
-    cdef void go_along(
-        self, const Tile* tile, Block source, Block target, char* scratch
+    cdef void copy_rows(
+        self, const Tile* tile, const Lines* rows, char* staged, Block target, char* scratch
     ) noexcept nogil:
-        """Make a tile's results from its summed rows, whose column 0 lies at the source."""
+        """Make a plane of a Gather's tile. An input's row is read where it lies, and only once."""
+        cdef Py_ssize_t pixel = tile.box.channels * self.ports[1].lane_size, row
+        cdef const Py_ssize_t* offsets = self.down.offsets + tile.row
+        cdef char* cells
+        for row in range(tile.box.rows):
+            cells = rows.origin + offsets[row]
+            if row and offsets[row] == offsets[row - 1]:
+                memcpy(target.data, target.data - target.row, tile.box.columns * pixel)
+            else:
+                if not is_direct(rows.port) or (
+                    rows.end - cells < rows.box.columns * pixel + WIDEST_VECTOR
+                ):
+                    cells = staged
+                    self.stage(rows, tile.row + row, cells, scratch)
+                self.go_along(tile, 1, block(cells, 0, 0), target, scratch)
+            target.data += target.row
+
+    cdef void go_along(
+        self, const Tile* tile, Py_ssize_t count, Block source, Block target, char* scratch
+    ) noexcept nogil:
+        """Make so many rows of results, from rows that begin at the tile's first cell."""
         cdef Py_ssize_t pixel = tile.box.channels * self.ports[1].lane_size, row, column
         cdef TabledRows work
         cdef Lines pixels
-        work.rows = tile.box.planes * tile.box.rows
+        work.rows = count
+        source = moved(source, -self.starts[tile.column // self.step.columns] * pixel)
         if self.plan.along.function:
             work.length = tile.box.columns * pixel // self.plan.unit
+            work.channels = pixel // self.plan.unit
             work.source, work.target = source, target
             work.bounds = self.along.bounds + tile.column * pixel // self.plan.bytes_per_bound
             work.offsets, work.weights = self.along.offsets, self.along.weights

@@ -5,8 +5,8 @@ many cells as a vector has lanes, and then a *rest* of one cell or more. The nex
 has the same blocks but for its first and its last, so no sum has to cross lanes.
 
 A ring holds the sums of the latest blocks. Each time it is full they are added up backwards, into
-*heads*, and the blocks that follow are added forwards, into a *tail*. A window is a head, a tail and
-its rest. No cell is ever taken out of a sum, so a huge one reaches no other window.
+*heads*, and the blocks that follow are added forwards, into a *tail*. A window is a head, a tail
+and its rest. No cell is ever taken out of a sum, so a huge one reaches no other window.
 """
 
 from libc.math cimport NAN

@@ -1,15 +1,15 @@
 """Sums, extremes and copies whose cells depend on the result's position."""
 
-from libc.math cimport INFINITY
 from libc.stdint cimport int8_t, int16_t, uint8_t, uint16_t, uint32_t
+from libc.string cimport memcpy
 
 from acl_ops._backends.cpu.kernels.calls cimport row_at
 from acl_ops._backends.cpu.kernels.vectors cimport (
-    VECTOR_BYTES, Real, Vec, bfloat16, first_lane, float16, lanes, load, load_as, maximum, minimum,
-    multiply_add, permute, second_part, select, splat, store_as, write
+    VECTOR_BYTES, Real, Vec, bfloat16, evens, first_lane, float16, lanes, load, load_as, odds,
+    permute, second_part, splat, store_as, write
 )
 from acl_ops._backends.cpu.kernels.weighing cimport RowSum, TabledRows
-from acl_ops._backends.cpu.records.constants cimport STRIP_VECTORS, TERMS_IN_TURN
+from acl_ops._backends.cpu.records.constants cimport STRIP_VECTORS, TERMS_IN_TURN, WIDEST_VECTOR
 
 ctypedef fused Cell:
     uint8_t
@@ -37,53 +37,18 @@ ctypedef fused Summed:
     double
 
 
-# What is taken of the cells. An extreme ignores their weights, unless those are zero.
-cdef struct Greatest:
-    char unused
-cdef struct Least:
-    char unused
-cdef struct Total:
-    char unused
-
-ctypedef fused Taken:
-    Total
-    Greatest
-    Least
+cdef extern from "simd/packs.h" namespace "simd" nogil:
+    const Py_ssize_t PACK_BYTES
+    Vec[T] load_pack[T](const T* source)
+    Vec[T] load_packs[T](const T* source, const void* offsets)
+    void store_pack[T](T* target, Vec[T] v)
 
 
 cdef enum:
     # So many rows share the tables of each load, whose sums then hide each other's latency.
-    SHUFFLED_ROWS = 8
-
-
-cdef inline Vec[Real] nothing(Taken* taken, Real* lane) noexcept nogil:
-    return splat(<Real>(0 if Taken is Total else -INFINITY if Taken is Greatest else INFINITY))
-
-
-cdef inline Vec[Real] joined(Taken* taken, Real* lane, Vec[Real] a, Vec[Real] b) noexcept nogil:
-    if Taken is Total:
-        return a + b
-    elif Taken is Greatest:
-        return maximum(a, b)
-    else:
-        return minimum(a, b)
-
-
-cdef inline Vec[Real] with_term(
-    Taken* taken, Real* lane, Vec[Real] so_far, Vec[Real] weights, Vec[Real] cells
-) noexcept nogil:
-    if Taken is Total:
-        return multiply_add(weights, cells, so_far)
-    else:
-        return joined(taken, lane, so_far, cells)
-
-
-cdef inline Vec[Real] with_weighed_lanes(
-    Taken* taken, Real* lane, Vec[Real] so_far, Vec[Real] weights, Vec[Real] cells
-) noexcept nogil:
-    """Leaves out the lanes of weight zero, which may hold anything."""
-    cells = select(weights != splat(<Real>0), cells, nothing(taken, lane))
-    return with_term(taken, lane, so_far, weights, cells)
+    ROWS_AT_ONCE = 8
+    # Pixels take fewer, whose addresses then stay in registers.
+    PIXEL_ROWS = 4
 
 
 cdef inline void join_vectors(
@@ -138,7 +103,7 @@ cdef inline void shuffle_rows(
     cdef Py_ssize_t full = lanes(lane), at = 0, number = work.bounds[0]
     cdef const Py_ssize_t* bound = work.bounds
     cdef char* source = row_at(work.source, 0, row)
-    cdef Vec[Shuffled] sums[SHUFFLED_ROWS]
+    cdef Vec[Shuffled] sums[ROWS_AT_ONCE]
     cdef Vec[Shuffled] weights, cells
     cdef Vec[uint8_t] table
     cdef int i
@@ -172,9 +137,9 @@ cdef inline void shuffle_rows(
 cdef inline void shuffle_all(const TabledRows* given, Taken* taken, Shuffled* lane) noexcept nogil:
     cdef TabledRows work = given[0]
     cdef Py_ssize_t row = 0
-    while row + SHUFFLED_ROWS <= work.rows:
-        shuffle_rows(SHUFFLED_ROWS, &work, row, taken, lane)
-        row += SHUFFLED_ROWS
+    while row + ROWS_AT_ONCE <= work.rows:
+        shuffle_rows(ROWS_AT_ONCE, &work, row, taken, lane)
+        row += ROWS_AT_ONCE
     while row < work.rows:
         shuffle_rows(1, &work, row, taken, lane)
         row += 1
@@ -191,6 +156,130 @@ cdef void shuffle_bytes(const TabledRows* work) noexcept nogil:
 
 cdef void shuffle_words(const TabledRows* work) noexcept nogil:
     shuffle_all(work, <Total*>NULL, <uint32_t*>NULL)
+
+
+cdef inline void join_pixel(
+    int count, Py_ssize_t width, const TabledRows* work, Py_ssize_t row, Py_ssize_t number,
+    Taken* taken, Real* lane
+) noexcept nogil:
+    """Make one pixel of so many rows. `width` lanes are stored: a pack, a vector or its own."""
+    cdef bint is_pack = width * <Py_ssize_t>sizeof(Real) == PACK_BYTES
+    cdef Vec[Real] sums[PIXEL_ROWS]
+    cdef Vec[Real] weight, cells
+    cdef Py_ssize_t term
+    cdef int i
+    for i in range(count):
+        sums[i] = nothing(taken, lane)
+    for term in range(work.bounds[number], work.bounds[number + 1]):
+        weight = splat((<Real*>work.weights)[term])
+        for i in range(count):
+            lane = <Real*>(row_at(work.source, 0, row + i) + work.offsets[term])
+            cells = load_pack(lane) if is_pack else load(lane)
+            sums[i] = with_term(taken, lane, sums[i], weight, cells)
+    for i in range(count):
+        lane = <Real*>row_at(work.target, 0, row + i) + number * work.channels
+        if is_pack:
+            store_pack(lane, sums[i])
+        else:
+            store_as(lane, sums[i], width)
+
+
+cdef inline void join_pixels(
+    Py_ssize_t width, const TabledRows* work, Taken* taken, Real* lane
+) noexcept nogil:
+    """The next pixel overwrites the lanes beyond each, so only a row's last ones take care."""
+    cdef Py_ssize_t pixels = work.length // work.channels, row = 0, number
+    cdef Py_ssize_t early = max(pixels - (width - 1) // work.channels, 0)
+    while row + PIXEL_ROWS <= work.rows:
+        for number in range(early):
+            join_pixel(PIXEL_ROWS, width, work, row, number, taken, lane)
+        row += PIXEL_ROWS
+    for row in range(work.rows):
+        for number in range(early if row < work.rows // PIXEL_ROWS * PIXEL_ROWS else 0, early):
+            join_pixel(1, width, work, row, number, taken, lane)
+        for number in range(early, pixels):
+            join_pixel(1, work.channels, work, row, number, taken, lane)
+
+
+cdef void pixel(const TabledRows* given, Taken* taken, Real* lane) noexcept nogil:
+    """Make a pixel at a time, whose channels fit in a vector. Its terms are lines."""
+    cdef TabledRows work = given[0]
+    if work.channels * <Py_ssize_t>sizeof(Real) <= PACK_BYTES:
+        join_pixels(PACK_BYTES // sizeof(Real), &work, taken, lane)
+    else:
+        join_pixels(lanes(lane), &work, taken, lane)
+
+
+cdef inline void move_pixels(Py_ssize_t moved, const TabledRows* work) noexcept nogil:
+    """Each move of so many bytes, a constant, may overwrite the start of the next pixel."""
+    cdef const Py_ssize_t* offset = work.offsets + work.bounds[0]
+    cdef Py_ssize_t at = 0, size = work.channels, length = work.length
+    cdef char* source = work.source.data
+    cdef char* target = work.target.data
+    while at + size + moved <= length:
+        memcpy(target + at, source + offset[0], moved)
+        memcpy(target + at + size, source + offset[1], moved)
+        at, offset = at + 2 * size, offset + 2
+    while at < length:
+        memcpy(target + at, source + offset[0], size)
+        at, offset = at + size, offset + 1
+
+
+cdef void copy_pixels(const TabledRows* work) noexcept nogil:
+    """Copy the pixels of one row, whose bytes fit in a vector. Each has one term."""
+    if work.channels <= 4:
+        move_pixels(4, work)
+    elif work.channels <= PACK_BYTES:
+        move_pixels(PACK_BYTES, work)
+    else:
+        move_pixels(VECTOR_BYTES, work)
+
+
+cdef inline Vec[Real] of_pairs(Taken* taken, Real* lane, Vec[Real] a, Vec[Real] b) noexcept nogil:
+    """Join each two neighbours. Those of `a` and then those of `b` stay within their pack."""
+    return joined(taken, lane, evens(a, b), odds(a, b))
+
+
+cdef inline void join_packs(
+    bint is_first, Py_ssize_t count, const TabledRows* work, Py_ssize_t term, Py_ssize_t at,
+    Taken* taken, Real* lane
+) noexcept nogil:
+    """Add a term to so many results from `at` on, in all rows. It stays in registers meanwhile."""
+    cdef Py_ssize_t full = lanes(lane), taps = PACK_BYTES // sizeof(Real), row, i
+    cdef Py_ssize_t offsets[WIDEST_VECTOR]
+    cdef Vec[Real] weights[4]
+    cdef Vec[Real] parts[4]
+    cdef Vec[Real] made
+    for i in range(full):
+        offsets[i] = work.offsets[term * full + i]
+    for i in range(taps):
+        weights[i] = load(<Real*>work.weights + (term * taps + i) * full)
+    for row in range(work.rows):
+        for i in range(taps):
+            made = load_packs(<Real*>row_at(work.source, 0, row), offsets + i * (full // taps))
+            parts[i] = with_weighed_lanes(taken, lane, nothing(taken, lane), weights[i], made)
+        made = of_pairs(taken, lane, parts[0], parts[1])
+        if Real is float:
+            made = of_pairs(taken, lane, made, of_pairs(taken, lane, parts[2], parts[3]))
+        lane = <Real*>row_at(work.target, 0, row) + at
+        if not is_first:
+            made = joined(taken, lane, load_as(lane, lane, count), made)
+        store_as(lane, made, count)
+
+
+cdef void packs(const TabledRows* given, Taken* taken, Real* lane) noexcept nogil:
+    """Make a vector of grey results at a time, each from packs of its neighbouring taps."""
+    cdef TabledRows work = given[0]
+    cdef Py_ssize_t full = lanes(lane), at = 0, term
+    cdef const Py_ssize_t* bounds = work.bounds
+    while at + full <= work.length:
+        join_packs(True, full, &work, bounds[0], at, taken, lane)
+        for term in range(bounds[0] + 1, bounds[1]):
+            join_packs(False, full, &work, term, at, taken, lane)
+        at, bounds = at + full, bounds + 1
+    if at < work.length:
+        for term in range(bounds[0], bounds[1]):
+            join_packs(term == bounds[0], work.length - at, &work, term, at, taken, lane)
 
 
 cdef Vec[Real] of_loads(
@@ -234,6 +323,7 @@ KERNELS["tables"] = {
     "rows sum float16 float32": <size_t>sum_as_floats[float16],
     "rows sum bfloat16 float32": <size_t>sum_as_floats[bfloat16],
     "shuffle uint8": <size_t>&shuffle_bytes,
+    "pixel uint8": <size_t>&copy_pixels,
     "shuffle uint32": <size_t>&shuffle_words,
 }
 
@@ -245,6 +335,10 @@ cdef enter_tabled(str statistic, str dtype, Taken* taken, Real* lane):
     register("tables", "rows", f"{statistic} {dtype} {dtype}", <size_t>of_rows)
     along = shuffle
     register("tables", "shuffle", f"{statistic} {dtype}", <size_t>along)
+    along = pixel
+    register("tables", "pixel", f"{statistic} {dtype}", <size_t>along)
+    along = packs
+    register("tables", "packs", f"{statistic} {dtype}", <size_t>along)
     along = dot
     register("tables", "dot", f"{statistic} {dtype}", <size_t>along)
 

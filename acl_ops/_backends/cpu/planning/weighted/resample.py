@@ -1,7 +1,7 @@
 """Plans Resample and Gather, and the extremes of adaptive pooling that need neither."""
 
 from collections.abc import Sequence
-from math import gcd, inf
+from math import ceil, gcd
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,8 +42,6 @@ _ROW_BYTES = 8 << 10
 _LEAST_TILE_BYTES, _MOST_TILE_BYTES = 16 << 10, 512 << 10
 #: Rows that have to be converted first are added up so many at a time.
 _STAGED_ROWS = 8
-#: The time to add up a vector's lanes, and that of a call for one pixel, in loads.
-_DOT_COST, _PIXEL_COST = 12, 16
 
 
 class _Work(NamedTuple):
@@ -150,29 +148,52 @@ def _table(window: Window) -> Table:
 
 
 def _along(columns: Window, channels: int, work: _Work) -> _Along:
-    """Choose the way that takes the fewest loads for a pixel."""
-    (statistic, lane), copies = work, work.statistic is None
     if columns.spacing is None:
         return _Along("", None)
-    table, vector, size = _table(columns), isa.vector_bytes(), dtypes.ITEMSIZE[lane]
-    taps, vectors = table.weights.shape[1], channels * size / vector
-    # The results of a vector lie among so many vectors of cells.
-    spread = min(columns.length / columns.outputs + 1, 1 / vectors + 1)
-    costs = {
-        "shuffle": taps * vectors * spread if taps <= TERMS_IN_TURN and vectors < 4 else inf,
-        "dot": inf if copies else channels * (taps * vectors + _DOT_COST),
-        "pixels": _PIXEL_COST + taps * (vectors + 2),
-    }
+    (statistic, lane), table, vector = work, _table(columns), isa.vector_bytes()
+    size = dtypes.ITEMSIZE[lane]
+    pixel = channels * size
+    costs = _costs(columns, table.weights.shape[1], channels, work)
     way = min(costs, key=costs.__getitem__)
-    if way == "pixels":
-        return _Along(way, terms.of_lines(table, channels * size, lane))
-    if copies:
-        # Cells of any dtype are moved as words.
-        lane = "uint32" if channels * size % 4 == 0 else "uint8"
-        channels, size = channels * size // dtypes.ITEMSIZE[lane], dtypes.ITEMSIZE[lane]
-    made = (terms.dotted if way == "dot" else terms.shuffled)(table, channels, lane, vector)
-    name = f"{way} {lane}" if copies else f"{way} {statistic} {lane}"
-    return _Along(name, made, ports.kernel("tables", name), size, size if way == "dot" else vector)
+    if way == "lines":
+        return _Along(way, terms.of_lines(table, pixel, lane))
+    if not statistic:
+        # Cells of any dtype are moved as words or bytes.
+        lane = "uint32" if pixel % 4 == 0 and way == "shuffle" else "uint8"
+        channels, size = pixel // dtypes.ITEMSIZE[lane], dtypes.ITEMSIZE[lane]
+    if way == "pixel":
+        made, bytes_per_bound = terms.of_lines(table, pixel, lane), pixel
+    elif way == "packs":
+        made, bytes_per_bound = terms.packed(table, lane, vector), vector
+    elif way == "dot":
+        made, bytes_per_bound = terms.dotted(table, channels, lane, vector), size
+    else:
+        made, bytes_per_bound = terms.shuffled(table, channels, lane, vector), vector
+    name = " ".join(filter(None, (way, statistic, lane)))
+    return _Along(name, made, ports.kernel("tables", name), size, bytes_per_bound)
+
+
+def _costs(columns: Window, taps: int, channels: int, work: _Work) -> dict[str, float]:
+    """The cycles that a pixel takes in each way that can make it, as measured on Zen 3.
+
+    With "lines" the driver takes each pixel as it did the rows. The others are kernels.
+    """
+    size = dtypes.ITEMSIZE[work.lane]
+    vectors = channels * size / isa.vector_bytes()
+    costs = {"lines": 30 + taps * (vectors + 3)}
+    if taps <= TERMS_IN_TURN and vectors < 4:
+        # The results of a vector lie among so many vectors of cells.
+        spread = ceil(min(columns.length / columns.outputs, 1 / vectors + 1))
+        costs["shuffle"] = vectors * (2.3 * taps * spread + 1)
+    if taps <= TERMS_IN_TURN and vectors <= 1:
+        costs["pixel"] = 0.8 * taps + 1.6 if work.statistic else 1.1
+    if work.statistic:
+        costs["dot"] = channels * (1.5 * taps * vectors + 12)
+        packs = ceil(taps * size / terms.PACK_BYTES)
+        if channels == 1 and packs <= TERMS_IN_TURN:
+            # A vector costs as much if it has fewer results than lanes.
+            costs["packs"] = 1.4 * packs / min(columns.outputs * vectors, 1)
+    return costs
 
 
 def _strips(columns: Window, pixel: int, bytes_per_bound: int) -> tuple[int, list[int], list[int]]:

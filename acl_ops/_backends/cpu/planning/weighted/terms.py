@@ -9,6 +9,8 @@ from acl_ops._backends.cpu.planning.tiling.scratch import round_up
 from acl_ops._core import dtypes
 from acl_ops._core.spacing import Table
 
+#: As in simd/packs.h.
+PACK_BYTES = 16
 _NO_SHUFFLES = np.zeros(0, np.uint8)
 
 
@@ -60,6 +62,29 @@ def shuffled(table: Table, channels: int, lane: str, vector: int) -> Terms:
     places[load, of_lane, 0] = place * size
     shuffles = (places + np.arange(size)).astype(np.uint8)
     return Terms(_bounds(is_used.sum(axis=(1, 2))), offsets, factors, shuffles)
+
+
+def packed(table: Table, lane: str, vector: int) -> Terms:
+    """For vectors of grey results, terms that are a pack of neighbouring taps for each result.
+
+    A term's packs lie in the order in which `packs` loads them: first that of every pack's first
+    result, then that of every pack's second.
+    """
+    size, (outputs, taps) = dtypes.ITEMSIZE[lane], table.weights.shape
+    lanes, width = vector // size, PACK_BYTES // size
+    weights = np.zeros((round_up(outputs, lanes), round_up(taps, width)), lane)
+    weights[:outputs, :taps] = table.weights
+    weights = weights.reshape(len(weights), -1, width)
+    first = np.append(table.first, table.first[-1:].repeat(len(weights) - outputs))
+    cells = first[:, None] + weights.any(axis=2) * np.arange(weights.shape[1]) * width
+    # Both get the axes (vectors, terms, results of a pack, packs), and weights their taps too.
+    shape = -1, lanes // width, width, weights.shape[1]
+    cells = cells.reshape(shape).transpose(0, 3, 2, 1)
+    weights = weights.reshape(*shape, width).transpose(0, 3, 2, 1, 4)
+    is_used = weights.any(axis=(2, 3, 4))
+    is_used[:, 0] = True  # The first term is what clears the results.
+    offsets, factors = (np.ascontiguousarray(x[is_used]) for x in (cells * size, weights))
+    return Terms(_bounds(is_used.sum(axis=1)), offsets, factors)
 
 
 def dotted(table: Table, channels: int, lane: str, vector: int) -> Terms:
