@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from acl_ops._backends.cpu import isa
+from acl_ops._backends.cpu import isa, recent_calls
 from acl_ops._core.footprints import Footprint
 from acl_ops._runtime.frozen import FrozenArray, FrozenDict
 
@@ -31,7 +31,15 @@ def slot(*key: Any) -> Slot:
     return Slot()
 
 
-clear = slot.cache_clear
+#: The quick way to what slots hold, for calls on NumPy arrays that have come before.
+recent = recent_calls()
+
+
+def clear() -> None:
+    slot.cache_clear()
+    recent.clear()
+
+
 isa.on_change.append(clear)  # What is prepared holds the addresses of kernels.
 
 

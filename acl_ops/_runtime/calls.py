@@ -18,12 +18,30 @@ from acl_ops._runtime.selection import gather, kind_of
 _BACKENDS = ("cpu", "opencl", "cuda", "array_api")
 #: A shape that comes more often is prepared, which then saves the few microseconds of resizing.
 _RESIZED_RUNS = 16
+_find_recent = cache.recent.find
 
 
 def run(
     operator: Operator, inputs: Arrays, options: tuple[Any, ...], out: Any, backend: Any
 ) -> Any:
     """Run a public operator on the arguments as its caller gave them."""
+    is_plain = out is None and backend is None and not open_profiles
+    if is_plain and (recent := _find_recent(operator, inputs, options)):
+        results = recent(inputs, None, None)
+    else:
+        results = _look_up(operator, inputs, options, out, backend, options if is_plain else None)
+    return results[0] if len(results) == 1 else tuple.__new__(operator.results, results)
+
+
+def _look_up(
+    operator: Operator,
+    inputs: Arrays,
+    options: tuple[Any, ...],
+    out: Any,
+    backend: Any,
+    given: tuple[Any, ...] | None = None,
+) -> Arrays:
+    """Run a call by the cache. If it is known, it is kept as a recent one with `given` options."""
     started = perf_counter() if open_profiles else 0.0
     outs = None if out is None else tuple(out) if isinstance(out, (tuple, list)) else (out,)
     slot, hashable, form = None, None, out.__class__
@@ -35,10 +53,12 @@ def run(
         # The arrays are of several kinds, or an option cannot be hashed.
         hashable = hashable_options(options)
     if hashable:
-        return run(operator, inputs, hashable, out, backend)
+        return _look_up(operator, inputs, hashable, out, backend, given)
 
     if slot and (known := slot.value) and are_identical(options, known[0]):
         prepared = known[1]
+        if given is not None:
+            cache.recent.keep(operator, inputs, given, prepared.run)
     else:
         # The same call on another shape may have left work that only needs the new sizes.
         # A profile describes a call by its preparation, so it does not take that way.
@@ -47,14 +67,14 @@ def run(
             slot.resized_runs += 1
             known_options, run_resized = shared.value
             if are_identical(options, known_options) and (results := run_resized(inputs)):
-                return results[0] if len(results) == 1 else tuple.__new__(operator.results, results)
+                return results
         if any(isinstance(option, Deferred) for option in options):
             options = tuple(x.value() if isinstance(x, Deferred) else x for x in options)
-            return run(operator, inputs, options, out, backend)
+            return _look_up(operator, inputs, options, out, backend)
         kind, call = accept(operator, inputs, thawed(options), out, backend)
         if any(map(is_not, map(type, call.inputs), map(type, inputs))):
             # Scalars and lists have become arrays, which may be known.
-            return run(operator, call.inputs, options, out, backend)
+            return _look_up(operator, call.inputs, options, out, backend)
         inputs, prepared = call.inputs, kind.prepare_call(call)
         if slot and cache.is_immutable(options):
             slot.value = options, prepared
@@ -63,10 +83,8 @@ def run(
 
     if started and prepared.operands:
         work, profiles = partial(prepared.run, inputs, outs), profiling.listeners()
-        results = profiling.run_recorded(operator.name, prepared.operands, work, profiles, started)
-    else:
-        results = prepared.run(inputs, outs, None)
-    return results[0] if len(results) == 1 else tuple.__new__(operator.results, results)
+        return profiling.run_recorded(operator.name, prepared.operands, work, profiles, started)
+    return prepared.run(inputs, outs, None)
 
 
 def _shared_slot(

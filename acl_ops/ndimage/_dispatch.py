@@ -118,14 +118,17 @@ def _translated(
     translate: Translate, x: Any, output: Any, is_array: bool, options: dict[str, Any]
 ) -> Step:
     """From the cache, if the options can be looked up."""
-    values = tuple(options.values())
-    values = hashable_options(values) or values
+    facts, given = (x.ndim, x.dtype, output, is_array, *options), tuple(options.values())
+    step: Step | None = prepared.recent.find(translate, (), facts + given)
+    if step:
+        return step
+    values = hashable_options(given) or given
     try:
-        slot = prepared.slot(translate, x.ndim, x.dtype, output, is_array, *options, values)
+        slot = prepared.slot(translate, facts, values)
     except TypeError:
         slot = prepared.Slot()
     if (known := slot.value) and prepared.are_identical(values, known[0]):
-        step: Step = known[1]
+        prepared.recent.keep(translate, (), facts + given, step := known[1])
         return step
     step = translate(_types(x, output, is_array), **dict(zip(options, thawed(values), strict=True)))
     if prepared.is_immutable(values):

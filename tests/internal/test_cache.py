@@ -94,3 +94,41 @@ def test_a_fused_function_tells_the_two_zeros_apart(fusing_target):
     for zero in -0.0, 0.0, -0.0:
         for result in framed(x, zero):
             assert (np.signbit(fusing_target.to_numpy(result)) == np.signbit(zero)).all()
+
+
+def thrice(function, *arguments, **options):
+    """The third call is the first that can be found among the recent ones."""
+    return [function(*arguments, **options) for _ in range(3)][-1]
+
+
+def test_a_recent_call_needs_no_key(monkeypatch):
+    if acl_ops.config()["isa"] == "none":
+        pytest.skip("the table is compiled")
+    x, footprint = np.eye(5), np.ones((3, 3), bool)
+    expected = thrice(acl_ops.dilate, x, footprint, axes=[0, 1], cval=1.5, border="constant")
+    monkeypatch.setattr(cache, "slot", None)
+    found = acl_ops.dilate(x.copy(), footprint.copy(), axes=(0, 1), cval=3 / 2, border="constant")
+    np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("make", [np.array, list])
+def test_a_recent_call_sees_an_option_that_was_changed_in_place(make):
+    x, weights = np.arange(5.0) ** 2, make([1.0, 0.0, 0.0, 0.0, 0.0])
+    thrice(acl_ops.correlate, x, weights)
+    weights[4] = 2.0
+    assert acl_ops.correlate(x, weights)[2] == x[0] + 2 * x[4]
+
+
+def test_recent_calls_that_look_alike_are_told_apart():
+    x = -np.arange(1, 17, dtype=np.float32).reshape(4, 4)
+    for cval in -0.0, 0.0:
+        framed = thrice(acl_ops.dilate3x3, x, border="constant", cval=cval)
+        assert np.signbit(framed[0, 0]) == np.signbit(cval)
+    for view in x, x.T, x.astype(">f4"), x.astype(np.int32), x[::-1]:
+        expected = view.reshape(2, 2, 2, 2).max(axis=(1, 3))
+        np.testing.assert_array_equal(thrice(acl_ops.pool2d, view, (2, 2)), expected)
+    with pytest.raises(TypeError, match="kernel_size"):
+        acl_ops.pool2d(x, (2, 2.0))
+    with acl_ops.profile() as events:
+        acl_ops.pool2d(x, (2, 2))
+    assert len(events) == 1

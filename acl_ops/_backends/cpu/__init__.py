@@ -15,7 +15,16 @@ if TYPE_CHECKING:
     from acl_ops._backends.cpu.drivers.programs import Job as Job
     from acl_ops._backends.cpu.drivers.programs import ResizableJob as ResizableJob
 
-__all__ = ["contiguous_calls", "isa", "prepare", "refusal", "resizable_jobs", "run", "threads"]
+__all__ = [
+    "contiguous_calls",
+    "isa",
+    "prepare",
+    "recent_calls",
+    "refusal",
+    "resizable_jobs",
+    "run",
+    "threads",
+]
 
 #: Backward kernels compare indices in lanes of 32 bits.
 _MOST_CELLS = 2**32
@@ -62,11 +71,24 @@ def run(job: "Job", inputs: Arrays, outs: Arrays, most_threads: int, report: Rep
         report.kernel, report.copied_bytes, report.threads = job.kernel, job.copied_bytes, used
 
 
+def _declining(*names: str) -> Any:
+    """Stands for a driver that is not built."""
+    return SimpleNamespace(**dict.fromkeys(names, lambda *arguments: None))
+
+
+def recent_calls() -> Any:
+    """The functions of drivers/recent.pyx."""
+    if isa.current == "none":
+        return _declining("find", "keep", "clear")
+    from acl_ops._backends.cpu.drivers import recent  # type: ignore[attr-defined]
+
+    return recent
+
+
 def contiguous_calls(decline_while: list[Any]) -> Any:
     """The functions of drivers/contiguous.pyx, which decline while that list has items."""
     if isa.current == "none":
-        names = ("floor", "logical_or", "logical_and", "logical_not")
-        return SimpleNamespace(**dict.fromkeys(names, lambda *arguments: None))
+        return _declining("floor", "logical_or", "logical_and", "logical_not")
     from acl_ops._backends.cpu.drivers import contiguous  # type: ignore[attr-defined]
 
     def load_kernels() -> None:

@@ -1,4 +1,4 @@
-foreach name : ['acl_ops_pool', 'contiguous', 'features', 'interrupts', 'programs']
+foreach name : ['acl_ops_pool', 'contiguous', 'features', 'interrupts', 'programs', 'recent']
   source = custom_target(
     input: name + '.pyx', output: name + '.cpp', depfile: name + '.cpp.dep', command: cython,
     depends: records,
