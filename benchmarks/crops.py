@@ -82,6 +82,12 @@ CASES = [
         partial(ndimage.maximum_filter1d, size=9, axis=0),
     ),
     Case("global max", "float32", lambda x: acl_ops.pool2d(x, "global")[0, 0], ndimage.maximum),
+    Case(
+        "linear resizing to 64×64",
+        "float32",
+        partial(acl_ops.resize, size=64, antialias=False),
+        lambda x: ndimage.zoom(x, 64 / np.array(x.shape), order=1, mode="nearest", grid_mode=True),
+    ),
     Case("Sobel", "float32", acl_ops.sobel3x3, _sobel),
     Case("magnitude", "float32", lambda x: acl_ops.magnitude(x, x), lambda x: np.hypot(x, x)),
 ]

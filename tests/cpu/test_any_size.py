@@ -172,3 +172,43 @@ def test_a_sum_that_overflows_is_mended_at_any_size():
     for x in crops(np.full((120, 120), 3e38, np.float32), 4):
         means = acl_ops.pool2d(x, 3, mode="avg", border="mirror", **SAME)
         np.testing.assert_allclose(means, x, rtol=1e-6)
+
+
+RESIZINGS = [
+    {"method": "nearest"},
+    {"method": "linear", "antialias": False, "dtype": "uint8"},
+    {"method": "cubic"},
+]
+#: Each with the axes of its rows and columns.
+PICTURES = {
+    "grey": (IMAGE[0], (0, 1)),
+    "planes": (IMAGE, (1, 2)),
+    "pixels": (np.moveaxis(IMAGE, 0, -1).copy(), (0, 1)),
+    "upside down": (IMAGE[::-1, ::-1], (1, 2)),
+    "transposed": (IMAGE[0].T, (0, 1)),
+    "strided": (IMAGE.repeat(2, -1)[..., ::2], (1, 2)),
+}
+
+
+@pytest.mark.parametrize("options", RESIZINGS, ids=lambda options: options["method"])
+@pytest.mark.parametrize("picture", PICTURES)
+def test_resized_crops_get_the_bits_of_tuned_jobs(monkeypatch, picture, options):
+    image, axes = PICTURES[picture]
+    function = partial(acl_ops.resize, size=(7, 20), axes=axes, **options)
+    arrays = []
+    for columns in 33, 20, 1, 150:
+        for rows in 9, 3, 7, 200, 1, 40:
+            crop = image[(slice(None),) * axes[0] + (slice(rows), slice(columns))]
+            arrays += crop, crop.copy("K")
+    results = [*map(function, arrays)]
+    monkeypatch.setattr("acl_ops._backends.cpu.planning.any_size.job_for", lambda *_: None)
+    cpu.isa.use(cpu.isa.current)
+    for x, result in zip(arrays, results, strict=True):
+        assert_equal(result, function(x))
+
+
+def test_a_resizing_is_planned_once_for_each_width(monkeypatch):
+    acl_ops.resize(IMAGE[:, :30, :40], 16)
+    monkeypatch.delattr("acl_ops._backends.cpu.planning.jobs.tuned")
+    for rows in range(17, 50):
+        assert acl_ops.resize(IMAGE[:, :rows, :40].copy(), 16).shape == (3, 16, 16)

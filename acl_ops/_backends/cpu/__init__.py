@@ -13,7 +13,7 @@ from acl_ops._core.task import Arrays, Task
 
 if TYPE_CHECKING:
     from acl_ops._backends.cpu.drivers.programs import Job as Job
-    from acl_ops._backends.cpu.drivers.programs import ResizableJob as ResizableJob
+    from acl_ops._backends.cpu.planning.any_size import Resizable as Resizable
 
 __all__ = [
     "contiguous_calls",
@@ -55,7 +55,7 @@ def prepare(task: Task[Any], layouts: Sequence[Layout]) -> "Job":
     return planning.make_job(task, layouts)
 
 
-def resizable_jobs(task: Task[Any], layouts: Sequence[Layout]) -> "list[ResizableJob]":
+def resizable_jobs(task: Task[Any], layouts: Sequence[Layout]) -> "list[Resizable]":
     """The jobs that `prepare` has made for this task at any size. It adds to the list in place."""
     with importing:
         from acl_ops._backends.cpu.planning import any_size

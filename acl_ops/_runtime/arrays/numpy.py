@@ -80,7 +80,7 @@ class _Resizer:
         self,
         model: Task[Any],
         shape_tests: list[Callable[[Shape], bool]],
-        jobs: "list[cpu.ResizableJob]",
+        jobs: "list[cpu.Resizable]",
     ) -> None:
         self._model, self._shape_tests, self._jobs = model, shape_tests, jobs
         #: Each axis with windows, and the lengths that the Op is known to accept along it.

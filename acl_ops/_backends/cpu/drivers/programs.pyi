@@ -95,6 +95,15 @@ class ResizableJob:
     ) -> None: ...
     def sized(self, shape: _Lengths, strides: tuple[_Lengths, ...]) -> Job | None: ...
 
+def with_rows(
+    model: Job,
+    down: Any,
+    shape: _Lengths,
+    strides: _Lengths,
+    row_stride: int,
+    plane_stride: int,
+) -> Job: ...
+
 class MapProgram(Program):
     def __init__(
         self,

@@ -117,6 +117,15 @@ cdef class Program:
             self.offsets = [own + offsets[n] for own, n in zip(self.offsets, self.arrays)]
         self.arrays = [numbers[number] for number in self.arrays]
 
+    cdef int copy_tiling(self, Program twin) except -1:
+        twin.ports, twin.arrays, twin.offsets = self.ports, self.arrays, self.offsets
+        twin.outer_lengths, twin.outer_strides = self.outer_lengths, self.outer_strides
+        twin.whole, twin.step, twin.counts = self.whole, self.step, self.counts
+        twin.scratch_bytes, twin.reachable = self.scratch_bytes, self.reachable
+        twin.rows_first, twin.advance = self.rows_first, self.advance
+        twin.tiles, twin.cost = self.tiles, self.cost
+        return 0
+
     cdef void run_tile(self, const Tile* tile, char* scratch) noexcept nogil:
         pass
 

@@ -1,6 +1,7 @@
 """The driver of Resample and Gather: down a tile's rows into a buffer, and then along those."""
 
 cimport cython
+cimport numpy as cnp
 from libc.string cimport memcpy, memset
 from libcpp.vector cimport vector
 
@@ -26,24 +27,31 @@ cdef struct TermTable:
 cdef struct Lines:
     const TermTable* terms
     char* origin
+    # The bytes for each unit of an offset.
+    Py_ssize_t step
     Box box
     # For the input: its port, and the end of its memory. NULL for a buffer.
     const Port* port
     char* end
 
 
+cdef inline char* line_of(const Lines* lines, Py_ssize_t term) noexcept nogil:
+    return lines.origin + lines.terms.offsets[term] * lines.step
+
+
 cdef TermTable table_of(terms) except *:
     cdef TermTable table
-    table.bounds = <const Py_ssize_t*><size_t>terms.bounds.ctypes.data
-    table.offsets = <const Py_ssize_t*><size_t>terms.offsets.ctypes.data
-    table.weights = <const char*><size_t>terms.weights.ctypes.data
-    table.shuffles = <const unsigned char*><size_t>terms.shuffles.ctypes.data
+    table.bounds = <const Py_ssize_t*>cnp.PyArray_DATA(terms.bounds)
+    table.offsets = <const Py_ssize_t*>cnp.PyArray_DATA(terms.offsets)
+    table.weights = <const char*>cnp.PyArray_DATA(terms.weights)
+    table.shuffles = <const unsigned char*>cnp.PyArray_DATA(terms.shuffles)
     return table
 
 
 @cython.final
 cdef class ResamplingProgram(Program):
-    """Its ports are the input's and the result's. `down` and `along` are the planner's Terms.
+    """Its ports are the input's and the result's. `down` and `along` are the planner's Terms, and
+    the offsets of `down` count rows.
 
     The tiles that begin at one column read the input's columns from one of `starts` up to one of
     `stops`. Without `along`, those are their own.
@@ -61,6 +69,17 @@ cdef class ResamplingProgram(Program):
         self.down, self.has_along = table_of(down), along is not None
         if self.has_along:
             self.along = table_of(along)
+
+    cdef ResamplingProgram with_rows(self, down, Py_ssize_t row_stride, Py_ssize_t plane_stride):
+        cdef ResamplingProgram twin = ResamplingProgram.__new__(ResamplingProgram)
+        self.copy_tiling(twin)
+        twin.plan, twin.starts, twin.stops = self.plan, self.starts, self.stops
+        twin.along, twin.has_along = self.along, self.has_along
+        twin.down, twin.tables = table_of(down), (down, self.tables[1])
+        twin.ports[0].strides.row, twin.ports[0].strides.plane = row_stride, plane_stride
+        twin.cost = self.cost // self.down.bounds[self.whole.rows]
+        twin.cost *= twin.down.bounds[self.whole.rows]
+        return twin
 
     cdef void run_tile(self, const Tile* tile, char* scratch) noexcept nogil:
         cdef const Resampling* plan = &self.plan
@@ -81,6 +100,7 @@ cdef class ResamplingProgram(Program):
             summed = claim_rows(scratch, plan.summed, box.planes, box.rows, plan.summed_pitch)
 
         rows.terms, rows.port, rows.end = &self.down, &self.ports[0], tile.arrays[0].end
+        rows.step = rows.port.strides.row
         rows.box.planes = rows.box.rows = 1
         rows.box.columns, rows.box.channels = self.stops[strip] - start, box.channels
         for plane in range(box.planes):
@@ -104,7 +124,7 @@ cdef class ResamplingProgram(Program):
         cdef const Py_ssize_t* offsets = self.down.offsets + tile.row
         cdef char* cells
         for row in range(tile.box.rows):
-            cells = rows.origin + offsets[row]
+            cells = line_of(rows, tile.row + row)
             if row and offsets[row] == offsets[row - 1]:
                 memcpy(target.data, target.data - target.row, tile.box.columns * pixel)
             else:
@@ -136,6 +156,7 @@ cdef class ResamplingProgram(Program):
             return
         pixels.terms, pixels.box = &self.along, tile.box
         pixels.port = NULL
+        pixels.step = 1
         pixels.box.columns = 1
         for row in range(work.rows):
             pixels.origin = row_at(source, 0, row)
@@ -158,7 +179,7 @@ cdef class ResamplingProgram(Program):
         elif lines.port:
             self.stage(lines, first, target, scratch)
         else:
-            memcpy(target, lines.origin + lines.terms.offsets[first], size)
+            memcpy(target, line_of(lines, first), size)
 
     cdef void add_up(
         self, const Lines* lines, Py_ssize_t first, Py_ssize_t stop, char* target, int depth,
@@ -185,7 +206,7 @@ cdef class ResamplingProgram(Program):
         else:
             work.count, work.weights = stop - first, lines.terms.weights + first * lane_size
             for term in range(work.count):
-                line = lines.origin + lines.terms.offsets[first + term]
+                line = line_of(lines, first + term)
                 if stages:
                     line = claim(scratch, member(&plan.staged, term), work.length * lane_size)
                     self.stage(lines, first + term, line, scratch)
@@ -195,7 +216,7 @@ cdef class ResamplingProgram(Program):
     cdef void stage(
         self, const Lines* rows, Py_ssize_t term, char* target, char* scratch
     ) noexcept nogil:
-        cdef Block source = block(rows.origin + rows.terms.offsets[term], 0, 0)
+        cdef Block source = block(line_of(rows, term), 0, 0)
         read(
             rows.port, source, rows.end, rows.box, block(target, 0, 0), scratch, self.plan.spare,
             NULL

@@ -1,4 +1,4 @@
-"""Makes jobs for arrays of any size from tile programs that stage all their input and results."""
+"""Fits jobs to arrays of other sizes, in microseconds."""
 
 from functools import partial
 
@@ -156,6 +156,17 @@ cdef class ResizableJob:
         if number >= job.byte_ranges.size():
             y.offset = job.temporary_bytes
             job.temporary_bytes += pieces(size, CACHE_LINE) * CACHE_LINE
+
+
+def with_rows(Job model, down, shape, strides, Py_ssize_t row_stride, Py_ssize_t plane_stride):
+    """A job of one ResamplingProgram, for an input of another height. `down` are its Terms."""
+    cdef ResamplingProgram program = model.programs[0]
+    cdef Job job = model.twin()
+    cdef Placed x
+    x.shape, x.strides = shape, strides
+    job.programs = [program.with_rows(down, row_stride, plane_stride)]
+    job.byte_ranges[0] = byte_range(&x, program.ports[0].itemsize)
+    return job
 
 
 cdef int size_axis(FedAxis* fed, window) except -1:

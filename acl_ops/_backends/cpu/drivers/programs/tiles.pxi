@@ -51,11 +51,7 @@ cdef class TileProgram(Program):
     cdef TileProgram twin(self):
         """A copy that shares the inner programs."""
         cdef TileProgram twin = TileProgram.__new__(TileProgram)
-        twin.ports, twin.arrays, twin.offsets = self.ports, self.arrays, self.offsets
-        twin.outer_lengths, twin.outer_strides = self.outer_lengths, self.outer_strides
-        twin.whole, twin.step, twin.counts = self.whole, self.step, self.counts
-        twin.scratch_bytes, twin.reachable = self.scratch_bytes, self.reachable
-        twin.cost = self.cost
+        self.copy_tiling(twin)
         twin.plan, twin.bindings, twin.feeds = self.plan, self.bindings, self.feeds
         twin.zeroed, twin.programs, twin.guards = self.zeroed, self.programs, self.guards
         twin.for_each_chunk, twin.at_last = self.for_each_chunk, self.at_last

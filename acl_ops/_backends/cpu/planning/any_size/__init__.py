@@ -7,13 +7,13 @@ back. These jobs cover any array with tiles of one shape, and stage all that the
 from collections.abc import Sequence
 from functools import lru_cache, partial
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from acl_ops._backends import matching
 from acl_ops._backends.cpu import isa
 from acl_ops._backends.cpu.drivers.programs import Job, ResizableJob
 from acl_ops._backends.cpu.planning import jobs
-from acl_ops._backends.cpu.planning.any_size import stages
+from acl_ops._backends.cpu.planning.any_size import resampling, stages
 from acl_ops._backends.cpu.planning.any_size.roles import AxisRoles, roles_of
 from acl_ops._core import dtypes, layout
 from acl_ops._core.layout import Layout
@@ -23,6 +23,8 @@ from acl_ops._core.pipeline.pooling import Reduce
 from acl_ops._core.pipeline.stages import Pipeline, Stage
 from acl_ops._core.statistics import Spread, Total
 from acl_ops._core.task import Task
+
+Resizable: TypeAlias = ResizableJob | resampling.ResizableResampling
 
 
 class _SizeClass(NamedTuple):
@@ -59,7 +61,10 @@ def job_for(task: Task[Any], layouts: Sequence[Layout]) -> Job | None:
     """A job for this task from one for any size, or None if only a tuned one will do."""
     shape, strides = task.inputs[0].shape, tuple(each.strides for each in layouts)
     is_small = prod(shape) < _SIZE_CLASSES[-1].cells.stop
-    if not is_small or any(x.shape != shape for x in task.inputs) or task.is_piece:
+    is_resampling = any(window.spacing for window in task.windows)
+    if not (is_small or is_resampling) or task.is_piece:
+        return None
+    if any(x.shape != shape for x in task.inputs):
         return None
     known = known_jobs(task, layouts)
     for each in known:
@@ -71,7 +76,7 @@ def job_for(task: Task[Any], layouts: Sequence[Layout]) -> Job | None:
     return None
 
 
-def known_jobs(task: Task[Any], layouts: Sequence[Layout]) -> list[ResizableJob]:
+def known_jobs(task: Task[Any], layouts: Sequence[Layout]) -> list[Resizable]:
     """The list of the jobs so far for tasks that differ from this one only in their lengths."""
     pairs = zip(task.operands, layouts, strict=True)
     kinds = tuple((x.dtype, lying.byte_swapped) for x, lying in pairs)
@@ -79,20 +84,20 @@ def known_jobs(task: Task[Any], layouts: Sequence[Layout]) -> list[ResizableJob]
 
 
 @lru_cache(_MOST_OPERATORS)
-def _known_jobs(*key: Any) -> list[ResizableJob]:
+def _known_jobs(*key: Any) -> list[Resizable]:
     return []
 
 
 isa.on_change.append(_known_jobs.cache_clear)
 
 
-def _plan(task: Task[Any], layouts: Sequence[Layout]) -> ResizableJob | None:
+def _plan(task: Task[Any], layouts: Sequence[Layout]) -> Resizable | None:
     if not (stages.takes(task.op) or isinstance(task.op, Composite)) or not task.op.can_be_cut:
-        return None
-    if any(window.spacing for window in task.windows):
         return None
     if (roles := roles_of(task, layouts[0].strides)) is None:
         return None
+    if any(window.spacing for window in task.windows):
+        return resampling.plan(task, roles, partial(_tuned, task, layouts))
     pipeline = _example_pipeline(task, roles)
     parts = [stage.task for stage in pipeline.stages]
     if len(parts) > _MOST_STAGES or not all(stages.takes(part.op) for part in parts):

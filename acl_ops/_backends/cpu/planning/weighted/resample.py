@@ -44,7 +44,7 @@ _LEAST_TILE_BYTES, _MOST_TILE_BYTES = 16 << 10, 512 << 10
 _STAGED_ROWS = 8
 
 
-class _Work(NamedTuple):
+class Work(NamedTuple):
     """What is taken of a result's cells, and in which dtype."""
 
     #: "sum", "max" or "min". None copies the one cell.
@@ -72,11 +72,11 @@ def plan(task: Task[Any], arrays: Sequence[Array]) -> list[Step]:
     task, (source, result) = lanes.with_two_long_axes(task, arrays[0]), arrays
     place, is_swapped = place_image(task, arrays)
     rows, columns = task.windows[::-1] if is_swapped else task.windows
-    statistic, lane = work = _work(task)
+    statistic, lane = work = work_of(task)
     size = dtypes.ITEMSIZE[lane]
     reading = ports.port(place, 0, size, ports.conversion(source.dtype, lane))
     writing = ports.port(place, 1, size, lanes.rounding(lane, result.dtype))
-    down = terms.of_lines(_table(rows), place.rows.strides[0], lane)
+    down = terms.of_lines(_table(rows), 1, lane)
     along = _along(columns, place.channels.length, work)
     of_lanes, of_cells = _row_kernels(work, source.dtype, reading)
 
@@ -92,7 +92,7 @@ def plan(task: Task[Any], arrays: Sequence[Array]) -> list[Step]:
     is_staged = statistic and of_cells is ports.ABSENT
     # A row is gathered at a time, but evenly spaced rows are scattered as one.
     unpacked = max(line * (not reading["packed"]), tile_bytes * (not writing["packed"]))
-    longest = max(int(np.diff(each.bounds).max()) for each in (down, along.terms) if each)
+    depth = max(halvings(each) for each in (down, along.terms) if each)
 
     scratch = Scratch()
     record = Resampling(
@@ -102,7 +102,7 @@ def plan(task: Task[Any], arrays: Sequence[Array]) -> list[Step]:
         unit=along.unit,
         bytes_per_bound=along.bytes_per_bound,
         staged=scratch.take_series(line, _STAGED_ROWS if is_staged else 0),
-        halves=scratch.take_series(line, ((longest - 1) // _STAGED_ROWS).bit_length()),
+        halves=scratch.take_series(line, depth),
         summed=scratch.take(height * pitch + WIDEST_VECTOR if along.terms else 0),
         summed_pitch=pitch,
         results=scratch.take(0 if writes_in_place else tile_bytes),
@@ -117,14 +117,19 @@ def plan(task: Task[Any], arrays: Sequence[Array]) -> list[Step]:
     return [place.step(program, ", ".join(filter(None, names)), [reading, writing])]
 
 
-def _work(task: Task[Any]) -> _Work:
+def halvings(lines: Terms) -> int:
+    """How often the driver may have to halve the longest of these sums."""
+    return ((int(np.diff(lines.bounds).max()) - 1) // _STAGED_ROWS).bit_length()
+
+
+def work_of(task: Task[Any]) -> Work:
     op, source = task.op, task.inputs[0].dtype
     if isinstance(op, AdaptiveExtreme):
-        return _Work(op.statistic.name, dtypes.working_float(source))
-    return _Work(None, source) if isinstance(op, Gather) else _Work("sum", working_dtype(task))
+        return Work(op.statistic.name, dtypes.working_float(source))
+    return Work(None, source) if isinstance(op, Gather) else Work("sum", working_dtype(task))
 
 
-def _row_kernels(work: _Work, source: str, reading: Port) -> tuple[Kernel, Kernel]:
+def _row_kernels(work: Work, source: str, reading: Port) -> tuple[Kernel, Kernel]:
     """The kernel that joins rows of lanes, and any that joins the input's where they lie."""
     if not work.statistic:
         return ports.ABSENT, ports.ABSENT
@@ -147,7 +152,7 @@ def _table(window: Window) -> Table:
     return Table(np.arange(window.length), np.ones((window.length, 1)))
 
 
-def _along(columns: Window, channels: int, work: _Work) -> _Along:
+def _along(columns: Window, channels: int, work: Work) -> _Along:
     if columns.spacing is None:
         return _Along("", None)
     (statistic, lane), table, vector = work, _table(columns), isa.vector_bytes()
@@ -173,7 +178,7 @@ def _along(columns: Window, channels: int, work: _Work) -> _Along:
     return _Along(name, made, ports.kernel("tables", name), size, bytes_per_bound)
 
 
-def _costs(columns: Window, taps: int, channels: int, work: _Work) -> dict[str, float]:
+def _costs(columns: Window, taps: int, channels: int, work: Work) -> dict[str, float]:
     """The cycles that a pixel takes in each way that can make it, as measured on Zen 3.
 
     With "lines" the driver takes each pixel as it did the rows. The others are kernels.

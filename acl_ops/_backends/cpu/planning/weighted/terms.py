@@ -29,7 +29,7 @@ class Terms(NamedTuple):
 
 
 def of_lines(table: Table, step: int, lane: str) -> Terms:
-    """A term for each weight that is not zero, whose cells lie `step` bytes apart."""
+    """A term for each weight that is not zero, whose cells have offsets `step` apart."""
     is_read = table.weights != 0
     weights = table.weights[is_read].astype(dtypes.working_float(lane))
     return Terms(_bounds(is_read.sum(axis=1)), table.cells[is_read] * step, weights)
