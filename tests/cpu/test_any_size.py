@@ -208,7 +208,35 @@ def test_resized_crops_get_the_bits_of_tuned_jobs(monkeypatch, picture, options)
 
 
 def test_a_resizing_is_planned_once_for_each_width(monkeypatch):
-    acl_ops.resize(IMAGE[:, :30, :40], 16)
+    for rows in 60, 61:
+        acl_ops.resize(IMAGE[:, :rows, :40], 16, antialias=False)
     monkeypatch.delattr("acl_ops._backends.cpu.planning.jobs.tuned")
     for rows in range(17, 50):
-        assert acl_ops.resize(IMAGE[:, :rows, :40].copy(), 16).shape == (3, 16, 16)
+        assert acl_ops.resize(IMAGE[:, :rows, :40].copy(), 16, antialias=False).shape == (3, 16, 16)
+
+
+@pytest.mark.parametrize("picture", PICTURES)
+@pytest.mark.parametrize(
+    ("dtype", "sides", "options"),
+    [
+        ("uint8", (7, 4), {"border": "mirror", "dtype": "uint8"}),
+        ("uint8", (31, 15), {"border": "wrap", "dtype": "float64"}),
+        ("int16", (6, 300), {"border": "constant", "cval": 3, "mode": "sum"}),
+        ("float32", (41, 9), {"border": "reflect"}),
+        ("float64", (3, 5), {"border": "replicate", "anchor": (0, -1)}),
+    ],
+)
+def test_box_filters_of_crops(picture, dtype, sides, options):
+    image, axes = PICTURES[picture]
+    options = {"mode": "mean", "axes": axes} | options
+    for rows, columns in (2, 70), (90, 127), (33, 128), (70, 199), (5, 64), (40, 31), (9, 150):
+        x = image[(slice(None),) * axes[0] + (slice(rows), slice(columns))]
+        x = x if dtype == "uint8" else x.astype(dtype)
+        expected = reference.focal(x, sides, **options)
+        np.testing.assert_allclose(acl_ops.focal(x, sides, **options), expected, rtol=1e-6)
+
+
+def test_a_box_filter_of_any_size_reads_in_place():
+    function = partial(acl_ops.focal, window=15, mode="mean", border="reflect")
+    x = samples.values((41, 150), "float32")
+    assert kernel_of(function, x).startswith("any size: running")

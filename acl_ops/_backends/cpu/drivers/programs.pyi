@@ -167,7 +167,7 @@ class OnePassProgram(Program):
         masks: bytes,
         picks: bytes,
         shuffles: bytes,
-        originals: bytes,
+        lists_originals: bool,
     ) -> None: ...
 
 class PoolProgram(Program):

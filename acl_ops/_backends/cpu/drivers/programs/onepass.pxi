@@ -1,11 +1,12 @@
 """The driver of the kernels in kernels/onepass."""
 
 from libc.stdint cimport int32_t
+from libcpp.vector cimport vector
 
 from acl_ops._backends.cpu.drivers.scratch cimport claim, claim_rows
 from acl_ops._backends.cpu.kernels.calls cimport Band, BandFunction, Block, Pick, block, moved
 from acl_ops._backends.cpu.records.structs cimport (
-    FILLER_BYTES, MIRROR, REPLICATE, Averaging, Box, OnePass, Port
+    FILLER_BYTES, MIRROR, REPLICATE, Averaging, Box, Edge, OnePass, Port, ReducedAxis
 )
 
 
@@ -19,19 +20,20 @@ cdef class OnePassProgram(Program):
 
     cdef OnePass plan
     cdef Averaging averaging
-    cdef bytes filler, masks, picks, shuffles, originals
+    cdef bytes filler, masks, picks, shuffles
+    cdef vector[int32_t] originals
     cdef Band band
 
-    def __init__(self, tiling, *, plan, averaging, filler, masks, picks, shuffles, originals):
+    def __init__(self, tiling, *, plan, averaging, filler, masks, picks, shuffles, lists_originals):
         super().__init__(**tiling)
         self.state_bytes = sizeof(OnePassState)
         self.plan = plan
         if averaging:
             self.averaging = averaging
         self.filler, self.masks, self.picks, self.shuffles = filler, masks, picks, shuffles
-        self.originals = originals
         cdef Band* band = &self.band
-        band.originals = <int32_t*><char*>self.originals if originals else NULL
+        if lists_originals:
+            self.list_originals()
         band.running = &self.plan.kernel.constants.running
         band.masks, band.shuffles = self.masks, self.shuffles
         band.picks = <Pick*><char*>self.picks if picks else NULL
@@ -47,6 +49,23 @@ cdef class OnePassProgram(Program):
         band.replicates, band.mirrors = self.plan.edge == REPLICATE, self.plan.edge == MIRROR
         band.divisor = self.plan.divisor
         band.lanes_pitch, band.mask_pitch = self.plan.lanes_pitch, self.plan.mask_pitch
+
+    cdef int list_originals(self) except -1:
+        """Make the table of that name in Band."""
+        add_originals(self.originals, self.plan.edge, &self.plan.rows, 1)
+        add_originals(self.originals, self.plan.edge, &self.plan.columns, self.whole.channels)
+        self.band.originals = self.originals.data()
+        return 0
+
+    cdef OnePassProgram twin(self):
+        """A copy that shares the tables."""
+        cdef OnePassProgram twin = OnePassProgram.__new__(OnePassProgram)
+        self.copy_tiling(twin)
+        twin.state_bytes, twin.plan, twin.averaging = self.state_bytes, self.plan, self.averaging
+        twin.filler, twin.masks, twin.picks = self.filler, self.masks, self.picks
+        twin.shuffles, twin.band = self.shuffles, self.band
+        twin.band.running = &twin.plan.kernel.constants.running
+        return twin
 
     cdef void run_tile(self, const Tile* tile, char* scratch) noexcept nogil:
         cdef const OnePass* plan = &self.plan
@@ -88,6 +107,17 @@ cdef class OnePassProgram(Program):
             average(&self.averaging, tile, scratch, &state.tables, band.target, band.target, made)
         if made.data != result.data:
             write(out, made, tile.box, result, scratch, plan.spare)
+
+
+cdef int add_originals(
+    vector[int32_t]& table, Edge edge, const ReducedAxis* axis, Py_ssize_t channels
+) except -1:
+    cdef Py_ssize_t place, cell, channel
+    for place in range(-axis.before, axis.outputs + axis.size - 1 - axis.before - axis.length):
+        cell = original(edge, place if place < 0 else axis.length + place, axis.length)
+        for channel in range(channels):
+            table.push_back(cell * channels + channel)
+    return 0
 
 
 cdef Block rows_to_read(

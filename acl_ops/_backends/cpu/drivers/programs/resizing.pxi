@@ -9,7 +9,7 @@ from libcpp.vector cimport vector
 
 from acl_ops._backends.cpu.records.constants cimport CACHE_LINE
 from acl_ops._backends.cpu.records.structs cimport (
-    CELLS, INDICES, RESULTS, WINDOW_AXES, FedAxis, Feed, Strides
+    CELLS, INDICES, RESULTS, WINDOW_AXES, Box, FedAxis, Feed, Strides
 )
 
 ctypedef vector[cnp.npy_intp] Lengths
@@ -63,6 +63,7 @@ cdef class ResizableJob:
         """
         cdef vector[Placed] values = vector[Placed](self.itemsizes.size())
         cdef Job job = self.model.twin()
+        cdef Program program
         cdef Py_ssize_t number
         for number in range(len(strides)):
             values[number].strides = strides[number]
@@ -72,7 +73,10 @@ cdef class ResizableJob:
             return None
         job.programs, job.tiles, job.temporary_bytes = [], 0, 0
         for stage in self.stages:
-            program = self.sized_stage(stage, values, job)
+            if isinstance(stage.program, OnePassProgram):
+                program = self.sized_box_filter(stage, values, job)
+            else:
+                program = self.sized_stage(stage, values, job)
             if program is None:
                 return None
             job.programs.append(program)
@@ -142,6 +146,33 @@ cdef class ResizableJob:
         for port in range(ports.size()):
             program.offsets[port] = values[ports[port]].offset
         program.tiles, program.cost = tiles, program.cost * tiles
+        return program
+
+    cdef OnePassProgram sized_box_filter(self, stage, vector[Placed]& values, Job job):
+        """The same for the `running` kernel, from the job's input to a result of that shape."""
+        cdef OnePassProgram program = (<OnePassProgram>stage.program).twin()
+        cdef vector[int] box_axes = stage.box_axes, outer = stage.outer_axes
+        cdef Lengths shape = values[0].shape
+        cdef Box* whole = &program.whole
+        cdef Py_ssize_t example_pixels = whole.planes * whole.rows * whole.columns, port
+        if not outer.empty():
+            box_axes[0] = outer[0]
+        self.place(&values[1], 1, shape, job)
+        for port in range(2):
+            if not set_strides(&program.ports[port].strides, &values[port], box_axes):
+                return None
+        whole.planes = 1 if outer.empty() else shape[outer[0]]
+        whole.rows = program.plan.rows.length = program.plan.rows.outputs = shape[box_axes[1]]
+        whole.columns = program.step.columns = shape[box_axes[2]]
+        program.plan.columns.length = program.plan.columns.outputs = whole.columns
+        program.plan.kernel.constants.running.height = whole.rows
+        program.band.width = program.band.length = whole.columns * whole.channels
+        program.counts.planes = whole.planes
+        program.counts.rows = pieces(whole.rows, program.step.rows)
+        program.tiles = whole.planes * program.counts.rows
+        program.cost = program.cost // example_pixels * whole.planes * whole.rows * whole.columns
+        if program.band.originals:
+            program.list_originals()
         return program
 
     cdef void place(self, Placed* y, size_t number, const Lengths& shape, Job job) noexcept:

@@ -2,6 +2,7 @@
 
 To tune a job to a shape takes hundreds of microseconds, which a loop over crops would never get
 back. These jobs cover any array with tiles of one shape, and stage all that they read and write.
+Only box filters and resampling keep their own programs, which the driver fits to each array.
 """
 
 from collections.abc import Sequence
@@ -14,7 +15,8 @@ from acl_ops._backends.cpu import isa
 from acl_ops._backends.cpu.drivers.programs import Job, ResizableJob
 from acl_ops._backends.cpu.planning import jobs
 from acl_ops._backends.cpu.planning.any_size import resampling, stages
-from acl_ops._backends.cpu.planning.any_size.roles import AxisRoles, roles_of
+from acl_ops._backends.cpu.planning.any_size.roles import AxisRoles, is_image_box_filter, roles_of
+from acl_ops._backends.cpu.planning.reduce import pooling
 from acl_ops._core import dtypes, layout
 from acl_ops._core.layout import Layout
 from acl_ops._core.operand import Operand, Shape, replaced
@@ -106,18 +108,18 @@ def _plan(task: Task[Any], layouts: Sequence[Layout]) -> Resizable | None:
     # The last bits of a call's results must not depend on the calls before it. So sums of floats
     # never change jobs, and those that have much quicker tuned kernels get those sooner.
     rounding = [part for part in parts if _rounds_by_order(part)]
-    if any(size_class.cells.start > _most_cells_untuned(part) for part in rounding):
-        return None
-
     if rounding and all(window.length % _ROUND_SIDE == 0 for window in task.windows):
         return None
 
     made = [value for stage in pipeline.stages for value in stage.targets]
     values = list(dict.fromkeys([*pipeline.inputs, *pipeline.results, *made]))
     own = [*map(roles.array, range(len(layouts)), task.operands, layouts)]
+    gathered = [x.number for x in own if x != roles.packed(x.number, x.dtype)]
     temporaries = [roles.packed(len(own), pipeline.values[v].dtype) for v in values[len(own) :]]
-    planned = []
-    for stage in pipeline.stages:
+    planned = [] if gathered else _box_filter_in_place(task, roles)
+    if not planned and any(size_class.cells.start > _most_cells_untuned(x) for x in rounding):
+        return None
+    for stage in pipeline.stages[len(planned) :]:
         numbers = [values.index(value) for value in stage.sources + stage.targets]
         arrays = [(own + temporaries)[number] for number in numbers]
         if (one := stages.plan(stage.task, arrays, numbers, roles, size_class.tile)) is None:
@@ -132,12 +134,26 @@ def _plan(task: Task[Any], layouts: Sequence[Layout]) -> Resizable | None:
         order=roles.order,
         length_ranges=roles.length_ranges,
         cell_range=size_class.cells,
-        gathered=[x.number for x in own if x != roles.packed(x.number, x.dtype)],
+        gathered=gathered,
         tuned=partial(_tuned, task, layouts),
         uses=None if rounding else _USES_BEFORE_TUNING,
         round_axes=task.op.axes if rounding else (),
         round_side=_ROUND_SIDE,
     )
+
+
+def _box_filter_in_place(task: Task[Any], roles: AxisRoles) -> list[stages.ResizableStage]:
+    """The one stage of a box filter, if the `running` kernel takes all of the roles' widths."""
+    if not is_image_box_filter(task):
+        return []
+    axes, step = roles.box_axes[1:3], None
+    widths = roles.length_ranges[axes[1]]
+    for width in widths[0], widths[-1]:
+        example = _resized(task, replaced(task.inputs[0].shape, axes, [_LONG, width]))
+        layouts = layout.dense_layouts(example.operands, roles.order)
+        if (step := pooling.box_filter(example, jobs.arrays_of(example, layouts))) is None:
+            return []
+    return [stages.of_step(step, task, [0, 1], roles)]
 
 
 def _most_cells_untuned(task: Task[Any]) -> int:

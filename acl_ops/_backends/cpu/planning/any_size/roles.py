@@ -6,6 +6,7 @@ No array suits two different assignments, so its job does not depend on those th
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from acl_ops._backends import matching
 from acl_ops._backends.cpu.planning.tiling.placement import Array
 from acl_ops._backends.cpu.records.structs import WINDOW_AXES
 from acl_ops._core import dtypes, layout
@@ -59,6 +60,12 @@ class AxisRoles(NamedTuple):
         return packed._replace(strides=(0, 0, *within), native=not lying.byte_swapped)
 
 
+def is_image_box_filter(task: Task[Any]) -> bool:
+    """Whether it is a box filter along two axes, whose result has the input's shape."""
+    keeps_shape = all(window.outputs == window.length for window in task.windows)
+    return len(task.windows) == 2 and keeps_shape and matching.is_box_filter(task.op)
+
+
 def roles_of(task: Task[Any], strides: Sequence[int]) -> AxisRoles | None:
     """The roles for a first input with these strides, or None if it is no single image."""
     op, shape = task.op, task.inputs[0].shape
@@ -94,5 +101,9 @@ def roles_of(task: Task[Any], strides: Sequence[int]) -> AxisRoles | None:
         if isinstance(op, Pool) and op.sliding[number].size is None:
             global_lengths[number] = longest = 1 << (shape[axis] - 1).bit_length()
             ranges[axis] = range(longest // 2 + 1, longest + 1)
+    if is_image_box_filter(task):
+        # The kernel's buffers are planned for the widest.
+        widest = 1 << shape[tiled[-1]].bit_length()
+        ranges[tiled[-1]] = range(widest // 2, widest)
     box_axes = [*[NO_AXIS] * (WINDOW_AXES - len(tiled)), *tiled, channel]
     return AxisRoles(order, box_axes, outer, ranges, global_lengths, is_line)

@@ -90,8 +90,16 @@ def plan(
         (general_pooling if isinstance(op, Pool) else correlate).add_steps(tile, task)
     else:
         _add_pointwise(tile, task)
-    step = tile.step()
-    places = [(cuts[n].number, n) for n in range(WINDOW_AXES) if roles.box_axes[n] != NO_AXIS]
+    return of_step(tile.step(), task, values, roles)
+
+
+def of_step(step: Step, task: Task[Any], values: list[int], roles: AxisRoles) -> ResizableStage:
+    axes = task.op.axes
+    places = [
+        (axes.index(axis) if axis in axes else None, place)
+        for place, axis in enumerate(roles.box_axes[:WINDOW_AXES])
+        if axis != NO_AXIS
+    ]
     return ResizableStage(
         step=step._replace(kernel=f"any size: {step.kernel}"),
         program=step.program,
@@ -99,8 +107,8 @@ def plan(
         sources=len(task.inputs),
         box_axes=roles.box_axes,
         outer_axes=roles.outer_axes,
-        places=sorted(places, key=lambda pair: -cuts[pair[1]].significance),
-        window=lru_cache(_KEPT_WINDOWS)(partial(_window, op)),
+        places=sorted(places, key=lambda pair: 1 if pair[0] is None else -pair[0]),
+        window=lru_cache(_KEPT_WINDOWS)(partial(_window, task.op)),
     )
 
 

@@ -49,7 +49,6 @@ class Choice(NamedTuple):
     picks: bytes = b""
     shuffles: bytes = b""
     lanes_pitch: int = 0
-    originals: bytes = b""
     constants: KernelConstants | None = None
 
     def most_planes(self, plane_bytes: int) -> int:

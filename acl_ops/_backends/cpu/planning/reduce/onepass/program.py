@@ -127,7 +127,7 @@ def make_step(
         masks=choice.masks,
         picks=choice.picks,
         shuffles=choice.shuffles,
-        originals=choice.originals,
+        lists_originals=choice.kernel == "running" and recipe.edge != Edge.CONSTANT,
     )
     suffix = " with indices" if weights else ""
     return place.step(program, f"{choice.kernel} {name}{suffix}", all_ports)

@@ -3,14 +3,13 @@
 from functools import cache
 from itertools import product
 
-import numpy as np
-
 from acl_ops._backends.cpu import isa
 from acl_ops._backends.cpu.planning.reduce.lane_types import Reduction
 from acl_ops._backends.cpu.planning.reduce.means import Means
 from acl_ops._backends.cpu.planning.reduce.onepass.choices import Choice, has_shape
 from acl_ops._backends.cpu.planning.reduce.onepass.program import Recipe, make_step
 from acl_ops._backends.cpu.planning.tiling import ports
+from acl_ops._backends.cpu.planning.tiling.axis import EDGES
 from acl_ops._backends.cpu.planning.tiling.images import Image
 from acl_ops._backends.cpu.planning.tiling.placement import Step
 from acl_ops._backends.cpu.planning.tiling.scratch import round_up
@@ -94,11 +93,11 @@ def plan(
         height,
         lanes_pitch=lines * line_pitch,
         constants=constants,
-        originals=_originals(image, border) if border and border.copies else b"",
     )
     outside, lane = border.cell if border else 0, "int32" if is_spread else sums.lane
     filler, stored = (dtypes.bytes_of(outside, dtype) for dtype in (lane, source.dtype))
-    recipe = Recipe("sum", filler, stored, division, sums=None if is_finished else sums)
+    edge = EDGES[border.mode if border else "constant"]
+    recipe = Recipe("sum", filler, stored, division, edge, None if is_finished else sums)
     return make_step(image, recipe, choice, name, "running")
 
 
@@ -119,12 +118,10 @@ def _is_quickest(image: Image, border: Border | None) -> bool:
     """Whether its sums beat the engine's, which with a border would run on staged tiles."""
     place, rows, columns, _ = image
     dtype = place.arrays[0].dtype
+    if border:
+        return not (dtype == "float64" and rows.size == 1 and columns.size > _MOST_TAPS_OF_SERIES)
     is_short = columns.outputs * place.channels.length < _SHORT_ROW
-    if not border:
-        return dtype in dtypes.INTEGERS and rows.size >= _TALL * (2 if is_short else 1)
-    if dtype == "float64" and rows.size == 1 and columns.size > _MOST_TAPS_OF_SERIES:
-        return False
-    return rows.size >= _TALL or not is_short
+    return dtype in dtypes.INTEGERS and rows.size >= _TALL * (2 if is_short else 1)
 
 
 def _slides_over_input(window: Window) -> bool:
@@ -166,14 +163,3 @@ def _ending(source: str, result: str, sums: Reduction, division: Means | None) -
     # An odd divisor leaves no ties.
     is_sure = division.divisor % 2 and greatest < _MOST_ROUNDED_SUM
     return Ending.ROUNDED if is_sure else Ending.CORRECTED
-
-
-def _originals(image: Image, border: Border) -> bytes:
-    """The table of that name in Band."""
-    rows, columns = (
-        border.originals(np.r_[-window.before : 0, window.length : window.reach], window.length)
-        for window in (image.rows, image.columns)
-    )
-    channels = image.place.channels.length
-    elements = columns[:, None] * channels + np.arange(channels)
-    return np.concatenate([rows, elements.ravel()]).astype(np.int32).tobytes()
