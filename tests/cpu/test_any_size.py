@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 import reference
 import samples
-from compare import assert_equal
+from compare import assert_equal, assert_matches_reference
 from internals import forget_prepared_calls
+from targets.base import Target
 
 import acl_ops
 from acl_ops._backends import cpu
@@ -232,8 +233,8 @@ def test_box_filters_of_crops(picture, dtype, sides, options):
     for rows, columns in (2, 70), (90, 127), (33, 128), (70, 199), (5, 64), (40, 31), (9, 150):
         x = image[(slice(None),) * axes[0] + (slice(rows), slice(columns))]
         x = x if dtype == "uint8" else x.astype(dtype)
-        expected = reference.focal(x, sides, **options)
-        np.testing.assert_allclose(acl_ops.focal(x, sides, **options), expected, rtol=1e-6)
+        result = acl_ops.focal(x, sides, **options)
+        assert_matches_reference(Target("cpu"), result, acl_ops.focal, x, sides, **options)
 
 
 def test_a_box_filter_of_any_size_reads_in_place():
