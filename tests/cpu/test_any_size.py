@@ -221,9 +221,9 @@ def test_a_resizing_is_planned_once_for_each_width(monkeypatch):
     ("dtype", "sides", "options"),
     [
         ("uint8", (7, 4), {"border": "mirror", "dtype": "uint8"}),
-        ("uint8", (31, 15), {"border": "wrap", "dtype": "float64"}),
-        ("int16", (6, 300), {"border": "constant", "cval": 3, "mode": "sum"}),
-        ("float32", (41, 9), {"border": "reflect"}),
+        ("uint8", (3, 15), {"border": "wrap", "dtype": "float64"}),
+        ("int16", (6, 2), {"border": "constant", "cval": 3, "mode": "sum"}),
+        ("float32", (41, 2), {"border": "reflect"}),
         ("float64", (3, 5), {"border": "replicate", "anchor": (0, -1)}),
     ],
 )

@@ -102,23 +102,16 @@ ctypedef fused Unsigned:
     uint16_t
 
 
-cdef inline Vec[Unsigned] mean_of(
-    Unsigned* lane, Vec[Unsigned] a, Vec[Unsigned] b, Vec[Unsigned] c, Vec[Unsigned] d
-) noexcept nogil:
-    """Rounded half to even. Quarters and remainders are added apart, so nothing needs widening."""
-    cdef Unsigned three = 3, one = 1
-    cdef Vec[Unsigned] rests = (a & three) + (b & three) + (c & three) + (d & three)
-    cdef Vec[Unsigned] quarters = (a >> 2) + (b >> 2) + (c >> 2) + (d >> 2)
-    return quarters + ((rests + one + ((quarters + (rests >> 2)) & one)) >> 2)
+cdef extern from "simd/midpoints.h" namespace "simd" nogil:
+    Vec[T] mean_of_four[T](Vec[T] a, Vec[T] b, Vec[T] c, Vec[T] d)
 
 
-cdef void rounding(const Band* given, Unsigned* lane) noexcept nogil:
-    """Means of 2x2 cells of the image. With channels, one pick and shuffle serve throughout."""
+cdef inline void round_blocks(bint is_grey, const Band* given, Unsigned* lane) noexcept nogil:
     cdef Band band = given[0]
     cdef Lookahead reading = band.ahead[0], writing = band.ahead[1]
     cdef Py_ssize_t full = lanes(lane), pixel = band.channels, plane, row, at
-    cdef Py_ssize_t step = full if pixel == 1 else band.picks.count
-    cdef Vec[uint8_t] shuffle = load(band.filler if pixel == 1 else band.shuffles)
+    cdef Py_ssize_t step = full if is_grey else band.picks.count
+    cdef Vec[uint8_t] shuffle = load(band.filler if is_grey else band.shuffles)
     cdef Unsigned* end = <Unsigned*>row_at(band.target, band.planes - 1, band.rows)
     cdef Unsigned* target
     cdef Unsigned* upper
@@ -133,14 +126,22 @@ cdef void rounding(const Band* given, Unsigned* lane) noexcept nogil:
                 fetch_lines(&reading, 4 * VECTOR_BYTES)
                 fetch_lines(&writing, VECTOR_BYTES)
                 a, c = load(upper + 2 * at), load(lower + 2 * at)
-                if pixel == 1:
+                if is_grey:
                     b, d = load(upper + 2 * at + full), load(lower + 2 * at + full)
-                    a = in_order(mean_of(lane, evens(a, b), odds(a, b), evens(c, d), odds(c, d)))
+                    a = in_order(mean_of_four(evens(a, b), odds(a, b), evens(c, d), odds(c, d)))
                 else:
                     b, d = load(upper + 2 * at + pixel), load(lower + 2 * at + pixel)
-                    a = permute(mean_of(lane, a, b, c, d), shuffle)
+                    a = permute(mean_of_four(a, b, c, d), shuffle)
                 store_as(target + at, a, min(end - target - at, full))
                 at += step
+
+
+cdef void rounding(const Band* band, Unsigned* lane) noexcept nogil:
+    """Means of 2x2 cells of the image. With channels, one pick and shuffle serve throughout."""
+    if band.channels == 1:
+        round_blocks(True, band, lane)
+    else:
+        round_blocks(False, band, lane)
 
 
 # ---- Stride 1

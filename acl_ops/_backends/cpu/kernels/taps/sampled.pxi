@@ -270,29 +270,37 @@ cdef inline void valid_at(
         store_as(<float*>row_at(work.targets[1], 0, row) + at, converted(lane, a.counts), count)
 
 
-cdef inline void valid_rows(
-    Sieve sieve, int run, const Sampling* given, Cell* cells
+cdef inline void valid_vectors(
+    Sieve sieve, int run, int rows, const Sampling* given, Cell* cells
 ) noexcept nogil:
+    """The whole vectors of each row. Unless 0, windows have so many `rows`, a constant."""
     cdef Sampling work = given[0]
     cdef Kernel kernel = work.kernel[0]
     cdef Py_ssize_t full = lanes(<float*>NULL), row, at
-    # Overviews have two rows, which are worth a loop with all in registers.
-    cdef Sampling pair = work
-    cdef Py_ssize_t offsets[4]
-    for at in range(4):
-        offsets[at] = work.offsets[at]
-    work.kernel = pair.kernel = &kernel
-    pair.offsets, pair.taps = &offsets[0], 4
+    cdef Py_ssize_t offsets[8]
+    work.kernel = &kernel
+    if rows:
+        for at in range(2 * rows):
+            offsets[at] = work.offsets[at]
+        work.offsets, work.taps = &offsets[0], 2 * rows
     for row in range(work.rows):
         at = 0
-        while work.taps == 4 and at + full <= work.length:
-            valid_at(sieve, run, &pair, row, at, full, cells)
-            at += full
         while at + full <= work.length:
             valid_at(sieve, run, &work, row, at, full, cells)
             at += full
-        if at < work.length:
-            valid_at(sieve, run, &work, row, at, work.length - at, cells)
+
+
+cdef inline void valid_rows(Sieve sieve, int run, const Sampling* work, Cell* cells) noexcept nogil:
+    cdef Py_ssize_t rest = work.length % lanes(<float*>NULL), row
+    # Overviews of images and of volumes are worth loops with all in registers.
+    if work.taps == 4:
+        valid_vectors(sieve, run, 2, work, cells)
+    elif work.taps == 8:
+        valid_vectors(sieve, run, 4, work, cells)
+    else:
+        valid_vectors(sieve, run, 0, work, cells)
+    for row in range(work.rows if rest else 0):
+        valid_at(sieve, run, work, row, work.length - rest, rest, cells)
 
 
 cdef inline void valid_by(Sieve sieve, const Sampling* work, Cell* cells) noexcept nogil:
