@@ -42,6 +42,8 @@ def call(function: Callable[..., Any], arguments: tuple[Any, ...], keywords: dic
 
 
 def _traced(trace: Trace, argument: Any) -> Any:
+    if type(argument) is np.ndarray:
+        return stand_in_for(trace, argument)
     if not _is_array(argument):
         return argument
     kind = kind_of(type(argument))
@@ -58,16 +60,12 @@ def _is_array(x: Any) -> bool:
 
 def _computed(trace: Trace, returned: Any) -> Any:
     trace.check_settings()
+    if type(returned) is StandIn:
+        number = returned.number_in(trace)
+        return _values(trace, (number,))[number]
     results = returned if isinstance(returned, tuple) else (returned,)
     held = [y if type(y) is StandIn else _held(y) for y in results]
-    wanted = tuple([y.number_in(trace) for y in held if type(y) is StandIn])
-    slot = cache.slot(wanted, *trace.records)
-    if (found := slot.value) is None:
-        found = slot.value = passes.divide(trace.records, wanted)
-    values = trace.values
-    for each in found:
-        each.run(values)
-
+    values = _values(trace, tuple([y.number_in(trace) for y in held if type(y) is StandIn]))
     arrays = []
     for result, y in zip(results, held, strict=True):
         if type(y) is StandIn:
@@ -77,6 +75,16 @@ def _computed(trace: Trace, returned: Any) -> Any:
     if results is not returned:
         return arrays[0]
     return returned._make(arrays) if hasattr(returned, "_make") else tuple(arrays)
+
+
+def _values(trace: Trace, wanted: tuple[int, ...]) -> list[Any]:
+    """Run the passes, after which those of the trace's values are there."""
+    slot = cache.slot(wanted, *trace.records)
+    if (found := slot.value) is None:
+        found = slot.value = passes.divide(trace.records, wanted)
+    for each in found:
+        each.run(trace.values)
+    return trace.values
 
 
 def _held(result: Any) -> Any:

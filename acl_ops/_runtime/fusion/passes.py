@@ -6,12 +6,14 @@ from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from acl_ops._core.operand import Operand
 from acl_ops._core.ops.fused import Fused, Graph, Node
 from acl_ops._core.pipeline.pointwise import Arithmetic
 from acl_ops._core.report import Report
 from acl_ops._core.task import Arrays, Task
-from acl_ops._runtime import profiling, selection
+from acl_ops._runtime import cache, profiling, selection
 from acl_ops._runtime.cache import are_identical
 from acl_ops._runtime.fusion.arithmetic import held_by
 from acl_ops._runtime.fusion.trace import Form, Record
@@ -37,7 +39,7 @@ class Sweep(NamedTuple):
     spent: Sequence[int] = ()
 
     def run(self, values: list[Any]) -> None:
-        given = tuple([values[place] for place in self.sources])
+        given = tuple(map(values.__getitem__, self.sources))
         if profiling.open_profiles:
             work, profiles = partial(self.work, given), profiling.listeners()
             results = profiling.run_recorded("fuse", self.operands, work, profiles)
@@ -183,9 +185,15 @@ class _Kernels:
 
     def run(self, given: Arrays, report: Report | None) -> Arrays:
         inputs, numbers = given[: self._count], given[self._count :]
+        if report is None and (recent := cache.recent.find(self, inputs, numbers)):
+            results: Arrays = recent(inputs, None, None)
+            return results
         known, task = self._last
         if known is None or not (numbers == known and are_identical(numbers, known)):
             held = tuple(map(held_by, task.op.graph.numbers, numbers))
             task = task._replace(op=task.op.but(numbers=held))
             self._last = numbers, task
+        elif type(inputs[0]) is np.ndarray:
+            run = self._kind.recall(task, self._kind.accept(inputs), None, _POLICY)
+            cache.recent.keep(self, inputs, numbers, run)
         return self._kind.run(task, self._kind.accept(inputs), None, _POLICY, report)

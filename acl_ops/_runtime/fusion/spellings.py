@@ -37,7 +37,6 @@ OPERATORS = {
 }
 #: Those that can be reflected, and done in place.
 SYMBOLS = {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "and": "&", "or": "|", "xor": "^"}
-METHODS = ("abs", "astype", "clamp", "clip", "pow", "sqrt", "to", *derived.FUNCTIONS)
 
 _OTHER_SYMBOLS = {"floordiv": "//", "mod": "%", "matmul": "@", "divmod": "divmod"}
 _OTHER_SYMBOLS |= {"lshift": "<<", "rshift": ">>"}
@@ -82,6 +81,12 @@ class Method(NamedTuple):
         return getattr(x, self.name)(*arguments, **keywords)
 
 
+METHODS = {
+    name: Method(name)
+    for name in ("abs", "astype", "clamp", "clip", "pow", "sqrt", "to", *derived.FUNCTIONS)
+}
+
+
 class _Cast(NamedTuple):
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
@@ -112,7 +117,7 @@ class _Square(NamedTuple):
 def read(name: str, function: Any, arguments: Any, keywords: Any) -> tuple[Any, ...]:
     """A call as the function of Arithmetic, what does it to real operands, and the operands."""
     meant = _FUNCTIONS.get(name.strip("_") if name.startswith("__") else name)
-    keywords = {key: value for key, value in keywords.items() if value is not None}
+    keywords = keywords and {key: value for key, value in keywords.items() if value is not None}
     if "out" in keywords:
         raise refusal(f"`out=` of `{name}`")
     if meant is None:
@@ -141,12 +146,13 @@ def _is_number(x: Any, number: int) -> bool:
 
 
 def _cast(name: str, function: Any, arguments: Any, keywords: Any) -> tuple[Any, ...]:
-    x, *others = arguments
-    targets = [*others, *(keywords[key] for key in keywords.keys() - {"casting", "copy"})]
+    targets = others = arguments[1:]
+    if keywords:
+        targets += tuple(keywords[key] for key in keywords.keys() - {"casting", "copy"})
     # A tensor's `to` takes devices and other tensors too.
     if len(targets) != 1 or (name == "to" and type(targets[0]).__name__ != "dtype"):
         raise refusal(f"`{name}` with more than a dtype")
-    return "astype", _Cast(function, tuple(others), tuple(keywords.items())), x
+    return "astype", _Cast(function, others, tuple(keywords.items())), arguments[0]
 
 
 def _clip(name: str, function: Any, arguments: Any, keywords: Any) -> tuple[Any, ...]:

@@ -60,7 +60,7 @@ class StandIn(Deferred):
 
     def __getattr__(self, name: str) -> Any:
         if name in spellings.METHODS and hasattr(self._form.sample, name):
-            method = spellings.Method(name)
+            method = spellings.METHODS[name]
             return lambda *more, **keywords: _dispatched(name, method, (self, *more), keywords)
         if name == "device":
             return self._form.sample.device
