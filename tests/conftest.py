@@ -19,6 +19,12 @@ numpy_target = fixture_of([*cpu.TARGETS, gpu.TARGETS[0], libraries.TARGETS[0]])
 fusing_target = fixture_of([t for t in TARGETS if t.fuses])
 
 
+@pytest.fixture(autouse=True)
+def _fuse_small_arrays(monkeypatch):
+    """Tests have small arrays, which would otherwise never reach the fused kernels."""
+    monkeypatch.setattr("acl_ops._runtime.fusion.small._MOST_BYTES", -1)
+
+
 def pytest_addoption(parser):
     parser.addoption("--targets", default="*", help="patterns for their names, as 'cpu-*,dask'")
     parser.addoption("--full", action="store_true", help="every case on every target; slow tests")

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from functools import wraps
+from types import FunctionType
 from typing import Any, ParamSpec, TypeVar
+from weakref import ref
 
 from acl_ops._core.lazy import importing
 from acl_ops._runtime.entry import is_compiling
@@ -46,10 +48,13 @@ def fuse(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Res
     with importing:
         from acl_ops._runtime.fusion import call
 
+    # A function that is fused anew for each call still has one key.
+    key = ref(function) if isinstance(function, FunctionType) else object()
+
     @wraps(function)
     def fused(*arguments: Any, **keywords: Any) -> Any:
         if is_compiling():
             return function(*arguments, **keywords)
-        return call(function, arguments, keywords)
+        return call(function, key, arguments, keywords)
 
     return fused

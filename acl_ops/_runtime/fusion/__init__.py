@@ -8,20 +8,33 @@ import numpy as np
 
 from acl_ops._runtime import cache
 from acl_ops._runtime.arrays import numpy
-from acl_ops._runtime.fusion import passes, refusals
+from acl_ops._runtime.fusion import errstate, passes, refusals, small
 from acl_ops._runtime.fusion.refusals import Unfusable
 from acl_ops._runtime.fusion.stand_ins import StandIn, stand_in_for
 from acl_ops._runtime.fusion.trace import Trace
 from acl_ops._runtime.kind import type_name
+from acl_ops._runtime.profiling import open_profiles
 from acl_ops._runtime.selection import kind_of
 
 #: A fused function that another one calls is part of that one's trace.
 _is_tracing = ContextVar("acl_ops is tracing", default=False)
 
 
-def call(function: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+def call(
+    function: Callable[..., Any], key: object, arguments: tuple[Any, ...], keywords: dict[str, Any]
+) -> Any:
+    """`key` stands for the function in the cache, which must not keep that alive."""
     if _is_tracing.get():
         return function(*arguments, **keywords)
+    arrays: tuple[Any, ...] = ()
+    types: tuple[type, ...] = ()
+    for x in (*arguments, *keywords.values()) if keywords else arguments:
+        if type(x) is np.ndarray:
+            arrays += (x,)
+        else:
+            types += (type(x),)
+    if arrays and not open_profiles and cache.recent.find(key, arrays, types):
+        return errstate.without_warnings(function, arguments, keywords)
     trace, token = Trace(), _is_tracing.set(True)
     try:
         given = [_traced(trace, x) for x in arguments]
@@ -32,7 +45,11 @@ def call(function: Callable[..., Any], arguments: tuple[Any, ...], keywords: dic
             if refusals.is_of_a_closed_library(error):
                 raise Unfusable from None
             raise
-        return _computed(trace, returned)
+        is_small = bool(arrays) and not open_profiles and small.is_small(trace)
+        results = _computed(trace, returned, fuses=not is_small)
+        if is_small:
+            cache.recent.keep(key, arrays, types, True)
+        return results
     except Unfusable:
         pass
     finally:
@@ -58,14 +75,15 @@ def _is_array(x: Any) -> bool:
     return isinstance(x, np.ndarray) or kind_of(type(x)) is not numpy.KIND
 
 
-def _computed(trace: Trace, returned: Any) -> Any:
+def _computed(trace: Trace, returned: Any, fuses: bool) -> Any:
     trace.check_settings()
     if type(returned) is StandIn:
         number = returned.number_in(trace)
-        return _values(trace, (number,))[number]
+        return _values(trace, (number,), fuses)[number]
     results = returned if isinstance(returned, tuple) else (returned,)
     held = [y if type(y) is StandIn else _held(y) for y in results]
-    values = _values(trace, tuple([y.number_in(trace) for y in held if type(y) is StandIn]))
+    wanted = tuple([y.number_in(trace) for y in held if type(y) is StandIn])
+    values = _values(trace, wanted, fuses)
     arrays = []
     for result, y in zip(results, held, strict=True):
         if type(y) is StandIn:
@@ -77,11 +95,11 @@ def _computed(trace: Trace, returned: Any) -> Any:
     return returned._make(arrays) if hasattr(returned, "_make") else tuple(arrays)
 
 
-def _values(trace: Trace, wanted: tuple[int, ...]) -> list[Any]:
+def _values(trace: Trace, wanted: tuple[int, ...], fuses: bool) -> list[Any]:
     """Run the passes, after which those of the trace's values are there."""
-    slot = cache.slot(wanted, *trace.records)
+    slot = cache.slot(wanted, fuses, *trace.records)
     if (found := slot.value) is None:
-        found = slot.value = passes.divide(trace.records, wanted)
+        found = slot.value = passes.divide(trace.records, wanted, fuses)
     for each in found:
         each.run(trace.values)
     return trace.values

@@ -51,7 +51,7 @@ class Sweep(NamedTuple):
             values[place] = None
 
 
-def divide(trace: Sequence[tuple[Any, ...]], wanted: Sequence[int]) -> list[Sweep]:
+def divide(trace: Sequence[tuple[Any, ...]], wanted: Sequence[int], fuses: bool) -> list[Sweep]:
     records = _needed([*map(Record._make, trace)], wanted)
     depths = _depths(records)
     records.sort(key=lambda record: -depths[record.first_result])
@@ -64,7 +64,7 @@ def divide(trace: Sequence[tuple[Any, ...]], wanted: Sequence[int]) -> list[Swee
     sweeps: list[Sweep] = []
     for depth, group in groupby(records, lambda record: depths[record.first_result]):
         alike = [*group]
-        sweeps += map(_alone, alike) if depth % 2 else _together(alike, readers)
+        sweeps += _together(alike, readers) if fuses and depth % 2 == 0 else map(_alone, alike)
     later = set(wanted)
     for number, sweep in reversed([*enumerate(sweeps)]):
         sweeps[number] = sweep._replace(spent=[*{*sweep.sources, *sweep.targets} - later])
