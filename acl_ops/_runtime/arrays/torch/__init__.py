@@ -325,6 +325,8 @@ def _namespace() -> Any:
     replacements = {
         # The wrapper would compare a symbolic length.
         "arange": torch.arange,
+        # An older wrapper assigns through masks, which waits for the device.
+        "clip": torch.clamp,
         # `is_grads_batched` lacks the first, and the legacy ONNX exporter the others.
         "concat": lambda tensors, axis: torch.cat(tensors, axis),
         "take_along_axis": lambda x, indices, axis: x.gather(axis, indices),
