@@ -34,6 +34,8 @@ cdef struct CellRun:
     Content content
     Py_ssize_t count
     Py_ssize_t cell
+    # Whether the copies go on through the input (1), back through it (-1), or stay on that cell.
+    Py_ssize_t direction
 
 
 cdef inline Py_ssize_t original(Edge edge, Py_ssize_t cell, Py_ssize_t length) noexcept nogil:
@@ -46,6 +48,23 @@ cdef inline Py_ssize_t original(Edge edge, Py_ssize_t cell, Py_ssize_t length) n
     return cell if cell < length else period - repeats - cell
 
 
+cdef inline void copy_border(
+    CellRun* run, Edge edge, Py_ssize_t length, Py_ssize_t step
+) noexcept nogil:
+    """Turn a run of places outside the input into the copies that it begins with."""
+    cdef Py_ssize_t first = original(edge, run.cell, length)
+    cdef Py_ssize_t following = original(edge, run.cell + 1, length)
+    run.content, run.cell = COPIES, first
+    if edge == REPLICATE or length == 1:
+        run.direction = 0
+    elif edge != WRAP and following == first:
+        run.count = 1
+    elif edge != WRAP and following < first:
+        run.direction, run.count = -1, min(run.count, first // step + 1)
+    else:
+        run.count = min(run.count, (length - first + step - 1) // step)
+
+
 cdef CellRun run_at(
     const TilePlan* plan, const Position* position, int number, Py_ssize_t place
 ) noexcept nogil:
@@ -53,7 +72,7 @@ cdef CellRun run_at(
     cdef const ReducedAxis* window = &axis.window
     cdef Py_ssize_t output = position.output[number], step = 1, tap, stop
     cdef CellRun run
-    run.content, run.count = NOTHING, axis.places - place
+    run.content, run.count, run.direction = NOTHING, axis.places - place, 1
     run.cell = start_of(window, output) + place
     if axis.taps:
         output, step, tap = output + place // axis.taps, window.dilation, place % axis.taps
@@ -74,9 +93,7 @@ cdef CellRun run_at(
     elif plan.edge == CONSTANT:
         run.content = BORDER
     elif plan.edge != ABSENT:
-        run.content, run.cell = COPIES, original(plan.edge, run.cell, window.length)
-        stop = window.length if plan.edge == WRAP else run.cell + 1
-        run.count = min(run.count, (stop - run.cell + step - 1) // step)
+        copy_border(&run, plan.edge, window.length, step)
     return run
 
 
@@ -92,16 +109,17 @@ cdef inline void number_row(int64_t* line, Box box, int64_t first, int64_t step)
 
 
 cdef void fill_box(
-    const Feed* feed, Content content, Py_ssize_t first, Bounds source, Box box, Block target
+    const Feed* feed, Content content, Py_ssize_t first, Bounds source, Box box, Block cells,
+    Block target
 ) noexcept nogil:
-    """`first` is the first cell's offset, or its index."""
+    """`first` is the first cell's offset, or its index. `cells` has the steps from there."""
     cdef Py_ssize_t size = feed.port.itemsize, length = box.columns * box.channels
     cdef Py_ssize_t plane, row
-    cdef Block cells = block(source.origin + first, feed.port.strides.row, feed.port.strides.plane)
     cdef Buffer no_spare
     cdef char* line
     if content == COPIES and feed.supply == CELLS:
         no_spare.offset = no_spare.size = 0
+        cells.data = source.origin + first
         read(&feed.port, cells, source.end, box, target, NULL, no_spare, NULL)
         return
     for plane in range(box.planes):
@@ -170,6 +188,7 @@ cdef void fill_feed(
     cdef CellRun planes, rows, columns
     cdef Py_ssize_t plane = 0, row, column, first, unwatched = 0
     cdef Box box
+    cdef Block steps
     cdef char* corner
     cdef int content
     box.channels = plan.axes[3].outputs
@@ -179,12 +198,15 @@ cdef void fill_feed(
     while plane < plan.axes[0].places:
         planes, row = run_at(plan, position, 0, plane), 0
         box.planes = min(planes.count, most_planes)
+        steps.plane = planes.direction * feed.port.strides.plane
         while row < plan.axes[1].places:
             rows, column = run_at(plan, position, 1, row), 0
             box.rows = min(rows.count, most_rows)
+            steps.row = rows.direction * feed.port.strides.row
             while column < plan.axes[2].places:
                 columns = run_at(plan, position, 2, column)
-                box.columns = min(columns.count, most_columns)
+                # A row is only read forwards.
+                box.columns = min(columns.count, most_columns) if columns.direction == 1 else 1
                 if stops_before(
                     watch, box.planes * box.rows * box.columns * box.channels, &unwatched
                 ):
@@ -194,7 +216,7 @@ cdef void fill_feed(
                 corner = target + plane * feed.place.plane + row * feed.place.row
                 content = max(<int>planes.content, <int>rows.content, <int>columns.content)
                 fill_box(
-                    feed, <Content>content, first, source, box,
+                    feed, <Content>content, first, source, box, steps,
                     block(corner + column * feed.place.column, feed.place.row, feed.place.plane)
                 )
                 column += box.columns
