@@ -360,7 +360,7 @@ def _ranked(cells, used, mode, dtype, nodata, q):
                 floor, rest = total // whole, total % whole
                 rounded = floor + (2 * rest + floor % 2 > whole)
                 return _integers_off_nodata(rounded, total, whole, nodata, dtype)
-            value = total.astype(WIDE) / whole
+            value = np.where(low == high, low.astype(WIDE), total.astype(WIDE) / whole)
         # A median is within 2 eps of itself, and another quantile within 4 of its terms' sizes.
         scale = abs(value) / 8 if whole == 2 else sum(map(abs, terms)) / 4
         return Approximate(value, np.where(low == high, 0, scale), dtype)
@@ -369,6 +369,14 @@ def _ranked(cells, used, mode, dtype, nodata, q):
 def _pairwise_sum(values):
     """Accurate whatever WIDE is. NumPy adds in pairs only along a contiguous axis."""
     return np.ascontiguousarray(values).sum(-1)
+
+
+def _normalised(values):
+    """Each window over a power of two, and its exponent, so that no sum leaves WIDE's range."""
+    if np.finfo(WIDE).maxexp > np.finfo(np.float64).maxexp:
+        return values, 0
+    powers = np.frexp(abs(values).max(-1, initial=0, keepdims=True))[1]
+    return np.ldexp(values, -powers), powers[..., 0]
 
 
 def _differences(a, b):
@@ -385,13 +393,15 @@ def _spread(cells, used, mode, dtype, ddof):
         first = np.take_along_axis(cells, used.argmax(-1, keepdims=True), -1)
         shifted = np.where(used, _differences(cells, first), 0)
         shift = _pairwise_sum(shifted)[..., None] / count
-        variance = _pairwise_sum(np.where(used, shifted - shift, 0) ** 2) / (count[..., 0] - ddof)
-        scale = np.sqrt(variance)
+        deviations, powers = _normalised(np.where(used, shifted - shift, 0))
+        variance = _pairwise_sum(deviations**2) / (count[..., 0] - ddof)
+        scale = deviation = np.ldexp(np.sqrt(variance), powers)
+        variance = np.ldexp(variance, 2 * powers)
         if dtype == np.float64:
             # The mean may add to the tolerance, up to 1e-12 of the deviation.
             most = scale * 1e-12 / (16 * np.finfo(dtype).eps)
             scale = np.minimum(scale + abs(first + shift)[..., 0] / 4, most)
-        return Approximate(variance if mode == "var" else np.sqrt(variance), scale, dtype, mode)
+        return Approximate(variance if mode == "var" else deviation, scale, dtype, mode)
 
 
 def _first_extreme(cells, used, inside, mode):
@@ -416,9 +426,10 @@ def _statistic(cells, divisor, mode, dtype, nodata):
         return _integers_off_nodata(floor + up, total, divisor, nodata, dtype)
 
     def of(values):
+        values, powers = _normalised(values)
         if mode == "rms":
-            return np.sqrt(_pairwise_sum(values * values) / divisor)
-        return _pairwise_sum(values) / (divisor if mode == "avg" else 1)
+            return np.ldexp(np.sqrt(_pairwise_sum(values * values) / divisor), powers)
+        return np.ldexp(_pairwise_sum(values) / (divisor if mode == "avg" else 1), powers)
 
     with np.errstate(all="ignore"):
         return Approximate(of(cells.astype(WIDE)), of(abs(cells.astype(WIDE))), dtype)

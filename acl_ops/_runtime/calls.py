@@ -10,7 +10,7 @@ from acl_ops._core.task import Arrays
 from acl_ops._runtime import cache, profiling
 from acl_ops._runtime.cache import are_identical
 from acl_ops._runtime.frozen import hashable_options, thawed
-from acl_ops._runtime.kind import Call, Kind
+from acl_ops._runtime.kind import Call, Kind, Prepared, RunResized
 from acl_ops._runtime.operators import Deferred, Operator
 from acl_ops._runtime.profiling import open_profiles
 from acl_ops._runtime.selection import gather, kind_of
@@ -56,7 +56,7 @@ def _look_up(
         return _look_up(operator, inputs, hashable, out, backend, given)
 
     if slot and (known := slot.value) and are_identical(options, known[0]):
-        prepared = known[1]
+        prepared: Prepared = known[1]
         if given is not None:
             cache.recent.keep(operator, inputs, given, prepared.run)
     else:
@@ -65,6 +65,7 @@ def _look_up(
         shared = None if outs or not slot else _shared_slot(operator, inputs, options, backend)
         if slot and shared and shared.value and not started and slot.resized_runs < _RESIZED_RUNS:
             slot.resized_runs += 1
+            run_resized: RunResized
             known_options, run_resized = shared.value
             if are_identical(options, known_options) and (results := run_resized(inputs)):
                 return results

@@ -119,8 +119,8 @@ def _translated(
 ) -> Step:
     """From the cache, if the options can be looked up."""
     facts, given = (x.ndim, x.dtype, output, is_array, *options), tuple(options.values())
-    step: Step | None = prepared.recent.find(translate, (), facts + given)
-    if step:
+    step: Step
+    if step := prepared.recent.find(translate, (), facts + given):
         return step
     values = hashable_options(given) or given
     try:
@@ -128,7 +128,8 @@ def _translated(
     except TypeError:
         slot = prepared.Slot()
     if (known := slot.value) and prepared.are_identical(values, known[0]):
-        prepared.recent.keep(translate, (), facts + given, step := known[1])
+        step = known[1]
+        prepared.recent.keep(translate, (), facts + given, step)
         return step
     step = translate(_types(x, output, is_array), **dict(zip(options, thawed(values), strict=True)))
     if prepared.is_immutable(values):

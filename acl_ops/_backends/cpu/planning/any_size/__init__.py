@@ -17,6 +17,7 @@ from acl_ops._backends.cpu.planning import jobs
 from acl_ops._backends.cpu.planning.any_size import resampling, stages
 from acl_ops._backends.cpu.planning.any_size.roles import AxisRoles, is_image_box_filter, roles_of
 from acl_ops._backends.cpu.planning.reduce import pooling
+from acl_ops._backends.cpu.planning.tiling.placement import Step
 from acl_ops._core import dtypes, layout
 from acl_ops._core.layout import Layout
 from acl_ops._core.operand import Operand, Shape, replaced
@@ -146,14 +147,16 @@ def _box_filter_in_place(task: Task[Any], roles: AxisRoles) -> list[stages.Resiz
     """The one stage of a box filter, if the `running` kernel takes all of the roles' widths."""
     if not is_image_box_filter(task):
         return []
-    axes, step = roles.box_axes[1:3], None
-    widths = roles.length_ranges[axes[1]]
-    for width in widths[0], widths[-1]:
+    axes = roles.box_axes[1:3]
+
+    def plan(width: int) -> Step | None:
         example = _resized(task, replaced(task.inputs[0].shape, axes, [_LONG, width]))
         layouts = layout.dense_layouts(example.operands, roles.order)
-        if (step := pooling.box_filter(example, jobs.arrays_of(example, layouts))) is None:
-            return []
-    return [stages.of_step(step, task, [0, 1], roles)]
+        return pooling.box_filter(example, jobs.arrays_of(example, layouts))
+
+    widths = roles.length_ranges[axes[1]]
+    step = plan(widths[0]) and plan(widths[-1])
+    return [stages.of_step(step, task, [0, 1], roles)] if step else []
 
 
 def _most_cells_untuned(task: Task[Any]) -> int:

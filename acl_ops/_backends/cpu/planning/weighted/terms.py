@@ -72,7 +72,7 @@ def packed(table: Table, lane: str, vector: int) -> Terms:
     """
     size, (outputs, taps) = dtypes.ITEMSIZE[lane], table.weights.shape
     lanes, width = vector // size, PACK_BYTES // size
-    weights = np.zeros((round_up(outputs, lanes), round_up(taps, width)), lane)
+    weights: NDArray[Any] = np.zeros((round_up(outputs, lanes), round_up(taps, width)), lane)
     weights[:outputs, :taps] = table.weights
     weights = weights.reshape(len(weights), -1, width)
     first = np.append(table.first, table.first[-1:].repeat(len(weights) - outputs))
@@ -81,7 +81,7 @@ def packed(table: Table, lane: str, vector: int) -> Terms:
     shape = -1, lanes // width, width, weights.shape[1]
     cells = cells.reshape(shape).transpose(0, 3, 2, 1)
     weights = weights.reshape(*shape, width).transpose(0, 3, 2, 1, 4)
-    is_used = weights.any(axis=(2, 3, 4))
+    is_used = np.asarray(weights.any(axis=(2, 3, 4)))
     is_used[:, 0] = True  # The first term is what clears the results.
     offsets, factors = (np.ascontiguousarray(x[is_used]) for x in (cells * size, weights))
     return Terms(_bounds(is_used.sum(axis=1)), offsets, factors)
