@@ -65,9 +65,8 @@ def _look_up(
         shared = None if outs or not slot else _shared_slot(operator, inputs, options, backend)
         if slot and shared and shared.value and not started and slot.resized_runs < _RESIZED_RUNS:
             slot.resized_runs += 1
-            run_resized: RunResized
-            known_options, run_resized = shared.value
-            if are_identical(options, known_options) and (results := run_resized(inputs)):
+            run_resized: RunResized = shared.value[1]
+            if are_identical(options, shared.value[0]) and (results := run_resized(inputs)):
                 return results
         if any(isinstance(option, Deferred) for option in options):
             options = tuple(x.value() if isinstance(x, Deferred) else x for x in options)

@@ -119,16 +119,16 @@ def _translated(
 ) -> Step:
     """From the cache, if the options can be looked up."""
     facts, given = (x.ndim, x.dtype, output, is_array, *options), tuple(options.values())
-    step: Step
-    if step := prepared.recent.find(translate, (), facts + given):
-        return step
+    recent: Step | None = prepared.recent.find(translate, (), facts + given)
+    if recent:
+        return recent
     values = hashable_options(given) or given
     try:
         slot = prepared.slot(translate, facts, values)
     except TypeError:
         slot = prepared.Slot()
     if (known := slot.value) and prepared.are_identical(values, known[0]):
-        step = known[1]
+        step: Step = known[1]
         prepared.recent.keep(translate, (), facts + given, step)
         return step
     step = translate(_types(x, output, is_array), **dict(zip(options, thawed(values), strict=True)))

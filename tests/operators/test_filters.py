@@ -117,7 +117,9 @@ def test_flat_integers_stay_flat(target, dtype, name):
 @pytest.mark.parametrize("dtype", samples.FLOATS)
 def test_means_of_flat_floats_are_accurate_at_any_level(target, dtype, name):
     function, options = MEANS[name]
-    levels = np.array([0.1, 1 / 3, -1000.1, np.finfo(dtype).max * 0.99], dtype)
+    # Where long doubles are doubles, the reference's own sums need room.
+    highest = min(np.finfo(dtype).max * 0.99, np.finfo(np.longdouble).max / 1000)
+    levels = np.array([0.1, 1 / 3, -1000.1, highest], dtype)
     check_call(target, function, np.tile(levels[:, None, None], (1, 6, 41)), **options)
 
 
