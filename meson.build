@@ -1,6 +1,6 @@
 project(
   'acl_ops',
-  version: '0.2.0',
+  version: '0.3.0',
   license: 'MIT',
   meson_version: '>=1.3',
   default_options: ['buildtype=release', 'cpp_std=c++17'],

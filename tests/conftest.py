@@ -28,6 +28,7 @@ def _fuse_small_arrays(monkeypatch):
 def pytest_addoption(parser):
     parser.addoption("--targets", default="*", help="patterns for their names, as 'cpu-*,dask'")
     parser.addoption("--full", action="store_true", help="every case on every target; slow tests")
+    parser.addoption("--one-in", type=int, default=1, help="thin each target's cases further")
     parser.addoption("--examples", type=int, help="random examples for each case and target")
     parser.addoption("--seed", type=int, default=0, help="another seed draws other examples")
 

@@ -36,6 +36,7 @@ def step(function, x):
 
 @each_call
 @pytest.mark.parametrize("trains", [False, True])
+@pytest.mark.sampled(3)
 def test_one_graph_serves_all_sizes(torch_device, call, trains):
     graphs = []
 

@@ -112,7 +112,7 @@ def example_for(call):
 
 @pytest.mark.parametrize("call", EXPORTED, ids=lambda call: call.name)
 @pytest.mark.parametrize("make", [exported, traced, onnx_by_export, onnx_by_trace])
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(4)
 def test_a_graph_is_right_at_other_sizes(make, call):
     # ONNX leaves it to the runtime what its maximum does with NaN and -inf.
     has_specials = make in (exported, traced) or call.options.get("mode") in ("avg", "sum", "rms")
@@ -229,7 +229,7 @@ class Resized(torch.nn.Module):
         (acl_ops.adaptive_pool, {"mode": "max", "return_indices": True}),
     ],
 )
-@pytest.mark.sampled(3)
+@pytest.mark.sampled(5)
 def test_a_size_that_depends_on_the_shape_follows_it(make, function, options):
     model = Resized(function, options)
     call = Call("", lambda x: model([x]), ("float32",), {})

@@ -41,6 +41,7 @@ def assert_close(actual, expected):
 
 @each_call
 @pytest.mark.parametrize("shape", [LARGE, SMALL])
+@pytest.mark.sampled(3)
 def test_values_and_gradients_are_the_array_apis(call, shape):
     def both(function):
         return jax.jit(lambda x: (function(x), jax.grad(loss(function))(x)))(values(shape))
@@ -122,6 +123,7 @@ def each_with_rasters(*quick):
 
 
 @each_with_rasters("max", "global max", "avg omit", "global avg", "framed sum", "linear")
+@pytest.mark.sampled(3)
 def test_an_export_of_a_gradient_takes_any_sides(call):
     function = jax.jit(jax.grad(loss(lambda x: jax.tree.map(jnp.nan_to_num, call(x)))))
     shape = jax.export.symbolic_shape("batch, 3, h, w", constraints=["h >= 8", "w >= 8"])
@@ -141,6 +143,7 @@ def test_an_export_resamples_lengths_whose_products_exceed_32_bits(method):
 
 
 @each_with_rasters("max", "uneven avg", "median", "majority", "std", "disk", "quantile")
+@pytest.mark.sampled(3)
 def test_gradients_need_no_implicit_promotion(call):
     def total(x):
         return sum(jnp.nansum(y * y) for y in jax.tree.leaves(call(x)) if y.dtype == x.dtype)

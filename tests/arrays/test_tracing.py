@@ -57,6 +57,7 @@ TORCH_TRACERS = {
 @each_call
 @pytest.mark.parametrize("tracer", TORCH_TRACERS)
 @pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore::DeprecationWarning")
+@pytest.mark.sampled(2)
 def test_torch_graphs_work_on_new_data(call, tracer):
     inputs = call.inputs(SHAPE)
     tensors = tuple(map(torch.from_numpy, inputs))

@@ -80,6 +80,7 @@ each_call = pytest.mark.parametrize("call", CALLS + CHAINS + MORE_CALLS, ids=lam
 
 
 @each_call
+@pytest.mark.shared(2)
 def test_every_tail_length(cpu_target, call, fences):
     for width in range(1, 132):
         check(call, call.inputs((5, width)), np.asarray, fences)
@@ -91,6 +92,7 @@ def test_every_tail_length(cpu_target, call, fences):
     [np.asarray, lambda x: x[::-1, ::-1], lambda x: x[..., ::-1], lambda x: x[:, ::2, :1]],
     ids=["packed", "reversed", "channels reversed", "sparse"],
 )
+@pytest.mark.shared(2)
 def test_pixels_of_three_channels(cpu_target, call, view, fences):
     axes = {"axes": (0, 1)} if "axes" in signature(call.function).parameters else {}
     for width in range(1, 46, 2):

@@ -56,7 +56,7 @@ def assert_compile(planned, capability):
 # The next two tests compile each file of the rasters' kernels.
 @pytest.mark.parametrize(("capability", "wide"), [(90, False), (75, True)])
 @pytest.mark.parametrize("case", rasters_slow(CASES), ids=str)
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(3)
 def test_each_kernel_compiles(case, capability, wide, monkeypatch):
     if wide:
         monkeypatch.setattr(launches, "LARGEST_NARROW_INDEX", 0)
@@ -78,6 +78,7 @@ def test_each_kernel_compiles_with_a_mask(case):
 
 
 @pytest.mark.parametrize("case", GRADIENT_CASES, ids=str)
+@pytest.mark.sampled(4)
 def test_each_gradient_compiles(case, monkeypatch):
     if any(case is large for large in LARGE_GRADIENT_CASES):
         monkeypatch.setattr(volume_programs, "_LARGE_INPUT", 0)
@@ -87,6 +88,7 @@ def test_each_gradient_compiles(case, monkeypatch):
 
 @pytest.mark.parametrize("order", [(0, 1, 2, 3), (0, 2, 3, 1)], ids=["first", "last"])
 @pytest.mark.parametrize("call", WITH_KERNELS, ids=lambda call: call.name)
+@pytest.mark.sampled(4)
 def test_each_backward_kernel_compiles(call, order):
     inputs = [x.transpose(np.argsort(order)) for x in call.inputs((2, 12, 12, 12))]
     for task in gradient_tasks(call.function, *inputs, **call.options):
@@ -124,7 +126,7 @@ def test_a_failed_compile_is_a_backend_error():
 
 @pytest.mark.parametrize(("capability", "wide"), [(90, False), (75, True)])
 @pytest.mark.parametrize("chain", CHAINS, ids=str)
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(3)
 def test_each_chain_compiles(chain, capability, wide, long_tiles, monkeypatch):
     if wide:
         monkeypatch.setattr(launches, "LARGEST_NARROW_INDEX", 0)

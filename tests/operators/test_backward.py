@@ -128,6 +128,7 @@ def test_a_footprint_sends_its_gradient_to_its_first_extreme(backend_target, dty
         ((20, 60, 70), {"kernel_size": 3, "stride": 2, "padding": 1, "axes": (2, 0, 1)}),
     ],
 )
+@pytest.mark.shared(3)
 def test_cells_in_many_windows(backend_target, mode, shape, options):
     axes = options.get("axes", (0, 1) if min(shape[-2:]) > 5 else 0)
     function = getattr(acl_ops, f"pool{np.size(axes)}d")

@@ -28,7 +28,7 @@ class Target:
     on_cuda = False
     #: Without `--full`, it runs one in so many of each test's cases.
     thinning = 1
-    #: Random examples for each case.
+    #: Random examples for each case with `--full`. Else it takes a third of them.
     examples = 25
     #: Where each example is compiled, none is spent on the simplest or on shrinking a failure.
     compiles_examples = False
@@ -92,10 +92,12 @@ def fixture_of(targets):
     @pytest.fixture(params=targets, ids=lambda target: target.name)
     def fixture(request):
         target, option = request.param, request.config.getoption
-        target.examples = option("examples") or target.examples
+        most = target.examples
+        target.examples = option("examples") or (most if option("full") else max(most // 3, 3))
         target.seed = zlib.crc32(f"{option('seed')} {request.node.nodeid}".encode())
         target.open()
         yield target
         target.close()
+        target.examples = most
 
     return fixture

@@ -17,6 +17,8 @@ class InstructionSet(Target):
     def __init__(self, name):
         super().__init__(f"cpu-{name}")
         self.isa = name
+        # All instruction sets share the planners and the drivers.
+        self.thinning = 1 if name == isa.USABLE[-1] else 3
 
     def open(self):
         self.patch = pytest.MonkeyPatch()
@@ -40,7 +42,7 @@ class AnySize(InstructionSet):
 
     def __init__(self, name):
         super().__init__(name)
-        self.name += "-any-size"
+        self.name, self.thinning = f"{self.name}-any-size", 2
 
     def choose_plans(self):
         small, *larger = import_module(f"{PLANNING}.any_size")._SIZE_CLASSES
@@ -54,7 +56,7 @@ class SmallTiles(InstructionSet):
 
     def __init__(self, name):
         super().__init__(name)
-        self.name += "-tiled"
+        self.name, self.thinning = f"{self.name}-tiled", 2
 
     def choose_plans(self):
         super().choose_plans()

@@ -28,7 +28,7 @@ def cases_to_run(items, targets, config):
         if target in by_target and target.is_present:
             cases = [item for item in by_target[target] if _can_run(target, item)]
             if cases and not (full or cases[0].get_closest_marker("unthinned")):
-                step = target.thinning * _sharing(cases[0], config)
+                step = target.thinning * _sharing(cases[0], config) * config.getoption("one_in")
                 cases = _thinned(cases, step, turn=targets.index(target))
             kept.update(cases)
     return [item for item in items if item in kept]
