@@ -241,3 +241,14 @@ def test_a_box_filter_of_any_size_reads_in_place():
     function = partial(acl_ops.focal, window=15, mode="mean", border="reflect")
     x = samples.values((41, 150), "float32")
     assert kernel_of(function, x).startswith("any size: running")
+
+
+@pytest.mark.parametrize("mode", ["mean", "std", "max", "median"])
+def test_series_of_new_lengths(mode):
+    function = partial(acl_ops.focal, window=9, mode=mode, anchor=-1, min_count=3)
+    series = samples.values((17001,), "float64", style="holes")
+    assert kernel_of(function, series).startswith("any size")
+    for x in series, series[:1090], series[:1024:-1]:
+        out = np.zeros(2 * len(x))[::2]
+        assert_matches_reference(Target("cpu"), function(x), acl_ops.focal, x, **function.keywords)
+        np.testing.assert_array_equal(function(x, out=out), function(x))

@@ -7,8 +7,9 @@ from libcpp.vector cimport vector
 
 from acl_ops._backends.cpu.drivers.scratch cimport claim
 from acl_ops._backends.cpu.kernels.watch cimport is_stopped
+from acl_ops._backends.cpu.records.constants cimport WIDEST_VECTOR
 from acl_ops._backends.cpu.records.structs cimport (
-    AXES, MOST_BINDINGS, RESULTS, Box, Buffer, TilePlan, Feed, TileBinding, Strides
+    AXES, MOST_BINDINGS, RESULTS, Box, Buffer, FedAxis, TilePlan, Feed, TileBinding, Strides
 )
 
 
@@ -93,12 +94,30 @@ cdef class TileProgram(Program):
                         plan, feed, &position, tile.arrays[feed.source],
                         arrays[feed.binding].origin, tile.watch
                     )
+                elif is_inner_line(plan, feed, &position):
+                    arrays[feed.binding] = tile.arrays[feed.source]
+                    arrays[feed.binding].origin += offset_of(feed.cell, position.output)
             run_all(self.for_each_chunk, arrays, inner, plan, tile)
         run_all(self.at_last, arrays, inner, plan, tile)
         for i in range(self.feeds.size()):
             feed = &self.feeds[i]
-            if feed.supply == RESULTS:
+            if feed.supply == RESULTS and not is_inner_line(plan, feed, &position):
                 drain(plan, feed, &position, arrays[feed.binding].origin, tile.arrays[feed.source])
+
+
+cdef inline bint is_inner_line(
+    const TilePlan* plan, const Feed* feed, const Position* position
+) noexcept nogil:
+    """Whether a tile's results are one packed run, which programs can make where it belongs.
+
+    A vector of results follows it, since programs may read that far past a buffer.
+    """
+    cdef const FedAxis* line = &plan.axes[2]
+    return (
+        plan.axes[0].outputs == plan.axes[1].outputs == 1
+        and feed.port.packed
+        and position.output[2] + line.outputs + WIDEST_VECTOR <= line.window.outputs
+    )
 
 
 cdef void drain(

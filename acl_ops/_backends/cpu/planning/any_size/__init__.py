@@ -51,6 +51,9 @@ _USES_BEFORE_TUNING = 32
 _ROUND_SIDE = 16
 #: The halo of a wider box makes staged tiles take over twice as long as its tuned kernel.
 _WIDE_BOX = 15
+#: Along a lone series they take only a tenth longer up to this size, whereas to tune each new
+#: length would take ten times as long.
+_WIDE_LINE = 128
 #: An example's length, so long that no lowering shortens a window to suit it.
 _LONG = 1 << 16
 #: Each stage is resized for each new shape, and the temporary has room for all their results.
@@ -162,7 +165,10 @@ def _box_filter_in_place(task: Task[Any], roles: AxisRoles) -> list[stages.Resiz
 def _most_cells_untuned(task: Task[Any]) -> int:
     """The size beyond which a sum of floats is tuned, which is where a size class ends."""
     small, middle, large = (each.cells[-1] for each in _SIZE_CLASSES)
-    if len(task.windows) == 1 or matching.is_plain_box(task.op):
+    if len(task.windows) == 1:
+        (line,) = task.windows
+        return large if line.length == task.inputs[0].size and line.size <= _WIDE_LINE else small
+    if matching.is_plain_box(task.op):
         return small
     if matching.is_box_filter(task.op):
         return small if max(window.size for window in task.windows) > _WIDE_BOX else middle
