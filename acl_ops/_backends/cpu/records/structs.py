@@ -426,6 +426,8 @@ class Resampling(TypedDict):
     unit: int
     #: The bytes of a row of results for which that kernel's table has one bound.
     bytes_per_bound: int
+    #: Whether it copies from each of the input's rows where that lies, rather than from a tile's.
+    copies_in_place: bool
     staged: BufferSeries
     #: One for each halving of the longest sum.
     halves: BufferSeries

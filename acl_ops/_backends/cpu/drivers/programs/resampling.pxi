@@ -95,7 +95,6 @@ cdef class ResamplingProgram(Program):
         if plan.results.size:
             made = claim_rows(scratch, plan.results, box.planes, box.rows, box.columns * pixel)
         cdef Block summed = made
-        cdef bint copies_along = self.has_along and not plan.sum_of_lanes.function
         if self.has_along:
             summed = claim_rows(scratch, plan.summed, box.planes, box.rows, plan.summed_pitch)
 
@@ -106,12 +105,12 @@ cdef class ResamplingProgram(Program):
         for plane in range(box.planes):
             rows.origin = tile.arrays[0].origin + plane * rows.port.strides.plane
             rows.origin += start * rows.port.strides.column
-            if copies_along:
+            if plan.copies_in_place:
                 self.copy_rows(tile, &rows, summed.data, moved(made, plane * made.plane), scratch)
                 continue
             for row in range(box.rows):
                 self.make(&rows, tile.row + row, row_at(summed, plane, row), scratch, tile.watch)
-        if self.has_along and not copies_along:
+        if self.has_along and not plan.copies_in_place:
             self.go_along(tile, box.planes * box.rows, summed, made, scratch)
         if plan.results.size:
             write(result, made, box, target, scratch, plan.spare)

@@ -13,7 +13,7 @@ from libc.math cimport NAN
 from libc.string cimport memset
 
 from acl_ops._backends.cpu.kernels.calls cimport Sampling, row_at
-from acl_ops._backends.cpu.kernels.lookahead cimport fetch_after
+from acl_ops._backends.cpu.kernels.lookahead cimport FETCH_DISTANCE, prefetch
 from acl_ops._backends.cpu.kernels.vectors cimport (
     Real, Vec, any_of, lanes, load, load_as, or_zero, select, splat, store, store_as, with_nans_of
 )
@@ -133,7 +133,6 @@ cdef inline bint copy_cells(const Real* source, Py_ssize_t length, double* cells
     cdef Py_ssize_t full = lanes(cells), at = 0
     cdef Vec[double] own = splat(0.0), other, found = own
     while at + 2 * full <= length:
-        fetch_after(source + at, 2 * full * sizeof(Real))
         own, other = load_as(cells, source + at, full), load_as(cells, source + at + full, full)
         store(cells + at, own)
         store(cells + at + full, other)
@@ -158,10 +157,10 @@ cdef inline void sift_cells(double* cells, Py_ssize_t length, double* gaps) noex
 
 
 cdef inline void move_on(
-    bint counts, bint has_blocks, Mover* given, const double* cells, const double* gaps, Real* row,
-    Py_ssize_t first, Py_ssize_t stop
+    bint counts, bint has_blocks, Mover* given, const double* cells, const double* gaps,
+    const Real* source, Real* row, Py_ssize_t first, Py_ssize_t stop
 ) noexcept nogil:
-    """Make those results of a row. Negative ones only fill the ring."""
+    """Make those results of a row, and fetch the next cells. Negative ones only fill the ring."""
     cdef Py_ssize_t full = lanes(<double*>NULL), at = first
     cdef Mover mover = given[0]
     cdef Vec[double] made
@@ -169,6 +168,8 @@ cdef inline void move_on(
         next_results(counts, has_blocks, &mover, cells + at - first, gaps + at - first)
         at += full
     while at + full <= stop:
+        prefetch(source + at + COPIED_CELLS)
+        prefetch(<char*>(row + at) + FETCH_DISTANCE)
         made = next_results(counts, has_blocks, &mover, cells + at - first, gaps + at - first)
         store_as(row + at, made, full)
         at += full
@@ -203,13 +204,13 @@ cdef void moving(const Sampling* work, Real* source) noexcept nogil:
             if counts:
                 sift_cells(cells, length + full, gaps)
             if counts and mover.blocks:
-                move_on(True, True, &mover, cells, gaps, target, first, stop)
+                move_on(True, True, &mover, cells, gaps, source, target, first, stop)
             elif counts:
-                move_on(True, False, &mover, cells, gaps, target, first, stop)
+                move_on(True, False, &mover, cells, gaps, source, target, first, stop)
             elif mover.blocks:
-                move_on(False, True, &mover, cells, gaps, target, first, stop)
+                move_on(False, True, &mover, cells, gaps, source, target, first, stop)
             else:
-                move_on(False, False, &mover, cells, gaps, target, first, stop)
+                move_on(False, False, &mover, cells, gaps, source, target, first, stop)
             first = stop
 
 

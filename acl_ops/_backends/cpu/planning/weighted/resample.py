@@ -101,6 +101,8 @@ def plan(task: Task[Any], arrays: Sequence[Array]) -> list[Step]:
         along=along.kernel,
         unit=along.unit,
         bytes_per_bound=along.bytes_per_bound,
+        # The tables of bytes take so long to load that a tile's rows must share them.
+        copies_in_place=not statistic and along.name not in ("", "shuffle uint8"),
         staged=scratch.take_series(line, _STAGED_ROWS if is_staged else 0),
         halves=scratch.take_series(line, depth),
         summed=scratch.take(height * pitch + WIDEST_VECTOR if along.terms else 0),
