@@ -19,12 +19,12 @@ def fuse(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Res
     Parameters
     ----------
     function : callable
-        Returns an array, or a tuple of arrays. At every call it runs on stand-ins for its array
-        arguments. They have `shape`, `ndim` and `dtype`, and take our operators; `+ - * /`, `** 2`,
-        unary `-`, `abs`, comparisons, `& | ^ ~`; `astype` (a tensor's `to`); and their library's
-        `where`, `minimum`, `maximum`, `clip`, `abs`, `sqrt`, `square`, `floor`, `round`, `isnan`,
-        `hypot` and `logical_*`. An argument also takes a basic index, as in ``rgb[..., 0]``.
-        Anything else is a TypeError.
+        Returns an array, or a tuple of arrays. It runs at every call, and unless its arrays are
+        small ones of NumPy's it gets stand-ins for them. Those have `shape`, `ndim` and `dtype`,
+        and take our operators; `+ - * /`, `** 2`, unary `-`, `abs`, comparisons, `& | ^ ~`;
+        `astype` (a tensor's `to`); and their library's `where`, `minimum`, `maximum`, `clip`,
+        `abs`, `sqrt`, `square`, `floor`, `round`, `isnan`, `hypot` and `logical_*`. An argument
+        also takes a basic index, as in ``rgb[..., 0]``. Anything else is a TypeError.
 
     Returns
     -------
