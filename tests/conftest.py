@@ -20,9 +20,12 @@ fusing_target = fixture_of([t for t in TARGETS if t.fuses])
 
 
 @pytest.fixture(autouse=True)
-def _fuse_small_arrays(monkeypatch):
+def _fuse_small_arrays():
     """Tests have small arrays, which would otherwise never reach the fused kernels."""
-    monkeypatch.setattr("acl_ops._runtime.fusion.small._MOST_BYTES", -1)
+    # The fixture `monkeypatch` would then outlive a target, and undo their patches out of order.
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("acl_ops._runtime.fusion.small._MOST_BYTES", -1)
+        yield
 
 
 def pytest_addoption(parser):
