@@ -118,7 +118,7 @@ def widths(*others, before=(2, 7), after=()):
         (
             "running",
             "uint8 int16",
-            [(2, 60, 97), (300, 40)],
+            [(2, 60, 97), (300, 66)],
             SAME | {"kernel_size": (31, 12), "mode": "avg"},
         ),
         (

@@ -213,7 +213,7 @@ def test_weighted_filters_join_a_pass(cpu_target, chain, shape):
 
 
 @pytest.mark.parametrize("function", [acl_ops.resize, acl_ops.adaptive_pool])
-def test_resampling_is_a_pass_of_its_own(cpu_target, function):
+def test_resampling_is_a_pass_of_its_own(tuned_target, function):
     def chain(x):
         return acl_ops.gaussian(function(x * 2 + 1, (20, 30)), 1) * 3
 
