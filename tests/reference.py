@@ -288,7 +288,8 @@ def _shares(cells, used, divisor, mode, dtype, q):
         root = np.sqrt((np.where(used, terms - mean, 0) ** 2).sum(-1, keepdims=True) / divisor)
         factor = 2 if mode == "var" else np.where(root == 0, 0, 1 / np.where(root == 0, 1, root))
         # A distance from the mean has the error of a double as large as the cells.
-        level = np.maximum(abs(terms), abs(mean)) * np.finfo(float).eps / np.finfo(dtype).eps
+        usual = abs(terms).sum(-1, keepdims=True) / np.maximum(count, 1) * (mode != "rms")
+        level = np.maximum(abs(terms), usual) * np.finfo(float).eps / np.finfo(dtype).eps
         return (terms - mean) * factor / divisor, (abs(terms - mean) + level) * factor / divisor
     return shares.astype(WIDE), shares.astype(WIDE)
 

@@ -140,3 +140,10 @@ def test_fused_chains(cpu_target, view, at_end, fences):
         a, b = (view(fence.copy(y, at_end)) for fence, y in zip(fences, (x, ~x), strict=False))
         assert_same(cover, a)
         assert_same(motion, a, b)
+
+
+def test_an_empty_out_is_not_written_to(cpu_target):
+    x, room = np.ones(64, np.float32), np.full(64, 7, np.float32)
+    acl_ops.floor(x[:0], out=room[:0])
+    acl_ops.logical_not(x.view(bool)[:0], out=room.view(bool)[:0])
+    assert (room == 7).all()

@@ -38,7 +38,11 @@ def test_out_is_filled_and_returned(target, call, layout):
     result = target.apply(call.function, *map(target.to_array, inputs), **call.options, out=out)
     for returned, given, wanted in zip(as_tuple(result), outs, expected, strict=True):
         assert returned is given
-        assert_equal(target.to_numpy(given), wanted)
+        if (target.name, layout, wanted.dtype.kind) == ("masked", "fortran", "f"):
+            # Weighted sums with holes lie as `out` does, which orders their additions.
+            np.testing.assert_allclose(target.to_numpy(given), wanted, 1e-5, 1e-5)
+        else:
+            assert_equal(target.to_numpy(given), wanted)
 
 
 @pytest.mark.writes_out

@@ -180,13 +180,15 @@ class Masked(Library):
             options["count_include_pad"] = not is_named and options.get("nan_policy") != "omit"
         results = function(*arrays, **options)
         marks_with_nan = options.get("keep_missing") and arrays[0].dtype.kind not in "biu"
-        if np.ndim(options.get("footprint")) and not (
-            given & {"border", "nodata"} or marks_with_nan
-        ):
+        lacks_border = None in np.ravel(np.array(options.get("border"), object))
+        shows_holes = "nodata" in given or marks_with_nan
+        if np.ndim(options.get("footprint")) and lacks_border and not shows_holes:
             # A footprint can lie all outside: masked here, and an extreme in a plain result.
             lowest, highest = reference.limits(results.dtype)
             ends_by_dilating = function.__name__ in ("dilate", "opening")
             return np.ma.MaskedArray(results.filled(lowest if ends_by_dilating else highest))
+        if "window" in given and results.dtype.kind != "f" and results.mask.any():
+            function(arrays[0].data, **options)  # It is refused if only a mask could show those.
         for result in results if isinstance(results, tuple) else (results,):
             # So can a window or weights whose middle is 0, and `ddof` can want more cells.
             may_lack_cells = options.get("normalize") or given & {"window", "ddof"}

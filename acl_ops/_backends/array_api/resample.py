@@ -33,7 +33,7 @@ def resample(space: Space, task: Task[Resample], x: Array) -> list[Array]:
     x = space.cast(x, dtype)
     for axis, window in zip(task.op.axes, task.windows, strict=True):
         cells, weights = _table(space, window, dtype)
-        weights = weights[(..., *[None] * (x.ndim - 1 - axis))]
+        weights = weights[(*[None] * axis, ..., *[None] * (x.ndim - 1 - axis))]
         terms = space.put(weights == 0, 0, space.take_table(x, axis, cells)) * weights
         x = _total(space, terms, axis)
     return [stored(space, x, task.outputs[0].dtype)]

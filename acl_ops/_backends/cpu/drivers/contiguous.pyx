@@ -94,7 +94,7 @@ cdef object run(Function function, cnp.ndarray x, object y, object out):
         return None
     call.row.length, call.itemsize = cnp.PyArray_SIZE(x), cnp.PyArray_ITEMSIZE(x)
     size = call.row.length * call.itemsize
-    if size > MOST_BYTES:
+    if not 0 < size <= MOST_BYTES:
         return None
     if out is None:
         out = cnp.PyArray_SimpleNew(x.ndim, x.shape, made)

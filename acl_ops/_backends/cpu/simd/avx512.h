@@ -21,11 +21,13 @@ AVX512_FLOAT(double, pd, 64)
 template <> SIMD_INLINE Bytes load_low<32>(const void* from) {
   return from_low(_mm256_loadu_si256((const __m256i*)from));
 }
+// The mask of 0 to 64 bytes. No shift may be by 64.
+SIMD_INLINE uint64_t first_bytes(ptrdiff_t size) { return (uint64_t(size < 64) << (size & 63)) - 1; }
 template <> SIMD_INLINE Bytes load_first(const void* from, ptrdiff_t size) {
-  return as<uint8_t>(_mm512_maskz_loadu_epi8(~uint64_t(0) >> (64 - size), from));
+  return as<uint8_t>(_mm512_maskz_loadu_epi8(first_bytes(size), from));
 }
 template <> SIMD_INLINE void store_first(void* to, Bytes v, ptrdiff_t size) {
-  _mm512_mask_storeu_epi8(to, ~uint64_t(0) >> (64 - size), whole(v));
+  _mm512_mask_storeu_epi8(to, first_bytes(size), whole(v));
 }
 template <> SIMD_INLINE void store_past_cache(void* to, Bytes v) {
   _mm512_stream_si512((__m512i*)to, whole(v));
