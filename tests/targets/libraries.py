@@ -174,7 +174,7 @@ class Masked(Library):
         given = {name for name, value in options.items() if value is not None}
         has_holes = given & {"nodata", "min_count"} or options.get("keep_missing")
         if options.get("mode") in ("avg", "rms") and not (
-            has_holes or given & {"border", "count_include_pad", "window"}
+            has_holes or given & {"border", "count_include_pad", "window", "size"}
         ):
             is_named = isinstance(options.get("padding"), str)
             options["count_include_pad"] = not is_named and options.get("nan_policy") != "omit"
