@@ -265,3 +265,12 @@ def test_a_batch_stays_spread_over_its_devices():
         XLA_FLAGS="--xla_force_host_platform_device_count=2",
         JAX_PLATFORMS="cpu",
     )
+
+
+def test_an_adaptive_mean_of_integers_is_exact_or_refused():
+    def means(x):
+        return acl_ops.adaptive_pool(x, 2, dtype=x.dtype, backend="array_api")
+
+    assert jax.jit(means)(np.uint16([65535, 65532, 65534])).tolist() == [65534, 65533]
+    with pytest.raises(ValueError, match="dtype='uint32' needs 64-bit floats"):
+        jax.jit(means)(np.uint32([3653403231] * 3))

@@ -39,7 +39,10 @@ def test_resampling(target, way, dtype):
     @samples.examples(target)
     def _(data):
         function, x, options = _drawn(data, target, dtype, way)
-        check_call(target, function, x, **options)
+        try:
+            check_call(target, function, x, **options)
+        except ValueError as error:
+            assert "needs 64-bit floats" in str(error) and not target.has_64_bits
 
 
 @pytest.mark.shared(10)

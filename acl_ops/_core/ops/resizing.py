@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from math import prod
 
+from acl_ops._core import dtypes
 from acl_ops._core.geometry import Window
 from acl_ops._core.op import Summary
 from acl_ops._core.operand import Operand
@@ -16,6 +17,8 @@ from acl_ops._core.spacing import Part
 
 #: Without 64 bits, indices are worked out in float32, whose quotients are right up to this.
 _MOST_NARROW_INDEX = 1 << 22
+#: Likewise float32 holds a sum up to this, and can tell its quotient from a tie.
+_MOST_NARROW_SUM = 1 << 23
 
 
 class Interpolation(Spaced, Weighted):
@@ -24,6 +27,17 @@ class Interpolation(Spaced, Weighted):
     @property
     def always_divides(self) -> bool:
         return self.spacings[0].method == "sum"
+
+    def lower(self, steps: Lowering, windows: Sequence[Window], *inputs: Value) -> Sequence[Value]:
+        if self.always_divides and steps.narrowed("float64") != "float64":
+            pairs = zip(self.spacings, windows, strict=True)
+            cells = prod(each.widest_window(w.length) for each, w in pairs if not w.is_symbolic)
+            if cells * max(map(abs, dtypes.integer_range(self.dtype))) > _MOST_NARROW_SUM:
+                raise ValueError(
+                    f"dtype={self.dtype!r} needs 64-bit floats for exact means of up to {cells} "
+                    "cells; enable them, use sizes that divide the lengths, or leave dtype=None"
+                )
+        return super().lower(steps, windows, *inputs)
 
     def sums(
         self, steps: Lowering, windows: Sequence[Window], x: Value, cval: float, dtype: str
