@@ -5,20 +5,21 @@ To                                           Use
 ===========================================  ====================================================
 speed up code that calls scipy.ndimage       ``from acl_ops import ndimage``, or its ``patch()``
 speed up a PyTorch model's pooling           ``acl_ops.nn.swap_pooling(model)``
-shrink by a statistic of each window         pool2d, pool1d, pool3d; adaptive_pool for a size
-filter by a statistic, or take a moving one  focal
+shrink by a statistic of each window         pool2d, pool1d, pool3d
+take a moving mean, median or the like       focal
 blur, or take any weighted sum               gaussian, correlate
-resample to another size                     resize
+resample or pool to a given size             resize, adaptive_pool
 grow or shrink regions, or remove specks     dilate, erode, opening, closing; dilate3x3, erode3x3
 find edges and their directions              sobel3x3; magnitude_phase, magnitude, phase
 round down, or combine masks                 floor; logical_or, logical_and, logical_not
 run several of these in one pass             fuse
-validate early, or learn a result's shape    plan, with a Spec
+check a call, or learn its result's shape    plan, with a Spec
 see what ran, or limit the threads           profile, config; set_num_threads, get_num_threads
 ===========================================  ====================================================
 
 Each operator takes arrays of NumPy, PyTorch, JAX, CuPy, Dask, xarray and more, and returns the same
-kind. Rows and columns are the last two axes: pass ``axes=(0, 1)`` for a colour image.
+kind. Rows and columns are the last two axes: pass ``axes=(0, 1)`` for a colour image. A cell is
+an element of an array, and a window is the group of cells from which one result is computed.
 """
 
 try:

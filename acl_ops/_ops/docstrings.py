@@ -10,13 +10,24 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 #: The entries of parameters that mean the same in every function, laid out as in a docstring.
 _COMMON = """\
 x : array
-    Of any real dtype.
+    The input, of bool, integers or floats.
+border : str or pair of str
+    What lies beyond the edge. "replicate" repeats the edge cell, "mirror" reflects the input
+    without repeating that cell, "reflect" repeats it too, "wrap" continues from the other end,
+    and "constant" is `cval`. "valid" crops the result to the windows that fit, so each pass
+    makes both axes 2 shorter. A pair gives each axis its own border.
 cval : number, optional
-    Required by the border "constant" and refused otherwise. It must fit `x`'s dtype.
+    The value beyond the edge. It is required with ``border="constant"``, refused with any other,
+    and must fit `x`'s dtype.
+keep_missing : bool
+    Make the result missing wherever `x` is, so that holes are not filled. NaN then counts as
+    missing. The result must have `x`'s shape.
+axes : (row axis, column axis), optional
+    By default the last two. For a colour image with its channels last, pass ``(-3, -2)``.
 out : array, optional
-    Receives the result, and is returned. It may be an input. Several results take a tuple.
+    Where to write the result, which may be an input. For several results, pass a tuple.
 backend : {"cpu", "opencl", "cuda", "array_api"}, optional
-    Forces a back end. By default the kind of array decides."""
+    The code that runs the call. By default the kind of array decides."""
 
 
 def documented(*models: Callable[..., Any]) -> Callable[[_Function], _Function]:

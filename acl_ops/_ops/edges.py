@@ -35,21 +35,16 @@ def sobel3x3(
 
     Parameters
     ----------
-    border : {"replicate", "constant", "mirror", "reflect", "wrap", "valid"}, or a pair
-        What lies outside: the edge pixel, `cval`, the image reflected about the edge pixel or
-        about its edge, or the image's other end. "valid" takes 2 off an axis.
-    axes : (row axis, column axis), optional
-        By default the last two. A colour image needs ``(0, 1)``.
     nodata : number, optional
-        Both results are NaN where any of the nine cells is this, or is NaN. bool and
-        8-bit integers then give float32.
+        The value that marks missing cells, by default a DataArray's fill value. Both results
+        are NaN where any of the nine cells is missing or NaN, so they are never integers.
 
     Returns
     -------
     the named pair (gx, gy)
-        Right minus left and below minus above, weighted 1, 2, 1 across. bool and 8-bit
-        integers give int16, 16-bit integers float32, wider ones float64. Floats keep
-        their dtype.
+        `gx` is right minus left and `gy` is below minus above, weighted 1, 2, 1 across. Floats
+        keep their dtype. Bool and 8-bit integers give int16, or float32 with `nodata`. 16-bit
+        integers give float32, and wider ones float64.
 
     Examples
     --------
@@ -77,24 +72,23 @@ def magnitude_phase(
     Parameters
     ----------
     gx, gy : array or scalar
-        Of any real dtype; they broadcast.
+        The components, such as the results of `sobel3x3`. They are broadcast together.
     norm : {"l2", "l1"}
-        ``hypot(gx, gy)`` or ``abs(gx) + abs(gy)``.
+        The length to take: ``hypot(gx, gy)`` or ``abs(gx) + abs(gy)``.
     signed : bool
-        The angle of ``atan2(gy, gx)`` lies in [0, 2π) if true, else in [0, π). It is 0
-        where both inputs are zero.
+        If true, the angle is ``atan2(gy, gx)`` in [0, 2π). If false, opposite directions count
+        as one, and it lies in [0, π). It is 0 where both inputs are zero.
     degrees : bool
         Give the angle in degrees instead of radians.
     fixed_point : bool
-        Take int16 inputs to Compute Library's integer codes. The magnitude is int16,
-        rounded and saturated. The phase is uint8: 256 steps to the turn, rounded, if
-        `signed`, else whole degrees from 0 to 180, rounded down.
+        Take int16 inputs and give integers, as Arm Compute Library does. The magnitude is
+        int16, rounded and clipped. The phase is uint8: the nearest of 256 steps to the turn if
+        `signed`, and else whole degrees from 0 to 180, rounded down.
 
     Returns
     -------
     the named pair (magnitude, phase)
-        Unless `fixed_point`, of the dtype that `np.hypot` gives, but float32 at least
-        for integers.
+        Without `fixed_point`, the dtype is `np.hypot`'s, but at least float32 for integers.
 
     Examples
     --------
@@ -115,12 +109,12 @@ def magnitude(
     out: Any = None,
     backend: Backend = None,
 ) -> Any:
-    """Find the length of the vectors (gx, gy): the first result of `magnitude_phase`.
+    """Find the length of the vectors (gx, gy), such as the strength of an edge.
 
     Returns
     -------
     array
-        Unless `fixed_point`, of the dtype that `np.hypot` gives, but float32 at least for integers.
+        Without `fixed_point`, the dtype is `np.hypot`'s, but at least float32 for integers.
 
     Examples
     --------
@@ -142,12 +136,12 @@ def phase(
     out: Any = None,
     backend: Backend = None,
 ) -> Any:
-    """Find the angle of the vectors (gx, gy): the second result of `magnitude_phase`.
+    """Find the angle of the vectors (gx, gy), such as the direction of a slope.
 
     Returns
     -------
     array
-        Unless `fixed_point`, of the dtype that `np.hypot` gives, but float32 at least for integers.
+        Without `fixed_point`, the dtype is `np.hypot`'s, but at least float32 for integers.
 
     Examples
     --------

@@ -17,15 +17,10 @@ from acl_ops._runtime.operators import Operator
 def floor(x: Any, /, out: Any = None, *, backend: Backend = None) -> Any:
     """Round each element down to a whole number.
 
-    Parameters
-    ----------
-    x : array
-        Of any real dtype. Integers and bool come back as a copy.
-
     Returns
     -------
     array
-        Of `x`'s shape and dtype. -0.0, infinities and NaN are kept.
+        It has `x`'s shape and dtype. Integers, bool, -0.0, infinities and NaN are unchanged.
 
     Examples
     --------
@@ -46,7 +41,7 @@ def logical_or(x1: Any, x2: Any, /, out: Any = None, *, backend: Backend = None)
     Parameters
     ----------
     x1, x2 : array or scalar
-        Of any numeric dtype; they broadcast. NaN and all that is not zero are true.
+        The inputs, which are broadcast together. Any number but zero is true, even NaN.
 
     Returns
     -------
@@ -87,7 +82,7 @@ def logical_not(x: Any, /, out: Any = None, *, backend: Backend = None) -> Any:
     Parameters
     ----------
     x : array
-        Of any numeric dtype. NaN and all that is not zero are true.
+        The input. Any number but zero is true, even NaN.
 
     Examples
     --------

@@ -33,36 +33,37 @@ def correlate(
 
     Parameters
     ----------
-    weights : array_like
-        Finite real numbers in host memory, of one to three dimensions. The one at
-        ``side // 2`` lies on the result's own cell, and they are not reflected. A cell of
-        weight zero is never read. They are a constant, and get no gradient.
-    stride : int or one for each axis
-        Keep only every so many results, from the first. 2 makes a level of a pyramid.
+    weights : array-like
+        Finite real numbers of one to three dimensions, in host memory. The weight at
+        ``side // 2`` lies on the result's own cell. For a convolution, flip them first. They
+        get no gradient.
+    stride : int or sequence of int
+        Compute only every so many results, starting with the first. 2 halves an axis.
     normalize : bool
-        Divide by the sum of the weights on valid cells, so that missing ones are skipped.
-        No weight may then be negative.
-    border : {"replicate", "constant", "mirror", "reflect", "wrap", "valid", None}, or one an axis
-        What lies outside. "valid" keeps only the windows that fit. None uses the input's cells
-        alone, and needs a filter that is normalised.
+        Divide by the sum of the weights on valid cells, which gives a weighted mean that skips
+        missing cells. No weight may then be negative.
+    border : str, None, or one for each axis
+        What lies beyond the edge. "replicate" repeats the edge cell, "mirror" reflects the
+        input without repeating that cell, "reflect" repeats it too, "wrap" continues from the
+        other end, and "constant" is `cval`. "valid" crops the result to the windows that fit.
+        None uses only the input's cells, and needs a normalised filter.
     nodata : number, optional
-        Cells that equal it are missing, like masked ones, and so is NaN. A normalised
-        result is missing where no weight remains, and any other if it reads a missing
-        cell. It then holds `nodata` if it is an integer or a mean in `x`'s own
-        dtype, and else NaN. By default it is a DataArray's own fill value.
-    keep_missing : bool
-        A result is also missing where `x` is. NaN then counts as missing.
+        The value that marks missing cells, by default a DataArray's fill value. NaN is then
+        missing too. A normalised filter skips those cells, and any other gives a missing result
+        if it reads one. A missing result is `nodata` if it is an integer, or a weighted mean in
+        `x`'s dtype. Otherwise it is NaN.
     axes : int or sequence of int, optional
-        One for each dimension of `weights`, and by default the last ones. Channels-last
-        data needs ``(-3, -2)``.
+        One axis for each dimension of `weights`, by default the last ones. For a colour image
+        with its channels last, pass ``(-3, -2)``.
     dtype : dtype, optional
-        The result's dtype; by default `out`'s, else as below. It may also be float32,
-        float64, or `x`'s own integers of 8 or 16 bits, which are rounded and saturated.
+        The result's dtype, by default `out`'s or the one under Returns. It can be float32,
+        float64, or `x`'s own if that is an 8- or 16-bit integer. Integers are rounded, and
+        clipped to their range.
 
     Returns
     -------
     array
-        Floats keep their dtype. Other input gives float32 up to 16 bits, else float64.
+        Floats keep their dtype. Other input of up to 16 bits gives float32, and wider float64.
 
     Examples
     --------
@@ -94,20 +95,21 @@ def gaussian(
     out: Any = None,
     backend: Backend = None,
 ) -> Any:
-    """Smooth by a Gaussian, or take its derivatives, with SciPy's weights.
+    """Blur with a Gaussian, or take a smoothed derivative, with the same weights as SciPy.
 
     Parameters
     ----------
-    sigma : number, or one for each of one to three axes
-        The standard deviation, in cells. 0 leaves its axis alone.
-    order : int or one for each axis
-        The derivative to take. A Gaussian of order 0 is normalised: it skips missing
-        cells, and takes ``border=None``.
+    sigma : float, sequence of one to three floats, or dict
+        The standard deviation, in cells. 0 leaves an axis alone. For xarray, a dict such as
+        ``{"y": 2, "x": 2}`` also sets `axes`.
+    order : int or sequence of int
+        The derivative to take along each axis. With 0 along all of them, the filter is a blur
+        and is normalised, so it can skip missing cells.
     truncate : float
-        The weights reach ``int(truncate * sigma + 0.5)`` cells each way.
+        Where to cut the weights off. They reach ``int(truncate * sigma + 0.5)`` cells each way.
     axes : int or sequence of int, optional
-        One for each entry of `sigma`, and by default the last ones. A single number goes to
-        all of them, by default the last two. Channels-last data needs ``(-3, -2)``.
+        The axes to filter, by default the last ones, or the last two if `sigma` is a number.
+        For a colour image with its channels last, pass ``(-3, -2)``.
 
     Examples
     --------

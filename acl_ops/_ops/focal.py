@@ -37,27 +37,25 @@ def focal(
     Parameters
     ----------
     x : array
-        Of any real dtype. In a pandas Series or DataFrame, windows run down the index.
-    window : int, one for each of one to three axes, dict, or a footprint
-        The sides of a box, or an array or nested list of bool, or of 0 and 1. A flat list or
-        tuple is always sides. A footprint is not reflected. For a DataArray or a Dataset, a
-        dict from dimension to number stands for `axes` too.
-    anchor : int or one for each axis, optional
-        The index, within the window, of the result's own cell. By default it is
-        ``side // 2``, as in SciPy and in a centred `rolling`. -1 makes a trailing window.
-    border : {"replicate", "constant", "mirror", "reflect", "wrap"}, or one an axis, optional
-        What lies outside. By default nothing does, and a window at an edge has fewer cells.
-        A result whose footprint meets no cell is missing.
+        The input, of bool, integers or floats. In pandas, windows run down the rows.
+    window : int, sequence of int, dict or array-like
+        A number is the side of a box, and a flat list or tuple gives one to three sides. For
+        any other shape pass a footprint: an array or nested list of bool, or of 0 and 1, which
+        is not flipped. Where it covers no cell, the result is missing. For xarray, a dict such
+        as ``{"time": 5}`` also sets `axes`.
+    anchor : int or sequence of int, optional
+        The position of the result's own cell within the window. The default, ``side // 2``,
+        centres the window, and -1 makes it a trailing one.
     axes : int or sequence of int, optional
-        One for each dimension of `window`, and by default the last ones. A single number goes
-        to all of them, by default the last two. Channels-last data needs ``(-3, -2)``.
+        The axes along which the window lies, by default the last ones, or the last two if
+        `window` is a number. For a colour image with its channels last, pass ``(-3, -2)``.
 
     Returns
     -------
     array
-        Of `x`'s shape. Counts are int64. Maxima, minima, medians, majorities and all other
-        results of floats keep `x`'s dtype. Other sums are int64, or uint64 for unsigned
-        input. The rest are float32 for input of up to 16 bits, else float64.
+        It has `x`'s shape. Counts are int64. Otherwise floats keep their dtype, and so does any
+        maximum, minimum, median or majority. Integer sums are int64, or uint64 if unsigned.
+        The rest are float32 for input of up to 16 bits, and else float64.
 
     Examples
     --------

@@ -16,15 +16,17 @@ _Result = TypeVar("_Result")
 def fuse(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
     """Run a chain of operators and arithmetic in one pass over memory.
 
+    At each call, the function runs on stand-ins that record its steps, and the steps then run
+    together. A stand-in has the `shape`, `ndim` and `dtype` of its array, but no values.
+
     Parameters
     ----------
     function : callable
-        Returns an array, or a tuple of arrays. It runs at every call, and unless its arrays are
-        small ones of NumPy's it gets stand-ins for them. Those have `shape`, `ndim` and `dtype`,
-        and take our operators; `+ - * /`, `** 2`, unary `-`, `abs`, comparisons, `& | ^ ~`;
-        `astype` (a tensor's `to`); and their library's `where`, `minimum`, `maximum`, `clip`,
-        `abs`, `sqrt`, `square`, `floor`, `round`, `isnan`, `hypot` and `logical_*`. An argument
-        also takes a basic index, as in ``rgb[..., 0]``. Anything else is a TypeError.
+        It must return an array or a tuple of arrays. It may use our operators; `+ - * /`,
+        `** 2`, unary `-`, `abs`, comparisons and `& | ^ ~`; `astype`, or a tensor's `to`; and
+        the array library's `where`, `minimum`, `maximum`, `clip`, `abs`, `sqrt`, `square`,
+        `floor`, `round`, `isnan`, `hypot` and `logical_*`. It may slice an argument, as in
+        ``rgb[..., 0]``. Anything else raises TypeError.
 
     Returns
     -------

@@ -30,30 +30,19 @@ def dilate3x3(
 
     Parameters
     ----------
-    x : array
-        Of any real dtype, with two or more dimensions. NaN propagates.
     iterations : int
-        The result is that of so many calls, in far less time. 0 copies.
+        How many times to apply it, which is far quicker than that many calls. 0 gives a copy.
     footprint : {"square", "cross"}
-        All nine cells, or the pixel and the four that share an edge with it.
-    border : {"replicate", "constant", "mirror", "reflect", "wrap", "valid"}, or a pair
-        What lies outside: the edge pixel, `cval`, the image reflected about the edge pixel
-        or about its edge, or the image's other end. "valid" keeps only fully covered pixels,
-        so each iteration takes 2 off an axis. A pair gives each axis its own border, and a
-        constant then has the corners.
+        The neighbourhood: all nine cells, or the pixel and the four that share an edge with it.
     nodata : number, optional
-        Cells that equal it are missing, like masked ones, and so is NaN. Windows leave them
-        out, so each iteration fills the rim of a hole. What stays missing is `nodata`.
-        By default it is a DataArray's own fill value.
-    keep_missing : bool
-        The result is missing wherever `x` is. NaN then counts as missing.
-    axes : (row axis, column axis), optional
-        By default the last two. A colour image needs ``(0, 1)``.
+        The value that marks missing cells, by default a DataArray's fill value. Windows skip
+        those cells, so each pass fills the rim of a hole, and what stays missing is `nodata`.
+        NaN is skipped too, whereas without `nodata` it spreads.
 
     Returns
     -------
     array
-        Of `x`'s dtype.
+        It has `x`'s dtype and, unless the border is "valid", its shape.
 
     Examples
     --------
@@ -107,31 +96,27 @@ def dilate(
     out: Any = None,
     backend: Backend = None,
 ) -> Any:
-    """Replace each cell with the maximum under a footprint, as SciPy's `grey_dilation` does.
+    """Grow bright regions: replace each cell with the maximum under a footprint.
+
+    The footprint is flipped, as in SciPy's `grey_dilation`.
 
     Parameters
     ----------
-    x : array
-        Of any real dtype. NaN propagates.
     footprint : int or array-like
-        `n` is the box of n cells along each of `axes`. An array of bool, or of 0 and 1, is
-        in host memory and has one to three dimensions. Either has at most 1025 cells on a
-        side, and 2**24 in all. Dilation reflects it.
+        The neighbourhood. A number is the side of a box. Otherwise pass an array or list of
+        bool, or of 0 and 1, with one to three dimensions, in host memory: a 3 by 5 box is
+        ``np.ones((3, 5))``. It may have 1025 cells on a side, and 2**24 in all.
     iterations : int
-        The result is that of so many calls. At most 1024, unless the footprint is a box
-        with odd sides or the 3x3 cross, whose iterations take far less than a pass each.
-    border : {None, "replicate", "constant", "mirror", "reflect", "wrap", "valid"}, or one an axis
-        What lies outside: nothing that could win, the edge cell, `cval`, the input reflected
-        about the edge cell or about its edge, or its other end. None has the corners too.
-        "valid" takes ``side - 1`` off an axis in each pass.
+        How many times to apply it. The limit is 1024, except for a box with odd sides and the
+        3x3 cross, whose iterations take far less than a pass each. 0 gives a copy.
+    border : str, None, or one for each axis
+        What lies beyond the edge. With None nothing does, so only the input's cells count.
+        "replicate" repeats the edge cell, "mirror" reflects the input without repeating that
+        cell, "reflect" repeats it too, "wrap" continues from the other end, and "constant" is
+        `cval`. "valid" crops each pass's result to the windows that fit.
     axes : int or sequence of int, optional
-        One for each dimension of the footprint; by default the last. A number's are by
-        default the last two, or the only one.
-
-    Returns
-    -------
-    array
-        Of `x`'s dtype.
+        The axes along which the footprint lies, by default the last ones, or the last two if
+        it is a number. For a colour image with its channels last, pass ``(-3, -2)``.
 
     Examples
     --------
@@ -157,7 +142,9 @@ def erode(
     out: Any = None,
     backend: Backend = None,
 ) -> Any:
-    """Replace each cell with the minimum under a footprint, as SciPy's `grey_erosion` does.
+    """Shrink bright regions: replace each cell with the minimum under a footprint.
+
+    The footprint is not flipped, as in SciPy's `grey_erosion`.
 
     Examples
     --------
@@ -183,9 +170,9 @@ def opening(
     out: Any = None,
     backend: Backend = None,
 ) -> Any:
-    """Erode and then dilate, which removes peaks that the footprint does not fit into.
+    """Remove bright specks that the footprint does not fit into.
 
-    Each half has its `iterations`.
+    It erodes `iterations` times, and then dilates as many times.
 
     Examples
     --------
@@ -211,9 +198,9 @@ def closing(
     out: Any = None,
     backend: Backend = None,
 ) -> Any:
-    """Dilate and then erode, which fills pits that the footprint does not fit into.
+    """Fill dark specks that the footprint does not fit into.
 
-    Each half has its `iterations`.
+    It dilates `iterations` times, and then erodes as many times.
 
     Examples
     --------

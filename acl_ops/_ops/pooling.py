@@ -46,77 +46,72 @@ def pool2d(
     out: Any = None,
     backend: Backend = None,
 ) -> Any:
-    """Reduce each window of an image, or of a batch of them, to one value.
+    """Shrink an image, or a batch of them, by reducing each window to one value.
+
+    For a statistic round every cell, which keeps the input's shape, use `focal`.
 
     Parameters
     ----------
-    kernel_size : int, one for each axis, dict or "global"
-        The cells in a window. "global" is the whole of each axis; it ignores `stride`
-        and refuses `padding` and `dilation`. For a DataArray or a Dataset, a dict from dimension
-        to number stands for `axes` too.
+    kernel_size : int, sequence of int, dict or "global"
+        The window's sides. "global" is one window over all of `axes`, which ignores `stride`
+        and refuses `padding` and `dilation`. For xarray, a dict such as ``{"y": 2, "x": 2}``
+        also sets `axes`.
     mode : str
-        "max", "min", "sum", "avg" or "mean", "rms", "count", "var", "std", "median",
-        "quantile" or "majority". "rms" is the root of the mean square, Compute Library's L2
-        pooling. "count" counts the valid cells, which NaN is not. A median of an even number
-        is the mean of the middle two, and a quantile is NumPy's default, linear one.
-        "majority" is the least of the most frequent values.
-    stride : int or one for each axis, optional
-        The step between windows; by default `kernel_size`.
-    padding : int, one for each axis, a pair (before, after) for each axis, or str
-        "valid" is 0. "same" and "same_lower" give ``ceil(n / stride)`` outputs, with
-        the odd cell at the end and at the start. Without a `border`, padding is
-        never a value: it wins no maximum and adds nothing to a sum, and every window must
-        hold an input cell.
-    dilation : int or one for each axis
+        The statistic: "max", "min", "sum", "avg" (or "mean"), "rms" (root mean square), "var",
+        "std", "median", "quantile", "count" (of the cells that are neither missing nor NaN) or
+        "majority" (the most frequent value, and the least one on a tie). Medians and quantiles
+        interpolate between cells as NumPy's do, and an integer median is rounded half to even.
+    stride : int or sequence of int, optional
+        The step between windows. By default it is `kernel_size`, so windows do not overlap.
+    padding : int, sequence of int or of (before, after), or str
+        The cells to add at the ends of each axis. "valid" adds none. "same" adds enough for
+        ``ceil(n / stride)`` results, with any odd cell at the end, and "same_lower" puts that
+        cell at the start. Unless a `border` fills it, padding has no value: it wins no maximum
+        and adds nothing to a sum, and every window must hold an input cell.
+    dilation : int or sequence of int
         The step between the cells of a window.
     ceil_mode : bool
         Keep a last window that hangs over the edge, if it starts inside the input.
     count_include_pad : bool, optional
-        Whether padding counts in the divisor of "avg" and "rms". By default it does,
-        except for "same" and "same_lower", under "omit", for masked arrays, and with
-        `nodata`, `min_count` or `keep_missing`. Cells that only `ceil_mode` adds never count.
+        Whether empty padding counts in the divisor of "avg" and "rms". By default it does,
+        unless `padding` is "same" or "same_lower", `x` is masked, or an option makes NaN
+        missing. Cells that only `ceil_mode` adds never count.
     nan_policy : {"propagate", "omit"}
-        "omit" leaves NaN out, of the divisor too. A window of nothing else gives NaN,
-        or 0 for "sum".
+        Whether a NaN makes its window's result NaN, or is skipped. With "omit", a window of
+        nothing but NaN gives NaN, or 0 for a sum.
     return_indices : bool
-        For "max" and "min", also return the index of the first extreme cell, or of the first
-        NaN where the value is NaN. It is row-major over `axes`, as ``row * width + column`` is.
-    border : {"replicate", "constant", "mirror", "reflect", "wrap"}, or one an axis, optional
-        Fills the padding with the edge cell, `cval`, the input reflected about the edge cell or
-        about its edge, or its other end. ``(None, "wrap")`` wraps the second axis alone. For a
-        filter that keeps the input's shape, see `focal`.
+        For "max" and "min", also return where the first such cell is, or the first NaN if the
+        result is NaN. An index is flat over `axes`, as in ``row * width + column``.
+    border : str, None, or one for each axis
+        What lies beyond the edge. With None nothing does, so a window there has fewer cells.
+        "replicate" repeats the edge cell, "mirror" reflects the input without repeating that
+        cell, "reflect" repeats it too, "wrap" continues from the other end, and "constant" is
+        `cval`. ``(None, "wrap")`` wraps only the second axis.
     nodata : number, optional
-        Cells that equal it are missing, like masked ones, and so is NaN. Windows leave them
-        out. A missing result is `nodata` for an integer sum, and for "max", "min", "avg",
-        "median", "quantile" and "majority" in `x`'s own dtype; any other is NaN. A valid mean
-        or quantile that would round to it takes the nearest other value. By default it is a
-        DataArray's own fill value.
+        The value that marks missing cells, by default a DataArray's fill value. Windows skip
+        those cells, and NaN too. A missing result is `nodata` if it is an integer sum, or a
+        "max", "min", "avg", "median", "quantile" or "majority" in `x`'s dtype. Otherwise it is
+        NaN. A valid mean, median or quantile never rounds to `nodata`.
     min_count : int, optional
-        A result is missing if its window has fewer valid cells than this; by default 1.
-        NaN then counts as missing.
-    keep_missing : bool
-        A result is also missing where `x` is. It needs a result of `x`'s shape. NaN then
-        counts as missing.
-    axes : (row axis, column axis), optional
-        By default the last two. Channels-last data needs ``(-3, -2)``.
+        A result is missing if its window has fewer valid cells than this, by default 1. Passing
+        it makes NaN count as missing.
     dtype : dtype, optional
-        The result's dtype; by default `out`'s, else as below. "sum", "avg", "rms",
-        "var", "std", "median" and "quantile" also take float32 and float64. "quantile", and
-        "avg" of integers up to 32 bits, also take `x`'s own dtype. They round the exact result
-        half to even, as an integer median does. Counts and sums of integers take any integer
-        dtype that holds all that a window could give.
-    q : number from 0 to 1, optional
-        Required by "quantile" and refused otherwise.
+        The result's dtype, by default `out`'s or the one under Returns. "sum", "avg", "rms",
+        "var", "std", "median" and "quantile" can be float32 or float64. A quantile, or a mean of
+        integers of up to 32 bits, can have `x`'s dtype, and is then rounded half to even.
+        Counts and integer sums can have any integer dtype that no window could overflow.
+    q : float, optional
+        The quantile to take, from 0 to 1. It is required by "quantile", and refused otherwise.
     ddof : int
-        "var" and "std" divide by the valid cells less this: 1 gives a sample's. With no more
-        valid cells than that, the result is missing.
+        "var" and "std" divide by the number of valid cells minus this, so 1 gives a sample's
+        variance. If that leaves nothing, the result is missing.
 
     Returns
     -------
     array, or the named pair (values, indices)
-        Counts and indices are int64. Maxima, minima, medians, majorities and all other
-        results of floats keep `x`'s dtype. Other sums are int64, or uint64 for unsigned
-        input. The rest are float32 for input of up to 16 bits, else float64.
+        Counts and indices are int64. Otherwise floats keep their dtype, and so does any
+        maximum, minimum, median or majority. Integer sums are int64, or uint64 if unsigned.
+        The rest are float32 for input of up to 16 bits, and else float64.
 
     Examples
     --------
@@ -163,14 +158,14 @@ def pool1d(
     out: Any = None,
     backend: Backend = None,
 ) -> Any:
-    """Reduce each window along one axis to one value.
+    """Shrink a series, or a batch of them, by reducing each window to one value.
 
-    An option is one number or a sequence of one entry, so uneven padding is ``[(before, after)]``.
+    For uneven padding, pass ``padding=[(before, after)]``.
 
     Parameters
     ----------
     axes : int, optional
-        By default the last.
+        The axis along which the windows lie, by default the last.
 
     Examples
     --------
@@ -210,12 +205,12 @@ def pool3d(
     out: Any = None,
     backend: Backend = None,
 ) -> Any:
-    """Reduce each window of a volume, or of a batch of them, to one value.
+    """Shrink a volume, or a batch of them, by reducing each window to one value.
 
     Parameters
     ----------
     axes : three ints, optional
-        By default the last three.
+        The axes of the volume, by default the last three.
 
     Examples
     --------

@@ -26,39 +26,39 @@ def resize(
     out: Any = None,
     backend: Backend = None,
 ) -> Any:
-    """Resample onto a grid of another size, which covers the same ground.
+    """Resample a series, an image or a volume to another size.
 
     Parameters
     ----------
-    size : int, or one for each of one to three axes
-        The new lengths, such as (rows, columns).
+    size : int, sequence of one to three ints, or dict
+        The new lengths, such as (rows, columns). For xarray, a dict such as ``{"x": 100}`` also
+        sets `axes`.
     method : {"nearest", "linear", "cubic", "area"}
-        "nearest" is PyTorch's "nearest-exact". "linear" and "cubic" are its `interpolate`.
-        "area" is the mean over each result's exact share of the input, as GDAL's average.
+        "nearest" copies the closest cell, as PyTorch's "nearest-exact" does. "linear" and
+        "cubic" interpolate, as its `interpolate` does. "area" averages the exact part of the
+        input that each result covers, as GDAL's "average" does.
     antialias : bool
-        Widen "linear" and "cubic" as an axis shrinks, which gives Pillow's filters.
-        Without it they are OpenCV's.
+        Smooth while shrinking by "linear" or "cubic", as Pillow does. False matches OpenCV.
     align_corners : bool
-        Put the first and last results on the centres of the first and last cells. It
+        Line up the centres of the first and last cells, rather than their outer edges. It
         needs "linear" or "cubic", and ``antialias=False``.
     nodata : number, optional
-        Cells that equal it are missing, like masked ones, and so is NaN. They are skipped
-        and the weights renormalised, except that "cubic" spreads them. A result is missing
-        where no weight remains. It then holds `nodata` in `x`'s own dtype, and else NaN.
-        By default it is a DataArray's own fill value.
+        The value that marks missing cells, by default a DataArray's fill value. NaN is then
+        missing too. "linear" and "area" skip those cells, and the others give a missing result
+        if they read one. A missing result is `nodata` in `x`'s dtype, and NaN in any other.
     axes : int or sequence of int, optional
-        One for each entry of `size`, and by default the last ones. A single number goes to
-        all of them, by default the last two. Channels-last data needs ``(-3, -2)``.
+        The axes to resize, by default the last ones, or the last two if `size` is a number.
+        For a colour image with its channels last, pass ``(-3, -2)``.
     dtype : dtype, optional
-        The result's dtype; by default `out`'s, else as below. Unless "nearest", it may also
-        be float32, float64, or `x`'s own integers of 8 or 16 bits, which are rounded and
-        saturated.
+        The result's dtype, by default `out`'s or the one under Returns. Except with "nearest",
+        it can be float32, float64, or `x`'s own if that is an 8- or 16-bit integer. Integers
+        are rounded, and clipped to their range.
 
     Returns
     -------
     array
-        Floats and "nearest" keep `x`'s dtype. Other input gives float32 up to 16 bits,
-        else float64.
+        Floats keep their dtype, and so does anything under "nearest". Other input of up to 16
+        bits gives float32, and wider float64.
 
     Examples
     --------
@@ -87,28 +87,28 @@ def adaptive_pool(
     out: Any = None,
     backend: Backend = None,
 ) -> Any:
-    """Pool to a given size, with PyTorch's adaptive windows.
+    """Pool to a given size, as PyTorch's adaptive pooling does.
+
+    Along an axis of `n` cells, window `i` goes from ``floor(i * n / size)`` up to, but not
+    including, ``ceil((i + 1) * n / size)``.
 
     Parameters
     ----------
-    size : int, or one for each of one to three axes
-        The new lengths. Along an axis of `n` cells, window `i` goes from
-        ``floor(i * n / size)`` up to ``ceil((i + 1) * n / size)``.
     mode : {"avg", "max", "min"}
-        What is taken of each window.
+        The statistic to take of each window.
     nodata : number, optional
-        Cells that equal it are missing, like masked ones, and so is NaN. Windows leave them out.
-        A result with no other cell holds `nodata` in `x`'s own dtype, and else NaN. By default
-        it is a DataArray's own fill value.
+        The value that marks missing cells, by default a DataArray's fill value. Windows skip
+        those cells, and NaN too. A missing result is `nodata` in `x`'s dtype, and NaN in any
+        other.
     dtype : dtype, optional
-        The result's dtype; by default `out`'s, else as below. "avg" also takes float32, float64,
-        and `x`'s own integers of up to 32 bits, which are rounded half to even.
+        The result's dtype, by default `out`'s or the one under Returns. A mean can be float32,
+        float64, or `x`'s own if that is an integer of up to 32 bits, rounded half to even.
 
     Returns
     -------
     array, or the named pair (values, indices)
         Indices are int64. Floats, maxima and minima keep `x`'s dtype. Other means are float32
-        for input of up to 16 bits, else float64.
+        for input of up to 16 bits, and else float64.
 
     Examples
     --------
