@@ -72,6 +72,28 @@ def test_phase_all_round_the_circle(target, dtype, degrees):
     check_polar(target, np.cos(angles).astype(dtype), np.sin(angles).astype(dtype), degrees=degrees)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_special_value_changes_no_other_result(cpu_target, dtype):
+    info = np.finfo(dtype)
+    gx, gy = samples.values((2, 1003), dtype, style="plain")
+    gx[::50], gy[::75] = 0, 0
+    plain = magnitude_phase(gx, gy)
+    for special in np.nan, np.inf, -info.max, info.smallest_subnormal:
+        for place in 0, 300, 1002:
+            x, y = gx.copy(), gy.copy()
+            x[place], y[place] = special, special if place else 1
+            check_polar(cpu_target, x, y)
+            for after, before in zip(magnitude_phase(x, y, out=(y, x)), plain, strict=True):
+                np.testing.assert_array_equal(np.delete(after, place), np.delete(before, place))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_small_phase_keeps_its_digits(cpu_target, dtype):
+    slopes = np.geomspace(1e-30, 0.9, 500, dtype=dtype)
+    angles = phase(np.ones_like(slopes), slopes)
+    np.testing.assert_allclose(angles, np.arctan(slopes), rtol=4 * np.finfo(dtype).eps)
+
+
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("signed", [True, False])
 def test_fixed_point_over_every_pair(target, signed):

@@ -24,6 +24,7 @@ cdef extern from "simd/memory.h" namespace "simd" nogil:
     cdef cppclass Vec[T]:
         Vec[T] operator+(Vec[T])
         Vec[T] operator+(T)
+        Vec[T] operator-()
         Vec[T] operator-(Vec[T])
         Vec[T] operator-(T)
         Vec[T] operator*(Vec[T])
@@ -52,11 +53,13 @@ cdef extern from "simd/memory.h" namespace "simd" nogil:
     Mask[T] first_lanes[T](T* lane, Py_ssize_t count)
     Vec[T] select[T](Mask[T] mask, Vec[T] yes, Vec[T] no)
     Vec[T] or_zero[T](Mask[T] mask, Vec[T] v)
+    Vec[T] unless[T](Mask[T] mask, Vec[T] v)
     Vec[T] tallied[T, S](Vec[T] counts, Mask[S] mask)
     bint all_of[T](Mask[T] mask)
     bint any_of[T](Mask[T] mask)
 
     Vec[T] absolute[T](Vec[T] v)
+    Vec[T] unit_like[T](Vec[T] v)
     Vec[T] root[T](Vec[T] v)
     Vec[T] round_down[T](Vec[T] v)
     Vec[T] multiply_add[T](Vec[T] a, Vec[T] b, Vec[T] c)

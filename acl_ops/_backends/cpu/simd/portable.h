@@ -77,6 +77,7 @@ SIMD_OPERATOR(<, Mask) SIMD_OPERATOR(>, Mask) SIMD_OPERATOR(>=, Mask)
 SIMD_OPERATOR(==, Mask) SIMD_OPERATOR(!=, Mask)
 #undef SIMD_OPERATOR
 
+template <class T> SIMD_INLINE Vec<T> operator-(Vec<T> a) { return {-a.raw}; }
 template <class T> SIMD_INLINE Vec<T> operator<<(Vec<T> a, int bits) { return {a.raw << bits}; }
 template <class T> SIMD_INLINE Vec<T> operator>>(Vec<T> a, int bits) { return {a.raw >> bits}; }
 template <class T> SIMD_INLINE Mask<T> operator&(Mask<T> a, Mask<T> b) { return {a.raw & b.raw}; }
@@ -87,6 +88,9 @@ template <class T> SIMD_INLINE Vec<T> select(Mask<T> mask, Vec<T> yes, Vec<T> no
 }
 template <class T> SIMD_INLINE Vec<T> or_zero(Mask<T> mask, Vec<T> v) {
   return select(mask, v, Vec<T>{});
+}
+template <class T> SIMD_INLINE Vec<T> unless(Mask<T> mask, Vec<T> v) {
+  return or_zero(Mask<T>{~mask.raw}, v);
 }
 // One more in each lane of the mask, which as a number is -1.
 template <class T, class S> SIMD_INLINE Vec<T> tallied(Vec<T> counts, Mask<S> mask) {
@@ -100,6 +104,10 @@ template <class T> SIMD_INLINE Vec<T> absolute(Vec<T> v) {
   using Bits = Signed<sizeof(T)>;
   if constexpr (IS_FLOAT<T>) return as<T>(as<Bits>(v) & std::numeric_limits<Bits>::max());
   else return {v.raw < 0 ? -v.raw : v.raw};
+}
+// 1, with the sign bit of a float.
+template <class T> SIMD_INLINE Vec<T> unit_like(Vec<T> v) {
+  return as<T>((as<uint8_t>(v) & as<uint8_t>(splat(T(-0.0)))) | as<uint8_t>(splat(T(1))));
 }
 
 // Adding this leaves a small float, rounded half to even, in the low bits of the sum.
