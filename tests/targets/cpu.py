@@ -70,6 +70,7 @@ class SmallTiles(InstructionSet):
             "reduce.onepass.choices",
             "reduce.onepass.planners",
             "reduce.onepass.running",
+            "reduce.series",
             "reduce.whole",
             "stencils",
             "tiling.cuts",

@@ -22,6 +22,7 @@ from acl_ops._backends.cpu.records.structs import (
     Resampling,
     Sampled,
     Scattering,
+    SeriesPlan,
     Stencil,
     TileBinding,
     TilePlan,
@@ -132,6 +133,9 @@ class SamplingProgram(Program):
     def __init__(
         self, tiling: Tiling, *, plan: Sampled, taps: list[int], weights: bytes
     ) -> None: ...
+
+class SeriesProgram(Program):
+    def __init__(self, tiling: Tiling, *, plan: SeriesPlan) -> None: ...
 
 class ResamplingProgram(Program):
     def __init__(

@@ -163,11 +163,27 @@ cdef struct Sampling:
     Block targets[MOST_SAMPLED]
 
 
+# The work of a kernel that moves a window of `size` neighbouring floats along one row, a place at
+# a time. Of the places that its `outputs` windows cover, so many `before` the cells are absent, and
+# so are any after them. Nothing else is read.
+cdef struct Series:
+    const Kernel* kernel
+    Py_ssize_t size
+    Py_ssize_t outputs
+    Py_ssize_t before
+    Py_ssize_t length
+    const char* cells
+    char* target
+    char* spare
+    Watch* watch
+
+
 # Fused kernels have further pointer arguments, which select their types and are never read.
 ctypedef void (*RowFunction)(const Kernel*, const Row*) noexcept nogil
 ctypedef void (*BlockFunction)(const Kernel*, const Rows*) noexcept nogil
 ctypedef void (*BandFunction)(const Band*) noexcept nogil
 ctypedef void (*SamplingFunction)(const Sampling*) noexcept nogil
+ctypedef void (*SeriesFunction)(const Series*) noexcept nogil
 ctypedef void (*TermsFunction)(const Terms*) noexcept nogil
 
 

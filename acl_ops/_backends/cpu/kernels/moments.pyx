@@ -1,4 +1,4 @@
-"""The means and variances of windows, in doubles. Each kernel makes a Sampling.
+"""The means and variances of windows, in doubles. Most kernels make a Sampling.
 
 The sources are cells, or the moments of sets of cells: their means and their variances. If sets
 differ in size, counts come last; a missing cell is 0 with a count of 0. A window has `run` taps,
@@ -13,17 +13,22 @@ Doubles have bits to spare for float32 cells and results. Where those are wider,
 mean, a window's mean is found before its deviations, and long sums are compensated.
 """
 
-from libc.math cimport NAN
+from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memcpy
 
-from acl_ops._backends.cpu.kernels.calls cimport MOST_SAMPLED, Row, Sampling, row_at
+from acl_ops._backends.cpu.kernels.calls cimport (
+    MOST_SAMPLED, Block, Row, Sampling, Series, block, row_at
+)
 from acl_ops._backends.cpu.kernels.lookahead cimport prefetch
 from acl_ops._backends.cpu.kernels.vectors cimport (
     VECTOR_BYTES, Mask, Real, Vec, any_of, converted, first_lane, first_lanes, lanes, larger, load,
     load_as, multiply_add, or_zero, read, root, second_part, select, splat, store, store_as, write
 )
 from acl_ops._backends.cpu.kernels.watch cimport stops_before
-from acl_ops._backends.cpu.records.constants cimport SLIDING_LANES, Kernel, MomentsConstants
+from acl_ops._backends.cpu.records.constants cimport (
+    MOST_TAPS_UNSHARED, SLIDING_LANES, Kernel, MomentsConstants
+)
 
 include "registry.pxi"
 
@@ -719,6 +724,88 @@ cdef void transposing(const Sampling* given, Real* lane) noexcept nogil:
         rows_done = row + full
 
 
+cdef inline bint has_absent_places(const Series* work) noexcept nogil:
+    return work.length < work.outputs + work.size - 1
+
+
+cdef inline void copy_with_gaps(const Series* work, Real* line) noexcept nogil:
+    """All of a series' places. NaN marks the missing ones, and an infinity any other NaN."""
+    cdef Vec[Real] own, for_nan = splat(<Real>INFINITY)
+    cdef Py_ssize_t place, at = 0
+    for place in range(work.before):
+        line[place] = NAN
+    memcpy(line + work.before, work.cells, work.length * sizeof(Real))
+    while at < work.length and not work.kernel.constants.moments.sifts:
+        own = load(line + work.before + at)
+        store(line + work.before + at, select(own == own, own, for_nan))
+        at += lanes(line)
+    for place in range(work.before + work.length, work.outputs + work.size - 1):
+        line[place] = NAN
+
+
+cdef inline Sampling sampling_of(
+    Block source, Py_ssize_t window_step, Block target, Py_ssize_t rows, Py_ssize_t length
+) noexcept nogil:
+    cdef Sampling part
+    part.sources[0], part.targets[0], part.window_step = source, target, window_step
+    part.rows, part.length = rows, length
+    return part
+
+
+cdef inline void directly(const Series* work, const Kernel* kernel, Real* lane) noexcept nogil:
+    cdef Py_ssize_t offsets[<int>MOST_TAPS_UNSHARED]
+    cdef Py_ssize_t tap
+    cdef Sampling part = sampling_of(
+        block(<char*>work.cells, 0, 0), 0, block(work.target, 0, 0), 1, work.outputs
+    )
+    for tap in range(work.size):
+        offsets[tap] = tap * sizeof(Real)
+    part.kernel, part.run, part.offsets, part.watch = kernel, work.size, offsets, work.watch
+    direct(&part)
+
+
+cdef inline void in_segments(const Series* work, const Kernel* kernel, Real* lane) noexcept nogil:
+    """Cuts a series into a segment for each lane, and lets `sliding` go down those.
+
+    The spare memory has sliding's own, and then room for the segments' cells twice.
+    """
+    cdef Py_ssize_t size = work.size, item = sizeof(Real), segments = SLIDING_LANES
+    # Each segment also reads a window's length before its first result.
+    while segments > lanes(lane) and work.outputs < segments * size:
+        segments //= 2
+    cdef Py_ssize_t step = work.outputs // segments, pitch = segments * item
+    # Neighbouring segments overlap, so that all are equally long.
+    cdef Py_ssize_t outputs = work.outputs - (segments - 1) * step
+    cdef char* turned = work.spare + size * sizeof(Moments) * (SLIDING_LANES // full_vector())
+    cdef char* made = turned + (outputs + size) * pitch
+    cdef char* cells = <char*>work.cells
+    if has_absent_places(work):
+        cells = made
+        copy_with_gaps(work, <Real*>cells)
+    cdef Sampling part = sampling_of(
+        block(cells, 0, 0), step * item, block(turned, pitch, 0), outputs + size - 1, segments
+    )
+    transposing(&part, lane)
+    part = sampling_of(block(turned, pitch, 0), 0, block(made, pitch, 0), outputs, segments)
+    part.kernel, part.run, part.offsets = kernel, size, &pitch
+    part.spare, part.watch = work.spare, work.watch
+    sliding(&part)
+    part = sampling_of(
+        block(made, 0, 0), pitch, block(work.target, step * item, 0), segments, outputs
+    )
+    transposing(&part, lane)
+
+
+cdef void of_series(const Series* work, Real* lane) noexcept nogil:
+    cdef Kernel kernel = work.kernel[0]
+    cdef MomentsConstants* asked = &kernel.constants.moments
+    asked.counted = asked.sifts = asked.sifts or has_absent_places(work)
+    if asked.counted or work.size > MOST_TAPS_UNSHARED:
+        in_segments(work, &kernel, lane)
+    else:
+        directly(work, &kernel, lane)
+
+
 cdef void split(const Kernel* kernel, const Row* row, Long* source) noexcept nogil:
     """A row kernel from 64-bit integers to their moments. No double holds them, but two do."""
     cdef Py_ssize_t at = 0, used
@@ -740,6 +827,8 @@ KERNELS["moments"] = {
     "moments direct": <size_t>&direct,
     "moments along": <size_t>&along,
     "moments sliding": <size_t>&sliding,
+    "moments series float32": <size_t>of_series[float],
+    "moments series float64": <size_t>of_series[double],
     "transpose float32": <size_t>transposing[float],
     "transpose float64": <size_t>transposing[double],
     "split int64": <size_t>split[int64_t],

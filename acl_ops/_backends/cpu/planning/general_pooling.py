@@ -10,7 +10,7 @@ from typing import Any
 
 from acl_ops._backends.cpu.planning.compose import mending
 from acl_ops._backends.cpu.planning.rank import blocks, ranks, selection
-from acl_ops._backends.cpu.planning.reduce import indices, moments, moving, tile_pooling, totals
+from acl_ops._backends.cpu.planning.reduce import indices, moments, tile_pooling, totals
 from acl_ops._backends.cpu.planning.reduce.validity import Validity, mark
 from acl_ops._backends.cpu.planning.tiling import cuts, ports
 from acl_ops._backends.cpu.planning.tiling.builder import TileBuilder, TileView
@@ -39,18 +39,15 @@ def pool(
     counts_cells = isinstance(op.statistic, Spread | Quantile) or bool(
         op.footprint and (op.statistic.divides or op.least_count)
     )
-    # That kernel takes NaN in the place of padding, and is far quicker than those that can pad.
-    moves_over_gaps = op.omit_nan and moving.beats_engine(task, arrays)
     limits = TilingLimits(
         _cell_bytes(task, arrays[0]),
         may_rearrange=op.footprint is None,
         may_chunk=op.footprint is None
         and (not isinstance(op.statistic, Ranked) or selection.suits_histograms(task)),
         may_pad=isinstance(op.statistic, Extreme | Total | Count)
-        and not (op.border or op.footprint or op.indices or moves_over_gaps),
+        and not (op.border or op.footprint or op.indices),
         least_places=_least_places(task, arrays),
-        prefers_interior=moves_over_gaps
-        or (counts_cells and not (op.border or op.has_missing_cells)),
+        prefers_interior=counts_cells and not (op.border or op.has_missing_cells),
     )
     steps = []
     for region in cuts.regions(task, arrays, limits):
@@ -114,22 +111,14 @@ def add_steps(tile: TileBuilder, task: Task[Any], scaling: mending.Scaling | Non
     op, inputs = task.op, range(len(task.inputs))
     target, *others = map(tile.at_outputs, range(len(inputs), len(task.operands)))
     validity = Validity(tile, op, task.inputs[0].dtype)
-    is_moving = moving.suits(validity, target)
-    is_marked = (
-        is_moving
-        or totals.marks_missing_results(op)
-        or (
-            isinstance(op.statistic, Spread)
-            and moments.marks_missing_results(validity, target.dtype)
-        )
+    is_marked = totals.marks_missing_results(op) or (
+        isinstance(op.statistic, Spread) and moments.marks_missing_results(validity, target.dtype)
     )
     can_be_missing = op.least_count > (validity.common_count or 0)
     is_marked_later = can_be_missing and (scaling or not is_marked)
     values = tile.like(target, target.dtype) if is_marked_later else target
     if scaling:
         mending.mend(scaling, validity, target, values)
-    elif is_moving:
-        moving.total(validity, values)
     elif isinstance(op, Rank):
         ranks.values_and_indices(validity, task, values, others if op.indices else [])
     else:

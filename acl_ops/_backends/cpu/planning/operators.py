@@ -8,7 +8,7 @@ from acl_ops._backends.cpu.planning import general_pooling, stencils
 from acl_ops._backends.cpu.planning.adjoints import collecting, scattering
 from acl_ops._backends.cpu.planning.compose import mending
 from acl_ops._backends.cpu.planning.pointwise import elementwise
-from acl_ops._backends.cpu.planning.reduce import moving, pooling, valid_sums
+from acl_ops._backends.cpu.planning.reduce import pooling, series, valid_sums
 from acl_ops._backends.cpu.planning.tiling.placement import Array, Step
 from acl_ops._backends.cpu.planning.weighted import correlate, resample
 from acl_ops._core.gradients.correlations import CorrelateAdjoint
@@ -29,8 +29,9 @@ from acl_ops._core.task import Task
 
 
 def _reduce(task: Task[Reduce], arrays: Sequence[Array]) -> list[Step]:
-    rivals = valid_sums, moving
-    if pooling.takes(task.op) and not any(each.beats_engine(task, arrays) for each in rivals):
+    if step := series.plan(task, arrays):
+        return [step]
+    if pooling.takes(task.op) and not valid_sums.beats_engine(task, arrays):
         return pooling.pool(task, arrays)
     if matching.is_box_filter(task.op) and (step := pooling.box_filter(task, arrays)):
         return [step]
@@ -72,19 +73,19 @@ def has_kernel(op: Op) -> bool:
 
 def steps(task: Task[Any], arrays: Sequence[Array], mends: bool = False) -> list[Step]:
     """Plan the passes that carry out a primitive's task, and if it `mends` its `mending_steps`."""
-    lifted, planes = _with_two_axes(task._replace(op=matching.simplified(task.op)), arrays)
+    lifted, planes = with_two_axes(task._replace(op=matching.simplified(task.op)), arrays)
     return PLANNERS[type(task.op)](lifted, planes) + (mending_steps(task, arrays) if mends else [])
 
 
 def mending_steps(task: Task[Any], arrays: Sequence[Array]) -> list[Step]:
     """The passes that correct a task's results after an overflow or an underflow."""
-    task, arrays = _with_two_axes(task, arrays)
+    task, arrays = with_two_axes(task, arrays)
     return [
         step for each in mending.scalings(task) for step in general_pooling.pool(task, arrays, each)
     ]
 
 
-def _with_two_axes(task: Task[Any], arrays: Sequence[Array]) -> tuple[Task[Any], Sequence[Array]]:
+def with_two_axes(task: Task[Any], arrays: Sequence[Array]) -> tuple[Task[Any], Sequence[Array]]:
     """Give a task with windows along one axis a first axis of length 1, which has a window too."""
     if len(task.windows) != 1:
         return task, arrays

@@ -44,6 +44,9 @@ LEAST_ORDINAL_BYTES = 1 << 15
 SWEPT_COLUMN_BYTES = 2 * (BINS + GROUPED_BINS)
 #: `moments sliding` takes so many windows side by side, to hide the latency of each update.
 SLIDING_LANES = 16
+#: It updates a running set twice for each cell. Without counts, that takes as long as to read each
+#: cell so often directly.
+MOST_TAPS_UNSHARED = 10
 #: `running` adds so many vectors at once, whose int32 means then fill one vector of bytes.
 ADDED_VECTORS = 4
 #: The rows that it adds in one go. So many keep a sum within its tolerance.

@@ -414,6 +414,21 @@ class Sampled(TypedDict):
     spare: Buffer
 
 
+class SeriesPlan(TypedDict):
+    """The kernel, windows and buffers of a SeriesProgram."""
+
+    kernel: Kernel
+    line: ReducedAxis
+    edge: Edge
+    #: What a constant edge holds.
+    constant: float
+    #: For a tile's cells and its results, where they do not lie as the kernel needs them.
+    stage: Buffer
+    made: Buffer
+    #: The kernel's own.
+    spare: Buffer
+
+
 class Resampling(TypedDict):
     """The kernels and buffers of a ResamplingProgram. Without any sum, it copies."""
 

@@ -101,6 +101,9 @@ cdef class Program:
         self.cost = cost
         self.scratch_bytes = scratch_bytes
         self.advance = advance
+        self.count_tiles()
+
+    cdef void count_tiles(self) noexcept:
         self.counts.planes = pieces(self.whole.planes, self.step.planes)
         self.counts.rows = pieces(self.whole.rows, self.step.rows)
         self.counts.columns = pieces(self.whole.columns, self.step.columns)

@@ -75,6 +75,8 @@ cdef class ResizableJob:
         for stage in self.stages:
             if isinstance(stage.program, OnePassProgram):
                 program = self.sized_box_filter(stage, values, job)
+            elif isinstance(stage.program, SeriesProgram):
+                program = self.sized_series(stage, values, job)
             else:
                 program = self.sized_stage(stage, values, job)
             if program is None:
@@ -151,29 +153,29 @@ cdef class ResizableJob:
     cdef OnePassProgram sized_box_filter(self, stage, vector[Placed]& values, Job job):
         """The same for the `running` kernel, from the job's input to a result of that shape."""
         cdef OnePassProgram program = (<OnePassProgram>stage.program).twin()
-        cdef vector[int] box_axes = stage.box_axes, outer = stage.outer_axes
-        cdef Lengths shape = values[0].shape
         cdef Box* whole = &program.whole
-        cdef Py_ssize_t example_pixels = whole.planes * whole.rows * whole.columns, port
-        if not outer.empty():
-            box_axes[0] = outer[0]
-        self.place(&values[1], 1, shape, job)
-        for port in range(2):
-            if not set_strides(&program.ports[port].strides, &values[port], box_axes):
-                return None
-        whole.planes = 1 if outer.empty() else shape[outer[0]]
-        whole.rows = program.plan.rows.length = program.plan.rows.outputs = shape[box_axes[1]]
-        whole.columns = program.step.columns = shape[box_axes[2]]
+        self.place(&values[1], 1, values[0].shape, job)
+        if not cover(program, stage, values):
+            return None
+        program.plan.rows.length = program.plan.rows.outputs = whole.rows
         program.plan.columns.length = program.plan.columns.outputs = whole.columns
         program.plan.kernel.constants.running.height = whole.rows
         program.band.width = program.band.length = whole.columns * whole.channels
-        program.counts.planes = whole.planes
-        program.counts.rows = pieces(whole.rows, program.step.rows)
-        program.tiles = whole.planes * program.counts.rows
-        program.cost = program.cost // example_pixels * whole.planes * whole.rows * whole.columns
         if program.band.originals:
             program.list_originals()
         return program
+
+    cdef SeriesProgram sized_series(self, stage, vector[Placed]& values, Job job):
+        """The same for a window along the rows, from the job's input to its result."""
+        cdef SeriesProgram program = (<SeriesProgram>stage.program).twin()
+        cdef Lengths shape = values[0].shape
+        cdef Py_ssize_t column = stage.box_axes[2]
+        shape[column] += program.plan.line.outputs - program.plan.line.length
+        if shape[column] < 1:
+            return None
+        program.plan.line.length = values[0].shape[column]
+        self.place(&values[1], 1, shape, job)
+        return program if cover(program, stage, values) else None
 
     cdef void place(self, Placed* y, size_t number, const Lengths& shape, Job job) noexcept:
         """Give a new value its shape, strides unless it has them, and any room in the temporary."""
@@ -198,6 +200,32 @@ def with_rows(Job model, down, shape, strides, Py_ssize_t row_stride, Py_ssize_t
     job.programs = [program.with_rows(down, row_stride, plane_stride)]
     job.byte_ranges[0] = byte_range(&x, program.ports[0].itemsize)
     return job
+
+
+cdef bint cover(Program program, stage, const vector[Placed]& values) except -1:
+    """Fit a program with a plane to a tile, and a port for each value, to the last of those.
+
+    Returns whether their rows lie as it expects.
+    """
+    cdef vector[int] box_axes = stage.box_axes, outer = stage.outer_axes
+    cdef const Lengths* shape = &values.back().shape
+    cdef Box* whole = &program.whole
+    cdef Py_ssize_t pixel_cost = program.cost // (whole.planes * whole.rows * whole.columns)
+    cdef bint takes_whole_rows = program.step.columns == whole.columns
+    cdef size_t port
+    if not outer.empty():
+        box_axes[0] = outer[0]
+    for port in range(values.size()):
+        if not set_strides(&program.ports[port].strides, &values[port], box_axes):
+            return False
+    whole.planes = shape[0][box_axes[0]] if box_axes[0] >= 0 else 1
+    whole.rows = shape[0][box_axes[1]] if box_axes[1] >= 0 else 1
+    whole.columns = shape[0][box_axes[2]]
+    if takes_whole_rows:
+        program.step.columns = whole.columns
+    program.count_tiles()
+    program.cost = pixel_cost * whole.planes * whole.rows * whole.columns
+    return True
 
 
 cdef int size_axis(FedAxis* fed, window) except -1:

@@ -2,7 +2,7 @@
 
 To tune a job to a shape takes hundreds of microseconds, which a loop over crops would never get
 back. These jobs cover any array with tiles of one shape, and stage all that they read and write.
-Only box filters and resampling keep their own programs, which the driver fits to each array.
+Only box filters, series and resampling keep their own programs, which are fitted to each array.
 """
 
 from collections.abc import Sequence
@@ -13,10 +13,15 @@ from typing import Any, NamedTuple, TypeAlias
 from acl_ops._backends import matching
 from acl_ops._backends.cpu import isa
 from acl_ops._backends.cpu.drivers.programs import Job, ResizableJob
-from acl_ops._backends.cpu.planning import jobs
+from acl_ops._backends.cpu.planning import jobs, operators
 from acl_ops._backends.cpu.planning.any_size import resampling, stages
-from acl_ops._backends.cpu.planning.any_size.roles import AxisRoles, is_image_box_filter, roles_of
-from acl_ops._backends.cpu.planning.reduce import pooling
+from acl_ops._backends.cpu.planning.any_size.roles import (
+    NO_AXIS,
+    AxisRoles,
+    is_image_box_filter,
+    roles_of,
+)
+from acl_ops._backends.cpu.planning.reduce import pooling, series
 from acl_ops._backends.cpu.planning.tiling.placement import Step
 from acl_ops._core import dtypes, layout
 from acl_ops._core.layout import Layout
@@ -56,6 +61,10 @@ _WIDE_BOX = 15
 _WIDE_LINE = 128
 #: An example's length, so long that no lowering shortens a window to suit it.
 _LONG = 1 << 16
+#: The same for a series, whose tiles are then those of any long one.
+_LONGEST_SERIES = 1 << 30
+#: That program walks a whole window even on the shortest series, in microseconds up to this size.
+_MOST_SERIES_TAPS = 4096
 #: Each stage is resized for each new shape, and the temporary has room for all their results.
 _MOST_STAGES = 8
 #: An operator has a job for each layout and size class that it meets, and for each power of two
@@ -112,7 +121,10 @@ def _plan(task: Task[Any], layouts: Sequence[Layout]) -> Resizable | None:
     # The last bits of a call's results must not depend on the calls before it. So sums of floats
     # never change jobs, and those that have much quicker tuned kernels get those sooner.
     rounding = [part for part in parts if _rounds_by_order(part)]
-    if rounding and all(window.length % _ROUND_SIDE == 0 for window in task.windows):
+    # A series' program is the tuned one.
+    of_series = _series(task, layouts, roles)
+    round_axes = task.op.axes if rounding and not of_series else ()
+    if round_axes and all(window.length % _ROUND_SIDE == 0 for window in task.windows):
         return None
 
     made = [value for stage in pipeline.stages for value in stage.targets]
@@ -120,7 +132,7 @@ def _plan(task: Task[Any], layouts: Sequence[Layout]) -> Resizable | None:
     own = [*map(roles.array, range(len(layouts)), task.operands, layouts)]
     gathered = [x.number for x in own if x != roles.packed(x.number, x.dtype)]
     temporaries = [roles.packed(len(own), pipeline.values[v].dtype) for v in values[len(own) :]]
-    planned = [] if gathered else _box_filter_in_place(task, roles)
+    planned = of_series or ([] if gathered else _box_filter_in_place(task, roles))
     if not planned and any(size_class.cells.start > _most_cells_untuned(x) for x in rounding):
         return None
     for stage in pipeline.stages[len(planned) :]:
@@ -141,9 +153,31 @@ def _plan(task: Task[Any], layouts: Sequence[Layout]) -> Resizable | None:
         gathered=gathered,
         tuned=partial(_tuned, task, layouts),
         uses=None if rounding else _USES_BEFORE_TUNING,
-        round_axes=task.op.axes if rounding else (),
+        round_axes=round_axes,
         round_side=_ROUND_SIDE,
     )
+
+
+def _series(
+    task: Task[Any], layouts: Sequence[Layout], roles: AxisRoles
+) -> list[stages.ResizableStage]:
+    """The one stage of a window along the rows, if a SeriesProgram takes it."""
+    op, is_along_rows = task.op, task.op.axes == (roles.box_axes[2],) and roles.channels == 1
+    if not (isinstance(op, Reduce) and is_along_rows) or any(roles.global_lengths):
+        return []
+    # Many rows may have quicker kernels: spreads if they are short, and plain sums once tuned.
+    if isinstance(op.statistic, Spread):
+        suits = roles.is_line
+    else:
+        is_lone = roles.box_axes[1] == NO_AXIS
+        suits = is_lone or op.omit_nan or task.inputs[0].size in _SIZE_CLASSES[0].cells
+    if not suits or task.windows[0].size > _MOST_SERIES_TAPS:
+        return []
+    shape = [1] * len(task.inputs[0].shape)
+    example = _resized(task, replaced(shape, task.op.axes, [_LONGEST_SERIES]))
+    arrays = jobs.arrays_of(example, layouts)
+    step = series.plan(*operators.with_two_axes(example, arrays), only_if_quickest=False)
+    return [stages.of_step(step, task, [0, 1], roles)] if step else []
 
 
 def _box_filter_in_place(task: Task[Any], roles: AxisRoles) -> list[stages.ResizableStage]:

@@ -9,7 +9,12 @@ from acl_ops._backends.cpu.planning.reduce.validity import Validity
 from acl_ops._backends.cpu.planning.tiling import ports, sampling
 from acl_ops._backends.cpu.planning.tiling.builder import Converted, TileBuilder, TileView
 from acl_ops._backends.cpu.planning.tiling.sampling import Overlap, TapRun, overlap_of
-from acl_ops._backends.cpu.records.constants import SLIDING_LANES, Kernel, MomentsConstants
+from acl_ops._backends.cpu.records.constants import (
+    MOST_TAPS_UNSHARED,
+    SLIDING_LANES,
+    Kernel,
+    MomentsConstants,
+)
 from acl_ops._core import dtypes
 from acl_ops._core.geometry import Window
 from acl_ops._core.operand import replaced
@@ -19,9 +24,8 @@ from acl_ops._core.statistics import SUM, Spread
 #: Unless the work is precise, the variance of n cells can lose n times a double's rounding error.
 #: Up to so many cells, that leaves more bits than a float32 result has.
 _MOST_ROUGH_CELLS = 1 << 22
-#: Sliding updates a running set twice for each cell, which takes as long as to read each cell so
-#: often directly: with counts, and without.
-_REREADS_WITH_COUNTS, _REREADS_WITHOUT_COUNTS = 6, 10
+#: What MOST_TAPS_UNSHARED is with counts.
+_REREADS_WITH_COUNTS = 6
 #: From so many taps on, a window's own vectors repay the sums across their lanes.
 _LEAST_TAPS_ALONG = 64
 #: A tile grows to hold a window for each lane that slides, until its buffers take some 16 MB.
@@ -31,7 +35,7 @@ _LEAST_PLACES_OF_VOLUME = 1 << 15
 #: Under a footprint, the moments of a run take as long to read as so many cells.
 _CELLS_PER_SET = 3
 #: The bytes that `sliding` keeps for each window of a run: four doubles a lane.
-_HEAD_BYTES = 4 * 8 * SLIDING_LANES
+HEAD_BYTES = 4 * 8 * SLIDING_LANES
 
 
 def least_places(windows: Sequence[Window]) -> int:
@@ -159,7 +163,7 @@ def _as_sources(tile: TileBuilder, cells: TileView, real: str) -> list[TileView]
 
 
 def _slides(window: Window, counted: bool) -> bool:
-    return overlap_of(window).run > (_REREADS_WITH_COUNTS if counted else _REREADS_WITHOUT_COUNTS)
+    return overlap_of(window).run > (_REREADS_WITH_COUNTS if counted else MOST_TAPS_UNSHARED)
 
 
 class _Passes(NamedTuple):
@@ -363,7 +367,7 @@ class _Passes(NamedTuple):
             targets,
             taps=steps,
             run=TapRun(window.size),
-            spare_bytes=overlap.run * _HEAD_BYTES if slides else 0,
+            spare_bytes=overlap.run * HEAD_BYTES if slides else 0,
             reads=_REREADS_WITH_COUNTS * overlap.taps_apart if slides else window.size,
         )
 

@@ -36,8 +36,6 @@ _SHARING_ROWS = TERMS_IN_TURN
 _MOST_FLOAT_ROWS = MOST_ADDENDS**2
 #: Starting each row takes as long as so many elements do. Windows of so many rows make up for it.
 _SHORT_ROW, _TALL = 128, 6
-#: Along a series of doubles, the kernel of moving.py is quicker for more taps than these.
-_MOST_TAPS_OF_SERIES = 64
 #: From so many taps on, a scan is quicker than levels.
 _LEAST_SCANNED_TAPS = 12
 #: A level costs its runs' loads, and as much again as so many for its store.
@@ -119,7 +117,7 @@ def _is_quickest(image: Image, border: Border | None) -> bool:
     place, rows, columns, _ = image
     dtype = place.arrays[0].dtype
     if border:
-        return not (dtype == "float64" and rows.size == 1 and columns.size > _MOST_TAPS_OF_SERIES)
+        return True
     is_short = columns.outputs * place.channels.length < _SHORT_ROW
     return dtype in dtypes.INTEGERS and rows.size >= _TALL * (2 if is_short else 1)
 
