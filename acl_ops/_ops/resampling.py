@@ -78,7 +78,7 @@ def adaptive_pool(
     /,
     size: Size,
     *,
-    mode: Literal["avg", "max", "min"] = "avg",
+    mode: Literal["avg", "mean", "max", "min"] = "avg",
     nan_policy: Literal["propagate", "omit"] = "propagate",
     return_indices: bool = False,
     nodata: Constant = None,
@@ -94,8 +94,8 @@ def adaptive_pool(
 
     Parameters
     ----------
-    mode : {"avg", "max", "min"}
-        The statistic to take of each window.
+    mode : {"avg", "mean", "max", "min"}
+        The statistic to take of each window. The first two are the same.
     nodata : number, optional
         The value that marks missing cells, by default a DataArray's fill value. Windows skip
         those cells, and NaN too. A missing result is `nodata` in `x`'s dtype, and NaN in any

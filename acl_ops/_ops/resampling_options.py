@@ -87,7 +87,7 @@ def build_adaptive_pool(
 ) -> Summary:
     axes, sizes = _axes_and_sizes(request, size, axes)
     source = request.inputs[0].dtype
-    statistic = statistics.BY_NAME[checks.choice("mode", mode, ("avg", "max", "min"))]
+    statistic = statistics.BY_NAME[checks.choice("mode", mode, ("avg", "mean", "max", "min"))]
     omit = checks.choice("nan_policy", nan_policy, ("propagate", "omit")) == "omit"
     if (indices := checks.flag("return_indices", return_indices)) and statistic is AVG:
         raise ValueError(f"return_indices=True needs mode 'max' or 'min', got mode={mode!r}")
