@@ -43,7 +43,7 @@ def entries(section: str, name: str, first_seen: dict[str, str]) -> Iterator[str
         if typed and (owner := first_seen.setdefault(entry, name)) != name:
             shared[owner].append(f"`{names}`")
             continue
-        label = f"`{names}` ({kind})" if typed else head
+        label = f"`{names}` ({kind})" if typed else head.replace("*", r"\*")
         yield f"- {label}" + (f": {' '.join(text.split())}" if text else "")
     for owner, borrowed in shared.items():
         yield f"- {', '.join(borrowed)}: as for [`{owner}`](#{owner})."

@@ -15,7 +15,16 @@ from acl_ops._core.statistics import SUM, Statistic
 from acl_ops._runtime.operators import Request
 
 _OPTION_LIMIT = 2**31
-BORDERS = ("replicate", "constant", "mirror", "reflect", "wrap", "valid")
+#: The borders that add cells, and all of them.
+EXTENSIONS = ("replicate", "constant", "mirror", "reflect", "wrap")
+BORDERS = (*EXTENSIONS, "valid")
+#: What SciPy, NumPy and PyTorch call them.
+_SYNONYMS = {
+    "nearest": "replicate",
+    "edge": "replicate",
+    "symmetric": "reflect",
+    "circular": "wrap",
+}
 _SEQUENCES = {1: "a sequence of one", 2: "a pair", 3: "three of them"}
 _AXES = {1: "one axis", 2: "a pair (row axis, column axis)", 3: "three axes"}
 #: The usual names of an image's rows and columns.
@@ -116,8 +125,19 @@ def _looks_channels_last(shape: Sequence[int], dims: Sequence[Hashable]) -> bool
     return 1 <= shape[-1] <= 4 and min(shape[-3:-1]) >= 16
 
 
+def border_name(value: Any, allowed: Sequence[str | None] = BORDERS) -> str:
+    """None is the mode "absent"."""
+    if not (value is None or isinstance(value, str)) or value not in allowed:
+        is_name = isinstance(value, str)
+        hint = f", which is {_SYNONYMS[value]!r} here" if is_name and value in _SYNONYMS else ""
+        raise (ValueError if is_name else TypeError)(
+            f"border must be one of {', '.join(map(repr, allowed))}, got {value!r}{hint}"
+        )
+    return allowed[allowed.index(value)] or "absent"
+
+
 def border(value: Any, cval: Any, dtype: str) -> Border:
-    name = choice("border", value, BORDERS)
+    name = border_name(value)
     if name != "constant":
         check_no_cval(name, cval)
         return Border(name)
@@ -126,10 +146,12 @@ def border(value: Any, cval: Any, dtype: str) -> Border:
     return Border(name, cell_value("cval", cval, dtype))
 
 
-def borders(value: Any, cval: Any, dtype: str, count: int, *, none: bool = False) -> Border:
-    """One border, or one for each of so many axes. With `none`, None is the mode "absent"."""
+def borders(
+    value: Any, cval: Any, dtype: str, count: int, allowed: Sequence[str | None] = BORDERS
+) -> Border:
+    """One border, or one for each of so many axes."""
     names = each("border", value, count, f"one border, or {_SEQUENCES[count]}")
-    modes = tuple("absent" if none and x is None else choice("border", x, BORDERS) for x in names)
+    modes = tuple(border_name(name, allowed) for name in names)
     if "constant" not in modes:
         check_no_cval(value, cval)
     constant = border("constant", cval, dtype).value if "constant" in modes else None

@@ -109,7 +109,7 @@ def _filter(
         statistic=statistic,
         factors=factors,
         strides=checks.integers("stride", stride, len(axes), 1),
-        border=checks.borders(border, cval, source, len(axes), none=True),
+        border=checks.borders(border, cval, source, len(axes), (None, *checks.BORDERS)),
         dtype=result,
         skips=averages,
         gain=gain,

@@ -39,9 +39,7 @@ def build_focal(
     pooling = unplaced_pooling(source, mode, q, ddof, nan_policy, nodata, min_count, keep_missing)
     statistic = pooling.statistic
     result = pooled_dtype(request, statistic, [footprint.taps] if footprint else [*sides], dtype)
-    border = checks.borders(border, cval, source, len(axes), none=True)
-    if border.has("valid"):
-        raise ValueError("border='valid' is not for focal, which keeps x's shape; pool instead")
+    border = checks.borders(border, cval, source, len(axes), (None, *checks.EXTENSIONS))
     pairs = zip(sides, checks.each("anchor", anchor, len(sides)), strict=True)
     pooling = pooling.but(
         axes=axes,

@@ -21,7 +21,7 @@ def build_3x3(
 ) -> Morphology:
     footprint = _FOOTPRINTS[checks.choice("footprint", name, [*_FOOTPRINTS])]
     for each in checks.each("border", border, 2, "one border, or a pair"):
-        checks.choice("border", each, checks.BORDERS)
+        checks.border_name(each)
     return build_morphology(statistic, None, request, footprint, iterations, border, *others)
 
 
@@ -40,7 +40,7 @@ def build_morphology(
     footprint = _footprint(request, footprint, axes)
     axes = checks.window_axes(request, axes, len(footprint.shape))
     iterations, dtype = checks.integer("iterations", iterations, 0), request.inputs[0].dtype
-    border = checks.borders(border, cval, dtype, len(axes), none=True)
+    border = checks.borders(border, cval, dtype, len(axes), (None, *checks.BORDERS))
     holes = checks.holes(nodata, None, keep_missing, dtype)
     if nodata is None and dtype not in dtypes.FLOATS:
         holes = holes._replace(min_count=None)  # Only a mask could make a result missing.

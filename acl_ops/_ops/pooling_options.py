@@ -171,7 +171,7 @@ def _border(
     indices: bool,
     count_include_pad: Any,
 ) -> Border | None:
-    border = checks.borders(name, cval, source, len(sliding), none=True)
+    border = checks.borders(name, cval, source, len(sliding), (None, *checks.BORDERS))
     if border.mode == "absent":
         return None
     if border.has("valid"):

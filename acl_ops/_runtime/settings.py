@@ -38,7 +38,7 @@ def set_num_threads(n: SupportsIndex) -> None:
     Parameters
     ----------
     n : int
-        1 or more. Small work runs on fewer, and results never depend on it.
+        From 1 to 1024. Small work runs on fewer, and results never depend on it.
     """
     try:
         count = operator.index(n)

@@ -9,16 +9,16 @@ class Unfusable(BaseException):
     """The function has to run on its real arguments. Its own handlers must not catch this."""
 
 
-class _RefusalError(TypeError):
-    pass
+class FusionError(TypeError):
+    """A fused function did something that needs values."""
 
 
-class _AttributeRefusalError(_RefusalError, AttributeError):
+class FusionAttributeError(FusionError, AttributeError):
     """Libraries look for optional attributes with `hasattr`."""
 
 
 def refusal(operation: str, *, of_attribute: bool = False) -> TypeError:
-    return (_AttributeRefusalError if of_attribute else _RefusalError)(
+    return (FusionAttributeError if of_attribute else FusionError)(
         f"{operation} is not possible in a fused function, whose arrays have no values yet; "
         "move it outside the function"
     )
@@ -31,7 +31,7 @@ def is_of_a_closed_library(error: Exception) -> bool:
         # JAX hides its own frames, so its errors are all that there is to go by.
         if library in _CLOSED_LIBRARIES and frame.f_code.co_name in _CLOSED_FUNCTIONS:
             return True
-    return not isinstance(error, _RefusalError) and "StandIn" in str(error)
+    return not isinstance(error, FusionError) and "StandIn" in str(error)
 
 
 _CLOSED_LIBRARIES = ("array_api_strict", "cupy", "dask", "jax", "pyopencl")
