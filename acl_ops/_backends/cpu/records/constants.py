@@ -24,7 +24,7 @@ TERMS_IN_TURN = 32
 #: The weighted sums that a kernel makes at once. Two multipliers that take four cycles need them.
 STRIP_VECTORS = 8
 #: The weights of so many taps, a strip's sums and one load fit the 16 registers of AVX2.
-LONGEST_RUN = 4
+LONGEST_RUN = 5
 #: `fold` reads nothing past a window of more vectors than this.
 FOLD_SHORT_VECTORS = 17
 #: The bytes of totals that `interleaved` keeps: so many that no load waits for a store.
@@ -52,7 +52,7 @@ ADDED_VECTORS = 4
 #: The rows that it adds in one go. So many keep a sum within its tolerance.
 MOST_ADDENDS = 16
 #: Beyond so many rows of floats, its windows do better to share their common rows.
-MOST_DIRECT_ROWS = 6
+MOST_DIRECT_ROWS = 4
 
 
 class AddConstants(TypedDict):

@@ -8,9 +8,10 @@ from libc.stdint cimport int8_t, int16_t, int32_t, uint8_t, uint16_t
 from libc.string cimport memset
 
 from acl_ops._backends.cpu.kernels.calls cimport Band, row_at
+from acl_ops._backends.cpu.kernels.lookahead cimport prefetch
 from acl_ops._backends.cpu.kernels.vectors cimport Real, Vec, lanes, load, load_as, splat, store
 from acl_ops._backends.cpu.records.constants cimport (
-    ADDED_VECTORS, MOST_ADDENDS, MOST_DIRECT_ROWS, RunningConstants
+    ADDED_VECTORS, CACHE_LINE, MOST_ADDENDS, MOST_DIRECT_ROWS, TERMS_IN_TURN, RunningConstants
 )
 
 ctypedef fused Narrow:
@@ -41,27 +42,40 @@ cdef inline void append(Addends* addends, const void* row) noexcept nogil:
     addends.count += 1
 
 
-cdef inline void add_at(const Addends* addends, Py_ssize_t at, Vec[Total]* totals) noexcept nogil:
-    cdef Total* row = <Total*>addends.rows[0] + at
+cdef inline void add_at(
+    char** rows, Py_ssize_t count, Py_ssize_t at, Vec[Total]* totals
+) noexcept nogil:
+    cdef Total* row = <Total*>rows[0] + at
     cdef Py_ssize_t number, v
     for v in range(<int>ADDED_VECTORS):
         totals[v] = load(row + v * lanes(row))
-    for number in range(1, addends.count):
-        row = <Total*>addends.rows[number] + at
+    for number in range(1, count):
+        row = <Total*>rows[number] + at
         for v in range(<int>ADDED_VECTORS):
             totals[v] = totals[v] + load(row + v * lanes(row))
 
 
-cdef void add_rows(const Addends* addends, Total* target, Py_ssize_t length) noexcept nogil:
-    """The last vectors overlap those before them, so the target must be none of the addends."""
+cdef inline void add_some(
+    char** rows, Py_ssize_t count, Total* target, Py_ssize_t length
+) noexcept nogil:
     cdef Py_ssize_t step = ADDED_VECTORS * lanes(target), at = 0, v
     cdef Vec[Total] totals[<int>ADDED_VECTORS]
     while at < length:
         at = min(at, length - step)
-        add_at(addends, at, totals)
+        add_at(rows, count, at, totals)
         for v in range(<int>ADDED_VECTORS):
             store(target + at + v * lanes(target), totals[v])
         at += step
+
+
+cdef void add_rows(const Addends* addends, Total* target, Py_ssize_t length) noexcept nogil:
+    """The last vectors overlap those before them, so the target must be none of the addends."""
+    cdef char* three[3]
+    if addends.count == 3:  # The commonest number, whose addresses then stay in registers.
+        three[0], three[1], three[2] = addends.rows[0], addends.rows[1], addends.rows[2]
+        add_some(three, 3, target, length)
+    else:
+        add_some(<char**>addends.rows, addends.count, target, length)
 
 
 cdef inline char* line_at(const Band* band, Py_ssize_t number) noexcept nogil:
@@ -151,38 +165,16 @@ cdef inline void sum_integers_down(
 
 # ---- Floats. Nothing is subtracted, which would drift and spread NaN.
 #
-# All of a band's windows hold its *core* of rows. Each adds a *head* above that, and a *tail*
-# below. Their lines follow those of the levels, in this order.
-cdef enum:
-    CORE = 0
-    # Two lines take turns, as each tail is made from the one before.
-    TAILS = 1
-    HEADS = 3
+# All the windows of a band of tall ones hold its *core* of rows. Each adds a *head* above that,
+# and a *tail* below. The core's line, and one for each row, follow those of the levels.
 
 
 cdef inline char* shared_line(const Band* band, Py_ssize_t number) noexcept nogil:
-    return line_at(band, 1 + band.running.levels + number)
+    """The core has number -1."""
+    return line_at(band, 2 + band.running.levels + number)
 
 
-cdef inline void add_two(
-    const Band* band, const char* first, const char* second, Real* target
-) noexcept nogil:
-    cdef Addends addends
-    addends.count = 0
-    append(&addends, first)
-    append(&addends, second)
-    add_rows(&addends, target, band.width)
-
-
-cdef inline char* head_of(const Band* band, Py_ssize_t row) noexcept nogil:
-    return bordered_row(band, row) if row == band.rows - 2 else shared_line(band, HEADS + row)
-
-
-cdef inline char* tail_of(const Band* band, Py_ssize_t row) noexcept nogil:
-    return bordered_row(band, band.row_taps) if row == 1 else shared_line(band, TAILS + (row & 1))
-
-
-cdef inline void make_core_and_heads(const Band* band, Real* real) noexcept nogil:
+cdef inline void make_core(const Band* band, Real* real) noexcept nogil:
     cdef Py_ssize_t first = band.rows - 1, step = MOST_ADDENDS - 1, row
     cdef Py_ssize_t parts = (band.row_taps - first + step - 1) // step
     cdef Addends addends
@@ -193,33 +185,61 @@ cdef inline void make_core_and_heads(const Band* band, Real* real) noexcept nogi
             append(&addends, bordered_row(band, row))
         if so_far:
             append(&addends, so_far)
-        # The tails' lines are still free.
-        so_far, first = shared_line(band, TAILS + (parts & 1) if parts else CORE), first + step
+        so_far, first = line_at(band, 0) if parts & 1 else shared_line(band, -1), first + step
         add_rows(&addends, <Real*>so_far, band.width)
-    for row in range(band.rows - 3, -1, -1):
-        add_two(band, head_of(band, row + 1), bordered_row(band, row), <Real*>head_of(band, row))
 
 
-cdef inline void sum_floats_down(const Band* band, Py_ssize_t row, Real* columns) noexcept nogil:
-    """Make the sums for a row of the band, which has no more rows than a window if they share."""
+cdef void share_rows(const Band* band, Real* line) noexcept nogil:
+    """Make the sums for all rows of a band, which has no more of them than a window.
+
+    A few columns go up the heads and then down the tails, so that their sums stay in registers.
+    """
+    cdef Py_ssize_t full = lanes(line), rows = band.rows, width = band.width, at = 0, row, v
+    cdef Py_ssize_t pitch = band.running.line_pitch // sizeof(Real)
+    cdef Real* heads[<int>TERMS_IN_TURN]
+    cdef Real* tails[<int>TERMS_IN_TURN]
+    cdef Real* core = <Real*>shared_line(band, -1)
+    cdef Vec[Real] sums[<int>ADDED_VECTORS]
+    cdef Vec[Real] cores[<int>ADDED_VECTORS]
+    make_core(band, line)
+    for row in range(rows - 1):
+        heads[row] = <Real*>bordered_row(band, row)
+        tails[row] = <Real*>bordered_row(band, row + band.row_taps)
+    while at < width:
+        at = min(at, width - ADDED_VECTORS * full)
+        line = core + rows * pitch + at
+        for v in range(<int>ADDED_VECTORS):
+            cores[v], sums[v] = load(core + at + v * full), splat(<Real>-0.0)
+            store(line + v * full, cores[v])
+        for row in range(rows - 2, -1, -1):
+            line -= pitch
+            for v in range(<int>ADDED_VECTORS):
+                sums[v] = sums[v] + load(heads[row] + at + v * full)
+                store(line + v * full, cores[v] + sums[v])
+        for v in range(<int>ADDED_VECTORS):
+            sums[v] = splat(<Real>-0.0)
+        for row in range(rows - 1):
+            line += pitch
+            prefetch(<char*>(tails[row] + at) + 4 * CACHE_LINE)
+            prefetch(<char*>(tails[row] + at) + 5 * CACHE_LINE)
+            for v in range(<int>ADDED_VECTORS):
+                sums[v] = sums[v] + load(tails[row] + at + v * full)
+                store(line + v * full, load(line + v * full) + sums[v])
+        at += ADDED_VECTORS * full
+
+
+cdef inline Real* sum_floats_down(const Band* band, Py_ssize_t row, Real* columns) noexcept nogil:
+    """Returns the line with the sums for a row of the band."""
     cdef Addends addends
     cdef Py_ssize_t tap
-    addends.count = 0
     if band.row_taps <= MOST_DIRECT_ROWS:
+        addends.count, columns = 0, <Real*>line_at(band, 0)
         for tap in range(band.row_taps):
             append(&addends, bordered_row(band, row + tap))
+        add_rows(&addends, columns, band.width)
     else:
         if row == 0:
-            make_core_and_heads(band, columns)
-        if row > 1:
-            add_two(
-                band, tail_of(band, row - 1), bordered_row(band, row + band.row_taps - 1),
-                <Real*>tail_of(band, row)
-            )
-        if row > 0:
-            append(&addends, tail_of(band, row))
-        if row < band.rows - 1:
-            append(&addends, head_of(band, row))
-        append(&addends, shared_line(band, CORE))
-    add_rows(&addends, columns, band.width)
+            share_rows(band, columns)
+        columns = <Real*>shared_line(band, row)
     pad(band, columns, <Real>(band.row_taps * (<Real*>band.filler)[0]))
+    return columns

@@ -29,11 +29,11 @@ cdef inline Vec[int32_t] scanned_at(int32_t* through, Py_ssize_t taps) noexcept 
     return load(through + taps - 1) - load(through - 1)
 
 
-cdef inline void make_levels(const Band* band, Total* lane, Addends* window) noexcept nogil:
-    """Sum ever longer runs along line 0, a level in each line, and list a window's runs."""
+cdef inline void make_levels(const Band* band, Total* columns, Addends* window) noexcept nogil:
+    """Sum ever longer runs along the columns, a level in each line, and list a window's runs."""
     cdef Py_ssize_t radix = band.running.radix, runs = band.column_taps, run = band.channels
     cdef Py_ssize_t length = band.length + (runs - 1) * run, covered = 0, level, i
-    cdef Total* line = <Total*>line_at(band, 0) - band.left * band.channels
+    cdef Total* line = columns - band.left * band.channels
     cdef Addends parts
     window.count = 0
     for level in range(band.running.levels):
@@ -145,7 +145,7 @@ cdef inline void finish_row(
             for v in range(<int>ADDED_VECTORS):
                 totals[v] = scanned_at(through + at + v * lanes(through), taps)
         else:
-            add_at(window, at, totals)
+            add_at(<char**>window.rows, window.count, at, totals)
         store_totals(ending, lane, totals, target + at * size, size, divisor)
         if at == last:
             return
@@ -162,10 +162,10 @@ cdef inline void round_row(
 
 
 cdef void sum_along(const Band* band, Py_ssize_t row, Total* lane) noexcept nogil:
-    """From the column sums in line 0 to a row of the target."""
+    """From a line of column sums, at `lane`, to a row of the target."""
     cdef Addends window
     if Total is int32_t and band.running.scans:
-        scan(band, <int32_t*>line_at(band, 0), <int32_t*>line_at(band, 1))
+        scan(band, <int32_t*>lane, <int32_t*>line_at(band, 1))
     else:
         make_levels(band, lane, &window)
     if band.running.ending == SUMS:
@@ -185,15 +185,14 @@ cdef void of_integers(const Band* band, Narrow* cells, Exact* lane) noexcept nog
     cdef Py_ssize_t row
     for row in range(band.rows):
         sum_integers_down(False, band, row, <Exact*>line_at(band, 0), cells)
-        sum_along(band, row, lane)
+        sum_along(band, row, <Exact*>line_at(band, 0))
 
 
 cdef void of_floats(const Band* band, Real* real) noexcept nogil:
     """The sums or means of one plane."""
     cdef Py_ssize_t row
     for row in range(band.rows):
-        sum_floats_down(band, row, <Real*>line_at(band, 0))
-        sum_along(band, row, real)
+        sum_along(band, row, sum_floats_down(band, row, real))
 
 
 ctypedef fused Byte:

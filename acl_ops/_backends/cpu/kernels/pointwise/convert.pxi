@@ -50,10 +50,14 @@ ctypedef fused Word:
 
 
 cdef void widen(const Kernel* kernel, const Row* row, Source* source, Wide* target) noexcept nogil:
-    cdef Py_ssize_t left = row.length, full = lanes(target)
+    cdef Py_ssize_t left = row.length, full = lanes(target), v
     source, target = <Source*>row.sources[0], <Wide*>row.targets[0]
-    while left >= full:
+    while left >= 4 * full:
         prefetch(<char*>source + FETCH_DISTANCE)
+        for v in range(4):
+            store(target + v * full, load_as(target, source + v * full, full))
+        source, target, left = source + 4 * full, target + 4 * full, left - 4 * full
+    while left >= full:
         store(target, load_as(target, source, full))
         source, target, left = source + full, target + full, left - full
     if left:

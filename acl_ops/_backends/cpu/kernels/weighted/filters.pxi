@@ -50,6 +50,8 @@ cdef inline void weigh_strip(
         elif length < 0:
             strip.add_neighbours(count, cells, step, weights)
             length = -length
+        elif length == 4:
+            strip.add_run(count, 4, cells, step, weights)
         elif length == 3:
             strip.add_run(count, 3, cells, step, weights)
         elif length == 2:

@@ -43,8 +43,12 @@ cdef void round_row(
     const Kernel* kernel, const Row* row, Real* source, Rounded* target
 ) noexcept nogil:
     """Integers are rounded half to even, and saturated."""
-    cdef Py_ssize_t left = row.length, full = lanes(source)
+    cdef Py_ssize_t left = row.length, full = lanes(source), v
     source, target = <Real*>row.sources[0], <Rounded*>row.targets[0]
+    while left >= 4 * full:
+        for v in range(4):
+            round_vector(source + v * full, target + v * full, full)
+        source, target, left = source + 4 * full, target + 4 * full, left - 4 * full
     while left >= full:
         round_vector(source, target, full)
         source, target, left = source + full, target + full, left - full

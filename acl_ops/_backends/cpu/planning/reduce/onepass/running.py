@@ -42,8 +42,8 @@ _LEAST_SCANNED_TAPS = 12
 _LOADS_PER_STORE = 2
 #: Below this, the rounding of a product with the reciprocal moves no sum's mean past a half.
 _MOST_ROUNDED_SUM = 1 << 22
-#: The lines of a band of floats before its heads, and those of a variance: see the kernel.
-_CORE_AND_TAILS, _SPREAD_LINES = 3, 4
+#: The lines of a variance: see the kernel.
+_SPREAD_LINES = 4
 
 
 def plan(
@@ -64,7 +64,8 @@ def plan(
     )
     levels, radix = (0, 0) if scans else _levels_and_radix(columns.size)
     line_start = round_up(max(columns.before * channels, 1) * sums.size, CACHE_LINE)
-    line_pitch = line_start + round_up((padded + lanes) * sums.size, CACHE_LINE)
+    # An odd number of cache lines keeps a column of them from evicting each other.
+    line_pitch = line_start + round_up((padded + lanes) * sums.size, CACHE_LINE) | CACHE_LINE
     lines = _SPREAD_LINES if is_spread else 1 + scans + levels
     ending = _ending(source.dtype, result.dtype, sums, division)
     is_finished = ending != Ending.SUMS
@@ -72,7 +73,7 @@ def plan(
     height = band_bytes // (columns.outputs * channels * sums.size)
     if source.dtype in dtypes.FLOATS and rows.size > MOST_DIRECT_ROWS:
         height = min(rows.size, _SHARING_ROWS)
-        lines += _CORE_AND_TAILS + height
+        lines += 1 + height
     constants = RunningConstants(
         height=rows.length,
         above=rows.before,
