@@ -47,7 +47,8 @@ def pool(
         may_pad=isinstance(op.statistic, Extreme | Total | Count)
         and not (op.border or op.footprint or op.indices),
         least_places=_least_places(task, arrays),
-        prefers_interior=counts_cells and not (op.border or op.has_missing_cells),
+        prefers_interior=ranks.reads_in_place(task, arrays[0])
+        or (counts_cells and not (op.border or op.has_missing_cells)),
     )
     steps = []
     for region in cuts.regions(task, arrays, limits):

@@ -140,6 +140,7 @@ SIMD_INLINE void medians_down(const char* source, ptrdiff_t pitch, ptrdiff_t ste
       if constexpr (IS_FLOAT<T>) median = as<T>(as<uint8_t>(median) | shared_nans | nans[own]);
       // Hardware does not fetch ahead in so many rows at once.
       __builtin_prefetch((char*)target + 256);
+      __builtin_prefetch(source + (own ? pitch : 0) + 256);
       if (!own || rows > 1) store_as(target, median, count);
       target = (T*)((char*)target + down);
     }

@@ -58,6 +58,7 @@ cdef inline void walk(int side, const Sampling* work, Cell* cell) noexcept nogil
     while row < work.rows:
         at = 0
         while at < work.length:
+            at = max(min(at, work.length - full), 0)
             medians_down(
                 side, row_at(work.sources[0], 0, row) + at * sizeof(Cell), work.sources[0].row,
                 work.run_step, <Cell*>row_at(work.targets[0], 0, row) + at, work.targets[0].row,
@@ -68,7 +69,10 @@ cdef inline void walk(int side, const Sampling* work, Cell* cell) noexcept nogil
 
 
 cdef void filter(const Sampling* work, Cell* cell) noexcept nogil:
-    """The medians of 3x3 or 5x5 cells at stride 1, none of them missing. It makes one target."""
+    """The medians of 3x3 or 5x5 cells at stride 1, none of them missing. It makes one target.
+
+    Only a row that is shorter than a vector is read beyond.
+    """
     if work.run == 3:
         walk(3, work, cell)
     else:

@@ -9,12 +9,33 @@ from acl_ops._backends.cpu.planning.reduce import lane_types, totals
 from acl_ops._backends.cpu.planning.reduce.validity import Validity, mark
 from acl_ops._backends.cpu.planning.tiling import ports, sampling
 from acl_ops._backends.cpu.planning.tiling.builder import Converted, TileBuilder, TileView
+from acl_ops._backends.cpu.planning.tiling.placement import Array
 from acl_ops._backends.cpu.planning.tiling.sampling import TapRun
 from acl_ops._core import dtypes
-from acl_ops._core.pipeline.pooling import Rank
+from acl_ops._core.pipeline.pooling import Pool, Rank
 from acl_ops._core.positions import MIDDLE
 from acl_ops._core.statistics import MAJORITY, MAX
 from acl_ops._core.task import Task
+
+#: Rows that lie a multiple of this apart evict each other from L1, as a kernel walks down them.
+_CONFLICTING_STRIDE = 1024
+
+
+def reads_in_place(task: Task[Pool], source: Array) -> bool:
+    """Whether its kernel needs no copy of the tiles that have no border."""
+    row_strides = (abs(source.strides[axis]) for axis in task.op.axes)
+    return _is_small_median(task) and max(row_strides) % _CONFLICTING_STRIDE != 0
+
+
+def _is_small_median(task: Task[Pool]) -> bool:
+    """Whether it is a 3 x 3 or 5 x 5 median at stride 1, of cells that are all valid."""
+    op, shapes = task.op, [(w.size, w.stride, w.dilation) for w in task.windows if w.size > 1]
+    return (
+        isinstance(op, Rank)
+        and (op.statistic is not MAJORITY and op.position == MIDDLE)
+        and shapes in ([(3, 1, 1)] * 2, [(5, 1, 1)] * 2)
+        and not (op.footprint or op.has_missing_cells)
+    )
 
 
 def values_and_indices(
@@ -22,8 +43,7 @@ def values_and_indices(
 ) -> None:
     """Fill the target with the values, and any `others` with indices and then remainders."""
     tile, op = validity.tile, task.op
-    is_median = op.statistic is not MAJORITY and op.position == MIDDLE
-    if is_median and not others and _filter(validity, target):
+    if _is_small_median(task) and not others and _filter(validity, target):
         return
     keys = validity.keys(MAX)
     if not validity.is_complete:
@@ -88,9 +108,12 @@ def _filter(validity: Validity, target: TileView) -> bool:
     side = tile.windows[2].size
     shapes = [(window.size, window.stride, window.dilation) for window in tile.windows]
     is_square = side in (3, 5) and shapes == [(1, 1, 1), (side, 1, 1), (side, 1, 1)]
-    if tile.footprint or not (is_square and validity.is_complete and isa.has("selection", name)):
+    if not (is_square and validity.is_complete and isa.has("selection", name)):
         return False
-    cells = validity.filled(0, in_place=False)
+    is_long = tile.shape[2] * tile.shape[3] * dtypes.ITEMSIZE[validity.dtype] >= isa.vector_bytes()
+    cells = validity.filled(0, in_place=is_long)
+    if not sampling.is_packed(cells) or cells.strides[1] % _CONFLICTING_STRIDE == 0:
+        cells = tile.copy(cells, tile.like(cells, cells.dtype))
     firsts = sampling.first_cells(cells, tile.windows)
     made = target if target.dtype == cells.dtype else tile.like(target, cells.dtype)
     kernel, run = ports.kernel("selection", name), TapRun(side, cells.strides[2])
