@@ -104,8 +104,18 @@ def test_pixels_of_three_channels(cpu_target, call, view, fences):
 def test_resampled_rows(tuned_target, method, dtype, colours, fences):
     for width, size in (7, 3), (40, 9), (41, 23), (23, 41), (300, 17):
         options = {"size": (5, size), "method": method, "dtype": dtype, "axes": (0, 1)}
-        x = samples.values((4, width, colours), dtype)
-        check(Call("", acl_ops.resize, (), options), [x], np.asarray, fences)
+        for height in 3, 7:
+            x = samples.values((height, width, colours), dtype)
+            check(Call("", acl_ops.resize, (), options), [x], np.asarray, fences)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+@pytest.mark.parametrize("side", [3, 5])
+def test_medians_of_an_interior(tuned_target, side, dtype, fences):
+    options = {"kernel_size": side, "stride": 1, "mode": "median"}
+    for width in 5, 9, 37, 70, 131:
+        x = samples.values((30, width), dtype)
+        check(Call("", acl_ops.pool2d, (), options), [x], np.asarray, fences)
 
 
 def test_many_tiles_and_long_rows(cpu_target, fences):

@@ -25,7 +25,7 @@ cdef struct TabledRows:
     Block target
     # A *load* is a vector of cells from an offset in the row, with a vector of weights. Each vector
     # of results, or for `dot` each result, takes the loads from its bound up to the next. planning/
-    # weighted/terms.py says what `pixel` and `packs` take instead.
+    # weighted/terms.py says what the other kernels take instead.
     const Py_ssize_t* bounds
     const Py_ssize_t* offsets
     const char* weights

@@ -446,8 +446,12 @@ class Resampling(TypedDict):
     staged: BufferSeries
     #: One for each halving of the longest sum.
     halves: BufferSeries
+    #: The rows that the kernel goes along.
     summed: Buffer
     summed_pitch: int
+    #: Present if it goes along the input's rows first, and holds what it makes of them.
+    interpolated: Buffer
+    interpolated_pitch: int
     #: Absent if kernels can write the result's own memory, where a tile's rows are evenly spaced.
     results: Buffer
     spare: Buffer

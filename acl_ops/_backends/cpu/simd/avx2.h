@@ -2,6 +2,7 @@
 #pragma once
 
 #define VECTOR_BYTES 32
+#define SPAN_BYTES 16
 #define X86(name) _mm256_##name
 #include "x86.h"
 
@@ -25,6 +26,11 @@ template <> SIMD_INLINE void store_past_cache(void* to, Bytes v) {
   _mm256_stream_si256((__m256i*)to, whole(v));
 }
 
+template <> SIMD_INLINE Bytes load_parts<16>(const char* from, const ptrdiff_t* offsets) {
+  return as<uint8_t>(_mm256_loadu2_m128i((const __m128i_u*)(from + offsets[1]),
+                                         (const __m128i_u*)(from + offsets[0])));
+}
+
 // A byte shuffle cannot cross the middle, so shuffle the vector and its swapped halves.
 template <> SIMD_INLINE Bytes permute_units<1>(Bytes v, Bytes table) {
   Bytes crosses = as<uint8_t>((table & 16) != (lane_numbers<uint8_t>() & 16));
@@ -38,6 +44,13 @@ template <> SIMD_INLINE Bytes permute_units<2>(Bytes v, Bytes table) {
 }
 template <> SIMD_INLINE Bytes permute_units<4>(Bytes v, Bytes table) {
   return as<uint8_t>(_mm256_permutevar8x32_epi32(whole(v), whole(as<uint32_t>(table) >> 2)));
+}
+
+template <> SIMD_INLINE Bytes permute_spans<1>(Bytes v, Bytes table) {
+  return as<uint8_t>(_mm256_shuffle_epi8(whole(v), whole(table)));
+}
+template <> SIMD_INLINE Bytes permute_spans<4>(Bytes v, Bytes table) {
+  return permute_spans<1>(v, table);
 }
 
 template <> SIMD_INLINE Bytes restore_order(Bytes v) {

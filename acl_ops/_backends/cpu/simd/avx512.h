@@ -33,6 +33,14 @@ template <> SIMD_INLINE void store_past_cache(void* to, Bytes v) {
   _mm512_stream_si512((__m512i*)to, whole(v));
 }
 
+// A broadcast from memory needs no shuffle unit.
+template <> SIMD_INLINE Bytes load_parts<16>(const char* from, const ptrdiff_t* offsets) {
+  auto part = [=](int i) { return _mm_loadu_si128((const __m128i_u*)(from + offsets[i])); };
+  Whole v = _mm512_mask_broadcast_i32x4(_mm512_castsi128_si512(part(0)), 0x00f0, part(1));
+  v = _mm512_mask_broadcast_i32x4(v, 0x0f00, part(2));
+  return as<uint8_t>(_mm512_mask_broadcast_i32x4(v, 0xf000, part(3)));
+}
+
 template <> SIMD_INLINE Bytes permute_units<4>(Bytes v, Bytes table) {
   return as<uint8_t>(_mm512_permutexvar_epi32(whole(as<uint32_t>(table) >> 2), whole(v)));
 }

@@ -17,27 +17,15 @@ template <class T> SIMD_INLINE void store_pack(T* to, Vec<T> v) {
   memcpy((char*)to, &pack, PACK_BYTES);
 }
 
-template <class Half, int... I>
-SIMD_INLINE auto side_by_side(Half low, Half high, std::integer_sequence<int, I...>) {
-  return __builtin_shufflevector(low, high, I...);
-}
-
-template <class T, int Size>
-SIMD_INLINE typename Register<T, Size>::type packs_at(const char* from, const ptrdiff_t* offsets) {
-  if constexpr (Size == PACK_BYTES) {
-    typename Register<T, Size>::type pack;
-    memcpy(&pack, from + *offsets, Size);
-    return pack;
-  } else {
-    return side_by_side(packs_at<T, Size / 2>(from, offsets),
-                        packs_at<T, Size / 2>(from, offsets + Size / 2 / PACK_BYTES),
-                        std::make_integer_sequence<int, Size / sizeof(T)>());
-  }
-}
-
 // A vector of the packs that lie so many bytes from `from`.
 template <class T> SIMD_INLINE Vec<T> load_packs(const T* from, const void* offsets) {
-  return {packs_at<T, VECTOR_BYTES>((const char*)from, (const ptrdiff_t*)offsets)};
+  return as<T>(load_parts<PACK_BYTES>((const char*)from, (const ptrdiff_t*)offsets));
+}
+
+// The same of spans, each shuffled by its part of the table.
+template <class T> SIMD_INLINE Vec<T> load_spans(const T* from, const void* offsets, Bytes table) {
+  Bytes spans = load_parts<SPAN_BYTES>((const char*)from, (const ptrdiff_t*)offsets);
+  return as<T>(permute_spans<(sizeof(T) < 4 ? sizeof(T) : 4)>(spans, table));
 }
 
 }  // namespace simd

@@ -211,11 +211,27 @@ template <class = void> SIMD_INLINE void store_past_cache(void* to, Bytes v) {
 }
 template <class = void> SIMD_INLINE void store_fence() {}
 
+// A vector in parts of `Size` bytes, each of which lies at an offset of its own.
+template <int Size> SIMD_INLINE Bytes load_parts(const char* from, const ptrdiff_t* offsets) {
+  Bytes v;
+  for (int i = 0; i < VECTOR_BYTES / Size; i++)
+    memcpy((char*)&v.raw + i * Size, from + offsets[i], Size);
+  return v;
+}
+
 // Byte `i` of the result is byte `table[i]` of `v`. The table moves whole units of `Size` bytes.
 template <int Size> SIMD_INLINE Bytes permute_units(Bytes v, Bytes table) {
   Vec<Unsigned<Size>> units = as<Unsigned<Size>>(v), moved{};
   for (int i = 0; i < VECTOR_BYTES / Size; i++) moved.raw[i] = units.raw[table.raw[i * Size] / Size];
   return as<uint8_t>(moved);
+}
+
+// The same within each *span* of so many bytes, where that is quicker. Its table counts from there.
+#ifndef SPAN_BYTES
+#define SPAN_BYTES VECTOR_BYTES
+#endif
+template <int Size> SIMD_INLINE Bytes permute_spans(Bytes v, Bytes table) {
+  return permute_units<Size>(v, table);
 }
 
 // The even or odd units of `a`, then those of `b`, in an order that `restore_order` undoes.

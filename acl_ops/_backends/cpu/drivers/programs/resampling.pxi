@@ -1,4 +1,7 @@
-"""The driver of Resample and Gather: down a tile's rows into a buffer, and then along those."""
+"""The driver of Resample and Gather: down a tile's rows into a buffer, and then along those.
+
+Going along a row costs more. So where rows are added, it comes first.
+"""
 
 cimport cython
 cimport numpy as cnp
@@ -86,7 +89,7 @@ cdef class ResamplingProgram(Program):
         cdef const Port* result = &self.ports[1]
         cdef Box box = tile.box
         cdef Py_ssize_t strip = tile.column // self.step.columns, start = self.starts[strip]
-        cdef Py_ssize_t pixel = box.channels * result.lane_size, plane, row
+        cdef Py_ssize_t pixel = box.channels * result.lane_size
         cdef Block target = part_of(result, tile.arrays[1].origin, tile.row, tile.column)
         cdef Block made = target
         cdef Lines rows
@@ -94,26 +97,68 @@ cdef class ResamplingProgram(Program):
             made.row = made.plane
         if plan.results.size:
             made = claim_rows(scratch, plan.results, box.planes, box.rows, box.columns * pixel)
-        cdef Block summed = made
-        if self.has_along:
-            summed = claim_rows(scratch, plan.summed, box.planes, box.rows, plan.summed_pitch)
-
         rows.terms, rows.port, rows.end = &self.down, &self.ports[0], tile.arrays[0].end
+        rows.origin = tile.arrays[0].origin + start * rows.port.strides.column
         rows.step = rows.port.strides.row
         rows.box.planes = rows.box.rows = 1
         rows.box.columns, rows.box.channels = self.stops[strip] - start, box.channels
-        for plane in range(box.planes):
-            rows.origin = tile.arrays[0].origin + plane * rows.port.strides.plane
-            rows.origin += start * rows.port.strides.column
-            if plan.copies_in_place:
-                self.copy_rows(tile, &rows, summed.data, moved(made, plane * made.plane), scratch)
-                continue
-            for row in range(box.rows):
-                self.make(&rows, tile.row + row, row_at(summed, plane, row), scratch, tile.watch)
-        if self.has_along and not plan.copies_in_place:
-            self.go_along(tile, box.planes * box.rows, summed, made, scratch)
+        if plan.interpolated.size:
+            self.go_along_first(tile, rows, made, scratch)
+        else:
+            self.go_down_first(tile, rows, made, scratch)
         if plan.results.size:
             write(result, made, box, target, scratch, plan.spare)
+
+    cdef void go_down_first(
+        self, const Tile* tile, Lines rows, Block made, char* scratch
+    ) noexcept nogil:
+        cdef const Resampling* plan = &self.plan
+        cdef Box box = tile.box
+        cdef Block summed = made
+        cdef Py_ssize_t plane, row
+        if self.has_along:
+            summed = claim_rows(scratch, plan.summed, box.planes, box.rows, plan.summed_pitch)
+        for plane in range(box.planes):
+            if plan.copies_in_place:
+                self.copy_rows(tile, &rows, summed.data, moved(made, plane * made.plane), scratch)
+            else:
+                for row in range(box.rows):
+                    self.make(
+                        &rows, tile.row + row, row_at(summed, plane, row), scratch, tile.watch
+                    )
+            rows.origin += rows.port.strides.plane
+        if self.has_along and not plan.copies_in_place:
+            self.go_along(tile, box.planes * box.rows, summed, made, scratch)
+
+    cdef void go_along_first(
+        self, const Tile* tile, Lines rows, Block made, char* scratch
+    ) noexcept nogil:
+        cdef const Resampling* plan = &self.plan
+        cdef const Py_ssize_t* bounds = self.down.bounds + tile.row
+        cdef Py_ssize_t first = self.down.offsets[bounds[0]], last = first, term, plane, row
+        cdef Py_ssize_t size = rows.box.columns * rows.box.channels * self.ports[1].lane_size
+        for term in range(bounds[0], bounds[tile.box.rows]):
+            first, last = min(first, self.down.offsets[term]), max(last, self.down.offsets[term])
+        cdef Py_ssize_t planes = tile.box.planes, count = last + 1 - first
+        cdef Block cells = block(rows.origin, rows.step, rows.port.strides.plane)
+        cells = moved(cells, first * rows.step)
+        cdef char* furthest = max(cells.data, row_at(cells, 0, count - 1))
+        cdef Block staged
+        if planes > 1 or not is_direct(rows.port) or rows.end - furthest < size + WIDEST_VECTOR:
+            staged = claim_rows(scratch, plan.summed, planes, count, plan.summed_pitch)
+            rows.box.planes, rows.box.rows = planes, count
+            read(rows.port, cells, rows.end, rows.box, staged, scratch, plan.spare, NULL)
+            cells = staged
+        cdef Block wide = claim_rows(
+            scratch, plan.interpolated, planes, count, plan.interpolated_pitch
+        )
+        self.go_along(tile, planes * count, cells, wide, scratch)
+        rows.port = NULL
+        rows.step, rows.box.columns = wide.row, tile.box.columns
+        for plane in range(planes):
+            rows.origin = row_at(wide, plane, -first)
+            for row in range(tile.box.rows):
+                self.make(&rows, tile.row + row, row_at(made, plane, row), scratch, tile.watch)
 
     cdef void copy_rows(
         self, const Tile* tile, const Lines* rows, char* staged, Block target, char* scratch

@@ -6,7 +6,7 @@ from libc.string cimport memcpy
 from acl_ops._backends.cpu.kernels.calls cimport row_at
 from acl_ops._backends.cpu.kernels.vectors cimport (
     VECTOR_BYTES, Real, Vec, bfloat16, evens, first_lane, float16, lanes, load, load_as, odds,
-    permute, second_part, splat, store_as, write
+    second_part, splat, store_as, write
 )
 from acl_ops._backends.cpu.kernels.weighing cimport RowSum, TabledRows
 from acl_ops._backends.cpu.records.constants cimport STRIP_VECTORS, TERMS_IN_TURN, WIDEST_VECTOR
@@ -39,15 +39,19 @@ ctypedef fused Summed:
 
 cdef extern from "simd/packs.h" namespace "simd" nogil:
     const Py_ssize_t PACK_BYTES
+    const Py_ssize_t SPAN_BYTES "SPAN_BYTES"
     Vec[T] load_pack[T](const T* source)
     Vec[T] load_packs[T](const T* source, const void* offsets)
+    Vec[T] load_spans[T](const T* source, const void* offsets, Vec[uint8_t] table)
     void store_pack[T](T* target, Vec[T] v)
 
 
 cdef enum:
-    # So many rows share the tables of each load, whose sums then hide each other's latency.
-    ROWS_AT_ONCE = 8
-    # Pixels take fewer, whose addresses then stay in registers.
+    # About so many rows share the tables of each load. Hardware does not fetch ahead in more.
+    ROWS_AT_ONCE = 12
+    # The tables of so many loads fit in registers. Cubic interpolation has that many.
+    LOADS_AT_ONCE = 4
+    # So many rows share a pixel's terms, and their addresses stay in registers.
     PIXEL_ROWS = 4
 
 
@@ -97,52 +101,85 @@ cdef void join_lanes(const RowSum* work, Taken* taken, Real* lane) noexcept nogi
     join_rows(work, taken, lane, lane)
 
 
-cdef inline void shuffle_rows(
-    int count, const TabledRows* work, Py_ssize_t row, Taken* taken, Shuffled* lane
+cdef inline Vec[Shuffled] with_load(
+    Taken* taken, Shuffled* lane, Vec[Shuffled] so_far, Vec[Shuffled] weights, Vec[Shuffled] cells
 ) noexcept nogil:
-    cdef Py_ssize_t full = lanes(lane), at = 0, number = work.bounds[0]
-    cdef const Py_ssize_t* bound = work.bounds
-    cdef char* source = row_at(work.source, 0, row)
-    cdef Vec[Shuffled] sums[ROWS_AT_ONCE]
-    cdef Vec[Shuffled] weights, cells
-    cdef Vec[uint8_t] table
-    cdef int i
-    while at < work.length:
-        for i in range(count):
-            if Shuffled is float or Shuffled is double:
-                sums[i] = nothing(taken, lane)
-            else:
-                sums[i] = splat(<Shuffled>0)
-        bound += 1
-        while number < bound[0]:
-            weights = load(<Shuffled*>(work.weights + number * VECTOR_BYTES))
-            table = load(<uint8_t*>work.shuffles + number * VECTOR_BYTES)
-            for i in range(count):
-                cells = load(<Shuffled*>(source + work.offsets[number] + i * work.source.row))
-                cells = permute(cells, table)
-                if Shuffled is float or Shuffled is double:
-                    sums[i] = with_weighed_lanes(taken, lane, sums[i], weights, cells)
-                else:
-                    sums[i] = sums[i] | (weights & cells)
-            number += 1
-        if at + full <= work.length:
-            for i in range(count):
-                store_as(<Shuffled*>row_at(work.target, 0, row + i) + at, sums[i], full)
+    if Shuffled is float or Shuffled is double:
+        return with_weighed_lanes(taken, lane, so_far, weights, cells)
+    else:
+        return so_far | (weights & cells)
+
+
+cdef inline void join_loads(
+    int loads, bint is_first, Py_ssize_t count, const TabledRows* work, Py_ssize_t first,
+    Py_ssize_t at, Taken* taken, Shuffled* lane
+) noexcept nogil:
+    """Add some loads to so many results from `at` on, in all rows. They stay in registers."""
+    cdef Py_ssize_t spans = VECTOR_BYTES // SPAN_BYTES, i, _row
+    cdef Py_ssize_t offsets[WIDEST_VECTOR]
+    cdef Vec[Shuffled] weights[LOADS_AT_ONCE]
+    cdef Vec[uint8_t] tables[LOADS_AT_ONCE]
+    cdef Vec[Shuffled] made
+    cdef char* source = work.source.data
+    cdef char* target = work.target.data + at * sizeof(Shuffled)
+    for i in range(loads * spans):
+        offsets[i] = work.offsets[first * spans + i]
+    for i in range(loads):
+        weights[i] = load(<Shuffled*>(work.weights + (first + i) * VECTOR_BYTES))
+        tables[i] = load(<uint8_t*>work.shuffles + (first + i) * VECTOR_BYTES)
+    for _row in range(work.rows):
+        if not is_first:
+            made = load_as(lane, <Shuffled*>target, count)
+        elif Shuffled is float or Shuffled is double:
+            made = nothing(taken, lane)
         else:
-            for i in range(count):
-                store_as(<Shuffled*>row_at(work.target, 0, row + i) + at, sums[i], work.length - at)
-        at += full
+            made = splat(<Shuffled>0)
+        for i in range(loads):
+            made = with_load(
+                taken, lane, made, weights[i],
+                load_spans(<Shuffled*>source, offsets + i * spans, tables[i])
+            )
+        store_as(<Shuffled*>target, made, count)
+        source, target = source + work.source.row, target + work.target.row
+
+
+cdef inline void shuffle_vector(
+    Py_ssize_t count, const TabledRows* work, const Py_ssize_t* bounds, Py_ssize_t at,
+    Taken* taken, Shuffled* lane
+) noexcept nogil:
+    cdef Py_ssize_t first = bounds[0], stop = bounds[1]
+    if stop - first >= LOADS_AT_ONCE:
+        join_loads(LOADS_AT_ONCE, True, count, work, first, at, taken, lane)
+        first += LOADS_AT_ONCE
+    elif stop - first >= 2:
+        join_loads(2, True, count, work, first, at, taken, lane)
+        first += 2
+    elif stop > first:
+        join_loads(1, True, count, work, first, at, taken, lane)
+        first += 1
+    else:
+        join_loads(0, True, count, work, first, at, taken, lane)
+    while first + 2 <= stop:
+        join_loads(2, False, count, work, first, at, taken, lane)
+        first += 2
+    if first < stop:
+        join_loads(1, False, count, work, first, at, taken, lane)
 
 
 cdef inline void shuffle_all(const TabledRows* given, Taken* taken, Shuffled* lane) noexcept nogil:
     cdef TabledRows work = given[0]
-    cdef Py_ssize_t row = 0
-    while row + ROWS_AT_ONCE <= work.rows:
-        shuffle_rows(ROWS_AT_ONCE, &work, row, taken, lane)
-        row += ROWS_AT_ONCE
-    while row < work.rows:
-        shuffle_rows(1, &work, row, taken, lane)
-        row += 1
+    cdef Py_ssize_t full = lanes(lane), row = 0, at
+    cdef const Py_ssize_t* bounds
+    while row < given.rows:
+        work.rows = given.rows - row if given.rows - row < 3 * ROWS_AT_ONCE // 2 else ROWS_AT_ONCE
+        work.source.data = row_at(given.source, 0, row)
+        work.target.data = row_at(given.target, 0, row)
+        at, bounds, row = 0, work.bounds, row + work.rows
+        while at + full <= work.length:
+            shuffle_vector(full, &work, bounds, at, taken, lane)
+            at, bounds = at + full, bounds + 1
+        if at < work.length:
+            shuffle_vector(work.length - at, &work, bounds, at, taken, lane)
 
 
 cdef void shuffle(const TabledRows* work, Taken* taken, Real* lane) noexcept nogil:
@@ -158,6 +195,22 @@ cdef void shuffle_words(const TabledRows* work) noexcept nogil:
     shuffle_all(work, <Total*>NULL, <uint32_t*>NULL)
 
 
+cdef inline void add_taps(
+    int count, Py_ssize_t taps, bint is_pack, const TabledRows* work, Py_ssize_t row,
+    Py_ssize_t first, Vec[Real]* sums, Taken* taken, Real* lane
+) noexcept nogil:
+    """Add so many terms, from the `first` on, to a pixel of so many rows."""
+    cdef Vec[Real] weight, cells
+    cdef Py_ssize_t tap
+    cdef int i
+    for tap in range(taps):
+        weight = splat((<Real*>work.weights)[first + tap])
+        for i in range(count):
+            lane = <Real*>(row_at(work.source, 0, row + i) + work.offsets[first + tap])
+            cells = load_pack(lane) if is_pack else load(lane)
+            sums[i] = with_term(taken, lane, sums[i], weight, cells)
+
+
 cdef inline void join_pixel(
     int count, Py_ssize_t width, const TabledRows* work, Py_ssize_t row, Py_ssize_t number,
     Taken* taken, Real* lane
@@ -165,17 +218,15 @@ cdef inline void join_pixel(
     """Make one pixel of so many rows. `width` lanes are stored: a pack, a vector or its own."""
     cdef bint is_pack = width * <Py_ssize_t>sizeof(Real) == PACK_BYTES
     cdef Vec[Real] sums[PIXEL_ROWS]
-    cdef Vec[Real] weight, cells
-    cdef Py_ssize_t term
+    cdef Py_ssize_t first = work.bounds[number], taps = work.bounds[number + 1] - first
     cdef int i
     for i in range(count):
         sums[i] = nothing(taken, lane)
-    for term in range(work.bounds[number], work.bounds[number + 1]):
-        weight = splat((<Real*>work.weights)[term])
-        for i in range(count):
-            lane = <Real*>(row_at(work.source, 0, row + i) + work.offsets[term])
-            cells = load_pack(lane) if is_pack else load(lane)
-            sums[i] = with_term(taken, lane, sums[i], weight, cells)
+    # A loop would take as long as the two taps of linear interpolation.
+    if taps == 2:
+        add_taps(count, 2, is_pack, work, row, first, sums, taken, lane)
+    else:
+        add_taps(count, taps, is_pack, work, row, first, sums, taken, lane)
     for i in range(count):
         lane = <Real*>row_at(work.target, 0, row + i) + number * work.channels
         if is_pack:

@@ -47,9 +47,9 @@ class ResizableResampling:
         own = strides[0]
         if not self._takes(shape, own):
             return None
-        down, halvings = _rows(self._spacing, shape[self._row], self._lane)
+        down, *ways = _rows(self._spacing, shape[self._row], self._lane)
         within_row = [own[axis] for axis in self._within_row]
-        known = _jobs(self, shape[self._column], halvings, *within_row, *strides[1:])
+        known = _jobs(self, shape[self._column], *ways, *within_row, *strides[1:])
         if not known:
             known.append(self._tuned(shape, strides))
         if known[0].copied_bytes:  # Those depend on the height.
@@ -86,9 +86,10 @@ def plan(
 
 
 @lru_cache(_KEPT_LENGTHS)
-def _rows(spacing: Spacing, length: int, lane: str) -> tuple[Terms, int]:
+def _rows(spacing: Spacing, length: int, lane: str) -> tuple[Terms, int, bool]:
+    """The terms for a height, and then what else of a job depends on it."""
     down = terms.of_lines(spacing.table(length), 1, lane)
-    return down, resample.halvings(down)
+    return down, resample.halvings(down), resample.enlarges(spacing, length)
 
 
 @lru_cache(_KEPT_LENGTHS)

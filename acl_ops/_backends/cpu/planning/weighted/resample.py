@@ -33,15 +33,18 @@ from acl_ops._core.geometry import Window
 from acl_ops._core.ops.resizing import AdaptiveExtreme
 from acl_ops._core.pipeline.correlate import working_dtype
 from acl_ops._core.pipeline.resample import Gather
-from acl_ops._core.spacing import Table
+from acl_ops._core.spacing import Spacing, Table
 from acl_ops._core.task import Task
 
 #: The bytes of a tile's row, before or after it is resampled. Shorter rows stream badly.
-_ROW_BYTES = 8 << 10
+_ROW_BYTES = 32 << 10
 #: The bytes of all its rows. Small planes share a tile up to this, and long windows get fewer rows.
 _LEAST_TILE_BYTES, _MOST_TILE_BYTES = 16 << 10, 512 << 10
 #: Rows that have to be converted first are added up so many at a time.
 _STAGED_ROWS = 8
+#: If there are to be so many times the rows, to go along them first saves more than it repeats:
+#: a tile then reads up to so many more than its share, and so it has so many rows.
+_LEAST_ENLARGING, _HALO_ROWS, _ENLARGED_ROWS = 1.2, 4, 32
 
 
 class Work(NamedTuple):
@@ -81,17 +84,21 @@ def plan(task: Task[Any], arrays: Sequence[Array]) -> list[Step]:
     of_lanes, of_cells = _row_kernels(work, source.dtype, reading)
 
     pixel = place.channels.length * size
+    is_along_first = bool(along.terms) and enlarges(rows.spacing, rows.length)
     width, starts, stops = _strips(columns, pixel, along.bytes_per_bound)
     line = max(stop - start for start, stop in zip(starts, stops, strict=True)) * pixel
     pitch = round_up(line, CACHE_LINE) | CACHE_LINE
-    tile = _tile(place, width, max(pitch, width * pixel))
-    height = tile.planes * tile.rows
-    tile_bytes = height * width * pixel
+    wide_pitch = round_up(width * pixel, CACHE_LINE) | CACHE_LINE
+    least_rows = _ENLARGED_ROWS if is_along_first else STRIP_VECTORS
+    tile = _tile(place, width, max(pitch, width * pixel), least_rows)
+    height = tile.planes * (tile.rows + _HALO_ROWS * is_along_first)
+    tile_bytes = tile.planes * tile.rows * width * pixel
     # To gather a row may overwrite what follows it, so no such copy goes straight to the result.
     writes_in_place = _can_write(writing, tile) and bool(statistic or reading["packed"])
     is_staged = statistic and of_cells is ports.ABSENT
-    # A row is gathered at a time, but evenly spaced rows are scattered as one.
-    unpacked = max(line * (not reading["packed"]), tile_bytes * (not writing["packed"]))
+    # Evenly spaced rows that are gathered or scattered together go as one.
+    gathered = line * (height if is_along_first else 1)
+    unpacked = max(gathered * (not reading["packed"]), tile_bytes * (not writing["packed"]))
     depth = max(halvings(each) for each in (down, along.terms) if each)
 
     scratch = Scratch()
@@ -107,6 +114,8 @@ def plan(task: Task[Any], arrays: Sequence[Array]) -> list[Step]:
         halves=scratch.take_series(line, depth),
         summed=scratch.take(height * pitch + WIDEST_VECTOR if along.terms else 0),
         summed_pitch=pitch,
+        interpolated=scratch.take(height * wide_pitch * is_along_first),
+        interpolated_pitch=wide_pitch,
         results=scratch.take(0 if writes_in_place else tile_bytes),
         spare=scratch.take(unpacked and unpacked + WIDEST_VECTOR),
     )
@@ -117,6 +126,17 @@ def plan(task: Task[Any], arrays: Sequence[Array]) -> list[Step]:
     )
     names = f"rows {statistic} {lane}" if statistic else "copy rows", along.name
     return [place.step(program, ", ".join(filter(None, names)), [reading, writing])]
+
+
+def enlarges(spacing: Spacing | None, length: int) -> bool:
+    """Whether it interpolates many more rows. A piece decides as the whole does, for equal bits."""
+    if (
+        not spacing
+        or spacing.method not in ("linear", "cubic")
+        or spacing.transposed_to is not None
+    ):
+        return False
+    return spacing.size >= _LEAST_ENLARGING * (spacing.part.length if spacing.part else length)
 
 
 def halvings(lines: Terms) -> int:
@@ -191,7 +211,9 @@ def _costs(columns: Window, taps: int, channels: int, work: Work) -> dict[str, f
     if taps <= TERMS_IN_TURN and vectors < 4:
         # The results of a vector lie among so many vectors of cells.
         spread = ceil(min(columns.length / columns.outputs, 1 / vectors + 1))
-        costs["shuffle"] = vectors * (2.3 * taps * spread + 1)
+        costs["shuffle"] = vectors * (1.8 * taps * spread + 1)
+        if not work.statistic and channels * size % 4 == 0:
+            costs["shuffle"] += 8 * vectors  # Rows of words go singly, and share no tables.
     if taps <= TERMS_IN_TURN and vectors <= 1:
         costs["pixel"] = 0.8 * taps + 1.6 if work.statistic else 1.1
     if work.statistic:
@@ -218,9 +240,9 @@ def _strips(columns: Window, pixel: int, bytes_per_bound: int) -> tuple[int, lis
     return width, starts.tolist(), stops.tolist()
 
 
-def _tile(place: Placement, width: int, row_bytes: int) -> Box:
+def _tile(place: Placement, width: int, row_bytes: int, least_rows: int) -> Box:
     """A tile has a strip of rows, or of whole planes, if there is room."""
-    height = max(round_up(_LEAST_TILE_BYTES // row_bytes, STRIP_VECTORS), STRIP_VECTORS)
+    height = max(round_up(_LEAST_TILE_BYTES // row_bytes, STRIP_VECTORS), least_rows)
     height = min(height, max(_MOST_TILE_BYTES // row_bytes, 1))
     rows = min(height, place.rows.length)
     return Box(min(height // rows, place.planes.length), rows, width, place.channels.length)

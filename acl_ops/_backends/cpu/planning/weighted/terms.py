@@ -35,31 +35,42 @@ def of_lines(table: Table, step: int, lane: str) -> Terms:
     return Terms(_bounds(is_read.sum(axis=1)), table.cells[is_read] * step, weights)
 
 
+def span_bytes(vector: int) -> int:
+    """The part of a vector that a shuffle keeps within: SPAN_BYTES in simd."""
+    return PACK_BYTES if vector == 2 * PACK_BYTES else vector
+
+
 def shuffled(table: Table, channels: int, lane: str, vector: int) -> Terms:
-    """Loads for vectors of results. For each tap, they cover the cells of all a vector's lanes."""
-    size = dtypes.ITEMSIZE[lane]
-    lanes, taps = vector // size, table.weights.shape[1]
+    """Loads for vectors of results. For each tap, they cover the cells of all a vector's lanes.
+
+    A load has an offset for each of its spans.
+    """
+    size, taps = dtypes.ITEMSIZE[lane], table.weights.shape[1]
+    width, spans = span_bytes(vector) // size, vector // span_bytes(vector)
     cells: NDArray[np.int64] = (table.first[:, None] * channels + np.arange(channels)).ravel()
     weights = np.repeat(table.weights, channels, axis=0)
-    # Both get the axes (vectors, taps, lanes). The lanes past the end weigh nothing.
-    spare = -len(cells) % lanes
-    cells = np.pad(cells, (0, spare), "edge").reshape(-1, 1, lanes)
-    cells = cells + np.arange(taps)[:, None] * channels
-    weights = np.pad(weights, ((0, spare), (0, 0))).reshape(-1, lanes, taps).transpose(0, 2, 1)
-    is_read = weights != 0
-    lowest = cells.min(axis=2, where=is_read, initial=np.iinfo(np.intp).max)
-    of_vector, of_tap, of_lane = np.nonzero(is_read)
-    part, place = np.divmod(cells[is_read] - lowest[of_vector, of_tap], lanes)
+    # Both get the axes (vectors, taps, spans, lanes). The lanes past the end weigh nothing.
+    spare = -len(cells) % (spans * width)
+    cells = np.pad(cells, (0, spare), "edge").reshape(-1, 1, spans, width)
+    cells = cells + np.arange(taps)[:, None, None] * channels
+    weights = np.pad(weights, ((0, spare), (0, 0))).reshape(-1, spans, width, taps)
+    is_read = (weights := weights.transpose(0, 3, 1, 2)) != 0
+    lowest = cells.min(axis=3, where=is_read, initial=np.iinfo(np.intp).max)
+    of_vector, of_tap, of_span, of_lane = np.nonzero(is_read)
+    read = cells[is_read]
+    part, place = np.divmod(read - lowest[of_vector, of_tap, of_span], width)
 
-    is_used = np.zeros((*lowest.shape, int(part.max()) + 1), bool)
+    is_used = np.zeros((len(cells), taps, int(part.max()) + 1), bool)
     is_used[of_vector, of_tap, part] = True
     load = (is_used.cumsum() - 1).reshape(is_used.shape)[of_vector, of_tap, part]
-    offsets = (lowest[..., None] + np.arange(is_used.shape[2]) * lanes)[is_used] * size
-    factors = np.zeros((len(offsets), lanes), lane)
+    offsets = np.empty((int(is_used.sum()), spans), np.intp)
+    offsets[load] = read[:, None] * size  # A span that needs nothing still has to read some cells.
+    offsets[load, of_span] = (read - place) * size
+    factors = np.zeros((len(offsets), spans, width), lane)
     is_mask = lane in dtypes.INTEGERS
-    factors[load, of_lane] = dtypes.integer_range(lane)[1] if is_mask else weights[is_read]
-    places = np.zeros((len(offsets), lanes, 1), np.uint8)
-    places[load, of_lane, 0] = place * size
+    factors[load, of_span, of_lane] = dtypes.integer_range(lane)[1] if is_mask else weights[is_read]
+    places = np.zeros((len(offsets), spans, width, 1), np.uint8)
+    places[load, of_span, of_lane, 0] = place * size
     shuffles = (places + np.arange(size)).astype(np.uint8)
     return Terms(_bounds(is_used.sum(axis=(1, 2))), offsets, factors, shuffles)
 
