@@ -88,28 +88,49 @@ cdef inline Py_ssize_t lanes_past_alignment(Real* cells) noexcept nogil:
     return <size_t>cells % VECTOR_BYTES // sizeof(Real)
 
 
-cdef void weigh_down(const Sampling* given, Real* target) noexcept nogil:
-    """For at least a strip of rows. Only a row that is shorter than a vector is read beyond."""
+cdef inline void weigh_columns(int sole_run, const Sampling* given, Real* target) noexcept nogil:
+    """Unless `sole_run` is 0, it is the length of the only run, and rows fill a vector."""
     cdef Sampling work = given[0]
     cdef Py_ssize_t full = lanes(target), row = 0, at, unwatched = 0
     cdef Py_ssize_t stored = min(full, work.length)
     cdef Real* source
+    cdef Strip[Real] strip
     while row < work.rows:
         row = last_if_late(row, STRIP_VECTORS, work.rows)
         source = <Real*>row_at(work.sources[0], 0, row)
         target = <Real*>row_at(work.targets[0], 0, row)
         at = 0
         while at < work.length:
-            if stops_before(work.watch, work.taps, &unwatched):
-                return
             at = last_if_late(at, full, work.length)
-            weigh_strip(
-                STRIP_VECTORS, &work, <char*>(source + at), work.sources[0].row, target + at,
-                work.targets[0].row, stored
-            )
+            if sole_run:
+                strip.clear(STRIP_VECTORS)
+                strip.add_run(
+                    STRIP_VECTORS, sole_run, <char*>(source + at) + work.offsets[0],
+                    work.sources[0].row, <Real*>work.weights
+                )
+                strip.store(STRIP_VECTORS, target + at, work.targets[0].row, full)
+            elif stops_before(work.watch, work.taps, &unwatched):
+                return
+            else:
+                weigh_strip(
+                    STRIP_VECTORS, &work, <char*>(source + at), work.sources[0].row, target + at,
+                    work.targets[0].row, stored
+                )
             # Loads far outnumber stores, so it is those that should not cross cache lines.
             at += full if at + full >= work.length else full - lanes_past_alignment(source + at)
         row += STRIP_VECTORS
+
+
+cdef void weigh_down(const Sampling* work, Real* target) noexcept nogil:
+    """For at least a strip of rows. Only a row that is shorter than a vector is read beyond."""
+    # To follow the table would take a short filter a third of its time.
+    cdef Py_ssize_t sole_run = work.offsets[1] if work.taps == 2 else 0
+    if sole_run == 3 and work.length >= lanes(target):
+        weigh_columns(3, work, target)
+    elif sole_run == 5 and work.length >= lanes(target):
+        weigh_columns(5, work, target)
+    else:
+        weigh_columns(0, work, target)
 
 
 cdef inline void weigh_rows(int count, const Sampling* given, Real* target) noexcept nogil:
