@@ -1,7 +1,7 @@
 """Where the results of a resampled axis lie among its cells, and how they weigh them."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from math import gcd
 from typing import Any, NamedTuple, TypeAlias
 
@@ -128,7 +128,7 @@ class Spacing(NamedTuple):
         return near + _floor(low, cell), near - _floor(-high, cell)
 
     def weights(
-        self, length: _Numbers, outputs: _Numbers, cells: _Numbers, real: _Real = np.float64
+        self, length: _Numbers, outputs: _Numbers, cells: _Numbers, real: _Real
     ) -> _Numbers:
         """The weights of cells within the outputs' `reach`, up to a factor."""
         centres, cell = self.centres(length, outputs)
@@ -174,7 +174,7 @@ def _table(spacing: Spacing, length: int) -> Table:
         slots = first[:, None] + np.arange(spacing.widest_window(whole))
         chosen = np.minimum(slots, stop[:, None] - 1).ravel()
         return Table(chosen - offset, np.ones((len(chosen), 1)))
-    weights = spacing.weights(whole, numbers[:, None], cells)
+    weights = spacing.weights(whole, numbers[:, None], cells, partial(np.asarray, dtype=np.float64))
     weights = np.where(cells < stop[:, None], weights, 0.0)
     # Antialiasing leaves out what lies past an end. Without it, that is a copy of the end's cell.
     if spacing.antialias:

@@ -10,7 +10,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from acl_ops._backends.array_api import adjoints, correlate, elementwise, polar, pooling, resample
+from acl_ops._backends.array_api import (
+    adjoints,
+    correlate,
+    editions,
+    elementwise,
+    polar,
+    pooling,
+    resample,
+)
 from acl_ops._backends.array_api.space import Array, Space
 from acl_ops._core.geometry import Window
 from acl_ops._core.op import Op
@@ -116,7 +124,7 @@ def run_on_host_arrays(
     task: Task[Any], inputs: Arrays, outs: Arrays, report: Report | None
 ) -> None:
     """Compute with NumPy's functions, and copy the results into `outs`."""
-    results = run(Space(np), task, [_clean(x) for x in inputs], report)
+    results = run(Space(editions.completed(np)), task, [_clean(x) for x in inputs], report)
     for out, result in zip(outs, results, strict=True):
         np.copyto(out, result.reshape(out.shape))
     if report:
