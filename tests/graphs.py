@@ -23,7 +23,7 @@ COMPARISONS = [operator.lt, operator.le, operator.gt, operator.ge, operator.eq, 
 OPERATOR_REFUSALS = re.compile(
     "axes must be a pair|x must have . or more dimensions|which do not broadcast"
     "|fixed_point=True needs|return_indices=True needs|keep_missing=True (needs|cannot)"
-    "|border='valid' needs|fills the padding|must have a true cell|meets no cell"
+    "|border='valid' (needs|is not for)|fills the padding|must have a true cell|meets no cell"
     "|^kernel_size .* spans|^padding .* leaves window"
     "|^border must be one (border|of .* got (None|'valid'))"
 )

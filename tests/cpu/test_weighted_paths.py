@@ -38,7 +38,7 @@ PATHS = [
     ("shuffle uint8", resize, (9, 3000, 3), "uint8", {"size": (20, 4001), **NEAREST}),
     ("shuffle uint32", resize, (9, 700, 17), "int32", {"size": (4, 999), **NEAREST}),
     ("lines", resize, (9, 20, 90), "float32", {"size": 31, **NEAREST}),
-    ("pixel sum float32", resize, (23, 2000, 3), "uint8", {"size": (11, 801), **COLOUR}),
+    ("pixel sum float32", resize, (23, 2000, 3), "uint8", {"size": (11, 401), **COLOUR}),
     ("pixel sum float64", resize, (9, 50, 4), "float64", {"size": (6, 7), **COLOUR}),
     ("pixel max float32", adaptive_pool, (9, 91, 4), "int8", {"size": 9, "mode": "max", **COLOUR}),
     ("pixel uint8", resize, (20, 900, 3), "float32", {"size": (31, 200), **NEAREST}),

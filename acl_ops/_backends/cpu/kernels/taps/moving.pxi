@@ -17,7 +17,7 @@ from acl_ops._backends.cpu.kernels.calls cimport Series
 from acl_ops._backends.cpu.kernels.lookahead cimport FETCH_DISTANCE, prefetch
 from acl_ops._backends.cpu.kernels.vectors cimport (
     Real, Vec, any_of, bits_as, lanes, load, load_as, or_zero, read, rounder, select, splat, store,
-    store_as, unless, with_nans_of
+    store_as, unless
 )
 from acl_ops._backends.cpu.records.constants cimport WIDEST_VECTOR, MovingConstants
 
@@ -211,7 +211,7 @@ cdef inline bint copy_cells(
     while at + 2 * full <= length:
         for _half in range(2):
             own = load_as(cells, source + at, full)
-            gap = bits_as(gaps, with_nans_of(splat(0.0), own, own))
+            gap = bits_as(gaps, or_zero(own != own, bits_as(cells, splat(<int64_t>-1))))
             store(cells + at, unless(own != own, own) if sifts else own)
             if sifts:
                 store(gaps + at, gap)
