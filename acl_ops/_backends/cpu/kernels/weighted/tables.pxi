@@ -1,6 +1,6 @@
 """Sums, extremes and copies whose cells depend on the result's position."""
 
-from libc.stdint cimport int8_t, int16_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport int8_t, int16_t, uint8_t, uint16_t
 from libc.string cimport memcpy
 
 from acl_ops._backends.cpu.kernels.calls cimport row_at
@@ -19,10 +19,9 @@ ctypedef fused Cell:
     float16
     bfloat16
 
-# Words are copied rather than weighed. Their weights are masks.
+# Bytes are copied rather than weighed. Their weights are masks.
 ctypedef fused Shuffled:
     uint8_t
-    uint32_t
     float
     double
 
@@ -189,10 +188,6 @@ cdef void shuffle(const TabledRows* work, Taken* taken, Real* lane) noexcept nog
 
 cdef void shuffle_bytes(const TabledRows* work) noexcept nogil:
     shuffle_all(work, <Total*>NULL, <uint8_t*>NULL)
-
-
-cdef void shuffle_words(const TabledRows* work) noexcept nogil:
-    shuffle_all(work, <Total*>NULL, <uint32_t*>NULL)
 
 
 cdef inline void add_taps(
@@ -375,7 +370,6 @@ KERNELS["tables"] = {
     "rows sum bfloat16 float32": <size_t>sum_as_floats[bfloat16],
     "shuffle uint8": <size_t>&shuffle_bytes,
     "pixel uint8": <size_t>&copy_pixels,
-    "shuffle uint32": <size_t>&shuffle_words,
 }
 
 

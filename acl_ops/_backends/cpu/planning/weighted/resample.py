@@ -108,8 +108,8 @@ def plan(task: Task[Any], arrays: Sequence[Array]) -> list[Step]:
         along=along.kernel,
         unit=along.unit,
         bytes_per_bound=along.bytes_per_bound,
-        # The tables of bytes take so long to load that a tile's rows must share them.
-        copies_in_place=not statistic and along.name not in ("", "shuffle uint8"),
+        # The tables of shuffles take so long to load that a tile's rows must share them.
+        copies_in_place=not statistic and along.name in ("pixel uint8", "lines"),
         staged=scratch.take_series(line, _STAGED_ROWS if is_staged else 0),
         halves=scratch.take_series(line, depth),
         summed=scratch.take(height * pitch + WIDEST_VECTOR if along.terms else 0),
@@ -185,9 +185,7 @@ def _along(columns: Window, channels: int, work: Work) -> _Along:
     if way == "lines":
         return _Along(way, terms.of_lines(table, pixel, lane))
     if not statistic:
-        # Cells of any dtype are moved as words or bytes.
-        lane = "uint32" if pixel % 4 == 0 and way == "shuffle" else "uint8"
-        channels, size = pixel // dtypes.ITEMSIZE[lane], dtypes.ITEMSIZE[lane]
+        lane, channels, size = "uint8", pixel, 1  # Cells of any dtype are moved as bytes.
     if way == "pixel":
         made, bytes_per_bound = terms.of_lines(table, pixel, lane), pixel
     elif way == "packs":
@@ -212,8 +210,8 @@ def _costs(columns: Window, taps: int, channels: int, work: Work) -> dict[str, f
         # The results of a vector lie among so many vectors of cells.
         spread = ceil(min(columns.length / columns.outputs, 1 / vectors + 1))
         costs["shuffle"] = vectors * (1.8 * taps * spread + 1)
-        if not work.statistic and channels * size % 4 == 0:
-            costs["shuffle"] += 8 * vectors  # Rows of words go singly, and share no tables.
+        if not work.statistic:
+            costs["shuffle"] += vectors * (spread + 1)  # Its rows are copied first.
     if taps <= TERMS_IN_TURN and vectors <= 1:
         costs["pixel"] = 0.8 * taps + 1.6 if work.statistic else 1.1
     if work.statistic:
