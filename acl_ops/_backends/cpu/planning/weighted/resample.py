@@ -212,7 +212,8 @@ def _costs(columns: Window, taps: int, channels: int, work: Work) -> dict[str, f
         costs["shuffle"] = vectors * (1.8 * taps * spread + 1)
         if not work.statistic:
             costs["shuffle"] += vectors * (spread + 1)  # Its rows are copied first.
-    if taps <= TERMS_IN_TURN and vectors <= 1:
+    # A grey pixel's spare lanes would weigh stale memory, whose subnormals stall Intel's CPUs.
+    if taps <= TERMS_IN_TURN and vectors <= 1 and (channels > 1 or not work.statistic):
         costs["pixel"] = 0.8 * taps + 1.6 if work.statistic else 1.1
     if work.statistic:
         costs["dot"] = channels * (1.5 * taps * vectors + 12)
