@@ -47,9 +47,6 @@ def main() -> None:
     arguments = parser.parse_args()
 
     use_threads(arguments.threads)
-    # Until it has freed a block this large, glibc returns the unfused calls' intermediates to the
-    # system after each round, and faulting them in again would flatter us several times over.
-    np.empty(31 << 20, np.uint8)
     print(f"acl_ops, {acl_ops.config()['isa']}, {arguments.threads} thread(s)", HEADER, sep="\n\n")
     for case in CHAINS:
         if any(word in case.name for word in arguments.words or [""]):

@@ -44,6 +44,9 @@ class Measured(NamedTuple):
 
 def interleaved(runs: list[Callable[[], Any]], rounds: int, seconds: float) -> list[float]:
     """Each function's median time over rounds in which all take turns for about `seconds`."""
+    # Until it has freed a block this large, glibc may return a call's arrays to the system. To
+    # fault them in again can take longer than the call, and falls on either side by chance.
+    np.empty(31 << 20, np.uint8)
     times: list[list[float]] = [[] for _ in runs]
     counts = [max(1, int(seconds / min(timeit.repeat(run, number=1, repeat=3)))) for run in runs]
     for _ in range(rounds):
