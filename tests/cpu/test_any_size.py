@@ -151,6 +151,20 @@ def test_a_shape_that_keeps_coming_gets_a_tuned_job():
     assert not kernel_of(acl_ops.dilate3x3, x).startswith("any size")
 
 
+def test_many_bytes_get_a_tuned_job_sooner():
+    def calls_until_tuned(dtype):
+        x = np.zeros((301, 403), dtype)
+        return next(n for n in range(100) if "any size" not in kernel_of(acl_ops.dilate3x3, x))
+
+    assert 0 < calls_until_tuned("float64") < calls_until_tuned("uint8") / 4
+
+
+def test_a_frame_is_tuned_at_once():
+    x = np.zeros((320, 400), np.uint8)
+    assert kernel_of(acl_ops.dilate3x3, x[1:]).startswith("any size")
+    assert not kernel_of(acl_ops.dilate3x3, x).startswith("any size")
+
+
 @pytest.mark.parametrize("mode", ["avg", "std"])
 @pytest.mark.parametrize("size", [3, 21, "global"])
 def test_no_bit_depends_on_earlier_calls(mode, size):

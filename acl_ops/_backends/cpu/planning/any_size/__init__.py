@@ -49,10 +49,11 @@ _SIZE_CLASSES = (
     _SizeClass(range(2**14 + 1, 2**16 + 1), (32, 128)),
     _SizeClass(range(2**16 + 1, 2**18 + 1), (32, 128)),
 )
-#: After so many runs on one shape, the time that a tuned job saves would have paid for it.
-_USES_BEFORE_TUNING = 32
+#: After so many runs on one shape, or so many staged bytes if that is sooner, the time that a tuned
+#: job saves would have paid for it.
+_USES_BEFORE_TUNING, _BYTES_BEFORE_TUNING = 32, 16 << 20
 #: Frames and feature maps come again and again, and their sides are mostly multiples of this. Few
-#: crops' are. So such shapes are tuned at once, if they cannot be later.
+#: crops' are. So such shapes are tuned at once, unless they are tiny and can be tuned later.
 _ROUND_SIDE = 16
 #: The halo of a wider box makes staged tiles take over twice as long as its tuned kernel.
 _WIDE_BOX = 15
@@ -123,7 +124,8 @@ def _plan(task: Task[Any], layouts: Sequence[Layout]) -> Resizable | None:
     rounding = [part for part in parts if _rounds_by_order(part)]
     # A series' program is the tuned one.
     of_series = _series(task, layouts, roles)
-    round_axes = task.op.axes if rounding and not of_series else ()
+    may_be_frame = len(task.op.axes) > 1 and size_class != _SIZE_CLASSES[0]
+    round_axes = task.op.axes if may_be_frame or (rounding and not of_series) else ()
     if round_axes and all(window.length % _ROUND_SIDE == 0 for window in task.windows):
         return None
 
@@ -143,6 +145,7 @@ def _plan(task: Task[Any], layouts: Sequence[Layout]) -> Resizable | None:
         planned.append(one)
     # The model only has to have a temporary. Each job gets one of its own size.
     steps = [each.step._replace(temporary_bytes=len(temporaries)) for each in planned]
+    staged_bytes = size_class.cells[-1] * sum(x.itemsize for x in task.operands)
     return ResizableJob(
         model=jobs.of_steps(task, layouts, steps, parts),
         stages=planned,
@@ -152,7 +155,7 @@ def _plan(task: Task[Any], layouts: Sequence[Layout]) -> Resizable | None:
         cell_range=size_class.cells,
         gathered=gathered,
         tuned=partial(_tuned, task, layouts),
-        uses=None if rounding else _USES_BEFORE_TUNING,
+        uses=None if rounding else min(_USES_BEFORE_TUNING, _BYTES_BEFORE_TUNING // staged_bytes),
         round_axes=round_axes,
         round_side=_ROUND_SIDE,
     )
