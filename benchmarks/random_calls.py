@@ -169,7 +169,9 @@ FAMILIES = [
     pointwise,
 ]
 #: More calls than a small array takes to get a job of its own.
-_WARMING_CALLS = 40
+_WARMING_CALLS = 60
+#: The cells of two results of such an array.
+_MOST_WARMED = 1 << 19
 
 
 def main() -> None:
@@ -187,7 +189,7 @@ def main() -> None:
             rng, own = random.Random(f"{family.__name__} {arguments.seed}"), []
             for _ in range(arguments.count):
                 drawn = family(rng)
-                for _ in range(_WARMING_CALLS if np.size(drawn.ours()) <= 1 << 18 else 0):
+                for _ in range(_WARMING_CALLS if np.size(drawn.ours()) <= _MOST_WARMED else 0):
                     drawn.ours()
                 own.append(measure(drawn, rounds=3))
             behind, mean = sum(r.ratio < TARGET for r in own), geometric_mean(r.ratio for r in own)
