@@ -97,12 +97,13 @@ def test_a_shared_network_finds_the_ranks_of_each_window(seed):
 @pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["bool", "int8", "uint16", "float16", "float32", "int64"])
 def test_shared_networks_of_any_windows(gpu_target, dtype, as_if_large):
+    borders = [{}, *BORDERS[:5], {"border": "constant", "cval": 1}]  # A bool holds no more than 1.
     rng = np.random.default_rng(gpu_target.seed)
     for _ in range(gpu_target.examples):
         x = samples.values((2, *rng.integers(14, 40, 2)), dtype, 0, pick(rng, "plain", "holes"))
         sizes = pick(rng, [6, 5], [1, 30], [27, 1], [4, 7])
         options = {"kernel_size": sizes, "stride": pick(rng, 1, 1, 2, (1, 3)), "padding": "same"}
-        options |= pick(rng, MEDIAN, quantile(rng.uniform())) | pick(rng, {}, *BORDERS)
+        options |= pick(rng, MEDIAN, quantile(rng.uniform())) | pick(rng, *borders)
         check(gpu_target, acl_ops.pool2d, samples.LAYOUTS[pick(rng, "c", "fortran")](x), **options)
 
 
