@@ -54,6 +54,13 @@ def test_small_negative_integers_do_not_cancel_in_long_sums():
     assert_equal(pool2d(x, "global", mode="avg", backend="array_api"), np.float32([[-1]]))
 
 
+@pytest.mark.parametrize("weights", [np.ones(4), np.ones((3, 3)), 1 - np.eye(2)])
+def test_equal_weights_under_jit_do_not_overflow_the_mean(weights):
+    x = np.full((9, 20), 3.3e38, np.float32)
+    mean = jax.jit(lambda x: acl_ops.correlate(x, weights, normalize=True))
+    np.testing.assert_allclose(mean(x), x, rtol=1e-6)
+
+
 def test_what_32_bits_cannot_hold_is_refused():
     def shape_of(plane, **options):
         return jax.eval_shape(

@@ -77,8 +77,10 @@ def _weighted(
 
     def term(tap: int) -> Array:
         weight = line[tap].item()
+        if weight == 1:
+            return cells(tap)
         # Sobel's weights must keep integers whole.
-        return cells(tap) if weight == 1 else cells(tap) * (int(weight) if is_sobel else weight)
+        return cells(tap) * int(weight) if is_sobel else space.weigh(cells(tap), weight)
 
     taps = np.flatnonzero(line).tolist()
     # The kernels of Sobel add its two outer cells first.
