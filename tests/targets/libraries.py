@@ -173,14 +173,13 @@ class Masked(Library):
     def apply(self, function, *arrays, **options):
         given = {name for name, value in options.items() if value is not None}
         has_holes = given & {"nodata", "min_count"} or options.get("keep_missing")
-        if options.get("mode") in ("avg", "rms") and not (
-            has_holes or given & {"border", "count_include_pad", "window", "size"}
-        ):
+        lacks_border = None in np.ravel(np.array(options.get("border"), object))
+        divides = options.get("mode") in ("avg", "rms") and not given & {"window", "size"}
+        if divides and lacks_border and not has_holes and "count_include_pad" not in given:
             is_named = isinstance(options.get("padding"), str)
             options["count_include_pad"] = not is_named and options.get("nan_policy") != "omit"
         results = function(*arrays, **options)
         marks_with_nan = options.get("keep_missing") and arrays[0].dtype.kind not in "biu"
-        lacks_border = None in np.ravel(np.array(options.get("border"), object))
         shows_holes = "nodata" in given or marks_with_nan
         if np.ndim(options.get("footprint")) and lacks_border and not shows_holes:
             # A footprint can lie all outside: masked here, and an extreme in a plain result.
