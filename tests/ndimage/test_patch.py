@@ -26,7 +26,8 @@ EXCLUDED = {
 }
 
 
-def test_scipys_own_tests_pass(tmp_path):
+def test_scipys_own_tests_pass(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTEST_ADDOPTS", raising=False)  # It may hold options that only we have.
     plugin = f"import sys; sys.path.append({str(Path(__file__).parent)!r}); import pytest"
     options = ["-q", "-p", "scipy_plugin", "-p", "no:cacheprovider", "--pyargs", "scipy.ndimage"]
     options += ["-m", "not slow", "-k", f"not ({' or '.join(EXCLUDED)})"]
