@@ -19,7 +19,7 @@ from acl_ops._runtime.kind import library_of, type_name
 from acl_ops._runtime.selection import array_of
 from acl_ops.ndimage._translation import zooming
 from acl_ops.ndimage._translation.options import OriginError
-from acl_ops.ndimage._translation.steps import NoKernelError, Step, Types
+from acl_ops.ndimage._translation.steps import NoKernelError, Step, Types, as_numbers, lacks_bools
 
 #: Has the name of SciPy's function. It takes Types, and that function's options by their names.
 Translate: TypeAlias = Callable[..., Step]
@@ -87,14 +87,20 @@ def _on_kernels(translate: Translate, x: Any, output: Any, options: dict[str, An
         result = step.run(x, out=output) if is_array else step.run(x)
     else:
         _check_decoded(x)
-        repays_fusing = step.can_fuse and math.prod(x.shape) >= _LEAST_FUSED_CELLS
-        result = (fuse(step.run) if repays_fusing else step.run)(x)
+        result = (fuse(step.run) if _should_fuse(step, x, output) else step.run)(x)
         if is_array:
             _assign(output, result)
     if is_array:
         return output
     # SciPy's results are in C order, which compiled code may rely on.
     return np.asarray(result, order="C") if type(x) is np.ndarray else result
+
+
+def _should_fuse(step: Step, x: Any, output: Any) -> bool:
+    # `fuse` has only a library's own arithmetic, and bools arise in the input or for an `output`.
+    if lacks_bools(x) and (x.dtype.name == "bool" or output is not None):
+        return False
+    return step.can_fuse and math.prod(x.shape) >= _LEAST_FUSED_CELLS
 
 
 def _zooms_sooner_in_scipy(x: Any, output: Any, step: Step) -> bool:
@@ -167,7 +173,10 @@ def _assign(output: Any, result: Any) -> None:
         np.ma.isMaskedArray(result) and not np.ma.isMaskedArray(output)
     ):
         raise TypeError(f"output must be a {type_name(result)}, got a {type_name(output)}")
-    output[... if library_of(type(output)) != "pyopencl" else slice(None)] = result
+    if library_of(type(output)) == "pyopencl":
+        as_numbers(output)[:] = as_numbers(result)
+    else:
+        output[...] = result
 
 
 def _in_scipy(name: str, x: Any, output: Any, options: dict[str, Any], refusal: Exception) -> Any:

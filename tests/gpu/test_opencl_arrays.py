@@ -14,6 +14,7 @@ from processes import run_python
 from targets.base import missing
 
 import acl_ops
+from acl_ops import ndimage
 
 try:
     import pyopencl as cl
@@ -44,6 +45,14 @@ def test_a_chain_stays_on_the_queue_and_copies_nothing(queue):
     assert all(event.seconds > 0 for event in events)
     expected = np.hypot(*reference.sobel3x3(reference.dilate3x3(IMAGE)))
     np.testing.assert_allclose(result.get(), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int32"])
+def test_a_binary_filter_fills_an_output_though_pyopencl_copies_no_bools(queue, dtype):
+    x = (IMAGE % 16 == 0).astype(np.uint8)
+    output = to_device(queue, np.ones(x.shape, dtype))
+    ndimage.binary_dilation(to_device(queue, x), np.ones((3, 3)), output=output)
+    assert_equal(output.get(), reference.dilate3x3(x).astype(dtype))
 
 
 def test_a_queue_that_does_not_profile_gives_no_time(queue):

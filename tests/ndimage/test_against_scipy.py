@@ -79,6 +79,25 @@ def test_other_kinds_of_array(kind, name, rng):
         assert_agrees(name, actual, expected, x, options)
 
 
+@pytest.mark.parametrize("least_fused_cells", [0, 1 << 19])
+@pytest.mark.parametrize(
+    ("name", "dtype", "options"),
+    [
+        ("grey_dilation", "bool", {"size": 3, "output": "int32"}),
+        ("maximum_filter", "uint8", {"size": 2, "output": bool}),
+        ("black_tophat", "bool", {"size": 2}),
+        ("white_tophat", "bool", {"size": 3}),
+        ("median_filter", "bool", {"size": 1, "axes": ()}),
+    ],
+)
+def test_arithmetic_on_bools(kind, name, dtype, options, least_fused_cells, monkeypatch):
+    monkeypatch.setattr(_dispatch, "_LEAST_FUSED_CELLS", least_fused_cells)
+    x = (np.random.default_rng(0).random((9, 14)) < 0.2).astype(dtype)
+    expected = scipys(name, x, options)
+    actual = kind.to_numpy(getattr(ndimage, name)(kind.to_operand(x), **options))
+    assert_agrees(name, actual, expected, x, options)
+
+
 @each_function
 def test_arithmetic_gives_the_same_when_it_is_fused(name, rng, monkeypatch):
     monkeypatch.setattr(_dispatch, "_LEAST_FUSED_CELLS", 0)

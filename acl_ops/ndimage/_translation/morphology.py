@@ -1,7 +1,6 @@
 """Translates grey and binary morphology."""
 
 import operator
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -81,7 +80,7 @@ def _flat(footprint: Any, structure: Any) -> Any:
 def _difference(first: Step, of_first: str, second: Step, of_second: str, types: Types) -> Step:
     """Of two steps whose results have those dtypes, under NumPy's rules for a ufunc's `out`."""
     if of_first == of_second:
-        subtract: Callable[[Any, Any], Any] = operator.xor if of_first == "bool" else operator.sub
+        subtract = steps.on_bools(operator.xor) if of_first == "bool" else operator.sub
         return steps.combined(subtract, [first, second])
     common = np.result_type(of_first, of_second).name
     if not np.can_cast(common, types.result, "same_kind"):

@@ -9,6 +9,7 @@ from acl_ops._core import dtypes
 from acl_ops._core.lazy import import_library
 from acl_ops._core.operand import Shape
 from acl_ops._runtime.frozen import hashable_options
+from acl_ops._runtime.kind import library_of
 
 #: A sum that should be whole may fall some eps short, and would then lose 1 as it is truncated.
 #: This factor makes up for 64 eps.
@@ -68,14 +69,34 @@ def combined(function: Callable[[Any, Any], Any], steps: Sequence[Step]) -> Step
     return Step(lambda x: reduce(function, (step.run(x) for step in steps)))
 
 
+def lacks_bools(x: Any) -> bool:
+    """Whether an array's library only stores bools. Its comparisons then give int8."""
+    return library_of(type(x)) == "pyopencl"
+
+
+def as_numbers(x: Any) -> Any:
+    """An array of such a library, with any bools viewed as int8."""
+    return x.view("int8") if x.dtype.name == "bool" else x
+
+
+def on_bools(bitwise: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    """That operator, for two arrays of bools of any kind."""
+    return lambda a, b: (
+        bitwise(as_numbers(a), as_numbers(b)).view("bool") if lacks_bools(a) else bitwise(a, b)
+    )
+
+
 def addition(dtype: str) -> Callable[[Any, Any], Any]:
-    return operator.or_ if dtype == "bool" else operator.add
+    return on_bools(operator.or_) if dtype == "bool" else operator.add
 
 
 def cast(dtype: str) -> Step:
     """A copy in that dtype."""
 
     def run(x: Any) -> Any:
+        if lacks_bools(x) and "bool" in (dtype, x.dtype.name):
+            truths = as_numbers(x) != 0
+            return truths.view("bool") if dtype == "bool" else truths.astype(dtype)
         if hasattr(x, "astype"):
             return x.astype(dtype)
         xp = import_library("array_api_compat").array_namespace(x)

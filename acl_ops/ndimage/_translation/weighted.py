@@ -1,6 +1,5 @@
 """Translates the weighted filters."""
 
-import operator
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import Any
@@ -94,7 +93,7 @@ def gaussian_gradient_magnitude(types: Types, axes: Any, **others: Any) -> Step:
             return steps.chain([*slopes, Step(abs)])
         return steps.combined(edges.magnitude, slopes)
     # The squares of integers wrap, as SciPy's do.
-    square = Step(lambda x: operator.and_(x, x) if types.result == "bool" else x * x)
+    square = Step(lambda x: x if types.result == "bool" else x * x)
     total = _added(types, [steps.chain([slope, square]) for slope in slopes])
     root = [steps.cast("float64"), Step(lambda x: x**0.5), *steps.stored("float64", types.result)]
     # A power is the one root that every kind of array has, but `fuse` does not.
