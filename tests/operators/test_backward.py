@@ -96,6 +96,14 @@ def test_focal_has_the_gradient_of_the_reference(backend_target, mode):
         check_drawn_gradient(backend_target, data, acl_ops.focal, x, **options)
 
 
+@pytest.mark.parametrize("mode", ["max", "min"])
+def test_a_nan_has_its_gradient_where_other_windows_are_empty(backend_target, mode):
+    x, slopes = np.float32([[np.nan, 2, 3]]), np.float32([[1, 10, 100]])
+    options = {"window": [[True, False]], "mode": mode}
+    (actual,) = gradients(backend_target, acl_ops.focal, [x], [slopes], **options)
+    assert actual.tolist() == [[10, 100, 0]]
+
+
 @each_float
 @pytest.mark.parametrize("mode", ["max", "min"])
 def test_a_footprint_sends_its_gradient_to_its_first_extreme(backend_target, dtype, mode):

@@ -6,6 +6,7 @@ from acl_ops._core import dtypes
 from acl_ops._core.geometry import Border, Window, index_dtype_for
 from acl_ops._core.gradients import spreading
 from acl_ops._core.gradients.halves import Half, Recording
+from acl_ops._core.op import Holes
 from acl_ops._core.operand import Operand, replaced
 from acl_ops._core.pipeline import holes
 from acl_ops._core.pipeline.adjoints import Adjoint, ChoiceAdjoint
@@ -81,8 +82,9 @@ class Forward(_Choosing, Recording):
         (y,) = holes.keep_missing(steps, op, inputs, [y])
         if not self.can_choose_none:
             return [y, *indices]
-        if op.may_find_nothing and not op.least_count:
-            finding = op.but(statistic=MAX, dtype="uint8")
+        if op.may_find_nothing and isinstance(op, Reduce) and not op.has_missing_cells:
+            # The results cannot tell an empty window from one whose extreme is a cell like them.
+            finding = op.but(statistic=MAX, dtype="uint8", holes=Holes())
             (found,) = steps.apply(finding, steps.full_like(x, 1, "uint8"))
             return [y, *indices, steps.compute("equal", found, 0)]
         return [y, *indices, holes.missing_results(steps, op, y)]
