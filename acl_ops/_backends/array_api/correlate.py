@@ -1,7 +1,7 @@
 """Sums by fixed weights."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from operator import or_
 
@@ -77,15 +77,23 @@ def _weighted(
 
     def term(tap: int) -> Array:
         weight = line[tap].item()
-        if weight == 1:
-            return cells(tap)
         # Sobel's weights must keep integers whole.
-        return cells(tap) * int(weight) if is_sobel else space.weigh(cells(tap), weight)
+        return cells(tap) if weight == 1 else cells(tap) * (int(weight) if is_sobel else weight)
+
+    def total(taps: Sequence[int]) -> Array:
+        """A sum by halves, whose error grows only with the logarithm of the number of taps."""
+        if len(taps) == 1:
+            return term(taps[0])
+        if len(taps) == 2 and abs(weight := line[taps[1]].item()) < 1:
+            # XLA would rewrite `a/2 + b/2` as `(a + b)/2`, which can overflow. This rounds alike.
+            return term(taps[0]) - cells(taps[1]) * -weight
+        half = len(taps) // 2
+        return total(taps[:half]) + total(taps[half:])
 
     taps = np.flatnonzero(line).tolist()
     # The kernels of Sobel add its two outer cells first.
     taps = [taps[1], *taps[::2]] if is_sobel and len(taps) == 3 else taps
-    return _sum_by_halves(term, taps) if taps else space.xp.zeros_like(cells(0))
+    return total(taps) if taps else space.xp.zeros_like(cells(0))
 
 
 def _of_one_factor(
@@ -100,11 +108,3 @@ def _of_one_factor(
         strides=tuple(task.windows[n].stride for n in numbers),
         dtype=dtype,
     )
-
-
-def _sum_by_halves(term: Callable[[int], Array], taps: Sequence[int]) -> Array:
-    """The sum of some taps' terms, whose error grows only with the logarithm of their number."""
-    if len(taps) == 1:
-        return term(taps[0])
-    half = len(taps) // 2
-    return _sum_by_halves(term, taps[:half]) + _sum_by_halves(term, taps[half:])

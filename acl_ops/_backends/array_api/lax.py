@@ -37,14 +37,7 @@ def run(task: Task[Any], lacking: frozenset[str], *inputs: Any) -> Arrays:
 
 
 def space_for(lacking: frozenset[str], shortcut: Shortcut | None = None) -> Space:
-    return Space(jnp, lacking=lacking, shortcut=shortcut, add_at=segment_sum, weigh=_weigh)
-
-
-def _weigh(x: Any, weight: float) -> Any:
-    """The product, with a power of two hidden: XLA would rewrite `a/2 + b/2` as `(a + b)/2`."""
-    factor = np.array(weight, x.dtype)
-    is_power_of_two = abs(math.frexp(factor)[0]) == 0.5
-    return x * (lax.optimization_barrier(factor) if is_power_of_two else factor)
+    return Space(jnp, lacking=lacking, shortcut=shortcut, add_at=segment_sum)
 
 
 def _are_modest(windows: Sequence[Window]) -> bool:

@@ -1,7 +1,6 @@
 """A namespace and a device, with the few helpers that all operators use."""
 
 from collections.abc import Callable, Iterator, Sequence
-from operator import mul
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -36,9 +35,6 @@ class Space(NamedTuple):
     #: Given a line of values, a place for each and a length, returns the sum at each place. The
     #: standard has no such function. Only backward passes need it.
     add_at: Callable[[Array, Array, int], Array] = _add_at_in_numpy
-    #: Multiplies cells by their weight, in a way that no compiler moves outside the sum of the
-    #: products. The cells' own sum can overflow where that of the products does not.
-    weigh: Callable[[Array, float], Array] = mul
 
     @property
     def widest_integer(self) -> str:
