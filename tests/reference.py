@@ -284,7 +284,10 @@ def _shares(cells, used, divisor, mode, dtype, q):
         shares = np.ones(cells.shape, WIDE) / (divisor if mode == "avg" else 1)
     else:
         terms = np.where(used, cells, 0).astype(WIDE)
-        mean = terms.sum(-1, keepdims=True) / np.maximum(count, 1) * (mode != "rms")
+        mean = 0
+        # The second pass takes out the first's rounding, large where long doubles are doubles.
+        for _ in range(0 if mode == "rms" else 2):
+            mean += np.where(used, terms - mean, 0).sum(-1, keepdims=True) / np.maximum(count, 1)
         root = np.sqrt((np.where(used, terms - mean, 0) ** 2).sum(-1, keepdims=True) / divisor)
         factor = 2 if mode == "var" else np.where(root == 0, 0, 1 / np.where(root == 0, 1, root))
         # A distance from the mean has the error of a double as large as the cells.

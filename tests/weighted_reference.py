@@ -136,9 +136,11 @@ def resampling_matrix(length, size, method, antialias=True, align_corners=False)
         else:
             unit = 2 * max(size, length * antialias)
             gaps = (2 * cells + 1) * size - (2 * results + 1) * length
-        d, a = abs(gaps).astype(WIDE) / unit, -0.5 if antialias else -0.75
-        near, far = (d - 1) * ((a + 2) * d * d - d - 1), a * (d - 1) * (d - 2) ** 2
-        matrix = np.select([d < 1, d < 2], [1 - d, 0] if method == "linear" else [near, far])
+        # Subtracting before dividing keeps small weights accurate where long doubles are doubles.
+        d, past_1, past_2 = ((abs(gaps) - n * unit).astype(WIDE) / unit for n in range(3))
+        a = -0.5 if antialias else -0.75
+        near, far = past_1 * ((a + 2) * d * d - d - 1), a * past_1 * past_2**2
+        matrix = np.select([d < 1, d < 2], [-past_1, 0] if method == "linear" else [near, far])
     matrix = matrix.astype(WIDE)
     if not antialias:
         matrix[:, 2] += matrix[:, :2].sum(1)
