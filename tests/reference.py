@@ -285,8 +285,9 @@ def _shares(cells, used, divisor, mode, dtype, q):
     else:
         terms = np.where(used, cells, 0).astype(WIDE)
         mean = 0
-        # The second pass takes out the first's rounding, large where long doubles are doubles.
-        for _ in range(0 if mode == "rms" else 2):
+        if mode != "rms":
+            mean = terms.sum(-1, keepdims=True) / np.maximum(count, 1)
+            # A second pass takes out the first's rounding, large where long doubles are doubles.
             mean += np.where(used, terms - mean, 0).sum(-1, keepdims=True) / np.maximum(count, 1)
         root = np.sqrt((np.where(used, terms - mean, 0) ** 2).sum(-1, keepdims=True) / divisor)
         factor = 2 if mode == "var" else np.where(root == 0, 0, 1 / np.where(root == 0, 1, root))

@@ -19,7 +19,13 @@ from acl_ops._runtime.kind import library_of, type_name
 from acl_ops._runtime.selection import array_of
 from acl_ops.ndimage._translation import zooming
 from acl_ops.ndimage._translation.options import OriginError
-from acl_ops.ndimage._translation.steps import NoKernelError, Step, Types, as_numbers, lacks_bools
+from acl_ops.ndimage._translation.steps import (
+    NoKernelError,
+    Step,
+    Types,
+    bools_as_int8,
+    lacks_bools,
+)
 
 #: Has the name of SciPy's function. It takes Types, and that function's options by their names.
 Translate: TypeAlias = Callable[..., Step]
@@ -97,7 +103,7 @@ def _on_kernels(translate: Translate, x: Any, output: Any, options: dict[str, An
 
 
 def _should_fuse(step: Step, x: Any, output: Any) -> bool:
-    # `fuse` has only a library's own arithmetic, and bools arise in the input or for an `output`.
+    # `fuse` has only a library's own arithmetic, so it too lacks the bools that `output` may hold.
     if lacks_bools(x) and (x.dtype.name == "bool" or output is not None):
         return False
     return step.can_fuse and math.prod(x.shape) >= _LEAST_FUSED_CELLS
@@ -174,7 +180,7 @@ def _assign(output: Any, result: Any) -> None:
     ):
         raise TypeError(f"output must be a {type_name(result)}, got a {type_name(output)}")
     if library_of(type(output)) == "pyopencl":
-        as_numbers(output)[:] = as_numbers(result)
+        bools_as_int8(output)[:] = bools_as_int8(result)
     else:
         output[...] = result
 

@@ -70,20 +70,24 @@ def combined(function: Callable[[Any, Any], Any], steps: Sequence[Step]) -> Step
 
 
 def lacks_bools(x: Any) -> bool:
-    """Whether an array's library only stores bools. Its comparisons then give int8."""
+    """Whether an array's library cannot compute with bools. Its comparisons then give int8."""
     return library_of(type(x)) == "pyopencl"
 
 
-def as_numbers(x: Any) -> Any:
-    """An array of such a library, with any bools viewed as int8."""
+def bools_as_int8(x: Any) -> Any:
+    """A view of a pyopencl array of bools that pyopencl can compute with, or else the array."""
     return x.view("int8") if x.dtype.name == "bool" else x
 
 
 def on_bools(bitwise: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    """That operator, for two arrays of bools of any kind."""
-    return lambda a, b: (
-        bitwise(as_numbers(a), as_numbers(b)).view("bool") if lacks_bools(a) else bitwise(a, b)
-    )
+    """A bitwise operator that takes two arrays of bools from any library."""
+
+    def run(a: Any, b: Any) -> Any:
+        if lacks_bools(a):
+            return bitwise(bools_as_int8(a), bools_as_int8(b)).view("bool")
+        return bitwise(a, b)
+
+    return run
 
 
 def addition(dtype: str) -> Callable[[Any, Any], Any]:
@@ -95,7 +99,7 @@ def cast(dtype: str) -> Step:
 
     def run(x: Any) -> Any:
         if lacks_bools(x) and "bool" in (dtype, x.dtype.name):
-            truths = as_numbers(x) != 0
+            truths = bools_as_int8(x) != 0
             return truths.view("bool") if dtype == "bool" else truths.astype(dtype)
         if hasattr(x, "astype"):
             return x.astype(dtype)
