@@ -85,7 +85,7 @@ def _pooling(
     mode: str,
     stride: int = 1,
     padding: int = 0,
-    axes: tuple[int, int] | None = None,
+    axes: tuple[int, int] = (-2, -1),
     return_indices: bool = False,
     nan_policy: str = "propagate",
     dtype: str | None = None,
@@ -113,13 +113,13 @@ def _pooling(
         )
     if dtype is not None:
         return
-    batch = x.reshape((1,) * (4 - x.ndim) + x.shape)
+    batch, channels_last = x.reshape((1,) * (4 - x.ndim) + x.shape), axes != (-2, -1)
     if min(x.strides) >= 0:
         yield from _torch_pooling(
-            batch, kernel_size, mode, stride, padding, dilation, axes, return_indices
+            batch, kernel_size, mode, stride, padding, dilation, channels_last, return_indices
         )
     is_plain = dilation == 1 and not (return_indices or isinstance(kernel_size, tuple))
-    if axes is None and x.dtype == np.float32 and mode in ("max", "avg") and is_plain:
+    if not channels_last and x.dtype == np.float32 and mode in ("max", "avg") and is_plain:
         model = _onnx_model(batch, kernel_size, mode, stride, padding)
         yield _onnx_runtime(model, batch)
         if find_spec("openvino"):
@@ -151,12 +151,12 @@ def _torch_pooling(
     stride: int,
     padding: int,
     dilation: int,
-    axes: Any,
+    channels_last: bool,
     indices: bool,
 ) -> Iterator[Peer]:
     layers = torch.nn.functional
     tensor = torch.from_numpy(batch)
-    tensor = tensor.permute(0, 3, 1, 2) if axes else tensor
+    tensor = tensor.permute(0, 3, 1, 2) if channels_last else tensor
     window = {"kernel_size": size, "stride": stride, "padding": padding}
 
     flip = torch.neg if tensor.is_floating_point() else torch.bitwise_not
@@ -186,7 +186,7 @@ def _torch_pooling(
             "sum": lambda: layers.avg_pool2d(floats(), **window, divisor_override=1),
             "rms": lambda: layers.avg_pool2d(floats().square(), **window).sqrt(),
         }
-    is_moved = axes and not (indices and size == "global")
+    is_moved = channels_last and not (indices and size == "global")
     yield Peer(
         "PyTorch", runs[mode], partial(np.moveaxis, source=1, destination=3 if is_moved else 1)
     )

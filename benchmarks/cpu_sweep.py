@@ -135,6 +135,8 @@ def at_random(count: int, seed: int) -> Series:
             )
         else:
             case = pool(f"{mode} {window}", (batch, channels, height, width), dtype, **options)
+            # A batch of up to 4 columns looks channels-last, and is refused without its axes.
+            case = case._replace(options=case.options | {"axes": (-2, -1)})
             if rng.random() < 0.2:
                 case = case._replace(name=f"{case.name} transposed", view=_transposed_in_memory)
         yield number, case
