@@ -217,11 +217,24 @@ def test_a_long_plane_is_merged_from_chunks(cpu_target, dtype, layout, shape):
         assert_pooled(cpu_target, result, reference.pool2d(x, "global", **options))
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "int32", "uint32"])
+@pytest.mark.parametrize("window", [2, 3, (9, 2), (40, 3)], ids=str)
+def test_integer_sums_widen_in_rows_of_any_length(cpu_target, dtype, window):
+    """The cells include the dtype's limits, so a sum in lanes of its own width would wrap."""
+    for width, mode in product([3, 7, 8, 12, 17, 67], ["sum", "avg"]):
+        x = samples.values((2, 83, width), dtype, style="ties")
+        options = {"mode": mode, "axes": (1, 2)}
+        result = acl_ops.pool2d(x, window, **options)
+        assert_pooled(cpu_target, result, reference.pool2d(x, window, **options))
+
+
 @pytest.mark.parametrize("dtype", ["int32", "int64", "float16", "float32", "float64"])
 @pytest.mark.parametrize("shape", [(1, 301, 157, 3), (5, 23, 29, 8), (1, 9, 13, 100)], ids=str)
 def test_whole_planes_of_pixels_are_read_in_order(cpu_target, dtype, shape):
     x = samples.values(shape, dtype, style="holes")
-    for mode in ["max", "min"] + ["avg", "rms", "sum"] * (dtype != "float16"):
+    # The engine takes the sums that it can widen as it adds.
+    sums = {"float16": [], "int32": ["rms"]}.get(dtype, ["avg", "rms", "sum"])
+    for mode in ["max", "min", *sums]:
         options = {"mode": mode, "axes": (1, 2), "nan_policy": "omit"}
         name, result = kernel_and_result(acl_ops.pool2d, x, "global", **options)
         assert name.removeprefix("chunks; ").startswith("interleaved")

@@ -1,6 +1,6 @@
 """Sums of taps that are widened as they are read, which saves staging them."""
 
-from libc.stdint cimport int8_t, int16_t, int32_t, uint8_t, uint16_t
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t
 
 from acl_ops._backends.cpu.kernels.calls cimport Rows, row_at
 from acl_ops._backends.cpu.kernels.lookahead cimport Lookahead, fetch
@@ -16,12 +16,15 @@ ctypedef fused Source:
     int8_t
     uint16_t
     int16_t
+    uint32_t
+    int32_t
     float16
     bfloat16
 
 ctypedef fused Total:
     int16_t
     int32_t
+    int64_t
     float
 
 
@@ -80,6 +83,8 @@ KERNELS["accumulate"] = {
     "int8 int32": <size_t>accumulate[int8_t, int32_t],
     "uint16 int32": <size_t>accumulate[uint16_t, int32_t],
     "int16 int32": <size_t>accumulate[int16_t, int32_t],
+    "uint32 int64": <size_t>accumulate[uint32_t, int64_t],
+    "int32 int64": <size_t>accumulate[int32_t, int64_t],
     "float16 float32": <size_t>accumulate[float16, float],
     "bfloat16 float32": <size_t>accumulate[bfloat16, float],
 }

@@ -104,7 +104,11 @@ class Engine:
             ports.port(place, i, reduction.size, *stream)
             for i, stream in enumerate(reduction.streams)
         ]
-        widens = self.ports[0]["packed"] and rows.size > 1 and not self.shares
+        # Rows shorter than a vector are slow to load one by one. If they are read whole, staging
+        # converts them as one long row instead.
+        is_short = columns.length * self.pixel < isa.vector_bytes()
+        stages_faster = is_short and columns.reach >= columns.length
+        widens = self.ports[0]["packed"] and rows.size > 1 and not (self.shares or stages_faster)
         self.accumulate = reduction.accumulate if widens else ABSENT
         self.staged = self.accumulate is ABSENT and not all(map(ports.is_direct, self.ports))
         self.result_size = dtypes.ITEMSIZE[division.lane] if division else reduction.size

@@ -49,7 +49,7 @@ class Reduction(NamedTuple):
     writing: Kernel = ABSENT
     #: Whether each element is a key and an index, in two lanes.
     paired: bool = False
-    #: A kernel that converts and sums in one go. It exists for the dtypes that images have.
+    #: A kernel that converts and sums in one go. It exists for the usual widenings.
     accumulate: Kernel = ABSENT
 
     @property
@@ -181,7 +181,8 @@ def total(dtype: str, statistic: Total, omit_nan: bool, cells: int, result: str)
         lane = "int16" if most <= _MOST_INT16_SUM else wider
         streams = [Stream(ports.conversion(dtype, lane))]
     sums = Reduction("sum", lane, bytes(dtypes.ITEMSIZE[lane]), streams)
-    if size <= 2 and sums.size <= 4 and streams[0].adjust is ABSENT:
+    can_accumulate = (size <= 2 and sums.size <= 4) or (size == 4 and lane == "int64")
+    if can_accumulate and streams[0].adjust is ABSENT:
         return sums._replace(accumulate=ports.kernel("accumulate", f"{dtype} {lane}"))
     return sums
 
