@@ -30,6 +30,7 @@ MORE_CALLS = [
         for options in [{"window": (7, 3), "mode": "mean", "dtype": dtype}]
     ),
     Call("running std", acl_ops.pool2d, ("int8",), {"kernel_size": 3, "mode": "std", "stride": 1}),
+    Call("rms 3/3", acl_ops.pool2d, ("uint8",), {"kernel_size": 3, "mode": "rms"}),
     Call("5/1", acl_ops.pool2d, ("float16",), {"kernel_size": 5, **SAME}),
     Call("global sum", acl_ops.pool2d, ("int16",), {"kernel_size": "global", "mode": "sum"}),
     Call(

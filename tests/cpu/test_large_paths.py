@@ -228,6 +228,21 @@ def test_integer_sums_widen_in_rows_of_any_length(cpu_target, dtype, window):
         assert_pooled(cpu_target, result, reference.pool2d(x, window, **options))
 
 
+@pytest.mark.parametrize(
+    ("mode", "dtype"), [("rms", "float32"), ("rms", "uint8"), ("sum", "int16"), ("max", ">f4")]
+)
+@pytest.mark.parametrize("window", [3, (1, 3), (40, 3)], ids=str)
+def test_cells_after_the_last_window_reach_no_result(cpu_target, mode, dtype, window):
+    """They are staged with the rest of their row, and here they are the largest of their dtype."""
+    for width, channels in product([4, 5, 14, 35, 131], [1, 3]):
+        x = np.random.default_rng(width).integers(0, 100, (3, 283, width, channels)).astype(dtype)
+        x[:, :, width // 3 * 3 :] = (np.finfo if x.dtype.kind == "f" else np.iinfo)(x.dtype).max
+        options = {"mode": mode, "axes": (1, 2)}
+        result = acl_ops.pool2d(x, window, **options)
+        expected = reference.pool2d(x[:, :, : width // 3 * 3], window, **options)
+        assert_pooled(cpu_target, result, expected)
+
+
 @pytest.mark.parametrize("dtype", ["int32", "int64", "float16", "float32", "float64"])
 @pytest.mark.parametrize("shape", [(1, 301, 157, 3), (5, 23, 29, 8), (1, 9, 13, 100)], ids=str)
 def test_whole_planes_of_pixels_are_read_in_order(cpu_target, dtype, shape):

@@ -75,6 +75,11 @@ def vector_bytes() -> int:
     return size
 
 
+def has_masked_loads() -> bool:
+    """Whether part of a vector, of any length in bytes, is as quick to load as a whole one."""
+    return current == "avx512"
+
+
 @cache
 def _module(family: str, isa: str) -> ModuleType:
     """The compiled module that holds a family, which is loaded on first use."""

@@ -218,6 +218,8 @@ class Pooling(TypedDict):
     rows_ready: bool
     #: Whether staging takes a whole tile's input at once, rather than a few taps at a time.
     stage_whole: bool
+    #: Whether staging goes on to each row's end, past the last window, so that the rows join up.
+    stage_row_ends: bool
     #: Rows shorter than a vector, and ready rows, are read this far past their end.
     vector_bytes: int
     overread: int

@@ -193,6 +193,8 @@ cdef inline Block reduce_rows(
         cells.reader = &plan.accumulate
     elif not is_direct(port) or cells.end - last_row(source, cells.box) < reach:
         if plan.stage_whole:
+            if plan.stage_row_ends:
+                cells.box.columns = plan.columns.length - strip.left
             stage = gapless(scratch, cells.stage, cells.box, strip.pixel)
             numbering.first = top * plan.row_weight
             read(port, source, cells.end, cells.box, stage, scratch, cells.spare, cells.numbering)

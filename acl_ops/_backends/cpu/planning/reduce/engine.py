@@ -52,6 +52,8 @@ _HEIGHT_IN_HALOS, _MOST_ROWS_FOR_HALO = 3, 32
 _STAGE_PER_TILE = 4
 #: Staging a whole tile converts rows that no window reads: at most so many for each one read.
 _MOST_STAGED_PER_READ = 4
+#: To convert so many vectors that no window reads takes no longer than a call for each row.
+_MOST_UNREAD_VECTORS = 2
 #: Several passes keep two buffers in use, so their tiles are halved. Rows up to this long are
 #: exempt, as the cost of starting a tile matters more for them.
 _SHORT_PITCH = 512
@@ -69,10 +71,11 @@ class _Tiles(NamedTuple):
     box: Box
     #: The bytes of input that one row of a tile holds.
     row_bytes: int
-    #: These two are as in Pooling.
+    stage_bytes: int
+    #: These three are as in Pooling.
     pitch: int
     stage_whole: bool
-    stage_bytes: int
+    stage_row_ends: bool
 
 
 class Engine:
@@ -104,12 +107,10 @@ class Engine:
             ports.port(place, i, reduction.size, *stream)
             for i, stream in enumerate(reduction.streams)
         ]
-        # Rows shorter than a vector are slow to load one by one. If they are read whole, staging
-        # converts them as one long row instead.
-        is_short = columns.length * self.pixel < isa.vector_bytes()
-        stages_faster = is_short and columns.reach >= columns.length
-        widens = self.ports[0]["packed"] and rows.size > 1 and not (self.shares or stages_faster)
-        self.accumulate = reduction.accumulate if widens else ABSENT
+        strides = self.ports[0]["strides"]
+        self.rows_adjoin = strides["row"] == columns.length * strides["column"]
+        widens = self.ports[0]["packed"] and rows.size > 1 and not self.shares
+        self.accumulate = reduction.accumulate if widens and not self._stages_faster() else ABSENT
         self.staged = self.accumulate is ABSENT and not all(map(ports.is_direct, self.ports))
         self.result_size = dtypes.ITEMSIZE[division.lane] if division else reduction.size
         self.ports.append(ports.port(place, -1, self.result_size, reduction.writing))
@@ -129,6 +130,15 @@ class Engine:
         kernels = ["shared rows" if self.shares else "rows", *self.across.kernels]
         return self.place.step(program, f"{'+'.join(kernels)} {self.reduction.name}", self.ports)
 
+    def _stages_faster(self) -> bool:
+        """Whether to convert the rows first, rather than load part of a vector for each tap.
+
+        Masked loads are quick, so staging beats them only where it converts one unbroken run.
+        """
+        is_short = self.columns.length * self.pixel < isa.vector_bytes()
+        is_unbroken = self.rows_adjoin and self.columns.reach >= self.columns.length
+        return is_short and (is_unbroken or not isa.has_masked_loads())
+
     def _tiles(self) -> _Tiles:
         """Choose tiles that stay in cache, yet are large enough for halos to be a small part."""
         rows, columns, whole = self.rows, self.columns, self.place.whole
@@ -137,7 +147,9 @@ class Engine:
         width = even_step(
             whole.columns, max(budget, _WIDTH_IN_HALOS * _halo(columns)) // columns.stride
         )
-        row_bytes = min(_reach(columns, width), columns.length) * pixel
+        stage_row_ends = width == whole.columns and self._row_ends_repay_staging()
+        cells = columns.length if stage_row_ends else min(_reach(columns, width), columns.length)
+        row_bytes = cells * pixel
         pitch = round_up(max(row_bytes, width * pixel), vector)
         if self.across.way == Across.IN_PASSES:
             made = [each["first"] + (width - 1) * each["further"] for each in self.across.passes]
@@ -162,14 +174,21 @@ class Engine:
             # One long fold after another, in the input itself.
             planes = even_step(whole.planes, _FOLDED_STAGES * _STAGE_BYTES // (height * row_bytes))
             box, pitch = Box(planes, height, width, channels=1), width * vector
-            return _Tiles(box, row_bytes, pitch, stage_whole=True, stage_bytes=0)
+            return _Tiles(box, row_bytes, 0, pitch, stage_whole=True, stage_row_ends=False)
         # Ready rows leave the buffer of reduced rows unused, and its room to the passes.
         planes = min(
             room * (2 if self.rows_ready else 1) // (height * pitch),
             _STAGE_BYTES * (1 if self.staged else _UNSTAGED_STAGES) // stage_bytes,
         )
         box = Box(even_step(whole.planes, planes), height, width, whole.channels)
-        return _Tiles(box, row_bytes, pitch, stage_whole, box.planes * stage_bytes)
+        return _Tiles(box, row_bytes, box.planes * stage_bytes, pitch, stage_whole, stage_row_ends)
+
+    def _row_ends_repay_staging(self) -> bool:
+        """Whether to stage the cells after a row's last window, to convert all rows in one call."""
+        unread = (self.columns.length - self.columns.reach) * self.pixel
+        # Indices are numbered a row at a time.
+        can_join = self.staged and self.rows_adjoin and not self.image.weights
+        return can_join and unread <= _MOST_UNREAD_VECTORS * isa.vector_bytes()
 
     def _pooling(self, tiles: _Tiles, buffers: PoolingBuffers) -> Pooling:
         weights = self.image.weights or Weights(0, 0)
@@ -184,6 +203,7 @@ class Engine:
             seamless=self.across.seamless,
             rows_ready=self.rows_ready,
             stage_whole=tiles.stage_whole,
+            stage_row_ends=tiles.stage_row_ends,
             vector_bytes=isa.vector_bytes(),
             overread=self.across.overread,
             indexed=self.image.weights is not None,
