@@ -182,9 +182,6 @@ def pool(
     count_include_pad = count_include_pad and mode not in ("var", "std")
     divisor = used.sum(-1) + (padded & ~filled).sum(-1) * count_include_pad - ddof
     if slopes is not None:
-        # The gradient of a plain extreme follows its index, even in a window of omitted NaN.
-        if mode in ("max", "min") and count < 3 and not (says_more or border) and footprint is None:
-            used, missing = np.where(missing[..., None], inside, used), False
         slopes = np.where(missing, 0, np.moveaxis(slopes, axes, last))
         originals = np.where(constant, -1, index)
         divisor = np.maximum(divisor, 1)

@@ -101,10 +101,11 @@ def test_extremes_send_the_gradient_to_the_cell_that_the_index_names(
     weights = weights_for(ours, x)
     indices = ours(x, return_indices=True).indices
     expected = np.bincount(indices.ravel(), weights.ravel(), x.size).reshape(x.shape)
+    expected[np.isnan(x) & (nan_policy == "omit")] = 0
     np.testing.assert_array_equal(gradient(ours, x, weights), expected)
 
 
-@pytest.mark.parametrize("mode", ["sum", "avg", "rms"])
+@pytest.mark.parametrize("mode", ["sum", "avg", "rms", "max", "min"])
 def test_omitted_cells_get_no_gradient_and_spoil_none(gradient, mode):
     x = np.float32([[3, np.nan, np.nan, np.nan]])
     ours = partial(pool2d, kernel_size=(1, 2), mode=mode, nan_policy="omit")

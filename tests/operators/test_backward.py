@@ -104,6 +104,16 @@ def test_a_nan_has_its_gradient_where_other_windows_are_empty(backend_target, mo
     assert actual.tolist() == [[10, 100, 0]]
 
 
+@pytest.mark.parametrize("mode", ["max", "min"])
+@pytest.mark.parametrize("border", [None, "replicate"])
+@pytest.mark.parametrize(("side", "expected"), [(1, 1), (3, 11)])
+def test_a_window_of_omitted_nan_has_no_gradient(backend_target, mode, border, side, expected):
+    x, slopes = np.float32([[2, np.nan, np.nan, np.nan]]), np.float32([[1, 10, 100, 1000]])
+    options = {"window": (1, side), "mode": mode, "border": border, "nan_policy": "omit"}
+    (actual,) = gradients(backend_target, acl_ops.focal, [x], [slopes], **options)
+    assert actual.tolist() == [[expected, 0, 0, 0]]
+
+
 @each_float
 @pytest.mark.parametrize("mode", ["max", "min"])
 def test_a_footprint_sends_its_gradient_to_its_first_extreme(backend_target, dtype, mode):

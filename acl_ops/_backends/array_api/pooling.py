@@ -1,6 +1,6 @@
 """What all statistics share: the border before them, and missing results after."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from acl_ops._backends import matching
 from acl_ops._backends.array_api import borders, extremes, ranks, spread, sums
@@ -27,14 +27,29 @@ def pool(space: Space, task: Task[Pool], x: Array, mask: Array | None = None) ->
     # A border that changes no result may still decide a tie.
     op = task.op if has_gradient else matching.simplified(task.op)
     sample = _sample(space, task._replace(op=op), x, mask)
-    lost = None
-    if not op.can_choose_omitted_nan:  # If it has, its result is NaN already.
+    if _is_nan_if_missing(op):
+        results = _results(sample, None)
+        # To mark a NaN changes no value, but keeps the gradient from the cell that it came from.
+        lost = space.xp.isnan(results[0]) if has_gradient else None
+    else:
         lost = _with_kept(space, task, _with_too_few(sample), x, mask)
+        results = _results(sample, lost)
+    return _marked(space, task, lost, *results)
+
+
+def _is_nan_if_missing(op: Pool) -> bool:
+    """Whether the missing results are just those that come out as NaN, with no need to count."""
+    is_plain = op.has_only_nan_missing and not (op.border or op.footprint)
+    return is_plain and op.omit_nan and isinstance(op.statistic, Extreme)
+
+
+def _results(sample: ArraySample, lost: Array | None) -> Sequence[Array]:
+    op = sample.task.op
     if isinstance(op.statistic, Ranked):
-        return _marked(space, task, lost, *ranks.pool(sample))
+        return ranks.pool(sample)
     if op.indices:
-        return _marked(space, task, lost, *extremes.pool_with_indices(sample, lost))
-    return _marked(space, task, lost, _STATISTICS[type(op.statistic)](sample))
+        return extremes.pool_with_indices(sample, lost)
+    return [_STATISTICS[type(op.statistic)](sample)]
 
 
 def _sample(space: Space, task: Task[Pool], x: Array, mask: Array | None) -> ArraySample:

@@ -30,8 +30,7 @@ class _Choosing(Half):
     @property
     def can_choose_none(self) -> bool:
         op: Pool = self.of
-        can_be_missing = op.least_count and not op.can_choose_omitted_nan
-        return bool(isinstance(op, Rank) or can_be_missing or op.may_find_nothing)
+        return bool(isinstance(op, Rank) or op.least_count or op.may_find_nothing)
 
     @property
     def groups(self) -> list[slice]:

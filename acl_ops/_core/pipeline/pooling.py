@@ -107,15 +107,6 @@ class Pool(Summary):
         return self.footprint.taps if self.footprint else prod(window.size for window in windows)
 
     @property
-    def can_choose_omitted_nan(self) -> bool:
-        """Whether a window of only omitted NaN still chooses its first cell for the gradient.
-
-        So it is for the plain extremes of lines and planes, whose gradient follows their index.
-        """
-        is_plain = self.has_only_nan_missing and not (self.border or self.footprint)
-        return is_plain and isinstance(self.statistic, Extreme) and len(self.axes) <= 2
-
-    @property
     def has_redundant_border(self) -> bool:
         """Whether it is an extreme, and each window holds the originals of all its copies."""
         is_box = self.footprint is None and all(each.dilation == 1 for each in self.sliding)
