@@ -29,7 +29,7 @@ def pool(space: Space, task: Task[Pool], x: Array, mask: Array | None = None) ->
     sample = _sample(space, task._replace(op=op), x, mask)
     if _is_nan_if_missing(op):
         results = _results(sample, None)
-        # To mark a NaN changes no value, but keeps the gradient from the cell that it came from.
+        # These results are NaN already. They are marked only to give omitted cells no gradient.
         lost = space.xp.isnan(results[0]) if has_gradient else None
     else:
         lost = _with_kept(space, task, _with_too_few(sample), x, mask)

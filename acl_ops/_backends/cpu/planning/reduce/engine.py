@@ -52,7 +52,8 @@ _HEIGHT_IN_HALOS, _MOST_ROWS_FOR_HALO = 3, 32
 _STAGE_PER_TILE = 4
 #: Staging a whole tile converts rows that no window reads: at most so many for each one read.
 _MOST_STAGED_PER_READ = 4
-#: To convert so many vectors that no window reads takes no longer than a call for each row.
+#: A row is staged to its end if at most this many vectors follow its last window. Converting them
+#: costs no more than the call for each row that it saves.
 _MOST_UNREAD_VECTORS = 2
 #: Several passes keep two buffers in use, so their tiles are halved. Rows up to this long are
 #: exempt, as the cost of starting a tile matters more for them.
@@ -174,7 +175,9 @@ class Engine:
             # One long fold after another, in the input itself.
             planes = even_step(whole.planes, _FOLDED_STAGES * _STAGE_BYTES // (height * row_bytes))
             box, pitch = Box(planes, height, width, channels=1), width * vector
-            return _Tiles(box, row_bytes, 0, pitch, stage_whole=True, stage_row_ends=False)
+            return _Tiles(
+                box, row_bytes, stage_bytes=0, pitch=pitch, stage_whole=True, stage_row_ends=False
+            )
         # Ready rows leave the buffer of reduced rows unused, and its room to the passes.
         planes = min(
             room * (2 if self.rows_ready else 1) // (height * pitch),
