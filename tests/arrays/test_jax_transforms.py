@@ -183,7 +183,8 @@ def test_ctrl_c_in_a_loop_is_a_keyboard_interrupt(loop):
     """The signals arrive in our kernels, in XLA's own steps, and between programs."""
     run_python(
         f"""
-        import faulthandler, jax, signal, threading
+        import faulthandler, gc, jax, signal, threading
+        gc.disable()  # Python drops an interrupt that arrives in JAX's callback for collections.
         faulthandler.dump_traceback_later(60, exit=True)
         step = jax.jit(lambda x: acl_ops.dilate3x3(jax.numpy.sin(x)))
         steps = jax.jit(lambda x, count: jax.lax.fori_loop(0, count, lambda _, x: step(x), x))
