@@ -36,7 +36,7 @@ PATHS = [
     ("lines", resize, (20, 90, 70), "float32", {"size": (9, 2), **COLOUR}),
     ("rows sum float32", resize, (100, 4100), "uint16", {"size": 31, "axes": 0}),
     ("shuffle uint8", resize, (9, 3000, 3), "uint8", {"size": (20, 4001), **NEAREST}),
-    ("shuffle uint8", resize, (9, 1500), "int32", {"size": (4, 1999), "method": "nearest"}),
+    ("shuffle uint32", resize, (9, 1500), "int32", {"size": (4, 1999), "method": "nearest"}),
     ("lines", resize, (9, 20, 90), "float32", {"size": 31, **NEAREST}),
     ("pixel sum float32", resize, (23, 2000, 3), "uint8", {"size": (11, 401), **COLOUR}),
     ("pixel sum float64", resize, (9, 50, 4), "float64", {"size": (6, 7), **COLOUR}),

@@ -443,12 +443,10 @@ class Resampling(TypedDict):
     unit: int
     #: The bytes of a row of results for which that kernel's table has one bound.
     bytes_per_bound: int
-    #: Whether it copies from each of the input's rows where that lies, rather than from a tile's.
-    copies_in_place: bool
     staged: BufferSeries
     #: One for each halving of the longest sum.
     halves: BufferSeries
-    #: The rows that the kernel goes along.
+    #: The rows that the kernel goes along. A copy stages one there if it has to.
     summed: Buffer
     summed_pitch: int
     #: Present if it goes along the input's rows first, and holds what it makes of them.

@@ -104,6 +104,8 @@ cdef class ResamplingProgram(Program):
         rows.box.columns, rows.box.channels = self.stops[strip] - start, box.channels
         if plan.interpolated.size:
             self.go_along_first(tile, rows, made, scratch)
+        elif self.has_along and not plan.sum_of_lanes.function:
+            self.copy_rows(tile, rows, made, scratch)
         else:
             self.go_down_first(tile, rows, made, scratch)
         if plan.results.size:
@@ -116,19 +118,16 @@ cdef class ResamplingProgram(Program):
         cdef Box box = tile.box
         cdef Block summed = made
         cdef Py_ssize_t plane, row
+        cdef TabledRows work
         if self.has_along:
             summed = claim_rows(scratch, plan.summed, box.planes, box.rows, plan.summed_pitch)
         for plane in range(box.planes):
-            if plan.copies_in_place:
-                self.copy_rows(tile, &rows, summed.data, moved(made, plane * made.plane), scratch)
-            else:
-                for row in range(box.rows):
-                    self.make(
-                        &rows, tile.row + row, row_at(summed, plane, row), scratch, tile.watch
-                    )
+            for row in range(box.rows):
+                self.make(&rows, tile.row + row, row_at(summed, plane, row), scratch, tile.watch)
             rows.origin += rows.port.strides.plane
-        if self.has_along and not plan.copies_in_place:
-            self.go_along(tile, box.planes * box.rows, summed, made, scratch)
+        if self.has_along:
+            work = self.tabled_rows(tile, box.planes * box.rows, summed, made)
+            self.go_along(tile, &work, scratch)
 
     cdef void go_along_first(
         self, const Tile* tile, Lines rows, Block made, char* scratch
@@ -152,7 +151,8 @@ cdef class ResamplingProgram(Program):
         cdef Block wide = claim_rows(
             scratch, plan.interpolated, planes, count, plan.interpolated_pitch
         )
-        self.go_along(tile, planes * count, cells, wide, scratch)
+        cdef TabledRows work = self.tabled_rows(tile, planes * count, cells, wide)
+        self.go_along(tile, &work, scratch)
         rows.port = NULL
         rows.step, rows.box.columns = wide.row, tile.box.columns
         for plane in range(planes):
@@ -161,53 +161,69 @@ cdef class ResamplingProgram(Program):
                 self.make(&rows, tile.row + row, row_at(made, plane, row), scratch, tile.watch)
 
     cdef void copy_rows(
-        self, const Tile* tile, const Lines* rows, char* staged, Block target, char* scratch
+        self, const Tile* tile, Lines rows, Block made, char* scratch
     ) noexcept nogil:
-        """Make a plane of a Gather's tile. An input's row is read where it lies, and only once."""
-        cdef Py_ssize_t pixel = tile.box.channels * self.ports[1].lane_size, row
+        """Make a Gather's tile. An input's row is read where it lies, and only once."""
+        cdef Py_ssize_t pixel = tile.box.channels * self.ports[1].lane_size, plane, row
+        cdef Py_ssize_t reach = rows.box.columns * pixel + WIDEST_VECTOR
         cdef const Py_ssize_t* offsets = self.down.offsets + tile.row
+        cdef char* staged = claim(scratch, self.plan.summed, reach)
+        cdef TabledRows work = self.tabled_rows(tile, 1, block(staged, 0, 0), made)
+        cdef Py_ssize_t skipped = staged - work.source.data
         cdef char* cells
-        for row in range(tile.box.rows):
-            cells = line_of(rows, tile.row + row)
-            if row and offsets[row] == offsets[row - 1]:
-                memcpy(target.data, target.data - target.row, tile.box.columns * pixel)
-            else:
-                if not is_direct(rows.port) or (
-                    rows.end - cells < rows.box.columns * pixel + WIDEST_VECTOR
-                ):
+        for plane in range(tile.box.planes):
+            for row in range(tile.box.rows):
+                cells, work.target.data = line_of(&rows, tile.row + row), row_at(made, plane, row)
+                if row and offsets[row] == offsets[row - 1]:
+                    memcpy(work.target.data, work.target.data - made.row, tile.box.columns * pixel)
+                    continue
+                if not is_direct(rows.port) or rows.end - cells < reach:
                     cells = staged
-                    self.stage(rows, tile.row + row, cells, scratch)
-                self.go_along(tile, 1, block(cells, 0, 0), target, scratch)
-            target.data += target.row
+                    self.stage(&rows, tile.row + row, cells, scratch)
+                work.source.data = cells - skipped
+                self.go_along(tile, &work, scratch)
+            rows.origin += rows.port.strides.plane
 
-    cdef void go_along(
-        self, const Tile* tile, Py_ssize_t count, Block source, Block target, char* scratch
+    cdef TabledRows tabled_rows(
+        self, const Tile* tile, Py_ssize_t count, Block source, Block target
     ) noexcept nogil:
-        """Make so many rows of results, from rows that begin at the tile's first cell."""
-        cdef Py_ssize_t pixel = tile.box.channels * self.ports[1].lane_size, row, column
+        """So many rows of results, from rows that begin at the tile's first cell."""
+        cdef Py_ssize_t pixel = tile.box.channels * self.ports[1].lane_size
         cdef TabledRows work
-        cdef Lines pixels
-        work.rows = count
-        source = moved(source, -self.starts[tile.column // self.step.columns] * pixel)
+        work.rows, work.target = count, target
+        work.source = moved(source, -self.starts[tile.column // self.step.columns] * pixel)
         if self.plan.along.function:
             work.length = tile.box.columns * pixel // self.plan.unit
             work.channels = pixel // self.plan.unit
-            work.source, work.target = source, target
             work.bounds = self.along.bounds + tile.column * pixel // self.plan.bytes_per_bound
             work.offsets, work.weights = self.along.offsets, self.along.weights
             work.shuffles = self.along.shuffles
-            (<TabledRowsFunction>self.plan.along.function)(&work)
-            return
+        return work
+
+    cdef inline void go_along(
+        self, const Tile* tile, const TabledRows* work, char* scratch
+    ) noexcept nogil:
+        if self.plan.along.function:
+            (<TabledRowsFunction>self.plan.along.function)(work)
+        else:
+            self.make_pixels(tile, work, scratch)
+
+    cdef void make_pixels(
+        self, const Tile* tile, const TabledRows* work, char* scratch
+    ) noexcept nogil:
+        """Go along rows without a kernel, by taking each pixel as a line."""
+        cdef Py_ssize_t pixel = tile.box.channels * self.ports[1].lane_size, row, column
+        cdef Lines pixels
         pixels.terms, pixels.box = &self.along, tile.box
         pixels.port = NULL
         pixels.step = 1
         pixels.box.columns = 1
         for row in range(work.rows):
-            pixels.origin = row_at(source, 0, row)
+            pixels.origin = row_at(work.source, 0, row)
             for column in range(tile.box.columns):
                 self.make(
-                    &pixels, tile.column + column, row_at(target, 0, row) + column * pixel, scratch,
-                    tile.watch
+                    &pixels, tile.column + column, row_at(work.target, 0, row) + column * pixel,
+                    scratch, tile.watch
                 )
 
     cdef inline void make(

@@ -1,12 +1,12 @@
 """Sums, extremes and copies whose cells depend on the result's position."""
 
-from libc.stdint cimport int8_t, int16_t, uint8_t, uint16_t
+from libc.stdint cimport int8_t, int16_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memcpy
 
 from acl_ops._backends.cpu.kernels.calls cimport row_at
 from acl_ops._backends.cpu.kernels.vectors cimport (
     VECTOR_BYTES, Real, Vec, bfloat16, evens, first_lane, float16, lanes, load, load_as, odds,
-    second_part, splat, store_as, write
+    second_part, splat, store_as, store_bytes, write
 )
 from acl_ops._backends.cpu.kernels.weighing cimport RowSum, TabledRows
 from acl_ops._backends.cpu.records.constants cimport STRIP_VECTORS, TERMS_IN_TURN, WIDEST_VECTOR
@@ -19,11 +19,10 @@ ctypedef fused Cell:
     float16
     bfloat16
 
-# Bytes are copied rather than weighed. Their weights are masks.
-ctypedef fused Shuffled:
+# What a copy shuffles. Its weights are masks.
+ctypedef fused Unit:
     uint8_t
-    float
-    double
+    uint32_t
 
 ctypedef fused Summed:
     uint8_t
@@ -52,6 +51,8 @@ cdef enum:
     LOADS_AT_ONCE = 4
     # So many rows share a pixel's terms, and their addresses stay in registers.
     PIXEL_ROWS = 4
+    # So many pixels are copied in each turn of a loop, which would take as long as one.
+    PIXELS_AT_ONCE = 4
 
 
 cdef inline void join_vectors(
@@ -100,51 +101,37 @@ cdef void join_lanes(const RowSum* work, Taken* taken, Real* lane) noexcept nogi
     join_rows(work, taken, lane, lane)
 
 
-cdef inline Vec[Shuffled] with_load(
-    Taken* taken, Shuffled* lane, Vec[Shuffled] so_far, Vec[Shuffled] weights, Vec[Shuffled] cells
-) noexcept nogil:
-    if Shuffled is float or Shuffled is double:
-        return with_weighed_lanes(taken, lane, so_far, weights, cells)
-    else:
-        return so_far | (weights & cells)
-
-
 cdef inline void join_loads(
     int loads, bint is_first, Py_ssize_t count, const TabledRows* work, Py_ssize_t first,
-    Py_ssize_t at, Taken* taken, Shuffled* lane
+    Py_ssize_t at, Taken* taken, Real* lane
 ) noexcept nogil:
     """Add some loads to so many results from `at` on, in all rows. They stay in registers."""
     cdef Py_ssize_t spans = VECTOR_BYTES // SPAN_BYTES, i, _row
     cdef Py_ssize_t offsets[WIDEST_VECTOR]
-    cdef Vec[Shuffled] weights[LOADS_AT_ONCE]
+    cdef Vec[Real] weights[LOADS_AT_ONCE]
     cdef Vec[uint8_t] tables[LOADS_AT_ONCE]
-    cdef Vec[Shuffled] made
+    cdef Vec[Real] made
     cdef char* source = work.source.data
-    cdef char* target = work.target.data + at * sizeof(Shuffled)
+    cdef char* target = work.target.data + at * sizeof(Real)
     for i in range(loads * spans):
         offsets[i] = work.offsets[first * spans + i]
     for i in range(loads):
-        weights[i] = load(<Shuffled*>(work.weights + (first + i) * VECTOR_BYTES))
+        weights[i] = load(<Real*>(work.weights + (first + i) * VECTOR_BYTES))
         tables[i] = load(<uint8_t*>work.shuffles + (first + i) * VECTOR_BYTES)
     for _row in range(work.rows):
-        if not is_first:
-            made = load_as(lane, <Shuffled*>target, count)
-        elif Shuffled is float or Shuffled is double:
-            made = nothing(taken, lane)
-        else:
-            made = splat(<Shuffled>0)
+        made = nothing(taken, lane) if is_first else load_as(lane, <Real*>target, count)
         for i in range(loads):
-            made = with_load(
+            made = with_weighed_lanes(
                 taken, lane, made, weights[i],
-                load_spans(<Shuffled*>source, offsets + i * spans, tables[i])
+                load_spans(<Real*>source, offsets + i * spans, tables[i])
             )
-        store_as(<Shuffled*>target, made, count)
+        store_as(<Real*>target, made, count)
         source, target = source + work.source.row, target + work.target.row
 
 
 cdef inline void shuffle_vector(
     Py_ssize_t count, const TabledRows* work, const Py_ssize_t* bounds, Py_ssize_t at,
-    Taken* taken, Shuffled* lane
+    Taken* taken, Real* lane
 ) noexcept nogil:
     cdef Py_ssize_t first = bounds[0], stop = bounds[1]
     if stop - first >= LOADS_AT_ONCE:
@@ -165,7 +152,8 @@ cdef inline void shuffle_vector(
         join_loads(1, False, count, work, first, at, taken, lane)
 
 
-cdef inline void shuffle_all(const TabledRows* given, Taken* taken, Shuffled* lane) noexcept nogil:
+cdef void shuffle(const TabledRows* given, Taken* taken, Real* lane) noexcept nogil:
+    """Make a vector of results at a time, for windows that are short and lie close together."""
     cdef TabledRows work = given[0]
     cdef Py_ssize_t full = lanes(lane), row = 0, at
     cdef const Py_ssize_t* bounds
@@ -181,13 +169,36 @@ cdef inline void shuffle_all(const TabledRows* given, Taken* taken, Shuffled* la
             shuffle_vector(work.length - at, &work, bounds, at, taken, lane)
 
 
-cdef void shuffle(const TabledRows* work, Taken* taken, Real* lane) noexcept nogil:
-    """Make a vector of results at a time, for windows that are short and lie close together."""
-    shuffle_all(work, taken, lane)
+cdef inline Vec[Unit] picked(const TabledRows* work, Py_ssize_t number, Unit* row) noexcept nogil:
+    """The cells that one load brings to its vector of results, and zeros."""
+    cdef const Py_ssize_t* offsets = work.offsets + number * (VECTOR_BYTES // SPAN_BYTES)
+    cdef Vec[uint8_t] table = load(<uint8_t*>work.shuffles + number * VECTOR_BYTES)
+    cdef Vec[Unit] cells = load_spans(row, offsets, table)
+    return cells & load(<Unit*>(work.weights + number * VECTOR_BYTES))
 
 
-cdef void shuffle_bytes(const TabledRows* work) noexcept nogil:
-    shuffle_all(work, <Total*>NULL, <uint8_t*>NULL)
+cdef inline Vec[Unit] copied(
+    const TabledRows* work, const Py_ssize_t* bounds, Unit* row
+) noexcept nogil:
+    cdef Vec[Unit] made = picked(work, bounds[0], row)
+    cdef Py_ssize_t number
+    for number in range(bounds[0] + 1, bounds[1]):
+        made = made | picked(work, number, row)
+    return made
+
+
+cdef void copy_shuffled(const TabledRows* given, Unit* row) noexcept nogil:
+    """Copy the cells of one row, a vector of results at a time."""
+    cdef TabledRows work = given[0]
+    cdef Py_ssize_t full = lanes(row), at = 0
+    cdef const Py_ssize_t* bounds = work.bounds
+    cdef Unit* target = <Unit*>work.target.data
+    row = <Unit*>work.source.data
+    while at + full <= work.length:
+        store_as(target + at, copied(&work, bounds, row), full)
+        at, bounds = at + full, bounds + 1
+    if at < work.length:
+        store_as(target + at, copied(&work, bounds, row), work.length - at)
 
 
 cdef inline void add_taps(
@@ -259,15 +270,18 @@ cdef void pixel(const TabledRows* given, Taken* taken, Real* lane) noexcept nogi
 cdef inline void move_pixels(Py_ssize_t moved, const TabledRows* work) noexcept nogil:
     """Each move of so many bytes, a constant, may overwrite the start of the next pixel."""
     cdef const Py_ssize_t* offset = work.offsets + work.bounds[0]
-    cdef Py_ssize_t at = 0, size = work.channels, length = work.length
-    cdef char* source = work.source.data
-    cdef char* target = work.target.data
-    while at + size + moved <= length:
+    cdef Py_ssize_t at = 0, size = work.channels, length = work.length, i
+    cdef uint8_t* source = <uint8_t*>work.source.data
+    cdef uint8_t* target = <uint8_t*>work.target.data
+    while at + (PIXELS_AT_ONCE - 1) * size + moved <= length:
+        for i in range(PIXELS_AT_ONCE):
+            memcpy(target + at + i * size, source + offset[i], moved)
+        at, offset = at + PIXELS_AT_ONCE * size, offset + <int>PIXELS_AT_ONCE
+    while at + moved <= length:
         memcpy(target + at, source + offset[0], moved)
-        memcpy(target + at + size, source + offset[1], moved)
-        at, offset = at + 2 * size, offset + 2
+        at, offset = at + size, offset + 1
     while at < length:
-        memcpy(target + at, source + offset[0], size)
+        store_bytes(target + at, load(source + offset[0]), size)
         at, offset = at + size, offset + 1
 
 
@@ -275,6 +289,8 @@ cdef void copy_pixels(const TabledRows* work) noexcept nogil:
     """Copy the pixels of one row, whose bytes fit in a vector. Each has one term."""
     if work.channels <= 4:
         move_pixels(4, work)
+    elif work.channels <= 8:
+        move_pixels(8, work)
     elif work.channels <= PACK_BYTES:
         move_pixels(PACK_BYTES, work)
     else:
@@ -368,7 +384,8 @@ KERNELS["tables"] = {
     "rows sum int16 float32": <size_t>sum_as_floats[int16_t],
     "rows sum float16 float32": <size_t>sum_as_floats[float16],
     "rows sum bfloat16 float32": <size_t>sum_as_floats[bfloat16],
-    "shuffle uint8": <size_t>&shuffle_bytes,
+    "shuffle uint8": <size_t>copy_shuffled[uint8_t],
+    "shuffle uint32": <size_t>copy_shuffled[uint32_t],
     "pixel uint8": <size_t>&copy_pixels,
 }
 

@@ -91,7 +91,8 @@ def plan(task: Task[Any], arrays: Sequence[Array]) -> list[Step]:
     wide_pitch = round_up(width * pixel, CACHE_LINE) | CACHE_LINE
     least_rows = _ENLARGED_ROWS if is_along_first else STRIP_VECTORS
     tile = _tile(place, width, max(pitch, width * pixel), least_rows)
-    height = tile.planes * (tile.rows + _HALO_ROWS * is_along_first)
+    # A copy goes along each row as it comes.
+    height = tile.planes * (tile.rows + _HALO_ROWS * is_along_first) if statistic else 1
     tile_bytes = tile.planes * tile.rows * width * pixel
     # To gather a row may overwrite what follows it, so no such copy goes straight to the result.
     writes_in_place = _can_write(writing, tile) and bool(statistic or reading["packed"])
@@ -108,8 +109,6 @@ def plan(task: Task[Any], arrays: Sequence[Array]) -> list[Step]:
         along=along.kernel,
         unit=along.unit,
         bytes_per_bound=along.bytes_per_bound,
-        # The tables of shuffles take so long to load that a tile's rows must share them.
-        copies_in_place=not statistic and along.name in ("pixel uint8", "lines"),
         staged=scratch.take_series(line, _STAGED_ROWS if is_staged else 0),
         halves=scratch.take_series(line, depth),
         summed=scratch.take(height * pitch + WIDEST_VECTOR if along.terms else 0),
@@ -185,7 +184,9 @@ def _along(columns: Window, channels: int, work: Work) -> _Along:
     if way == "lines":
         return _Along(way, terms.of_lines(table, pixel, lane))
     if not statistic:
-        lane, channels, size = "uint8", pixel, 1  # Cells of any dtype are moved as bytes.
+        # Cells of any dtype are moved as bytes, or as words where those shuffle more quickly.
+        lane = "uint32" if pixel % 4 == 0 and way == "shuffle" else "uint8"
+        channels, size = pixel // dtypes.ITEMSIZE[lane], dtypes.ITEMSIZE[lane]
     if way == "pixel":
         made, bytes_per_bound = terms.of_lines(table, pixel, lane), pixel
     elif way == "packs":
@@ -211,7 +212,9 @@ def _costs(columns: Window, taps: int, channels: int, work: Work) -> dict[str, f
         spread = ceil(min(columns.length / columns.outputs, 1 / vectors + 1))
         costs["shuffle"] = vectors * (1.8 * taps * spread + 1)
         if not work.statistic:
-            costs["shuffle"] += vectors * (spread + 1)  # Its rows are copied first.
+            costs["shuffle"] += vectors * (spread + 1)  # Rows go singly, and share no tables.
+            if channels * size % 4 and isa.vector_bytes() == WIDEST_VECTOR:
+                costs["shuffle"] *= 2  # AVX-512 has no one instruction that shuffles bytes.
     # A grey pixel's spare lanes would weigh stale memory, whose subnormals stall Intel's CPUs.
     if taps <= TERMS_IN_TURN and vectors <= 1 and (channels > 1 or not work.statistic):
         costs["pixel"] = 0.8 * taps + 1.6 if work.statistic else 1.1
