@@ -83,3 +83,14 @@ def test_a_tile_of_results_is_converted_and_scattered_as_one_row(cpu_target, met
     out = np.zeros((64, 180), np.uint8)[:, ::2]
     assert acl_ops.resize(x, **options, out=out) is out
     np.testing.assert_array_equal(out, acl_ops.resize(x, **options))
+
+
+@pytest.mark.parametrize("pixel_bytes", [1, 3, 4, 6, 8, 12, 24, 64])
+def test_nearest_ends_each_row_exactly(tuned_target, pixel_bytes):
+    x = RNG.integers(1, 256, (3, 50, pixel_bytes), np.uint8)
+    for width in [*range(1, 10), 31, 67, 130]:
+        room = np.zeros((5, width + 64, pixel_bytes), np.uint8)
+        options = {"size": (5, width), **NEAREST}
+        result = resize(x, **options, out=room[:, :width])
+        assert_matches_reference(tuned_target, result, resize, x, **options)
+        assert not room[:, width:].any()
