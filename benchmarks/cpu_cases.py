@@ -110,6 +110,7 @@ SPECIAL = [
     pooling("avg 301/1/150, 1080×1920 uint8", HD, 1.5, "uint8", dtype="uint8"),
     pooling("avg 101/1/50, 1080×1920 float64", HD, 1.5, "float64"),
     pooling("avg 101×1/1, 1,000,000×2", (10**6, 2), 1.5),
+    pooling("avg 1×15/1, 1×200,000 float64", (1, 200_000), 1.5, "float64"),
     pooling("max 31/1, 512×512, dilation 4", (512, 512), 1.5, dilation=4),
     pooling("avg 2/2, 2048×2048 uint16", (2048, 2048), 1.5, "uint16", dtype="uint16"),
     pooling(

@@ -14,17 +14,21 @@ constexpr bool IS_SHORT_FLOAT = std::is_same_v<T, float16> || std::is_same_v<T, 
 // No access here needs alignment.
 template <class T> SIMD_INLINE T read(const T* from) {
   T value;
-  memcpy(&value, (const char*)from, sizeof value);
+  __builtin_memcpy(&value, (const char*)from, sizeof value);
   return value;
 }
-template <class T> SIMD_INLINE void write(T* to, T value) { memcpy((char*)to, &value, sizeof value); }
+template <class T> SIMD_INLINE void write(T* to, T value) {
+  __builtin_memcpy((char*)to, &value, sizeof value);
+}
 
 template <class T> SIMD_INLINE Vec<T> load(const T* from) {
   typename Register<T>::type raw;
-  memcpy(&raw, (const char*)from, VECTOR_BYTES);
+  __builtin_memcpy(&raw, (const char*)from, VECTOR_BYTES);
   return {raw};
 }
-template <class T> SIMD_INLINE void store(T* to, Vec<T> v) { memcpy((char*)to, &v.raw, VECTOR_BYTES); }
+template <class T> SIMD_INLINE void store(T* to, Vec<T> v) {
+  __builtin_memcpy((char*)to, &v.raw, VECTOR_BYTES);
+}
 template <class T> SIMD_INLINE void store_bytes(T* to, Vec<T> v, ptrdiff_t size) {
   if (size == VECTOR_BYTES) store(to, v);
   else store_first(to, as<uint8_t>(v), size);
@@ -86,7 +90,7 @@ template <class D, class T> SIMD_INLINE void store_as(D* to, Vec<T> v, ptrdiff_t
   else if constexpr (IS_SHORT_FLOAT<D> || sizeof(D) > sizeof(T)) unused_combination();
   else if constexpr (sizeof(D) == sizeof(T)) low = as<uint8_t>(v);
   else low = shrink<D>(v);
-  if (count == LANES<T>) memcpy((char*)to, &low.raw, LANES<T> * sizeof(D));
+  if (count == LANES<T>) __builtin_memcpy((char*)to, &low.raw, LANES<T> * sizeof(D));
   else store_first(to, low, count * sizeof(D));
 }
 

@@ -14,7 +14,7 @@ template <class T> SIMD_INLINE Vec<T> load_pack(const T* from) {
 template <class T> SIMD_INLINE void store_pack(T* to, Vec<T> v) {
   auto words = as<uint64_t>(v).raw;
   auto pack = __builtin_shufflevector(words, words, 0, 1);
-  memcpy((char*)to, &pack, PACK_BYTES);
+  __builtin_memcpy((char*)to, &pack, PACK_BYTES);
 }
 
 // A vector of the packs that lie so many bytes from `from`.

@@ -2,11 +2,13 @@
 //
 // The header of an instruction set defines VECTOR_BYTES, includes this one, and
 // specialises the operations under "Primitives" that its hardware does better.
+//
+// These headers move bytes with __builtin_memcpy. Under _FORTIFY_SOURCE=3, which is the default of
+// Ubuntu's compiler, memcpy would make a call for each vector that it stores on the stack.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <limits>
 #include <type_traits>
 #include <utility>
@@ -51,7 +53,7 @@ template <class T> SIMD_INLINE T lowest(T*) { return std::numeric_limits<T>::low
 template <class T, class V> SIMD_INLINE Vec<T> as(V v) {
   static_assert(sizeof v == VECTOR_BYTES);
   Vec<T> result;
-  memcpy(&result, &v, VECTOR_BYTES);
+  __builtin_memcpy(&result, &v, VECTOR_BYTES);
   return result;
 }
 template <class T, class S> SIMD_INLINE Vec<T> bits_as(T*, Vec<S> v) { return as<T>(v); }
@@ -193,7 +195,7 @@ template <class T> SIMD_INLINE bool all_of(Mask<T> mask) {
 // `load_first` zeroes the other bytes, and `load_low` leaves them undefined.
 template <int Size> SIMD_INLINE Bytes load_low(const void* from) {
   Bytes v{};
-  memcpy(&v, from, Size);
+  __builtin_memcpy(&v, from, Size);
   return v;
 }
 template <class = void> SIMD_INLINE Bytes load_first(const void* from, ptrdiff_t size) {
@@ -207,7 +209,7 @@ template <class = void> SIMD_INLINE void store_first(void* to, Bytes v, ptrdiff_
 
 // A store to an aligned address that bypasses the cache, and the fence that must follow.
 template <class = void> SIMD_INLINE void store_past_cache(void* to, Bytes v) {
-  memcpy(to, &v, VECTOR_BYTES);
+  __builtin_memcpy(to, &v, VECTOR_BYTES);
 }
 template <class = void> SIMD_INLINE void store_fence() {}
 
@@ -215,7 +217,7 @@ template <class = void> SIMD_INLINE void store_fence() {}
 template <int Size> SIMD_INLINE Bytes load_parts(const char* from, const ptrdiff_t* offsets) {
   Bytes v;
   for (int i = 0; i < VECTOR_BYTES / Size; i++)
-    memcpy((char*)&v.raw + i * Size, from + offsets[i], Size);
+    __builtin_memcpy((char*)&v.raw + i * Size, from + offsets[i], Size);
   return v;
 }
 
@@ -247,7 +249,7 @@ template <class = void> SIMD_INLINE Bytes restore_order(Bytes v) { return v; }
 // Converts the first lanes of `v`, which hold `S`, to as many of the wider `T` as fit.
 template <class T, class S> SIMD_INLINE Vec<T> extend(Bytes v) {
   typename Register<S, LANES<T> * sizeof(S)>::type low;
-  memcpy(&low, &v, sizeof low);
+  __builtin_memcpy(&low, &v, sizeof low);
   return {__builtin_convertvector(low, typename Register<T>::type)};
 }
 

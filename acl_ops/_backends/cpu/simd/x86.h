@@ -23,7 +23,7 @@ template <class Low> SIMD_INLINE Bytes from_low(Low low) {
 // The first `Size` bytes of `v`, in the narrowest register that holds them.
 template <int Size> SIMD_INLINE auto low_part(Bytes v) {
   typename Register<long long, (Size > 16 ? 32 : 16)>::type low;
-  memcpy(&low, &v.raw, sizeof low);
+  __builtin_memcpy(&low, &v.raw, sizeof low);
   return low;
 }
 
@@ -48,7 +48,7 @@ template <> SIMD_INLINE Vec<int32_t> paired_squares(Vec<int16_t> v) {
 
 template <> SIMD_INLINE Bytes load_low<4>(const void* from) {
   int bits;
-  memcpy(&bits, from, 4);
+  __builtin_memcpy(&bits, from, 4);
   return from_low(_mm_cvtsi32_si128(bits));
 }
 template <> SIMD_INLINE Bytes load_low<8>(const void* from) { return from_low(_mm_loadu_si64(from)); }
