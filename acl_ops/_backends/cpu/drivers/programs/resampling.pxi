@@ -169,6 +169,7 @@ cdef class ResamplingProgram(Program):
         cdef const Py_ssize_t* offsets = self.down.offsets + tile.row
         cdef char* staged = claim(scratch, self.plan.summed, reach)
         cdef TabledRows work = self.tabled_rows(tile, 1, block(staged, 0, 0), made)
+        # The tables' offsets count from column 0, which lies so many bytes before the tile's cells.
         cdef Py_ssize_t skipped = staged - work.source.data
         cdef char* cells
         for plane in range(tile.box.planes):

@@ -51,7 +51,7 @@ cdef enum:
     LOADS_AT_ONCE = 4
     # So many rows share a pixel's terms, and their addresses stay in registers.
     PIXEL_ROWS = 4
-    # So many pixels are copied in each turn of a loop, which would take as long as one.
+    # So many pixels are copied in each turn of a loop, since a turn costs about as much as a copy.
     PIXELS_AT_ONCE = 4
 
 
@@ -180,6 +180,7 @@ cdef inline Vec[Unit] picked(const TabledRows* work, Py_ssize_t number, Unit* ro
 cdef inline Vec[Unit] copied(
     const TabledRows* work, const Py_ssize_t* bounds, Unit* row
 ) noexcept nogil:
+    """A vector of results, from the loads between the first two `bounds`."""
     cdef Vec[Unit] made = picked(work, bounds[0], row)
     cdef Py_ssize_t number
     for number in range(bounds[0] + 1, bounds[1]):

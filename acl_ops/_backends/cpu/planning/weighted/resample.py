@@ -91,7 +91,7 @@ def plan(task: Task[Any], arrays: Sequence[Array]) -> list[Step]:
     wide_pitch = round_up(width * pixel, CACHE_LINE) | CACHE_LINE
     least_rows = _ENLARGED_ROWS if is_along_first else STRIP_VECTORS
     tile = _tile(place, width, max(pitch, width * pixel), least_rows)
-    # A copy goes along each row as it comes.
+    # A Gather reads rows where they lie, so it stages at most one at a time.
     height = tile.planes * (tile.rows + _HALO_ROWS * is_along_first) if statistic else 1
     tile_bytes = tile.planes * tile.rows * width * pixel
     # To gather a row may overwrite what follows it, so no such copy goes straight to the result.
@@ -214,7 +214,8 @@ def _costs(columns: Window, taps: int, channels: int, work: Work) -> dict[str, f
         if not work.statistic:
             costs["shuffle"] += vectors * (spread + 1)  # Rows go singly, and share no tables.
             if channels * size % 4 and isa.vector_bytes() == WIDEST_VECTOR:
-                costs["shuffle"] *= 2  # AVX-512 has no one instruction that shuffles bytes.
+                # Without VBMI, AVX-512 shuffles bytes in four steps. The factor is a Xeon's.
+                costs["shuffle"] *= 2
     # A grey pixel's spare lanes would weigh stale memory, whose subnormals stall Intel's CPUs.
     if taps <= TERMS_IN_TURN and vectors <= 1 and (channels > 1 or not work.statistic):
         costs["pixel"] = 0.8 * taps + 1.6 if work.statistic else 1.1
