@@ -40,7 +40,7 @@ LABELLED = {
 PLAIN = {
     "data_array": lambda: xr.DataArray(X, dims=("y", "x")),
     "torch": lambda: need("torch").from_numpy(X),
-    "jax": lambda: need("jax").numpy.asarray(X),
+    "jax": lambda: (jax := need("jax")).device_put(X.copy(), jax.devices("cpu")[0]),
     "strict": lambda: xp.asarray(X),
     "dask": lambda: need("dask.array").from_array(X, 3),
     "masked": lambda: np.ma.MaskedArray(X, False),
