@@ -37,10 +37,18 @@ LABELLED = {
     "pint": lambda: X * UNITS.metre,
     "subclass": lambda: X.view(Metres),
 }
+
+
+def jax_on_host():
+    """A JAX array on the CPU, which is not JAX's default device where it has a GPU."""
+    jax = need("jax")
+    return jax.device_put(X.copy(), jax.devices("cpu")[0])
+
+
 PLAIN = {
     "data_array": lambda: xr.DataArray(X, dims=("y", "x")),
     "torch": lambda: need("torch").from_numpy(X),
-    "jax": lambda: (jax := need("jax")).device_put(X.copy(), jax.devices("cpu")[0]),
+    "jax": jax_on_host,
     "strict": lambda: xp.asarray(X),
     "dask": lambda: need("dask.array").from_array(X, 3),
     "masked": lambda: np.ma.MaskedArray(X, False),
